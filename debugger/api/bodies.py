@@ -1,0 +1,55 @@
+"""What requests may hold. A field that is not here is refused, never ignored."""
+
+from typing import Any
+
+from ninja import Field, Schema
+from pydantic import ConfigDict, StrictBool, StrictStr
+
+
+class Body(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Start(Body):
+    agent: StrictStr
+    input: Any
+    context: Any = None
+    config: Any = None
+    paused: StrictBool = False
+    breakpoints: Any = None
+
+
+class Turn(Body):
+    input: Any
+
+
+class Breakpoints(Body):
+    nodes: Any
+
+
+class Fork(Body):
+    edits: Any = None
+    reroute: StrictBool = False
+    context: Any = None
+    config: Any = None
+    paused: StrictBool = False
+
+
+class Decision(Body):
+    decision: StrictStr
+    value: Any = None
+
+
+class Page(Schema):
+    limit: int = Field(100, ge=0, le=1000)
+    offset: int = Field(0, ge=0, le=1 << 53)
+
+
+class RunFilters(Page):
+    agent: str = ""
+    status: str = ""
+
+
+class ApprovalFilters(Page):
+    run: str = ""
+    status: str = ""

@@ -1,0 +1,89 @@
+"""The JSON for each thing that the API returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import QuerySet
+
+from debugger.api.bodies import Page
+from runs.engine.masking import hide_settings
+from runs.models import Agent, Approval, Call, Checkpoint, Run
+from runs.queries import stores, values
+
+Item = dict[str, Any]
+
+
+def listed(rows: QuerySet[Any] | list[Any], page: Page, item: Callable[[Any], Item]) -> Item:
+    count = len(rows) if isinstance(rows, list) else rows.count()
+    return {"items": [item(row) for row in rows[page.offset : page.offset + page.limit]], "count": count}
+
+
+def agent(row: Agent) -> Item:
+    return {"name": row.name, "kind": row.kind, "error": row.problem}
+
+
+def run(row: Run) -> Item:
+    return {
+        "id": str(row.id),
+        "agent": row.agent,
+        "status": row.status,
+        "output": _json(row.output),
+        "error": row.error,
+        "parent": {"run": str(row.parent_id), "checkpoint": row.forked_at} if row.parent_id else None,
+        "usage": {"input_tokens": row.input_tokens, "output_tokens": row.output_tokens},
+        "config": hide_settings(row.config),
+        "context": hide_settings(row.context),
+        "breakpoints": row.breakpoints,
+    }
+
+
+def checkpoint(row: Checkpoint, of: Run) -> Item:
+    return {
+        "number": row.number,
+        "scope": row.scope,
+        "ran": row.ran,
+        "next": row.next,
+        "inherited": row.run_id != of.id,
+    }
+
+
+def whole_checkpoint(row: Checkpoint, of: Run) -> Item:
+    return {**checkpoint(row, of), "state": _json(row.state), "lost": lost(row.lost)}
+
+
+def lost(pairs: list[list[str]]) -> list[Item]:
+    return [{"path": path, "type": name} for path, name in pairs]
+
+
+def preview(answer: Item) -> Item:
+    plain = {key: answer[key] for key in ("next", "rerouted", "notes", "kept", "enclosing")}
+    return {**plain, "lost": lost(answer["lost"])}
+
+
+def stored(row: stores.Item) -> Item:
+    return {"namespace": row.namespace, "key": row.key, "value": row.value.json()}
+
+
+def call(row: Call) -> Item:
+    return {
+        name: getattr(row, name)
+        for name in ("kind", "name", "checkpoint", "source", "status", "input_tokens", "output_tokens")
+    }
+
+
+def approval(row: Approval) -> Item:
+    return {
+        "id": str(row.id),
+        "run": str(row.run_id),
+        "origin": "fork" if row.run.parent_id else "original",
+        "kind": row.kind,
+        "tool": None,
+        "value": _json(row.value),
+        "status": row.status,
+    }
+
+
+def _json(cell: str | None) -> Any:
+    return None if cell is None else values.read(cell).json()

@@ -1,0 +1,126 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from ninja import Query
+
+from debugger.access import refusal
+from debugger.api import bodies, items, protocol
+from debugger.api.items import Item
+from runs.actions import deciding, deleting, forking, starting, steering
+from runs.engine.errors import InvalidError, nearest
+from runs.queries import agents, runs, stores, timeline
+
+api = protocol.make_api()
+
+_NO_EDITS = bodies.Fork()
+_APPROVAL_STATUSES = ("pending", "decided", "withdrawn")
+
+
+@api.get("/agents")
+def list_agents(request: HttpRequest, page: Query[bodies.Page]) -> Item:
+    return items.listed(agents.offered(), page, items.agent)
+
+
+@api.post("/runs")
+def start_run(request: HttpRequest, body: bodies.Start) -> HttpResponse:
+    run = starting.start(body.agent, body.input, body.context, body.config, body.paused, body.breakpoints)
+    return JsonResponse(items.run(run), status=201)
+
+
+@api.get("/runs")
+def list_runs(request: HttpRequest, filters: Query[bodies.RunFilters]) -> Item:
+    return items.listed(runs.matching(filters.agent, filters.status), filters, items.run)
+
+
+@api.get("/runs/{key}")
+def get_run(request: HttpRequest, key: str) -> Item:
+    return items.run(runs.get(key))
+
+
+@api.delete("/runs/{key}")
+def delete_run(request: HttpRequest, key: str) -> HttpResponse:
+    deleting.delete(runs.get(key))
+    return HttpResponse(status=204)
+
+
+def _add_steering(verb: str) -> None:
+    @api.post(
+        f"/runs/{{key}}/{verb}", operation_id=f"{verb}_run", url_name=f"{verb}_run", summary=f"{verb.title()} Run"
+    )
+    def steer(request: HttpRequest, key: str) -> Item:
+        return items.run(steering.VERBS[verb](runs.get(key)))
+
+
+for _verb in steering.VERBS:
+    _add_steering(_verb)
+
+
+@api.post("/runs/{key}/continue")
+def continue_run(request: HttpRequest, key: str, body: bodies.Turn) -> Item:
+    return items.run(starting.take_another_turn(runs.get(key), body.input))
+
+
+@api.put("/runs/{key}/breakpoints")
+def set_breakpoints(request: HttpRequest, key: str, body: bodies.Breakpoints) -> Item:
+    return items.run(steering.set_breakpoints(runs.get(key), body.nodes))
+
+
+@api.get("/runs/{key}/checkpoints")
+def list_checkpoints(request: HttpRequest, key: str, page: Query[bodies.Page]) -> Item:
+    if "where" in request.GET:
+        raise InvalidError("This route takes no 'where'.")
+    run = runs.get(key)
+    return items.listed(timeline.checkpoints(run), page, lambda row: items.checkpoint(row, run))
+
+
+@api.get("/runs/{key}/checkpoints/{number}")
+def get_checkpoint(request: HttpRequest, key: str, number: int) -> Item:
+    run = runs.get(key)
+    return items.whole_checkpoint(timeline.checkpoint(run, number), run)
+
+
+@api.get("/runs/{key}/checkpoints/{number}/store")
+def list_store(request: HttpRequest, key: str, number: int, page: Query[bodies.Page]) -> Item:
+    return items.listed(stores.contents(timeline.checkpoint(runs.get(key), number)), page, items.stored)
+
+
+@api.post("/runs/{key}/checkpoints/{number}/fork")
+def fork_run(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> HttpResponse:
+    return JsonResponse(items.run(forking.fork(runs.get(key), number, _changes(body), body.paused)), status=201)
+
+
+@api.post("/runs/{key}/checkpoints/{number}/preview")
+def preview_fork(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> Item:
+    return items.preview(forking.preview(runs.get(key), number, _changes(body)))
+
+
+@api.get("/runs/{key}/calls")
+def list_calls(request: HttpRequest, key: str, page: Query[bodies.Page]) -> Item:
+    return items.listed(timeline.calls(runs.get(key)), page, items.call)
+
+
+@api.get("/approvals")
+def list_approvals(request: HttpRequest, filters: Query[bodies.ApprovalFilters]) -> Item:
+    where: dict[str, Any] = {"run": runs.as_id(filters.run)} if filters.run else {}
+    if filters.status and filters.status not in _APPROVAL_STATUSES:
+        raise InvalidError(f"{filters.status!r} is not a status. {nearest(filters.status, _APPROVAL_STATUSES)}")
+    where.update({"status": filters.status} if filters.status else {})
+    return items.listed(runs.approvals().filter(**where), filters, items.approval)
+
+
+@api.post("/approvals/{key}")
+def decide(request: HttpRequest, key: str, body: bodies.Decision) -> Item:
+    approval = runs.approval(key)
+    if body.decision != "respond" or "value" not in body.model_fields_set:
+        raise InvalidError('A question takes {"decision": "respond", "value": ANSWER}.')
+    return items.approval(deciding.respond(approval, body.value))
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    return refusal(404, f"There is no route {request.path}. /api/v1/openapi.json lists them.")
+
+
+def _changes(body: bodies.Fork) -> forking.Changes:
+    return forking.Changes([] if body.edits is None else body.edits, body.reroute, body.config, body.context)

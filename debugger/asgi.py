@@ -1,0 +1,18 @@
+from typing import Any
+
+from channels.routing import ProtocolTypeRouter, URLRouter
+from channels.sessions import SessionMiddlewareStack
+from django.core.asgi import get_asgi_application
+from django.urls import path, re_path
+
+from debugger.live import consumers
+
+_SOCKETS: list[Any] = [
+    path("ws/runs/", consumers.RunsConsumer.as_asgi()),
+    path("ws/runs/<uuid:key>/", consumers.RunConsumer.as_asgi()),
+    path("ws/agents/", consumers.AgentsConsumer.as_asgi()),
+    re_path("", consumers.NoConsumer.as_asgi()),
+]
+application = ProtocolTypeRouter(
+    {"http": get_asgi_application(), "websocket": SessionMiddlewareStack(URLRouter(_SOCKETS))}
+)

@@ -1,0 +1,78 @@
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from importlib import import_module, metadata
+
+from runs.engine.errors import ForkpointError
+
+SETTINGS = "debugger.settings"
+_FOR_MAINTAINERS = ("makemigrations", "check")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="forkpoint", description="A time-travel debugger for LangGraph and smolagents agents."
+    )
+    top.add_argument("--version", action="version", version=f"forkpoint {_version()}")
+    commands = top.add_subparsers(dest="command", required=True)
+    serve = commands.add_parser("serve", help="start the database, the workers and the web server")
+    worker = commands.add_parser("worker", help="start a worker alone, for FORKPOINT_DATABASE_URL")
+    for command in (serve, worker):
+        command.add_argument(
+            "targets",
+            nargs="*",
+            metavar="TARGET",
+            help="a langgraph.json, a folder with one, file.py:name, package.module:name, or a script file.py",
+        )
+        command.add_argument("--python", metavar="PATH", help="the interpreter that agents run in")
+        command.add_argument(
+            "--setup", metavar="MODULE:CALLABLE", help="called in an agent's process before it is imported"
+        )
+        command.add_argument(
+            "--workers", type=_count, default=32, metavar="N", help="how many runs go at once (default: 32)"
+        )
+    serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
+    serve.add_argument(
+        "--port", type=_port, default=8642, help="the port to listen on; 0 takes a free one (default: 8642)"
+    )
+    serve.add_argument(
+        "--data", metavar="DIR", help="where the database lives (default: one folder for each working folder)"
+    )
+    serve.add_argument("--no-browser", action="store_true", help="do not open the sign-in link")
+    worker.add_argument("--ready-fd", type=int, help=argparse.SUPPRESS)
+    return top
+
+
+def main() -> None:
+    if sys.argv[1:2] and sys.argv[1] in _FOR_MAINTAINERS:
+        os.environ["DJANGO_SETTINGS_MODULE"] = SETTINGS
+        import_module("django.core.management").execute_from_command_line()
+        return
+    options = parser().parse_args()
+    try:
+        import_module(f"debugger.commands.{options.command}").run(options)
+    except ForkpointError as error:
+        sys.exit(f"forkpoint: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _count(text: str) -> int:
+    if not text.isdigit():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)
+
+
+def _port(text: str) -> int:
+    if not text.isdigit() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)
+
+
+def _version() -> str:
+    try:
+        return metadata.version("forkpoint")
+    except metadata.PackageNotFoundError:
+        return "(not installed)"

@@ -1,0 +1,186 @@
+"""The database, a worker and the web server, started together and stopped together."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import contextlib
+import errno
+import os
+import signal
+import socket
+import sys
+import warnings
+import webbrowser
+from collections.abc import Callable, Iterator
+from urllib.parse import quote
+
+import psutil
+import uvicorn
+
+from debugger import folders, health
+from debugger.commands import data, starting
+from debugger.postgres.server import private_server
+from runs.engine.errors import InvalidError, UnavailableError
+from runs.engine.process import lifetime
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_EVERYWHERE = ("0.0.0.0", "::")
+# Not `-m`, which would find a `debugger` or `runs` package in the user's working folder first.
+_WORKER = "import sys; sys.path.append(sys.argv.pop(1)); from debugger.commands.main import main; main()"
+
+
+def run(options: argparse.Namespace) -> None:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _interrupt)
+    if options.workers:
+        starting.agents_named(options)  # a wrong TARGET is refused before anything starts
+    folder = data.folder(options.data)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(data.locked(folder))
+        listener = stack.enter_context(_bind(options.host, options.port))
+        token = os.environ["FORKPOINT_TOKEN"] = os.environ.get("FORKPOINT_TOKEN") or data.token(folder)
+        os.environ["FORKPOINT_ALLOWED_HOSTS"] = " ".join(
+            [os.environ.get("FORKPOINT_ALLOWED_HOSTS", ""), *_names(options.host)]
+        )
+        address = os.environ.get("FORKPOINT_DATABASE_URL")
+        place = "the database at FORKPOINT_DATABASE_URL" if address else folder
+        starting.open_database(address or stack.enter_context(private_server(folder)))
+        host = "127.0.0.1" if options.host in _EVERYWHERE else _names(options.host)[0]
+        link = f"http://{host}:{listener.getsockname()[1]}/?token={quote(token, safe='')}"
+
+        def ready() -> None:
+            print(
+                f"Forkpoint is ready, with its data in {place}. Ctrl-C stops it. Sign in at\n\n    {link}\n", flush=True
+            )
+            if not options.no_browser and _has_screen():
+                webbrowser.open(link)
+
+        try:
+            asyncio.run(_serve(options, listener, ready))
+        finally:
+            for number in _STOP_SIGNALS:
+                signal.signal(number, signal.SIG_IGN)  # a second Ctrl-C must not leave the database behind
+
+
+def _interrupt(number: int, frame: object) -> None:
+    raise KeyboardInterrupt
+
+
+class _Web(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+async def _serve(options: argparse.Namespace, listener: socket.socket, ready: Callable[[], None]) -> None:
+    # WhiteNoise serves files with a plain iterator, which Django remarks on under ASGI.
+    warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
+    # No access log: the sign-in link has the token in it.
+    config = uvicorn.Config(
+        "debugger.asgi:application",
+        lifespan="off",
+        access_log=False,
+        log_config=None,
+        proxy_headers=False,
+        ws_max_size=1 << 16,
+        timeout_graceful_shutdown=1,
+    )
+    web = _Web(config)
+    for number in _STOP_SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, setattr, web, "should_exit", True)
+    serving, working = (
+        asyncio.create_task(web.serve([listener])),
+        asyncio.create_task(_keep_worker(options, web, ready)),
+    )
+    await asyncio.wait([serving, working], return_when=asyncio.FIRST_COMPLETED)
+    web.should_exit = True
+    working.cancel()
+    await serving
+    with contextlib.suppress(asyncio.CancelledError):
+        await working
+
+
+async def _keep_worker(options: argparse.Namespace, web: _Web, ready: Callable[[], None]) -> None:
+    """Starts the worker again if it dies, as long as it comes up."""
+
+    async def announce() -> None:
+        while not web.started:
+            await asyncio.sleep(0.01)
+        if not health.READY.is_set():
+            health.READY.set()
+            ready()
+
+    if not options.workers:
+        await announce()
+        await asyncio.Event().wait()
+    while True:
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                worker = await _start_worker(options, theirs.fileno())
+            try:
+                ours.setblocking(False)
+                if not await asyncio.get_running_loop().sock_recv(ours, 16):
+                    raise UnavailableError("The worker could not start, for the reason above.")
+                await announce()
+                print(f"The worker ended with code {await worker.wait()}. Starting another.", file=sys.stderr)
+            finally:
+                await _stop(worker)
+
+
+async def _start_worker(options: argparse.Namespace, ready: int) -> asyncio.subprocess.Process:
+    flags = [f"--{name}={value}" for name in ("python", "setup", "workers") if (value := getattr(options, name))]
+    command = [sys.executable, "-P", "-c", _WORKER, str(folders.IMPORT_ROOT), "worker", f"--ready-fd={ready}", *flags]
+    return await asyncio.create_subprocess_exec(
+        *command,
+        *(["--", *options.targets] if options.targets else []),
+        stdin=asyncio.subprocess.DEVNULL,
+        pass_fds=[ready],
+        start_new_session=True,
+        preexec_fn=lambda: lifetime.end_with_parent(signal.SIGTERM),
+    )
+
+
+async def _stop(worker: asyncio.subprocess.Process) -> None:
+    if worker.returncode is None:
+        worker.terminate()
+        try:
+            await asyncio.wait_for(worker.wait(), 10)
+        except TimeoutError:
+            worker.kill()
+            await worker.wait()
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        family = (
+            socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0][0] if host != "localhost" else socket.AF_INET
+        )
+        listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InvalidError(
+                f"Port {port} is in use. Stop what is using it, or choose another with --port."
+            ) from error
+        raise InvalidError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
+    return listener
+
+
+def _names(host: str) -> list[str]:
+    """What a browser may call this server."""
+    names = [host]
+    if host in _EVERYWHERE:
+        cards = psutil.net_if_addrs().values()
+        names += [
+            socket.gethostname(),
+            *(it.address for card in cards for it in card if it.family in (socket.AF_INET, socket.AF_INET6)),
+        ]
+    return [f"[{name}]" if ":" in name else name for name in names]
+
+
+def _has_screen() -> bool:
+    """Without one, `webbrowser` may start a text browser in this terminal."""
+    return sys.platform != "linux" or any(name in os.environ for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))

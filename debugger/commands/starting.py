@@ -1,0 +1,73 @@
+"""What `serve` and `worker` both do first."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from pathlib import Path
+
+import django
+import psycopg
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from debugger import folders
+from debugger.commands.main import SETTINGS
+from runs.engine.errors import InvalidError, UnavailableError
+from runs.engine.loading.target import Target
+from runs.projects import environment, interpreter, manifest, targets
+
+_MIGRATION_LOCK = 0x464B504D
+
+
+def agents_named(options: argparse.Namespace) -> list[Target]:
+    if options.setup and not re.fullmatch(r"[\w.]+:\w+", options.setup):
+        raise InvalidError(f"--setup {options.setup} is not of the form module:callable.")
+    if options.targets or Path(manifest.NAME).is_file():
+        found = targets.resolve(options.targets or [manifest.NAME], interpreter.choose(options.python), options.setup)
+    else:
+        found = targets.resolve([str(folders.EXAMPLES)], interpreter.choose(options.python or interpreter.OWN))
+    if not found:
+        raise InvalidError("None of those graphs is in Python, so there is nothing to serve.")
+    return found
+
+
+def open_database(address: str) -> None:
+    """Sets Django up, and brings the tables up to date."""
+    if os.environ.get("DJANGO_SETTINGS_MODULE", SETTINGS) != SETTINGS:
+        os.environ[environment.USERS_SETTINGS] = os.environ["DJANGO_SETTINGS_MODULE"]
+    os.environ.update(DJANGO_SETTINGS_MODULE=SETTINGS, FORKPOINT_DATABASE_URL=address)
+    with _connect(address) as turn:
+        # Polled: a statement that waits for the lock would block another process's CREATE INDEX CONCURRENTLY.
+        while not turn.execute("select pg_try_advisory_lock(%s)", [_MIGRATION_LOCK]).fetchall()[0][0]:
+            turn.execute("select pg_sleep(0.1)")
+        django.setup()
+        _migrate()
+    connection.close()
+
+
+def _connect(address: str) -> psycopg.Connection:
+    try:
+        return psycopg.connect(address, autocommit=True, connect_timeout=10)
+    except psycopg.OperationalError as error:
+        raise UnavailableError(
+            f"The database at FORKPOINT_DATABASE_URL does not answer: {str(error).splitlines()[0]}"
+        ) from error
+    except psycopg.Error:
+        # The library's own message would quote the password.
+        raise InvalidError(
+            "FORKPOINT_DATABASE_URL is not of the form postgresql://user:password@host/database."
+        ) from None
+
+
+def _migrate() -> None:
+    executor = MigrationExecutor(connection)
+    known = executor.loader.disk_migrations or {}
+    if any(app == "runs" and (app, name) not in known for app, name in executor.loader.applied_migrations or {}):
+        raise InvalidError(
+            "A newer Forkpoint wrote this database. Upgrade Forkpoint, or choose other data with --data."
+        )
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)

@@ -1,0 +1,28 @@
+from __future__ import annotations
+
+import argparse
+import asyncio
+import os
+
+from debugger.commands import starting
+from runs.engine.errors import InvalidError
+
+
+def run(options: argparse.Namespace) -> None:
+    address = os.environ.get("FORKPOINT_DATABASE_URL")
+    if not address:
+        raise InvalidError("A worker needs FORKPOINT_DATABASE_URL. For one machine, `forkpoint serve` starts its own.")
+    if not options.workers:
+        raise InvalidError("A worker with --workers 0 would run nothing.")
+    targets = starting.agents_named(options)
+    starting.open_database(address)
+
+    def ready() -> None:
+        if options.ready_fd is None:
+            print(f"Worker ready for {', '.join(target.name for target in targets)}.", flush=True)
+        else:
+            os.write(options.ready_fd, b"ready")
+
+    from runs.worker.main import work  # it needs Django to be set up
+
+    asyncio.run(work(targets, address, options.workers, ready))

@@ -1,0 +1,1 @@
+"""Websockets that keep open pages up to date."""

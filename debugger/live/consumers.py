@@ -1,0 +1,120 @@
+"""A socket says what it last saw, and gets the rest as the same fragments that painted the page."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from typing import Any
+
+from channels.db import database_sync_to_async
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.http import QueryDict
+from django.template.loader import render_to_string
+from django.utils.html import format_html
+
+from debugger import access
+from debugger.showing import agent_page, run_list, run_page
+from runs.engine import notices
+from runs.engine.errors import NotFoundError
+from runs.queries import runs
+
+logger = logging.getLogger(__name__)
+
+TRY_AGAIN_LATER = 4013
+
+
+class PageConsumer(AsyncWebsocketConsumer):
+    pace = 0.02  # the least time between two messages
+
+    async def connect(self) -> None:
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
+        self.query = QueryDict(self.scope["query_string"])
+        self._due, self._sent = asyncio.Event(), dict[str, str]()
+        self._sender: asyncio.Task[None] | None = None
+        if not access.admits_socket(headers, self.scope["session"]):
+            await self.close()
+            return
+        self.groups = await database_sync_to_async(self.listens_to, thread_sensitive=False)()
+        for group in self.groups:
+            await self.channel_layer.group_add(group, self.channel_name)
+        await self.accept()
+        self._due.set()
+        self._sender = asyncio.create_task(self._keep_sending())
+
+    async def disconnect(self, code: int) -> None:
+        if self._sender:
+            self._sender.cancel()
+
+    async def wake(self, event: dict[str, Any]) -> None:
+        self._due.set()
+
+    def listens_to(self) -> list[str]:
+        raise NotImplementedError
+
+    def news(self) -> str:
+        raise NotImplementedError
+
+    def region(self, name: str, template: str, context: dict[str, Any]) -> str:
+        """A part of the page, if it differs from what was last sent."""
+        html = render_to_string(template, context)
+        if self._sent.get(name) == html:
+            return ""
+        self._sent[name] = html
+        return format_html('<hx-partial hx-target="#{}" hx-swap="innerMorph">{}</hx-partial>', name, html)
+
+    async def _keep_sending(self) -> None:
+        try:
+            while await self._due.wait():
+                self._due.clear()
+                if message := await database_sync_to_async(self.news, thread_sensitive=False)():
+                    await self.send(message.encode("utf-8", "backslashreplace").decode())
+                await asyncio.sleep(self.pace)
+        except Exception:
+            logger.exception("A page could not be updated. It will connect again.")
+            await self.close(TRY_AGAIN_LATER)
+
+
+class RunsConsumer(PageConsumer):
+    pace = 0.25
+
+    def listens_to(self) -> list[str]:
+        return [notices.RUNS, notices.AGENTS]
+
+    def news(self) -> str:
+        return self.region("runs", "runs/table.html", run_list.context(self.query))
+
+
+class AgentsConsumer(PageConsumer):
+    def listens_to(self) -> list[str]:
+        return [notices.AGENTS]
+
+    def news(self) -> str:
+        return self.region("agents", "agents/all.html", agent_page.context(self.query.get("agent")))
+
+
+class RunConsumer(PageConsumer):
+    def listens_to(self) -> list[str]:
+        self._key, self._seen = self.scope["url_route"]["kwargs"]["key"], run_page.integer(self.query.get("after"), -1)
+        family = runs.visible().filter(pk=self._key).values_list("family", flat=True).first()
+        return [notices.run_group(self._key), notices.family_group(family), notices.AGENTS]
+
+    def news(self) -> str:
+        try:
+            run = runs.get(self._key)
+        except NotFoundError:
+            return self.region("heading", "run/deleted.html", {})
+        # Rows stop at the head that was read with the status, so the two always agree.
+        rows = run_page.rows_after(run, self._seen)
+        added = render_to_string("run/rows.html", {"run": run, "rows": rows}) if rows else ""
+        self._seen = max(self._seen, -1 if run.head is None else run.head)
+        context = run_page.live_context(run)
+        regions = [self.region(name, f"run/{name}.html", context) for name in ("heading", "family", "tail", "facts")]
+        new_rows = (
+            format_html('<hx-partial hx-target="#rows" hx-swap="beforeend">{}</hx-partial>', added) if rows else ""
+        )
+        return "".join([new_rows, *regions])
+
+
+class NoConsumer(AsyncWebsocketConsumer):
+    async def connect(self) -> None:
+        await self.close()

@@ -1,0 +1,38 @@
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from debugger.pages.rendering import done, render
+from debugger.showing import agent_page, forms
+from runs import notify
+from runs.actions import inputs, starting
+from runs.queries import agents, runs
+
+
+@require_GET
+def page(request: HttpRequest) -> HttpResponse:
+    if name := request.GET.get("agent"):
+        agents.get(name)
+    return render(request, "agents/page.html", agent_page.context(name))
+
+
+@require_POST
+def start(request: HttpRequest) -> HttpResponse:
+    name, given = request.POST.get("agent", ""), forms.read(request.POST, "input")
+    last = runs.last_started(name)
+    settings = {
+        part: inputs.unmasked(forms.read(request.POST, part), getattr(last, part, None))
+        for part in ("context", "config")
+    }
+    breakpoints = inputs.parse_json(request.POST.get("breakpoints") or "[]", "breakpoints")
+    run = starting.start(
+        name, {} if given is None else given, **settings, paused="paused" in request.POST, breakpoints=breakpoints
+    )
+    return HttpResponseClientRedirect(reverse("run", args=[run.id]))
+
+
+@require_POST
+def reload(request: HttpRequest) -> HttpResponse:
+    notify.reload_agents()
+    return done()

@@ -1,0 +1,14 @@
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_GET
+
+from debugger.pages.rendering import render
+from debugger.showing import run_list
+from runs.queries import runs
+
+
+@require_GET
+def page(request: HttpRequest) -> HttpResponse:
+    context = {**run_list.context(request.GET), "query": request.GET.urlencode()}
+    if request.htmx and not request.htmx.history_restore_request:  # type: ignore[attr-defined]
+        return render(request, "runs/results.html", context)
+    return render(request, "runs/page.html", {**context, "agent_names": runs.agent_names(), "statuses": runs.STATUSES})

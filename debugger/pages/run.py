@@ -1,0 +1,79 @@
+from uuid import UUID
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from debugger.pages.rendering import done, render
+from debugger.showing import forms, run_page
+from debugger.showing import inspector as tabs
+from runs.actions import deciding, deleting, inputs, starting, steering
+from runs.engine.masking import hide_settings
+from runs.queries import runs
+
+
+@require_GET
+def page(request: HttpRequest, key: UUID) -> HttpResponse:
+    run, at = runs.get(key), request.GET.get("at")
+    selected = run.head if at is None else run_page.checkpoint_number(at)
+    context = {
+        **run_page.live_context(run),
+        "rows": run_page.rows_after(run, -1, selected),
+        "selected": selected,
+        "inspector": None if selected is None else tabs.context(run, selected, request.GET.get("tab", "")),
+        "settings": {
+            part: forms.as_text(hide_settings(getattr(run, part))) if getattr(run, part) else ""
+            for part in ("context", "config")
+        },
+    }
+    return render(request, "run/page.html", context)
+
+
+@require_GET
+def rows(request: HttpRequest, key: UUID) -> HttpResponse:
+    run, first = runs.get(key), run_page.checkpoint_number(request.GET.get("first"))
+    return render(
+        request, "run/rows.html", {"run": run, "rows": run_page.rows_between(run, first, first + run_page.CHUNK - 1)}
+    )
+
+
+@require_GET
+def inspector(request: HttpRequest, key: UUID) -> HttpResponse:
+    context = tabs.context(runs.get(key), run_page.checkpoint_number(request.GET.get("at")), request.GET.get("tab", ""))
+    return render(request, "inspector/frame.html", {"inspector": context})
+
+
+@require_POST
+def steer(request: HttpRequest, key: UUID, verb: str) -> HttpResponse:
+    if verb not in steering.VERBS:
+        raise Http404
+    steering.VERBS[verb](runs.get(key))
+    return done()
+
+
+@require_POST
+def toggle_breakpoint(request: HttpRequest, key: UUID) -> HttpResponse:
+    steering.toggle_breakpoint(runs.get(key), request.POST.get("node", ""))
+    return done()
+
+
+@require_POST
+def take_another_turn(request: HttpRequest, key: UUID) -> HttpResponse:
+    given = forms.read(request.POST, "input")
+    starting.take_another_turn(runs.get(key), {} if given is None else given)
+    return done()
+
+
+@require_POST
+def answer(request: HttpRequest, key: UUID) -> HttpResponse:
+    deciding.respond(
+        runs.approval(key), inputs.parse_json(request.POST.get("answer", ""), "The answer (text needs double quotes)")
+    )
+    return done()
+
+
+@require_POST
+def delete(request: HttpRequest, key: UUID) -> HttpResponse:
+    deleting.delete(runs.get(key))
+    return HttpResponseClientRedirect(reverse("runs"))

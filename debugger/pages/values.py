@@ -1,0 +1,48 @@
+"""The parts of a value that load on demand."""
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.http import require_GET
+
+from debugger.pages.rendering import render
+from debugger.showing import forms, nodes
+from debugger.showing.run_page import integer
+from runs.actions.inputs import parse_json
+from runs.engine.errors import TooLargeError
+from runs.engine.text import printable
+
+LARGEST_EDITABLE = 2_000_000
+
+
+@require_GET
+def parts(request: HttpRequest) -> HttpResponse:
+    query = request.GET
+    path = parse_json(query.get("path", "null"), "The path")
+    value = nodes.from_token(query.get("value", ""))
+    node = nodes.Node(
+        value,
+        "",
+        path if isinstance(path, str) else None,
+        1,
+        "code" in query,
+        "plain" in query,
+        is_whole="whole" in query,
+    )
+    if node.is_whole:
+        return render(request, "values/text.html", {"node": node})
+    page = (
+        node.between(max(0, integer(query["start"], 0)), integer(query.get("stop"), 0))
+        if "start" in query
+        else node.page
+    )
+    return render(request, "values/page.html", {"page": page})
+
+
+@require_GET
+def text(request: HttpRequest) -> HttpResponse:
+    """What an editor starts with. A text box cannot hold NUL, a carriage return or a lone surrogate."""
+    data = nodes.from_token(request.GET.get("value", "")).json()
+    is_plain = isinstance(data, str) and printable(data) == data and "\r" not in data
+    shown = data if is_plain else forms.as_text(data)
+    if len(shown) > LARGEST_EDITABLE:
+        raise TooLargeError("This value is too large to edit whole in the page. Edit a part of it, or use the API.")
+    return JsonResponse({"text": shown, "mode": "text" if is_plain else "json"})

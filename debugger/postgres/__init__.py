@@ -1,0 +1,1 @@
+"""The private PostgreSQL server that `serve` starts."""

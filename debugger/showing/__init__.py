@@ -1,0 +1,1 @@
+"""From stored rows and values to what a template needs."""

@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from debugger.showing import forms
+from runs.engine.loading.target import Target
+from runs.engine.masking import hide_settings
+from runs.engine.values.blobs import digest
+from runs.queries import agents, runs
+
+
+def context(name: str | None) -> dict[str, Any]:
+    offered = list(agents.offered())
+    agent = next((agent for agent in offered if agent.name == name), offered[0] if offered else None)
+    if agent is None:
+        return {"agents": []}
+    last, suggested = runs.last_started(agent.name), agent.description.get("suggested", {})
+    return {
+        "agents": offered,
+        "agent": agent,
+        "target": Target(**agent.target),
+        "fields_key": digest(
+            json.dumps([agent.description.get(part) for part in ("input", "context", "suggested")]).encode()
+        ),
+        "input": forms.input_form(agent, last.input if last else suggested.get("input")),
+        "context": forms.form(
+            "context",
+            agent.description.get("context"),
+            hide_settings(last.context) if last else suggested.get("context"),
+        ),
+        "config": forms.as_text(hide_settings(last.config)) if last and last.config else "",
+        "has_settings": bool(last and (last.config or last.context)) or "context" in suggested,
+    }

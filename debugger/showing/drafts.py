@@ -1,0 +1,71 @@
+"""From what was typed into a page's editors to a JSON Patch, and its effect back to the page.
+
+The text is parsed here, since a browser would round a large integer.
+"""
+
+from __future__ import annotations
+
+import difflib
+import json
+from typing import Any
+
+from runs.actions.inputs import parse_json
+from runs.engine import pointers
+from runs.engine.errors import ForkpointError, InvalidError
+
+MOST_LINES = 40
+
+
+def as_patch(posted: str) -> list[dict[str, Any]]:
+    """Every path is as the page showed it, so removals go last, from the end backwards."""
+    drafts = parse_json(posted or "[]", "The list of edits")
+    if not isinstance(drafts, list) or not all(map(_is_draft, drafts)):
+        raise InvalidError("The list of edits is not as the page makes it. Reload the page.")
+    removed = [draft["path"] for draft in drafts if draft["op"] == "remove"]
+    live = [draft for draft in drafts if not any(_is_inside(draft, path) for path in removed)]
+    changes = sorted((draft for draft in live if draft["op"] != "remove"), key=lambda draft: draft["path"].count("/"))
+    removals = sorted((draft for draft in live if draft["op"] == "remove"), key=_position, reverse=True)
+    return [_operation(draft) for draft in (*changes, *removals)]
+
+
+def _is_draft(draft: Any) -> bool:
+    return isinstance(draft, dict) and all(isinstance(draft.get(key), str) for key in ("op", "path", "text", "mode"))
+
+
+def _is_inside(draft: dict[str, str], removed: str) -> bool:
+    return draft["path"].startswith(f"{removed}/") or (draft["path"] == removed and draft["op"] != "remove")
+
+
+def _position(draft: dict[str, str]) -> list[tuple[int, str]]:
+    return [(pointers.index(key) or 0, key) for key in pointers.split(draft["path"])]
+
+
+def _operation(draft: dict[str, str]) -> dict[str, Any]:
+    if draft["op"] == "remove":
+        return {"op": "remove", "path": draft["path"]}
+    try:
+        value = (
+            parse_json(draft["text"], f"The value for {draft['path'] or 'the state'}")
+            if draft["mode"] == "json"
+            else draft["text"]
+        )
+    except ForkpointError as error:
+        error.path = draft["path"]
+        raise
+    return {"op": draft["op"], "path": draft["path"], "value": value}
+
+
+def shown(change: dict[str, Any]) -> dict[str, Any]:
+    """A change for the fork panel. Each side is empty or holds one value; long texts differ by line."""
+    old, new = change["old"], change["new"]
+    texts = [side[0] for side in (old, new) if side and isinstance(side[0], str)]
+    if len(texts) == 2 and "\n" in "".join(texts):
+        lines = list(difflib.unified_diff(*(text.split("\n") for text in texts), n=0, lineterm=""))[2:]
+        differing = [(line[0], _cut(line[1:])) for line in lines if not line.startswith("@@")]
+        return {"path": change["path"], "lines": differing[:MOST_LINES], "left": max(0, len(differing) - MOST_LINES)}
+    sides = {name: _cut(json.dumps(side[0], ensure_ascii=False)) for name, side in (("old", old), ("new", new)) if side}
+    return {"path": change["path"], **sides}
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= 1500 else f"{text[:1500]}…"

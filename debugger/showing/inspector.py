@@ -1,0 +1,154 @@
+"""The inspector's tabs. Each is one function and one template, loaded when it is shown."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from debugger.showing.nodes import Budget, Node
+from runs.engine import pointers
+from runs.engine.text import printable
+from runs.engine.values import diff
+from runs.engine.values.cells import Cells
+from runs.models import Call, Checkpoint, Run
+from runs.queries import stores, timeline, values
+
+MOST_CHANGES = 100
+Context = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ShownChange:
+    path: str
+    old: Node | None
+    new: Node | None
+
+    @property
+    def is_inline(self) -> bool:
+        """Whether both sides fit on one line."""
+        sides = [side for side in (self.old, self.new) if side]
+        return all(
+            side.look in ("scalar", "leaf", "lost") or (side.look == "text" and not side.is_block) for side in sides
+        )
+
+
+def context(run: Run, number: int, tab: str) -> Context:
+    row = timeline.checkpoint(run, number)
+    is_open = [
+        step for step in timeline.open_steps(run) if step.checkpoint.number == number and (step.calls or step.log_kinds)
+    ]
+    steps = [*is_open, *timeline.steps([row])]
+    tabs = [name for name in TABS if name != "store" or row.store_mark is not None]
+    tab = tab if tab in tabs else "changes"
+    calls = [call for step in steps for call in step.calls]
+    counts = {
+        "calls": len(calls),
+        "prompt": sum(call.kind == "model" for call in calls),
+        "logs": sum(len(step.log_kinds) for step in steps),
+    }
+    return {
+        "run": run,
+        "row": row,
+        "steps": steps,
+        "tab": tab,
+        "tabs": [(name, counts.get(name)) for name in tabs],
+        "template": f"inspector/{tab}.html",
+        **TABS[tab](run, row, steps, values.reader()),
+    }
+
+
+def change_list(changes: Any, kind: str, is_editable: bool) -> Context:
+    found, budget = list(itertools.islice(changes, MOST_CHANGES + 1)), Budget()
+
+    def shown(change: diff.Change) -> ShownChange:
+        is_code = kind == "smolagents" and change.path[-1:] in (("action",), ("code_action",), ("source",))
+        old, new = (
+            Node(value, is_code=is_code, budget=budget) if value else None for value in (change.old, change.new)
+        )
+        if new and is_editable:
+            new = replace(new, path=pointers.join(change.path))
+        return ShownChange(printable(".".join(change.path)), old, new)
+
+    return {"items": [shown(change) for change in found[:MOST_CHANGES]], "has_more": len(found) > MOST_CHANGES}
+
+
+def _changes(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
+    state, left = values.read(row.state, cells), values.read(row.unedited or row.state, cells)
+    edits = change_list(diff.changes(left, state), row.kind, True)
+    made = diff.changes(values.read(row.before or '["dict",[]]', cells), left)
+    # The action that has just run is in memory now, and null is no news.
+    news = (change for change in made if row.kind != "smolagents" or _is_news(change))
+    return {"edits": edits, "changes": change_list(news, row.kind, not edits["items"])}
+
+
+def _is_news(change: diff.Change) -> bool:
+    return change.path != ("action",) or bool(
+        change.new and (change.new.kind != "scalar" or change.new.scalar is not None)
+    )
+
+
+def _state(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
+    root = Node(values.read(row.state, cells), path="", depth=3, is_plain=True)
+    page = root.page
+    if row.kind == "smolagents":
+        order = ("action", "variables", "task", "memory", "system_prompt")
+        nodes = {node.key: replace(node, is_removable=False, is_code=node.key == "action") for node in page.nodes}
+        page = replace(page, nodes=[nodes[key] for key in order])
+    return {
+        "root": root,
+        "page": page,
+        "sends": Node(values.read(row.sends, cells), "sends", depth=3) if row.sends else None,
+    }
+
+
+def _calls(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
+    def shown(call: Call) -> Context:
+        result = Node(values.read(call.result, cells)) if call.result else None
+        return {
+            "call": call,
+            "arguments": Node(values.read(call.request, cells)) if call.kind == "tool" else None,
+            "result": result,
+        }
+
+    return {"sections": [(step, [shown(call) for call in step.calls]) for step in steps if step.calls]}
+
+
+def _prompt(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
+    def shown(call: Call) -> Context:
+        parts = dict(values.read(call.request, cells).entries())
+        return {
+            "call": call,
+            "messages": Node(parts["messages"]).page,
+            "options": Node(parts["options"], "options", depth=0),
+        }
+
+    sections = [(step, [shown(call) for call in step.calls if call.kind == "model"]) for step in steps]
+    return {"sections": [section for section in sections if section[1]]}
+
+
+def _logs(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
+    def joined(step: timeline.Step) -> list[Context]:
+        groups = itertools.groupby(step.logs(), lambda log: (log.node, log.kind, log.kind == "output" or log.pk))
+        return [
+            {"node": node, "kind": kind, "text": "".join(log.text for log in logs)} for (node, kind, _), logs in groups
+        ]
+
+    return {"sections": [(step, joined(step)) for step in steps if step.log_kinds]}
+
+
+def _store(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
+    items, budget = stores.contents(row), Budget()
+    shown = [Node(item.value, " / ".join([*item.namespace, item.key]), depth=1, budget=budget) for item in items[:500]]
+    return {"items": shown, "left": len(items) - len(shown)}
+
+
+TABS: dict[str, Callable[[Run, Checkpoint, list[timeline.Step], Cells], Context]] = {
+    "changes": _changes,
+    "state": _state,
+    "calls": _calls,
+    "prompt": _prompt,
+    "logs": _logs,
+    "store": _store,
+}

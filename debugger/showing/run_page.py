@@ -1,0 +1,67 @@
+"""The parts of a run's page, for its first paint and for its socket."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from debugger.showing import forms
+from debugger.showing.nodes import Node
+from runs.engine.errors import InvalidError
+from runs.models import Run, Status
+from runs.queries import agents, runs, timeline, values
+
+CHUNK = 200
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Rows that load when they are scrolled to. There are always CHUNK of them, so the page keeps its height."""
+
+    first: int
+
+
+def integer(text: str | None, default: int) -> int:
+    return int(text) if text and re.fullmatch(r"-?[0-9]{1,9}", text) else default
+
+
+def checkpoint_number(text: str | None) -> int:
+    if (number := integer(text, -1)) < 0:
+        raise InvalidError(f"{text!r} is not the number of a checkpoint.")
+    return number
+
+
+def rows_between(run: Run, first: int, last: int) -> list[timeline.Step]:
+    return timeline.steps(list(timeline.checkpoints(run).filter(number__range=(first, last))))
+
+
+def rows_after(run: Run, seen: int, selected: int | None = None) -> list[timeline.Step | Gap]:
+    """The newest rows and those around the selection, with gaps for the rest."""
+    rows: list[timeline.Step | Gap] = []
+    first, head = max(seen, -1) + 1, -1 if run.head is None else run.head
+    while first <= head:
+        last = min(first + CHUNK - 1, head)
+        is_needed = last > head - CHUNK // 2 or (selected is not None and first <= selected <= last)
+        rows += rows_between(run, first, last) if is_needed else [Gap(first)]
+        first = last + 1
+    return rows
+
+
+def live_context(run: Run) -> dict[str, Any]:
+    agent, family = agents.known(run.agent), runs.family(run)
+    questions = runs.approvals().filter(run=run, status="pending") if run.status == Status.WAITING else []
+    steps = timeline.open_steps(run) if run.status != Status.FINISHED else []
+    return {
+        "run": run,
+        "tokens": run.input_tokens + run.output_tokens,
+        "code_changed": bool(agent and run.code and agent.code and agent.code != run.code),
+        "has_no_worker": run.status == Status.QUEUED and not agents.is_served(run.agent),
+        "family": family if len(family) > 1 else [],
+        "open_steps": steps,
+        "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),
+        "questions": [(question, Node(values.read(question.value), depth=3)) for question in questions],
+        "output": Node(values.read(run.output), depth=0) if run.output else None,
+        "turn": forms.input_form(agent, None) if agent and run.status == Status.FINISHED else None,
+        "graphs": agent.description.get("graphs", {}) if agent else {},
+    }

@@ -1,0 +1,50 @@
+"""Filters that every template has."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from django import template
+
+from runs.engine import text
+
+register = template.Library()
+
+
+@register.filter
+def tokens(count: int) -> str:
+    return str(count) if count < 1000 else f"{count / 1000:.1f}k" if count < 1_000_000 else f"{count / 1e6:.2f}M"
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 60 else f"{int(seconds // 60)} min {int(seconds % 60)} s"
+
+
+@register.filter
+def counted(count: int, noun: str) -> str:
+    return text.plural(count, noun)
+
+
+@register.filter
+def as_json(data: Any) -> str:
+    return json.dumps(data, separators=(",", ":"))
+
+
+@register.filter
+def names(nodes: list[str]) -> str:
+    """`a, b ×3` for the nodes of one step."""
+    return ", ".join(f"{name} ×{nodes.count(name)}" if nodes.count(name) > 1 else name for name in dict.fromkeys(nodes))
+
+
+@register.filter
+def last_part(whole: str, length: int) -> str:
+    return whole if len(whole) <= length else "…" + whole[-length:]
+
+
+register.filter("printable", text.printable)

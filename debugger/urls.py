@@ -1,0 +1,31 @@
+from django.urls import path, re_path
+
+from debugger import health
+from debugger.api import routes
+from debugger.pages import agents, errors, forks, listing, run, values
+
+urlpatterns = [
+    path("", listing.page, name="runs"),
+    path("runs/", listing.page),
+    path("agents/", agents.page, name="agents"),
+    path("agents/start/", agents.start, name="start"),
+    path("agents/reload/", agents.reload, name="reload"),
+    path("runs/<uuid:key>/", run.page, name="run"),
+    path("runs/<uuid:key>/rows/", run.rows, name="rows"),
+    path("runs/<uuid:key>/inspector/", run.inspector, name="inspector"),
+    path("runs/<uuid:key>/breakpoint/", run.toggle_breakpoint, name="breakpoint"),
+    path("runs/<uuid:key>/continue/", run.take_another_turn, name="continue"),
+    path("runs/<uuid:key>/delete/", run.delete, name="delete"),
+    path("runs/<uuid:key>/steer/<slug:verb>/", run.steer, name="steer"),
+    path("runs/<uuid:key>/preview/", forks.preview, name="preview"),
+    path("runs/<uuid:key>/fork/", forks.start, name="fork"),
+    path("approvals/<uuid:key>/", run.answer, name="answer"),
+    path("values/", values.parts, name="parts"),
+    path("values/text/", values.text, name="text"),
+    path("healthz", health.healthz),
+    path("api/v1/", routes.api.urls),
+    re_path("^api/", routes.no_such_route),
+]
+handler400 = errors.bad_request
+handler404 = errors.not_found
+handler500 = errors.server_error

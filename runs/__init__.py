@@ -1,0 +1,1 @@
+"""The Django app: what is stored, and everything a user can do to it."""

@@ -1,0 +1,111 @@
+"""A fork is checked and seeded by an agent process, since that takes the user's classes."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import transaction
+
+from runs import jobs
+from runs.actions import deleting, inputs
+from runs.engine import errors
+from runs.engine.edits import operations
+from runs.models import Check, Checkpoint, Run, Status
+from runs.queries import agents, runs, stores, timeline
+
+PATIENCE = 120
+
+
+@dataclass(frozen=True)
+class Changes:
+    edits: Any = field(default_factory=list)
+    reroute: bool = False
+    config: Any = None
+    context: Any = None
+    inherits: bool = True  # whether config and context add to the parent's, or take their place
+
+
+def preview(run: Run, number: int, changes: Changes) -> dict[str, Any]:
+    """What a fork would do. It stores nothing."""
+    row = timeline.checkpoint(run, number)
+    return _ask(run, row, changes, {"do": "preview", "run": str(run.id), "settings": _settings(run, changes)})
+
+
+def fork(run: Run, number: int, changes: Changes, paused: bool = False) -> Run:
+    row = timeline.checkpoint(run, number)
+    draft = _draft(run, row, changes, paused and bool(row.next or row.scope or changes.reroute))
+    status = Status.PAUSED if draft.pause else Status.QUEUED
+    try:
+        _ask(run, row, changes, {"do": "fork", "run": str(draft.id), "status": status})
+    except errors.ForkpointError:
+        if discard(draft):
+            raise
+    return Run.objects.get(pk=draft.id)
+
+
+@transaction.atomic
+def discard(draft: Run) -> bool:
+    """False if it has become a run after all."""
+    found = Run.objects.filter(pk=draft.id, status=Status.DRAFT).update(is_deleted=True)
+    deleting.purge(draft.id)
+    return bool(found)
+
+
+@transaction.atomic
+def _draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> Run:
+    runs.get(parent.id, runs.visible().select_for_update(no_key=True))  # so that it is not purged meanwhile
+    return Run.objects.create(
+        **{
+            name: getattr(parent, name)
+            for name in ("agent", "kind", "title", "input", "family", "breakpoints", "store_seed")
+        },
+        **_settings(parent, changes),
+        label=agents.forkable(parent.agent).label,
+        status=Status.DRAFT,
+        pause=paused,
+        pending=None,
+        parent=parent,
+        forked_at=row.number,
+        head=row.number,
+        inherits=timeline.inheritance(parent, row.number),
+        store_view=stores.view_at(row),
+    )
+
+
+def _settings(parent: Run, changes: Changes) -> dict[str, Any]:
+    config = inputs.checked_config({} if changes.config is None else changes.config)
+    if not changes.inherits:
+        return {"config": config, "context": changes.context}
+    context = parent.context if changes.context is None else inputs.merged(parent.context, changes.context)
+    return {"config": inputs.merged(parent.config, config), "context": context}
+
+
+def _ask(run: Run, row: Checkpoint, changes: Changes, order: dict[str, Any]) -> dict[str, Any]:
+    operations.parse(changes.edits)
+    agents.forkable(run.agent)
+    order = {**order, "agent": run.agent, "checkpoint": row.pk, "edits": changes.edits, "reroute": changes.reroute}
+    with transaction.atomic():
+        check = Check.objects.create(order=order)
+        jobs.enqueue_check(check, run.agent)
+    try:
+        reply = _wait(check, run.agent)
+    finally:
+        check.delete()
+    if reply["event"] == "answered":
+        return dict(reply["answer"])
+    error = errors.ForkpointError(reply["error"])
+    error.status, error.path = reply["status"], reply.get("path")
+    raise error
+
+
+def _wait(check: Check, agent: str) -> dict[str, Any]:
+    started = time.monotonic()
+    while (waited := time.monotonic() - started) < PATIENCE:
+        if answer := Check.objects.filter(pk=check.pk).values_list("answer", flat=True).first():
+            return dict(answer)
+        if waited > 2:
+            agents.forkable(agent)  # its worker may have gone
+        time.sleep(0.005 if waited < 2 else 0.1)
+    raise errors.UnavailableError(f"No worker checked the fork within {PATIENCE} s. Nothing was stored; try again.")

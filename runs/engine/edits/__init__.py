@@ -1,0 +1,1 @@
+"""JSON Patch, applied to real objects."""

@@ -1,0 +1,1 @@
+"""Checking an edit, and seeding a new run from a checkpoint."""

@@ -1,0 +1,19 @@
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Edited:
+    """A checkpoint after an edit, not yet stored."""
+
+    cells: dict[str, str]
+    state: str
+    lost: list[list[str]]
+    next: list[str]
+    notes: list[str] = field(default_factory=list)
+    bookkeeping: dict[str, Any] = field(default_factory=dict)  # what changes in the checkpoint besides values
+    input_keys: list[str] = field(default_factory=list)
+    rerouted: list[str] | None = None  # what would run next if routing were evaluated again
+    has_sends: bool = False

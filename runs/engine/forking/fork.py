@@ -1,0 +1,151 @@
+"""Checks an edit, and seeds a new thread from a checkpoint.
+
+Checkpoints keep their ids and step numbers, because task ids, namespaces and interrupt ids are
+hashed from them. The fork then resumes like any paused run. LangGraph's own time travel is not
+used: it passes edits through reducers, and loses those made inside a subgraph.
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .. import notices, pointers
+from ..edits import operations
+from ..errors import UnavailableError
+from ..graphs import editing, store
+from ..graphs.internals import SENDS
+from ..loading.opening import Opened
+from ..recording import marks
+from ..recording.database import Database, Row
+from ..recording.recorder import RunRow
+from ..recording.saver import CellSaver
+from ..text import one_line, storable
+from ..values import diff
+from . import stored, surroundings
+from .edited import Edited
+from .stored import Stored
+
+MOST_CHANGES_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Fork:
+    database: Database
+    row: Row
+    target: Stored
+    edited: Edited
+    around: surroundings.Surroundings
+
+    @classmethod
+    def check(cls, database: Database, opened: Opened, row_id: int, edits: Any, reroute: bool) -> Fork:
+        """Stores nothing. Raises if the edit does not apply, or today's code cannot go on from here."""
+        row = database.rows("select * from runs_checkpoint where id = %s", row_id)[0]
+        target = stored.read(database, str(row["run_id"]), row["namespace"], row["checkpoint_id"])
+        around = surroundings.gather(database, target)
+        for checkpoint, _ in around.checkpoints:
+            if checkpoint.mark.kind == "langgraph":
+                editing.check(database, opened, checkpoint)
+        patch = operations.parse(edits)
+        if target.mark.kind == "smolagents":
+            from ..smol import editing as agent_editing  # smolagents may not be installed
+
+            edited = agent_editing.edit(database, target.cells, target.mark, patch)
+        else:
+            edited = editing.edit(database, opened, target, patch, reroute)
+        if opened.kind == "langgraph" and not store.is_rewound(own := opened.subject.store):
+            edited.notes.append(
+                f"The graph's {type(own).__name__} is not rewound: the fork reads and writes it as it is now."
+            )
+        return cls(database, row, target, edited, around)
+
+    def preview(self) -> dict[str, Any]:
+        edited, around = self.edited, self.around
+        return {
+            "changes": self._changes(),
+            "next": edited.next,
+            "rerouted": edited.rerouted,
+            "lost": edited.lost + [item for other, _ in around.checkpoints for item in other.mark.lost],
+            "notes": edited.notes,
+            "kept": around.kept,
+            "enclosing": around.enclosing,
+            "journal": around.journal,
+        }
+
+    def _changes(self) -> list[dict[str, Any]]:
+        found = diff.changes(self.database.read(self.target.mark.state), self.database.read(self.edited.state))
+        return [
+            {
+                "path": pointers.join(change.path),
+                **{side: [value.json()] if value else [] for side, value in (("old", change.old), ("new", change.new))},
+            }
+            for change in itertools.islice(found, MOST_CHANGES_SHOWN)
+        ]
+
+    def store(self, run: RunRow, status: str) -> None:
+        """Turns the draft run into a fork, all at once."""
+        with self.database.transaction():
+            if not self.database.rows("select id from runs_run where id = %s and status = 'draft' for update", run.id):
+                raise UnavailableError("The request for this fork was given up.")
+            saver, edited = CellSaver(self.database), self.edited
+            mark = replace(
+                self.target.mark, state=edited.state, lost=edited.lost, next=edited.next, input_keys=edited.input_keys
+            )
+            checkpoint = {**self.target.checkpoint, **edited.bookkeeping, "channel_values": edited.cells}
+            self._copy(saver, run, replace(self.target, checkpoint=checkpoint, mark=mark), [])
+            for other, writes in self.around.checkpoints:
+                self._copy(saver, run, other, writes)
+            self._add_row(run)
+            journal = json.dumps(self.around.journal)
+            view = json.dumps([*(run.store_view or []), *([None, write] for write in self.around.store_writes)])
+            self.database.update(
+                "runs_run", run.id, status=status, journal=journal, store_view=view, edit=self._summary()
+            )
+            self.database.rows("select pg_notify(%s, %s)", notices.PAGES, notices.status_groups(run.id, run.family))
+
+    def _copy(self, saver: CellSaver, run: RunRow, source: Stored, writes: list[Row]) -> None:
+        mark = source.mark
+        if mark.number is not None and mark.number > self.row["number"]:
+            mark = replace(mark, number=None)  # a branch beside ours, from later than the fork's timeline shows
+        address: Any = {"configurable": {"thread_id": run.id, "checkpoint_ns": source.namespace}}
+        checkpoint: Any = source.checkpoint
+        saver.put_cells(address, checkpoint, source.cells, {**source.metadata, marks.KEY: mark.stored()})
+        for write in writes:
+            self.database.rows(
+                "insert into checkpoint_writes (thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx,"
+                " channel, type, blob) values (%s, %s, %s, %s, %s, %s, %s, %s, %s)",
+                run.id,
+                source.namespace,
+                source.id,
+                *(write[column] for column in ("task_id", "task_path", "idx", "channel", "type", "blob")),
+            )
+
+    def _add_row(self, run: RunRow) -> None:
+        edited = self.edited
+        copied = {column: value for column, value in self.row.items() if column not in ("id", "created_at")}
+        changed = {
+            "run_id": run.id,
+            "state": edited.state,
+            "unedited": self.row["unedited"] or self.row["state"],
+            "next": edited.next,
+            "lost": json.dumps(edited.lost),
+            "sends": edited.cells[SENDS] if edited.has_sends else None,
+        }
+        self.database.insert("runs_checkpoint", **{**copied, **changed})
+
+    def _summary(self) -> str:
+        """The edit in a few words, for the family tree."""
+        changes = self._changes()
+        if not changes:
+            return "" if self.edited.next == self.target.mark.next else "routed again"
+        first, keys = changes[0], pointers.split(changes[0]["path"])
+        name = ".".join(keys[-2:]) if keys[-1].isdigit() else keys[-1]
+        if not first["new"]:
+            words = f"removed {name}"
+        elif len(text := json.dumps(first["new"][0], ensure_ascii=False)) <= 24:
+            words = f"{name}={text}"
+        else:
+            words = f"{'edited' if first['old'] else 'added'} {name}"
+        return storable(one_line(words, 48) + (f" +{len(changes) - 1}" if len(changes) > 1 else ""))

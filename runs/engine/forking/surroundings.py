@@ -1,0 +1,155 @@
+"""What a fork needs besides its own checkpoint: those around it, and the work that had been done there.
+
+A fork inside one of several parallel branches rewinds that branch. What ran beside the branch
+cannot depend on it and is kept. What started after the branch ended may, and is dropped.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..graphs import internals
+from ..recording.database import Database, Row
+from ..recording.marks import Link
+from . import stored
+from .stored import Stored
+
+
+@dataclass
+class Surroundings:
+    checkpoints: list[tuple[Stored, list[Row]]] = field(default_factory=list)  # each with the writes to keep
+    journal: list[int] = field(default_factory=list)  # the calls to answer from the recording
+    kept: list[str] = field(default_factory=list)  # nodes beside the fork point that keep their results
+    kept_tasks: list[str] = field(default_factory=list)  # and their task ids
+    store_writes: list[int] = field(default_factory=list)  # what the kept work wrote to the Store
+    enclosing: list[str] = field(default_factory=list)  # nodes that run again from their top
+
+
+def gather(database: Database, target: Stored) -> Surroundings:
+    return _Gatherer(database, target).gather()
+
+
+class _Gatherer:
+    def __init__(self, database: Database, target: Stored) -> None:
+        self._database, self._target, self._links = database, target, target.mark.links
+        self._heads = stored.subgraph_heads(database, target.thread, self._links[0].checkpoint if self._links else "")
+        self._found = Surroundings()
+        self._finished: set[str] = set()
+
+    def gather(self) -> Surroundings:
+        self._found.enclosing = [link.task.rpartition("|")[2].partition(":")[0] for link in self._links]
+        for namespace, checkpoint in dict.fromkeys((link.namespace, link.checkpoint) for link in self._links):
+            self._keep_enclosing(stored.read(self._database, self._target.thread, namespace, checkpoint))
+        taken = {self._target.namespace, *(link.namespace for link in self._links)}
+        latest = {head.namespace: head for head in self._heads if head.namespace not in taken and self._is_kept(head)}
+        for head in latest.values():
+            self._found.checkpoints.append((head, _results(stored.writes(self._database, head))))
+        if self._links:
+            self._found.journal = self._journal(list(latest.values()))
+            self._found.store_writes = self._store_writes(list(latest.values()))
+        return self._found
+
+    def _keep_enclosing(self, around: Stored) -> None:
+        links = [link for link in self._links if link.namespace == around.namespace]
+        ours, early = {link.task_id for link in links}, set(links[-1].finished)
+        writes = _results(stored.writes(self._database, around))
+        late = {write["task_id"] for write in writes if write["channel"] == internals.RETURN} - early
+        self._finished |= {write["task_id"] for write in writes} - ours
+        writes = [write for write in writes if write["task_id"] not in ours | late]
+        siblings = {write["task_id"]: write["task_path"] for write in writes if write["task_id"] not in early}
+        self._found.kept_tasks += siblings
+        self._found.kept += [_node_name(path, around) for path in siblings.values()]
+        writes += [_answers(link) for link in links if link.answers]
+        self._found.checkpoints.append((around, writes))
+
+    def _is_kept(self, head: Stored) -> bool:
+        theirs, depth = head.mark.links, self._shared(head.mark.links)
+        has_memory = ":" not in head.namespace
+        if depth == len(self._links):
+            if (depth == len(theirs) and depth) or (depth and theirs[depth].namespace != self._target.namespace):
+                return head.mark.born < self._end_of_branch(depth).id  # another call by the same task
+        elif depth < len(theirs) and theirs[depth].place[:2] == self._links[depth].place[:2]:
+            if theirs[depth].task_id in self._finished:  # a task beside ours
+                return has_memory and theirs[depth].task_id in self._found.kept_tasks
+            return head.mark.born < self._end_of_branch(depth + 1).id or _is_node(theirs, depth)
+        elif depth and (depth == len(theirs) or theirs[depth].namespace != self._links[depth].namespace):
+            return head.mark.born < self._end_of_branch(depth).id
+        return has_memory and head.id < self._target.id
+
+    def _shared(self, links: list[Link]) -> int:
+        """How many tasks enclose both a checkpoint and the fork point."""
+        pairs = zip(links, self._links, strict=False)
+        return next((at for at, (a, b) in enumerate(pairs) if a.place != b.place), min(len(links), len(self._links)))
+
+    def _end_of_branch(self, depth: int) -> Stored:
+        """The last checkpoint of the graph, called by the task at this depth, that holds the fork point."""
+        inner = [link.namespace for link in self._links[depth:] if link.namespace != self._links[depth - 1].namespace]
+        namespace = inner[0] if inner else self._target.namespace
+        calls = [head for head in self._heads if head.namespace == namespace and head.mark.born <= self._target.id]
+        return calls[-1] if calls else self._target
+
+    def _journal(self, heads: list[Stored]) -> list[int]:
+        """Calls that the steps around the fork point had finished, except those that it is inside."""
+        steps = {link.checkpoint for link in self._links} | {head.id for head in heads}
+        inherited = self._database.rows("select journal from runs_run where id = %s", self._target.thread)[0]["journal"]
+        calls = self._database.rows(
+            "select id, task, key, head, run_id::text as run from runs_call"
+            " where status = 'finished' and step = any(%s) and (run_id = %s or id = any(%s)) order by id",
+            list(steps),
+            self._target.thread,
+            json.loads(inherited),
+        )
+        return [call["id"] for call in calls if self._came_before(call)]
+
+    def _store_writes(self, heads: list[Stored]) -> list[int]:
+        writes = self._database.rows("select id, task from runs_storewrite where run = %s", self._target.thread)
+        ended = {head.namespace for head in heads if ":" in head.namespace and not head.mark.next}
+        kept = self._found.kept_tasks
+        return [
+            it["id"]
+            for it in writes
+            if it["task"].rpartition("|")[0] in ended or any(task in it["task"] for task in kept)
+        ]
+
+    def _came_before(self, call: Row) -> bool:
+        depths = [at + 1 for at, link in enumerate(self._links) if f"{call['task']}|".startswith(f"{link.task}|")]
+        if not depths or call["run"] != self._target.thread:
+            return True  # made beside the fork point, or before the fork that it is in
+        branch = self._end_of_branch(depths[-1])
+        if call["task"] == self._links[depths[-1] - 1].task and call["key"] in branch.mark.slot.calls:
+            return False
+        return branch.mark.number is None or bool(call["head"] < branch.mark.number)
+
+
+def _is_node(links: list[Link], depth: int) -> bool:
+    """Whether a task is a node, and not a `@task` that a node called."""
+    return depth == 0 or links[depth - 1].namespace != links[depth].namespace
+
+
+def _results(writes: list[Row]) -> list[Row]:
+    """The writes of the tasks that finished. A fork asks every open question again."""
+    failed = {write["task_id"] for write in writes if write["channel"] == internals.CONTROL_WRITES[0]}
+    results = [write for write in writes if write["channel"] not in internals.CONTROL_WRITES]
+    return [write for write in results if write["task_id"] not in {*failed, internals.NO_TASK}]
+
+
+def _answers(link: Link) -> dict[str, Any]:
+    blob = str(link.answers).encode()
+    index = internals.RESUME_INDEX
+    return {
+        "task_id": link.task_id,
+        "task_path": "",
+        "idx": index,
+        "channel": internals.RESUME,
+        "type": "cell",
+        "blob": blob,
+    }
+
+
+def _node_name(task_path: str, around: Stored) -> str:
+    kind, _, rest = task_path.partition(", ")
+    index = rest.partition(",")[0]
+    is_send = kind.endswith("push") and index.isdigit() and int(index) < len(around.mark.next)
+    return around.mark.next[int(index)] if is_send else rest

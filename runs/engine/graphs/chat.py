@@ -1,0 +1,244 @@
+"""Sends LangChain's model and tool calls through the call wrapper.
+
+It is the one module that uses private names of langchain-core.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessageChunk, BaseMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import BaseTool
+
+from ..recording.calls import Call, Request, Tokens, signature
+from ..recording.session import Session
+
+STREAM = os.environ.get("FORKPOINT_STREAM_TOKENS", "1") != "0"
+
+
+class _Listener(BaseCallbackHandler):
+    run_inline = True
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._last: Any = None
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
+        if chunk is None:
+            self._call.stream(str(token))
+        elif chunk is not self._last:
+            self._last = chunk
+            self._call.stream(_chunk_text(chunk.message))
+
+
+class _StreamingListener(_Listener):
+    """A handler with these two methods makes a model stream even when it is invoked."""
+
+    def tap_output_iter(self, run_id: Any, output: Any) -> Any:
+        return output
+
+    def tap_output_aiter(self, run_id: Any, output: Any) -> Any:
+        return output
+
+
+def install() -> None:
+    for owner, name, wrapper in (
+        (BaseChatModel, "_generate_with_cache", _generate),
+        (BaseChatModel, "_agenerate_with_cache", _agenerate),
+        (BaseChatModel, "stream", _stream),
+        (BaseChatModel, "astream", _astream),
+        (BaseTool, "run", _run_tool),
+        (BaseTool, "arun", _arun_tool),
+    ):
+        original = getattr(owner, name)
+        setattr(owner, name, functools.wraps(original)(wrapper(original)))
+
+
+def _generate(original: Any) -> Any:
+    def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
+        if not (making := _model_call(model, messages, stop, kwargs)):
+            return original(model, messages, stop, run_manager, **kwargs)
+        with making as call:
+            if call.answered:
+                return _as_result(call.result)
+            options = _listen(call, model, run_manager, kwargs, False)
+            return _finish(call, original(model, messages, stop, run_manager, **options))
+
+    return generate
+
+
+def _agenerate(original: Any) -> Any:
+    async def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
+        if not (making := _model_call(model, messages, stop, kwargs)):
+            return await original(model, messages, stop, run_manager, **kwargs)
+        with making as call:
+            if call.answered:
+                return _as_result(call.result)
+            options = _listen(call, model, run_manager, kwargs, True)
+            return _finish(call, await original(model, messages, stop, run_manager, **options))
+
+    return generate
+
+
+def _stream(original: Any) -> Any:
+    def stream(model: Any, input: Any, config: Any = None, *, stop: Any = None, **kwargs: Any) -> Iterator[Any]:
+        chunks = original(model, input, config, stop=stop, **kwargs)
+        if not (making := _streamed_call(model, input, stop, kwargs, False)):
+            yield from chunks
+            return
+        with making as call:
+            if call.answered:
+                yield call.result
+                return
+            seen: list[AIMessageChunk] = []
+            for chunk in chunks:
+                yield _note(call, seen, chunk)
+            _finish_stream(call, seen)
+
+    return stream
+
+
+def _astream(original: Any) -> Any:
+    async def stream(
+        model: Any, input: Any, config: Any = None, *, stop: Any = None, **kwargs: Any
+    ) -> AsyncIterator[Any]:
+        chunks = original(model, input, config, stop=stop, **kwargs)
+        if not (making := _streamed_call(model, input, stop, kwargs, True)):
+            async for chunk in chunks:
+                yield chunk
+            return
+        with making as call:
+            if call.answered:
+                yield call.result
+                return
+            seen: list[AIMessageChunk] = []
+            async for chunk in chunks:
+                yield _note(call, seen, chunk)
+            _finish_stream(call, seen)
+
+    return stream
+
+
+def _run_tool(original: Any) -> Any:
+    def run(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (making := _tool_call(tool, tool_input, kwargs)):
+            return original(tool, tool_input, *args, **kwargs)
+        with making as call, call.entered():
+            return call.result if call.answered else _finish_tool(call, original(tool, tool_input, *args, **kwargs))
+
+    return run
+
+
+def _arun_tool(original: Any) -> Any:
+    async def run(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (making := _tool_call(tool, tool_input, kwargs)):
+            return await original(tool, tool_input, *args, **kwargs)
+        with making as call, call.entered():
+            if call.answered:
+                return call.result
+            return _finish_tool(call, await original(tool, tool_input, *args, **kwargs))
+
+    return run
+
+
+def _model_call(model: Any, messages: list[BaseMessage], stop: Any, kwargs: Any) -> AbstractContextManager[Call] | None:
+    if not (here := Session.in_step()):
+        return None
+    session, task = here
+    named = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
+    name = next((name for name in named if isinstance(name, str)), type(model).__name__)
+    options = session.database.look({**({"stop": stop} if stop else {}), **kwargs})
+    said = [(message.type, message.content, getattr(message, "tool_calls", None)) for message in messages]
+    request = Request("model", name, {"messages": list(messages), "options": options}, [said, options])
+    return session.calls.making(task, request)
+
+
+def _streamed_call(
+    model: Any, input: Any, stop: Any, kwargs: Any, is_async: bool
+) -> AbstractContextManager[Call] | None:
+    if not model._should_stream(async_api=is_async, **{**kwargs, "stream": True}):
+        return None  # it falls back to invoke, which is recorded
+    return _model_call(model, model._convert_input(input).to_messages(), stop, kwargs)
+
+
+def _tool_call(tool: Any, tool_input: Any, kwargs: Any) -> AbstractContextManager[Call] | None:
+    if not (here := Session.in_step()):
+        return None
+    session, task = here
+    arguments = tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else {"input": tool_input}
+    shown = session.database.look(arguments)
+    request = Request("tool", tool.name, arguments, [shown, kwargs.get("tool_call_id")], signature(tool.name, shown))
+    return session.calls.making(task, request)
+
+
+def _listen(call: Call, model: Any, run_manager: Any, kwargs: dict[str, Any], is_async: bool) -> dict[str, Any]:
+    """Hears the tokens. Returns the options for the call."""
+    if run_manager is None:
+        return kwargs
+    streamed = model._should_stream(async_api=is_async, run_manager=run_manager, **kwargs)
+    listener = _StreamingListener(call) if STREAM and _streams_the_same(model, kwargs) else _Listener(call)
+    run_manager.handlers = [*run_manager.handlers, listener]
+    now_streams = not streamed and model._should_stream(async_api=is_async, run_manager=run_manager, **kwargs)
+    # An OpenAI-compatible server reports the usage of a streamed reply only when asked.
+    loses_usage = now_streams and getattr(model, "stream_usage", True) is not True
+    return {"stream_usage": True, **kwargs} if loses_usage and hasattr(model, "_should_stream_usage") else kwargs
+
+
+def _streams_the_same(model: Any, kwargs: dict[str, Any]) -> bool:
+    """Streaming must not skip a subclass's own `_generate`, or drop a part of the reply."""
+    if "response_format" in kwargs or getattr(model, "n", None) not in (None, 1):
+        return False
+    for kind in type(model).__mro__:
+        defined = vars(kind).keys()
+        if {"_stream", "_astream"} & defined:
+            return not kind.__module__.startswith("langchain_core.")  # its fakes drop tool calls
+        if {"_generate", "_agenerate"} & defined:
+            return False
+    return False
+
+
+def _chunk_text(chunk: Any) -> str:
+    calls = getattr(chunk, "tool_call_chunks", [])
+    return str(chunk.text) + "".join(
+        f"{call['name'] + ' ' if call['name'] else ''}{call['args'] or ''}" for call in calls
+    )
+
+
+def _note(call: Call, seen: list[AIMessageChunk], chunk: AIMessageChunk) -> AIMessageChunk:
+    seen.append(chunk)
+    call.stream(_chunk_text(chunk))
+    return chunk
+
+
+def _finish_stream(call: Call, seen: list[AIMessageChunk]) -> None:
+    message = seen[0] + seen[1:]
+    call.finish(message, _tokens(message))
+
+
+def _finish(call: Call, result: ChatResult) -> ChatResult:
+    messages = [generation.message for generation in result.generations]
+    call.finish(messages[0] if len(messages) == 1 else messages, _tokens(messages[0]) if messages else None)
+    return result
+
+
+def _as_result(recorded: Any) -> ChatResult:
+    messages = recorded if isinstance(recorded, list) else [recorded]
+    return ChatResult(generations=[ChatGeneration(message=message) for message in messages])
+
+
+def _tokens(message: BaseMessage) -> Tokens | None:
+    usage = getattr(message, "usage_metadata", None)
+    return (usage["input_tokens"], usage["output_tokens"]) if usage else None
+
+
+def _finish_tool(call: Call, result: Any) -> Any:
+    failed = isinstance(result, ToolMessage) and result.status == "error"
+    call.finish(result, error=str(result.text) or "The tool reported an error." if failed else "")
+    return result

@@ -1,0 +1,82 @@
+"""Runs a LangGraph graph until it ends, through its interrupts and static breakpoints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
+from langgraph.types import Command
+
+from ..loading.opening import Opened
+from ..recording import questions
+from ..recording.session import Session
+from . import gists, internals, store
+
+_NEEDS_ASYNC = ("No synchronous function provided", "does not support sync invocation", "Synchronous implementation of")
+
+
+def run(session: Session, opened: Opened) -> tuple[Any, str]:
+    """Returns the graph's output, and a line that sums it up."""
+    graph = opened.subject.copy({"checkpointer": session.saver, "store": store.attach(session, opened.subject.store)})
+    is_async = opened.is_async or needs_async(graph)
+    while True:
+        entry = _entry(session, opened)
+        session.calls.start_over()
+        try:
+            output = _invoke(graph, entry, opened, is_async)
+        except (NotImplementedError, TypeError) as error:
+            if is_async or not any(sign in str(error) for sign in _NEEDS_ASYNC):
+                raise
+            session.output.log("note", "This step works only under ainvoke, so it ran again that way.")
+            is_async = True
+            continue
+        root = session.activity.root
+        assert root and root.mark
+        if interrupts := isinstance(output, dict) and output.get(internals.INTERRUPT):
+            questions.ask(session.recorder, interrupts, session.saver.head or 0)
+            session.gate.park()
+        elif not root.mark.next:
+            return output, gists.of_output(output)
+        elif session.gate.paused_at != session.saver.head:
+            session.gate.pause("Stopped at a breakpoint that the graph was compiled with.")
+        session.gate.paused_at, session.fresh_limit = None, True
+
+
+def _entry(session: Session, opened: Opened) -> Any:
+    if pending := session.pending_input():
+        return opened.input(pending["input"])
+    if answers := questions.take_answers(session.recorder):
+        session.fresh_limit = True
+        return Command(resume=answers)
+    return None
+
+
+def _invoke(graph: Any, entry: Any, opened: Opened, is_async: bool) -> Any:
+    # `invoke`, unlike `stream(subgraphs=True)`, leaves sync nodes on the thread that imported them.
+    options = {"context": opened.graph_context(), **opened.options}
+    if is_async:
+        return opened.runner.run(graph.ainvoke(entry, opened.config, **options))
+    return graph.invoke(entry, opened.config, **options)
+
+
+def needs_async(graph: Pregel[Any, Any, Any, Any]) -> bool:
+    return any(getattr(node, "timeout", None) for node in graph.nodes.values()) or any(
+        map(_is_async, _runnables(graph))
+    )
+
+
+def _runnables(graph: Pregel[Any, Any, Any, Any]) -> Iterator[Any]:
+    for node in graph.nodes.values():
+        yield from getattr(node.bound, "steps", [node.bound])
+    for branches in getattr(getattr(graph, "builder", None), "branches", {}).values():
+        yield from (branch.path for branch in branches.values())
+
+
+def _is_async(runnable: Any) -> bool:
+    if isinstance(runnable, Pregel):
+        return needs_async(runnable)
+    if isinstance(runnable, ToolNode):
+        return any(getattr(tool, "func", True) is None for tool in runnable.tools_by_name.values())
+    return getattr(runnable, "afunc", None) is not None and getattr(runnable, "func", None) is None

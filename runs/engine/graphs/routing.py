@@ -1,0 +1,124 @@
+"""Evaluates a checkpoint's conditional edges again, on an edited state."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langgraph.constants import END
+from langgraph.runtime import Runtime
+from langgraph.types import Send
+
+from ..errors import InvalidError
+from ..forking.edited import Edited
+from ..forking.stored import Stored
+from ..loading.opening import Opened
+from ..recording import failures
+from ..recording.database import Database
+from ..recording.saver import CellSaver
+from ..recording.session import Session
+from . import internals
+
+
+@dataclass(frozen=True)
+class Route:
+    destinations: list[Any]
+    shown: Any  # the same as JSON, to compare two routes
+    error: str = ""
+
+
+class Router:
+    def __init__(self, database: Database, opened: Opened, graph: Any, stored: Stored) -> None:
+        self._database, self._opened, self._graph, self._stored = database, opened, graph, stored
+        branches = getattr(getattr(graph, "builder", None), "branches", {})
+        ran = dict.fromkeys(stored.mark.ran)
+        self.branches = [(name, branch) for name in ran for branch in branches.get(name, {}).values()]
+
+    def route(self, state: dict[str, Any]) -> Route:
+        """Calls the user's routing functions. One that calls a model or a tool is stopped."""
+        try:
+            with Session.refusing_calls():
+                found = [place for name, branch in self.branches for place in self._ask(name, branch, state)]
+        except Exception as error:
+            return Route([], None, failures.summary_of(error))
+        found = [place for place in found if place != END]
+        return Route(found, self._database.look(found))
+
+    def _ask(self, name: str, branch: Any, state: dict[str, Any]) -> list[Any]:
+        builder, opened = self._graph.builder, self._opened
+        schema = branch.input_schema or (
+            builder.nodes[name].input_schema if name in builder.nodes else builder.state_schema
+        )
+        step = self._stored.metadata["step"]
+        limit = opened.config.get("recursion_limit") or (self._graph.config or {}).get("recursion_limit")
+        seen = {**internals.managed_values(self._graph, step, self._stored.mark.budget_from, limit), **state}
+        seen = {key: _copied(seen[key]) for key in builder.schemas[schema] if key in seen}
+        mapper = self._graph.schema_to_mapper.get(schema)
+        value = (
+            seen.get("__root__") if list(builder.schemas[schema]) == ["__root__"] else mapper(seen) if mapper else seen
+        )
+        context = internals.coerce_context(getattr(opened.subject, "context_schema", None), opened.graph_context())
+        config = {
+            **opened.config,
+            "configurable": {**opened.config["configurable"], internals.RUNTIME: Runtime(context=context)},
+        }
+        if getattr(branch.path, "func", True) is None:
+            result = opened.runner.run(branch.path.ainvoke(value, config))
+        else:
+            result = branch.path.invoke(value, config)
+        results = result if isinstance(result, (list, tuple)) else [result]
+        return [item if isinstance(item, Send) or not branch.ends else branch.ends[item] for item in results]
+
+    def applied(self, edited: Edited, old: Route, new: Route) -> Edited:
+        """The checkpoint with the edges' new choice in place of their old one."""
+        graph, database = self._graph, self._database
+        fixed = {end for start, end in graph.builder.edges if start in self._stored.mark.ran}
+        possible = {end for _, branch in self.branches for end in (branch.ends or {}).values()}
+        undone = ({getattr(place, "node", place) for place in old.destinations} | possible) - fixed
+        values = {name: database.decode(cell) for name, cell in edited.cells.items()}
+        triggered = [name for name in values if name.startswith(internals.TRIGGER)]
+        waiting = [name for name in triggered if name.removeprefix(internals.TRIGGER) not in undone]
+        writes: list[tuple[str, Any]] = [(name, None) for name in waiting]
+        writes += [(internals.SENDS, send) for send in values.get(internals.SENDS, []) if send.node not in undone]
+        for place in new.destinations:
+            writes.append((internals.SENDS, place) if isinstance(place, Send) else (internals.TRIGGER + place, None))
+        checkpoint = copy.deepcopy({**self._stored.checkpoint, **edited.bookkeeping})
+        checkpoint["channel_values"] = {name: value for name, value in values.items() if name not in triggered}
+        plumbing, following = internals.retrigger(graph, checkpoint, writes, CellSaver.next_version)
+        cells = {name: cell for name, cell in edited.cells.items() if not name.startswith(internals.PLUMBING)}
+        cells.update({name: database.encoder().exact(value) for name, value in plumbing.items()})
+        bookkeeping = {key: checkpoint[key] for key in ("channel_versions", "versions_seen", "updated_channels")}
+        notes = [note for note in edited.notes if "was sent its own arguments" not in note]
+        sends = bool(plumbing.get(internals.SENDS))
+        return replace(edited, cells=cells, next=following, bookkeeping=bookkeeping, has_sends=sends, notes=notes)
+
+    def sends_of(self, edited: Edited) -> Any:
+        return self._database.read(edited.cells[internals.SENDS]).json() if edited.has_sends else []
+
+
+def decide(router: Router | None, edited: Edited, old: Route | None, state: dict[str, Any], reroute: bool) -> Edited:
+    """Routes again if asked to. Otherwise says what would run, if the edit makes a difference to that."""
+    if router is None or old is None or not router.branches:
+        if reroute:
+            raise InvalidError(
+                "No conditional edge that Forkpoint can reach led here, so there is nothing to route again."
+            )
+        return edited
+    new = router.route(state)
+    if new.error:
+        if reroute:
+            raise InvalidError(f"Routing again failed. {new.error}")
+        note = f"Whether the edit would change where the graph goes is not known. {new.error}"
+        return replace(edited, notes=[*edited.notes, note])
+    routed = router.applied(edited, old, new)
+    differs = sorted(routed.next) != sorted(edited.next) or router.sends_of(routed) != router.sends_of(edited)
+    offer = routed.next if reroute or (differs and new.shown != old.shown) else None
+    return replace(routed if reroute else edited, rerouted=offer)
+
+
+def _copied(value: Any) -> Any:
+    try:
+        return copy.deepcopy(value)
+    except Exception:
+        return value

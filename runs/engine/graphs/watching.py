@@ -1,0 +1,175 @@
+"""Follows every graph on the run's saver: its scopes, its tasks and its checkpoints."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.constants import START
+from langgraph.errors import GraphBubbleUp
+
+from .. import pointers
+from ..errors import RestoreError
+from ..masking import SECRETS
+from ..recording.activity import CALLS, Scope, Task
+from ..recording.journal import name_in
+from ..recording.marks import Link, Mark, Slot
+from ..recording.session import Session
+from ..recording.timeline import Snapshot
+from ..text import printable
+from ..values.blobs import digest
+from . import gists, internals, layout, slots
+from .internals import Loop, RunningTask
+
+
+@dataclass(frozen=True)
+class GraphCall:
+    kind: str
+    task: Task | None
+    slot: Slot
+
+
+def callee_of(nodes: list[str]) -> str:
+    """Names a graph by its nodes: most graphs have no name of their own."""
+    return json.dumps(sorted(nodes))
+
+
+class Watcher:
+    @property
+    def _session(self) -> Session:
+        assert Session.current
+        return Session.current
+
+    def is_ours(self, checkpointer: Any) -> bool:
+        return Session.current is not None and checkpointer is Session.current.saver
+
+    def draws_no_random(self, call: GraphCall) -> bool:
+        return call.kind == "smolagents"
+
+    def calling(self, nodes: list[str], channels: list[str], input: Any, config: Any) -> GraphCall:
+        kind = "smolagents" if layout.DRIVER in channels else "langgraph"
+        driver = input[layout.DRIVER] if kind == "smolagents" and input else None
+        callee, index = driver["agent"] if driver else callee_of(nodes), internals.next_slot(config)
+        task = self._session.activity.task()
+        if index is None or task is None:
+            return GraphCall(kind, None, Slot(callee))
+        asked = json.dumps(self._session.database.look(input["task"] if driver else input), sort_keys=True)
+        calls = list(CALLS.get())
+        # Under an agent's step, which has no name worth showing, a scope is named after what was called.
+        shown = [] if task.names else [callee] if driver else [name_in(calls[-1]) if calls else "graph"]
+        wanted = Slot(callee, digest(asked.encode()), calls, shown, index)
+        return GraphCall(kind, task, slots.claim(self._session, task, wanted, internals.is_resuming(config)))
+
+    def entered(self, loop: Loop, call: GraphCall) -> Scope:
+        session, mark = self._session, Mark.of(loop.metadata)
+        scope = Scope(loop.namespace, call.kind, call.task, CALLS.get(), call.slot, self._links(call.task))
+        scope.step, scope.mark, scope.started = loop.checkpoint_id, mark, session.gate.clock()
+        scope.finished_tasks = loop.finished_calls
+        if mark and call.task and [link.task for link in mark.links[-1:]] != [call.task.namespace]:
+            loop.start_afresh()  # a subgraph with its own memory: that checkpoint is from an earlier call
+        elif mark and (loop.is_resuming if call.task else loop.input is None) and not session.fresh_limit:
+            loop.count_limit_from(mark.budget_from)
+            scope.budget_from = mark.budget_from
+        if mark and mark.number is not None and (call.task is None or loop.is_resuming):
+            scope.shown = mark.state
+        if scope.budget_from is None:
+            scope.budget_from = loop.step
+        if call.kind == "smolagents":
+            loop.lift_limit()
+        if session.fork_scope and session.fork_scope[0] == scope.namespace:
+            session.fork_scope = None
+        session.activity.enter(scope)
+        return scope
+
+    def left(self, scope: Scope) -> None:
+        self._session.activity.leave(scope)
+
+    @contextmanager
+    def running(self, running: RunningTask) -> Iterator[None]:
+        if not self.is_ours(running.checkpointer):
+            yield
+            return
+        session = self._session
+        scope = None if running.is_call else session.activity.scopes.get(running.namespace.rpartition("|")[0])
+        caller = None if scope else session.activity.task()  # of a `@task`, or of a graph without checkpoints
+        scope = caller.scope if caller else scope
+        assert scope
+        with session.activity.running(
+            Task(running.id, running.namespace, running.name, scope, caller, running.answers)
+        ):
+            session.output.began()
+            try:
+                yield
+            except (GraphBubbleUp, asyncio.CancelledError):
+                raise
+            except BaseException as error:
+                session.report(error)
+                raise
+
+    def checkpointing(self, loop: Loop, scope: Scope, source: str) -> None:
+        session = self._session
+        if session.fork_scope and scope.namespace in session.fork_scope[1]:
+            raise RestoreError(
+                "The step around the fork point ran again without calling the same subgraph or agent, so the"
+                " fork could not go on from there. Fork from the checkpoint before that step instead."
+            )
+        SECRETS.learn_environment()
+        session.saver.expect(loop.step, self._snapshot(loop, scope, source == "input"))
+
+    def _snapshot(self, loop: Loop, scope: Scope, is_input: bool) -> Snapshot:
+        session, values, channels = self._session, loop.values(), loop.channels
+        seconds = None if is_input else session.gate.clock() - scope.started
+        keys, input_keys = layout.state_keys(channels), layout.input_keys(channels, values)
+        encoder = session.database.encoder()
+        shown = {key: encoder.field(key, value) for key, value in layout.state_of(values, keys, input_keys).items()}
+        cells = {key: cell for key, cell in shown.items() if key in keys and key not in input_keys}
+        hidden = session.database.encoder()
+        cells.update({key: hidden.field(key, value) for key, value in values.items() if key not in cells})
+        lost = encoder.lost + [item for item in hidden.lost if item[0].startswith((f"/{layout.DRIVER}", "/__pregel"))]
+        lost += [(pointers.join([key]), type(value).__name__) for key, value in loop.untracked().items()]
+        finished = [] if is_input else loop.finished()
+        ran, following = [name for name, _ in finished], loop.next()
+        if scope.kind == "smolagents":
+            ran, gist = [name for name in ran if name != START], values.get(layout.DRIVER, {}).get("gist", "")
+        else:
+            changed = [key for key in keys if cells.get(key) != scope.cells.get(key) or ran == [START]]
+            writes = [write for _, writes in finished for write in writes if write[0] in changed]
+            gist = gists.of_writes(_input_writes(values.get(START)) if is_input else writes)
+        scope.cells = cells
+        assert scope.budget_from is not None
+        mark = Mark(
+            kind=scope.kind,
+            number=None,
+            born="" if is_input or scope.mark is None else scope.mark.born,
+            budget_from=scope.budget_from,
+            state=encoder.record(shown),
+            keys=keys,
+            input_keys=input_keys,
+            ran=ran,
+            next=following,
+            lost=[[printable(path), name] for path, name in lost],
+            slot=scope.slot,
+            links=scope.links,
+        )
+        # A subgraph's input is on the timeline once, as the state after `__start__`.
+        is_plumbing = following == [START] and (scope.task is not None or scope.kind == "smolagents")
+        sends = cells[internals.SENDS] if values.get(internals.SENDS) else None
+        return Snapshot(scope, cells, mark, not is_plumbing, "" if is_input else scope.step, gist, seconds, sends)
+
+    def _links(self, task: Task | None) -> list[Link]:
+        if task is None:
+            return []
+        scope, answers = task.scope, task.answers()
+        cell = self._session.database.encoder().exact(answers) if answers else None
+        link = Link(scope.namespace, scope.step, task.namespace, task.id, cell, scope.finished_tasks())
+        return [*(self._links(task.caller) if task.caller else scope.links), link]
+
+
+def _input_writes(pending: Any) -> list[tuple[str, Any]]:
+    if not isinstance(pending, dict):
+        return [(START, pending)]
+    return [(str(key), value) for key, value in pending.items()]

@@ -1,0 +1,105 @@
+"""What the pages need to know about an agent, since they never import it."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from langgraph.constants import END, START
+from pydantic import TypeAdapter
+
+from ..edits import hints
+from ..values import shapes
+from .opening import Opened
+from .scripts import suggested
+
+_TASK = {
+    "type": "object",
+    "properties": {"task": {"type": "string"}, "additional_args": {"type": "object"}},
+    "required": ["task"],
+}
+
+
+def describe(opened: Opened, module: Any) -> dict[str, Any]:
+    label = str(getattr(module, "__forkpoint_label__", ""))
+    return {
+        "kind": opened.kind,
+        "label": label,
+        "description": _description(opened, getattr(module, "__forkpoint_input__", None)),
+    }
+
+
+def _description(opened: Opened, example: Any) -> dict[str, Any]:
+    call, subject = opened.call, opened.subject
+    given = {"input": example if call is None or call.input is None else call.input, "context": call and call.context}
+    script = {name: suggested(value) for name, value in given.items() if value is not None}
+    if opened.kind == "smolagents":
+        return {"input": _TASK, "context": None, "graphs": {"": _agent_graph(subject)}, "suggested": script}
+    builder = getattr(subject, "builder", None)
+    graphs = {"": subject, **dict(_attempt(lambda: list(subject.get_subgraphs(recurse=True))) or [])}
+    return {
+        "input": _attempt(subject.get_input_jsonschema) or _by_field(getattr(builder, "input_schema", None)),
+        "context": _attempt(subject.get_context_jsonschema) or _by_field(subject.context_schema),
+        "graphs": {name: _drawing(graph) for name, graph in graphs.items()},
+        "suggested": script,
+        "keys": _input_keys(builder),
+    }
+
+
+def _attempt(work: Callable[[], Any]) -> Any:
+    """A state can hold types that have no JSON schema, and a graph can be too dynamic to draw."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return work()
+    except Exception:
+        return None
+
+
+def _by_field(schema: Any) -> dict[str, Any] | None:
+    """Pydantic refuses a whole schema for one odd field, and any `typing.TypedDict` before Python 3.12."""
+    if not isinstance(schema, type):
+        return None
+    fields = {name: _attempt(functools.partial(_schema_of, hint)) or {} for name, hint in hints.fields(schema).items()}
+    known = {name: kind for field in fields.values() for name, kind in field.pop("$defs", {}).items()}
+    return {"type": "object", "properties": fields, "$defs": known}
+
+
+def _schema_of(hint: Any) -> dict[str, Any]:
+    return TypeAdapter(functools.reduce(operator.or_, hints.options(hint))).json_schema()
+
+
+def _input_keys(builder: Any) -> list[str] | None:
+    keys = list(builder.schemas[builder.input_schema]) if builder else None
+    return None if keys == ["__root__"] else keys
+
+
+def _drawing(graph: Any) -> dict[str, Any]:
+    drawn = _attempt(graph.get_graph)
+    if drawn is None:
+        return {"nodes": list(graph.nodes), "edges": []}
+    labelled = [(edge, edge.data if shapes.is_scalar(edge.data) else None) for edge in drawn.edges]
+    edges = [
+        [edge.source, edge.target, edge.conditional, "" if label is None else str(label)] for edge, label in labelled
+    ]
+    return {"nodes": list(drawn.nodes), "edges": edges}
+
+
+def _agent_graph(agent: Any) -> dict[str, Any]:
+    first = "think" if agent.planning_interval is None else "plan"
+    edges = [
+        (START, first, False),
+        ("think", "act", False),
+        ("act", "think", True),
+        ("act", "finish", True),
+        ("finish", END, False),
+    ]
+    if first == "plan":
+        edges += [("plan", "think", False), ("act", "plan", True)]
+    return {
+        "nodes": list(dict.fromkeys(name for edge in edges for name in edge[:2])),
+        "edges": [[*edge, ""] for edge in edges],
+    }

@@ -1,0 +1,181 @@
+"""From what a target names to the graph or agent for one run, with that run's settings."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import os
+import sys
+from collections.abc import Awaitable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+
+from ..errors import InvalidError, LoadError
+from ..graphs import internals
+from ..masking import SECRETS, secret_part
+from . import versions
+from .scripts import FROM_SCRIPT, ScriptCall, suggested
+
+T = TypeVar("T")
+
+
+class Runner:
+    """One event loop for the whole process: the script's own, if it has one."""
+
+    def __init__(self, running: asyncio.AbstractEventLoop | None) -> None:
+        self._running = running
+        self._own: asyncio.AbstractEventLoop | None = None
+
+    def run(self, work: Awaitable[T]) -> T:
+        async def wait() -> T:
+            return await work
+
+        if self._running:
+            return asyncio.run_coroutine_threadsafe(wait(), self._running).result()
+        self._own = self._own or asyncio.new_event_loop()
+        return self._own.run_until_complete(wait())
+
+
+@dataclass(frozen=True)
+class Found:
+    """A graph, a builder, an agent, or a factory for one of them."""
+
+    subject: Any
+    runner: Runner
+    call: ScriptCall | None = None
+    module: Any = None
+
+
+@dataclass(frozen=True)
+class Opened:
+    kind: str
+    subject: Any
+    config: Any
+    context: Any
+    is_async: bool
+    runner: Runner
+    call: ScriptCall | None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.call.options if self.call else {}
+
+    def input(self, given: Any) -> Any:
+        return _resolved(given, self.call.input if self.call else None, "input", environment=False)
+
+    def graph_context(self) -> Any:
+        """With none given, a graph gets its context's defaults, as it would from LangGraph's server."""
+        schema = getattr(self.subject, "context_schema", None)
+        if self.context is not None or schema is None:
+            return self.context
+        try:
+            return internals.coerce_context(schema, {})
+        except (TypeError, ValueError):
+            return None
+
+
+def kind_of(subject: Any) -> str | None:
+    if isinstance(subject, (Pregel, StateGraph)):
+        return "langgraph"
+    smolagents = sys.modules.get("smolagents")
+    return "smolagents" if smolagents and isinstance(subject, smolagents.MultiStepAgent) else None
+
+
+@contextmanager
+def opened(found: Found, config: dict[str, Any], context: Any, thread: str) -> Iterator[Opened]:
+    call = found.call
+    script_config = (call.config if call else None) or {}
+    config = _merged(script_config, _resolved(config, script_config, "config"))
+    config["configurable"].setdefault("thread_id", thread)
+    script_context = call.context if call else None
+    context = script_context if context is None else _resolved(context, script_context, "context")
+    SECRETS.learn_settings("config", config["configurable"])
+    with ExitStack() as stack:
+        subject, is_async = _made(found, config, context, stack)
+        kind = kind_of(subject)
+        if kind is None:
+            raise LoadError(f"It leads to a {type(subject).__name__}, not to a LangGraph graph or a smolagents agent.")
+        versions.check(kind)
+        subject = subject.compile() if isinstance(subject, StateGraph) else subject
+        yield Opened(kind, subject, config, context, is_async or bool(call and call.loop), found.runner, call)
+
+
+def _merged(script: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    return {**script, **given, "configurable": {**script.get("configurable", {}), **given.get("configurable", {})}}
+
+
+def _made(found: Found, config: Any, context: Any, stack: ExitStack) -> tuple[Any, bool]:
+    if kind_of(found.subject) or not callable(found.subject):
+        return found.subject, False
+    made, runner = found.subject(**_arguments(found.subject, config, context)), found.runner
+    is_async = inspect.isawaitable(made)
+    made = runner.run(made) if is_async else made
+    if kind_of(made):
+        return made, is_async
+    if hasattr(made, "__aenter__"):
+        entered = runner.run(made.__aenter__())
+        stack.callback(lambda: runner.run(made.__aexit__(None, None, None)))
+        return entered, True
+    return (stack.enter_context(made) if hasattr(made, "__enter__") else made), is_async
+
+
+def _arguments(factory: Any, config: Any, context: Any) -> dict[str, Any]:
+    """By name, or by the text of the annotation, which need not resolve."""
+    arguments = {}
+    parameters = [
+        it
+        for it in inspect.signature(factory).parameters.values()
+        if it.kind not in (it.VAR_POSITIONAL, it.VAR_KEYWORD)
+    ]
+    for parameter in parameters:
+        words, required = f"{parameter.name} {parameter.annotation}".lower(), parameter.default is parameter.empty
+        if "runtime" in words:
+            arguments[parameter.name] = _FactoryRuntime(context)
+        elif parameter.name == "config" or "runnableconfig" in words or (required and len(parameters) == 1):
+            arguments[parameter.name] = config
+        elif required:
+            raise LoadError(f"The factory needs {parameter.name!r}. A factory takes nothing, `config` or `runtime`.")
+    return arguments
+
+
+class _FactoryRuntime:
+    """What LangGraph's server gives to a factory, for a run with no signed-in user."""
+
+    access_context = "threads.create_run"
+    user = None
+    store = None
+
+    def __init__(self, context: Any) -> None:
+        self.context = context
+
+    @property
+    def execution_runtime(self) -> _FactoryRuntime:
+        return self
+
+
+def _resolved(given: Any, script: Any, path: str, environment: bool = True) -> Any:
+    """Fills in `{"$env": NAME}`, and puts back the script's own objects where the form left them alone."""
+    if script is not None and given == suggested(script):
+        return script
+    if isinstance(given, list):
+        known = script if isinstance(script, (list, tuple)) else []
+        return [
+            _resolved(item, known[at] if at < len(known) else None, f"{path}.{at}", environment)
+            for at, item in enumerate(given)
+        ]
+    if not isinstance(given, dict):
+        return given
+    if set(given) == {FROM_SCRIPT}:
+        raise InvalidError(f"{path} was to come from the script, which no longer has a {given[FROM_SCRIPT]} there.")
+    if environment and set(given) == {"$env"}:
+        name = str(given["$env"])
+        if name not in os.environ:
+            raise InvalidError(f"{path} names the variable {name}, which the agent's environment does not have.")
+        SECRETS.learn(name, secret_part(path.rpartition(".")[2], os.environ[name]))
+        return os.environ[name]
+    fields = script if isinstance(script, dict) else {}
+    return {key: _resolved(item, fields.get(key), f"{path}.{key}", environment) for key, item in given.items()}

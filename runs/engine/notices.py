@@ -1,0 +1,19 @@
+"""The PostgreSQL NOTIFY channels. A notice is only a doorbell: the rows are the truth."""
+
+PAGES = "forkpoint_pages"  # payload: the groups to wake, separated by spaces
+WORKERS = "forkpoint_workers"  # payload: "stop RUN" or "reload"
+
+RUNS = "runs"
+AGENTS = "agents"
+
+
+def run_group(run: object) -> str:
+    return f"run.{run}"
+
+
+def family_group(family: object) -> str:
+    return f"family.{family}"
+
+
+def status_groups(run: object, family: object) -> str:
+    return f"{run_group(run)} {family_group(family)} {RUNS}"

@@ -1,0 +1,1 @@
+"""The preloading server and the processes that it forks."""

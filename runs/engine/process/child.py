@@ -1,0 +1,127 @@
+"""One agent process. It loads its target, answers the worker's orders, and records at most one run."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import dataclasses
+import gc
+import io
+import os
+import sys
+import threading
+from typing import Any, NoReturn
+
+from ..errors import ForkpointError
+from ..forking.fork import Fork
+from ..graphs import driver as graph_driver
+from ..loading import describing, finding, opening, sources
+from ..loading.opening import Found, Opened
+from ..loading.target import Target
+from ..masking import SECRETS
+from ..recording.database import Database
+from ..recording.recorder import Recorder, RunRow
+from ..recording.session import Session
+from ..text import storable
+from .streams import STREAMS
+from .wire import Wire
+
+CLEAN_UP_SECONDS = 5
+_AGENT_DRIVER = f"{__package__.rpartition('.')[0]}.smol.driver"
+
+
+def main(wire: Wire) -> NoReturn:
+    wire.send("started", pid=os.getpid())
+    order = wire.receive()
+    target = Target(**order["target"])
+    folders = [target.root, *target.paths, *([os.path.dirname(target.source)] if target.is_file else [])]
+    sources.ignore_bytecode_of(folders)
+    files = sources.Sources(folders, [target.source] if target.is_file else [])
+    child = _Child(wire, order["database"], files)
+    SECRETS.learn_environment()
+    try:
+        finding.load(target, child.serve)
+    except BaseException as error:
+        if not child.has_loaded:
+            files.stop()
+            SECRETS.learn_environment()
+            wire.send("failed", error=storable(finding.explain(error)), stamps=files.stamps)
+    atexit._run_exitfuncs()
+    _flush_files()
+    wire.leave()
+
+
+class _Child:
+    def __init__(self, wire: Wire, database: str, files: sources.Sources) -> None:
+        self._wire, self._address, self._files = wire, database, files
+        self.has_loaded = False
+
+    def serve(self, found: Found) -> None:
+        self.has_loaded = True
+        SECRETS.learn_environment()
+        self._wire.send(
+            "loaded", stamps=dict(self._files.stamps), code=self._files.digest(), is_script=found.call is not None
+        )
+        while (order := self._wire.receive())["do"] != "run":
+            try:
+                answer = self._describe(found) if order["do"] == "describe" else self._fork(found, order)
+            except ForkpointError as error:
+                self._wire.send("refused", error=storable(str(error)), status=error.status, path=error.path)
+            except BaseException as error:
+                self._wire.send("refused", error=storable(finding.explain(error)), status=422)
+            else:
+                self._wire.send("answered", answer=answer, stamps=dict(self._files.stamps))
+        self._files.stop()
+        self._run(found, order["run"], order["holder"])
+
+    def _describe(self, found: Found) -> dict[str, Any]:
+        with opening.opened(found, {}, None, "") as opened:
+            return describing.describe(opened, found.module)
+
+    def _fork(self, found: Found, order: dict[str, Any]) -> dict[str, Any]:
+        database = Database(self._address)
+        with database.connection:
+            run = dataclasses.replace(RunRow.read(database, order["run"]), **order.get("settings", {}))
+            with opening.opened(found, run.config, run.context, run.family) as opened:
+                fork = Fork.check(database, opened, order["checkpoint"], order["edits"], order["reroute"])
+                if order["do"] == "preview":
+                    return fork.preview()
+                fork.store(run, order["status"])
+                return {}
+
+    def _run(self, found: Found, run_id: str, holder: str) -> None:
+        database = Database(self._address)
+        run = RunRow.read(database, run_id)
+        session = Session.current = Session(Recorder(database, run, holder, self._wire.leave), self._wire.park)
+        STREAMS.pull()
+        STREAMS.listener, session.output.pull = session.output.print, STREAMS.pull
+        session.output.start()
+        try:
+            with opening.opened(found, run.config, run.context, run.family) as opened:
+                output, gist = _drive(session, opened)
+        except BaseException as error:
+            _flush_files()
+            session.fail(error)
+        else:
+            _flush_files()
+            session.finish(output, gist)
+        Session.current = STREAMS.listener = None
+        patience = threading.Timer(CLEAN_UP_SECONDS, self._wire.leave)  # for the script's `with` blocks and atexit
+        patience.daemon = True
+        patience.start()
+
+
+def _drive(session: Session, opened: Opened) -> tuple[Any, str]:
+    agent_driver: Any = sys.modules.get(_AGENT_DRIVER)
+    if agent_driver:
+        agent_driver.prepare(session)
+    driver = agent_driver if opened.kind == "smolagents" else graph_driver
+    return driver.run(session, opened)  # type: ignore[no-any-return]
+
+
+def _flush_files() -> None:
+    """The process is killed, not ended, so files that the agent left open would lose their last lines."""
+    for item in gc.get_objects():
+        if type(item) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(Exception):
+                item.flush()

@@ -1,0 +1,108 @@
+"""The preloading server: it imports the libraries once, then forks a process for each connection.
+
+It never imports the user's code, so every process that it forks gets today's.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from typing import NoReturn
+
+from ..errors import LoadError
+from ..loading import versions
+from . import lifetime
+from .streams import STREAMS
+from .wire import Wire
+
+
+def main(address: str) -> None:
+    STREAMS.catch_python()
+    try:
+        work = _preload()
+    except Exception as error:
+        reason = str(error) if isinstance(error, LoadError) else traceback.format_exc(limit=-3)
+        os.write(1, json.dumps({"error": reason}).encode() + b"\n")
+        return
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(address)
+    listener.listen(128)
+    os.write(1, b"{}\n")
+    _serve(listener, work)
+
+
+def _preload() -> Callable[[Wire], NoReturn]:
+    versions.check("langgraph")
+    from ..graphs import chat, internals, watching
+    from . import child
+
+    internals.install(watching.Watcher())
+    chat.install()
+    if versions.is_installed("smolagents"):
+        with contextlib.suppress(LoadError):  # it matters only to an agent that uses smolagents
+            versions.check("smolagents")
+            importlib.import_module("..smol.editing", __package__)
+            importlib.import_module("..smol.driver", __package__).install()
+    gc.collect()
+    gc.freeze()
+    return child.main
+
+
+def _serve(listener: socket.socket, work: Callable[[Wire], NoReturn]) -> None:
+    """Until standard input closes, which it does when the worker ends for any reason."""
+    children: dict[int, socket.socket] = {}
+    wake, ring = socket.socketpair()
+    ring.setblocking(False)
+    signal.signal(signal.SIGCHLD, lambda number, frame: None)
+    signal.set_wakeup_fd(ring.fileno(), warn_on_full_buffer=False)
+    while sys.stdin not in (ready := select.select([sys.stdin, listener, wake], [], [])[0]):
+        if wake in ready:
+            wake.recv(4096)
+            _report_exits(children)
+        if listener in ready:
+            connection = listener.accept()[0]
+            if pid := os.fork():
+                children[pid] = connection
+            else:
+                _become_child([listener, wake, ring, *children.values()])
+                try:
+                    work(Wire(connection))
+                finally:
+                    os._exit(1)
+    for pid in children:
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+
+
+def _become_child(inherited: list[socket.socket]) -> None:
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for connection in inherited:
+        connection.close()
+    os.setsid()
+    lifetime.end_with_parent(signal.SIGKILL)
+    lifetime.adopt_orphans()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    STREAMS.catch_descriptors()
+    if numpy := sys.modules.get("numpy.random"):
+        numpy.seed()  # Python reseeds its own generator after a fork; numpy does not
+
+
+def _report_exits(children: dict[int, socket.socket]) -> None:
+    for pid in list(children):
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            with children.pop(pid) as connection, contextlib.suppress(OSError):
+                exit_code = os.waitstatus_to_exitcode(status)
+                connection.send(
+                    b"\n" + json.dumps({"event": "exit", "code": exit_code}).encode() + b"\n", socket.MSG_DONTWAIT
+                )

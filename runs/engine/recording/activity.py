@@ -1,0 +1,126 @@
+"""What is going on in the process right now: graphs, their tasks, and the calls inside those."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from .marks import Link, Mark, Slot
+
+
+@dataclass(eq=False)
+class Scope:
+    """One graph while it runs: the run's own, a subgraph, or a smolagents agent."""
+
+    namespace: str
+    kind: str
+    task: Task | None
+    calls: tuple[str, ...]
+    slot: Slot
+    links: list[Link]
+    step: str = ""  # the id of the checkpoint that the present step started from
+    mark: Mark | None = None
+    budget_from: int | None = None
+    cells: dict[str, str] = field(default_factory=dict)  # of its last checkpoint in this process
+    shown: str | None = None  # the state in its last row on the timeline
+    started: float = 0.0
+    blocked: bool = False
+    finished_tasks: Callable[[], list[str]] = list
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.task.scope.names, *self.task.names, *self.slot.shown] if self.task else []
+
+    @property
+    def number(self) -> int:
+        """The checkpoint on the timeline that the present step started from."""
+        if self.mark and self.mark.number is not None:
+            return self.mark.number
+        return self.task.scope.number if self.task else 0
+
+
+@dataclass(eq=False)
+class Task:
+    """One node, or one `@task` of a node, while it runs."""
+
+    id: str
+    namespace: str
+    name: str
+    scope: Scope
+    caller: Task | None
+    answers: Callable[[], list[Any]]
+    claimed: set[int] = field(default_factory=set)
+    recorded_slots: list[Slot] | None = None
+
+    @property
+    def names(self) -> list[str]:
+        if self.scope.kind == "smolagents":
+            return []
+        return [*self.caller.names, self.name] if self.caller else [self.name]
+
+
+TASK: ContextVar[Task | None] = ContextVar("task", default=None)
+CALLS: ContextVar[tuple[str, ...]] = ContextVar("calls", default=())
+
+
+class Activity:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.scopes: dict[str, Scope] = {}
+        self.root: Scope | None = None
+        self._tasks: list[Task] = []
+        self._calls: list[str] = []
+
+    def enter(self, scope: Scope) -> None:
+        with self.lock:
+            self.scopes[scope.namespace] = scope
+            self.root = self.root if scope.task else scope
+
+    def leave(self, scope: Scope) -> None:
+        with self.lock:
+            self.scopes.pop(scope.namespace, None)
+
+    @contextmanager
+    def running(self, task: Task) -> Iterator[None]:
+        tokens = TASK.set(task), CALLS.set(())
+        with self.lock:
+            self._tasks.append(task)
+        try:
+            yield
+        finally:
+            with self.lock:
+                self._tasks.remove(task)
+            TASK.reset(tokens[0])
+            CALLS.reset(tokens[1])
+
+    @contextmanager
+    def calling(self, call: str) -> Iterator[None]:
+        with self.lock:
+            self._calls.append(call)
+        try:
+            yield
+        finally:
+            with self.lock:
+                self._calls.remove(call)
+
+    def task(self) -> Task | None:
+        """The caller's task. A thread that the agent started has none, and gets the newest."""
+        with self.lock:
+            return TASK.get() or (self._tasks[-1] if self._tasks else None)
+
+    def is_idle(self) -> bool:
+        """Whether all that is going on waits, in the end, for a blocked scope."""
+        with self.lock:
+            scopes = list(self.scopes.values())
+            waiting = {scope.task for scope in scopes} | {task.caller for task in self._tasks}
+            busy = {task.scope for task in self._tasks}
+            enclosing = {call for scope in scopes for call in scope.calls}
+            return (
+                all(scope.blocked or scope in busy for scope in scopes)
+                and waiting.issuperset(self._tasks)
+                and enclosing.issuperset(self._calls)
+            )

@@ -1,0 +1,39 @@
+"""An exception as a person wants to read it."""
+
+from __future__ import annotations
+
+import os
+import sysconfig
+import traceback
+
+from ..errors import ForkpointError
+
+_ENGINE = os.path.dirname(os.path.dirname(__file__))
+_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+
+
+def summary_of(error: BaseException) -> str:
+    return str(error) if isinstance(error, ForkpointError) else f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def users_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    """The frames in the user's own code, of the deepest cause that has any."""
+    found: list[traceback.FrameSummary] = []
+    seen: set[int] = set()
+    cause: BaseException | None = error
+    while cause and id(cause) not in seen:
+        seen.add(id(cause))
+        found = [frame for frame in traceback.extract_tb(cause.__traceback__) if _is_users(frame.filename)] or found
+        cause = cause.__cause__ or (None if cause.__suppress_context__ else cause.__context__)
+    return found
+
+
+def traceback_of(error: BaseException) -> str:
+    whole = "".join(traceback.format_exception(error))
+    if frames := users_frames(error):
+        return f"In your code:\n{''.join(traceback.format_list(frames))}{summary_of(error)}\n\n{whole}"
+    return f"{summary_of(error)}\n\n{whole}"
+
+
+def _is_users(path: str) -> bool:
+    return not path.startswith((_ENGINE, *_LIBRARIES, "<")) and "site-packages" not in path

@@ -1,0 +1,67 @@
+"""What Forkpoint keeps in a checkpoint's metadata, so that a fork needs to guess nothing."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from ..errors import RestoreError
+from ..values.cells import FORMAT
+
+KEY = "forkpoint"
+
+
+@dataclass(frozen=True)
+class Link:
+    """A task that a scope is inside, as it stood when the scope was entered."""
+
+    namespace: str
+    checkpoint: str
+    task: str
+    task_id: str
+    answers: str | None = None  # a cell: what `interrupt()` had returned to the task by then
+    finished: list[str] = field(default_factory=list)  # the `@task`s that had their result by then
+
+    @property
+    def place(self) -> tuple[str, str, str]:
+        return self.namespace, self.checkpoint, self.task
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Tells apart the graphs that one task calls, in whatever order they start."""
+
+    callee: str
+    input: str = ""
+    calls: list[str] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)
+    index: int = 0
+
+
+@dataclass(frozen=True)
+class Mark:
+    kind: str
+    number: int | None  # None if the timeline does not show this checkpoint
+    born: str  # the id of the first checkpoint of this call of the graph
+    budget_from: int  # the step from which the recursion limit counts
+    state: str  # a cell
+    keys: list[str]  # the channels that are state
+    input_keys: list[str]  # the keys of a pending input that show as state
+    ran: list[str]
+    next: list[str]
+    lost: list[list[str]]
+    slot: Slot
+    links: list[Link]
+    format: int = FORMAT
+
+    def stored(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def of(cls, metadata: Any) -> Mark | None:
+        data = metadata.get(KEY)
+        if data is None:
+            return None
+        if data["format"] > FORMAT:
+            raise RestoreError("A newer Forkpoint wrote this checkpoint. Upgrade Forkpoint to use it.")
+        return cls(**{**data, "slot": Slot(**data["slot"]), "links": [Link(**link) for link in data["links"]]})

@@ -1,0 +1,89 @@
+"""The run that this process is recording. There is at most one."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ..errors import InvalidError
+from ..text import one_line, storable
+from . import failures
+from .activity import Activity, Task
+from .calls import Calls
+from .gate import Gate
+from .journal import Journal
+from .output import Output
+from .recorder import Recorder
+from .timeline import RunSaver
+
+
+class Session:
+    current: Session | None = None
+    _refusing = False
+
+    def __init__(self, recorder: Recorder, park: Callable[[], None]) -> None:
+        self.recorder, self.database, self.run = recorder, recorder.database, recorder.run
+        self.activity = Activity()
+        self.output = Output(recorder, self.activity)
+        self.gate = Gate(recorder, self.activity, park)
+        self.saver = RunSaver(recorder, self.output, self.gate)
+        self.journal = Journal(recorder, self.saver.slots_of)
+        self.calls = Calls(recorder, self.activity, self.output, self.journal)
+        self.fork_scope = self._unentered_fork_scope()
+        self.fresh_limit = False  # LangGraph counts its recursion limit anew after an interrupt
+        self._reported: list[BaseException] = []
+
+    @classmethod
+    def in_step(cls) -> tuple[Session, Task] | None:
+        """The session and the task, if the caller is part of a step."""
+        if cls._refusing:
+            raise InvalidError("Routing calls a model or a tool, which Forkpoint does not do before a fork starts.")
+        task = cls.current and cls.current.activity.task()
+        return (cls.current, task) if cls.current and task else None
+
+    @classmethod
+    @contextmanager
+    def refusing_calls(cls) -> Iterator[None]:
+        cls._refusing = True
+        try:
+            yield
+        finally:
+            cls._refusing = False
+
+    def pending_input(self) -> dict[str, Any] | None:
+        """`{"input": ...}` until the turn's first checkpoint is stored."""
+        row = self.database.rows("select pending from runs_run where id = %s", self.run.id)[0]
+        pending: dict[str, Any] | None = json.loads(row["pending"])
+        return pending
+
+    def report(self, error: BaseException) -> None:
+        """Logs a traceback once, at the innermost step that the error passes through."""
+        if not any(error is known for known in self._reported):
+            self._reported.append(error)
+            self.output.log("traceback", failures.traceback_of(error))
+
+    def finish(self, output: Any, gist: str) -> None:
+        self._end(status="finished", output=self.database.encoder().view(output), outcome=storable(one_line(gist, 200)))
+
+    def fail(self, error: BaseException) -> None:
+        if self.activity.root:
+            self.report(error)
+        self._end(status="failed", error=storable(failures.summary_of(error))[:4000])
+
+    def _end(self, **values: Any) -> None:
+        with self.recorder.change_status():
+            self.output.write_pending()
+            self.database.rows(
+                "update runs_call set status = 'stopped' where run_id = %s and status = 'running'", self.run.id
+            )
+            self.recorder.set(holder=None, note="", **values)
+
+    def _unentered_fork_scope(self) -> tuple[str, list[str]] | None:
+        """The subgraph that a new fork must get back into, and the namespaces around it."""
+        if self.run.forked_at is None or self.saver.head != self.run.forked_at:
+            return None
+        query = "select namespace, enclosing from runs_checkpoint where run_id = %s and number = %s"
+        row = self.database.rows(query, self.run.id, self.run.forked_at)[0]
+        return (row["namespace"], row["enclosing"]) if row["enclosing"] else None

@@ -1,0 +1,150 @@
+"""Commits a checkpoint, its timeline row and its notice together."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
+
+from .. import notices
+from ..text import storable
+from . import marks
+from .activity import Scope
+from .gate import Gate
+from .marks import Mark, Slot
+from .output import Output
+from .recorder import Recorder
+from .saver import CellSaver
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A checkpoint's values, encoded before any later step can change them."""
+
+    scope: Scope
+    cells: dict[str, str]
+    mark: Mark
+    shown: bool
+    step: str
+    gist: str
+    seconds: float | None
+    sends: str | None
+
+
+class RunSaver(CellSaver):
+    """Keeps a run in its own thread, while the agent sees one thread id across the family."""
+
+    def __init__(self, recorder: Recorder, output: Output, gate: Gate) -> None:
+        super().__init__(recorder.database)
+        self._recorder, self._output, self._gate = recorder, output, gate
+        self._snapshots: dict[tuple[str, int], Snapshot] = {}
+        self.head: int | None = self.database.rows("select head from runs_run where id = %s", recorder.run.id)[0][
+            "head"
+        ]
+        self.store_mark: Callable[[], int | None] = lambda: None
+
+    def expect(self, step: int, snapshot: Snapshot) -> None:
+        self._snapshots[snapshot.scope.namespace, step] = snapshot
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        snapshot = self._snapshots.pop((config["configurable"].get("checkpoint_ns", ""), metadata["step"]), None)
+        if snapshot is None:
+            return _seen_as(super().put(self._own(config), checkpoint, metadata, new_versions), config)
+        scope = snapshot.scope
+        with self._recorder.commit(f"{self._recorder.page} {notices.RUNS}") as wishes:
+            self._output.write_pending(snapshot.step)
+            number = self._add_row(snapshot, checkpoint["id"]) if snapshot.shown else None
+            mark = replace(snapshot.mark, number=number, born=snapshot.mark.born or checkpoint["id"])
+            kept = {key: metadata.get(key) for key in ("source", "step", "parents")}
+            saved = self.put_cells(self._own(config), checkpoint, snapshot.cells, {**kept, marks.KEY: mark.stored()})
+            if scope.task is None and metadata["source"] == "input":
+                self._recorder.set(pending="null")
+        scope.mark, scope.step = mark, checkpoint["id"]
+        if number is not None and (mark.next or scope.task):
+            self._gate.reach(scope, wishes)
+        scope.started = self._gate.clock()
+        return _seen_as(saved, config)
+
+    def _add_row(self, snapshot: Snapshot, checkpoint_id: str) -> int:
+        scope, mark = snapshot.scope, snapshot.mark
+        number = self.head = 0 if self.head is None else self.head + 1
+        before, scope.shown = scope.shown, mark.state
+        self._recorder.add(
+            "runs_checkpoint",
+            number=number,
+            namespace=scope.namespace,
+            checkpoint_id=checkpoint_id,
+            kind=mark.kind,
+            scope=[storable(name) for name in scope.names],
+            enclosing=list(dict.fromkeys(link.namespace for link in mark.links)),
+            ran=mark.ran,
+            next=mark.next,
+            state=mark.state,
+            before=before,
+            sends=snapshot.sends,
+            lost=json.dumps(mark.lost),
+            step=snapshot.step,
+            recorded_by=self._recorder.run.id,
+            gist=storable(snapshot.gist),
+            seconds=snapshot.seconds,
+            store_mark=self.store_mark(),
+        )
+        seconds = (snapshot.seconds or 0) if scope.task is None else 0
+        self.database.rows(
+            "update runs_run set head = %s, seconds = seconds + %s where id = %s",
+            number,
+            seconds,
+            self._recorder.run.id,
+        )
+        return number
+
+    def writing(self) -> AbstractContextManager[Any]:
+        return self._recorder.commit("", durable=False)  # the next checkpoint's commit makes it durable
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        super().put_writes(self._own(config), writes, task_id, task_path)
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        found = super().get_tuple(self._own(config))
+        return _tuple_seen_as(found, config) if found else None
+
+    def slots_of(self, task: str) -> list[Slot]:
+        """The graphs that a task had called before it was interrupted, paused or forked."""
+        rows = self.database.rows(
+            "select distinct metadata -> %s -> 'slot' as slot from checkpoints"
+            " where thread_id = %s and metadata -> %s -> 'links' -> -1 ->> 'task' = %s",
+            marks.KEY,
+            self._recorder.run.id,
+            marks.KEY,
+            task,
+        )
+        return sorted((Slot(**row["slot"]) for row in rows), key=lambda slot: slot.index)
+
+    def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
+        config = config or {"configurable": {}}
+        return (_tuple_seen_as(found, config) for found in super().list(self._own(config), **options))
+
+    def _own(self, config: RunnableConfig) -> RunnableConfig:
+        return {"configurable": {**config["configurable"], "thread_id": self._recorder.run.id}}
+
+
+def _seen_as(own: RunnableConfig, asked: RunnableConfig) -> RunnableConfig:
+    return {"configurable": {**own["configurable"], "thread_id": asked["configurable"].get("thread_id")}}
+
+
+def _tuple_seen_as(found: CheckpointTuple, asked: RunnableConfig) -> CheckpointTuple:
+    parent = _seen_as(found.parent_config, asked) if found.parent_config else None
+    return found._replace(config=_seen_as(found.config, asked), parent_config=parent)

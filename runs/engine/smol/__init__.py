@@ -1,0 +1,1 @@
+"""The smolagents driver."""

@@ -1,0 +1,111 @@
+"""Drives every `agent.run()` with a small graph, so an agent inside a step is simply a subgraph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypedDict
+
+from langgraph.config import get_config
+from langgraph.graph import END, START, StateGraph
+from rich.console import Console
+from smolagents import RunResult
+from smolagents.memory import FinalAnswerStep
+
+from ..graphs import gists
+from ..graphs.internals import checkpointer_of
+from ..graphs.layout import DRIVER
+from ..loading.opening import Opened
+from ..recording.session import Session
+from . import internals, snapshots, wrapping
+from .stepping import Stepper
+
+STEPS = ("plan", "think", "act", "finish")
+
+
+class State(TypedDict):
+    task: Any
+    system_prompt: Any
+    memory: Any
+    variables: Any
+    action: Any
+    __driver__: Any
+
+
+class _Root:
+    """The agent that the run is of, until its `run` reaches the loop."""
+
+    agent: Any = None
+    config: Any = None
+    resumes = False
+
+
+def install() -> None:
+    internals.replace_loop(_steps)
+
+
+def prepare(session: Session) -> None:
+    """Call it once the user's code is imported, for a run of either style."""
+    internals.keep_code_on_its_thread(session.gate.clock)
+    wrapping.wrap_classes()
+
+
+def run(session: Session, opened: Opened) -> tuple[Any, str]:
+    """Returns the final answer, and a line that sums it up."""
+    agent, pending = opened.subject, session.pending_input()
+    config: Any = {"configurable": {"thread_id": opened.config["configurable"]["thread_id"]}}
+    _Root.agent, _Root.config, _Root.resumes = agent, config, pending is None
+    _quieten(agent)
+    session.calls.start_over()
+    earlier = session.saver.get_tuple(config)
+    values = earlier.checkpoint["channel_values"] if earlier else {}
+    if pending is None:
+        answer = agent.run(values.get(START, values)["task"])
+    elif earlier:
+        snapshots.ready(session.database, agent).restore(values, values[DRIVER])
+        answer = agent.run(**{**opened.options, **opened.input(pending["input"]), "reset": False})
+    else:
+        answer = agent.run(**{**opened.options, **opened.input(pending["input"])})
+    answer = answer.output if isinstance(answer, RunResult) else answer
+    return answer, gists.brief(answer)
+
+
+def _steps(agent: Any, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
+    session = Session.current
+    is_root, _Root.agent = (True, None) if agent is _Root.agent else (False, _Root.agent)
+    if session is None or not (is_root or _is_in_recorded_step(session)):
+        yield from internals.plain_steps(agent, task=task, max_steps=max_steps, images=images)
+        return
+    _quieten(agent)
+    wrapping.wrap_classes(agent.model)
+    stepper = Stepper(session, agent, max_steps, images)
+    graph = _graph(stepper).compile(checkpointer=session.saver if is_root else None)
+    entry = None if is_root and _Root.resumes else stepper.start()
+    state: Any = None
+    for state in graph.stream(entry, _Root.config if is_root else None, stream_mode="values"):  # noqa: B007
+        events, stepper.pending = stepper.pending, []
+        yield from events
+    stepper.wake(state)  # no step ran if the agent had finished before a fork or a restart
+    yield FinalAnswerStep(stepper.answer)
+
+
+def _graph(stepper: Stepper) -> Any:
+    graph: Any = StateGraph(State)
+    for name in (START, *STEPS):
+        if name != START:
+            graph.add_node(name, getattr(stepper, name), input_schema=State)
+        graph.add_conditional_edges(name, lambda state: state[DRIVER]["next"], [*STEPS, END])
+    return graph
+
+
+def _is_in_recorded_step(session: Session) -> bool:
+    try:
+        return checkpointer_of(get_config()) is session.saver
+    except RuntimeError:
+        return False
+
+
+def _quieten(agent: Any) -> None:
+    """The timeline shows all that the agent's console would, so its panels stay out of the logs."""
+    agent.logger.console = Console(quiet=True)
+    for member in agent.managed_agents.values():
+        _quieten(member)

@@ -1,0 +1,1 @@
+"""Content-addressed values: exact for the agent, readable as JSON for everyone else."""

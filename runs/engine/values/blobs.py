@@ -1,0 +1,60 @@
+"""Bytes, stored once under their digest."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from psycopg import Connection
+
+Fetch = Callable[[Sequence[str]], dict[str, bytes]]
+
+
+def digest(data: bytes | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+class Blobs:
+    """New blobs wait in memory until `flush`, so they commit with the row that refers to them."""
+
+    def __init__(self, connection: Connection[Any], lock: threading.RLock) -> None:
+        self._connection = connection
+        self._connection_lock = lock
+        self._lock = threading.Lock()
+        self._stored: set[str] = set()
+        self._waiting: dict[str, bytes] = {}
+
+    def put(self, data: bytes | memoryview) -> str:
+        key = digest(data)
+        if key not in self._stored:
+            with self._lock:
+                self._waiting[key] = bytes(data)
+        return key
+
+    def fetch(self, keys: Sequence[str]) -> dict[str, bytes]:
+        with self._connection_lock:
+            with self._lock:
+                found = {key: self._waiting[key] for key in keys if key in self._waiting}
+            if missing := [key for key in keys if key not in found]:
+                query = "select digest, data from runs_blob where digest = any(%s)"
+                rows = self._connection.execute(query, [missing], binary=True).fetchall()
+                found.update((row["digest"], row["data"]) for row in rows)
+                self._stored.update(row["digest"] for row in rows)
+        return found
+
+    def flush(self) -> None:
+        """Call it inside the transaction."""
+        with self._connection_lock:
+            with self._lock:
+                waiting, self._waiting = self._waiting, {}
+            # In one order for every run, or two that store the same values would deadlock.
+            if keys := sorted(waiting):
+                self._connection.execute(
+                    "insert into runs_blob (digest, data)"
+                    " select * from unnest(%b::text[], %b::bytea[]) on conflict do nothing",
+                    [keys, [waiting[key] for key in keys]],
+                )
+                self._stored.update(keys)

@@ -1,0 +1,77 @@
+"""What differs between two stored values. Parts with the same digest are never read."""
+
+from __future__ import annotations
+
+import difflib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .reading import Value
+
+
+@dataclass(frozen=True)
+class Change:
+    """The path is in the new value, unless the part was removed."""
+
+    path: tuple[str, ...]
+    old: Value | None
+    new: Value | None
+
+
+def changes(old: Value, new: Value, path: tuple[str, ...] = ()) -> Iterator[Change]:
+    if _text(old) == _text(new):
+        return
+    if (old.kind, old.type) != (new.kind, new.type):
+        yield Change(path, old, new)
+    elif old.kind == "scalar":
+        if json.dumps(old.scalar) != json.dumps(new.scalar):
+            yield Change(path, old, new)
+    elif old.kind == "list":
+        yield from _list_changes(old, new, path)
+    else:
+        found = list(_field_changes(old, new, path))
+        # A table or an image shows only a part of itself, or reads best whole.
+        if found and old.kind == "object" and _is_whole(new):
+            found = [Change(path, old, new)]
+        yield from found
+
+
+def _is_whole(value: Value) -> bool:
+    return bool({"digest", "png"} & {key for key, _ in value.entries()})
+
+
+def _text(value: Value) -> str:
+    return json.dumps(value.cell)
+
+
+def _field_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Change]:
+    before = dict(old.entries())
+    for key, value in new.entries():
+        if key in before:
+            yield from changes(before.pop(key), value, (*path, key))
+        else:
+            yield Change((*path, key), None, value)
+    for key, value in before.items():
+        yield Change((*path, key), value, None)
+
+
+def _list_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Change]:
+    before, after = old.entries(), new.entries()
+    start = 0
+    while start < min(len(before), len(after)) and _text(before[start][1]) == _text(after[start][1]):
+        start += 1
+    before, after = before[start:], after[start:]
+    for gone, come in _blocks([_text(value) for _, value in before], [_text(value) for _, value in after]):
+        removed, added = before[gone], after[come]
+        for (_, was), (key, now) in zip(removed, added, strict=False):
+            yield from changes(was, now, (*path, key))
+        yield from (Change((*path, key), was, None) for key, was in removed[len(added) :])
+        yield from (Change((*path, key), None, now) for key, now in added[len(removed) :])
+
+
+def _blocks(before: list[str], after: list[str]) -> list[tuple[slice, slice]]:
+    if len(before) * len(after) > 1_000_000:  # matching is quadratic: compare by position instead
+        return [(slice(None), slice(None))]
+    opcodes = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    return [(slice(a, b), slice(c, d)) for tag, a, b, c, d in opcodes if tag != "equal"]

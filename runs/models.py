@@ -1,0 +1,205 @@
+"""The tables. Agent processes write to them with SQL, so every column that they skip has a database default.
+
+A column that is said to hold a cell holds JSON text in the form of `runs.engine.values.cells`.
+"""
+
+from __future__ import annotations
+
+import uuid
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models.functions import Now
+
+from runs.fields import JSONText
+
+
+class Status(models.TextChoices):
+    DRAFT = "draft"  # a fork whose edit is being checked; never shown
+    QUEUED = "queued"
+    RUNNING = "running"
+    PAUSED = "paused"
+    WAITING = "waiting"
+    FINISHED = "finished"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ENDED = (Status.FINISHED, Status.FAILED, Status.CANCELLED)
+
+
+class Agent(models.Model):
+    name = models.TextField(primary_key=True)
+    kind = models.TextField()
+    target = JSONText()
+    error = models.TextField(null=True)
+    warning = models.TextField(default="")
+    label = models.TextField(default="")
+    description = JSONText(default=dict)
+    code = models.TextField(default="", help_text="A digest of the project's files that it loads.")
+    is_loading = models.BooleanField(default=True)
+    position = models.IntegerField(default=0)
+    offered_by = ArrayField(models.IntegerField(), default=list, help_text="The keys of the workers that have it.")
+
+    @property
+    def problem(self) -> str | None:
+        """Why it cannot be run now."""
+        still = "It is still being imported. If that goes on, look for code at its top level that waits or loops."
+        return self.error or (still if self.is_loading else None)
+
+
+class Run(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    agent = models.TextField()
+    kind = models.TextField()
+    label = models.TextField(default="")
+    code = models.TextField(default="", help_text="The agent's code digest when a process first took the run.")
+    title = models.TextField()
+    input = JSONText()
+    context = JSONText()
+    config = JSONText(default=dict)
+    pending = JSONText(help_text='{"input": ...} until the first checkpoint of that turn is stored.')
+
+    status = models.TextField(choices=Status)
+    pause = models.BooleanField(default=False, help_text="Stop at the next checkpoint.")
+    breakpoints = ArrayField(models.TextField(), default=list)
+    note = models.TextField(default="", help_text="Why it is paused.")
+    holder = models.TextField(null=True, help_text="The one process that may write to the run.")
+    worker = models.IntegerField(null=True)
+
+    family = models.UUIDField(db_index=True)
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="forks")
+    forked_at = models.IntegerField(null=True)
+    inherits = JSONText(default=list, help_text="[run, first, last] for the checkpoints that ancestors hold.")
+    edit = models.TextField(default="")
+    journal = JSONText(default=list, help_text="Ancestors' calls that the steps around the fork point had finished.")
+    store_view = JSONText(default=None, help_text="For a fork, the writes to the Store that it inherits.")
+    store_seed = models.TextField(null=True, help_text="A cell: what the agent's code put in its Store on loading.")
+
+    head = models.IntegerField(null=True)
+    output = models.TextField(null=True, help_text="A cell.")
+    outcome = models.TextField(default="")
+    error = models.TextField(null=True)
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+    seconds = models.FloatField(default=0)
+
+    is_deleted = models.BooleanField(default=False, help_text="Kept, unseen, while forks inherit from it.")
+    created_at = models.DateTimeField(db_default=Now(), db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["status"], name="runs_run_status")]
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in ENDED
+
+
+class Checkpoint(models.Model):
+    """A timeline row: a checkpoint, and the step that led to it."""
+
+    run = models.ForeignKey(Run, models.CASCADE, db_index=False, related_name="+")
+    number = models.IntegerField()
+    namespace = models.TextField()
+    checkpoint_id = models.TextField()
+    kind = models.TextField()
+    scope = ArrayField(models.TextField())
+    enclosing = ArrayField(models.TextField(), help_text="The namespaces around this one.")
+    ran = ArrayField(models.TextField())
+    next = ArrayField(models.TextField())
+    state = models.TextField(help_text="A cell.")
+    before = models.TextField(null=True, help_text="A cell: the state that the step started from.")
+    unedited = models.TextField(null=True, help_text="A cell: at a fork point, the state that the step left.")
+    sends = models.TextField(null=True, help_text="A cell: the pending Sends.")
+    lost = JSONText()
+    step = models.TextField(help_text="The id of the checkpoint that the step started from.")
+    recorded_by = models.UUIDField(help_text="The run that has the step's calls and logs.")
+    gist = models.TextField()
+    seconds = models.FloatField(null=True)
+    store_mark = models.BigIntegerField(null=True, help_text="The last write to the Store before it.")
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="runs_checkpoint_number")]
+        indexes = [models.Index(fields=["run", "step"], name="runs_checkpoint_step")]
+
+
+class Call(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, db_index=False, related_name="+")
+    checkpoint = models.IntegerField(help_text="The checkpoint that its step started from.")
+    head = models.IntegerField(help_text="The run's newest checkpoint when it began.")
+    step = models.TextField()
+    task = models.TextField()
+    node = models.TextField()
+    key = models.TextField()
+    kind = models.TextField()
+    name = models.TextField()
+    gist = models.TextField()
+    source = models.TextField()
+    status = models.TextField(help_text="running, finished, failed or stopped")
+    request = models.TextField(help_text="A cell.")
+    result = models.TextField(null=True, help_text="A cell.")
+    error = models.TextField(db_default="")
+    partial = models.TextField(db_default="", help_text="What has streamed so far.")
+    input_tokens = models.IntegerField(null=True)
+    output_tokens = models.IntegerField(null=True)
+    seconds = models.FloatField(null=True)
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        indexes = [models.Index(fields=["run", "step"], name="runs_call_step")]
+
+
+class Log(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, db_index=False, related_name="+")
+    step = models.TextField()
+    node = models.TextField()
+    kind = models.TextField(help_text="output, traceback or note")
+    text = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["run", "step"], name="runs_log_step")]
+
+
+class Approval(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    checkpoint = models.IntegerField()
+    kind = models.TextField()
+    key = models.TextField(help_text="The interrupt's id.")
+    value = models.TextField(help_text="A cell.")
+    schema = JSONText()
+    status = models.TextField(db_default="pending", help_text="pending, decided or withdrawn")
+    decision = models.TextField(null=True)
+    answer = JSONText(null=True)
+    delivered = models.BooleanField(db_default=False)
+    created_at = models.DateTimeField(db_default=Now())
+    decided_at = models.DateTimeField(null=True)
+
+
+class StoreWrite(models.Model):
+    """One write to a LangGraph Store. They are never changed, so a Store can be read as of any checkpoint."""
+
+    owner = models.TextField(help_text='"agent NAME" for the Store that new runs share, or a fork\'s id.')
+    run = models.UUIDField(db_index=True)
+    task = models.TextField()
+    place = models.TextField(help_text="JSON: the namespace and the key.")
+    value = models.TextField(null=True, help_text="A cell, or null for a deletion.")
+    index = models.TextField(help_text="JSON: the fields to embed.")
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        indexes = [models.Index(fields=["owner", "id"], name="runs_storewrite_owner")]
+
+
+class Check(models.Model):
+    """A question from a web process to an agent process. It lives until it is answered."""
+
+    order = JSONText()
+    answer = JSONText(null=True)
+    created_at = models.DateTimeField(db_default=Now())
+
+
+class Blob(models.Model):
+    digest = models.TextField(primary_key=True, db_collation="C")
+    data = models.BinaryField()

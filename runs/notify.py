@@ -1,0 +1,27 @@
+"""Rings pages and workers. Inside a transaction, the notice goes out when that commits."""
+
+from django.db import connection
+
+from runs.engine import notices
+from runs.models import Run
+
+
+def run_changed(run: Run) -> None:
+    _send(notices.PAGES, notices.status_groups(run.id, run.family))
+
+
+def agents_changed() -> None:
+    _send(notices.PAGES, notices.AGENTS)
+
+
+def stop_process(run: Run) -> None:
+    _send(notices.WORKERS, f"stop {run.id}")
+
+
+def reload_agents() -> None:
+    _send(notices.WORKERS, "reload")
+
+
+def _send(channel: str, payload: str) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("select pg_notify(%s, %s)", [channel, payload])

@@ -1,0 +1,1 @@
+"""The files and arguments in which users say where their agents are."""

@@ -1,0 +1,72 @@
+"""The environment that an agent's process gets."""
+
+from __future__ import annotations
+
+import io
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from dotenv import dotenv_values
+from dotenv.parser import parse_stream
+
+from runs.engine.errors import LoadError
+from runs.engine.loading.sources import Stamps, stamp
+from runs.engine.loading.target import Target
+from runs.projects import manifest
+from runs.projects.files import read_text
+
+USERS_SETTINGS = "FORKPOINT_USERS_DJANGO_SETTINGS"
+_OURS = ("FORKPOINT_TOKEN", "FORKPOINT_DATABASE_URL", USERS_SETTINGS, "DJANGO_SETTINGS_MODULE")
+
+
+@dataclass(frozen=True)
+class Environment:
+    variables: dict[str, str]
+    warning: str = ""
+
+
+def stamps_of(target: Target) -> Stamps:
+    """The files that decide the environment."""
+    try:
+        source = _source(target)
+    except LoadError:
+        source = None
+    files = [*([target.project] if target.project else []), *([str(source)] if isinstance(source, Path) else [])]
+    return {path: stamp(path) for path in files}
+
+
+def of(target: Target) -> Environment:
+    """The command's own, less Forkpoint's secrets, with the project's variables on top."""
+    variables = {name: value for name, value in os.environ.items() if name not in _OURS}
+    if settings := os.environ.get(USERS_SETTINGS):
+        variables["DJANGO_SETTINGS_MODULE"] = settings
+    variables.setdefault("PYTHONHASHSEED", "0")  # a set then has the same order in a fork
+    source = _source(target)
+    if not isinstance(source, Path):
+        return Environment({**variables, **(source or {})})
+    if not source.is_file():
+        return Environment(
+            variables, f"{manifest.NAME} names {source}, which does not exist." if target.project else ""
+        )
+    # Only a project file says that .env wins. A script's load_dotenv() would leave the environment alone.
+    return Environment({**variables, **read(source)} if target.project else {**read(source), **variables})
+
+
+def read(path: Path) -> dict[str, str]:
+    text = read_text(path)
+    for binding in parse_stream(io.StringIO(text)):
+        typed = binding.original.string
+        line = binding.original.line + typed[: len(typed) - len(typed.lstrip())].count("\n")
+        if binding.error or (binding.key is not None and binding.value is None and not binding.key.isidentifier()):
+            cause = "a quote is not closed" if typed.count('"') % 2 or typed.count("'") % 2 else "it is not NAME=value"
+            raise LoadError(f"{path}, line {line}: {cause}. Fix the line, or start it with #.")
+        if binding.value and binding.value[0] in "“‘" and binding.value[-1] in "”’":
+            raise LoadError(
+                f"{path}, line {line}: the curly quotes would become part of {binding.key}. Use plain ones."
+            )
+    return {name: value for name, value in dotenv_values(stream=io.StringIO(text)).items() if value is not None}
+
+
+def _source(target: Target) -> Path | dict[str, str] | None:
+    return manifest.read(Path(target.project)).env if target.project else Path(target.root) / ".env"

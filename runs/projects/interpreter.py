@@ -1,0 +1,111 @@
+"""The Python that agents run in, and what the engine needs there."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import platformdirs
+from uv import find_uv_bin
+
+from runs.engine.errors import LoadError
+from runs.engine.loading import versions
+
+NEEDS = ("langgraph>=1.2,<1.4", "langgraph-checkpoint-postgres>=3,<4", "psycopg>=3.2", "cloudpickle>=3")
+OLDEST_PYTHON = (3, 10)
+OWN = sys.executable
+_PROBE = """
+import json, sys
+from importlib import metadata
+found = [(it.metadata["Name"], it.version) for it in metadata.distributions()]
+print(json.dumps([sys.version_info[:2], [pair for pair in found if pair[0]]]))
+"""
+
+
+def choose(given: str | None) -> str:
+    """Links are not followed: a virtual environment is known by the path of its interpreter."""
+    if given:
+        found = _in_environment(given) or shutil.which(given)
+        if found is None:
+            raise LoadError(f"--python {given} is not a Python interpreter or a virtual environment.")
+        return os.path.abspath(found)
+    return _in_environment(".venv") or _in_environment(os.environ.get("VIRTUAL_ENV", "")) or sys.executable
+
+
+def extra_packages(python: str) -> list[str]:
+    """A folder of ours with what the environment lacks, for the end of its path. It is made once."""
+    if os.path.dirname(python) == os.path.dirname(sys.executable):
+        return []
+    version, packages = json.loads(_run([python, "-I", "-c", _PROBE], f"{python} did not start"))
+    if tuple(version) < OLDEST_PYTHON:
+        raise LoadError(f"{python} is Python {version[0]}.{version[1]}, and agents need 3.10 or later.")
+    installed = {_normal(name): number for name, number in reversed(packages)}
+    if "langgraph" in installed:
+        versions.check("langgraph", installed["langgraph"], python)
+    key = hashlib.sha256(json.dumps([version, sorted(installed.items()), NEEDS]).encode()).hexdigest()[:16]
+    folder = platformdirs.user_cache_path("forkpoint") / "packages" / key
+    if not folder.is_dir():
+        _install_missing(python, installed, folder)
+    return [str(folder)]
+
+
+def _install_missing(python: str, installed: dict[str, str], folder: Path) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        needs, pins, packages = Path(scratch, "needs.in"), Path(scratch, "pins.txt"), Path(scratch, "packages")
+        needs.write_text(
+            "\n".join([*NEEDS, f"psycopg-binary{'==' + installed['psycopg'] if 'psycopg' in installed else ''}"])
+        )
+        pins.write_text("\n".join(f"{name}=={number}" for name, number in installed.items()))
+        uv, options = [find_uv_bin(), "pip"], ["--python", python, "--quiet", "--no-config"]
+        failure = f"What Forkpoint needs could not be added beside the packages of {python}"
+        _run(
+            [
+                *uv,
+                "compile",
+                str(needs),
+                "-c",
+                str(pins),
+                "--no-header",
+                "--no-annotate",
+                "-o",
+                f"{needs}.txt",
+                *options,
+            ],
+            failure,
+        )
+        resolved = Path(f"{needs}.txt").read_text()
+        missing = [line for line in resolved.split() if _normal(line.partition("==")[0]) not in installed]
+        packages.mkdir()
+        if missing:
+            _run([*uv, "install", "--no-deps", "--target", str(packages), *missing, *options], failure)
+        if not folder.exists():  # another worker may have been quicker
+            packages.rename(folder)
+
+
+def _in_environment(folder: str) -> str | None:
+    python = os.path.join(folder, "bin", "python")
+    return os.path.abspath(python) if folder and os.access(python, os.X_OK) else None
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _run(command: list[str], failure: str) -> str:
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, timeout=600, stdin=subprocess.DEVNULL, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise LoadError(f"{failure}: {error}") from error
+    if done.returncode:
+        raise LoadError(f"{failure}:\n{done.stderr.strip()[-1500:]}")
+    return done.stdout

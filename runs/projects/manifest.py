@@ -1,0 +1,122 @@
+"""`langgraph.json`."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from runs.engine.errors import LoadError
+from runs.projects.files import read_text
+
+NAME = "langgraph.json"
+_OTHER_LANGUAGES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx", ".jsx")
+_STRING = re.compile(r'"((?:[^"\\\n]|\\.)*)"')
+_WINDOWS_PATH = re.compile(r"\.{1,2}\\[^\\]|.*\\[^\\]*\.py:|.*\\\.env")
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    place: str
+    about: str
+
+
+@dataclass(frozen=True)
+class Manifest:
+    folder: Path
+    graphs: list[Entry]
+    skipped: list[str]
+    dependencies: list[Path]
+    env: Path | dict[str, str] | None
+
+
+def read(path: Path) -> Manifest:
+    data = _parse(path)
+    graphs = data.get("graphs") if isinstance(data, dict) else None
+    if not isinstance(graphs, dict) or not graphs:
+        raise LoadError(f'{path} names no graphs. Add some, as in "graphs": {{"agent": "./agent.py:graph"}}.')
+    entries = [_entry(path, name, value) for name, value in graphs.items()]
+    python = [
+        entry
+        for entry in entries
+        if not entry.place.rpartition(":")[0].endswith(_OTHER_LANGUAGES) and not entry.place.endswith(_OTHER_LANGUAGES)
+    ]
+    listed = data.get("dependencies") if isinstance(data.get("dependencies"), list) else []
+    folders = [
+        (path.parent / slashed(item)).resolve()
+        for item in listed
+        if isinstance(item, str) and item.strip().startswith(".")
+    ]
+    skipped = [entry.name for entry in entries if entry not in python]
+    return Manifest(path.parent, python, skipped, folders, _env(path, data.get("env")))
+
+
+def slashed(path: str) -> str:
+    return path.strip().replace("\\", "/")
+
+
+def _parse(path: Path) -> Any:
+    def no_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in found and found[key] != value:
+                lines = [
+                    str(at)
+                    for at, line in enumerate(text.split("\n"), 1)
+                    if json.dumps(key, ensure_ascii=False) in line
+                ]
+                raise LoadError(
+                    f"{path}, lines {' and '.join(lines[-2:])}: {key!r} is given twice. Remove or rename one."
+                )
+            found[key] = value
+        return found
+
+    def as_typed(string: re.Match[str]) -> str:
+        """In ".\\new\\agent.py:graph", typed with single backslashes, JSON would see a line break."""
+        return (
+            '"' + re.sub(r"\\+", "/", string[1]) + '"'
+            if _WINDOWS_PATH.match(string[1]) and '\\"' not in string[1] and "\\u" not in string[1]
+            else string[0]
+        )
+
+    text = _STRING.sub(as_typed, read_text(path))
+    try:
+        return json.loads(text, object_pairs_hook=no_twins)
+    except json.JSONDecodeError as error:
+        raise LoadError(f"{path}, line {error.lineno}, column {error.colno}: {_cause(error)}") from error
+    except RecursionError:
+        raise LoadError(f"{path} is nested too deep to read.") from None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip()
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments. Remove this one."
+    if after.startswith(",") or (before.endswith(",") and after.startswith(("}", "]"))):
+        return "JSON allows no comma after the last item. Remove it."
+    if after.startswith(("'", "“", "”")):
+        return 'JSON needs plain double quotes (") around text.'
+    return f"this is not valid JSON ({error.msg})."
+
+
+def _entry(path: Path, name: str, value: Any) -> Entry:
+    place = value.get("path") if isinstance(value, dict) else value
+    if not isinstance(place, str) or not place.strip():
+        raise LoadError(f'{path}: the graph {name!r} needs a path, as in "./agent.py:graph".')
+    about = value.get("description") if isinstance(value, dict) else None
+    return Entry(name, slashed(place), about if isinstance(about, str) else "")
+
+
+def _env(path: Path, value: Any) -> Path | dict[str, str] | None:
+    if isinstance(value, dict):
+        return {
+            name: item if isinstance(item, str) else json.dumps(item)
+            for name, item in value.items()
+            if item is not None
+        }
+    if value is not None and not isinstance(value, str):
+        raise LoadError(f'{path}: "env" is the path of a file, or an object of variables.')
+    return (path.parent / slashed(value)).resolve() if value else None

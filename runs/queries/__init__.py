@@ -1,0 +1,1 @@
+"""Reading what is stored. Nothing here imports user code or unpickles."""

@@ -1,0 +1,60 @@
+from __future__ import annotations
+
+from django.db import connection
+from django.db.models import QuerySet
+
+from runs.engine.errors import InvalidError, NotFoundError, UnavailableError, nearest
+from runs.engine.text import printable
+from runs.models import Agent
+
+WORKER_LOCKS = 0x464B50  # a worker holds the advisory lock (WORKER_LOCKS, its key) for as long as it lives
+
+
+def live_workers() -> list[int]:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "select objid::int from pg_locks where locktype = 'advisory' and classid = %s and objsubid = 2"
+            " and database = (select oid from pg_database where datname = current_database())",
+            [WORKER_LOCKS],
+        )
+        return [row[0] for row in cursor.fetchall()]
+
+
+def offered() -> QuerySet[Agent]:
+    """The agents of the workers that are running or, with no worker at all, those last known."""
+    workers, agents = live_workers(), Agent.objects.order_by("position", "name")
+    return agents.filter(offered_by__overlap=workers) if workers else agents.exclude(offered_by=[])
+
+
+def known(name: str) -> Agent | None:
+    return Agent.objects.filter(name=printable(name)).first()
+
+
+def get(name: str) -> Agent:
+    agents = {agent.name: agent for agent in offered()}
+    if name not in agents:
+        raise NotFoundError(f"There is no agent {name!r}. {nearest(name, agents)}")
+    return agents[name]
+
+
+def runnable(name: str) -> Agent:
+    agent = get(name)
+    if agent.error:
+        raise InvalidError(f"{name} does not load. {agent.error}")
+    if agent.is_loading:
+        raise UnavailableError(f"{name} is still loading. Try again in a moment.")
+    return agent
+
+
+def is_served(name: str) -> bool:
+    return Agent.objects.filter(name=name, offered_by__overlap=live_workers()).exists()
+
+
+def forkable(name: str) -> Agent:
+    """Whether it loads today is for the agent process to say."""
+    agent = known(name)
+    if agent is None or not is_served(name):
+        raise UnavailableError(
+            f"No worker has the agent {name!r}, and a fork needs its code. Serve that agent, then try again."
+        )
+    return agent

@@ -1,0 +1,112 @@
+from __future__ import annotations
+
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass
+
+from django.db.models import Max, Q, QuerySet
+
+from runs.engine.errors import InvalidError, NotFoundError, nearest
+from runs.engine.text import printable
+from runs.models import Approval, Run, Status
+
+STATUSES = [status.value for status in Status if status != Status.DRAFT]
+_BULKY = ("input", "pending", "context", "config", "journal", "inherits", "store_view")
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A run in its family's tree. `rails` has, for each level above it, whether more runs follow there."""
+
+    run: Run
+    rails: tuple[bool, ...] = ()
+    is_match: bool = True
+
+
+def visible() -> QuerySet[Run]:
+    return Run.objects.filter(is_deleted=False).exclude(status=Status.DRAFT).order_by("-created_at", "id")
+
+
+def get(key: object, among: QuerySet[Run] | None = None) -> Run:
+    run = (visible() if among is None else among).filter(pk=as_id(key)).first()
+    if run is None:
+        raise NotFoundError(f"There is no run {key}. It may have been deleted.")
+    return run
+
+
+def approval(key: object) -> Approval:
+    found = approvals().filter(pk=as_id(key)).first()
+    if found is None:
+        raise NotFoundError(f"There is no approval {key}.")
+    return found
+
+
+def approvals() -> QuerySet[Approval]:
+    return Approval.objects.filter(run__is_deleted=False).select_related("run").order_by("created_at", "id")
+
+
+def as_id(key: object) -> uuid.UUID:
+    try:
+        return uuid.UUID(str(key))
+    except ValueError:
+        return uuid.UUID(int=0)
+
+
+def matching(agent: str = "", status: str = "", text: str = "") -> QuerySet[Run]:
+    if status and status not in STATUSES:
+        raise InvalidError(f"{status!r} is not a status. {nearest(status, STATUSES)}")
+    found = visible().filter(
+        **{name: printable(value) for name, value in (("agent", agent), ("status", status)) if value}
+    )
+    for word in printable(text).split():
+        fields = ("title", "outcome", "error", "edit", "agent", "id")
+        found = found.filter(Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR))
+    return found
+
+
+def families(matches: QuerySet[Run], offset: int, limit: int) -> tuple[list[Branch], bool]:
+    """A page of families, the one with the newest run first, and whether more follow.
+
+    A run that does not match is there only to lead to a fork that does.
+    """
+    newest = matches.order_by().values("family").annotate(latest=Max("created_at")).order_by("-latest")
+    keys = [row["family"] for row in newest[offset : offset + limit + 1]]
+    members = defaultdict(list)
+    for run in _members(keys[:limit]):
+        members[run.family].append(run)
+    wanted = set(matches.filter(family__in=keys).values_list("id", flat=True))
+    return [branch for key in keys[:limit] for branch in _tree(members[key], wanted)], len(keys) > limit
+
+
+def family(run: Run) -> list[Branch]:
+    members = list(_members([run.family]))
+    return _tree(members, {member.id for member in members if not member.is_deleted})
+
+
+def last_started(agent: str) -> Run | None:
+    return visible().filter(agent=printable(agent), parent=None).first()
+
+
+def agent_names() -> list[str]:
+    return list(visible().order_by("agent").values_list("agent", flat=True).distinct())
+
+
+def _members(keys: list[uuid.UUID]) -> QuerySet[Run]:
+    return Run.objects.filter(family__in=keys).exclude(status=Status.DRAFT).defer(*_BULKY).order_by("created_at")
+
+
+def _tree(members: list[Run], wanted: set[uuid.UUID]) -> list[Branch]:
+    needed = set(wanted)
+    for run in reversed(members):
+        if run.id in needed and run.parent_id:
+            needed.add(run.parent_id)
+    forks = defaultdict(list)
+    for run in members:
+        if run.id in needed:
+            forks[run.parent_id].append(run)
+    tree, stack = [], [Branch(run, (), run.id in wanted) for run in forks[None]]
+    while stack:
+        tree.append(branch := stack.pop())
+        children = forks[branch.run.id]
+        stack += [Branch(run, (*branch.rails, run is not children[-1]), run.id in wanted) for run in reversed(children)]
+    return tree

@@ -1,0 +1,41 @@
+"""The LangGraph Store, as of a checkpoint."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+from django.db import connection
+
+from runs.engine import store_views
+from runs.engine.masking import masked
+from runs.engine.values.reading import Value
+from runs.models import Checkpoint
+from runs.queries import values
+
+
+@dataclass(frozen=True)
+class Item:
+    namespace: list[str]
+    key: str
+    value: Value
+
+
+def view_at(row: Checkpoint) -> store_views.View:
+    holder = row.run
+    owner = store_views.owner_of(holder.agent, holder.id, holder.parent_id is not None)
+    return [*(holder.store_view or []), [owner, row.store_mark or 0]]
+
+
+def contents(row: Checkpoint) -> list[Item]:
+    cells, seed = values.reader(), row.run.store_seed
+    found: dict[str, Value | None] = dict(values.read(seed, cells).entries()) if seed else {}
+    with connection.cursor() as cursor:
+        cursor.execute(store_views.LATEST, store_views.arguments(view_at(row)))
+        found.update({place: None if cell is None else values.read(cell, cells) for _, place, cell, *_ in cursor})
+    return [_item(place, value) for place, value in sorted(found.items()) if value]
+
+
+def _item(place: str, value: Value) -> Item:
+    *namespace, key = (part if isinstance(part, str) else masked(part) for part in json.loads(place))
+    return Item(namespace, key, value)

@@ -1,0 +1,1 @@
+"""The worker: it keeps agents loaded, and gives each run a process."""

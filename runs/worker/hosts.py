@@ -1,0 +1,192 @@
+"""Keeps one agent loaded: a spare process for its next run, and what the pages know of it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from pathlib import Path
+
+from runs.engine.errors import LoadError
+from runs.engine.loading import sources
+from runs.engine.loading.target import Target
+from runs.projects import environment, targets
+from runs.worker import records
+from runs.worker.processes import AgentProcess, Server, describe_exit
+
+logger = logging.getLogger(__name__)
+
+LOAD_TIMEOUT = float(os.environ.get("FORKPOINT_LOAD_TIMEOUT") or 120)
+
+
+class Servers:
+    def __init__(self) -> None:
+        self._servers: dict[str, Server] = {}
+        self._wanted: dict[str, str] = {}
+
+    def of(self, target: Target, variables: dict[str, str]) -> Server:
+        key = self._wanted[target.name] = json.dumps([target.python, variables])
+        if key not in self._servers:
+            self._servers[key] = Server(target.python, variables)
+        return self._servers[key]
+
+    async def stop_unused(self) -> None:
+        for key, server in list(self._servers.items()):
+            if key not in self._wanted.values() and not server.is_in_use():
+                await self._servers.pop(key).stop()
+
+    async def stop(self) -> None:
+        await asyncio.gather(*(server.stop() for server in self._servers.values()))
+
+
+class Host:
+    def __init__(self, target: Target, servers: Servers, database: str) -> None:
+        self.target, self._servers, self._database = target, servers, database
+        self.processes: set[AgentProcess] = set()
+        self.has_loaded = asyncio.Event()
+        self._spare: asyncio.Task[AgentProcess] | None = None
+        self._checker: AgentProcess | None = None
+        self._checking = asyncio.Lock()
+        self._stamps: sources.Stamps = {}
+        self._reload = asyncio.Event()
+        self._wants_spare = False
+
+    async def watch(self) -> None:
+        """Describes the agent now, and again whenever one of its files changes."""
+        while True:
+            self._reload.clear()
+            self._drop_idle()
+            describing = asyncio.create_task(self._describe())
+            try:
+                while not self._reload.is_set() and sources.are_fresh(self._stamps):
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(self._reload.wait(), 0.3)
+            finally:
+                describing.cancel()
+            self._stamps = {}
+
+    def reload(self) -> None:
+        self._reload.set()
+
+    async def take(self) -> AgentProcess:
+        """A process that has today's code and has run nothing."""
+        spare, self._spare = self._spare, None
+        if spare:
+            with contextlib.suppress(LoadError):
+                process = await spare
+                if process.is_usable():
+                    return process
+                self.kill(process)
+        return await self._load()
+
+    def refill(self) -> None:
+        """A script gets no spare, since importing it does things."""
+        if self._spare is None and self._wants_spare:
+            self._spare = asyncio.create_task(self._load())
+            self._spare.add_done_callback(lambda task: task.cancelled() or task.exception())
+
+    @contextlib.asynccontextmanager
+    async def checker(self) -> AsyncIterator[AgentProcess]:
+        """A process for previews, which never runs anything and so can be used again."""
+        async with self._checking:
+            process, self._checker = self._checker, None
+            if process and not process.is_usable():
+                self.kill(process)
+            if process not in self.processes:
+                process = await self.take()
+                self.refill()
+            assert process
+            try:
+                yield process
+            except BaseException:
+                self.kill(process)
+                raise
+            self._checker = process
+
+    def kill(self, process: AgentProcess) -> None:
+        process.kill()
+        self.processes.discard(process)
+
+    def stop(self) -> None:
+        self._drop_idle()
+        for process in list(self.processes):
+            self.kill(process)
+
+    def _drop_idle(self) -> None:
+        spare, self._spare = self._spare, None
+        if spare and not spare.cancel() and not spare.cancelled() and not spare.exception():
+            self.kill(spare.result())
+        if self._checker:
+            self.kill(self._checker)
+
+    async def _describe(self) -> None:
+        self._stamps = environment.stamps_of(self.target)
+        self._stamps.update({self.target.source: sources.stamp(self.target.source)} if self.target.is_file else {})
+        try:
+            self._follow_project()
+            process = await self._load()
+            async with self._patience(process):
+                described = await process.ask({"do": "describe"})
+            self._stamps.update(process.stamps)
+            if described["event"] != "answered":
+                self.kill(process)
+                raise LoadError(described.get("error") or describe_exit(described))
+        except LoadError as error:
+            logger.warning("%s does not load. %s", self.target.name, error)
+            self._wants_spare = False
+            await records.agent_failed(self.target, str(error))
+        else:
+            self._keep_as_spare(process)
+            await records.agent_loaded(
+                self.target, described["answer"], process.code, environment.of(self.target).warning
+            )
+        self.has_loaded.set()
+
+    def _keep_as_spare(self, process: AgentProcess) -> None:
+        async def ready() -> AgentProcess:
+            return process
+
+        self._wants_spare = not process.is_script and self.target.attribute is not None
+        if self._wants_spare and self._spare is None:
+            self._spare = asyncio.create_task(ready())
+        else:
+            self.kill(process)
+
+    def _follow_project(self) -> None:
+        if self.target.project:
+            named = {target.name: target for target in targets.of_project(Path(self.target.project))}
+            if self.target.name not in named:
+                raise LoadError(f"{self.target.project} no longer names it. Restart Forkpoint to get its new agents.")
+            self.target = replace(named[self.target.name], python=self.target.python, setup=self.target.setup)
+
+    async def _load(self) -> AgentProcess:
+        stamps = environment.stamps_of(self.target)
+        process = await self._servers.of(self.target, environment.of(self.target).variables).fork()
+        process.environment = stamps
+        self.processes.add(process)
+        async with self._patience(process):
+            loaded = await process.load(self.target, self._database)
+        self._stamps = {**process.stamps, **self._stamps}
+        if loaded["event"] != "loaded":
+            self.kill(process)
+            raise LoadError(loaded.get("error") or describe_exit(loaded))
+        return process
+
+    @contextlib.asynccontextmanager
+    async def _patience(self, process: AgentProcess) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(LOAD_TIMEOUT):
+                yield
+        except TimeoutError:
+            self.kill(process)
+            raise LoadError(
+                f"Importing it did not finish within {LOAD_TIMEOUT:g} s. Look for code at the top level that waits or"
+                " loops, or raise FORKPOINT_LOAD_TIMEOUT."
+            ) from None
+        except BaseException:
+            self.kill(process)
+            raise

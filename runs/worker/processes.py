@@ -1,0 +1,145 @@
+"""The worker's side of the preloading server and of the agent processes that it forks."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import uuid
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from runs.engine import process
+from runs.engine.errors import LoadError
+from runs.engine.loading import sources
+from runs.engine.loading.target import Target
+from runs.projects import interpreter
+from runs.sockets import socket_folder
+
+Event = dict[str, Any]
+
+_BOOT = str(Path(process.__file__).with_name("boot.py"))
+_LONGEST_LINE = 1 << 28
+
+
+class AgentProcess:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+        self._process: psutil.Process | None = None
+        self.holder = uuid.uuid4().hex
+        self.stamps: sources.Stamps = {}
+        self.environment: sources.Stamps = {}
+        self.code = ""
+        self.is_script = False
+        self.has_run = False
+
+    async def load(self, target: Target, database: str) -> Event:
+        started = await self.hear()
+        if started["event"] != "started":
+            return started
+        self._process = psutil.Process(started["pid"])
+        loaded = await self.ask({"target": asdict(target), "database": database})
+        self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
+        return loaded
+
+    async def ask(self, order: dict[str, Any]) -> Event:
+        self._writer.write(json.dumps(order).encode() + b"\n")
+        event = await self.hear()
+        self.stamps = event.get("stamps", self.stamps)
+        return event
+
+    async def hear(self) -> Event:
+        with contextlib.suppress(ConnectionError):
+            while line := await self._reader.readline():
+                with contextlib.suppress(ValueError):  # a line cut short by the process's death
+                    return dict(json.loads(line))
+        return {"event": "exit", "code": None}
+
+    def is_alive(self) -> bool:
+        return self._process is not None and self._process.is_running()
+
+    def is_usable(self) -> bool:
+        return self.is_alive() and sources.are_fresh(self.stamps | self.environment)
+
+    def kill(self) -> None:
+        """With all that it started, in its process group or not."""
+        if self._process:
+            family = [self._process]
+            with contextlib.suppress(psutil.Error):
+                self._process.suspend()
+                family += self._process.children(recursive=True)
+            with contextlib.suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            for member in family:
+                with contextlib.suppress(psutil.Error):
+                    member.kill()
+        self._process = None
+        self._writer.close()
+
+
+def describe_exit(event: Event) -> str:
+    code = event.get("code")
+    if code is None:
+        return "The agent's process ended unexpectedly."
+    if code < 0:
+        hint = " The system does that when memory runs out." if -code == signal.SIGKILL else ""
+        return f"The agent's process was ended by {signal.Signals(-code).name}.{hint}"
+    return f"The agent's process exited with code {code}."
+
+
+class Server:
+    """One for each interpreter and environment, since libraries read the environment as they load."""
+
+    def __init__(self, python: str, variables: dict[str, str]) -> None:
+        self._python, self._variables = python, variables
+        self._lock = asyncio.Lock()
+        self._process: asyncio.subprocess.Process | None = None
+        self._folder = socket_folder()
+        self._address = os.path.join(self._folder.name, "socket")
+
+    async def fork(self) -> AgentProcess:
+        async with self._lock:
+            if self._process is None or self._process.returncode is not None:
+                await self._start()
+        return AgentProcess(*await asyncio.open_unix_connection(self._address, limit=_LONGEST_LINE))
+
+    async def _start(self) -> None:
+        extra = await asyncio.to_thread(interpreter.extra_packages, self._python)
+        Path(self._address).unlink(missing_ok=True)
+        pipe = asyncio.subprocess.PIPE
+        started = await asyncio.create_subprocess_exec(
+            self._python,
+            _BOOT,
+            self._address,
+            *extra,
+            stdin=pipe,
+            stdout=pipe,
+            env=self._variables,
+            start_new_session=True,
+        )
+        self._process = started
+        assert started.stdout
+        async for line in started.stdout:
+            if line == b"{}\n":
+                return
+            if line.startswith(b'{"error"'):
+                await started.wait()
+                raise LoadError(json.loads(line)["error"])
+        raise LoadError(f"{self._python} exited with code {await started.wait()} while it loaded LangGraph.")
+
+    def is_in_use(self) -> bool:
+        try:
+            return self._lock.locked() or bool(self._process and psutil.Process(self._process.pid).children())
+        except psutil.Error:
+            return False
+
+    async def stop(self) -> None:
+        if self._process and self._process.returncode is None:
+            self._process.kill()
+            await self._process.wait()
+        self._folder.cleanup()

@@ -1,0 +1,20 @@
+// The graph beside the start form. Breakpoints set here go with the new run.
+
+import { showGraph } from "./graph.js";
+
+const breakpoints = new Set();
+
+function onPick(name) {
+  if (!breakpoints.delete(name)) breakpoints.add(name);
+  show();
+}
+
+function show() {
+  const container = document.getElementById("graph");
+  if (!container) return;
+  showGraph(container, JSON.parse(container.dataset.graphs)[""], { breakpoints: [...breakpoints], onPick });
+  document.querySelector("input[name=breakpoints]").value = JSON.stringify([...breakpoints]);
+}
+
+document.addEventListener("htmx:ws:after:message:incoming", show);
+show();

@@ -1,0 +1,137 @@
+// The fork panel, and the edits typed for each checkpoint. They outlive a refusal, a change of tab and a reload.
+
+import { Editor, textOf } from "./editor.js";
+import { showError } from "./page.js";
+
+const byId = (id) => document.getElementById(id);
+const panel = byId("fork");
+const inspector = byId("inspector");
+const storageKey = `edits ${byId("run").dataset.address}`;
+
+const drafts = JSON.parse(sessionStorage.getItem(storageKey) ?? "{}"); // by checkpoint, while its panel is open
+let at;
+let previewTimer;
+let onEdit;
+
+const pathOf = (node) => JSON.parse(node.dataset.path);
+const escaped = (key) => key.replaceAll("~", "~0").replaceAll("/", "~1");
+const target = (draft) => (draft.op === "add" ? `${draft.place}/${escaped(draft.key ?? "-")}` : draft.place);
+const isReady = (draft) => draft.op !== "add" || (draft.key !== "" && draft.text !== "");
+
+function save() {
+  try {
+    sessionStorage.setItem(storageKey, JSON.stringify(drafts));
+  } catch {
+    // Too large to keep across a reload. The page still has it.
+  }
+}
+
+function changed(delay = 250) {
+  save();
+  const edits = (drafts[at] ?? []).filter(isReady).map((draft) => ({ op: draft.op, path: target(draft), text: draft.text, mode: draft.mode }));
+  panel.hidden = !drafts[at];
+  panel.elements.at.value = byId("fork-at").textContent = at;
+  panel.elements.edits.value = JSON.stringify(edits);
+  clearTimeout(previewTimer);
+  if (panel.hidden) return;
+  byId("fork-busy").hidden = false;
+  previewTimer = setTimeout(() => byId("preview").dispatchEvent(new Event("preview")), delay);
+}
+
+function attach(node, draft) {
+  return new Editor(node, draft, {
+    onChange: () => changed(),
+    onUndo: () => {
+      drafts[at] = drafts[at].filter((other) => other !== draft);
+      changed(0);
+    },
+  });
+}
+
+// One value can be on screen twice, in a message and in its list of fields. The first gets the editor.
+function attachAll() {
+  const nodes = [...inspector.querySelectorAll("[data-path]")];
+  for (const draft of drafts[at] ?? []) {
+    const node = Editor.of(draft) ? null : nodes.find((candidate) => pathOf(candidate) === draft.place);
+    if (node) attach(node, draft);
+  }
+}
+
+async function act(node, action) {
+  const place = pathOf(node);
+  const known = action !== "add" && drafts[at]?.find((draft) => draft.place === place && draft.op !== "add");
+  if (known) return Editor.of(known)?.focus();
+  onEdit();
+  const draft = { op: { edit: "replace" }[action] ?? action, place, text: "", mode: "json" };
+  if (action === "add" && node.dataset.kind === "dict") draft.key = "";
+  if (action === "add" && node.querySelector(":scope > details > .parts > .card")) draft.text = '{"type": "human", "content": ""}';
+  const checkpoint = at;
+  try {
+    if (action === "edit") Object.assign(draft, await textOf(node));
+  } catch (error) {
+    return showError(null, error.message);
+  }
+  if (checkpoint !== at || (action !== "add" && drafts[at]?.some((other) => other.place === place && other.op !== "add"))) return;
+  (drafts[at] ??= []).push(draft);
+  changed(0);
+  if (node.isConnected) attach(node, draft).focus();
+  else attachAll();
+}
+
+function showRefusal(path, detail) {
+  const all = drafts[at] ?? [];
+  const culprits = typeof path === "string" ? all.filter((draft) => `${path}/`.startsWith(`${target(draft)}/`)) : [];
+  for (const draft of all) Editor.of(draft)?.showError(draft === culprits.at(-1) ? detail : "");
+}
+
+export function showAt(number) {
+  if (number !== at) {
+    at = number;
+    byId("preview").replaceChildren();
+    panel.querySelector("[data-error]").hidden = true;
+    changed(0);
+  }
+  attachAll();
+}
+
+export function open(number) {
+  drafts[number] ??= [];
+  changed(0);
+}
+
+export function watch(callbacks) {
+  ({ onEdit } = callbacks);
+  inspector.addEventListener("click", (event) => {
+    const control = event.target.closest("[data-act]");
+    const isSelecting = control?.tagName !== "BUTTON" && !getSelection().isCollapsed;
+    if (control && !isSelecting) act(control.closest("[data-path]"), control.dataset.act);
+  });
+  inspector.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    if (event.ctrlKey || event.metaKey) {
+      if (!panel.hidden) panel.requestSubmit();
+    } else if (event.target.matches("span[data-act]")) {
+      event.preventDefault();
+      act(event.target.closest("[data-path]"), "edit");
+    }
+  });
+  inspector.addEventListener("htmx:finally:swap", () => inspector.querySelector(".frame")?.dataset.at === String(at) && attachAll());
+
+  panel.addEventListener("input", (event) => event.target.name !== "paused" && changed());
+  panel.addEventListener("htmx:after:request", (event) => {
+    byId("fork-busy").hidden = true;
+    const { response, sourceElement } = event.detail.ctx;
+    byId("preview").classList.toggle("stale", response.status >= 400);
+    if (response.status < 400) showRefusal();
+    if (response.status < 400 && sourceElement === panel) {
+      delete drafts[at];
+      save();
+    }
+  });
+  panel.addEventListener("refused", ({ detail }) => showRefusal(detail.path, detail.detail));
+  byId("discard").addEventListener("click", () => {
+    for (const draft of drafts[at]) Editor.of(draft)?.close();
+    delete drafts[at];
+    changed();
+  });
+}

@@ -1,0 +1,74 @@
+// Draws a graph as SVG. Names only ever become text.
+
+const HEIGHT = 28;
+
+function make(parent, tag, attributes = {}) {
+  const element = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", tag));
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
+}
+
+const isEnd = (name) => name === "__start__" || name === "__end__";
+const labelOf = (name) => (isEnd(name) ? name.slice(2, -2) : name.length > 28 ? `${name.slice(0, 27)}…` : name);
+
+function layOut(graph) {
+  const layout = new dagre.graphlib.Graph({ multigraph: true });
+  layout.setGraph({ nodesep: 18, ranksep: 30, marginx: 12, marginy: 12 });
+  const ids = new Map(graph.nodes.map((name, index) => [name, `n${index}`]));
+  for (const [name, id] of ids) layout.setNode(id, { name, width: labelOf(name).length * 7.3 + 30, height: HEIGHT });
+  graph.edges.forEach(([from, to, isConditional, label], index) => {
+    const size = label ? { width: label.length * 6, height: 12, labelpos: "c" } : {};
+    layout.setEdge(ids.get(from), ids.get(to), { isConditional, text: label, ...size }, `e${index}`);
+  });
+  dagre.layout(layout);
+  return layout;
+}
+
+function smooth(points) {
+  const middle = (a, b) => `${(a.x + b.x) / 2} ${(a.y + b.y) / 2}`;
+  const bends = points.slice(1, -1).map((point, index) => `Q${point.x} ${point.y} ${middle(point, points[index + 2])}`);
+  return `M${points[0].x} ${points[0].y}L${middle(points[0], points[1])}${bends.join("")}L${points.at(-1).x} ${points.at(-1).y}`;
+}
+
+function draw(container, graph, onPick) {
+  const layout = layOut(graph);
+  const { width, height } = layout.graph();
+  const svg = make(container, "svg", { viewBox: `0 0 ${width} ${height}`, width, height, role: "group" });
+  const arrow = make(svg, "marker", { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7, orient: "auto" });
+  make(arrow, "path", { d: "M0 0L8 4L0 8z" });
+  for (const edge of layout.edges().map((key) => layout.edge(key))) {
+    make(svg, "path", { d: smooth(edge.points), class: edge.isConditional ? "edge conditional" : "edge", "marker-end": "url(#arrow)" });
+    if (edge.text) make(svg, "text", { x: edge.x, y: edge.y, class: "edge-label" }).textContent = edge.text;
+  }
+  for (const node of layout.nodes().map((key) => layout.node(key))) {
+    const group = make(svg, "g", { transform: `translate(${node.x} ${node.y})`, class: isEnd(node.name) ? "end" : "step" });
+    group.dataset.node = node.name;
+    make(group, "rect", { x: -node.width / 2, y: -HEIGHT / 2, width: node.width, height: HEIGHT, rx: isEnd(node.name) ? 14 : 5 });
+    make(group, "text").textContent = labelOf(node.name);
+    make(group, "text", { x: node.width / 2, y: -HEIGHT / 2 - 5, class: "mark" });
+    if (isEnd(node.name)) continue;
+    make(group, "circle", { cx: -node.width / 2, r: 5 });
+    for (const [name, value] of Object.entries({ role: "button", tabindex: 0, "aria-label": `Breakpoint on ${node.name}` })) {
+      group.setAttribute(name, value);
+    }
+    group.addEventListener("click", () => onPick(node.name));
+    group.addEventListener("keydown", (event) => event.key === "Enter" && onPick(node.name));
+  }
+}
+
+export function showGraph(container, graph, { ran = [], next = [], breakpoints = [], onPick }) {
+  const drawn = JSON.stringify(graph ?? null);
+  if (container.drawn !== drawn) {
+    container.drawn = drawn;
+    container.replaceChildren();
+    if (graph?.nodes.length) draw(container, graph, onPick);
+    else container.textContent = "No graph to show.";
+  }
+  for (const group of container.querySelectorAll("[data-node]")) {
+    const name = group.dataset.node;
+    group.classList.toggle("ran", ran.includes(name));
+    group.classList.toggle("next", next.includes(name));
+    group.querySelector(".mark").textContent = [ran.includes(name) && "ran", next.includes(name) && "next"].filter(Boolean).join(", ");
+    if (!isEnd(name)) group.setAttribute("aria-pressed", breakpoints.includes(name));
+  }
+}

@@ -1,0 +1,165 @@
+// The run page: which checkpoint and tab are shown, kept in step with the address, the keys and the socket.
+
+import * as fork from "./fork.js";
+import { showGraph } from "./graph.js";
+import { isTyping, showError } from "./page.js";
+import * as timeline from "./timeline.js";
+
+const AGENT_GRAPH = {
+  nodes: ["plan", "think", "act", "finish"],
+  edges: [["plan", "think", false], ["think", "act", false], ["act", "think", true], ["act", "plan", true], ["act", "finish", true]],
+};
+const byId = (id) => document.getElementById(id);
+const address = byId("run").dataset.address;
+const inspector = byId("inspector");
+const facts = () => byId("facts").firstElementChild.dataset;
+const head = () => Number(facts().head);
+const frame = () => inspector.querySelector(".frame");
+
+const view = { at: -1, tab: "changes", isFollowing: true };
+let loading = false;
+let isStale = false;
+
+function readAddress() {
+  const query = new URLSearchParams(location.search);
+  view.isFollowing = !query.has("at");
+  view.at = view.isFollowing ? head() : Number(query.get("at"));
+  view.tab = query.get("tab") ?? "changes";
+}
+
+function go(changes, remember = "replaceState") {
+  Object.assign(view, changes);
+  view.at = view.isFollowing ? head() : Math.max(0, Math.min(view.at, head()));
+  const query = new URLSearchParams({ ...(view.isFollowing ? {} : { at: view.at }), ...(view.tab === "changes" ? {} : { tab: view.tab }) });
+  history[remember](null, "", query.size ? `?${query}` : address);
+  show();
+}
+
+const select = (at, remember) => go({ at, isFollowing: false }, remember);
+
+function show() {
+  showControls();
+  if (view.isFollowing) timeline.scrollToEnd();
+  else timeline.reveal(view.at);
+  load();
+}
+
+function showControls() {
+  timeline.mark(view.at);
+  byId("slider").max = Math.max(0, head());
+  byId("slider").value = view.at;
+  byId("follow").hidden = view.isFollowing || !["queued", "running", "paused"].includes(facts().status);
+}
+
+// One request at a time, and then one more if anything has changed meanwhile.
+async function load(refresh = false) {
+  isStale ||= refresh;
+  const isShown = frame()?.dataset.at === String(view.at) && frame().asked === view.tab;
+  if (loading || view.at < 0 || (isShown && !isStale)) return;
+  const { at, tab } = view;
+  [loading, isStale] = [true, false];
+  const focused = inspector.contains(document.activeElement) && document.activeElement.dataset.tab;
+  await htmx.ajax("GET", `${address}inspector/?at=${at}&tab=${tab}`, { source: inspector, target: inspector, swap: isShown ? "innerMorph" : "innerHTML" });
+  loading = false;
+  if (frame()?.dataset.at === String(at)) {
+    frame().asked = tab;
+    if (focused && !isShown) inspector.querySelector(".tabs [aria-current]").focus();
+    showPlace();
+  }
+  if (isStale || at !== view.at || tab !== view.tab) load();
+}
+
+function showPlace() {
+  const shown = frame()?.dataset;
+  const [scope, ran, next] = ["scope", "ran", "next"].map((name) => JSON.parse(shown?.[name] ?? "[]"));
+  const graphs = JSON.parse(facts().graphs);
+  const own = (shown?.kind === "smolagents" && scope.length ? AGENT_GRAPH : graphs[scope.join("|")]);
+  showGraph(byId("graph"), own ?? graphs[""], {
+    ...(own ? { ran, next } : { next: scope.slice(0, 1) }),
+    breakpoints: JSON.parse(facts().breakpoints),
+    onPick: (node) => htmx.ajax("POST", `${address}breakpoint/`, { source: byId("graph"), swap: "none", values: { node } }),
+  });
+  if (shown) fork.showAt(Number(shown.at));
+}
+
+function startFork() {
+  if (view.at < 0) return;
+  go({ tab: "state", isFollowing: false }, "pushState");
+  fork.open(view.at);
+}
+
+function moveTab(direction) {
+  const tabs = [...inspector.querySelectorAll(".tabs a")].map((link) => link.dataset.tab);
+  go({ tab: tabs.at((tabs.indexOf(view.tab) + direction) % tabs.length) ?? view.tab });
+}
+
+const move = (direction) => select(timeline.neighbour(view.at, direction));
+const KEYS = {
+  ArrowUp: () => move(-1),
+  k: () => move(-1),
+  ArrowDown: () => move(1),
+  j: () => move(1),
+  ArrowLeft: () => moveTab(-1),
+  ArrowRight: () => moveTab(1),
+  Home: () => select(0),
+  End: () => go({ isFollowing: true }),
+  f: startFork,
+  "?": () => byId("keys").showModal(),
+};
+const BUTTONS = { back: KEYS.k, forward: KEYS.j, follow: KEYS.End, help: KEYS["?"], "fork-here": startFork };
+
+document.addEventListener("keydown", (event) => {
+  const isSliding = event.target.id === "slider" && event.key.length > 1;
+  if (event.ctrlKey || event.metaKey || event.altKey || isTyping(event.target) || isSliding || byId("keys").open) return;
+  if (Object.hasOwn(KEYS, event.key)) {
+    event.preventDefault();
+    KEYS[event.key]();
+  }
+});
+
+document.addEventListener("click", (event) => {
+  BUTTONS[event.target.id]?.();
+  const link = event.target.closest("a[data-checkpoint], a[data-open], a[data-tab]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const tab = new URL(link.href).searchParams.get("tab") ?? view.tab;
+  if (event.target.matches("[data-fold]")) timeline.toggleFold(link);
+  else if (link.dataset.tab) go({ tab }, "pushState");
+  else go({ at: Number(link.dataset.checkpoint ?? link.dataset.open), tab, isFollowing: false }, "pushState");
+});
+
+byId("slider").addEventListener("input", (event) => select(Number(event.target.value)));
+byId("find").addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || !event.target.value) return;
+  const found = timeline.find(event.target.value, view.at, event.shiftKey ? -1 : 1);
+  if (found === undefined) showError(null, "No loaded step has that in its name or gist.");
+  else select(found);
+});
+
+addEventListener("popstate", () => {
+  readAddress();
+  show();
+});
+
+// A live update never moves what the user is looking at or typing into.
+let wasOpen = false;
+byId("socket").addEventListener("htmx:ws:after:message:incoming", () => {
+  const isReading = inspector.querySelector(".tab")?.contains(document.activeElement);
+  if (view.isFollowing && isReading && view.at !== head()) go({ isFollowing: false });
+  if (view.isFollowing) {
+    view.at = head();
+    if (!isTyping(document.activeElement)) timeline.scrollToEnd();
+  }
+  showControls();
+  showPlace();
+  const isOpen = Boolean(byId(`open-${view.at}`));
+  load(isOpen || wasOpen);
+  wasOpen = isOpen;
+});
+
+readAddress();
+if (frame()) frame().asked = view.tab;
+timeline.watch({ selected: () => view.at, onScrollAway: () => view.isFollowing && select(view.at) });
+fork.watch({ onEdit: () => select(Number(frame().dataset.at)) });
+show();
+showPlace();

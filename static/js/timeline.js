@@ -1,0 +1,73 @@
+// The rows: marking the selection, folding scopes, finding, and the socket's cursor.
+
+const scroller = document.getElementById("timeline");
+const rows = document.getElementById("rows");
+const folded = new Set();
+
+const rowOf = (number) => document.getElementById(`row-${number}`);
+const isAtEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
+
+export const scrollToEnd = () => (scroller.scrollTop = scroller.scrollHeight);
+
+export function mark(number) {
+  rows.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  rowOf(number)?.setAttribute("aria-current", "step");
+}
+
+export function reveal(number) {
+  const gap = [...rows.querySelectorAll(".gap")].findLast((element) => Number(element.dataset.first) <= number);
+  if (rowOf(number)) rowOf(number).scrollIntoView({ block: "nearest" });
+  else if (gap) {
+    gap.dispatchEvent(new Event("wanted"));
+    rows.wanted = number;
+  }
+}
+
+// The next checkpoint in a direction, passing over those that are folded away.
+export function neighbour(number, direction) {
+  let next = number + direction;
+  while (rowOf(next)?.hidden) next += direction;
+  return next;
+}
+
+export function find(text, from, direction) {
+  const wanted = text.toLowerCase();
+  const matches = [...rows.querySelectorAll(".row")]
+    .filter((row) => [...row.querySelectorAll(".name, .gist, .tag")].some((part) => part.textContent.toLowerCase().includes(wanted)))
+    .map((row) => Number(row.dataset.checkpoint));
+  return direction > 0 ? (matches.find((number) => number > from) ?? matches[0]) : (matches.findLast((number) => number < from) ?? matches.at(-1));
+}
+
+export function toggleFold(row) {
+  if (!folded.delete(row.dataset.namespace)) folded.add(row.dataset.namespace);
+  applyFolds();
+}
+
+function applyFolds() {
+  for (const row of rows.querySelectorAll(".row:not(.depth-0)")) {
+    const isHeader = Boolean(row.querySelector("[data-fold]"));
+    const isFolded = folded.has(row.dataset.namespace);
+    row.classList.toggle("folded", isHeader && isFolded);
+    row.hidden = (isFolded && !isHeader) || JSON.parse(row.dataset.enclosing).some((name) => folded.has(name));
+  }
+}
+
+export function watch({ selected, onScrollAway }) {
+  // Only the user's own scrolling counts: new rows also move the end away.
+  for (const kind of ["wheel", "touchmove", "pointerup"]) {
+    scroller.addEventListener(kind, () => setTimeout(() => isAtEnd() || onScrollAway(), 100), { passive: true });
+  }
+  new MutationObserver(() => {
+    if (folded.size) applyFolds();
+    mark(selected());
+    if (rowOf(rows.wanted)) reveal(rows.wanted);
+    if (rowOf(rows.wanted)) rows.wanted = undefined;
+  }).observe(rows, { childList: true });
+
+  // A socket that connects again says what the page has, so that no row is missed or doubled.
+  for (const kind of ["htmx:ws:before:connection", "htmx:ws:after:message:incoming"]) {
+    document.getElementById("socket").addEventListener(kind, ({ detail: { connection } }) => {
+      connection.url = connection.url.replace(/after=-?\d+/, `after=${rows.lastElementChild?.dataset.checkpoint ?? -1}`);
+    });
+  }
+}

@@ -1,0 +1,67 @@
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import browser
+from tests.support.product import PATIENCE, ROOT, Product
+
+AGENTS = ROOT / "tests/agents"
+API_KEY = "sk-live-0123456789abcdefSECRET"
+
+sys.path.append(str(AGENTS))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+expect.set_options(timeout=PATIENCE * 1000 / 3)
+
+
+@pytest.fixture(scope="session")
+def product(tmp_path_factory):
+    """One server for most tests, with the test agents and the bundled examples."""
+    data = tmp_path_factory.mktemp("shared") / "data"
+    with Product(AGENTS, ROOT / "examples", data=data, env={"SERVICE_API_KEY": API_KEY}) as running:
+        yield running
+    assert "Traceback" not in running.printed, running.printed
+
+
+@pytest.fixture
+def case(product):
+    """Starts one of the graphs in graph_cases.py."""
+
+    def start(name, input=None, options=None, **settings):
+        return product.start("case", input, config={"case": name, **settings}, **(options or {}))
+
+    return start
+
+
+@pytest.fixture
+def coder(product):
+    """Starts a CodeAgent whose model writes these blocks of code."""
+
+    def start(*code, task="Work.", **options):
+        return product.start("smol", {"task": task}, config={"code": code, "options": options})
+
+    return start
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with sync_playwright() as playwright:
+        yield browser.launch(playwright)
+
+
+@pytest.fixture
+def page(chromium, product):
+    """Signed in. A script error or a breach of the content security policy fails the test."""
+    context = chromium.new_context(base_url=product.address, viewport={"width": 1440, "height": 900})
+    errors = []
+    context.on("weberror", lambda error: errors.append(error.error))
+    context.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
+    opened = context.new_page()
+    opened.goto(product.link)
+    yield opened
+    context.close()
+    assert errors == []

@@ -1,0 +1,245 @@
+"""The real product in its own processes, and a client for its API."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import httpx
+import psutil
+import psycopg
+
+ROOT = Path(__file__).resolve().parents[2]
+FORKPOINT = (sys.executable, str(ROOT / "manage.py"))
+TOKEN = "token-of-the-tests"
+PATIENCE = 90
+AT_REST = ("finished", "failed", "cancelled", "paused", "waiting")
+
+
+def until(condition, what="", patience=PATIENCE):
+    """Polls until the condition gives something true, and returns that."""
+    deadline = time.monotonic() + patience
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"Gave up waiting for {what or condition}"
+        time.sleep(0.02)
+    return found
+
+
+def environment(**extra):
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("FORKPOINT_", "OPENAI_", "VIRTUAL_ENV"))
+    }
+    merged = {**inherited, "FORKPOINT_TOKEN": TOKEN, **extra}
+    return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def replace(path, value):
+    return {"op": "replace", "path": path, "value": value}
+
+
+def add(path, value):
+    return {"op": "add", "path": path, "value": value}
+
+
+def remove(path):
+    return {"op": "remove", "path": path}
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Product:
+    def __init__(self, *arguments, data, cwd=None, command=FORKPOINT, env=None, **options):
+        self.data, self.lines = Path(data), []
+        self.process = subprocess.Popen(
+            [*command, "serve", "--port=0", "--no-browser", f"--data={data}", *map(str, arguments)],
+            cwd=cwd or self.data.parent,
+            env=environment(**(env or {})),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+            **options,
+        )
+        threading.Thread(target=lambda: [self.lines.append(line) for line in self.process.stdout], daemon=True).start()
+        try:
+            until(lambda: "?token=" in self.printed or self.process.poll() is not None, "the sign-in link", 600)
+            link = re.search(r"(http://\S+)/\?token=(\S+)", self.printed)
+            assert link, self.printed
+        except BaseException:
+            self.stop()
+            raise
+        self.link, self.address, self.token = link[0], link[1], link[2]
+        headers = {"Authorization": f"Bearer {self.token}"}
+        self.client = httpx.Client(base_url=f"{self.address}/api/v1", headers=headers, timeout=PATIENCE)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+    @property
+    def printed(self):
+        return "".join(self.lines)
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def stop(self):
+        """Ctrl-C, which a terminal sends to the whole foreground group."""
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGINT)
+        return self.process.wait(PATIENCE)
+
+    @property
+    def database(self):
+        sockets = (self.data / "postgres/cluster/postmaster.pid").read_text().splitlines()[4]
+        return f"host={sockets} user=forkpoint dbname=postgres"
+
+    def sql(self, query, *params):
+        with psycopg.connect(self.database, autocommit=True) as connection:
+            cursor = connection.execute(query, params or None)
+            return cursor.fetchall() if cursor.description else []
+
+    @contextlib.contextmanager
+    def signed_in(self):
+        """A client for the pages, with the cookie and the CSRF token that a browser would have."""
+        with httpx.Client(base_url=self.address, follow_redirects=True, timeout=PATIENCE) as client:
+            page = client.get("/", params={"token": self.token}).text
+            client.headers["X-CSRFToken"] = re.search(r'name="csrf-token" content="(\w+)"', page)[1]
+            yield client
+
+    def send(self, method, path, body=None):
+        # Our own dumps: httpx's would refuse a lone surrogate.
+        return self.client.request(method, path, content=None if body is None else json.dumps(body))
+
+    def ask(self, method, path, body=None, expect=200):
+        response = self.send(method, path, body)
+        assert response.status_code == expect, f"{response.status_code} {response.text}\n{self.printed[-3000:]}"
+        return response.json() if response.content else None
+
+    def items(self, path):
+        return self.ask("GET", f"{path}{'&' if '?' in path else '?'}limit=1000")["items"]
+
+    def agent(self, name):
+        return next(agent for agent in self.items("/agents") if agent["name"] == name)
+
+    def start(self, agent, input=None, **options):
+        until(lambda: "still being imported" not in (self.agent(agent)["error"] or ""), f"{agent} to load")
+        return Run(
+            self, self.ask("POST", "/runs", {"agent": agent, "input": {} if input is None else input, **options}, 201)
+        )
+
+    def finished(self, agent, input=None, **options):
+        return self.start(agent, input, **options).wait("finished")
+
+
+class Run:
+    def __init__(self, product, fields):
+        self.product, self.fields, self.id = product, fields, fields["id"]
+        self.path = f"/runs/{self.id}"
+
+    def __getitem__(self, name):
+        return self.fields[name]
+
+    @property
+    def output(self):
+        return self["output"]
+
+    def read(self):
+        self.fields = self.product.ask("GET", self.path)
+        return self
+
+    def rest(self):
+        until(lambda: self.read()["status"] in AT_REST, f"run {self.id} to come to rest")
+        return self
+
+    def wait(self, status):
+        self.rest()
+        assert self["status"] == status, f"{self['status']}: {self['error']}\n{self.logs('traceback')[-4000:]}"
+        return self
+
+    def do(self, verb, body=None, expect=200):
+        answer = self.product.ask("POST", f"{self.path}/{verb}", body, expect)
+        return self if expect == 200 else answer["detail"]
+
+    def checkpoints(self):
+        return self.product.items(f"{self.path}/checkpoints")
+
+    def steps(self):
+        """What ran, as `scope/node`, leaving out inherited steps and inputs."""
+        own = [row for row in self.checkpoints() if not row["inherited"]]
+        return [
+            "/".join([*row["scope"], name])
+            for row in own[bool(self["parent"]) :]
+            for name in row["ran"]
+            if name != "__start__"
+        ]
+
+    def checkpoint(self, number):
+        return self.product.ask("GET", f"{self.path}/checkpoints/{number}")
+
+    def state(self, number):
+        return self.checkpoint(number)["state"]
+
+    def before(self, node, nth=0):
+        return [row["number"] for row in self.checkpoints() if node in row["next"]][nth]
+
+    def calls(self):
+        return self.product.items(f"{self.path}/calls")
+
+    def logs(self, kind="output"):
+        return "".join(
+            text
+            for (text,) in self.product.sql(
+                "select text from runs_log where run_id = %s and kind = %s order by id", self.id, kind
+            )
+        )
+
+    def questions(self):
+        return self.product.items(f"/approvals?run={self.id}&status=pending")
+
+    def answer(self, value, nth=0):
+        self.product.ask("POST", f"/approvals/{self.questions()[nth]['id']}", {"decision": "respond", "value": value})
+        return self
+
+    def fork(self, number, *edits, **options):
+        return Run(
+            self.product,
+            self.product.ask("POST", f"{self.path}/checkpoints/{number}/fork", {"edits": edits, **options}, 201),
+        )
+
+    def preview(self, number, *edits, **options):
+        return self.product.ask("POST", f"{self.path}/checkpoints/{number}/preview", {"edits": edits, **options})
+
+    def refusal(self, number, *edits, expect=422, **options):
+        return self.product.ask("POST", f"{self.path}/checkpoints/{number}/fork", {"edits": edits, **options}, expect)[
+            "detail"
+        ]
+
+    def stored(self):
+        """Every row that the run has in the database."""
+        tables = {
+            "checkpoints": "thread_id",
+            "checkpoint_writes": "thread_id",
+            "runs_checkpoint": "run_id",
+            "runs_call": "run_id",
+            "runs_run": "id",
+        }
+        return {
+            name: self.product.sql(f"select t::text from {name} t where {key} = %s order by 1", self.id)
+            for name, key in tables.items()
+        }

@@ -1,0 +1,88 @@
+"""Every checkpoint of every shape, of both styles, is forked twice: as it is, and with an edit."""
+
+import json
+from collections import Counter
+
+import agent_shapes
+import graph_shapes
+import pytest
+
+from tests.support.product import add, replace
+
+SHAPES = [("graph", name) for name in graph_shapes.SHAPES] + [("smol", name) for name in agent_shapes.SHAPES]
+PARALLEL = graph_shapes.PARALLEL | agent_shapes.PARALLEL
+CHATS = ("tool_node", "agent_with_middleware", "subgraph_in_a_tool")
+
+
+def to_the_end(run):
+    while run.rest()["status"] == "waiting":
+        run.answer(f"answer to {run.questions()[0]['value']}")
+    return run.wait("finished")
+
+
+def without_ids(value):
+    if isinstance(value, dict):
+        return {key: without_ids(item) for key, item in value.items() if key != "id"}
+    return [without_ids(item) for item in value] if isinstance(value, list) else value
+
+
+def live_tools(run, since=0):
+    query = "select gist from runs_call where run_id = %s and kind = 'tool' and source = 'live' and head >= %s"
+    return Counter(gist for (gist,) in run.product.sql(query, run.id, since))
+
+
+def marking(checkpoint):
+    """An edit that must reach the output, if there is one."""
+    state, following = checkpoint["state"], checkpoint["next"]
+    if "trail" in state:
+        return add("/trail/-", "EDITED")
+    if "messages" in state:
+        return replace("/messages/0/content", "EDITED")
+    if "__end__" in state:
+        return add("/__end__/trail/-", "EDITED")
+    if following in (["think"], ["plan"]):
+        return replace("/task", "EDITED")
+    if following == ["act"]:
+        is_code = "code" in state["system_prompt"][:100]
+        return replace(
+            "/action",
+            'final_answer("EDITED")' if is_code else [{"name": "final_answer", "arguments": {"answer": "EDITED"}}],
+        )
+    if following == ["finish"] and state["memory"][-1]["is_final_answer"]:
+        return replace(f"/memory/{len(state['memory']) - 1}/action_output", "EDITED")
+    return replace("/task", "EDITED") if following else None
+
+
+@pytest.mark.parametrize(("agent", "shape"), SHAPES, ids=[name for _, name in SHAPES])
+def test_every_checkpoint_forks_exactly(product, agent, shape):
+    given = (
+        {"task": "Work."}
+        if agent == "smol"
+        else {"messages": [{"role": "user", "content": "hi"}]}
+        if shape in CHATS
+        else {"trail": ["start"]}
+    )
+    parent = to_the_end(product.start(agent, given, config={"shape": shape}))
+    rows, stored = parent.checkpoints(), parent.stored()
+
+    for row in rows:
+        number, checkpoint = row["number"], parent.checkpoint(row["number"])
+        edit = marking(checkpoint)
+        same, edited = parent.fork(number), edit and parent.fork(number, edit)
+        to_the_end(same)
+        left = Counter(
+            "/".join([*it["scope"], name]) for it in rows[number + 1 :] for name in it["ran"] if name != "__start__"
+        )
+        assert same.state(number) == checkpoint["state"], row
+        assert without_ids(same.output) == without_ids(parent.output), row
+        assert Counter(same.steps()) <= left if shape in PARALLEL else Counter(same.steps()) == left, row
+        started_inside = Counter(call for call in live_tools(parent) if call.startswith("delegate") and row["scope"])
+        assert live_tools(same) <= live_tools(parent, number) + started_inside, row
+        if edited:
+            assert "EDITED" in json.dumps(to_the_end(edited).output), row
+
+    assert parent.stored() == stored
+
+
+def test_there_are_enough_shapes_of_both_styles():
+    assert len(graph_shapes.SHAPES) >= 15 and len(agent_shapes.SHAPES) >= 10

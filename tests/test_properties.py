@@ -1,0 +1,200 @@
+"""Seeded property tests: values through the store, patches against a reference, and random graphs."""
+
+import asyncio
+import collections
+import copy
+import dataclasses
+import functools
+import json
+
+import jsonpatch
+import pytest
+from graph_cases import Box, Colour, Line, mix
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.conformance import checkpointer_test, validate
+
+from runs.engine import pointers
+from runs.engine.edits import operations, patching
+from runs.engine.errors import EditError
+from runs.engine.recording.database import Database
+from runs.engine.recording.saver import CellSaver
+from runs.engine.values import diff
+from tests.support.product import replace
+
+Point = collections.namedtuple("Point", "x y")
+
+
+@dataclasses.dataclass
+class Area:
+    side: object
+    area: int = dataclasses.field(init=False, default=7)
+
+
+TEXT = st.text(st.characters(exclude_categories=()), max_size=200)
+HASHABLE = (
+    st.none() | st.booleans() | st.integers() | TEXT | st.binary(max_size=20) | st.dates() | st.sampled_from(Colour)
+)
+LEAVES = HASHABLE | st.floats() | st.decimals() | st.datetimes() | st.uuids() | st.integers(2**100, 2**101)
+LEAVES |= st.builds(Line, colour=st.sampled_from(Colour), count=st.integers(1)) | st.builds(
+    Box, st.integers(), st.dates()
+)
+VALUES = st.recursive(
+    LEAVES | st.builds(AIMessage, st.text()) | st.lists(st.integers(), min_size=30, max_size=70),
+    lambda inner: (
+        st.lists(inner, max_size=4)
+        | st.tuples(inner, inner)
+        | st.dictionaries(TEXT | HASHABLE, inner, max_size=4)
+        | st.dictionaries(TEXT, inner, max_size=3).map(lambda items: collections.defaultdict(list, items))
+        | st.builds(Point, inner, inner)
+        | st.builds(Area, inner)
+        | st.sets(st.integers(0, 7))
+    ),
+    max_leaves=12,
+)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers(-5, 5) | st.sampled_from(["", "a", "b"]),
+    lambda inner: (
+        st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from(["a", "b", "~/", "0"]), inner, max_size=3)
+    ),
+    max_leaves=10,
+)
+
+
+@pytest.fixture(scope="module")
+def database(product):
+    opened = Database(product.database)
+    with opened.connection:
+        yield opened
+
+
+def through_the_store(database, product, value):
+    with database.transaction():
+        cell = database.encoder().exact(value)
+    reader = Database(product.database)
+    with reader.connection:
+        return reader.decode(cell), reader.read(cell).json()
+
+
+@settings(max_examples=200)
+@given(VALUES)
+def test_a_value_comes_back_equal_with_its_types(database, product, value):
+    restored, shown = through_the_store(database, product, value)
+    assert ascii(restored) == ascii(value)
+    assert json.dumps(shown, allow_nan=False) == json.dumps(database.look(value))
+
+
+@pytest.mark.parametrize("length", [0, 32, 33, 1024, 1025, 40_000])
+def test_a_long_list_reads_whole_and_in_slices(database, product, length):
+    items = list(range(length))
+    assert through_the_store(database, product, items) == (items, items)
+    value = database.read(database.encoder().exact(items))
+    assert [item.scalar for _, item in value.entries(length // 3, length // 3 + 40)] == items[
+        length // 3 : length // 3 + 40
+    ]
+
+
+def test_cycles_deep_nesting_and_huge_integers_come_back(database, product):
+    cycle = {"name": "loop"}
+    cycle["inside"] = [cycle]
+    deep = functools.reduce(lambda inner, _: [inner], range(150), [])
+    restored, shown = through_the_store(database, product, [cycle, deep, 10**5000])
+    assert restored[0]["inside"][0] is restored[0] and restored[1:] == [deep, 10**5000]
+    assert shown[0]["name"] == "loop"
+
+
+@settings(max_examples=100)
+@given(VALUES)
+def test_replacing_a_value_with_what_it_shows_changes_nothing(database, value):
+    state = {"value": [value, "beside"]}
+    edit = replace("/value", [*reversed(database.look(state["value"]))])
+    patching.apply(state, operations.parse([edit]), {}, database.look)
+    assert ascii(state["value"]) == ascii(["beside", value])
+
+
+def places(value, path=()):
+    yield pointers.join(path)
+    parts = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    yield from (pointers.join([*path, key]) for key in ("-", "a", "1"))
+    for key, item in parts:
+        yield from places(item, (*path, key))
+
+
+@settings(max_examples=400)
+@given(JSON, st.data())
+def test_a_patch_on_plain_json_does_what_the_reference_does(database, value, data):
+    state = {"value": value}
+    place = st.sampled_from(list(places(value, ("value",))))
+    edit = data.draw(
+        st.fixed_dictionaries(
+            {
+                "op": st.sampled_from(["add", "replace", "remove", "move", "copy"]),
+                "path": place,
+                "from": place,
+                "value": JSON,
+            }
+        )
+    )
+    try:
+        expected = json.dumps(jsonpatch.apply_patch(copy.deepcopy(state), [edit]))
+    except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError):
+        expected = None
+    try:
+        patching.apply(state, operations.parse([edit]), {}, database.look)
+    except EditError:
+        assert expected is None or "into itself" in str(
+            pytest.raises(
+                EditError, patching.apply, {"value": value}, operations.parse([edit]), {}, database.look
+            ).value
+        )
+    else:
+        assert (expected is None and edit["op"] == "replace") or json.loads(json.dumps(state)) == json.loads(expected)
+
+
+@settings(max_examples=200)
+@given(JSON, JSON)
+def test_two_values_have_changes_exactly_when_they_differ(database, old, new):
+    found = list(diff.changes(*(database.read(database.encoder().exact(value)) for value in (old, new))))
+    assert bool(found) == (json.dumps(old, sort_keys=True) != json.dumps(new, sort_keys=True))
+
+
+PLANS = st.recursive(
+    st.lists(st.integers(0, 99), min_size=1, max_size=2),
+    lambda inner: st.lists(
+        st.integers(0, 99) | st.tuples(st.sampled_from(["node", "function"]), inner), min_size=2, max_size=3
+    ),
+    max_leaves=4,
+)
+
+
+def numbers_of(plan, prefix="n"):
+    for at, item in enumerate(plan):
+        yield from [(f"{prefix}{at}", item)] if isinstance(item, int) else numbers_of(item[1], f"{prefix}{at}_")
+
+
+@settings(max_examples=15)
+@given(PLANS, st.data())
+def test_forks_of_forks_of_random_graphs_compute_what_arithmetic_says(product, plan, data):
+    run, numbers = (
+        product.finished("case", {"value": 1}, config={"case": "arithmetic", "plan": plan}),
+        dict(numbers_of(plan)),
+    )
+    assert run.output["value"] == functools.reduce(mix, numbers.values(), 1)
+    for _ in range(3):
+        rows = run.checkpoints()
+        number, value = data.draw(st.integers(0, len(rows) - 1)), data.draw(st.integers(0, 999))
+        left = [numbers[name] for row in rows[number + 1 :] for name in row["ran"] if name in numbers]
+        run = run.fork(number, replace("/value", value)).wait("finished")
+        assert run.output["value"] == functools.reduce(mix, left, value)
+
+
+def test_the_saver_passes_langgraphs_conformance_suite(database):
+    @checkpointer_test(name="CellSaver")
+    async def saver():
+        yield CellSaver(database)
+
+    report = asyncio.run(validate(saver))
+    offered = {name: result for name, result in report.results.items() if result.detected}
+    assert {name: result.failures for name, result in offered.items() if not result.passed} == {}
+    assert offered.keys() == {"put", "put_writes", "get_tuple", "list", "delete_thread"}
