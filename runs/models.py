@@ -54,6 +54,7 @@ class Run(models.Model):
     kind = models.TextField()
     label = models.TextField(default="")
     code = models.TextField(default="", help_text="The agent's code digest when a process first took the run.")
+    graphs = JSONText(default=dict, help_text="The graph as it ran, and its subgraphs by scope.")
     title = models.TextField()
     input = JSONText()
     context = JSONText()

@@ -32,9 +32,9 @@ print("rate is", rate)
 """
 USE = """
 alias.append(5)
-final_answer([scaled(3), shifted(3), items, account.with_interest(), isinstance(account, Account), int(table["a"].sum()),
-    int(array.sum()), list(picture.getpixel((0, 0))), day.year, mark("x"), random.random(), float(np.random.rand()),
-    len(Counter("aab")), re.sub("a", "b", "a")])
+final_answer([scaled(3), shifted(3), items, account.with_interest(), isinstance(account, Account),
+    int(table["a"].sum()), int(array.sum()), list(picture.getpixel((0, 0))), day.year, mark("x"),
+    random.random(), float(np.random.rand()), len(Counter("aab")), re.sub("a", "b", "a")])
 """
 
 
@@ -66,7 +66,8 @@ def test_the_preview_says_when_the_model_still_sees_an_old_value(made):
 
 
 def test_what_cannot_be_restored_is_listed_and_raises_if_used(coder):
-    make = "import re, tempfile\ngen1 = (n for n in range(3))\ngen2 = [7]\nheld = {'file': tempfile.TemporaryFile(), 'name': 'kept'}\npass"
+    make = "import tempfile\ngen1 = (n for n in range(3))\ngen2 = [7]\n"
+    make += "held = {'file': tempfile.TemporaryFile(), 'name': 'kept'}\npass"
     parent = coder(make, "print(held['name'])\nprint(list(gen1))", "final_answer('end')").wait("finished")
     assert parent.preview(2)["lost"] == [
         {"path": "/variables/gen1", "type": "generator"},

@@ -97,7 +97,7 @@ FILES = {
     "no_package.py": "import not_installed_anywhere",
     "no_key.py": "from langchain_openai import ChatOpenAI\nmodel = ChatOpenAI()",
     "bad_syntax.py": "graph = (",
-    "exits.py": "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('needed')\nparser.parse_args()",
+    "exits.py": "import argparse\nwords = argparse.ArgumentParser()\nwords.add_argument('x')\nwords.parse_args()",
     "crashes.py": "import os\nos.abort()",
     "not_an_agent.py": "graph = 5",
     "changing.py": "import kit\nclass Note:\n    pass\ngraph = kit.build(lambda: [1, Note()])",

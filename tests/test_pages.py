@@ -8,7 +8,18 @@ from playwright.sync_api import expect
 
 from tests.support.product import Product, Run, replace
 
-HOSTILE = """<img src=x onerror="document.title='run'"><b hx-get="/healthz" hx-trigger="load" id="injected">{{ 7|add:7 }}</b></hx-partial>'"""
+HOSTILE = (
+    """<img src=x onerror="document.title='run'"><b hx-get="/healthz" hx-trigger="load" id="injected">"""
+    "{{ 7|add:7 }}</b></hx-partial>'"
+)
+KEEP_SOCKETS = """
+window.sockets = [];
+WebSocket = class extends WebSocket { constructor(...given) { super(...given); sockets.push(this); } };
+"""
+ONE_NODE = """
+from langgraph.graph import START, MessagesState, StateGraph
+graph = StateGraph(MessagesState).add_node({0!r}, lambda state: {{}}).add_edge(START, {0!r})
+"""
 
 
 def value_at(page, path):
@@ -40,7 +51,7 @@ def start_fork(page):
 
 
 def test_a_graph_is_started_watched_edited_and_forked(page, product, tmp_path):
-    page.get_by_role("link", name="Agents").click()
+    page.get_by_role("link", name="Agents", exact=True).click()
     page.get_by_role("link", name=re.compile("^chat")).click()
     page.get_by_label("message", exact=True).fill(f"wait@{tmp_path}/go")
     page.get_by_role("button", name="Start run").click()
@@ -108,7 +119,7 @@ def test_a_wrong_edit_shows_its_error_in_place_and_keeps_what_was_typed(page, ca
     expect(page.get_by_label("New value for /ratio")).to_have_value("0.75")
     page.get_by_label("New value for /line/count").fill(str(2**70))
     value_at(page, "/by_number").locator("[data-act=add]").first.click(force=True)
-    page.get_by_label("New key").last.fill("2")
+    value_at(page, "/by_number").get_by_label("New key").fill("2")
     page.get_by_label("New value for /by_number").fill('"two"')
     value_at(page, "/tags/0").locator("[data-act=remove]").click(force=True)
     start_fork(page)
@@ -129,9 +140,7 @@ def test_the_panel_offers_to_route_again(page, case):
 
 def test_a_reload_a_dropped_socket_and_a_second_tab_miss_and_double_nothing(page, product, tmp_path):
     run, sockets = product.start("counter", {"to": 4, "gates": str(tmp_path)}), []
-    page.add_init_script(
-        "{ const Real = WebSocket; window.sockets = []; WebSocket = class extends Real { constructor(...a) { super(...a); sockets.push(this); } } }"
-    )
+    page.add_init_script(KEEP_SOCKETS)
     page.on("websocket", lambda socket: sockets.append(socket.url))
     page.goto(f"{run.path}/")
     other = page.context.new_page()
@@ -199,6 +208,7 @@ def test_a_long_run_loads_its_rows_as_they_are_needed(page, product):
 def test_a_click_on_a_node_sets_a_breakpoint(page, product):
     page.goto("/agents/?agent=counter")
     page.get_by_label("gates").fill("")
+    page.get_by_label("to", exact=True).fill("2")
     page.get_by_role("button", name="Breakpoint on done").click()
     page.get_by_role("button", name="Start run").click()
     expect(page.locator("#pause-note")).to_contain_text("breakpoint on done")
@@ -280,16 +290,15 @@ def test_text_from_an_agent_stays_text(page, case):
 
 
 def test_saving_a_file_refreshes_the_open_agent_page(chromium, tmp_path):
-    source = "from langgraph.graph import StateGraph, MessagesState\ngraph = StateGraph(MessagesState).add_node({0!r}, lambda state: {{}}).add_edge('__start__', {0!r})"
     (tmp_path / "flow.py").write_text("graph = (")
     with Product("flow.py:graph", data=tmp_path / "data") as product, chromium.new_context() as context:
         page = context.new_page()
         page.goto(product.link)
         page.get_by_role("link", name=re.compile("graph.*does not load")).click()
         expect(page.locator(".start .problem")).to_contain_text("SyntaxError")
-        (tmp_path / "flow.py").write_text(source.format("first"))
+        (tmp_path / "flow.py").write_text(ONE_NODE.format("first"))
         page.get_by_label("message", exact=True).fill("typed")
-        (tmp_path / "flow.py").write_text(source.format(HOSTILE[:24]))
+        (tmp_path / "flow.py").write_text(ONE_NODE.format(HOSTILE[:24]))
         expect(page.locator("#graph .step")).to_have_text(HOSTILE[:24])
         expect(page.get_by_label("message", exact=True)).to_have_value("typed")
         product.stop()

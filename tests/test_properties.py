@@ -142,14 +142,10 @@ def test_a_patch_on_plain_json_does_what_the_reference_does(database, value, dat
         expected = None
     try:
         patching.apply(state, operations.parse([edit]), {}, database.look)
-    except EditError:
-        assert expected is None or "into itself" in str(
-            pytest.raises(
-                EditError, patching.apply, {"value": value}, operations.parse([edit]), {}, database.look
-            ).value
-        )
+    except EditError as error:
+        assert expected is None or "into itself" in str(error)
     else:
-        assert (expected is None and edit["op"] == "replace") or json.loads(json.dumps(state)) == json.loads(expected)
+        assert expected is not None and state == json.loads(expected)
 
 
 @settings(max_examples=200)

@@ -55,7 +55,7 @@ def test_calls_are_recorded_with_their_step_and_tokens(product):
 
 def test_all_that_a_step_prints_is_kept_with_it(case, product):
     run = case("noisy", {"other": 1}).wait("finished")
-    query = "select text from runs_log log join runs_checkpoint row using (run_id, step) where run_id = %s and ran = '{shout}'"
+    query = "select text from runs_log join runs_checkpoint using (run_id, step) where run_id = %s and ran = '{shout}'"
     printed = "".join(text for (text,) in product.sql(query, run.id))
     assert sorted(printed.split("\n")) == ["", "", "from a subprocess", "from print", "from stderr"]
 

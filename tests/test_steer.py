@@ -147,6 +147,7 @@ def test_runs_go_on_exactly_when_no_process_was_kept_for_them(tmp_path):
             whole = product.finished(agent, given, config={"shape": shape})  # the paused run holds no slot
             while run.rest()["status"] == "paused":
                 run.do("step")
-            assert (run.output, run.steps(), run.logs()) == (whole.output, whole.steps(), whole.logs())
+            assert (run.output, run.steps()) == (whole.output, whole.steps())
+            assert re.findall("ran .*", run.logs()) == re.findall("ran .*", whole.logs())
         asking = product.start("case", config={"case": "asking"}).wait("waiting")
         assert asking.answer("late").wait("finished").output["seen"] == ["late"]

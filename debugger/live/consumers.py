@@ -69,6 +69,8 @@ class PageConsumer(AsyncWebsocketConsumer):
                 if message := await database_sync_to_async(self.news, thread_sensitive=False)():
                     await self.send(message.encode("utf-8", "backslashreplace").decode())
                 await asyncio.sleep(self.pace)
+        except OSError:
+            pass  # the page has gone
         except Exception:
             logger.exception("A page could not be updated. It will connect again.")
             await self.close(TRY_AGAIN_LATER)

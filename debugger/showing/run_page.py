@@ -63,5 +63,4 @@ def live_context(run: Run) -> dict[str, Any]:
         "questions": [(question, Node(values.read(question.value), depth=3)) for question in questions],
         "output": Node(values.read(run.output), depth=0) if run.output else None,
         "turn": forms.input_form(agent, None) if agent and run.status == Status.FINISHED else None,
-        "graphs": agent.description.get("graphs", {}) if agent else {},
     }

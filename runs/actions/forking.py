@@ -59,7 +59,7 @@ def _draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> Run:
     return Run.objects.create(
         **{
             name: getattr(parent, name)
-            for name in ("agent", "kind", "title", "input", "family", "breakpoints", "store_seed")
+            for name in ("agent", "kind", "title", "input", "family", "breakpoints", "store_seed", "graphs")
         },
         **_settings(parent, changes),
         label=agents.forkable(parent.agent).label,

@@ -69,6 +69,10 @@ class Migration(migrations.Migration):
                         default="", help_text="The agent's code digest when a process first took the run."
                     ),
                 ),
+                (
+                    "graphs",
+                    runs.fields.JSONText(default=dict, help_text="The graph as it ran, and its subgraphs by scope."),
+                ),
                 ("title", models.TextField()),
                 ("input", runs.fields.JSONText()),
                 ("context", runs.fields.JSONText()),

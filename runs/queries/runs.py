@@ -11,7 +11,7 @@ from runs.engine.text import printable
 from runs.models import Approval, Run, Status
 
 STATUSES = [status.value for status in Status if status != Status.DRAFT]
-_BULKY = ("input", "pending", "context", "config", "journal", "inherits", "store_view")
+_BULKY = ("graphs", "input", "pending", "context", "config", "journal", "inherits", "store_view")
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from runs.worker.processes import AgentProcess, Server, describe_exit
 
 logger = logging.getLogger(__name__)
 
+LONGEST_TURN = 3
 LOAD_TIMEOUT = float(os.environ.get("FORKPOINT_LOAD_TIMEOUT") or 120)
 
 
@@ -27,6 +28,18 @@ class Servers:
     def __init__(self) -> None:
         self._servers: dict[str, Server] = {}
         self._wanted: dict[str, str] = {}
+        self._turns = asyncio.Semaphore(os.cpu_count() or 1)
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Agents load a few at a time, to leave room for runs. One that hangs soon loses its turn."""
+        await self._turns.acquire()
+        overdue = asyncio.create_task(asyncio.sleep(LONGEST_TURN))
+        overdue.add_done_callback(lambda task: self._turns.release())
+        try:
+            yield
+        finally:
+            overdue.cancel()
 
     def of(self, target: Target, variables: dict[str, str]) -> Server:
         key = self._wanted[target.name] = json.dumps([target.python, variables])
@@ -128,7 +141,9 @@ class Host:
         self._stamps.update({self.target.source: sources.stamp(self.target.source)} if self.target.is_file else {})
         try:
             self._follow_project()
-            process = await self._load()
+            async with self._servers.turn():
+                process = await self._load()
+            warning = environment.of(self.target).warning
             async with self._patience(process):
                 described = await process.ask({"do": "describe"})
             self._stamps.update(process.stamps)
@@ -141,9 +156,7 @@ class Host:
             await records.agent_failed(self.target, str(error))
         else:
             self._keep_as_spare(process)
-            await records.agent_loaded(
-                self.target, described["answer"], process.code, environment.of(self.target).warning
-            )
+            await records.agent_loaded(self.target, described["answer"], process.code, warning)
         self.has_loaded.set()
 
     def _keep_as_spare(self, process: AgentProcess) -> None:

@@ -97,16 +97,20 @@ class Server:
 
     def __init__(self, python: str, variables: dict[str, str]) -> None:
         self._python, self._variables = python, variables
-        self._lock = asyncio.Lock()
+        self._starting: asyncio.Task[None] | None = None
         self._process: asyncio.subprocess.Process | None = None
         self._folder = socket_folder()
         self._address = os.path.join(self._folder.name, "socket")
 
     async def fork(self) -> AgentProcess:
-        async with self._lock:
-            if self._process is None or self._process.returncode is not None:
-                await self._start()
-        return AgentProcess(*await asyncio.open_unix_connection(self._address, limit=_LONGEST_LINE))
+        is_up = self._process is not None and self._process.returncode is None
+        if self._starting is None or (self._starting.done() and not is_up):
+            self._starting = asyncio.create_task(self._start())
+        try:
+            await asyncio.shield(self._starting)  # others wait for it too, so giving up must not stop it
+            return AgentProcess(*await asyncio.open_unix_connection(self._address, limit=_LONGEST_LINE))
+        except OSError as error:
+            raise LoadError(f"No process could be started in {self._python}: {error}.") from error
 
     async def _start(self) -> None:
         extra = await asyncio.to_thread(interpreter.extra_packages, self._python)
@@ -133,12 +137,16 @@ class Server:
         raise LoadError(f"{self._python} exited with code {await started.wait()} while it loaded LangGraph.")
 
     def is_in_use(self) -> bool:
+        if self._starting and not self._starting.done():
+            return True
         try:
-            return self._lock.locked() or bool(self._process and psutil.Process(self._process.pid).children())
+            return bool(self._process and psutil.Process(self._process.pid).children())
         except psutil.Error:
             return False
 
     async def stop(self) -> None:
+        if self._starting:
+            self._starting.cancel()
         if self._process and self._process.returncode is None:
             self._process.kill()
             await self._process.wait()

@@ -90,8 +90,8 @@ export class Editor {
       displayIndentGuides: false,
       highlightActiveLine: false,
       useWorker: false,
-      textInputAriaLabel: "Code to run",
     });
+    this.code.textInput.getElement().setAttribute("aria-label", "Code to run");
     this.code.renderer.setScrollMargin(5, 5);
     this.code.commands.addCommand({ name: "leave", bindKey: "Esc", exec: () => this.element.querySelector(".undo").focus() });
     this.code.on("change", () => this.set({ text: this.code.getValue() }));

@@ -62,7 +62,7 @@ export function showGraph(container, graph, { ran = [], next = [], breakpoints =
     container.drawn = drawn;
     container.replaceChildren();
     if (graph?.nodes.length) draw(container, graph, onPick);
-    else container.textContent = "No graph to show.";
+    else container.textContent = "The graph shows once the run has started.";
   }
   for (const group of container.querySelectorAll("[data-node]")) {
     const name = group.dataset.node;

@@ -73,7 +73,9 @@ function showPlace() {
   const shown = frame()?.dataset;
   const [scope, ran, next] = ["scope", "ran", "next"].map((name) => JSON.parse(shown?.[name] ?? "[]"));
   const graphs = JSON.parse(facts().graphs);
-  const own = (shown?.kind === "smolagents" && scope.length ? AGENT_GRAPH : graphs[scope.join("|")]);
+  const named = shown?.kind === "smolagents" && scope.length ? AGENT_GRAPH : graphs[scope.join("|")];
+  // A node can call several graphs, and only the first is known by the node's name.
+  const own = !scope.length || [...ran, ...next].every((name) => named?.nodes.includes(name)) ? named : null;
   showGraph(byId("graph"), own ?? graphs[""], {
     ...(own ? { ran, next } : { next: scope.slice(0, 1) }),
     breakpoints: JSON.parse(facts().breakpoints),

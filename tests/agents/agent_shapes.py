@@ -1,5 +1,6 @@
 """smolagents agents on a model that plays its lines in order, and answers EDITED once it reads that."""
 
+import itertools
 import json
 import random
 import time
@@ -57,7 +58,7 @@ class Lines(Model):
         if not stop_sequences or "<end_plan>" in stop_sequences:
             return self._reply("EDITED" if is_edited else f"In plain words, after {len(prompt)} messages.")
         done = sum(role == "tool-response" for role, _ in prompt) - sum(
-            "Observation" in a[1] and b[0] == "tool-response" for a, b in zip(prompt, prompt[1:], strict=False)
+            "Observation" in a[1] and b[0] == "tool-response" for a, b in itertools.pairwise(prompt)
         )
         line = self.lines[min(done, len(self.lines) - 1)]
         if is_edited:

@@ -37,16 +37,23 @@ def _description(opened: Opened, example: Any) -> dict[str, Any]:
     given = {"input": example if call is None or call.input is None else call.input, "context": call and call.context}
     script = {name: suggested(value) for name, value in given.items() if value is not None}
     if opened.kind == "smolagents":
-        return {"input": _TASK, "context": None, "graphs": {"": _agent_graph(subject)}, "suggested": script}
+        return {"input": _TASK, "context": None, "graphs": graphs_of(opened), "suggested": script}
     builder = getattr(subject, "builder", None)
-    graphs = {"": subject, **dict(_attempt(lambda: list(subject.get_subgraphs(recurse=True))) or [])}
     return {
         "input": _attempt(subject.get_input_jsonschema) or _by_field(getattr(builder, "input_schema", None)),
         "context": _attempt(subject.get_context_jsonschema) or _by_field(subject.context_schema),
-        "graphs": {name: _drawing(graph) for name, graph in graphs.items()},
+        "graphs": graphs_of(opened),
         "suggested": script,
         "keys": _input_keys(builder),
     }
+
+
+def graphs_of(opened: Opened) -> dict[str, Any]:
+    """The nodes and edges of the agent and of its subgraphs, by scope."""
+    if opened.kind == "smolagents":
+        return {"": _agent_graph(opened.subject)}
+    inner = _attempt(lambda: list(opened.subject.get_subgraphs(recurse=True))) or []
+    return {name: _drawing(graph) for name, graph in [("", opened.subject), *inner]}
 
 
 def _attempt(work: Callable[[], Any]) -> Any:

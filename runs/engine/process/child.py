@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import gc
 import io
+import json
 import os
 import sys
 import threading
@@ -112,6 +113,8 @@ class _Child:
 
 
 def _drive(session: Session, opened: Opened) -> tuple[Any, str]:
+    with session.recorder.commit(durable=False):  # a factory's graph, or today's, may not be the one on the Agents page
+        session.recorder.set(graphs=json.dumps(describing.graphs_of(opened)))
     agent_driver: Any = sys.modules.get(_AGENT_DRIVER)
     if agent_driver:
         agent_driver.prepare(session)
