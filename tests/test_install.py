@@ -1,0 +1,89 @@
+"""The wheel, and agents in an interpreter of their own, on the oldest and newest supported libraries."""
+
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from uv import find_uv_bin
+
+from tests.conftest import AGENTS
+from tests.support.product import ROOT, Product, add, replace
+
+SMOL = """
+from smolagents import ChatMessage, CodeAgent, Model
+
+class Lines(Model):
+    def generate(self, messages, **options):
+        first = "rate = 2\\ndef scaled(x):\\n    return x * rate" if self.model_id == "junior" else "said = junior(task='go')"
+        last = "final_answer(scaled(3))" if self.model_id == "junior" else "final_answer(said.split()[-1])"
+        return ChatMessage("assistant", f"<code>\\n{first if len(messages) < 3 else last}\\n</code>")
+
+junior = CodeAgent([], Lines(model_id="junior"), name="junior", description="Helps.")
+agent = CodeAgent([], Lines(model_id="boss"), managed_agents=[junior])
+"""
+
+
+def uv(*arguments):
+    return subprocess.run(
+        [find_uv_bin(), *map(str, arguments), "--quiet"], check=True, text=True, stdout=subprocess.PIPE
+    ).stdout
+
+
+def environment_with(folder, *packages):
+    uv("venv", "--python", sys.executable, folder)
+    uv("pip", "install", "--python", folder, *packages)
+    return sorted(path.name for path in folder.glob("lib/*/site-packages/*.dist-info"))
+
+
+def test_the_wheel_runs_outside_the_checkout(tmp_path):
+    uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
+    (wheel,) = tmp_path.glob("*.whl")
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"debugger", "runs"}
+    assert "runs/__init__.py" not in names
+
+    environment_with(tmp_path / "my tools", "--constraint", ROOT / "constraints.txt", wheel)
+    (tmp_path / "project/debugger").mkdir(parents=True)
+    (tmp_path / "project/debugger/__init__.py").write_text("raise SystemExit('the wrong debugger')")
+    command = [tmp_path / "my tools/bin/forkpoint"]
+    with (
+        Product(data=tmp_path / "data", cwd=tmp_path / "project", command=command) as product,
+        product.signed_in() as pages,
+    ):
+        run = product.finished("trip-planner", {"task": "Book the cheapest hotel in Boston."})
+        assert "Harbor Hostel" in run.fork(2).wait("finished").output
+        assert [pages.get(path).status_code for path in (f"{run.path}/", "/static/js/run.js")] == [200, 200]
+
+
+@pytest.mark.parametrize("version", ["1.2.2", "1.3.*"])
+def test_graphs_run_on_the_projects_own_langgraph(tmp_path, version):
+    installed = environment_with(tmp_path / ".venv", f"langgraph=={version}")
+    with Product(f"{AGENTS}/graph_shapes.py:make", data=tmp_path / "data") as product:
+        for shape in ("called_twice", "gathered", "delta_channel", "functional", "remaining_steps", "with_a_store"):
+            parent = product.finished("make", {"trail": ["start"]}, config={"shape": shape})
+            for number in (1, len(parent.checkpoints()) // 2):
+                assert parent.fork(number).wait("finished").output == parent.output, (shape, number)
+            assert "x" in parent.fork(2, add("/trail/-", "x")).wait("finished").output["trail"]
+        assert any(
+            str(tmp_path / ".venv") in process.cmdline()[0] for process in product.descendants() if process.cmdline()
+        )
+    assert sorted(path.name for path in tmp_path.glob(".venv/lib/*/site-packages/*.dist-info")) == installed
+
+
+@pytest.mark.parametrize("version", ["1.24.0", "1.26.*"])
+def test_agents_run_on_the_projects_own_smolagents(tmp_path, version):
+    installed = environment_with(tmp_path / "env", f"smolagents=={version}")
+    (tmp_path / "team.py").write_text(SMOL)
+    with Product("team.py:agent", "--python=env/bin/python", data=tmp_path / "data") as product:
+        parent = product.finished("agent", {"task": "Go."})
+        assert {parent.fork(row["number"]).wait("finished").output for row in parent.checkpoints()} == {"6"}
+        assert parent.fork(4, replace("/variables/rate", 10)).wait("finished").output == "30"
+    assert sorted(path.name for path in tmp_path.glob("env/lib/*/site-packages/*.dist-info")) == installed
+    assert not any(name.startswith("langgraph") for name in installed)
+
+
+def test_another_version_gets_a_message_that_names_the_range(tmp_path):
+    environment_with(tmp_path / ".venv", "--no-deps", "langgraph==1.1.*")
+    with Product(f"{AGENTS}/counter.py:graph", data=tmp_path / "data") as product:
+        assert "works with langgraph 1.2 to 1.3" in product.agent("graph")["error"]
