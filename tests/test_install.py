@@ -15,8 +15,9 @@ from smolagents import ChatMessage, CodeAgent, Model
 
 class Lines(Model):
     def generate(self, messages, **options):
-        first = "rate = 2\\ndef scaled(x):\\n    return x * rate" if self.model_id == "junior" else "said = junior(task='go')"
-        last = "final_answer(scaled(3))" if self.model_id == "junior" else "final_answer(said.split()[-1])"
+        first, last = "said = junior(task='go')", "final_answer(said.split()[-1])"
+        if self.model_id == "junior":
+            first, last = "rate = 2\\ndef scaled(x):\\n    return x * rate", "final_answer(scaled(3))"
         return ChatMessage("assistant", f"<code>\\n{first if len(messages) < 3 else last}\\n</code>")
 
 junior = CodeAgent([], Lines(model_id="junior"), name="junior", description="Helps.")

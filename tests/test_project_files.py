@@ -54,7 +54,8 @@ def test_env_may_be_an_object(tmp_path):
         (MANIFEST.replace("my", "é").encode("latin-1"), "line 2.*not UTF-8"),
         ('{"graphs": {}}', "names no graphs"),
         ('{"graphs": {"a": {"description": "x"}}}', "'a' needs a path"),
-        ("", "line 1"),
+        ("", "line 1.*is empty"),
+        (f"```json\n{MANIFEST}```", "line 1.*Markdown fence"),
     ],
 )
 def test_a_manifest_that_is_unclear_names_the_line_and_the_cause(tmp_path, text, reason):

@@ -60,7 +60,7 @@ def shown(change: dict[str, Any]) -> dict[str, Any]:
     old, new = change["old"], change["new"]
     texts = [side[0] for side in (old, new) if side and isinstance(side[0], str)]
     if len(texts) == 2 and "\n" in "".join(texts):
-        lines = list(difflib.unified_diff(*(text.split("\n") for text in texts), n=0, lineterm=""))[2:]
+        lines = list(difflib.unified_diff(texts[0].split("\n"), texts[1].split("\n"), n=0, lineterm=""))[2:]
         differing = [(line[0], _cut(line[1:])) for line in lines if not line.startswith("@@")]
         return {"path": change["path"], "lines": differing[:MOST_LINES], "left": max(0, len(differing) - MOST_LINES)}
     sides = {name: _cut(json.dumps(side[0], ensure_ascii=False)) for name, side in (("old", old), ("new", new)) if side}

@@ -52,6 +52,7 @@ def live_context(run: Run) -> dict[str, Any]:
     agent, family = agents.known(run.agent), runs.family(run)
     questions = runs.approvals().filter(run=run, status="pending") if run.status == Status.WAITING else []
     steps = timeline.open_steps(run) if run.status != Status.FINISHED else []
+    output = Node(values.read(run.output), depth=0) if run.output else None
     return {
         "run": run,
         "tokens": run.input_tokens + run.output_tokens,
@@ -61,6 +62,13 @@ def live_context(run: Run) -> dict[str, Any]:
         "open_steps": steps,
         "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),
         "questions": [(question, Node(values.read(question.value), depth=3)) for question in questions],
-        "output": Node(values.read(run.output), depth=0) if run.output else None,
+        "output": output,
+        "last_message": output and _last_message(output),
         "turn": forms.input_form(agent, None) if agent and run.status == Status.FINISHED else None,
     }
+
+
+def _last_message(output: Node) -> Node | None:
+    lists = [value for _, value in output.value.entries(0, 40) if value.kind == "list" and value.size]
+    ends = [Node(value.entries(value.size - 1)[0][1]) for value in lists]
+    return next((node for node in reversed(ends) if node.look == "card"), None)

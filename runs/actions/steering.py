@@ -12,7 +12,7 @@ from runs.models import Approval, Call, Run, Status
 
 def pause(run: Run) -> Run:
     """A step in progress ends first."""
-    with locked(run, "pause", Status.QUEUED, Status.RUNNING, Status.PAUSED, Status.WAITING) as run:
+    with locked(run, "pause", Status.QUEUED, Status.RUNNING, Status.PAUSED) as run:
         run.pause = True
         if run.status == Status.QUEUED and run.head is not None and run.pending is None:
             run.status = Status.PAUSED

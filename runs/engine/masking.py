@@ -100,6 +100,13 @@ class Secrets:
         parts = self.split(text)
         return text if parts is None else masked(parts)
 
+    def mask_json(self, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: self.mask_json(item) for key, item in data.items()}
+        if isinstance(data, (list, tuple)):
+            return [self.mask_json(item) for item in data]
+        return self.mask(data) if isinstance(data, str) else data
+
     def settled(self, text: str) -> int:
         """How much of a growing text can be stored without storing the start of a secret."""
         end = len(text)

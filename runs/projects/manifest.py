@@ -93,6 +93,10 @@ def _parse(path: Path) -> Any:
 
 def _cause(error: json.JSONDecodeError) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip()
+    if not before and not after:
+        return "the file is empty."
+    if after.startswith("```"):
+        return "this is a Markdown fence, not JSON. Remove it."
     if after.startswith(("//", "/*", "#")):
         return "JSON has no comments. Remove this one."
     if after.startswith(",") or (before.endswith(",") and after.startswith(("}", "]"))):

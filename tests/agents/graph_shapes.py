@@ -328,6 +328,18 @@ def agent_in_a_node():
 
 
 @shape
+def agent_kept_between_nodes():
+    from agent_shapes import coder
+
+    agent = coder("x = 20\nfinal_answer(x)", "final_answer(x + 1)")
+
+    def ask(state):
+        return {"trail": [*state["trail"], str(agent.run("go", reset=False))]}
+
+    return chain(("first", ask), ("second", ask))
+
+
+@shape
 def unrecorded_subgraph():
     inner = chain("b", "c", checkpointer=False)
 

@@ -30,6 +30,8 @@ def apply(
             patcher.apply(operation)
         except MisfitError as misfit:
             raise EditError(pointers.join([*operation.path, *misfit.inside]), str(misfit)) from misfit
+        except Exception as error:  # from the user's own validators and constructors
+            raise EditError(pointers.join(operation.path), f"{type(error).__name__}: {error}") from error
 
 
 class _Patcher:

@@ -3,6 +3,17 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..edits.operations import Operation
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the user asks of a fork."""
+
+    operations: list[Operation]
+    reroute: bool
+    is_preview: bool
+
 
 @dataclass(frozen=True)
 class Edited:

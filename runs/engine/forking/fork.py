@@ -13,8 +13,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import notices, pointers
-from ..edits import operations
-from ..errors import UnavailableError
+from ..errors import InvalidError, UnavailableError
 from ..graphs import editing, store
 from ..graphs.internals import SENDS
 from ..loading.opening import Opened
@@ -25,7 +24,7 @@ from ..recording.saver import CellSaver
 from ..text import one_line, storable
 from ..values import diff
 from . import stored, surroundings
-from .edited import Edited
+from .edited import Edited, Order
 from .stored import Stored
 
 MOST_CHANGES_SHOWN = 50
@@ -40,7 +39,7 @@ class Fork:
     around: surroundings.Surroundings
 
     @classmethod
-    def check(cls, database: Database, opened: Opened, row_id: int, edits: Any, reroute: bool) -> Fork:
+    def check(cls, database: Database, opened: Opened, row_id: int, order: Order) -> Fork:
         """Stores nothing. Raises if the edit does not apply, or today's code cannot go on from here."""
         row = database.rows("select * from runs_checkpoint where id = %s", row_id)[0]
         target = stored.read(database, str(row["run_id"]), row["namespace"], row["checkpoint_id"])
@@ -48,13 +47,14 @@ class Fork:
         for checkpoint, _ in around.checkpoints:
             if checkpoint.mark.kind == "langgraph":
                 editing.check(database, opened, checkpoint)
-        patch = operations.parse(edits)
         if target.mark.kind == "smolagents":
+            if order.reroute:
+                raise InvalidError("A smolagents agent has no edges, so there is nothing to route again.")
             from ..smol import editing as agent_editing  # smolagents may not be installed
 
-            edited = agent_editing.edit(database, target.cells, target.mark, patch)
+            edited = agent_editing.edit(database, target.cells, target.mark, order.operations)
         else:
-            edited = editing.edit(database, opened, target, patch, reroute)
+            edited = editing.edit(database, opened, target, order)
         if opened.kind == "langgraph" and not store.is_rewound(own := opened.subject.store):
             edited.notes.append(
                 f"The graph's {type(own).__name__} is not rewound: the fork reads and writes it as it is now."

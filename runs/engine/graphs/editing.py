@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import gc
-import json
 import typing
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AnyMessage
@@ -17,7 +17,7 @@ from .. import pointers
 from ..edits import hints, parts, patching
 from ..edits.operations import Operation
 from ..errors import EditError, RestoreError, nearest
-from ..forking.edited import Edited
+from ..forking.edited import Edited, Order
 from ..forking.stored import Stored
 from ..loading.opening import Opened
 from ..recording.database import Database
@@ -38,72 +38,72 @@ def check(database: Database, opened: Opened, stored: Stored) -> tuple[Any, dict
     return graph, {name: database.decode(cell) for name, cell in stored.cells.items()}
 
 
-def edit(database: Database, opened: Opened, stored: Stored, operations: list[Operation], reroute: bool) -> Edited:
+def edit(database: Database, opened: Opened, stored: Stored, order: Order) -> Edited:
     mark = stored.mark
     graph, values = check(database, opened, stored)
-    keys = (
-        layout.state_keys(name for name, it in graph.channels.items() if isinstance(it, BaseChannel))
-        if graph
-        else mark.keys
-    )
     state = layout.state_of(values, mark.keys, mark.input_keys)
-    before = {key: database.encoder().exact(value) for key, value in state.items()}
-    rejected = _rejections(graph, state) if START not in values else None
-    router = routing.Router(database, opened, graph, stored) if graph and (operations or reroute) else None
+    # Routing functions are the user's code, so a fork that was not asked to route again calls none.
+    routes = graph and (order.reroute or (order.is_preview and order.operations))
+    router = routing.Router(database, opened, graph, stored) if routes else None
     old_route, old_calls = router.route(state) if router else None, sends.tool_calls(state)
 
-    patching.apply(state, operations, _types(graph, keys), database.look)
-    encoder = database.encoder()
-    shown = {key: encoder.field(key, value) for key, value in state.items()}
-    changed = [key for key in {**before, **shown} if before.get(key) != shown.get(key)]
-    if rejected is not None:
-        _check_schema(graph, state, rejected)
-    takes_any_input = START in values and not hasattr(graph, "builder") and mark.next != [START]
-    input_keys = [key for key in state if key in mark.input_keys or (takes_any_input and key not in (*keys, START))]
+    edited = _Editor(database, graph, stored).apply(state, order.operations)
+    edited = replace(edited, has_sends=bool(values.get(internals.SENDS)))
+    if edited.has_sends and edited.state != mark.state:
+        edited = sends.follow(database, edited, values[internals.SENDS], old_calls, state)
+    return routing.decide(router, edited, old_route, state, order.reroute)
 
-    cells, versions = stored.cells, dict(stored.checkpoint["channel_versions"])
-    for key in changed:
-        if START in values and key in (START, *input_keys, *mark.input_keys):
-            cells[START] = database.encoder().exact(layout.input_of(state, input_keys))
-        elif key not in keys:
-            raise EditError(pointers.join([key]), f"the graph's state has no {key!r}. {nearest(key, keys)}")
-        elif key in state:
-            cells[key] = shown[key]
-            versions.setdefault(key, CellSaver.next_version(None))
-        elif graph and internals.whole(graph.channels[key].from_checkpoint(internals.MISSING)) is not internals.MISSING:
+
+class _Editor:
+    """Channels that the edit leaves alone keep their very cells."""
+
+    def __init__(self, database: Database, graph: Any, stored: Stored) -> None:
+        self._database, self._graph, self._mark = database, graph, stored.mark
+        self._cells, self._versions = stored.cells, dict(stored.checkpoint["channel_versions"])
+        self._has_input = START in self._cells
+        today = graph and [name for name, channel in graph.channels.items() if isinstance(channel, BaseChannel)]
+        self._keys = layout.state_keys(today) if graph else stored.mark.keys
+
+    def apply(self, state: dict[str, Any], operations: list[Operation]) -> Edited:
+        database, mark = self._database, self._mark
+        before = {key: database.encoder().exact(value) for key, value in state.items()}
+        rejected = None if self._has_input else _rejections(self._graph, state)
+        patching.apply(state, operations, _types(self._graph, self._keys), database.look)
+        if rejected is not None:
+            _check_schema(self._graph, state, rejected)
+
+        encoder, input_keys = database.encoder(), self._input_keys(state)
+        after = {key: encoder.field(key, value) for key, value in state.items()}
+        changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
+        for key in changed:
+            if self._has_input and key in (START, *input_keys, *mark.input_keys):
+                self._cells[START] = database.encoder().exact(layout.input_of(state, input_keys))
+            else:
+                self._set_channel(key, after.get(key))
+
+        shown = {key: value.text for key, value in database.read(mark.state).entries()}
+        whole = encoder.record({key: after[key] if key in changed else shown[key] for key in state})
+        lost = [*map(list, encoder.lost), *(item for item in mark.lost if pointers.split(item[0])[0] not in before)]
+        gone = [key for key in state if key in mark.keys and key not in self._keys]
+        notes = [f"Today's graph has no {key!r} in its state, so no node will see it." for key in gone]
+        return Edited(self._cells, whole, lost, mark.next, notes, {"channel_versions": self._versions}, input_keys)
+
+    def _input_keys(self, state: dict[str, Any]) -> list[str]:
+        is_entrypoint = self._has_input and self._mark.next != [START]  # its input may have any key
+        return [
+            key for key in state if key in self._mark.input_keys or (is_entrypoint and key not in (*self._keys, START))
+        ]
+
+    def _set_channel(self, key: str, cell: str | None) -> None:
+        if key not in self._keys:
+            raise EditError(pointers.join([key]), f"the graph's state has no {key!r}. {nearest(key, self._keys)}")
+        if cell is not None:
+            self._cells[key] = cell
+            self._versions.setdefault(key, CellSaver.next_version(None))
+        elif self._graph and internals.has_default(self._graph.channels[key]):
             raise EditError(pointers.join([key]), f"{key!r} has a reducer, so it always has a value. Empty it instead.")
         else:
-            del cells[key]
-    old_cells = {
-        key: json.dumps(value.cell, separators=(",", ":")) for key, value in database.read(mark.state).entries()
-    }
-    state_cell = (
-        encoder.record({key: shown[key] if key in changed else old_cells[key] for key in state})
-        if changed
-        else mark.state
-    )
-    lost = [list(item) for item in encoder.lost] + [
-        item for item in mark.lost if pointers.split(item[0])[0] not in before
-    ]
-    notes = [
-        f"Today's graph has no {key!r} in its state, so no node will see it."
-        for key in state
-        if key in mark.keys and key not in keys
-    ]
-    edited = Edited(
-        cells,
-        state_cell,
-        lost,
-        mark.next,
-        notes,
-        {"channel_versions": versions},
-        input_keys,
-        None,
-        bool(values.get(internals.SENDS)),
-    )
-    if changed and edited.has_sends:
-        edited = sends.follow(database, edited, values[internals.SENDS], old_calls, state)
-    return routing.decide(router, edited, old_route, state, reroute)
+            del self._cells[key]
 
 
 def _graph_of(opened: Opened, stored: Stored) -> Any:

@@ -20,7 +20,7 @@ from langgraph.checkpoint.base import id as checkpoint_ids
 from langgraph.pregel import Pregel, _algo, _checkpoint, _loop, _runner
 from langgraph.pregel.main import _coerce_context as coerce_context
 
-__all__ = ["MISSING", "coerce_context"]
+__all__ = ["coerce_context"]
 
 SENDS = names.TASKS
 RESUME = names.RESUME
@@ -125,6 +125,10 @@ def whole(channel: Any) -> Any:
     if isinstance(channel, DeltaChannel) or type(channel).__name__ == "TranscriptChannel":
         return channel.get() if channel.is_available() else MISSING
     return channel.checkpoint()
+
+
+def has_default(channel: Any) -> bool:
+    return whole(channel.from_checkpoint(MISSING)) is not MISSING
 
 
 def next_nodes(checkpoint: Any, nodes: Any, channels: Any, managed: Any) -> list[str]:

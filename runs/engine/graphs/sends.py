@@ -21,7 +21,7 @@ def tool_calls(state: dict[str, Any]) -> ToolCalls:
     found = {}
     for value in state.values():
         replies = [item for item in value if isinstance(item, AIMessage)] if isinstance(value, list) else []
-        found.update({call["id"]: copy.deepcopy(call) for reply in replies[-1:] for call in reply.tool_calls})
+        found.update({call.get("id"): copy.deepcopy(call) for reply in replies[-1:] for call in reply.tool_calls})
     return found
 
 

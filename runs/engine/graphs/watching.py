@@ -61,7 +61,7 @@ class Watcher:
         calls = list(CALLS.get())
         # Under an agent's step, which has no name worth showing, a scope is named after what was called.
         shown = [] if task.names else [callee] if driver else [name_in(calls[-1]) if calls else "graph"]
-        wanted = Slot(callee, digest(asked.encode()), calls, shown, index)
+        wanted = Slot(callee, digest(asked.encode()), calls, shown, index, driver["identity"] if driver else "")
         return GraphCall(kind, task, slots.claim(self._session, task, wanted, internals.is_resuming(config)))
 
     def entered(self, loop: Loop, call: GraphCall) -> Scope:

@@ -13,7 +13,9 @@ import sys
 import threading
 from typing import Any, NoReturn
 
+from ..edits import operations
 from ..errors import ForkpointError
+from ..forking.edited import Order
 from ..forking.fork import Fork
 from ..graphs import driver as graph_driver
 from ..loading import describing, finding, opening, sources
@@ -39,6 +41,7 @@ def main(wire: Wire) -> NoReturn:
     sources.ignore_bytecode_of(folders)
     files = sources.Sources(folders, [target.source] if target.is_file else [])
     child = _Child(wire, order["database"], files)
+    os.register_at_fork(after_in_child=_let_go)
     SECRETS.learn_environment()
     try:
         finding.load(target, child.serve)
@@ -77,15 +80,18 @@ class _Child:
 
     def _describe(self, found: Found) -> dict[str, Any]:
         with opening.opened(found, {}, None, "") as opened:
-            return describing.describe(opened, found.module)
+            return dict(SECRETS.mask_json(describing.describe(opened, found.module)))  # a default may be a key
 
     def _fork(self, found: Found, order: dict[str, Any]) -> dict[str, Any]:
         database = Database(self._address)
         with database.connection:
             run = dataclasses.replace(RunRow.read(database, order["run"]), **order.get("settings", {}))
             with opening.opened(found, run.config, run.context, run.family) as opened:
-                fork = Fork.check(database, opened, order["checkpoint"], order["edits"], order["reroute"])
-                if order["do"] == "preview":
+                if agent_driver := sys.modules.get(_AGENT_DRIVER):
+                    agent_driver.prepare_check()
+                asked = Order(operations.parse(order["edits"]), order["reroute"], order["do"] == "preview")
+                fork = Fork.check(database, opened, order["checkpoint"], asked)
+                if asked.is_preview:
                     return fork.preview()
                 fork.store(run, order["status"])
                 return {}
@@ -120,6 +126,11 @@ def _drive(session: Session, opened: Opened) -> tuple[Any, str]:
         agent_driver.prepare(session)
     driver = agent_driver if opened.kind == "smolagents" else graph_driver
     return driver.run(session, opened)  # type: ignore[no-any-return]
+
+
+def _let_go() -> None:
+    """A process that the agent forks must not use this one's connection. What it prints is still caught."""
+    Session.current, STREAMS.listener = None, STREAMS.pass_on
 
 
 def _flush_files() -> None:

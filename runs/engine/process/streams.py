@@ -40,6 +40,9 @@ class Streams:
                 self._read += len(data)
                 self.hear(self._decoder.decode(data))
 
+    def pass_on(self, text: str) -> None:
+        os.write(1, text.encode())
+
     def hear(self, text: str) -> None:
         if self.listener:
             self.listener(text)

@@ -36,6 +36,7 @@ class Slot:
     calls: list[str] = field(default_factory=list)
     shown: list[str] = field(default_factory=list)
     index: int = 0
+    identity: str = ""  # of a smolagents agent that outlives the step
 
 
 @dataclass(frozen=True)

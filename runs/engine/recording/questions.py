@@ -9,6 +9,7 @@ from typing import Any
 
 from langgraph.types import Interrupt
 
+from ..masking import SECRETS
 from .recorder import Recorder
 
 
@@ -23,7 +24,7 @@ def ask(recorder: Recorder, interrupts: Sequence[Interrupt], checkpoint: int) ->
                 kind="question",
                 key=interrupt.id,
                 value=encoder.view(interrupt.value),
-                schema=json.dumps(getattr(interrupt, "response_schema", None), default=str),
+                schema=json.dumps(SECRETS.mask_json(getattr(interrupt, "response_schema", None)), default=str),
             )
         recorder.set(status="waiting", note="")
 

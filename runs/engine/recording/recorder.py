@@ -32,6 +32,7 @@ class RunRow:
     config: dict[str, Any]
     context: Any
     forked_at: int | None
+    inherits: list[list[Any]]
     journal: list[int]
     store_view: list[list[Any]] | None
 
@@ -43,8 +44,8 @@ class RunRow:
         config, context = json.loads(row["config"]), json.loads(row["context"])
         SECRETS.learn_settings("config", config)
         SECRETS.learn_settings("context", context)
-        journal, store_view = json.loads(row["journal"]), json.loads(row["store_view"])
-        return cls(run, row["agent"], str(row["family"]), config, context, row["forked_at"], journal, store_view)
+        past = (json.loads(row[column]) for column in ("inherits", "journal", "store_view"))
+        return cls(run, row["agent"], str(row["family"]), config, context, row["forked_at"], *past)
 
 
 class Recorder:

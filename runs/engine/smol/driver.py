@@ -7,7 +7,6 @@ from typing import Any, TypedDict
 
 from langgraph.config import get_config
 from langgraph.graph import END, START, StateGraph
-from rich.console import Console
 from smolagents import RunResult
 from smolagents.memory import FinalAnswerStep
 
@@ -16,7 +15,7 @@ from ..graphs.internals import checkpointer_of
 from ..graphs.layout import DRIVER
 from ..loading.opening import Opened
 from ..recording.session import Session
-from . import internals, snapshots, wrapping
+from . import internals, lasting, snapshots, wrapping
 from .stepping import Stepper
 
 STEPS = ("plan", "think", "act", "finish")
@@ -41,12 +40,19 @@ class _Root:
 
 def install() -> None:
     internals.replace_loop(_steps)
+    lasting.install()
+
+
+def prepare_check() -> None:
+    """So that a routing function cannot call a model while a fork is checked."""
+    wrapping.wrap_classes()
 
 
 def prepare(session: Session) -> None:
     """Call it once the user's code is imported, for a run of either style."""
     internals.keep_code_on_its_thread(session.gate.clock)
     wrapping.wrap_classes()
+    lasting.restore(session)
 
 
 def run(session: Session, opened: Opened) -> tuple[Any, str]:
@@ -54,14 +60,16 @@ def run(session: Session, opened: Opened) -> tuple[Any, str]:
     agent, pending = opened.subject, session.pending_input()
     config: Any = {"configurable": {"thread_id": opened.config["configurable"]["thread_id"]}}
     _Root.agent, _Root.config, _Root.resumes = agent, config, pending is None
-    _quieten(agent)
+    snapshots.quieten(agent)
     session.calls.start_over()
     earlier = session.saver.get_tuple(config)
     values = earlier.checkpoint["channel_values"] if earlier else {}
     if pending is None:
         answer = agent.run(values.get(START, values)["task"])
     elif earlier:
-        snapshots.ready(session.database, agent).restore(values, values[DRIVER])
+        keeper = snapshots.ready(session.database, agent)
+        keeper.restore(values, values[DRIVER])
+        keeper.restore_random(values[DRIVER]["random"])
         answer = agent.run(**{**opened.options, **opened.input(pending["input"]), "reset": False})
     else:
         answer = agent.run(**{**opened.options, **opened.input(pending["input"])})
@@ -70,14 +78,15 @@ def run(session: Session, opened: Opened) -> tuple[Any, str]:
 
 
 def _steps(agent: Any, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
-    session = Session.current
-    is_root, _Root.agent = (True, None) if agent is _Root.agent else (False, _Root.agent)
+    session, is_root = Session.current, agent is _Root.agent
+    if is_root:
+        _Root.agent = None
     if session is None or not (is_root or _is_in_recorded_step(session)):
         yield from internals.plain_steps(agent, task=task, max_steps=max_steps, images=images)
         return
-    _quieten(agent)
+    snapshots.quieten(agent)
     wrapping.wrap_classes(agent.model)
-    stepper = Stepper(session, agent, max_steps, images)
+    stepper = Stepper(session, agent, lasting.identity_of(agent), max_steps, images)
     graph = _graph(stepper).compile(checkpointer=session.saver if is_root else None)
     entry = None if is_root and _Root.resumes else stepper.start()
     state: Any = None
@@ -102,10 +111,3 @@ def _is_in_recorded_step(session: Session) -> bool:
         return checkpointer_of(get_config()) is session.saver
     except RuntimeError:
         return False
-
-
-def _quieten(agent: Any) -> None:
-    """The timeline shows all that the agent's console would, so its panels stay out of the logs."""
-    agent.logger.console = Console(quiet=True)
-    for member in agent.managed_agents.values():
-        _quieten(member)

@@ -9,6 +9,7 @@ import sys
 from collections.abc import ItemsView, KeysView, ValuesView
 from typing import Any
 
+from rich.console import Console
 from smolagents.memory import ActionStep, SystemPromptStep
 
 from ..recording.database import Database
@@ -100,7 +101,9 @@ class Keeper:
         for step in agent.memory.steps:
             if isinstance(step, ActionStep) and step.timing.duration is not None:
                 agent.monitor.update_metrics(step)
-        python, numpy = self.release(place["random"])
+
+    def restore_random(self, held: Held) -> None:
+        python, numpy = self.release(held)
         random.setstate(python)
         if numpy:
             importlib.import_module("numpy.random").set_state(numpy)
@@ -132,3 +135,10 @@ def lean_message(message: Any) -> Any:
     message = copy.copy(message)
     message.raw = None
     return message
+
+
+def quieten(agent: Any) -> None:
+    """The timeline shows all that the agent's console would, so its panels stay out of the logs."""
+    agent.logger.console = Console(quiet=True)
+    for member in agent.managed_agents.values():
+        quieten(member)

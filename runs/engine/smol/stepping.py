@@ -29,8 +29,8 @@ State = dict[str, Any]
 class Stepper:
     """The live agent is kept between steps. It is restored only from a state that another stepper saved."""
 
-    def __init__(self, session: Session, agent: Any, max_steps: int, images: Any) -> None:
-        self._session, self._agent = session, agent
+    def __init__(self, session: Session, agent: Any, identity: str, max_steps: int, images: Any) -> None:
+        self._session, self._agent, self._identity = session, agent, identity
         self._keeper = snapshots.Keeper(session.database, agent)
         self._id = uuid.uuid4().hex
         self._max_steps, self._images = max_steps, images
@@ -52,6 +52,7 @@ class Stepper:
             return
         self._awake = True
         keeper.restore(state, place)
+        keeper.restore_random(place["random"])
         self._max_steps, self._images = place["max_steps"], keeper.release(place["images"])
         self._answered, self.answer = place["answered"], keeper.release(place["answer"])
         if place["next"] == "act":
@@ -168,6 +169,7 @@ class Stepper:
             DRIVER: {
                 "stepper": self._id,
                 "agent": agent.name or type(agent).__name__,
+                "identity": self._identity,
                 "syntax": internals.syntax_of(agent),
                 "next": following,
                 "gist": one_line(str(gist), gists.LONGEST),

@@ -72,6 +72,10 @@ class Cells:
             level = [self._parsed[key] for key in keys]
 
 
+def compact(cell: Cell) -> str:
+    return json.dumps(cell, separators=(",", ":"))
+
+
 def count(items: Any) -> int:
     return len(items) if isinstance(items, list) else int(items["count"])
 

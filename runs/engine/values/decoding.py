@@ -12,7 +12,7 @@ from ..errors import ForkpointError, RestoreError
 from ..masking import SECRETS
 from . import pickles
 from .blobs import Blobs
-from .cells import Cell, Cells
+from .cells import Cell, Cells, compact
 from .encoding import Held
 from .lost import Lost
 
@@ -52,7 +52,7 @@ class Decoder:
         if tag == "secret":
             return SECRETS.join(cell[1])
         if tag == "held":
-            return Held(json.dumps(cell[1], separators=(",", ":")))
+            return Held(compact(cell[1]))
         if tag == "lost":
             return Lost(cell[1])
         raise RestoreError(f"This checkpoint has a value of the unknown form {tag!r}. Upgrade Forkpoint.")

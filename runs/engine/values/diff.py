@@ -20,7 +20,7 @@ class Change:
 
 
 def changes(old: Value, new: Value, path: tuple[str, ...] = ()) -> Iterator[Change]:
-    if _text(old) == _text(new):
+    if old.text == new.text:
         return
     if (old.kind, old.type) != (new.kind, new.type):
         yield Change(path, old, new)
@@ -41,10 +41,6 @@ def _is_whole(value: Value) -> bool:
     return bool({"digest", "png"} & {key for key, _ in value.entries()})
 
 
-def _text(value: Value) -> str:
-    return json.dumps(value.cell)
-
-
 def _field_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Change]:
     before = dict(old.entries())
     for key, value in new.entries():
@@ -59,10 +55,10 @@ def _field_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Ch
 def _list_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Change]:
     before, after = old.entries(), new.entries()
     start = 0
-    while start < min(len(before), len(after)) and _text(before[start][1]) == _text(after[start][1]):
+    while start < min(len(before), len(after)) and before[start][1].text == after[start][1].text:
         start += 1
     before, after = before[start:], after[start:]
-    for gone, come in _blocks([_text(value) for _, value in before], [_text(value) for _, value in after]):
+    for gone, come in _blocks([value.text for _, value in before], [value.text for _, value in after]):
         removed, added = before[gone], after[come]
         for (_, was), (key, now) in zip(removed, added, strict=False):
             yield from changes(was, now, (*path, key))

@@ -14,7 +14,7 @@ from .. import pointers
 from ..masking import SECRETS
 from . import pickles, shapes
 from .blobs import Blobs
-from .cells import INLINE, PAGE
+from .cells import INLINE, PAGE, compact
 from .lost import Lost
 
 DEEPEST = 60
@@ -82,7 +82,7 @@ class Encoder:
                 return self._lose(self._unsaved[id(value)])
             pickled = pickles.dump(value, self._blobs, self._dialect, self._unsaved)
         view = self.view(shown)
-        return self._keep(f'["pickle",{json.dumps(pickled.chunks)},{json.dumps(pickled.buffers)},{view}]')
+        return self._keep(f'["pickle",{compact(pickled.chunks)},{compact(pickled.buffers)},{view}]')
 
     def view(self, value: Any, objects: int = 0) -> str:
         """A cell that is only for showing."""
@@ -143,7 +143,7 @@ class Encoder:
         if type(value) is not str:
             return json.dumps(value)
         parts = SECRETS.split(value)
-        return self._keep(json.dumps(["secret", parts]) if parts else _quote(value))
+        return self._keep(compact(["secret", parts]) if parts else _quote(value))
 
     def _items(self, items: Iterable[Any], objects: int | None = None) -> str:
         return self._paged([self.field(index, item, objects) for index, item in enumerate(list(items))])
@@ -158,17 +158,17 @@ class Encoder:
         while span * PAGE < len(cells):
             span *= PAGE
         pages = [self._blobs.put(self._paged(cells[at : at + span]).encode()) for at in range(0, len(cells), span)]
-        return json.dumps({"count": len(cells), "pages": pages})
+        return compact({"count": len(cells), "pages": pages})
 
     def _keep(self, text: str) -> str:
         return text if len(text) <= INLINE else f'{{"#":"{self._blobs.put(text.encode())}"}}'
 
     def _lose(self, lost: Lost) -> str:
         self.lost.append((pointers.join(self._path), lost.lost_type))
-        return json.dumps(["lost", lost.lost_type])
+        return compact(["lost", lost.lost_type])
 
     def _unopened(self, value: Any, reason: str) -> str:
-        return json.dumps(["shown", type(value).__name__, [["$unopened", reason]]])
+        return compact(["shown", type(value).__name__, [["$unopened", reason]]])
 
 
 def _plainly_built(kind: Any) -> bool:

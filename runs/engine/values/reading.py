@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import pointers
 from ..masking import masked
-from .cells import Cell, Cells, count
+from .cells import Cell, Cells, compact, count
 
 LOST = "$lost"
 
@@ -21,6 +21,11 @@ class Value:
     @classmethod
     def parse(cls, text: str, cells: Cells) -> Value:
         return cls(json.loads(text), cells)
+
+    @property
+    def text(self) -> str:
+        """The cell, spelt as the encoder spells it."""
+        return compact(self.cell)
 
     @cached_property
     def _view(self) -> Cell:
