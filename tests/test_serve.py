@@ -48,7 +48,7 @@ def test_after_kill_9_nothing_stays_and_the_data_opens(tmp_path):
         first.process.kill()
     with Product(COUNTER, data=tmp_path / "data") as going.product:
         assert going.read()["status"] == "paused"
-        assert all(map(is_gone, processes))
+        until(lambda: all(map(is_gone, processes)), patience=15)
 
         worker = next(
             child for child in psutil.Process(going.product.process.pid).children() if "worker" in child.cmdline()

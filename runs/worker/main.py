@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 import secrets
 import signal
+import threading
 from collections.abc import Callable
 
 import procrastinate
@@ -21,6 +23,7 @@ from runs.worker.hosts import Host, Servers
 from runs.worker.supervising import Supervisor
 
 CHECKS_AT_ONCE = 8
+GRACE_SECONDS = 5
 SLOW_AGENT_SECONDS = 15
 
 
@@ -57,11 +60,19 @@ async def work(targets: list[Target], database: str, runs_at_once: int, ready: C
             task.cancel()
         for host in hosts.values():
             host.stop()
-        await asyncio.wait(tasks, timeout=5)
         await servers.stop()
+        _exit_within(GRACE_SECONDS)
+        await asyncio.wait(tasks, timeout=GRACE_SECONDS / 2)
         if not stopping.is_set():
             raise UnavailableError(f"The worker stopped: {done.pop().exception()!r}")
         await records.pause_orphans(leaving=key)
+
+
+def _exit_within(seconds: float) -> None:
+    """If the database has gone too, what is left to do would only wait for it."""
+    timer = threading.Timer(seconds, os._exit, [1])
+    timer.daemon = True
+    timer.start()
 
 
 async def _take_jobs(app: procrastinate.App, job: str, hosts: dict[str, Host], at_once: int) -> None:
