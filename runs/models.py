@@ -140,6 +140,8 @@ class Call(models.Model):
     status = models.TextField(help_text="running, finished, failed or stopped")
     request = models.TextField(help_text="A cell.")
     result = models.TextField(null=True, help_text="A cell.")
+    raised = models.TextField(null=True, help_text="A cell: the exception.")
+    changed = models.TextField(null=True, help_text="A cell: the arguments that the tool changed in place.")
     error = models.TextField(db_default="")
     partial = models.TextField(db_default="", help_text="What has streamed so far.")
     input_tokens = models.IntegerField(null=True)

@@ -1,5 +1,9 @@
 """Forks of graphs: where from, what they inherit, and what runs."""
 
+import uuid
+
+import pytest
+
 from tests.support.product import add, replace, until
 
 
@@ -155,6 +159,31 @@ def test_a_finished_tool_call_is_not_made_again_when_its_arguments_come_out_diff
     fork = parent.fork(parent.before("c")).wait("finished")
     assert fork.output == parent.output and "ran stamp" not in fork.logs()
     assert "with other arguments" in fork.logs("note")
+
+
+def test_what_a_node_did_before_a_subgraph_happens_once(case):
+    parent = case("effects_before_a_subgraph", {"trail": []}, shelf=uuid.uuid4().hex).wait("finished")
+    fork = parent.fork(parent.before("b")).wait("finished")
+    again = fork.fork(fork.before("c")).wait("finished")
+    assert again.output == fork.output == parent.output
+    assert parent.output["trail"][2:] == ["lamp", "tax", "no answer from the bank", 1, 2]
+    assert "ran pay" not in fork.logs() + again.logs()
+    assert [(call["source"], call["status"]) for call in fork.calls()] == [("recorded", "failed")]
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_answer_given_beside_and_after_the_fork_point_is_asked_for_again(case, nested):
+    parent = (
+        case("asking_beside_a_subgraph", {"trail": []}, nested=nested).wait("waiting").answer("yes").wait("finished")
+    )
+    fork = parent.fork(parent.before("c")).wait("waiting").answer("no").wait("finished")
+    assert fork.output["trail"] == ["no" if item == "yes" else item for item in parent.output["trail"]]
+
+
+def test_the_preview_says_when_a_node_chose_what_runs_next(product):
+    parent = product.finished("graph", {"trail": []}, config={"shape": "command_goto"})
+    notes = [parent.preview(number, add("/trail/-", "x"))["notes"] for number in range(4)]
+    assert [bool(found) for found in notes] == [False, False, True, False] and "a chose c with a Command" in notes[2][0]
 
 
 def test_deleting_a_run_leaves_its_forks_whole_and_goes_with_the_last(product):

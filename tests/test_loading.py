@@ -94,6 +94,12 @@ FILES = {
         from agent_shapes import coder
         GradioUI(coder("final_answer('no gradio')"), file_upload_folder="uploads").launch(share=True)
     """,
+    "chat_loop.py": """
+        import kit
+        graph = kit.build(lambda: "no terminal").compile()
+        while True:
+            print(graph.invoke({"n": int(input("> "))}))
+    """,
     "no_package.py": "import not_installed_anywhere",
     "no_key.py": "from langchain_openai import ChatOpenAI\nmodel = ChatOpenAI()",
     "bad_syntax.py": "graph = (",
@@ -123,7 +129,7 @@ GRAPHS = {
         for name in ("no_package", "no_key", "bad_syntax", "crashes", "not_an_agent", "changing", "prompted")
     },
 }
-SCRIPTS = ("top_level.py", "in_main.py", "in_asyncio.py", "with_gradio.py", "exits.py")
+SCRIPTS = ("top_level.py", "in_main.py", "in_asyncio.py", "with_gradio.py", "chat_loop.py", "exits.py")
 
 
 def write(folder, files):
@@ -167,6 +173,7 @@ def suggested(product, name):
         ("managed", True),
         ("both", "async with"),
         ("in_asyncio", True),
+        ("chat_loop", "no terminal"),
     ],
 )
 def test_it_loads_runs_and_forks(served, name, said):
@@ -184,7 +191,7 @@ def test_it_loads_runs_and_forks(served, name, said):
         ("bad_syntax", ["bad_syntax.py", "line 1", "SyntaxError"]),
         ("exits", ["SystemExit", "Name the agent"]),
         ("crashes", ["SIGABRT"]),
-        ("not_an_agent", ["leads to a int"]),
+        ("not_an_agent", ["leads to a value of type int"]),
     ],
 )
 def test_a_broken_agent_shows_its_cause_and_remedy(served, name, reasons):

@@ -51,8 +51,10 @@ def start_fork(page):
 
 
 def test_a_graph_is_started_watched_edited_and_forked(page, product, tmp_path):
+    product.finished("chat", {"messages": ["the last input"]})
     page.get_by_role("link", name="Agents", exact=True).click()
     page.get_by_role("link", name=re.compile("^chat")).click()
+    expect(page.get_by_label("message", exact=True)).to_have_value("the last input")
     page.get_by_label("message", exact=True).fill(f"wait@{tmp_path}/go")
     page.get_by_role("button", name="Start run").click()
     expect(page.locator(".stream")).to_have_text("You said:")
@@ -79,7 +81,7 @@ def test_an_agent_is_started_watched_edited_and_forked(page, product):
     page.get_by_role("button", name="Start run").click()
     expect(page.locator("#status")).to_have_text("paused")
     page.evaluate("window.sameLoad = true")
-    page.get_by_role("button", name="Step").click()
+    page.get_by_role("button", name="Step", exact=True).click()
     expect(row(page, 1)).to_contain_text("First I load the sales")
     page.get_by_role("button", name="Resume").click()
     expect(page.locator("#outcome")).to_contain_text("North, with $5,400")
@@ -134,8 +136,26 @@ def test_the_panel_offers_to_route_again(page, case):
     edit(page, "/value", "99")
     page.get_by_label(re.compile("Route again.*high")).check()
     expect(page.locator("#preview dd > strong")).to_contain_text("high")
+    page.reload()
+    expect(page.get_by_label(re.compile("Route again"))).to_be_checked()
     start_fork(page)
     expect(page.locator("#outcome")).to_contain_text("seen=high")
+
+
+def test_an_edit_to_a_whole_value_cannot_hide_an_edit_to_its_part(page, case):
+    page.goto(f"{case('typed').wait('finished').path}/?at=2&tab=state")
+    edit(page, "/box/side", "9")
+    value_at(page, "/box").get_by_role("button", name="JSON").first.click(force=True)
+    expect(page.locator("#toast")).to_contain_text("overlaps your edit to /box/side")
+    expect(page.get_by_label("New value for /box/side")).to_be_visible()
+
+
+def test_rows_of_parallel_branches_say_whose_they_are(page, product):
+    run = product.start("graph", {"trail": []}, config={"shape": "sends_to_subgraphs"}, breakpoints=["b", "c"])
+    while run.rest()["status"] == "paused":
+        run.do("resume")
+    page.goto(f"{run.path}/")
+    expect(page.locator(".whose")).to_contain_text(["in 2"])
 
 
 def test_a_reload_a_dropped_socket_and_a_second_tab_miss_and_double_nothing(page, product, tmp_path):

@@ -155,6 +155,13 @@ def test_two_values_have_changes_exactly_when_they_differ(database, old, new):
     assert bool(found) == (json.dumps(old, sort_keys=True) != json.dumps(new, sort_keys=True))
 
 
+def test_changes_to_a_conversation_follow_the_ids_of_its_messages(database):
+    old = [AIMessage(text, id=text) for text in "abcd"]
+    sides = (database.read(database.encoder().exact(value)) for value in (old, [old[1], AIMessage("edited", id="d")]))
+    found = [(change.path, bool(change.old), bool(change.new)) for change in diff.changes(*sides)]
+    assert found == [(("0",), True, False), (("2",), True, False), (("1", "content"), True, True)]
+
+
 PLANS = st.recursive(
     st.lists(st.integers(0, 99), min_size=1, max_size=2),
     lambda inner: st.lists(

@@ -1,6 +1,6 @@
 """What requests may hold. A field that is not here is refused, never ignored."""
 
-from typing import Any
+from typing import Any, Literal
 
 from ninja import Field, Schema
 from pydantic import ConfigDict, StrictBool, StrictStr
@@ -29,6 +29,8 @@ class Breakpoints(Body):
 
 class Fork(Body):
     edits: Any = None
+    models: Literal["live"] = "live"
+    tools: Literal["live"] = "live"
     reroute: StrictBool = False
     context: Any = None
     config: Any = None

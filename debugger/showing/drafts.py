@@ -50,8 +50,9 @@ def _operation(draft: dict[str, str]) -> dict[str, Any]:
             else draft["text"]
         )
     except ForkpointError as error:
-        error.path = draft["path"]
-        raise
+        refusal = InvalidError(f"{error} Text needs double quotes, or untick JSON.")
+        refusal.path = draft["path"]
+        raise refusal from error
     return {"op": draft["op"], "path": draft["path"], "value": value}
 
 

@@ -65,7 +65,8 @@ def change_list(changes: Any, kind: str, is_editable: bool) -> Context:
     def shown(change: diff.Change) -> ShownChange:
         is_code = kind == "smolagents" and change.path[-1:] in (("action",), ("code_action",), ("source",))
         old, new = (
-            Node(value, is_code=is_code, budget=budget) if value else None for value in (change.old, change.new)
+            Node(value, depth=3, is_code=is_code, budget=budget) if value else None
+            for value in (change.old, change.new)
         )
         if new and is_editable:
             new = replace(new, path=pointers.join(change.path))
@@ -95,6 +96,7 @@ def _state(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) 
     if row.kind == "smolagents":
         order = ("action", "variables", "task", "memory", "system_prompt")
         nodes = {node.key: replace(node, is_removable=False, is_code=node.key == "action") for node in page.nodes}
+        nodes["action"] = replace(nodes["action"], depth=4)
         page = replace(page, nodes=[nodes[key] for key in order])
     return {
         "root": root,

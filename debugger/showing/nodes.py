@@ -288,7 +288,7 @@ class Node:
         return Node(
             value,
             key,
-            self._path_of(key),
+            None if self.value.type == "function" else self._path_of(key),
             self.depth - 1,
             is_code,
             is_removable=self.value.kind != "object",

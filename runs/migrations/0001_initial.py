@@ -224,6 +224,11 @@ class Migration(migrations.Migration):
                 ("status", models.TextField(help_text="running, finished, failed or stopped")),
                 ("request", models.TextField(help_text="A cell.")),
                 ("result", models.TextField(help_text="A cell.", null=True)),
+                ("raised", models.TextField(help_text="A cell: the exception.", null=True)),
+                (
+                    "changed",
+                    models.TextField(help_text="A cell: the arguments that the tool changed in place.", null=True),
+                ),
                 ("error", models.TextField(db_default="")),
                 ("partial", models.TextField(db_default="", help_text="What has streamed so far.")),
                 ("input_tokens", models.IntegerField(null=True)),

@@ -64,7 +64,7 @@ def _install_missing(python: str, installed: dict[str, str], folder: Path) -> No
             "\n".join([*NEEDS, f"psycopg-binary{'==' + installed['psycopg'] if 'psycopg' in installed else ''}"])
         )
         pins.write_text("\n".join(f"{name}=={number}" for name, number in installed.items()))
-        uv, options = [find_uv_bin(), "pip"], ["--python", python, "--quiet", "--no-config"]
+        uv, options = [find_uv_bin(), "pip"], ["--python", python, "--quiet", "--directory", scratch]
         failure = f"What Forkpoint needs could not be added beside the packages of {python}"
         _run(
             [

@@ -8,7 +8,8 @@ const panel = byId("fork");
 const inspector = byId("inspector");
 const storageKey = `edits ${byId("run").dataset.address}`;
 
-const drafts = JSON.parse(sessionStorage.getItem(storageKey) ?? "{}"); // by checkpoint, while its panel is open
+// Both by checkpoint, while its panel is open: the edits, and the panel's own fields.
+const { drafts, settings } = JSON.parse(sessionStorage.getItem(storageKey) ?? '{"drafts": {}, "settings": {}}');
 let at;
 let previewTimer;
 let onEdit;
@@ -20,7 +21,7 @@ const isReady = (draft) => draft.op !== "add" || (draft.key !== "" && draft.text
 
 function save() {
   try {
-    sessionStorage.setItem(storageKey, JSON.stringify(drafts));
+    sessionStorage.setItem(storageKey, JSON.stringify({ drafts, settings }));
   } catch {
     // Too large to keep across a reload. The page still has it.
   }
@@ -36,6 +37,31 @@ function changed(delay = 250) {
   if (panel.hidden) return;
   byId("fork-busy").hidden = false;
   previewTimer = setTimeout(() => byId("preview").dispatchEvent(new Event("preview")), delay);
+}
+
+function showSettings() {
+  const saved = settings[at] ?? {};
+  panel.reset();
+  byId("preview").replaceChildren();
+  for (const box of panel.querySelectorAll("textarea")) box.value = saved[box.name] ?? box.defaultValue;
+  panel.elements.paused.checked = "paused" in saved;
+  panel.querySelector("details")?.toggleAttribute("open", [...panel.querySelectorAll("textarea")].some((box) => box.value !== box.defaultValue));
+  // The preview draws this box. Until it comes back, a hidden one holds the choice.
+  if ("reroute" in saved) byId("preview").append(Object.assign(document.createElement("input"), { type: "hidden", name: "reroute" }));
+  panel.querySelector("[data-error]").hidden = true;
+}
+
+function forget() {
+  delete drafts[at];
+  delete settings[at];
+  save();
+}
+
+// An edit to a whole value would hide, and undo, an edit to one of its parts.
+function overlapping(place, action) {
+  const isInside = (draft) => draft.place.startsWith(`${place}/`) || (draft.place === place && draft.op === "add");
+  const isAround = (draft) => draft.op !== "add" && (place.startsWith(`${draft.place}/`) || (place === draft.place && action === "add"));
+  return drafts[at]?.find((draft) => (action === "edit" && isInside(draft)) || isAround(draft));
 }
 
 function attach(node, draft) {
@@ -61,6 +87,8 @@ async function act(node, action) {
   const place = pathOf(node);
   const known = action !== "add" && drafts[at]?.find((draft) => draft.place === place && draft.op !== "add");
   if (known) return Editor.of(known)?.focus();
+  const other = overlapping(place, action);
+  if (other) return showError(null, `That overlaps your edit to ${other.place || "the whole state"}. Undo that edit first.`);
   onEdit();
   const draft = { op: { edit: "replace" }[action] ?? action, place, text: "", mode: "json" };
   if (action === "add" && node.dataset.kind === "dict") draft.key = "";
@@ -87,8 +115,7 @@ function showRefusal(path, detail) {
 export function showAt(number) {
   if (number !== at) {
     at = number;
-    byId("preview").replaceChildren();
-    panel.querySelector("[data-error]").hidden = true;
+    showSettings();
     changed(0);
   }
   attachAll();
@@ -117,21 +144,25 @@ export function watch(callbacks) {
   });
   inspector.addEventListener("htmx:finally:swap", () => inspector.querySelector(".frame")?.dataset.at === String(at) && attachAll());
 
-  panel.addEventListener("input", (event) => event.target.name !== "paused" && changed());
+  panel.addEventListener("input", () => {
+    const { edits, ...fields } = Object.fromEntries(new FormData(panel));
+    settings[at] = fields;
+    changed();
+  });
+  // As the panel grows it must not cover the box that is being typed in.
+  new ResizeObserver(() => document.activeElement.closest(".editor")?.scrollIntoView({ block: "nearest" })).observe(panel);
   panel.addEventListener("htmx:after:request", (event) => {
     byId("fork-busy").hidden = true;
     const { response, sourceElement } = event.detail.ctx;
     byId("preview").classList.toggle("stale", response.status >= 400);
     if (response.status < 400) showRefusal();
-    if (response.status < 400 && sourceElement === panel) {
-      delete drafts[at];
-      save();
-    }
+    if (response.status < 400 && sourceElement === panel) forget();
   });
   panel.addEventListener("refused", ({ detail }) => showRefusal(detail.path, detail.detail));
   byId("discard").addEventListener("click", () => {
     for (const draft of drafts[at]) Editor.of(draft)?.close();
-    delete drafts[at];
+    forget();
+    showSettings();
     changed();
   });
 }

@@ -13,10 +13,11 @@ const labelOf = (name) => (isEnd(name) ? name.slice(2, -2) : name.length > 28 ? 
 
 function layOut(graph) {
   const layout = new dagre.graphlib.Graph({ multigraph: true });
-  layout.setGraph({ nodesep: 18, ranksep: 30, marginx: 12, marginy: 12 });
+  layout.setGraph({ nodesep: 36, ranksep: 30, marginx: 30, marginy: 12 });
   const ids = new Map(graph.nodes.map((name, index) => [name, `n${index}`]));
   for (const [name, id] of ids) layout.setNode(id, { name, width: labelOf(name).length * 7.3 + 30, height: HEIGHT });
   graph.edges.forEach(([from, to, isConditional, label], index) => {
+    if (from === to) return void (layout.node(ids.get(from)).loop = { isConditional });
     const size = label ? { width: label.length * 6, height: 12, labelpos: "c" } : {};
     layout.setEdge(ids.get(from), ids.get(to), { isConditional, text: label, ...size }, `e${index}`);
   });
@@ -45,7 +46,12 @@ function draw(container, graph, onPick) {
     group.dataset.node = node.name;
     make(group, "rect", { x: -node.width / 2, y: -HEIGHT / 2, width: node.width, height: HEIGHT, rx: isEnd(node.name) ? 14 : 5 });
     make(group, "text").textContent = labelOf(node.name);
-    make(group, "text", { x: node.width / 2, y: -HEIGHT / 2 - 5, class: "mark" });
+    make(group, "text", { x: node.width / 2 + 4, class: "mark" });
+    if (node.loop) {
+      const left = -node.width / 2;
+      const d = `M${left} 8C${left - 26} 20 ${left - 26} -20 ${left} -8`;
+      make(group, "path", { d, class: node.loop.isConditional ? "edge conditional" : "edge", "marker-end": "url(#arrow)" });
+    }
     if (isEnd(node.name)) continue;
     make(group, "circle", { cx: -node.width / 2, r: 5 });
     for (const [name, value] of Object.entries({ role: "button", tabindex: 0, "aria-label": `Breakpoint on ${node.name}` })) {
@@ -68,7 +74,7 @@ export function showGraph(container, graph, { ran = [], next = [], breakpoints =
     const name = group.dataset.node;
     group.classList.toggle("ran", ran.includes(name));
     group.classList.toggle("next", next.includes(name));
-    group.querySelector(".mark").textContent = [ran.includes(name) && "ran", next.includes(name) && "next"].filter(Boolean).join(", ");
+    group.querySelector(".mark").textContent = next.includes(name) ? "next" : ran.includes(name) ? "ran" : "";
     if (!isEnd(name)) group.setAttribute("aria-pressed", breakpoints.includes(name));
   }
 }

@@ -5,10 +5,13 @@ import { showGraph } from "./graph.js";
 import { isTyping, showError } from "./page.js";
 import * as timeline from "./timeline.js";
 
-const AGENT_GRAPH = {
-  nodes: ["plan", "think", "act", "finish"],
-  edges: [["plan", "think", false], ["think", "act", false], ["act", "think", true], ["act", "plan", true], ["act", "finish", true]],
-};
+// An agent inside a step is drawn with `plan` only where the timeline shows that it plans.
+function agentGraph(plans) {
+  const edges = [["think", "act", false], ["act", "think", true], ["act", "finish", true]];
+  if (plans) edges.unshift(["plan", "think", false], ["act", "plan", true]);
+  return { nodes: [...new Set(edges.flatMap((edge) => edge.slice(0, 2)))], edges };
+}
+
 const byId = (id) => document.getElementById(id);
 const address = byId("run").dataset.address;
 const inspector = byId("inspector");
@@ -73,7 +76,7 @@ function showPlace() {
   const shown = frame()?.dataset;
   const [scope, ran, next] = ["scope", "ran", "next"].map((name) => JSON.parse(shown?.[name] ?? "[]"));
   const graphs = JSON.parse(facts().graphs);
-  const named = shown?.kind === "smolagents" && scope.length ? AGENT_GRAPH : graphs[scope.join("|")];
+  const named = shown?.kind === "smolagents" && scope.length ? agentGraph(next.includes("plan") || timeline.scopeHas(Number(shown.at), "plan")) : graphs[scope.join("|")];
   // A node can call several graphs, and only the first is known by the node's name.
   const own = !scope.length || [...ran, ...next].every((name) => named?.nodes.includes(name)) ? named : null;
   showGraph(byId("graph"), own ?? graphs[""], {

@@ -38,6 +38,27 @@ export function find(text, from, direction) {
   return direction > 0 ? (matches.find((number) => number > from) ?? matches[0]) : (matches.findLast((number) => number < from) ?? matches.at(-1));
 }
 
+export function scopeHas(number, name) {
+  const namespace = rowOf(number)?.dataset.namespace;
+  return [...rows.querySelectorAll(".row")].some((row) => row.dataset.namespace === namespace && row.querySelector(".name").textContent === name);
+}
+
+// Parallel branches take turns on the timeline. A row that does not follow one of its own says whose it is.
+function labelBranches() {
+  const headers = new Map();
+  for (const row of rows.querySelectorAll(".row:not(.depth-0)")) {
+    const { namespace, checkpoint } = row.dataset;
+    if (row.querySelector("[data-fold]")) headers.set(namespace, checkpoint);
+    if (row.isLabelled || !headers.has(namespace) || headers.get(namespace) === checkpoint) continue;
+    row.isLabelled = true;
+    const above = row.previousElementSibling;
+    const follows = above.dataset.namespace === namespace && !above.querySelector(".whose");
+    if (follows || above.dataset.enclosing?.includes(JSON.stringify(namespace))) continue;
+    const tag = Object.assign(document.createElement("span"), { className: "tag whose", textContent: `in ${headers.get(namespace)}` });
+    row.querySelector(".name").after(tag);
+  }
+}
+
 export function toggleFold(row) {
   if (!folded.delete(row.dataset.namespace)) folded.add(row.dataset.namespace);
   applyFolds();
@@ -57,7 +78,9 @@ export function watch({ selected, onScrollAway }) {
   for (const kind of ["wheel", "touchmove", "pointerup"]) {
     scroller.addEventListener(kind, () => setTimeout(() => isAtEnd() || onScrollAway(), 100), { passive: true });
   }
+  labelBranches();
   new MutationObserver(() => {
+    labelBranches();
     if (folded.size) applyFolds();
     mark(selected());
     if (rowOf(rows.wanted)) reveal(rows.wanted);

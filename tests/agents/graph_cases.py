@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from fakes import Chat, wait_for
 from graph_shapes import Merged, chain, stamp, step
+from langchain_core.tools import tool
 from langgraph.func import entrypoint
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
@@ -285,6 +286,39 @@ def wavering(settings):
 def unrepeatable_call(settings):
     inner = chain("b", "c")
     return chain(("around", lambda state: inner.invoke({"trail": [stamp.invoke(uuid.uuid4().hex)]})))
+
+
+@case
+def effects_before_a_subgraph(settings):
+    inner, shelf = chain("b", "c"), (settings["shelf"],)
+
+    @tool
+    def pay(cart: Any) -> str:
+        """Changes its argument, then times out."""
+        print("ran pay")
+        cart.append("tax")
+        raise TimeoutError("no answer from the bank")
+
+    def around(state, store):
+        count = store.get(shelf, "count")
+        store.put(shelf, "count", {"n": (count.value["n"] if count else 0) + 1})
+        store.put(shelf, uuid.uuid4().hex, {})
+        cart = ["lamp"]
+        try:
+            pay.invoke({"cart": cart})
+        except TimeoutError as error:
+            cart.append(str(error))
+        trail = inner.invoke(state)["trail"]
+        return {"trail": [*trail, *cart, store.get(shelf, "count").value["n"], len(store.search(shelf))]}
+
+    return chain(("around", around))
+
+
+@case
+def asking_beside_a_subgraph(settings):
+    asks = ("ask", lambda state: {"trail": [interrupt("may I?")]})
+    builder = StateGraph(Merged).add_node("inner", chain("b", "c")).add_edge(START, "inner").add_edge(START, "asks")
+    return builder.add_node("asks", chain("first", asks, "last") if settings["nested"] else asks[1])
 
 
 @case

@@ -105,7 +105,7 @@ class Builder:
             return messages.build(fields, old, classes[name])
         built = self._as(classes[name], fields, old)
         if built is ABSENT:
-            raise MisfitError(f"a {name} cannot be made from JSON. Edit one of its parts, or use a plain value.")
+            raise MisfitError(f"{name} values cannot be made from JSON. Put a plain value here, or edit the code.")
         return built
 
     def _as(self, option: Any, data: Any, old: Any) -> Any:
@@ -176,7 +176,7 @@ class Builder:
         except ValidationError as error:
             raise parts.misfit_from(error) from error
         except Exception as error:
-            raise MisfitError(f"a {kind.__name__} cannot be made from it: {error}") from error
+            raise MisfitError(f"{kind.__name__} refuses it: {error}") from error
         for key in given.keys() & late:
             object.__setattr__(built, key, given[key])
         return built

@@ -77,7 +77,7 @@ def with_part(container: Any, key: str, value: Any, key_hint: Any = Any) -> Any:
         container[shown[key] if key in shown else new_key(key, container, key_hint)] = value
         return container
     if shape.kind == "dict" or shape.role == "summary":
-        raise MisfitError(f"a {type(container).__name__} cannot be edited in parts. Replace it whole.")
+        raise MisfitError(f"this {type(container).__name__} cannot be edited in parts. Replace it whole.")
     if shape.role == "fields" and key not in shape.parts and not _takes_extras(container):
         raise MisfitError(f"{shape.type} has no field {key!r}. {nearest(key, shape.parts)}")
     if isinstance(container, tuple):
@@ -107,7 +107,7 @@ def without(container: Any, key: str) -> Any:
     elif shape.role == "attributes":
         object.__delattr__(container, key)
     else:
-        raise MisfitError(f"a {type(container).__name__} must keep its {key!r}. Replace its value instead.")
+        raise MisfitError(f"this {type(container).__name__} must keep its {key!r}. Replace its value instead.")
     return container
 
 
@@ -160,7 +160,7 @@ def _filled(container: Any, items: list[Any]) -> Any:
         container.clear()
         (container.update if isinstance(container, set) else container.extend)(items)
     except TypeError as error:
-        raise MisfitError(f"a {type(container).__name__} cannot hold it: {error}") from error
+        raise MisfitError(f"this {type(container).__name__} cannot hold it: {error}") from error
     return container
 
 

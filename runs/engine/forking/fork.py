@@ -72,6 +72,7 @@ class Fork:
             "kept": around.kept,
             "enclosing": around.enclosing,
             "journal": around.journal,
+            "settled": around.settled,
         }
 
     def _changes(self) -> list[dict[str, Any]]:
@@ -129,6 +130,7 @@ class Fork:
             "run_id": run.id,
             "state": edited.state,
             "unedited": self.row["unedited"] or self.row["state"],
+            "gist": self._summary() or self.row["gist"],  # the step's own would show the values from before the edit
             "next": edited.next,
             "lost": json.dumps(edited.lost),
             "sends": edited.cells[SENDS] if edited.has_sends else None,

@@ -51,6 +51,18 @@ def subgraph_heads(database: Database, thread: str, under: str) -> list[Stored]:
     return [_stored(row) for row in rows]
 
 
+def last_before(database: Database, later: Stored, checkpoint: str) -> Stored | None:
+    """Where the same graph stood when another checkpoint was made."""
+    rows = database.rows(
+        "select * from checkpoints where thread_id = %s and checkpoint_ns = %s and checkpoint_id < %s"
+        " order by checkpoint_id desc limit 1",
+        later.thread,
+        later.namespace,
+        checkpoint,
+    )
+    return _stored(rows[0]) if rows else None
+
+
 def writes(database: Database, stored: Stored) -> list[Row]:
     return database.rows(
         "select task_id, task_path, idx, channel, type, blob from checkpoint_writes"

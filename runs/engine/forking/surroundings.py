@@ -1,7 +1,8 @@
 """What a fork needs besides its own checkpoint: those around it, and the work that had been done there.
 
 A fork inside one of several parallel branches rewinds that branch. What ran beside the branch
-cannot depend on it and is kept. What started after the branch ended may, and is dropped.
+cannot depend on it and is kept. What started after the branch ended may, and is dropped. So is
+work that waited for a person after the fork point: a fork never takes over such an answer.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ class Surroundings:
     checkpoints: list[tuple[Stored, list[Row]]] = field(default_factory=list)  # each with the writes to keep
     journal: list[int] = field(default_factory=list)  # the calls to answer from the recording
     kept: list[str] = field(default_factory=list)  # nodes beside the fork point that keep their results
-    kept_tasks: list[str] = field(default_factory=list)  # and their task ids
+    settled: list[str] = field(default_factory=list)  # what the namespace of any task that will not run again has in it
     store_writes: list[int] = field(default_factory=list)  # what the kept work wrote to the Store
     enclosing: list[str] = field(default_factory=list)  # nodes that run again from their top
 
@@ -37,6 +38,9 @@ class _Gatherer:
         self._heads = stored.subgraph_heads(database, target.thread, self._links[0].checkpoint if self._links else "")
         self._found = Surroundings()
         self._finished: set[str] = set()
+        self._asking: set[str] = set()  # the tasks that may have waited for an answer after the fork point
+        query = "select id from runs_approval where run_id = %s and checkpoint >= %s limit 1"
+        self._is_asked_later = bool(database.rows(query, target.thread, target.mark.number))
 
     def gather(self) -> Surroundings:
         self._found.enclosing = [link.task.rpartition("|")[2].partition(":")[0] for link in self._links]
@@ -45,21 +49,36 @@ class _Gatherer:
         taken = {self._target.namespace, *(link.namespace for link in self._links)}
         latest = {head.namespace: head for head in self._heads if head.namespace not in taken and self._is_kept(head)}
         for head in latest.values():
-            self._found.checkpoints.append((head, _results(stored.writes(self._database, head))))
+            self._keep_beside(head)
         if self._links:
-            self._found.journal = self._journal(list(latest.values()))
-            self._found.store_writes = self._store_writes(list(latest.values()))
+            self._found.journal = self._journal()
+            self._found.store_writes = self._store_writes()
         return self._found
+
+    def _keep_beside(self, head: Stored) -> None:
+        theirs, depth = head.mark.links, self._shared(head.mark.links)
+        is_sibling = (
+            depth < min(len(theirs), len(self._links)) and theirs[depth].place[:2] == self._links[depth].place[:2]
+        )
+        if head.id > self._target.id and theirs[depth if is_sibling else depth - 1].task_id in self._asking:
+            if earlier := stored.last_before(self._database, head, self._target.id):
+                self._found.checkpoints.append((earlier, []))
+            return
+        self._found.checkpoints.append((head, _results(stored.writes(self._database, head))))
+        self._found.settled += [f"{head.namespace}|"] if ":" in head.namespace and not head.mark.next else []
 
     def _keep_enclosing(self, around: Stored) -> None:
         links = [link for link in self._links if link.namespace == around.namespace]
         ours, early = {link.task_id for link in links}, set(links[-1].finished)
-        writes = _results(stored.writes(self._database, around))
+        writes = stored.writes(self._database, around)
+        if self._is_asked_later:
+            self._asking |= {write["task_id"] for write in writes if write["channel"] == internals.INTERRUPT} - early
+        writes = [write for write in _results(writes) if write["task_id"] not in self._asking]
         late = {write["task_id"] for write in writes if write["channel"] == internals.RETURN} - early
         self._finished |= {write["task_id"] for write in writes} - ours
         writes = [write for write in writes if write["task_id"] not in ours | late]
         siblings = {write["task_id"]: write["task_path"] for write in writes if write["task_id"] not in early}
-        self._found.kept_tasks += siblings
+        self._found.settled += siblings
         self._found.kept += [_node_name(path, around) for path in siblings.values()]
         writes += [_answers(link) for link in links if link.answers]
         self._found.checkpoints.append((around, writes))
@@ -72,7 +91,7 @@ class _Gatherer:
                 return head.mark.born < self._end_of_branch(depth).id  # another call by the same task
         elif depth < len(theirs) and theirs[depth].place[:2] == self._links[depth].place[:2]:
             if theirs[depth].task_id in self._finished:  # a task beside ours
-                return has_memory and theirs[depth].task_id in self._found.kept_tasks
+                return has_memory and theirs[depth].task_id in self._found.settled
             return head.mark.born < self._end_of_branch(depth + 1).id or _is_node(theirs, depth)
         elif depth and (depth == len(theirs) or theirs[depth].namespace != self._links[depth].namespace):
             return head.mark.born < self._end_of_branch(depth).id
@@ -90,33 +109,28 @@ class _Gatherer:
         calls = [head for head in self._heads if head.namespace == namespace and head.mark.born <= self._target.id]
         return calls[-1] if calls else self._target
 
-    def _journal(self, heads: list[Stored]) -> list[int]:
-        """Calls that the steps around the fork point had finished, except those that it is inside."""
-        steps = {link.checkpoint for link in self._links} | {head.id for head in heads}
+    def _journal(self) -> list[int]:
+        """Calls that the steps around the fork point had made, except those that it is inside."""
+        steps = {checkpoint.id for checkpoint, _ in self._found.checkpoints}
         inherited = self._database.rows("select journal from runs_run where id = %s", self._target.thread)[0]["journal"]
         calls = self._database.rows(
-            "select id, task, key, head, run_id::text as run from runs_call"
-            " where status = 'finished' and step = any(%s) and (run_id = %s or id = any(%s)) order by id",
+            "select id, task, key, head, status, run_id::text as run from runs_call"
+            " where status in ('finished', 'failed') and step = any(%s) and (run_id = %s or id = any(%s)) order by id",
             list(steps),
             self._target.thread,
             json.loads(inherited),
         )
         return [call["id"] for call in calls if self._came_before(call)]
 
-    def _store_writes(self, heads: list[Stored]) -> list[int]:
+    def _store_writes(self) -> list[int]:
         writes = self._database.rows("select id, task from runs_storewrite where run = %s", self._target.thread)
-        ended = {head.namespace for head in heads if ":" in head.namespace and not head.mark.next}
-        kept = self._found.kept_tasks
-        return [
-            it["id"]
-            for it in writes
-            if it["task"].rpartition("|")[0] in ended or any(task in it["task"] for task in kept)
-        ]
+        return [write["id"] for write in writes if any(part in write["task"] for part in self._found.settled)]
 
     def _came_before(self, call: Row) -> bool:
         depths = [at + 1 for at, link in enumerate(self._links) if f"{call['task']}|".startswith(f"{link.task}|")]
         if not depths or call["run"] != self._target.thread:
-            return True  # made beside the fork point, or before the fork that it is in
+            # Beside the fork point a failure may be what ended the run, so that call is made again.
+            return bool(depths or call["status"] == "finished")
         branch = self._end_of_branch(depths[-1])
         if call["task"] == self._links[depths[-1] - 1].task and call["key"] in branch.mark.slot.calls:
             return False

@@ -35,20 +35,21 @@ def run(session: Session, opened: Opened) -> tuple[Any, str]:
         root = session.activity.root
         assert root and root.mark
         if interrupts := isinstance(output, dict) and output.get(internals.INTERRUPT):
+            session.count_open_step()
             questions.ask(session.recorder, interrupts, session.saver.head or 0)
             session.gate.park()
         elif not root.mark.next:
             return output, gists.of_output(output)
         elif session.gate.paused_at != session.saver.head:
             session.gate.pause("Stopped at a breakpoint that the graph was compiled with.")
-        session.gate.paused_at, session.fresh_limit = None, True
+        session.gate.paused_at, session.was_interrupted = None, True
 
 
 def _entry(session: Session, opened: Opened) -> Any:
     if pending := session.pending_input():
         return opened.input(pending["input"])
     if answers := questions.take_answers(session.recorder):
-        session.fresh_limit = True
+        session.was_interrupted = True
         return Command(resume=answers)
     return None
 

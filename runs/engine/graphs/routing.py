@@ -93,6 +93,18 @@ class Router:
         sends = bool(plumbing.get(internals.SENDS))
         return replace(edited, cells=cells, next=following, bookkeeping=bookkeeping, has_sends=sends, notes=notes)
 
+    def commanded(self, following: list[str]) -> list[str]:
+        """Notes on the nodes that run next because a node said so, and not because of an edge."""
+        builder, ran = getattr(self._graph, "builder", None), self._stored.mark.ran
+        if builder is None or not ran or self.branches:
+            return []
+        by_edge = {end for start, end in builder.edges if start in ran} | {end for _, end in builder.waiting_edges}
+        chosen = [name for name in dict.fromkeys(following) if name not in by_edge and not builder.nodes[name].defer]
+        advice = "The edit does not change that. To let it choose again, fork from the checkpoint before."
+        return (
+            [f"{' or '.join(dict.fromkeys(ran))} chose {', '.join(chosen)} with a Command. {advice}"] if chosen else []
+        )
+
     def sends_of(self, edited: Edited) -> Any:
         return self._database.read(edited.cells[internals.SENDS]).json() if edited.has_sends else []
 
@@ -104,7 +116,7 @@ def decide(router: Router | None, edited: Edited, old: Route | None, state: dict
             raise InvalidError(
                 "No conditional edge that Forkpoint can reach led here, so there is nothing to route again."
             )
-        return edited
+        return replace(edited, notes=edited.notes + router.commanded(edited.next)) if router else edited
     new = router.route(state)
     if new.error:
         if reroute:

@@ -5,6 +5,7 @@ The user's own `InMemoryStore` object still answers every read, so its index and
 
 from __future__ import annotations
 
+import itertools
 import json
 import threading
 from collections.abc import Iterable
@@ -15,8 +16,10 @@ from langgraph.store.memory import InMemoryStore
 
 from .. import store_views
 from ..masking import SECRETS
+from ..recording.activity import CALLS
 from ..recording.database import Row
 from ..recording.session import Session
+from ..values.blobs import digest
 
 
 def is_rewound(store: BaseStore | None) -> bool:
@@ -33,21 +36,54 @@ def attach(session: Session, own: BaseStore | None) -> BaseStore | None:
     plain: Any = type(store)
 
     def batch(self: Any, ops: Iterable[Op]) -> list[Any]:
-        ops = list(ops)
+        use = _Use(session, list(ops))
+        if use.recorded is not None:
+            return use.recorded
         with log.lock:
             plain.batch(self, log.news())
             log.restore_times(plain.batch)
-            return log.recorded(ops, plain.batch(self, ops))
+            return use.kept(log.recorded(use.ops, plain.batch(self, use.ops)))
 
     async def abatch(self: Any, ops: Iterable[Op]) -> list[Any]:
-        ops = list(ops)
+        use = _Use(session, list(ops))
+        if use.recorded is not None:
+            return use.recorded
         await plain.abatch(self, log.news())
         log.restore_times(plain.batch)
-        return log.recorded(ops, await plain.abatch(self, ops))
+        return use.kept(log.recorded(use.ops, await plain.abatch(self, use.ops)))
 
     # The same object, since nodes may use it by its name in their module.
     store.__class__ = type(plain.__name__, (plain,), {"__slots__": (), "batch": batch, "abatch": abatch})
     return store
+
+
+class _Use:
+    """One batch of operations by a task.
+
+    A task that runs again to get back into a subgraph finds its own writes already made. So it reads
+    what it read then, and writes nothing twice.
+    """
+
+    def __init__(self, session: Session, ops: list[Op]) -> None:
+        self._database, self._task, self.ops = session.database, session.activity.task(), ops
+        self.recorded: list[Any] | None = None
+        if not (task := self._task):
+            return
+        asked = [op.namespace if isinstance(op, PutOp) else op for op in ops]  # a put's key may be a new uuid
+        name = digest(ascii([CALLS.get(), asked]).encode())
+        with session.activity.lock:
+            self._key = next(key for count in itertools.count() if (key := f"{name} {count}") not in task.store_uses)
+            task.store_uses[self._key] = ""
+        if task.recorded_store_uses is None:
+            is_rerun = not task.scope.cells and not session.was_interrupted  # after an answer, LangGraph's rule holds
+            task.recorded_store_uses = session.saver.store_uses_of(task.namespace) if is_rerun else {}
+        if cell := task.recorded_store_uses.get(self._key):
+            task.store_uses[self._key], self.recorded = cell, self._database.decode(cell)
+
+    def kept(self, results: list[Any]) -> list[Any]:
+        if self._task:
+            self._task.store_uses[self._key] = self._database.encoder().exact(results)
+        return results
 
 
 class _Log:

@@ -71,7 +71,7 @@ class Watcher:
         scope.finished_tasks = loop.finished_calls
         if mark and call.task and [link.task for link in mark.links[-1:]] != [call.task.namespace]:
             loop.start_afresh()  # a subgraph with its own memory: that checkpoint is from an earlier call
-        elif mark and (loop.is_resuming if call.task else loop.input is None) and not session.fresh_limit:
+        elif mark and (loop.is_resuming if call.task else loop.input is None) and not session.was_interrupted:
             loop.count_limit_from(mark.budget_from)
             scope.budget_from = mark.budget_from
         if mark and mark.number is not None and (call.task is None or loop.is_resuming):
@@ -165,7 +165,9 @@ class Watcher:
             return []
         scope, answers = task.scope, task.answers()
         cell = self._session.database.encoder().exact(answers) if answers else None
-        link = Link(scope.namespace, scope.step, task.namespace, task.id, cell, scope.finished_tasks())
+        link = Link(
+            scope.namespace, scope.step, task.namespace, task.id, cell, scope.finished_tasks(), dict(task.store_uses)
+        )
         return [*(self._links(task.caller) if task.caller else scope.links), link]
 
 

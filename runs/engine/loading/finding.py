@@ -43,7 +43,12 @@ def load(target: Target, serve: Callable[[Found], None]) -> None:
 
 def _found_in_call(target: Target, module: Any, call: ScriptCall) -> Found:
     subject = call.subject
-    if target.attribute:
+    if subject is None:
+        try:
+            subject = _named(target, module)
+        except LoadError as error:
+            raise LoadError(f"The code asks for input before its agent is there to be found. {error}") from error
+    elif target.attribute:
         try:
             subject = _named(target, module)
         except LoadError as error:
@@ -112,5 +117,5 @@ def _remedy(error: BaseException) -> str:
     if wants_variable or re.search(r"api.?key|credentials", str(error), re.IGNORECASE):
         return "Set the variable in the project's .env, or in the environment of the command."
     if isinstance(error, (SystemExit, EOFError)):
-        return "The code exits or asks for input before it runs its agent. Name the agent, as in file.py:agent."
+        return "The code exits before it runs its agent. Name the agent, as in file.py:agent."
     return "Fix it and save: the agent loads again by itself."

@@ -98,7 +98,9 @@ def opened(found: Found, config: dict[str, Any], context: Any, thread: str) -> I
         subject, is_async = _made(found, config, context, stack)
         kind = kind_of(subject)
         if kind is None:
-            raise LoadError(f"It leads to a {type(subject).__name__}, not to a LangGraph graph or a smolagents agent.")
+            raise LoadError(
+                f"It leads to a value of type {type(subject).__name__}, not to a LangGraph graph or a smolagents agent."
+            )
         versions.check(kind)
         subject = subject.compile() if isinstance(subject, StateGraph) else subject
         yield Opened(kind, subject, config, context, is_async or bool(call and call.loop), found.runner, call)

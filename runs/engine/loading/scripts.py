@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import builtins
 import functools
 import inspect
 import sys
@@ -39,7 +40,7 @@ class ScriptCall:
 @contextmanager
 def catching(serve: Callable[[ScriptCall], None]) -> Iterator[None]:
     """`serve` runs inside the script's own call, so every block around that call stays open."""
-    replaced: list[tuple[type, str, Any]] = []
+    replaced: list[tuple[Any, str, Any]] = []
 
     def restore() -> None:
         while replaced:
@@ -61,8 +62,10 @@ def catching(serve: Callable[[ScriptCall], None]) -> Iterator[None]:
     def caught_graph(graph: Any, *args: Any, **kwargs: Any) -> NoReturn:
         caught(_graph_call(graph, None, *args, **kwargs))
 
-    catchers: list[tuple[type, str, Any]] = [(Pregel, name, caught_graph) for name in ("invoke", "stream")]
-    catchers += [
+    catchers: list[tuple[Any, str, Any]] = [
+        (builtins, "input", lambda prompt="": caught(ScriptCall(None))),  # a chat loop, before its first call
+        (Pregel, "invoke", caught_graph),
+        (Pregel, "stream", caught_graph),
         (Pregel, "ainvoke", caught_async),
         (Pregel, "astream", caught_stream),
         (Pregel, "astream_events", caught_stream),

@@ -55,6 +55,8 @@ class Task:
     answers: Callable[[], list[Any]]
     claimed: set[int] = field(default_factory=set)
     recorded_slots: list[Slot] | None = None
+    store_uses: dict[str, str] = field(default_factory=dict)
+    recorded_store_uses: dict[str, str] | None = None
 
     @property
     def names(self) -> list[str]:

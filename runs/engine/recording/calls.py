@@ -15,13 +15,15 @@ from langgraph.errors import GraphBubbleUp
 from ..masking import SECRETS
 from ..text import one_line, storable
 from ..values.blobs import digest
-from . import failures
+from . import effects, failures
 from .activity import CALLS, Activity, Task
-from .journal import Journal
+from .journal import Journal, Recorded
 from .output import Output
 from .recorder import Recorder
 
 Tokens = tuple[int, int]
+
+_OUTCOME = ("status", "result", "raised", "changed", "error")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Call:
         self._output, self.row, self.key = output, row, key
         self.answered = False
         self.result: Any = None
+        self.cell: str | None = None
         self.tokens: Tokens | None = None
         self.error = ""
 
@@ -80,23 +83,34 @@ class Calls:
             note = f"{recorded.gist or request.name} had been called before this point. The code asked for it again"
             self._output.log("note", f"{note} with other arguments, and was given the recorded result.")
             key = recorded.key
-        call = Call(self._output, self._begin(task, request, key, recorded.result if recorded else None), key)
+        call = Call(self._output, self._begin(task, request, key, recorded), key)
+        arguments = request.content if request.kind == "tool" else {}
         if recorded:
-            call.answered, call.result = True, self._database.decode(recorded.result)
-            yield call
+            yield self._answered(call, recorded, arguments)
             return
-        started = time.monotonic()
+        started, before = time.monotonic(), effects.mutable_arguments(self._database, arguments)
+        status, raised = "stopped", None
         try:
             with self._activity.calling(key):
                 yield call
-        except (GraphBubbleUp, GeneratorExit):
-            self._end(call, started, "stopped")
+            status = "failed" if call.error else "finished"
+            call.cell = self._database.encoder().exact(call.result)
+        except GraphBubbleUp:
             raise
-        except BaseException as error:
-            call.error = failures.traceback_of(error)
-            self._end(call, started, "failed")
+        except Exception as error:
+            status, call.error, raised = "failed", failures.traceback_of(error), effects.raised(self._database, error)
             raise
-        self._end(call, started, "failed" if call.error else "finished")
+        finally:
+            changed = effects.changed_arguments(self._database, arguments, before)
+            self._end(call, status=status, seconds=time.monotonic() - started, raised=raised, changed=changed)
+
+    def _answered(self, call: Call, recorded: Recorded, arguments: dict[str, Any]) -> Call:
+        if recorded.changed:
+            effects.change_again(self._database, arguments, recorded.changed)
+        if recorded.result is None:
+            raise self._database.decode(str(recorded.raised))
+        call.answered, call.result = True, self._database.decode(recorded.result)
+        return call
 
     def _key(self, task: Task, request: Request) -> str:
         """Names the call within its task: what it asks, and how often that was asked before."""
@@ -106,7 +120,8 @@ class Calls:
             self._counts[task.namespace, key] += 1
             return f"{key} {self._counts[task.namespace, key]}"
 
-    def _begin(self, task: Task, request: Request, key: str, recorded: str | None) -> int:
+    def _begin(self, task: Task, request: Request, key: str, recorded: Recorded | None) -> int:
+        outcome = {name: getattr(recorded, name) for name in _OUTCOME} if recorded else {"status": "running"}
         content = self._database.encoder().exact(request.content)
         with self._recorder.commit() as wishes:
             row: int = self._recorder.add(
@@ -121,29 +136,24 @@ class Calls:
                 name=storable(request.name),
                 gist=storable(one_line(request.gist, 120)),
                 request=content,
-                result=recorded,
-                source="live" if recorded is None else "recorded",
-                status="running" if recorded is None else "finished",
+                source="recorded" if recorded else "live",
+                **outcome,
             )
         return row
 
-    def _end(self, call: Call, started: float, status: str) -> None:
-        seconds = time.monotonic() - started
-        has_result = status == "finished" or call.result is not None
-        result = self._database.encoder().exact(call.result) if has_result else None
+    def _end(self, call: Call, **outcome: Any) -> None:
         read, written = call.tokens or (None, None)
         with self._recorder.commit():
             partial = self._output.end_stream(call.row)
             self._database.update(
                 "runs_call",
                 call.row,
-                status=status,
-                result=result,
+                result=call.cell,
                 error=storable(call.error),
-                partial="" if has_result else storable(partial),
-                seconds=seconds,
+                partial="" if call.cell else storable(partial),
                 input_tokens=read,
                 output_tokens=written,
+                **outcome,
             )
             if call.tokens:
                 self._database.rows(

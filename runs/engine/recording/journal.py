@@ -1,21 +1,23 @@
 """The calls that a task had finished before it had to start again from its top.
 
 LangGraph reruns a node after an interrupt, and an enclosing node after a fork or a restart. Calls
-that the node had finished are answered from here, so that none is made twice.
+that the node had made are answered from here, with their result or their error,
+so that none is made twice.
 """
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from .activity import Task
 from .marks import Slot
 from .recorder import Recorder
 
 _EARLIER_CALLS = """
-select task, key, gist, case when status = 'finished' and (id = any(%s) or run_id = %s) then result end as result
+select task, key, gist, status, result, raised, changed, error,
+       (id = any(%s) or run_id = %s) and coalesce(result, raised) is not null as answers
 from runs_call as call
 where (run_id, step) in (select run_id, step from runs_call where id = any(%s))
    or run_id = %s and not exists (
@@ -28,8 +30,12 @@ order by id
 @dataclass(frozen=True)
 class Recorded:
     key: str
-    result: str
     gist: str
+    status: str
+    result: str | None
+    raised: str | None
+    changed: str | None
+    error: str
 
 
 def name_in(key: str) -> str:
@@ -50,10 +56,9 @@ class Journal:
         rows = self._recorder.database.rows(_EARLIER_CALLS, run.journal, run.id, run.journal, run.id)
         self._finished, self._known, self._used = {}, {(row["task"], row["key"]) for row in rows}, set()
         for row in rows:
-            if row["result"] is not None:
-                self._finished.setdefault(row["task"], {}).setdefault(
-                    row["key"], Recorded(row["key"], row["result"], row["gist"])
-                )
+            if row["answers"]:
+                recorded = Recorded(*(row[field.name] for field in fields(Recorded)))
+                self._finished.setdefault(row["task"], {}).setdefault(recorded.key, recorded)
 
     def answers(self, task: str, key: str) -> bool:
         return key in self._finished.get(task, {})

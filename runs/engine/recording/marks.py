@@ -21,6 +21,7 @@ class Link:
     task_id: str
     answers: str | None = None  # a cell: what `interrupt()` had returned to the task by then
     finished: list[str] = field(default_factory=list)  # the `@task`s that had their result by then
+    store: dict[str, str] = field(default_factory=dict)  # cells: what each of its uses of the Store had returned
 
     @property
     def place(self) -> tuple[str, str, str]:

@@ -32,7 +32,7 @@ class Session:
         self.journal = Journal(recorder, self.saver.slots_of)
         self.calls = Calls(recorder, self.activity, self.output, self.journal)
         self.fork_scope = self._unentered_fork_scope()
-        self.fresh_limit = False  # LangGraph counts its recursion limit anew after an interrupt
+        self.was_interrupted = False  # after which LangGraph counts its recursion limit anew
         self._reported: list[BaseException] = []
 
     @classmethod
@@ -64,12 +64,20 @@ class Session:
             self._reported.append(error)
             self.output.log("traceback", failures.traceback_of(error))
 
+    def count_open_step(self) -> None:
+        """Adds the time of a step that stopped short of its checkpoint."""
+        if root := self.activity.root:
+            with self.recorder.commit(""):
+                query = "update runs_run set seconds = seconds + %s where id = %s"
+                self.database.rows(query, self.gate.clock() - root.started, self.run.id)
+
     def finish(self, output: Any, gist: str) -> None:
         self._end(status="finished", output=self.database.encoder().view(output), outcome=storable(one_line(gist, 200)))
 
     def fail(self, error: BaseException) -> None:
         if self.activity.root:
             self.report(error)
+            self.count_open_step()
         self._end(status="failed", error=storable(failures.summary_of(error))[:4000])
 
     def _end(self, **values: Any) -> None:

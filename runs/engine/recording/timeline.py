@@ -133,6 +133,18 @@ class RunSaver(CellSaver):
         )
         return sorted((Slot(**row["slot"]) for row in rows), key=lambda slot: slot.index)
 
+    def store_uses_of(self, task: str) -> dict[str, str]:
+        """What a task had asked of the Store by the time that it called those graphs."""
+        rows = self.database.rows(
+            "select distinct link -> 'store' as uses"
+            " from checkpoints, jsonb_array_elements(metadata -> %s -> 'links') link"
+            " where thread_id = %s and link ->> 'task' = %s",
+            marks.KEY,
+            self._recorder.run.id,
+            task,
+        )
+        return {key: cell for row in rows for key, cell in row["uses"].items()}
+
     def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
         config = config or {"configurable": {}}
         return (_tuple_seen_as(found, config) for found in super().list(self._own(config), **options))

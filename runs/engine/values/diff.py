@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .cells import PAGE
 from .reading import Value
 
 
@@ -58,16 +59,29 @@ def _list_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Cha
     while start < min(len(before), len(after)) and before[start][1].text == after[start][1].text:
         start += 1
     before, after = before[start:], after[start:]
-    for gone, come in _blocks([value.text for _, value in before], [value.text for _, value in after]):
+    new.preload([value for _, value in (*before, *after)] if before and after else [])
+    names = [[_name(value) for _, value in side] if before and after else [""] * len(side) for side in (before, after)]
+    for is_same, gone, come in _blocks(*names):
         removed, added = before[gone], after[come]
-        for (_, was), (key, now) in zip(removed, added, strict=False):
-            yield from changes(was, now, (*path, key))
-        yield from (Change((*path, key), was, None) for key, was in removed[len(added) :])
-        yield from (Change((*path, key), None, now) for key, now in added[len(removed) :])
+        # Items that only stand in the same place are one item changed, unless they have names of their own.
+        has_names = any(name.startswith("id ") for name in (*names[0][gone], *names[1][come]))
+        if is_same or (len(removed) == len(added) and not has_names):
+            for (_, was), (key, now) in zip(removed, added, strict=True):
+                yield from changes(was, now, (*path, key))
+        else:
+            yield from (Change((*path, key), was, None) for key, was in removed)
+            yield from (Change((*path, key), None, now) for key, now in added)
 
 
-def _blocks(before: list[str], after: list[str]) -> list[tuple[slice, slice]]:
+def _name(item: Value) -> str:
+    """What makes two items the same item: a message's id, or else all of it."""
+    known = item.get("id") if item.kind in ("dict", "object") and item.size <= PAGE else None
+    return f"id {known.scalar}" if known and known.scalar is not None else item.text
+
+
+def _blocks(before: list[str], after: list[str]) -> list[tuple[bool, slice, slice]]:
     if len(before) * len(after) > 1_000_000:  # matching is quadratic: compare by position instead
-        return [(slice(None), slice(None))]
+        shared = min(len(before), len(after))
+        return [(True, slice(shared), slice(shared)), (False, slice(shared, None), slice(shared, None))]
     opcodes = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
-    return [(slice(a, b), slice(c, d)) for tag, a, b, c, d in opcodes if tag != "equal"]
+    return [(tag == "equal", slice(a, b), slice(c, d)) for tag, a, b, c, d in opcodes]
