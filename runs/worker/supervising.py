@@ -44,6 +44,9 @@ class Supervisor:
                     await self._run(row, self._hosts[row.agent])
                 except LoadError as error:
                     await records.fail_to_load(run, str(error))
+                except Exception as error:  # the job is not tried again, so the run must not wait for it
+                    await records.fail(run, f"The worker failed: {error!r}", status__in=(Status.QUEUED, Status.RUNNING))
+                    raise
 
     async def _run(self, row: Run, host: Host) -> None:
         key = str(row.id)
@@ -115,15 +118,11 @@ class Supervisor:
 
     def _take_kept(self, run: str, holder: str | None) -> AgentProcess | None:
         """Not if another process has had the run since. A run that has begun keeps the code that it began with."""
-        kept = self._kept.get(run)
-        process = kept and kept.process
-        if (
-            kept
-            and process
-            and (process.holder == holder and process.is_alive() if process.has_run else process.is_usable())
-        ):
-            self._kept.pop(run).expiry.cancel()
-            return process
+        if run in self._kept:
+            process = self._kept[run].process
+            if (process.holder == holder and process.is_alive()) if process.has_run else process.is_usable():
+                self._kept.pop(run).expiry.cancel()
+                return process
         self._drop_kept(run)
         return None
 

@@ -63,7 +63,7 @@ def catching(serve: Callable[[ScriptCall], None]) -> Iterator[None]:
         caught(_graph_call(graph, None, *args, **kwargs))
 
     catchers: list[tuple[Any, str, Any]] = [
-        (builtins, "input", lambda prompt="": caught(ScriptCall(None))),  # a chat loop, before its first call
+        (builtins, "input", lambda *prompt: caught(ScriptCall(None))),  # a chat loop, before its first call
         (Pregel, "invoke", caught_graph),
         (Pregel, "stream", caught_graph),
         (Pregel, "ainvoke", caught_async),
