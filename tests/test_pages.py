@@ -54,8 +54,8 @@ def test_a_graph_is_started_watched_edited_and_forked(page, product, tmp_path):
     product.finished("chat", {"messages": ["the last input"]})
     page.get_by_role("link", name="Agents", exact=True).click()
     page.get_by_role("link", name=re.compile("^chat")).click()
-    expect(page.get_by_label("message", exact=True)).to_have_value("the last input")
-    page.get_by_label("message", exact=True).fill(f"wait@{tmp_path}/go")
+    expect(page.get_by_role("textbox", name="message", exact=True)).to_have_value("the last input")
+    page.get_by_role("textbox", name="message", exact=True).fill(f"wait@{tmp_path}/go")
     page.get_by_role("button", name="Start run").click()
     expect(page.locator(".stream")).to_have_text("You said:")
     page.evaluate("window.sameLoad = true")
@@ -76,7 +76,7 @@ def test_a_graph_is_started_watched_edited_and_forked(page, product, tmp_path):
 
 def test_an_agent_is_started_watched_edited_and_forked(page, product):
     page.goto("/agents/?agent=sales-analyst")
-    page.get_by_label("task").fill("Which region sold the most in Q3?")
+    page.get_by_role("textbox", name="task", exact=True).fill("Which region sold the most in Q3?")
     page.get_by_label("Start paused").check()
     page.get_by_role("button", name="Start run").click()
     expect(page.locator("#status")).to_have_text("paused")
@@ -227,8 +227,8 @@ def test_a_long_run_loads_its_rows_as_they_are_needed(page, product):
 
 def test_a_click_on_a_node_sets_a_breakpoint(page, product):
     page.goto("/agents/?agent=counter")
-    page.get_by_label("gates").fill("")
-    page.get_by_label("to", exact=True).fill("2")
+    page.get_by_role("textbox", name="gates", exact=True).fill("")
+    page.get_by_role("textbox", name="to", exact=True).fill("2")
     page.get_by_role("button", name="Breakpoint on done").click()
     page.get_by_role("button", name="Start run").click()
     expect(page.locator("#pause-note")).to_contain_text("breakpoint on done")
@@ -251,7 +251,7 @@ def test_a_question_takes_a_json_answer_and_a_finished_run_another_turn(page, ca
 
     page.goto(f"{product.finished('chat', {'messages': ['one']}).path}/")
     page.get_by_text("Another turn").click()
-    page.get_by_label("message", exact=True).fill("two")
+    page.get_by_role("textbox", name="message", exact=True).fill("two")
     page.get_by_role("button", name="Continue").click()
     expect(page.locator("#outcome .said")).to_have_text("You said: one | two")
 
@@ -317,9 +317,9 @@ def test_saving_a_file_refreshes_the_open_agent_page(chromium, tmp_path):
         page.get_by_role("link", name=re.compile("graph.*does not load")).click()
         expect(page.locator(".start .problem")).to_contain_text("SyntaxError")
         (tmp_path / "flow.py").write_text(ONE_NODE.format("first"))
-        page.get_by_label("message", exact=True).fill("typed")
+        page.get_by_role("textbox", name="message", exact=True).fill("typed")
         (tmp_path / "flow.py").write_text(ONE_NODE.format(HOSTILE[:24]))
         expect(page.locator("#graph .step")).to_have_text(HOSTILE[:24])
-        expect(page.get_by_label("message", exact=True)).to_have_value("typed")
+        expect(page.get_by_role("textbox", name="message", exact=True)).to_have_value("typed")
         product.stop()
         expect(page.locator("#offline")).to_be_visible()
