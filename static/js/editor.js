@@ -82,6 +82,7 @@ export class Editor {
     this.code = library.edit(place, {
       value: this.box.value,
       mode: "ace/mode/python",
+      wrap: true,
       minLines: 3,
       maxLines: 24,
       fontSize: 12,
