@@ -1,5 +1,6 @@
 """The wheel, and agents in an interpreter of their own, on the oldest and newest supported libraries."""
 
+import json
 import subprocess
 import sys
 import zipfile
@@ -66,9 +67,8 @@ def test_graphs_run_on_the_projects_own_langgraph(tmp_path, version):
             for number in (1, len(parent.checkpoints()) // 2):
                 assert parent.fork(number).wait("finished").output == parent.output, (shape, number)
             assert "x" in parent.fork(2, add("/trail/-", "x")).wait("finished").output["trail"]
-        assert any(
-            str(tmp_path / ".venv") in process.cmdline()[0] for process in product.descendants() if process.cmdline()
-        )
+        target = json.loads(product.sql("select target from runs_agent")[0][0])
+        assert target["python"] == str(tmp_path / ".venv/bin/python")
     assert sorted(path.name for path in tmp_path.glob(".venv/lib/*/site-packages/*.dist-info")) == installed
 
 

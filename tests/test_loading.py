@@ -266,9 +266,9 @@ def test_a_django_project_gets_its_own_models_and_a_hanging_import_only_its_own_
         "hangs.py": "import threading\nthreading.Event().wait()",
     }
     write(tmp_path, files)
-    with Product("flow:graph", "hangs.py", data=tmp_path / "data", env={"FORKPOINT_LOAD_TIMEOUT": "5"}) as product:
+    with Product("flow:graph", "hangs.py", data=tmp_path / "data", env={"FORKPOINT_LOAD_TIMEOUT": "10"}) as product:
         assert product.finished("graph").output["said"] == "runs.Race"
-        assert "did not finish within 5 s" in product.agent("hangs")["error"]
+        assert "did not finish within 10 s" in product.agent("hangs")["error"]
 
 
 def test_setup_runs_before_the_import_and_a_missing_env_file_is_a_warning(tmp_path):

@@ -99,7 +99,7 @@ def test_a_web_server_and_a_worker_can_run_apart(tmp_path):
 def test_without_postgresql_on_the_machine_it_comes_from_conda_forge(tmp_path):
     with Product(COUNTER, data=tmp_path / "data", env={"FORKPOINT_POSTGRES_BIN": "conda-forge"}) as product:
         assert product.finished("graph").output == {"n": 3}
-        server = next(child for child in product.descendants() if child.name() == "postgres")
+        server = next(child for child in psutil.Process(product.process.pid).children() if child.name() == "postgres")
         assert (
             "forkpoint/postgresql-18" in server.cmdline()[0]
             and server.uids().real == (os.getuid() or server.uids().real) != 0

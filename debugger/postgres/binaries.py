@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import glob
 import os
 import re
@@ -64,13 +65,20 @@ def _from_conda_forge(major: int, as_user: dict[str, Any]) -> Path:
     cache = platformdirs.site_cache_path("forkpoint") if as_user else platformdirs.user_cache_path("forkpoint")
     prefix = cache / f"postgresql-{major}"
     if not (prefix / "complete").is_file():
-        print(f"Getting PostgreSQL {major} from conda-forge, once, into {prefix}.", file=sys.stderr, flush=True)
-        # In its own process: the installer's threads would stay in ours, which forks.
-        script = str(Path(__file__).with_name("conda.py"))
-        done = subprocess.run([sys.executable, "-P", script, f"postgresql {major}.*", prefix], umask=0o022, check=False)
-        if done.returncode or _version(prefix / "bin", as_user) != major:
-            raise UnavailableError(
-                f"PostgreSQL {major} could not be fetched. Install it, or set FORKPOINT_DATABASE_URL."
-            )
-        (prefix / "complete").touch()
+        cache.mkdir(parents=True, exist_ok=True)
+        cache.chmod(0o755)
+        with (cache / "postgresql.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # another `serve` may be fetching it too
+            if not (prefix / "complete").is_file():
+                _fetch(major, prefix, as_user)
     return prefix / "bin"
+
+
+def _fetch(major: int, prefix: Path, as_user: dict[str, Any]) -> None:
+    print(f"Getting PostgreSQL {major} from conda-forge, once, into {prefix}.", file=sys.stderr, flush=True)
+    # In its own process: the installer's threads would stay in ours, which forks.
+    script = str(Path(__file__).with_name("conda.py"))
+    done = subprocess.run([sys.executable, "-P", script, f"postgresql {major}.*", prefix], umask=0o022, check=False)
+    if done.returncode or _version(prefix / "bin", as_user) != major:
+        raise UnavailableError(f"PostgreSQL {major} could not be fetched. Install it, or set FORKPOINT_DATABASE_URL.")
+    (prefix / "complete").touch()
