@@ -180,6 +180,18 @@ def test_an_answer_given_beside_and_after_the_fork_point_is_asked_for_again(case
     assert fork.output["trail"] == ["no" if item == "yes" else item for item in parent.output["trail"]]
 
 
+def test_a_call_that_began_after_the_fork_point_never_takes_the_forked_calls_state(case):
+    parent = case("threads_in_turn", {"trail": []}, order="xy").wait("finished")
+    fork = parent.fork(parent.before("c"), add("/trail/-", "edit"), config={"order": "yx"})
+    assert fork.wait("finished").output["trail"] == ["x", "b", "edit", "c", "y", "b", "c"]
+
+
+def test_a_fork_fails_if_it_finds_that_two_calls_were_mixed_up(case):
+    parent = case("threads_in_turn", {"trail": []}, options={"breakpoints": ["c"]}, order="xy").wait("paused")
+    parent.product.ask("PUT", f"{parent.path}/breakpoints", {"nodes": []})
+    assert "started in another order" in parent.fork(parent.before("c"), config={"order": "yx"}).wait("failed")["error"]
+
+
 def test_the_preview_says_when_a_node_chose_what_runs_next(product):
     parent = product.finished("graph", {"trail": []}, config={"shape": "command_goto"})
     notes = [parent.preview(number, add("/trail/-", "x"))["notes"] for number in range(4)]

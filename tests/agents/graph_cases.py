@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from fakes import Chat, wait_for
 from graph_shapes import Merged, chain, stamp, step
+from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import tool
 from langgraph.func import entrypoint
 from langgraph.graph import END, START, MessagesState, StateGraph
@@ -312,6 +313,19 @@ def effects_before_a_subgraph(settings):
         return {"trail": [*trail, *cart, store.get(shelf, "count").value["n"], len(store.search(shelf))]}
 
     return chain(("around", around))
+
+
+@case
+def threads_in_turn(settings):
+    """Two threads call one subgraph, one after the other, in the order that the settings give."""
+    inner = chain("b", "c")
+
+    def spread(state):
+        with ContextThreadPoolExecutor(1) as pool:
+            ends = {name: pool.submit(inner.invoke, {"trail": [name]}) for name in settings["order"]}
+        return {"trail": [*ends["x"].result()["trail"], *ends["y"].result()["trail"]]}
+
+    return chain(("spread", spread))
 
 
 @case

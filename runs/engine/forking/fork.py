@@ -110,6 +110,9 @@ class Fork:
         mark = source.mark
         if mark.number is not None and mark.number > self.row["number"]:
             mark = replace(mark, number=None)  # a branch beside ours, from later than the fork's timeline shows
+        if mark.links:
+            others = {*mark.slot.others, *self.around.inputs.get(mark.links[-1].task, ())} - {mark.slot.input}
+            mark = replace(mark, slot=replace(mark.slot, others=sorted(others)))
         address: Any = {"configurable": {"thread_id": run.id, "checkpoint_ns": source.namespace}}
         checkpoint: Any = source.checkpoint
         saver.put_cells(address, checkpoint, source.cells, {**source.metadata, marks.KEY: mark.stored()})

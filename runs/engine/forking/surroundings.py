@@ -25,6 +25,7 @@ class Surroundings:
     kept: list[str] = field(default_factory=list)  # nodes beside the fork point that keep their results
     settled: list[str] = field(default_factory=list)  # what the namespace of any task that will not run again has in it
     store_writes: list[int] = field(default_factory=list)  # what the kept work wrote to the Store
+    inputs: dict[str, set[str]] = field(default_factory=dict)  # of the graphs that each task called, kept or not
     enclosing: list[str] = field(default_factory=list)  # nodes that run again from their top
 
 
@@ -46,6 +47,8 @@ class _Gatherer:
         self._found.enclosing = [link.task.rpartition("|")[2].partition(":")[0] for link in self._links]
         for namespace, checkpoint in dict.fromkeys((link.namespace, link.checkpoint) for link in self._links):
             self._keep_enclosing(stored.read(self._database, self._target.thread, namespace, checkpoint))
+        for head in self._heads:
+            self._found.inputs.setdefault(head.mark.links[-1].task, set()).add(head.mark.slot.input)
         taken = {self._target.namespace, *(link.namespace for link in self._links)}
         latest = {head.namespace: head for head in self._heads if head.namespace not in taken and self._is_kept(head)}
         for head in latest.values():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..errors import RestoreError
 from ..recording.activity import Task
 from ..recording.journal import name_in
 from ..recording.marks import Slot
@@ -17,8 +18,17 @@ def claim(session: Session, task: Task, wanted: Slot, resuming: bool) -> Slot:
     with session.activity.lock:
         free = [slot for slot in task.recorded_slots if slot.index not in task.claimed]
         fitting = [slot for slot in free if slot.callee == wanted.callee and _is_reachable(session, task, slot, wanted)]
+        # An input with a uuid in it matches nothing and takes the next slot. Another call's known input must not.
+        fitting = [slot for slot in fitting if wanted.input not in slot.others or _is_same_call(slot, wanted)]
+        if (wanted.callee, wanted.input) in task.taken_inputs:
+            raise RestoreError(
+                "Subgraphs that run side by side started in another order, and one was given another's checkpoint."
+                " Fork again once the parent has finished this step, or fork from the checkpoint before it."
+            )
         if fitting:
             slot = max(fitting, key=lambda slot: (slot.calls == wanted.calls) + 2 * (slot.input == wanted.input))
+            if slot.input != wanted.input and not _is_same_call(slot, wanted):
+                task.taken_inputs.add((slot.callee, slot.input))
         else:
             slot = wanted
             if task.recorded_slots:
@@ -26,6 +36,10 @@ def claim(session: Session, task: Task, wanted: Slot, resuming: bool) -> Slot:
                 slot = replace(wanted, index=min(set(range(len(taken) + 1)) - taken))
         task.claimed.add(slot.index)
         return slot
+
+
+def _is_same_call(slot: Slot, wanted: Slot) -> bool:
+    return bool(wanted.calls) and slot.calls == wanted.calls
 
 
 def _is_reachable(session: Session, task: Task, slot: Slot, wanted: Slot) -> bool:

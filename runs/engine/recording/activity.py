@@ -54,6 +54,7 @@ class Task:
     caller: Task | None
     answers: Callable[[], list[Any]]
     claimed: set[int] = field(default_factory=set)
+    taken_inputs: set[tuple[str, str]] = field(default_factory=set)  # of slots given to a call with another input
     recorded_slots: list[Slot] | None = None
     store_uses: dict[str, str] = field(default_factory=dict)
     recorded_store_uses: dict[str, str] | None = None

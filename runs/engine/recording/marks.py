@@ -38,6 +38,7 @@ class Slot:
     shown: list[str] = field(default_factory=list)
     index: int = 0
     identity: str = ""  # of a smolagents agent that outlives the step
+    others: list[str] = field(default_factory=list)  # the inputs of the task's other calls, before a fork
 
 
 @dataclass(frozen=True)
