@@ -1,5 +1,6 @@
 """The LangGraph Store travels in time."""
 
+import json
 import uuid
 
 from tests.support.product import replace
@@ -29,3 +30,13 @@ def test_the_store_can_be_read_as_of_any_checkpoint(case, product):
         return {item["key"]: item["value"]["text"] for item in items if item["namespace"] == [shelf]}
 
     assert (on_shelf(1), on_shelf(2)) == ({"from the code": "seed"}, {"from the code": "seed", "a": "a"})
+
+
+def test_a_fork_in_a_nodes_second_subgraph_has_only_the_first_ones_work(case, product):
+    parent = case("writes_in_two_subgraphs", {"trail": []}, shelf=uuid.uuid4().hex).wait("finished")
+    at = parent.before("write", 1)
+    assert parent.fork(at).wait("finished").output == parent.output == {"trail": [0, 1]}
+    with product.signed_in() as pages:
+        form = {"at": at, "config-json": json.dumps(parent["config"])}
+        panel = pages.post(f"{parent.path}/preview/", data=form).text
+    assert "call 1" in panel and "call 0" not in panel

@@ -21,8 +21,8 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
     run, number = runs.get(key), run_page.checkpoint_number(request.POST.get("at"))
     answer = forking.preview(run, number, _changes(request, run))
     again = timeline.tool_calls_after(run, timeline.checkpoint(run, number)).exclude(pk__in=answer["journal"])
-    for part in answer["settled"]:
-        again = again.exclude(task__contains=part)
+    for pattern in answer["settled"]:
+        again = again.exclude(task__regex=pattern)
     context = {
         **answer,
         "changes": [drafts.shown(change) for change in answer["changes"]],

@@ -316,6 +316,18 @@ def effects_before_a_subgraph(settings):
 
 
 @case
+def writes_in_two_subgraphs(settings):
+    def write(state, store):
+        shelf, word = (settings["shelf"],), f"call {len(state['trail'])}"
+        before = len(store.search(shelf))
+        store.put(shelf, word, {"said": stamp.invoke(word)})
+        return {"trail": [*state["trail"], before]}
+
+    inner = chain(("write", write))
+    return chain(("both", lambda state: inner.invoke(inner.invoke(state))))
+
+
+@case
 def threads_in_turn(settings):
     """Two threads call one subgraph, one after the other, in the order that the settings give."""
     inner = chain("b", "c")

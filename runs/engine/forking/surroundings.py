@@ -8,6 +8,7 @@ work that waited for a person after the fork point: a fork never takes over such
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +24,7 @@ class Surroundings:
     checkpoints: list[tuple[Stored, list[Row]]] = field(default_factory=list)  # each with the writes to keep
     journal: list[int] = field(default_factory=list)  # the calls to answer from the recording
     kept: list[str] = field(default_factory=list)  # nodes beside the fork point that keep their results
-    settled: list[str] = field(default_factory=list)  # what the namespace of any task that will not run again has in it
+    settled: list[str] = field(default_factory=list)  # patterns for the namespaces of tasks that will not run again
     store_writes: list[int] = field(default_factory=list)  # what the kept work wrote to the Store
     inputs: dict[str, set[str]] = field(default_factory=dict)  # of the graphs that each task called, kept or not
     enclosing: list[str] = field(default_factory=list)  # nodes that run again from their top
@@ -68,7 +69,9 @@ class _Gatherer:
                 self._found.checkpoints.append((earlier, []))
             return
         self._found.checkpoints.append((head, _results(stored.writes(self._database, head))))
-        self._found.settled += [f"{head.namespace}|"] if ":" in head.namespace and not head.mark.next else []
+        if ":" in head.namespace and not head.mark.next:
+            # A task's later calls are in its first call's namespace, plus a number.
+            self._found.settled.append(re.escape(head.namespace) + r"\|(?![0-9]+\|)")
 
     def _keep_enclosing(self, around: Stored) -> None:
         links = [link for link in self._links if link.namespace == around.namespace]
@@ -127,7 +130,7 @@ class _Gatherer:
 
     def _store_writes(self) -> list[int]:
         writes = self._database.rows("select id, task from runs_storewrite where run = %s", self._target.thread)
-        return [write["id"] for write in writes if any(part in write["task"] for part in self._found.settled)]
+        return [write["id"] for write in writes if any(re.search(it, write["task"]) for it in self._found.settled)]
 
     def _came_before(self, call: Row) -> bool:
         depths = [at + 1 for at, link in enumerate(self._links) if f"{call['task']}|".startswith(f"{link.task}|")]
