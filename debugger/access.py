@@ -13,6 +13,8 @@ from django.http.request import split_domain_port, validate_host
 from django.shortcuts import render
 from django.utils.crypto import constant_time_compare
 
+from debugger.accounts.roles import OWNER, Person
+
 View = Callable[[HttpRequest], HttpResponse]
 
 SIGNED_IN = "signed_in"
@@ -39,12 +41,21 @@ def is_own_origin(origin: str | None, host: str) -> bool:
         return False
 
 
-def admits_socket(headers: Mapping[str, str], session: Any) -> bool:
+def person_of(request: HttpRequest) -> Person:
+    return request.person  # type: ignore[attr-defined, no-any-return]
+
+
+def template_context(request: HttpRequest) -> dict[str, Any]:
+    return {"person": getattr(request, "person", None)}
+
+
+def person_at_socket(headers: Mapping[str, str], session: Any) -> Person | None:
+    """It is asked before every message, so a socket ends when its person's access does."""
     host = headers.get("host", "")
     is_ours = validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS) and is_own_origin(
         headers.get("origin"), host
     )
-    return is_ours and bool(session.get(SIGNED_IN) or has_bearer(headers.get("authorization", "")))
+    return OWNER if is_ours and (session.get(SIGNED_IN) or has_bearer(headers.get("authorization", ""))) else None
 
 
 def guard_host(respond: View) -> View:
@@ -69,6 +80,7 @@ def require_sign_in(respond: View) -> View:
     def check(request: HttpRequest) -> HttpResponse:
         if request.path == "/healthz":
             return respond(request)
+        request.person = OWNER  # type: ignore[attr-defined]
         if request.path.startswith("/api/"):
             if has_bearer(request.headers.get("Authorization", "")):
                 return respond(request)

@@ -52,7 +52,10 @@ TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [folders.TEMPLATES],
-        "OPTIONS": {"builtins": ["debugger.templatetags.figures", "django.templatetags.static"]},
+        "OPTIONS": {
+            "builtins": ["debugger.templatetags.figures", "django.templatetags.static"],
+            "context_processors": ["debugger.access.template_context"],
+        },
     }
 ]
 STATIC_URL = "/static/"

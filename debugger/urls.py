@@ -19,7 +19,7 @@ urlpatterns = [
     path("runs/<uuid:key>/steer/<slug:verb>/", run.steer, name="steer"),
     path("runs/<uuid:key>/preview/", forks.preview, name="preview"),
     path("runs/<uuid:key>/fork/", forks.start, name="fork"),
-    path("approvals/<uuid:key>/", run.answer, name="answer"),
+    path("approvals/<uuid:key>/", run.answer, name="decide"),
     path("values/", values.parts, name="parts"),
     path("values/text/", values.text, name="text"),
     path("healthz", health.healthz),

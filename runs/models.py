@@ -61,6 +61,11 @@ class Run(models.Model):
     config = JSONText(default=dict)
     pending = JSONText(help_text='{"input": ...} until the first checkpoint of that turn is stored.')
 
+    key = models.TextField(null=True, unique=True, help_text="The caller's own, so that a retry starts nothing.")
+    approve = JSONText(default=dict, help_text="What to hold for a person: see runs.engine.approvals.policy.")
+    required = ArrayField(models.TextField(), default=list, help_text="More names to hold, from --approve.")
+    holdable = JSONText(default=None, help_text="The agent's tools and nodes, as a process of this run found them.")
+
     status = models.TextField(choices=Status)
     pause = models.BooleanField(default=False, help_text="Stop at the next checkpoint.")
     breakpoints = ArrayField(models.TextField(), default=list)
@@ -90,6 +95,10 @@ class Run(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["status"], name="runs_run_status")]
+
+    @property
+    def origin(self) -> str:
+        return "fork" if self.parent_id else "original"
 
     @property
     def has_ended(self) -> bool:
@@ -169,15 +178,52 @@ class Approval(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="+")
     checkpoint = models.IntegerField()
     kind = models.TextField()
-    key = models.TextField(help_text="The interrupt's id.")
+    tool = models.TextField(null=True, help_text="The name of the tool or the node.")
+    task = models.TextField(db_default="", help_text="The task that asks. Empty if it did not call interrupt().")
+    key = models.TextField(help_text="What it is bound to: within its task, or else the interrupt's id.")
+    form = models.TextField(
+        db_default="plain", help_text="The shape of the answer: see runs.engine.approvals.payloads."
+    )
+    position = models.IntegerField(db_default=0, help_text="Among the approvals that one interrupt asks for.")
     value = models.TextField(help_text="A cell.")
-    schema = JSONText()
+    schema = JSONText(help_text="Of the value if it can be edited, else of the answer.")
+    allows = ArrayField(models.TextField(), db_default=["respond"], help_text="The decisions that it takes.")
+    description = models.TextField(db_default="")
+    reasoning = models.TextField(db_default="", help_text="What a model had said last.")
+    blocks = models.BooleanField(db_default=False, help_text="A thread waits for it, and goes on when it is decided.")
     status = models.TextField(db_default="pending", help_text="pending, decided or withdrawn")
     decision = models.TextField(null=True)
     answer = JSONText(null=True)
+    reason = models.TextField(db_default="")
+    decided_by = models.TextField(db_default="")
     delivered = models.BooleanField(db_default=False)
     created_at = models.DateTimeField(db_default=Now())
+    expires_at = models.DateTimeField(null=True)
     decided_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["created_at"], condition=models.Q(status="pending"), name="runs_approval_pending")
+        ]
+
+
+class Decision(models.Model):
+    """The audit trail. It refers to no other table, and a trigger refuses to change or remove a row."""
+
+    approval = models.UUIDField(unique=True)
+    run = models.UUIDField(db_index=True)
+    agent = models.TextField()
+    origin = models.TextField()
+    checkpoint = models.IntegerField()
+    kind = models.TextField()
+    tool = models.TextField(null=True)
+    asked = JSONText()
+    asked_at = models.DateTimeField()
+    who = models.TextField()
+    decision = models.TextField()
+    value = JSONText()
+    reason = models.TextField()
+    decided_at = models.DateTimeField()
 
 
 class StoreWrite(models.Model):

@@ -5,13 +5,13 @@ import re
 from debugger.commands.main import parser
 from tests.support.product import ROOT
 
-COMMANDS = (ROOT / "docs/commands.md").read_text()
+MANUAL = "\n".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
 
 
 def test_every_command_and_flag_is_documented():
     commands = next(action for action in parser()._actions if action.dest == "command").choices
     flags = {flag for command in commands.values() for flag in re.findall(r"--[\w-]+", command.format_help())}
-    assert [word for word in (*commands, *(flags - {"--help"})) if f"`{word}" not in COMMANDS] == []
+    assert [word for word in (*commands, *(flags - {"--help"})) if f"`{word}" not in MANUAL] == []
 
 
 def test_every_setting_is_documented():
@@ -19,13 +19,13 @@ def test_every_setting_is_documented():
         path.read_text() for folder in ("debugger", "runs", "examples") for path in (ROOT / folder).rglob("*.py")
     ]
     settings = {name for source in sources for name in re.findall(r'environ\.get\("(FORKPOINT_\w+)', source)}
-    assert settings == set(re.findall(r"^\| `(FORKPOINT_\w+)`", COMMANDS, re.M))
+    assert settings == set(re.findall(r"^\| `(FORKPOINT_\w+)`", MANUAL, re.M))
 
 
 def test_every_route_is_documented(product):
     paths = product.ask("GET", "/openapi.json")["paths"]
     routes = {f"{method.upper()} {path.removeprefix('/api/v1')}" for path in paths for method in paths[path]}
-    documented = re.findall(r"^\| `([A-Z]+ /[\w/]+)", (ROOT / "docs/api.md").read_text(), re.M)
+    documented = re.findall(r"^\| `([A-Z]+ /[\w/]+)", MANUAL, re.M)
     assert {route.replace("{key}", "ID").replace("{number}", "N") for route in routes} == set(documented)
 
 

@@ -5,6 +5,7 @@ import os
 import sys
 from importlib import import_module, metadata
 
+from runs import policy
 from runs.engine.errors import ForkpointError
 
 SETTINGS = "debugger.settings"
@@ -33,6 +34,13 @@ def parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--workers", type=_count, default=32, metavar="N", help="how many runs go at once (default: 32)"
         )
+        command.add_argument(
+            "--approve",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help="in every run, hold this tool or node for a person; also `code` or `plan`. Give it once for each name",
+        )
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     serve.add_argument(
         "--port", type=_port, default=8642, help="the port to listen on; 0 takes a free one (default: 8642)"
@@ -52,6 +60,7 @@ def main() -> None:
         return
     options = parser().parse_args()
     try:
+        policy.require(getattr(options, "approve", []))
         import_module(f"debugger.commands.{options.command}").run(options)
     except ForkpointError as error:
         sys.exit(f"forkpoint: {error}")

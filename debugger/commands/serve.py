@@ -13,6 +13,7 @@ import sys
 import warnings
 import webbrowser
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from urllib.parse import quote
 
 import psutil
@@ -46,6 +47,7 @@ def run(options: argparse.Namespace) -> None:
         address = os.environ.get("FORKPOINT_DATABASE_URL")
         place = "the database at FORKPOINT_DATABASE_URL" if address else folder
         starting.open_database(address or stack.enter_context(private_server(folder)))
+        import_module("runs.chores").start()  # it needs Django to be set up
         host = "127.0.0.1" if options.host in _EVERYWHERE else _names(options.host)[0]
         link = f"http://{host}:{listener.getsockname()[1]}/?token={quote(token, safe='')}"
 

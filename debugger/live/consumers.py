@@ -20,6 +20,7 @@ from runs.queries import runs
 
 logger = logging.getLogger(__name__)
 
+SIGNED_OUT = 4001
 TRY_AGAIN_LATER = 4013
 
 
@@ -27,11 +28,11 @@ class PageConsumer(AsyncWebsocketConsumer):
     pace = 0.02  # the least time between two messages
 
     async def connect(self) -> None:
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
+        self._headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
         self.query = QueryDict(self.scope["query_string"])
         self._due, self._sent = asyncio.Event(), dict[str, str]()
         self._sender: asyncio.Task[None] | None = None
-        if not access.admits_socket(headers, self.scope["session"]):
+        if not await self._is_admitted():
             await self.close()
             return
         self.groups = await database_sync_to_async(self.listens_to, thread_sensitive=False)()
@@ -56,16 +57,24 @@ class PageConsumer(AsyncWebsocketConsumer):
 
     def region(self, name: str, template: str, context: dict[str, Any]) -> str:
         """A part of the page, if it differs from what was last sent."""
-        html = render_to_string(template, context)
+        html = render_to_string(template, {**context, "person": self.person})
         if self._sent.get(name) == html:
             return ""
         self._sent[name] = html
         return format_html('<hx-partial hx-target="#{}" hx-swap="innerMorph">{}</hx-partial>', name, html)
 
+    async def _is_admitted(self) -> bool:
+        admit = database_sync_to_async(access.person_at_socket, thread_sensitive=False)
+        self.person = await admit(self._headers, self.scope["session"])
+        return self.person is not None
+
     async def _keep_sending(self) -> None:
         try:
             while await self._due.wait():
                 self._due.clear()
+                if not await self._is_admitted():
+                    await self.close(SIGNED_OUT)
+                    return
                 if message := await database_sync_to_async(self.news, thread_sensitive=False)():
                     await self.send(message.encode("utf-8", "backslashreplace").decode())
                 await asyncio.sleep(self.pace)

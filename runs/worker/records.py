@@ -13,7 +13,7 @@ from asgiref.sync import sync_to_async
 from django.db import close_old_connections, transaction
 from django.utils import timezone
 
-from runs import jobs, notify
+from runs import jobs, notify, policy
 from runs.actions import forking, steering
 from runs.engine.loading.target import Target
 from runs.engine.text import printable
@@ -85,6 +85,7 @@ def claim(key: str, holder: str, worker: int, code: str) -> bool:
     run = Run.objects.select_for_update(no_key=True).filter(pk=key, status=Status.QUEUED).first()
     if run:
         run.status, run.holder, run.worker, run.code = Status.RUNNING, holder, worker, run.code or code
+        run.required = policy.required(run.required)
         run.save()
         notify.run_changed(run)
     return run is not None

@@ -1,0 +1,32 @@
+"""What is due by the clock. Every web process does it, so each chore must be safe to do twice at once."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable
+
+from django.db import DatabaseError, InterfaceError, close_old_connections
+
+logger = logging.getLogger(__name__)
+
+INTERVAL = 0.5
+CHORES: list[Callable[[], None]] = []
+
+
+def start() -> None:
+    for chore in CHORES:
+        threading.Thread(target=_repeat, args=[chore], name=chore.__name__, daemon=True).start()
+
+
+def _repeat(chore: Callable[[], None]) -> None:
+    timer = threading.Event()
+    while not timer.wait(INTERVAL):
+        try:
+            chore()
+        except (DatabaseError, InterfaceError):
+            pass  # the database is away, and what is due will still be due
+        except Exception:
+            logger.exception("%s failed. It will be tried again.", chore.__name__)
+        finally:
+            close_old_connections()
