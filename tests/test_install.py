@@ -50,7 +50,7 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     (tmp_path / "project/debugger/__init__.py").write_text("raise SystemExit('the wrong debugger')")
     command = [tmp_path / "my tools/bin/forkpoint"]
     with (
-        Product(data=tmp_path / "data", cwd=tmp_path / "project", command=command) as product,
+        Product(data=tmp_path / "data", cwd=tmp_path / "project", command=command, first_start=True) as product,
         product.signed_in() as pages,
     ):
         run = product.finished("trip-planner", {"task": "Book the cheapest hotel in Boston."})

@@ -24,7 +24,7 @@ def refusal(*arguments, cwd, **env):
 
 def test_ctrl_c_leaves_nothing_behind_and_a_restart_has_everything(tmp_path):
     data = tmp_path / "a folder" / "with spaces"
-    with Product(COUNTER, data=data, cwd=tmp_path, env={"FORKPOINT_TOKEN": None}) as first:
+    with Product(COUNTER, data=data, cwd=tmp_path, env={"FORKPOINT_TOKEN": None}, first_start=True) as first:
         done, going = first.finished("graph"), first.start("graph", {"to": 1, "gates": str(tmp_path)})
         until(lambda: "counting 1" in going.logs())
         processes = first.descendants()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from runs import jobs
 from runs.actions import deleting, inputs
@@ -103,9 +104,12 @@ def _ask(run: Run, row: Checkpoint, changes: Changes, order: dict[str, Any]) -> 
 def _wait(check: Check, agent: str) -> dict[str, Any]:
     started = time.monotonic()
     while (waited := time.monotonic() - started) < PATIENCE:
-        if answer := Check.objects.filter(pk=check.pk).values_list("answer", flat=True).first():
+        with connection.cursor() as cursor:  # plain SQL: building the query costs more than running it
+            cursor.execute("select answer from runs_check where id = %s", [check.pk])
+            (text,) = cursor.fetchone() or (None,)
+        if text and (answer := json.loads(text)):
             return dict(answer)
         if waited > 2:
             agents.forkable(agent)  # its worker may have gone
-        time.sleep(0.005 if waited < 2 else 0.1)
+        time.sleep(min(0.005 + waited / 10, 0.1))
     raise errors.UnavailableError(f"No worker checked the fork within {PATIENCE} s. Nothing was stored; try again.")

@@ -19,6 +19,7 @@ def wait_for(path):
 class Chat(BaseChatModel):
     """Calls its tools once each, then repeats all that it was told. `wait@PATH` stops it mid-reply."""
 
+    model_config = {"defer_build": True}  # most processes that import it never make one
     calls: list = []
     model_name: str = "fake chat"
 

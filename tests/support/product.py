@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -15,11 +16,14 @@ import httpx
 import psutil
 import psycopg
 
+from tests.support import clusters
+
 ROOT = Path(__file__).resolve().parents[2]
 FORKPOINT = (sys.executable, str(ROOT / "manage.py"))
 TOKEN = "token-of-the-tests"
 PATIENCE = 90
 AT_REST = ("finished", "failed", "cancelled", "paused", "waiting")
+GOING = ([("queued",)], [("running",)])
 
 
 def until(condition, what="", patience=PATIENCE):
@@ -35,7 +39,7 @@ def environment(**extra):
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("FORKPOINT_", "OPENAI_", "VIRTUAL_ENV"))
+        if not name.startswith(("FORKPOINT_", "OPENAI_", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE"))
     }
     merged = {**inherited, "FORKPOINT_TOKEN": TOKEN, **extra}
     return {name: str(value) for name, value in merged.items() if value is not None}
@@ -61,8 +65,12 @@ def is_gone(process):
 
 
 class Product:
-    def __init__(self, *arguments, data, cwd=None, command=FORKPOINT, env=None, **options):
-        self.data, self.lines = Path(data), []
+    def __init__(self, *arguments, data, cwd=None, command=FORKPOINT, env=None, first_start=False, **options):
+        """A new data folder gets a copy of an empty database, unless the test is about the first start."""
+        self.data, self.lines, self._idle = Path(data), [], []
+        has_own_database = {"FORKPOINT_DATABASE_URL", "FORKPOINT_POSTGRES_BIN"} & set(env or {})
+        if not (first_start or has_own_database or self.data.exists()):
+            clusters.copy_to(self.data, lambda data: Product("--workers=0", data=data, first_start=True).stop())
         self.process = subprocess.Popen(
             [*command, "serve", "--port=0", "--no-browser", f"--data={data}", *map(str, arguments)],
             cwd=cwd or self.data.parent,
@@ -100,6 +108,8 @@ class Product:
 
     def stop(self):
         """Ctrl-C, which a terminal sends to the whole foreground group."""
+        while self._idle:
+            self._idle.pop().close()
         if self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGINT)
         return self.process.wait(PATIENCE)
@@ -110,9 +120,21 @@ class Product:
         return f"host={sockets} user=forkpoint dbname=postgres"
 
     def sql(self, query, *params):
-        with psycopg.connect(self.database, autocommit=True) as connection:
+        connection = self._connection()
+        try:
             cursor = connection.execute(query, params or None)
             return cursor.fetchall() if cursor.description else []
+        finally:
+            self._idle.append(connection)
+
+    def _connection(self):
+        """An idle one has nothing to read, unless the server has ended it."""
+        with contextlib.suppress(IndexError):
+            while connection := self._idle.pop():
+                if not connection.closed and not select.select([connection], [], [], 0)[0]:
+                    return connection
+                connection.close()
+        return psycopg.connect(self.database, autocommit=True)
 
     @contextlib.contextmanager
     def signed_in(self):
@@ -164,8 +186,15 @@ class Run:
         return self
 
     def rest(self):
-        until(lambda: self.read()["status"] in AT_REST, f"run {self.id} to come to rest")
+        until(lambda: not self._is_going() and self.read()["status"] in AT_REST, f"run {self.id} to come to rest")
         return self
+
+    def _is_going(self):
+        """Far cheaper than asking the API, which still has the last word."""
+        try:
+            return self.product.sql("select status from runs_run where id = %s", self.id) in GOING
+        except (OSError, IndexError, psycopg.Error):  # the database is elsewhere, or down
+            return False
 
     def wait(self, status):
         self.rest()

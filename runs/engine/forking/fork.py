@@ -98,12 +98,11 @@ class Fork:
             self._copy(saver, run, replace(self.target, checkpoint=checkpoint, mark=mark), [])
             for other, writes in self.around.checkpoints:
                 self._copy(saver, run, other, writes)
-            self._add_row(run)
+            summary = self._summary()
+            self._add_row(run, summary)
             journal = json.dumps(self.around.journal)
             view = json.dumps([*(run.store_view or []), *([None, write] for write in self.around.store_writes)])
-            self.database.update(
-                "runs_run", run.id, status=status, journal=journal, store_view=view, edit=self._summary()
-            )
+            self.database.update("runs_run", run.id, status=status, journal=journal, store_view=view, edit=summary)
             self.database.rows("select pg_notify(%s, %s)", notices.PAGES, notices.status_groups(run.id, run.family))
 
     def _copy(self, saver: CellSaver, run: RunRow, source: Stored, writes: list[Row]) -> None:
@@ -126,14 +125,14 @@ class Fork:
                 *(write[column] for column in ("task_id", "task_path", "idx", "channel", "type", "blob")),
             )
 
-    def _add_row(self, run: RunRow) -> None:
+    def _add_row(self, run: RunRow, summary: str) -> None:
         edited = self.edited
         copied = {column: value for column, value in self.row.items() if column not in ("id", "created_at")}
         changed = {
             "run_id": run.id,
             "state": edited.state,
             "unedited": self.row["unedited"] or self.row["state"],
-            "gist": self._summary() or self.row["gist"],  # the step's own would show the values from before the edit
+            "gist": summary or self.row["gist"],  # the step's own would show the values from before the edit
             "next": edited.next,
             "lost": json.dumps(edited.lost),
             "sends": edited.cells[SENDS] if edited.has_sends else None,

@@ -81,7 +81,10 @@ def _places(module: types.ModuleType) -> list[str]:
 
 def _has_relative_imports(file: Path) -> bool:
     try:
-        tree = ast.parse(file.read_bytes())
+        source = file.read_bytes()
+        if not re.search(rb"from[\s\\]*\.", source):  # parsing costs more than the import itself
+            return False
+        tree = ast.parse(source)
     except (OSError, SyntaxError, ValueError):
         return False  # the import will say so
     return any(isinstance(node, ast.ImportFrom) and node.level for node in ast.walk(tree))

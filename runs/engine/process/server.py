@@ -24,6 +24,15 @@ from . import lifetime
 from .streams import STREAMS
 from .wire import Wire
 
+# What most runs would import for themselves. Nothing here may read the environment as it loads, since an agent can
+# still set it: that rules out langchain.agents, which brings numpy.
+_USUAL_IMPORTS = (
+    "langchain_core.tracers.context",
+    "langchain_core.tracers.stdout",
+    "langgraph.checkpoint.memory",
+    "langgraph.func",
+)
+
 
 def main(address: str) -> None:
     STREAMS.catch_python()
@@ -41,6 +50,7 @@ def main(address: str) -> None:
 
 
 def _preload() -> Callable[[Wire], NoReturn]:
+    gc.disable()  # nearly all that an import makes is there to stay
     versions.check("langgraph")
     from ..graphs import chat, internals, watching
     from . import child
@@ -52,8 +62,14 @@ def _preload() -> Callable[[Wire], NoReturn]:
             versions.check("smolagents")
             importlib.import_module("..smol.editing", __package__)
             importlib.import_module("..smol.driver", __package__).install()
+            with contextlib.suppress(Exception):  # it only saves time
+                importlib.import_module("..smol.warming", __package__).warm()
+    for name in _USUAL_IMPORTS:
+        with contextlib.suppress(Exception):  # an agent that needs it meets the error in its own import
+            importlib.import_module(name)
     gc.collect()
     gc.freeze()
+    gc.enable()
     return child.main
 
 
