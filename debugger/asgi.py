@@ -5,12 +5,14 @@ from channels.sessions import SessionMiddlewareStack
 from django.core.asgi import get_asgi_application
 from django.urls import path, re_path
 
-from debugger.live import consumers
+from debugger.live import approvals, consumers
 
 _SOCKETS: list[Any] = [
     path("ws/runs/", consumers.RunsConsumer.as_asgi()),
     path("ws/runs/<uuid:key>/", consumers.RunConsumer.as_asgi()),
     path("ws/agents/", consumers.AgentsConsumer.as_asgi()),
+    path("ws/approvals/", approvals.InboxConsumer.as_asgi()),
+    path("ws/approvals/count/", approvals.CountConsumer.as_asgi()),
     re_path("", consumers.NoConsumer.as_asgi()),
 ]
 application = ProtocolTypeRouter(

@@ -2,7 +2,7 @@ from django.urls import path, re_path
 
 from debugger import health
 from debugger.api import routes
-from debugger.pages import agents, errors, forks, listing, run, values
+from debugger.pages import agents, approvals, errors, forks, listing, run, values
 
 urlpatterns = [
     path("", listing.page, name="runs"),
@@ -19,7 +19,12 @@ urlpatterns = [
     path("runs/<uuid:key>/steer/<slug:verb>/", run.steer, name="steer"),
     path("runs/<uuid:key>/preview/", forks.preview, name="preview"),
     path("runs/<uuid:key>/fork/", forks.start, name="fork"),
-    path("approvals/<uuid:key>/", run.answer, name="decide"),
+    path("approvals/", approvals.page, name="approvals"),
+    path("approvals/audit/", approvals.audit, name="audit"),
+    path("approvals/audit/export/", approvals.export, name="export-audit"),
+    path("approvals/<uuid:key>/", approvals.one, name="decide"),
+    path("approvals/<uuid:key>/form/", approvals.form, name="decision-form"),
+    path("approvals/<uuid:key>/fork/", approvals.fork, name="decide-again"),
     path("values/", values.parts, name="parts"),
     path("values/text/", values.text, name="text"),
     path("healthz", health.healthz),

@@ -8,10 +8,22 @@ from collections.abc import Callable
 
 from django.db import DatabaseError, InterfaceError, close_old_connections
 
+from runs.actions import deciding
+from runs.queries import approvals
+
 logger = logging.getLogger(__name__)
 
 INTERVAL = 0.5
-CHORES: list[Callable[[], None]] = []
+_warned: set[str] = set()
+
+
+def warn_of_typos() -> None:
+    for warning in set(approvals.unmatched_anywhere()) - _warned:
+        _warned.add(warning)
+        logger.warning(warning)
+
+
+CHORES: list[Callable[[], None]] = [deciding.expire_overdue, warn_of_typos]
 
 
 def start() -> None:

@@ -180,7 +180,9 @@ class Log(models.Model):
 class Approval(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     run = models.ForeignKey(Run, models.CASCADE, related_name="+")
-    checkpoint = models.IntegerField()
+    checkpoint = models.IntegerField(help_text="The checkpoint that its step started from.")
+    head = models.IntegerField(db_default=0, help_text="The run's newest checkpoint when it was asked.")
+    step = models.TextField(db_default="")
     kind = models.TextField()
     tool = models.TextField(null=True, help_text="The name of the tool or the node.")
     task = models.TextField(db_default="", help_text="The task that asks. Empty if it did not call interrupt().")
@@ -201,6 +203,7 @@ class Approval(models.Model):
     reason = models.TextField(db_default="")
     decided_by = models.TextField(db_default="")
     delivered = models.BooleanField(db_default=False)
+    is_under_way = models.BooleanField(db_default=False, help_text="A process is running the node that it let go.")
     created_at = models.DateTimeField(db_default=Now())
     expires_at = models.DateTimeField(null=True)
     decided_at = models.DateTimeField(null=True)
@@ -209,6 +212,10 @@ class Approval(models.Model):
         indexes = [
             models.Index(fields=["created_at"], condition=models.Q(status="pending"), name="runs_approval_pending")
         ]
+
+    @property
+    def is_code(self) -> bool:
+        return self.kind == "code" or self.tool == "python_interpreter"
 
 
 class Decision(models.Model):

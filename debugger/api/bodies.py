@@ -17,6 +17,8 @@ class Start(Body):
     config: Any = None
     paused: StrictBool = False
     breakpoints: Any = None
+    approve: Any = None
+    key: StrictStr | None = None
 
 
 class Turn(Body):
@@ -32,6 +34,7 @@ class Fork(Body):
     models: Literal["live"] = "live"
     tools: Literal["live"] = "live"
     reroute: StrictBool = False
+    approve: Any = None
     context: Any = None
     config: Any = None
     paused: StrictBool = False
@@ -40,6 +43,7 @@ class Fork(Body):
 class Decision(Body):
     decision: StrictStr
     value: Any = None
+    reason: StrictStr | None = None
 
 
 class Page(Schema):
@@ -52,6 +56,9 @@ class RunFilters(Page):
     status: str = ""
 
 
-class ApprovalFilters(Page):
+class AuditFilters(Page):
     run: str = ""
+
+
+class ApprovalFilters(AuditFilters):
     status: str = ""

@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 
 from debugger.api.bodies import Page
 from runs.engine.masking import hide_settings
-from runs.models import Agent, Approval, Call, Checkpoint, Run
-from runs.queries import stores, values
+from runs.models import Agent, Approval, Call, Checkpoint, Decision, Run
+from runs.queries import approvals, stores, values
 
 Item = dict[str, Any]
 
@@ -36,6 +36,8 @@ def run(row: Run) -> Item:
         "config": hide_settings(row.config),
         "context": hide_settings(row.context),
         "breakpoints": row.breakpoints,
+        "approve": row.approve,
+        "warnings": approvals.warnings(row),
     }
 
 
@@ -77,11 +79,29 @@ def approval(row: Approval) -> Item:
     return {
         "id": str(row.id),
         "run": str(row.run_id),
-        "origin": "fork" if row.run.parent_id else "original",
+        "origin": row.run.origin,
         "kind": row.kind,
-        "tool": None,
+        "tool": row.tool,
         "value": _json(row.value),
         "status": row.status,
+        "checkpoint": row.checkpoint,
+        "allows": row.allows,
+        "description": row.description,
+        "expires_at": row.expires_at and row.expires_at.isoformat(),
+        "decision": row.decision,
+        "decided_by": row.decided_by or None,
+        "reason": row.reason,
+    }
+
+
+def decision(row: Decision) -> Item:
+    plain = ("agent", "origin", "checkpoint", "kind", "tool", "asked", "who", "decision", "value", "reason")
+    return {
+        "approval": str(row.approval),
+        "run": str(row.run),
+        **{name: getattr(row, name) for name in plain},
+        "asked_at": row.asked_at.isoformat(),
+        "decided_at": row.decided_at.isoformat(),
     }
 
 

@@ -1,20 +1,18 @@
-from typing import Any
-
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import Query
 
 from debugger.access import refusal
-from debugger.api import bodies, items, protocol
+from debugger.api import approvals, bodies, items, protocol
 from debugger.api.items import Item
-from runs.actions import deciding, deleting, forking, starting, steering
-from runs.engine.errors import InvalidError, nearest
+from runs.actions import deleting, forking, starting, steering
+from runs.engine.errors import InvalidError
 from runs.queries import agents, runs, stores, timeline
 
 api = protocol.make_api()
+api.add_router("", approvals.router)
 
 _NO_EDITS = bodies.Fork()
-_APPROVAL_STATUSES = ("pending", "decided", "withdrawn")
 
 
 @api.get("/agents")
@@ -24,8 +22,9 @@ def list_agents(request: HttpRequest, page: Query[bodies.Page]) -> Item:
 
 @api.post("/runs")
 def start_run(request: HttpRequest, body: bodies.Start) -> HttpResponse:
-    run = starting.start(body.agent, body.input, body.context, body.config, body.paused, body.breakpoints)
-    return JsonResponse(items.run(run), status=201)
+    options = starting.Options(body.context, body.config, body.paused, body.breakpoints, body.approve)
+    run, is_new = starting.start_once(body.key, body.agent, body.input, options)
+    return JsonResponse(items.run(run), status=201 if is_new else 200)
 
 
 @api.get("/runs")
@@ -100,27 +99,12 @@ def list_calls(request: HttpRequest, key: str, page: Query[bodies.Page]) -> Item
     return items.listed(timeline.calls(runs.get(key)), page, items.call)
 
 
-@api.get("/approvals")
-def list_approvals(request: HttpRequest, filters: Query[bodies.ApprovalFilters]) -> Item:
-    where: dict[str, Any] = {"run": runs.as_id(filters.run)} if filters.run else {}
-    if filters.status and filters.status not in _APPROVAL_STATUSES:
-        raise InvalidError(f"{filters.status!r} is not a status. {nearest(filters.status, _APPROVAL_STATUSES)}")
-    where.update({"status": filters.status} if filters.status else {})
-    return items.listed(runs.approvals().filter(**where), filters, items.approval)
-
-
-@api.post("/approvals/{key}")
-def decide(request: HttpRequest, key: str, body: bodies.Decision) -> Item:
-    approval = runs.approval(key)
-    if body.decision != "respond" or "value" not in body.model_fields_set:
-        raise InvalidError('A question takes {"decision": "respond", "value": ANSWER}.')
-    return items.approval(deciding.respond(approval, body.value))
-
-
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> HttpResponse:
     return refusal(404, f"There is no route {request.path}. /api/v1/openapi.json lists them.")
 
 
 def _changes(body: bodies.Fork) -> forking.Changes:
-    return forking.Changes([] if body.edits is None else body.edits, body.reroute, body.config, body.context)
+    return forking.Changes(
+        [] if body.edits is None else body.edits, body.reroute, body.config, body.context, body.approve
+    )

@@ -4,7 +4,7 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
 from debugger.pages.rendering import done, render
-from debugger.showing import agent_page, forms
+from debugger.showing import agent_page, forms, hold_form
 from runs import notify
 from runs.actions import inputs, starting
 from runs.queries import agents, runs
@@ -26,9 +26,10 @@ def start(request: HttpRequest) -> HttpResponse:
         for part in ("context", "config")
     }
     breakpoints = inputs.parse_json(request.POST.get("breakpoints") or "[]", "breakpoints")
-    run = starting.start(
-        name, {} if given is None else given, **settings, paused="paused" in request.POST, breakpoints=breakpoints
+    options = starting.Options(
+        **settings, paused="paused" in request.POST, breakpoints=breakpoints, approve=hold_form.read(request.POST)
     )
+    run = starting.start(name, {} if given is None else given, options)
     return HttpResponseClientRedirect(reverse("run", args=[run.id]))
 
 

@@ -8,7 +8,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from debugger.pages.rendering import done, render
 from debugger.showing import forms, run_page
 from debugger.showing import inspector as tabs
-from runs.actions import deciding, deleting, inputs, starting, steering
+from runs.actions import deleting, starting, steering
 from runs.engine.masking import hide_settings
 from runs.queries import runs
 
@@ -62,14 +62,6 @@ def toggle_breakpoint(request: HttpRequest, key: UUID) -> HttpResponse:
 def take_another_turn(request: HttpRequest, key: UUID) -> HttpResponse:
     given = forms.read(request.POST, "input")
     starting.take_another_turn(runs.get(key), {} if given is None else given)
-    return done()
-
-
-@require_POST
-def answer(request: HttpRequest, key: UUID) -> HttpResponse:
-    deciding.respond(
-        runs.approval(key), inputs.parse_json(request.POST.get("answer", ""), "The answer (text needs double quotes)")
-    )
     return done()
 
 

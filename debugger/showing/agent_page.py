@@ -3,11 +3,11 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from debugger.showing import forms
+from debugger.showing import forms, hold_form
 from runs.engine.loading.target import Target
 from runs.engine.masking import hide_settings
 from runs.engine.values.blobs import digest
-from runs.queries import agents, runs
+from runs.queries import agents, approvals, runs
 
 
 def context(name: str | None) -> dict[str, Any]:
@@ -21,7 +21,7 @@ def context(name: str | None) -> dict[str, Any]:
         "agent": agent,
         "target": Target(**agent.target),
         "fields_key": digest(
-            json.dumps([agent.description.get(part) for part in ("input", "context", "suggested")]).encode()
+            json.dumps([agent.description.get(part) for part in ("input", "context", "suggested", "holdable")]).encode()
         ),
         "input": forms.input_form(agent, last.input if last else suggested.get("input")),
         "context": forms.form(
@@ -30,5 +30,7 @@ def context(name: str | None) -> dict[str, Any]:
             hide_settings(last.context) if last else suggested.get("context"),
         ),
         "config": forms.as_text(hide_settings(last.config)) if last and last.config else "",
+        "holds": hold_form.context(agent, last.approve if last else {}),
+        "warnings": approvals.unmatched_anywhere(),
         "has_settings": bool(last and (last.config or last.context)) or "context" in suggested,
     }

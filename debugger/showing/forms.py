@@ -45,7 +45,7 @@ def input_form(agent: Agent, given: Any) -> Form:
 
 
 def form(part: str, schema: Any, given: Any) -> Form:
-    properties = _resolved(schema, schema).get("properties", {})
+    properties = resolved(schema, schema).get("properties", {})
     if given is not None and not (isinstance(given, dict) and given.keys() <= properties.keys()):
         return Form(part, [_field(part, key, it, schema, {}) for key, it in properties.items()], as_text(given))
     return Form(part, [_field(part, key, it, schema, given or {}) for key, it in properties.items()], "")
@@ -72,7 +72,7 @@ def read(posted: QueryDict, part: str) -> Any:
 
 
 def _field(part: str, key: str, described: Any, root: Any, given: dict[str, Any]) -> Field:
-    schema = _resolved(described, root)
+    schema = resolved(described, root)
     kind, choices = (
         _kind(key, schema),
         [json.dumps(choice, ensure_ascii=False) for choice in schema.get("enum", [True, False])],
@@ -109,7 +109,7 @@ def _kind(key: str, schema: dict[str, Any]) -> str:
     return {"string": "text", "integer": "number", "number": "number"}.get(str(schema.get("type")), "json")
 
 
-def _resolved(schema: Any, root: Any) -> dict[str, Any]:
+def resolved(schema: Any, root: Any) -> dict[str, Any]:
     """Follows a reference, and looks through Optional."""
     if not isinstance(schema, dict):
         return {}

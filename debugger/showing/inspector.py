@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from debugger.showing.cards import Card
 from debugger.showing.nodes import Budget, Node
 from runs.engine import pointers
 from runs.engine.text import printable
@@ -37,10 +38,13 @@ class ShownChange:
 def context(run: Run, number: int, tab: str) -> Context:
     row = timeline.checkpoint(run, number)
     is_open = [
-        step for step in timeline.open_steps(run) if step.checkpoint.number == number and (step.calls or step.log_kinds)
+        step
+        for step in timeline.open_steps(run)
+        if step.checkpoint.number == number and (step.calls or step.log_kinds or step.decisions)
     ]
     steps = [*is_open, *timeline.steps([row])]
-    tabs = [name for name in TABS if name != "store" or row.store_mark is not None]
+    present = {"store": row.store_mark is not None, "approvals": any(step.decisions for step in steps)}
+    tabs = [name for name in TABS if present.get(name, True)]
     tab = tab if tab in tabs else "changes"
     calls = [call for step in steps for call in step.calls]
     counts = {
@@ -146,11 +150,16 @@ def _store(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) 
     return {"items": shown, "left": len(items) - len(shown)}
 
 
+def _approvals(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
+    return {"cards": [Card(approval) for step in reversed(steps) for approval in step.approvals()]}
+
+
 TABS: dict[str, Callable[[Run, Checkpoint, list[timeline.Step], Cells], Context]] = {
     "changes": _changes,
     "state": _state,
     "calls": _calls,
     "prompt": _prompt,
     "logs": _logs,
+    "approvals": _approvals,
     "store": _store,
 }

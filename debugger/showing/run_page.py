@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from debugger.showing import forms
+from debugger.showing import forms, inbox
+from debugger.showing.cards import Card
 from debugger.showing.nodes import Node
 from runs.engine.errors import InvalidError
 from runs.models import Run, Status
-from runs.queries import agents, runs, timeline, values
+from runs.queries import agents, approvals, runs, timeline, values
 
 CHUNK = 200
 
@@ -50,7 +51,7 @@ def rows_after(run: Run, seen: int, selected: int | None = None) -> list[timelin
 
 def live_context(run: Run) -> dict[str, Any]:
     agent, family = agents.known(run.agent), runs.family(run)
-    questions = runs.approvals().filter(run=run, status="pending") if run.status == Status.WAITING else []
+    pending = [] if run.has_ended else approvals.pending().filter(run=run)[: inbox.MOST_SHOWN]
     steps = timeline.open_steps(run) if run.status != Status.FINISHED else []
     output = Node(values.read(run.output), depth=0) if run.output else None
     return {
@@ -61,11 +62,18 @@ def live_context(run: Run) -> dict[str, Any]:
         "family": family if len(family) > 1 else [],
         "open_steps": steps,
         "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),
-        "questions": [(question, Node(values.read(question.value), depth=3)) for question in questions],
+        "cards": [Card(approval) for approval in pending],
+        "held": _held(run),
+        "warnings": approvals.warnings(run),
         "output": output,
         "last_message": output and _last_message(output),
         "turn": forms.input_form(agent, None) if agent and run.status == Status.FINISHED else None,
     }
+
+
+def _held(run: Run) -> list[str]:
+    switches = [name for name in ("code", "plan") if run.approve.get(name)]
+    return list(dict.fromkeys([*run.approve.get("tools", ()), *run.approve.get("nodes", ()), *switches, *run.required]))
 
 
 def _last_message(output: Node) -> Node | None:

@@ -7,7 +7,10 @@ from typing import Any
 
 from django import template
 
+from debugger.accounts.roles import Person
+from debugger.showing import cards, inbox
 from runs.engine import text
+from runs.engine.approvals import payloads
 
 register = template.Library()
 
@@ -45,6 +48,22 @@ def names(nodes: list[str]) -> str:
 @register.filter
 def last_part(whole: str, length: int) -> str:
     return whole if len(whole) <= length else "…" + whole[-length:]
+
+
+@register.filter
+def past(decision: str) -> str:
+    return cards.PAST[decision]
+
+
+@register.filter
+def readable(data: Any) -> str:
+    """JSON on one line, or a string as it is."""
+    return text.printable(payloads.as_text(data))
+
+
+@register.simple_tag
+def waiting_count(person: Person | None) -> int:
+    return inbox.waiting_for(person).count() if person else 0
 
 
 register.filter("printable", text.printable)

@@ -1,40 +1,84 @@
+"""A decision, its line in the audit trail, and the run going on, in one transaction."""
+
 from __future__ import annotations
 
-from typing import Any
+import contextlib
 
-import jsonschema
-from django.utils import timezone
-from referencing import Registry
+from django.db import connection
 
-from runs.actions import steering
+from runs.actions import answers, steering
+from runs.actions.answers import NO_VALUE, Choice
 from runs.actions.locking import locked
-from runs.engine.errors import InvalidError, WrongMomentError
-from runs.models import Approval
+from runs.engine.errors import ForbiddenError, NotFoundError, WrongMomentError
+from runs.engine.text import printable
+from runs.models import Approval, Decision, Run, Status
+from runs.queries import approvals, values
+
+BY_THE_CLOCK = "forkpoint"
+EXPIRED = "Nobody decided in time."
 
 
-def respond(approval: Approval, answer: Any) -> Approval:
-    """The run goes on when it has no question left open, so no node reruns only to ask again."""
+def decide(approval: Approval, choice: Choice, who: str, may_edit_code: bool) -> Approval:
+    if choice.decision == "edit" and approval.is_code and not may_edit_code:
+        raise ForbiddenError("Only a developer may edit code, since that runs it. You can approve or reject it.")
     with locked(approval.run, "be answered") as run:
-        approval.refresh_from_db()
-        if approval.status != "pending":
-            reason = "has been answered" if approval.status == "decided" else f"was withdrawn: its run is {run.status}"
-            raise WrongMomentError(f"This question {reason}. To answer differently, fork the run.")
-        _check_answer(approval.schema, answer)
-        approval.status, approval.decision, approval.answer = "decided", "respond", answer
-        approval.decided_at = timezone.now()
-        approval.save()
-        if not Approval.objects.filter(run=run, status="pending").exists():
-            steering.go_on(run)
+        is_open = _is_open(run, approval)
+        if is_open:
+            answers.check(approval, choice)
+            _settle(run, approval, choice, who)
+    if not is_open:
+        raise WrongMomentError(_too_late(run, approval))
     return approval
 
 
-def _check_answer(schema: Any, answer: Any) -> None:
-    if not isinstance(schema, dict):
-        return
-    try:
-        # An empty registry, so that a `$ref` in the agent's schema is never fetched.
-        errors = list(jsonschema.Draft202012Validator(schema, registry=Registry()).iter_errors(answer))
-    except Exception:  # the schema itself is at fault, so the graph must be the judge
-        return
-    if error := jsonschema.exceptions.best_match(errors):
-        raise InvalidError(f"The answer does not fit the question's schema, at {error.json_path}: {error.message}.")
+def expire_overdue() -> None:
+    for approval in approvals.overdue():
+        with contextlib.suppress(NotFoundError), locked(approval.run, "be answered") as run:
+            _is_open(run, approval)
+
+
+def _is_open(run: Run, approval: Approval) -> bool:
+    """One that is overdue expires now, so a late decision never wins against the clock."""
+    approval.refresh_from_db()
+    if approvals.overdue().filter(pk=approval.pk).exists():
+        _settle(run, approval, Choice("reject", reason=EXPIRED), BY_THE_CLOCK)
+    return approval.status == "pending"
+
+
+def _settle(run: Run, approval: Approval, choice: Choice, who: str) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("select now()")
+        approval.decided_at = cursor.fetchone()[0]
+    approval.status, approval.decision, approval.decided_by = "decided", choice.decision, who
+    approval.answer, approval.reason = None if choice.value is NO_VALUE else choice.value, printable(choice.reason)
+    approval.save()
+    Decision.objects.create(
+        **{
+            name: getattr(approval, name) for name in ("checkpoint", "kind", "tool", "decision", "reason", "decided_at")
+        },
+        approval=approval.id,
+        run=run.id,
+        agent=run.agent,
+        origin=run.origin,
+        asked=values.read(approval.value).json(),
+        asked_at=approval.created_at,
+        who=who,
+        value=approval.answer,
+    )
+    if choice.decision not in approval.allows:
+        steering.release(run, Status.CANCELLED, "An approval expired, and the graph has no way to be told no.")
+    elif run.status == Status.WAITING and (approval.blocks or not approvals.pending().filter(run=run).exists()):
+        steering.go_on(run)  # not while another interrupt is open: its node would run again only to ask again
+
+
+def _too_late(run: Run, approval: Approval) -> str:
+    if approval.status == "withdrawn":
+        cause = f"its run is {run.status}" if run.has_ended else "the run no longer asks it"
+        return f"This approval was withdrawn: {cause}."
+    if approval.decided_by == BY_THE_CLOCK:
+        return "This approval has expired, which rejected it. To decide differently, fork the run."
+    reason = f" ({approval.reason})" if approval.reason else ""
+    return (
+        f"This has been answered already: {approval.decided_by or 'someone'} chose to {approval.decision}{reason}."
+        " To decide differently, fork the run."
+    )

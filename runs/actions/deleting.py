@@ -12,7 +12,7 @@ def delete(run: Run) -> None:
     """A run with forks is only hidden, and goes with the last of them."""
     with locked(run, "be deleted") as run:
         steering.release(run, run.status if run.has_ended else Status.CANCELLED)
-        run.is_deleted = True
+        run.is_deleted, run.key = True, None
     purge(run.id)
 
 

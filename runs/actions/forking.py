@@ -10,8 +10,10 @@ from typing import Any
 from django.db import connection, transaction
 
 from runs import jobs
+from runs import policy as server_policy
 from runs.actions import deleting, inputs
 from runs.engine import errors
+from runs.engine.approvals import policy
 from runs.engine.edits import operations
 from runs.models import Check, Checkpoint, Run, Status
 from runs.queries import agents, runs, stores, timeline
@@ -25,6 +27,7 @@ class Changes:
     reroute: bool = False
     config: Any = None
     context: Any = None
+    approve: Any = None  # what to hold besides what the parent held
     inherits: bool = True  # whether config and context add to the parent's, or take their place
 
 
@@ -63,6 +66,8 @@ def _draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> Run:
             for name in ("agent", "kind", "title", "input", "family", "breakpoints", "store_seed", "graphs")
         },
         **_settings(parent, changes),
+        approve=policy.combined(parent.approve, policy.checked({} if changes.approve is None else changes.approve)),
+        required=server_policy.required(parent.required),
         label=agents.forkable(parent.agent).label,
         status=Status.DRAFT,
         pause=paused,

@@ -1,38 +1,68 @@
 from __future__ import annotations
 
 import uuid
+from dataclasses import dataclass
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from runs import jobs, notify
+from runs import policy as server_policy
 from runs.actions import inputs
 from runs.actions.locking import locked
+from runs.engine.approvals import policy
+from runs.engine.errors import InvalidError
+from runs.engine.text import printable
 from runs.models import Run, Status
 from runs.queries import agents
 
+LONGEST_KEY = 255
+
+
+@dataclass(frozen=True)
+class Options:
+    context: Any = None
+    config: Any = None
+    paused: bool = False
+    breakpoints: Any = None
+    approve: Any = None
+
 
 @transaction.atomic
-def start(
-    agent: str, input: Any, context: Any = None, config: Any = None, paused: bool = False, breakpoints: Any = None
-) -> Run:
+def start_once(key: str | None, agent: str, input: Any, options: Options) -> tuple[Run, bool]:
+    """The run with this key, and whether it is new."""
+    if key is not None:
+        if not 0 < len(key) <= LONGEST_KEY or printable(key) != key:
+            raise InvalidError(f"key is text of 1 to {LONGEST_KEY} characters.")
+        with connection.cursor() as cursor:
+            cursor.execute("select pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"key {key}"])
+        if earlier := Run.objects.filter(key=key).first():
+            return earlier, False
+    return start(agent, input, options, key), True
+
+
+@transaction.atomic
+def start(agent: str, input: Any, options: Options, key: str | None = None) -> Run:
     found = agents.runnable(agent)
     inputs.check_input(found, input)
-    key = uuid.uuid4()
+    family = uuid.uuid4()
     run = Run.objects.create(
-        id=key,
-        family=key,
+        id=family,
+        family=family,
+        key=key,
         agent=found.name,
         kind=found.kind,
         label=found.label,
         title=inputs.title_of(input),
         input=input,
         pending={"input": input},
-        context=context,
-        config=inputs.checked_config({} if config is None else config),
+        context=options.context,
+        config=inputs.checked_config({} if options.config is None else options.config),
+        approve=policy.checked({} if options.approve is None else options.approve),
+        required=server_policy.required(),
         status=Status.QUEUED,
-        pause=paused,
-        breakpoints=inputs.checked_breakpoints([] if breakpoints is None else breakpoints),
+        pause=options.paused,
+        breakpoints=inputs.checked_breakpoints([] if options.breakpoints is None else options.breakpoints),
     )
     jobs.enqueue_run(run)
     notify.run_changed(run)
@@ -43,6 +73,6 @@ def take_another_turn(run: Run, input: Any) -> Run:
     with locked(run, "take another turn", Status.FINISHED) as run:
         inputs.check_input(agents.runnable(run.agent), input)
         run.pending, run.output, run.outcome, run.pause = {"input": input}, None, "", False
-        run.status = Status.QUEUED
+        run.status, run.required = Status.QUEUED, server_policy.required(run.required)
         jobs.enqueue_run(run)
     return run

@@ -17,6 +17,10 @@ class InvalidError(ForkpointError):
     """A value is wrong."""
 
 
+class ForbiddenError(ForkpointError):
+    status = 403
+
+
 class NotFoundError(ForkpointError):
     status = 404
 

@@ -5,6 +5,7 @@ WORKERS = "forkpoint_workers"  # payload: "stop RUN" or "reload"
 
 RUNS = "runs"
 AGENTS = "agents"
+APPROVALS = "approvals"
 
 
 def run_group(run: object) -> str:
@@ -16,4 +17,4 @@ def family_group(family: object) -> str:
 
 
 def status_groups(run: object, family: object) -> str:
-    return f"{run_group(run)} {family_group(family)} {RUNS}"
+    return f"{run_group(run)} {family_group(family)} {RUNS} {APPROVALS}"

@@ -8,7 +8,7 @@ from django.db.models import Max, Q, QuerySet
 
 from runs.engine.errors import InvalidError, NotFoundError, nearest
 from runs.engine.text import printable
-from runs.models import Approval, Run, Status
+from runs.models import Run, Status
 
 STATUSES = [status.value for status in Status if status != Status.DRAFT]
 _BULKY = ("graphs", "input", "pending", "context", "config", "journal", "inherits", "store_view")
@@ -32,17 +32,6 @@ def get(key: object, among: QuerySet[Run] | None = None) -> Run:
     if run is None:
         raise NotFoundError(f"There is no run {key}. It may have been deleted.")
     return run
-
-
-def approval(key: object) -> Approval:
-    found = approvals().filter(pk=as_id(key)).first()
-    if found is None:
-        raise NotFoundError(f"There is no approval {key}.")
-    return found
-
-
-def approvals() -> QuerySet[Approval]:
-    return Approval.objects.filter(run__is_deleted=False).select_related("run").order_by("created_at", "id")
 
 
 def as_id(key: object) -> uuid.UUID:

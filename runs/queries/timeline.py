@@ -10,7 +10,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from runs.engine.errors import NotFoundError
-from runs.models import Call, Checkpoint, Log, Run
+from runs.models import Approval, Call, Checkpoint, Log, Run
 
 
 @dataclass
@@ -23,6 +23,7 @@ class Step:
     is_open: bool = False
     calls: list[Call] = field(default_factory=list)
     log_kinds: set[str] = field(default_factory=set)
+    decisions: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -35,6 +36,10 @@ class Step:
     @property
     def has_error(self) -> bool:
         return "traceback" in self.log_kinds or any(call.status == "failed" for call in self.calls)
+
+    def approvals(self) -> QuerySet[Approval]:
+        found = Approval.objects.filter(run=self.run, step=self.key, status="decided")
+        return found.select_related("run").order_by("created_at", "position")
 
     def logs(self) -> QuerySet[Log]:
         return Log.objects.filter(run=self.run, step=self.key).order_by("id")
@@ -108,6 +113,12 @@ def _filled(found: list[Step]) -> list[Step]:
         made[call.run_id, call.step].append(call)
     for run, step, kind in Log.objects.filter(**where).values_list("run", "step", "kind").distinct():
         logged[run, step].add(kind)
+    decided = defaultdict(list)
+    for run, step, decision in Approval.objects.filter(**where, status="decided").values_list(
+        "run", "step", "decision"
+    ):
+        decided[run, step].append(str(decision))
     for item in found:
+        item.decisions = sorted(set(decided[item.run, item.key]))
         item.calls, item.log_kinds = made[item.run, item.key], logged[item.run, item.key]
     return found

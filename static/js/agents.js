@@ -13,7 +13,7 @@ function show() {
   const container = document.getElementById("graph");
   if (!container) return;
   showGraph(container, JSON.parse(container.dataset.graphs)[""], { breakpoints: [...breakpoints], onPick });
-  document.querySelector("input[name=breakpoints]").value = JSON.stringify([...breakpoints]);
+  for (const input of document.querySelectorAll("input[name=breakpoints]")) input.value = JSON.stringify([...breakpoints]);
 }
 
 document.addEventListener("htmx:ws:after:message:incoming", show);

@@ -128,6 +128,7 @@ export function open(number) {
 
 export function watch(callbacks) {
   ({ onEdit } = callbacks);
+  if (byId("run").matches(".read-only")) return;
   inspector.addEventListener("click", (event) => {
     const control = event.target.closest("[data-act]");
     const isSelecting = control?.tagName !== "BUTTON" && !getSelection().isCollapsed;

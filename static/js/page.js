@@ -5,7 +5,8 @@ export const isTyping = (element) => Boolean(element?.closest?.("textarea, selec
 let toastTimer;
 
 export function showError(source, detail) {
-  const place = source?.closest("form")?.querySelector("[data-error]") ?? document.getElementById("toast");
+  const beside = source?.isConnected && source.closest("form")?.querySelector("[data-error]");
+  const place = beside || document.getElementById("toast");
   place.textContent = detail;
   place.hidden = false;
   if (place.id === "toast") {
@@ -38,7 +39,8 @@ document.addEventListener("htmx:after:request", (event) => {
   }
   event.preventDefault();
   const refusal = text.startsWith("{") ? JSON.parse(text) : { detail: `The server answered ${response.status}.` };
-  showError(sourceElement, refusal.detail);
+  // After a lost race for an approval its form is about to go, and the message must not go with it.
+  showError(response.status === 409 && sourceElement.closest(".approval") ? null : sourceElement, refusal.detail);
   sourceElement.dispatchEvent(new CustomEvent("refused", { bubbles: true, detail: refusal }));
 });
 
@@ -64,7 +66,7 @@ for (const form of document.querySelectorAll("form[data-address]")) {
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-    event.target.closest("form")?.requestSubmit();
+    event.target.closest("form:not(.choices)")?.requestSubmit();
   } else if (event.key === "Escape" && isTyping(event.target)) {
     event.target.blur();
   } else if (event.key === "/" && !isTyping(event.target)) {
@@ -72,5 +74,13 @@ document.addEventListener("keydown", (event) => {
     document.querySelector("[data-find]")?.select();
   }
 });
+
+const plainTitle = document.title;
+const waiting = document.getElementById("waiting");
+const showCount = () => (document.title = waiting.textContent.trim() ? `(${waiting.textContent.trim()}) ${plainTitle}` : plainTitle);
+if (waiting) {
+  new MutationObserver(showCount).observe(waiting, { subtree: true, childList: true, characterData: true });
+  showCount();
+}
 
 showTimes();

@@ -88,7 +88,7 @@ function showPlace() {
 }
 
 function startFork() {
-  if (view.at < 0) return;
+  if (view.at < 0 || !byId("fork-here")) return;
   go({ tab: "state", isFollowing: false }, "pushState");
   fork.open(view.at);
 }

@@ -41,7 +41,7 @@ class _Gatherer:
         self._found = Surroundings()
         self._finished: set[str] = set()
         self._asking: set[str] = set()  # the tasks that may have waited for an answer after the fork point
-        query = "select id from runs_approval where run_id = %s and checkpoint >= %s limit 1"
+        query = "select id from runs_approval where run_id = %s and head >= %s limit 1"
         self._is_asked_later = bool(database.rows(query, target.thread, target.mark.number))
 
     def gather(self) -> Surroundings:

@@ -9,6 +9,7 @@ import functools
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -17,7 +18,9 @@ from langchain_core.messages import AIMessageChunk, BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import BaseTool
 
-from ..recording.calls import Call, Request, Tokens, signature
+from ..approvals import payloads
+from ..recording.calls import Call, Tokens
+from ..recording.requests import Request
 from ..recording.session import Session
 
 STREAM = os.environ.get("FORKPOINT_STREAM_TOKENS", "1") != "0"
@@ -128,22 +131,26 @@ def _astream(original: Any) -> Any:
 
 def _run_tool(original: Any) -> Any:
     def run(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (making := _tool_call(tool, tool_input, kwargs)):
+        if not (here := Session.for_tool(tool.name)):
             return original(tool, tool_input, *args, **kwargs)
-        with making as call, call.entered():
-            return call.result if call.answered else _finish_tool(call, original(tool, tool_input, *args, **kwargs))
+        session, task = here
+        with session.calls.making(task, _tool_request(tool, tool_input, kwargs)) as call, call.entered():
+            if call.answered:
+                return call.result
+            return _finish_tool(call, original(tool, _input_for(call, tool, tool_input), *args, **kwargs))
 
     return run
 
 
 def _arun_tool(original: Any) -> Any:
     async def run(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (making := _tool_call(tool, tool_input, kwargs)):
+        if not (here := Session.for_tool(tool.name)):
             return await original(tool, tool_input, *args, **kwargs)
-        with making as call, call.entered():
+        session, task = here
+        with await session.calls.making_later(task, _tool_request(tool, tool_input, kwargs)) as call, call.entered():
             if call.answered:
                 return call.result
-            return _finish_tool(call, await original(tool, tool_input, *args, **kwargs))
+            return _finish_tool(call, await original(tool, _input_for(call, tool, tool_input), *args, **kwargs))
 
     return run
 
@@ -168,14 +175,32 @@ def _streamed_call(
     return _model_call(model, model._convert_input(input).to_messages(), stop, kwargs)
 
 
-def _tool_call(tool: Any, tool_input: Any, kwargs: Any) -> AbstractContextManager[Call] | None:
-    if not (here := Session.in_step()):
-        return None
-    session, task = here
-    arguments = tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else {"input": tool_input}
-    shown = session.database.look(arguments)
-    request = Request("tool", tool.name, arguments, [shown, kwargs.get("tool_call_id")], signature(tool.name, shown))
-    return session.calls.making(task, request)
+def _tool_request(tool: Any, tool_input: Any, kwargs: Any) -> Request:
+    """A call with an id is a model's, and its result is a message for that model."""
+    arguments, call_id = _arguments(tool, tool_input), kwargs.get("tool_call_id")
+    request = Request("tool", tool.name, arguments, [arguments, call_id], tool)
+    if call_id is None:
+        return request
+    return replace(
+        request,
+        is_exact=True,
+        as_result=lambda value: ToolMessage(payloads.as_text(value), tool_call_id=call_id, name=tool.name),
+        as_refusal=lambda words: ToolMessage(words, tool_call_id=call_id, name=tool.name, status="error"),
+    )
+
+
+def _arguments(tool: Any, tool_input: Any) -> dict[str, Any]:
+    """Without those that LangGraph injects, such as the state."""
+    return dict(tool._filter_injected_args(tool_input)) if isinstance(tool_input, dict) else {"input": tool_input}
+
+
+def _input_for(call: Call, tool: Any, tool_input: Any) -> Any:
+    if call.edited is None:
+        return tool_input
+    if not isinstance(tool_input, dict):
+        return call.edited["input"] if list(call.edited) == ["input"] else call.edited
+    shown = _arguments(tool, tool_input)
+    return {**_arguments(tool, call.edited), **{key: item for key, item in tool_input.items() if key not in shown}}
 
 
 def _listen(call: Call, model: Any, run_manager: Any, kwargs: dict[str, Any], is_async: bool) -> dict[str, Any]:

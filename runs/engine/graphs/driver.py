@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from ..loading.opening import Opened
-from ..recording import questions
+from ..recording.gate import SETTLE_SECONDS
 from ..recording.session import Session
 from . import gists, internals, store
 
@@ -23,7 +24,7 @@ def run(session: Session, opened: Opened) -> tuple[Any, str]:
     is_async = opened.is_async or needs_async(graph)
     while True:
         entry = _entry(session, opened)
-        session.calls.start_over()
+        session.start_over()
         try:
             output = _invoke(graph, entry, opened, is_async)
         except (NotImplementedError, TypeError) as error:
@@ -36,7 +37,9 @@ def run(session: Session, opened: Opened) -> tuple[Any, str]:
         assert root and root.mark
         if interrupts := isinstance(output, dict) and output.get(internals.INTERRUPT):
             session.count_open_step()
-            questions.ask(session.recorder, interrupts, session.saver.head or 0)
+            if is_async:
+                opened.runner.run(_let_calls_end(session))
+            session.questions.ask(interrupts)
             session.gate.park()
         elif not root.mark.next:
             return output, gists.of_output(output)
@@ -48,10 +51,16 @@ def run(session: Session, opened: Opened) -> tuple[Any, str]:
 def _entry(session: Session, opened: Opened) -> Any:
     if pending := session.pending_input():
         return opened.input(pending["input"])
-    if answers := questions.take_answers(session.recorder):
-        session.was_interrupted = True
-        return Command(resume=answers)
-    return None
+    answers = session.questions.take_news()
+    session.was_interrupted |= answers is not None
+    return Command(resume=answers) if answers else None
+
+
+async def _let_calls_end(session: Session) -> None:
+    """`gather` raises the first interrupt while the other tools still run. Left behind, they would run twice."""
+    await asyncio.sleep(SETTLE_SECONDS)
+    while session.activity.is_calling() or session.activity.holds:
+        await asyncio.sleep(0.01)
 
 
 def _invoke(graph: Any, entry: Any, opened: Opened, is_async: bool) -> Any:

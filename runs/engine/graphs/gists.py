@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from ..recording.calls import signature
+from ..recording.requests import signature
 from ..text import one_line, plural
 from ..values import shapes
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import hashlib
 import random
 import types
 from collections.abc import Callable, Iterator
@@ -11,12 +12,17 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol
 
+import langgraph.types
+from langchain_core.runnables import RunnableLambda
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal import _constants as names
 from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
+from langgraph._internal._runnable import RunnableSeq
 from langgraph._internal._typing import MISSING
 from langgraph.channels import DeltaChannel, UntrackedValue
 from langgraph.checkpoint.base import WRITES_IDX_MAP
 from langgraph.checkpoint.base import id as checkpoint_ids
+from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel, _algo, _checkpoint, _loop, _runner
 from langgraph.pregel.main import _coerce_context as coerce_context
 
@@ -109,6 +115,10 @@ class Watcher(Protocol):
     def left(self, scope: Any) -> None: ...
     def running(self, task: RunningTask) -> AbstractContextManager[None]: ...
     def draws_no_random(self, call: Any) -> bool: ...
+    def interrupted(self, interruption: Interruption) -> Any: ...
+    def is_held(self, task: RunningTask) -> bool: ...
+    def hold(self, task: RunningTask) -> AbstractContextManager[Change]: ...
+    async def hold_later(self, task: RunningTask) -> AbstractContextManager[Change]: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,6 +129,59 @@ class RunningTask:
     is_call: bool
     checkpointer: Any
     answers: Callable[[], list[Any]]
+    input: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Change:
+    """How a person has a task run: on this input or, with a list of one, not at all but with that result."""
+
+    input: Any
+    result: list[Any] = dataclasses.field(default_factory=list)
+
+
+class Interruption:
+    """One call of `interrupt()`. LangGraph's own function still builds the question and checks the answer."""
+
+    def __init__(self, plain: Callable[[], Any], config: Any) -> None:
+        self._plain, self._config, self._conf = plain, config, config[names.CONF]
+        self._scratchpad = self._conf[names.CONFIG_KEY_SCRATCHPAD]
+
+    def next_position(self) -> int:
+        return int(self._scratchpad.interrupt_counter())
+
+    def stored(self, position: int) -> list[Any]:
+        """The answer that the task's own list has there, if any."""
+        return list(self._scratchpad.resume[position : position + 1])
+
+    def unanswered(self) -> Any:
+        try:
+            self._call([])
+        except GraphInterrupt as error:
+            return error.args[0][0]
+
+    def named(self, interrupt: Any, key: str) -> Any:
+        place = ascii([self._conf[names.CONFIG_KEY_CHECKPOINT_NS], key])
+        return dataclasses.replace(interrupt, id=hashlib.sha256(place.encode()).hexdigest()[:32])
+
+    def answered(self, answer: Any, position: int | None) -> Any:
+        """With a position it also goes on the task's list, from which a fork inside the task gets it."""
+        checked, given = self._call([answer]), self._scratchpad.resume
+        if position is not None and position <= len(given):
+            given[position : position + 1] = [answer]
+            self._conf[names.CONFIG_KEY_SEND]([(RESUME, given[: position + 1])])
+        return checked
+
+    def _call(self, answers: list[Any]) -> Any:
+        own = {"resume": answers, "interrupt_counter": lambda: 0, "get_null_resume": lambda consume=False: None}
+        scratchpad = dataclasses.replace(self._scratchpad, **own)
+        conf = {**self._conf, names.CONFIG_KEY_SCRATCHPAD: scratchpad, names.CONFIG_KEY_SEND: lambda writes: None}
+        config: Any = {**self._config, names.CONF: conf}
+        token = var_child_runnable_config.set(config)
+        try:
+            return self._plain()
+        finally:
+            var_child_runnable_config.reset(token)
 
 
 def whole(channel: Any) -> Any:
@@ -268,13 +331,35 @@ def install(watcher: Watcher) -> None:
 
     @hook(_runner, "run_with_retry")
     def _(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
-        with watcher.running(_running(task)):
-            return original(task, *args, **kwargs)
+        with watcher.running(running := _running(task)):
+            if not watcher.is_held(running):
+                return original(task, *args, **kwargs)
+            with watcher.hold(running) as change:
+                return original(_changed(task, change), *args, **kwargs)
 
     @hook(_runner, "arun_with_retry")
     async def _(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
-        with watcher.running(_running(task)):
-            return await original(task, *args, **kwargs)
+        with watcher.running(running := _running(task)):
+            if not watcher.is_held(running):
+                return await original(task, *args, **kwargs)
+            with await watcher.hold_later(running) as change:
+                return await original(_changed(task, change), *args, **kwargs)
+
+    # The user's code is imported later, and so finds this one.
+    @hook(langgraph.types, "interrupt")
+    def _(original: Any, *args: Any, **kwargs: Any) -> Any:
+        config = var_child_runnable_config.get() or {}
+        if not watcher.is_ours(checkpointer_of(config)):
+            return original(*args, **kwargs)
+        return watcher.interrupted(Interruption(lambda: original(*args, **kwargs), config))
+
+
+def _changed(task: Any, change: Change) -> Any:
+    """A result goes through the node's own writers, so its reducers and edges apply."""
+    if not change.result:
+        return dataclasses.replace(task, input=change.input)
+    stand_in, writers = RunnableLambda(lambda _: change.result[0]), task.proc.steps[1:]
+    return dataclasses.replace(task, proc=RunnableSeq(stand_in, *writers, name=task.name))
 
 
 def _running(task: Any) -> RunningTask:
@@ -282,4 +367,4 @@ def _running(task: Any) -> RunningTask:
         return next((list(value) for key, value in reversed(list(task.writes)) if key == RESUME), [])
 
     namespace = task.config[names.CONF][names.CONFIG_KEY_CHECKPOINT_NS]
-    return RunningTask(task.id, task.name, namespace, _is_call(task), checkpointer_of(task.config), answers)
+    return RunningTask(task.id, task.name, namespace, _is_call(task), checkpointer_of(task.config), answers, task.input)

@@ -5,16 +5,18 @@ from __future__ import annotations
 import asyncio
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from langgraph.constants import START
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
 from .. import pointers
+from ..approvals.desk import without_blocking
 from ..errors import RestoreError
 from ..masking import SECRETS
+from ..recording import speech
 from ..recording.activity import CALLS, Scope, Task
 from ..recording.journal import name_in
 from ..recording.marks import Link, Mark, Slot
@@ -22,8 +24,8 @@ from ..recording.session import Session
 from ..recording.timeline import Snapshot
 from ..text import printable
 from ..values.blobs import digest
-from . import gists, internals, layout, slots
-from .internals import Loop, RunningTask
+from . import gists, internals, layout, nodes, slots
+from .internals import Change, Interruption, Loop, RunningTask
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Watcher:
         session, mark = self._session, Mark.of(loop.metadata)
         scope = Scope(loop.namespace, call.kind, call.task, CALLS.get(), call.slot, self._links(call.task))
         scope.step, scope.mark, scope.started = loop.checkpoint_id, mark, session.gate.clock()
-        scope.finished_tasks = loop.finished_calls
+        scope.finished_tasks, scope.said = loop.finished_calls, lambda: speech.in_state(loop.values())
         if mark and call.task and [link.task for link in mark.links[-1:]] != [call.task.namespace]:
             loop.start_afresh()  # a subgraph with its own memory: that checkpoint is from an earlier call
         elif mark and (loop.is_resuming if call.task else loop.input is None) and not session.was_interrupted:
@@ -98,17 +100,33 @@ class Watcher:
         caller = None if scope else session.activity.task()  # of a `@task`, or of a graph without checkpoints
         scope = caller.scope if caller else scope
         assert scope
-        with session.activity.running(
-            Task(running.id, running.namespace, running.name, scope, caller, running.answers)
-        ):
+        task = Task(running.id, running.namespace, running.name, scope, caller, running.answers)
+        with session.activity.running(task):
             session.output.began()
             try:
                 yield
+            except GraphInterrupt as error:
+                session.questions.passed(task, error)
+                raise
             except (GraphBubbleUp, asyncio.CancelledError):
                 raise
             except BaseException as error:
                 session.report(error)
                 raise
+
+    def is_held(self, running: RunningTask) -> bool:
+        return nodes.is_held(running)
+
+    def hold(self, running: RunningTask) -> AbstractContextManager[Change]:
+        return nodes.hold(running)
+
+    async def hold_later(self, running: RunningTask) -> AbstractContextManager[Change]:
+        return await without_blocking(lambda: nodes.hold(running))
+
+    def interrupted(self, interruption: Interruption) -> Any:
+        task = self._session.activity.task()
+        assert task
+        return self._session.questions.answer(task, interruption)
 
     def checkpointing(self, loop: Loop, scope: Scope, source: str) -> None:
         session = self._session
@@ -117,6 +135,8 @@ class Watcher:
                 "The step around the fork point ran again without calling the same subgraph or agent, so the"
                 " fork could not go on from there. Fork from the checkpoint before that step instead."
             )
+        if scope.task is None and scope.mark:
+            session.desk.withdraw_left_over()
         SECRETS.learn_environment()
         session.saver.expect(loop.step, self._snapshot(loop, scope, source == "input"))
 

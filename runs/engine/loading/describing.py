@@ -11,6 +11,7 @@ from typing import Any
 from langgraph.constants import END, START
 from pydantic import TypeAdapter
 
+from ..approvals import tools
 from ..edits import hints
 from ..values import shapes
 from .opening import Opened
@@ -28,7 +29,10 @@ def describe(opened: Opened, module: Any) -> dict[str, Any]:
     return {
         "kind": opened.kind,
         "label": label,
-        "description": _description(opened, getattr(module, "__forkpoint_input__", None)),
+        "description": {
+            **_description(opened, getattr(module, "__forkpoint_input__", None)),
+            "holdable": holdable(opened),
+        },
     }
 
 
@@ -52,8 +56,18 @@ def graphs_of(opened: Opened) -> dict[str, Any]:
     """The nodes and edges of the agent and of its subgraphs, by scope."""
     if opened.kind == "smolagents":
         return {"": _agent_graph(opened.subject)}
-    inner = _attempt(lambda: list(opened.subject.get_subgraphs(recurse=True))) or []
-    return {name: _drawing(graph) for name, graph in [("", opened.subject), *inner]}
+    return {name: _drawing(graph) for name, graph in [("", opened.subject), *_subgraphs(opened)]}
+
+
+def holdable(opened: Opened) -> dict[str, list[str]]:
+    """The names that `approve` can match, as far as they exist before the first step."""
+    graphs = [opened.subject, *(graph for _, graph in _subgraphs(opened))] if opened.kind == "langgraph" else []
+    nodes = [name for graph in graphs for name in getattr(graph, "nodes", ()) if name != START]
+    return {"tools": tools.names(), "nodes": list(dict.fromkeys(nodes))}
+
+
+def _subgraphs(opened: Opened) -> list[tuple[str, Any]]:
+    return _attempt(lambda: list(opened.subject.get_subgraphs(recurse=True))) or []
 
 
 def _attempt(work: Callable[[], Any]) -> Any:

@@ -121,6 +121,9 @@ class _Child:
 def _drive(session: Session, opened: Opened) -> tuple[Any, str]:
     with session.recorder.commit(durable=False):  # a factory's graph, or today's, may not be the one on the Agents page
         session.recorder.set(graphs=json.dumps(describing.graphs_of(opened)))
+    if session.run.policy.tools or session.run.policy.nodes:
+        with session.recorder.commit(durable=False):
+            session.recorder.set(holdable=json.dumps(describing.holdable(opened)))
     agent_driver: Any = sys.modules.get(_AGENT_DRIVER)
     if agent_driver:
         agent_driver.prepare(session)

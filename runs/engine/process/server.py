@@ -53,10 +53,12 @@ def _preload() -> Callable[[Wire], NoReturn]:
     gc.disable()  # nearly all that an import makes is there to stay
     versions.check("langgraph")
     from ..graphs import chat, internals, watching
+    from ..recording import chance
     from . import child
 
     internals.install(watching.Watcher())
     chat.install()
+    chance.install()
     if versions.is_installed("smolagents"):
         with contextlib.suppress(LoadError):  # it matters only to an agent that uses smolagents
             versions.check("smolagents")

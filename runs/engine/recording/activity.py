@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -30,6 +31,7 @@ class Scope:
     started: float = 0.0
     blocked: bool = False
     finished_tasks: Callable[[], list[str]] = list
+    said: Callable[[], str] = str  # the model's last words in the state
 
     @property
     def names(self) -> list[str]:
@@ -58,12 +60,44 @@ class Task:
     recorded_slots: list[Slot] | None = None
     store_uses: dict[str, str] = field(default_factory=dict)
     recorded_store_uses: dict[str, str] | None = None
+    said: Callable[[], str] = str  # the model's last words in this task
+    _questions: Counter[tuple[str, ...]] = field(default_factory=Counter)
+    _answered: dict[str, object] = field(default_factory=dict)
+
+    @property
+    def around(self) -> Task | None:
+        return self.caller or self.scope.task
+
+    @property
+    def is_in_agent(self) -> bool:
+        return self.scope.kind == "smolagents" or bool(self.around and self.around.is_in_agent)
+
+    def reasoning(self) -> str:
+        return self.said() or self.scope.said() or (self.around.reasoning() if self.around else "")
+
+    def next_question(self, calls: tuple[str, ...]) -> int:
+        self._questions[calls] += 1
+        return self._questions[calls] - 1
+
+    def claim_question(self, keys: list[str]) -> str:
+        """The first of these that has not answered another of the task's questions."""
+        claim = object()
+        return next((key for key in keys if self._answered.setdefault(key, claim) is claim), "")
 
     @property
     def names(self) -> list[str]:
         if self.scope.kind == "smolagents":
             return []
         return [*self.caller.names, self.name] if self.caller else [self.name]
+
+
+@dataclass(frozen=True, eq=False)
+class Hold:
+    """A thread that waits for a person."""
+
+    task: Task
+    calls: tuple[str, ...]
+    is_over: Callable[[], bool]
 
 
 TASK: ContextVar[Task | None] = ContextVar("task", default=None)
@@ -77,6 +111,16 @@ class Activity:
         self.root: Scope | None = None
         self._tasks: list[Task] = []
         self._calls: list[str] = []
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self.holds: list[Hold] = []
+
+    def start_over(self) -> None:
+        self._counts.clear()
+
+    def numbered(self, task: Task, key: str) -> str:
+        with self.lock:
+            self._counts[task.namespace, key] += 1
+            return f"{key} {self._counts[task.namespace, key]}"
 
     def enter(self, scope: Scope) -> None:
         with self.lock:
@@ -115,13 +159,17 @@ class Activity:
         with self.lock:
             return TASK.get() or (self._tasks[-1] if self._tasks else None)
 
+    def is_calling(self) -> bool:
+        return bool(self._calls)
+
     def is_idle(self) -> bool:
-        """Whether all that is going on waits, in the end, for a blocked scope."""
+        """Whether all that is going on waits, in the end, for a blocked scope or for a person."""
         with self.lock:
             scopes = list(self.scopes.values())
-            waiting = {scope.task for scope in scopes} | {task.caller for task in self._tasks}
+            waiters: list[Scope | Hold] = [*scopes, *self.holds]
+            waiting = {it.task for it in waiters} | {task.caller for task in self._tasks}
             busy = {task.scope for task in self._tasks}
-            enclosing = {call for scope in scopes for call in scope.calls}
+            enclosing = {call for it in waiters for call in it.calls}
             return (
                 all(scope.blocked or scope in busy for scope in scopes)
                 and waiting.issuperset(self._tasks)

@@ -2,44 +2,38 @@
 
 from __future__ import annotations
 
-import json
 import time
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp
 
+from ..approvals.desk import without_blocking
 from ..masking import SECRETS
 from ..text import one_line, storable
-from ..values.blobs import digest
-from . import effects, failures
-from .activity import CALLS, Activity, Task
-from .journal import Journal, Recorded
+from . import effects, failures, speech
+from .activity import CALLS, Task
+from .clearing import Attempt, Clearing
+from .gate import Gate
+from .journal import Recorded
 from .output import Output
 from .recorder import Recorder
+from .requests import Request, signature
 
 Tokens = tuple[int, int]
 
 _OUTCOME = ("status", "result", "raised", "changed", "error")
 
 
-@dataclass(frozen=True)
-class Request:
-    kind: str
-    name: str
-    content: dict[str, Any]
-    identity: Any  # what makes two calls the same call
-    gist: str = ""
-
-
 class Call:
-    """If `answered`, use `result` and do not make the call. Otherwise make it, then `finish`."""
+    """If `answered`, use `result` and do not make the call. Otherwise make it, then `finish`.
 
-    def __init__(self, output: Output, row: int, key: str) -> None:
-        self._output, self.row, self.key = output, row, key
+    If a person changed its arguments, they are in `edited`.
+    """
+
+    def __init__(self, output: Output, row: int, key: str, edited: dict[str, Any] | None) -> None:
+        self._output, self.row, self.key, self.edited = output, row, key, edited
         self.answered = False
         self.result: Any = None
         self.cell: str | None = None
@@ -64,35 +58,41 @@ class Call:
 
 
 class Calls:
-    def __init__(self, recorder: Recorder, activity: Activity, output: Output, journal: Journal) -> None:
-        self._recorder, self._activity, self._output, self._journal = recorder, activity, output, journal
+    def __init__(self, recorder: Recorder, gate: Gate, output: Output, clearing: Clearing) -> None:
+        self._recorder, self._gate, self._output, self._clearing = recorder, gate, output, clearing
         self._database = recorder.database
-        self._counts: Counter[tuple[str, str]] = Counter()
 
-    def start_over(self) -> None:
-        """The graph is called again, so its unfinished tasks will make their calls again."""
-        self._counts.clear()
-        self._journal.read()
+    def making(self, task: Task, request: Request) -> AbstractContextManager[Call]:
+        """Blocks first, if the call waits for a person."""
+        SECRETS.learn_environment()
+        return self._making(self._clearing.cleared(self._clearing.attempt(task, request)))
+
+    async def making_later(self, task: Task, request: Request) -> AbstractContextManager[Call]:
+        SECRETS.learn_environment()
+        attempt = self._clearing.attempt(task, request)
+        if attempt.needs_a_person:
+            return self._making(await without_blocking(lambda: self._clearing.cleared(attempt)))
+        return self._making(attempt)
 
     @contextmanager
-    def making(self, task: Task, request: Request) -> Iterator[Call]:
-        SECRETS.learn_environment()
-        key = self._key(task, request)
-        recorded = self._journal.take(task, key)
-        if recorded and recorded.key != key:
-            note = f"{recorded.gist or request.name} had been called before this point. The code asked for it again"
-            self._output.log("note", f"{note} with other arguments, and was given the recorded result.")
-            key = recorded.key
-        call = Call(self._output, self._begin(task, request, key, recorded), key)
-        arguments = request.content if request.kind == "tool" else {}
-        if recorded:
-            yield self._answered(call, recorded, arguments)
-            return
+    def _making(self, attempt: Attempt) -> Iterator[Call]:
+        if attempt.recorded or attempt.verdict:
+            call = self._answered(attempt, attempt.recorded) if attempt.recorded else self._stood_in(attempt)
+            yield call
+        else:
+            with self._gate.calling(attempt.key), self._live(attempt) as call:
+                yield call
+        if attempt.request.kind == "model":
+            attempt.task.said = lambda: speech.of_reply(call.result)
+
+    @contextmanager
+    def _live(self, attempt: Attempt) -> Iterator[Call]:
+        arguments = attempt.content if attempt.request.kind == "tool" else {}
+        call = self._begin(attempt, attempt.key, source="live", status="running")
         started, before = time.monotonic(), effects.mutable_arguments(self._database, arguments)
         status, raised = "stopped", None
         try:
-            with self._activity.calling(key):
-                yield call
+            yield call
             status = "failed" if call.error else "finished"
             call.cell = self._database.encoder().exact(call.result)
         except GraphBubbleUp:
@@ -104,25 +104,41 @@ class Calls:
             changed = effects.changed_arguments(self._database, arguments, before)
             self._end(call, status=status, seconds=time.monotonic() - started, raised=raised, changed=changed)
 
-    def _answered(self, call: Call, recorded: Recorded, arguments: dict[str, Any]) -> Call:
+    def _answered(self, attempt: Attempt, recorded: Recorded) -> Call:
+        if recorded.key != attempt.key:
+            note = f"{recorded.gist or attempt.request.name} had been called before this point. The code asked for it"
+            self._output.log("note", f"{note} again with other arguments, and was given the recorded result.")
+        outcome = {name: getattr(recorded, name) for name in _OUTCOME}
+        call = self._begin(attempt, recorded.key, source="recorded", **outcome)
         if recorded.changed:
-            effects.change_again(self._database, arguments, recorded.changed)
+            effects.change_again(self._database, attempt.content, recorded.changed)
         if recorded.result is None:
             raise self._database.decode(str(recorded.raised))
         call.answered, call.result = True, self._database.decode(recorded.result)
         return call
 
-    def _key(self, task: Task, request: Request) -> str:
-        """Names the call within its task: what it asks, and how often that was asked before."""
-        asked = json.dumps([request.kind, self._database.look(request.identity)], sort_keys=True)
-        key = f"{storable(request.name)} {digest(asked.encode())}"
-        with self._activity.lock:
-            self._counts[task.namespace, key] += 1
-            return f"{key} {self._counts[task.namespace, key]}"
+    def _stood_in(self, attempt: Attempt) -> Call:
+        request, verdict, encoder = attempt.request, attempt.verdict, self._database.encoder()
+        assert verdict
+        if verdict.decision == "respond":
+            result, outcome = request.as_result(verdict.value), {"status": "finished"}
+        else:
+            words = verdict.refusal(f"the call of {request.name}")
+            outcome = {"status": "failed", "error": storable(words)}
+            if request.as_refusal is None:
+                self._begin(
+                    attempt, attempt.key, source="stub", raised=encoder.exact(PermissionError(words)), **outcome
+                )
+                raise PermissionError(words)
+            result = request.as_refusal(words)
+        call = self._begin(attempt, attempt.key, source="stub", result=encoder.exact(result), **outcome)
+        call.answered, call.result = True, result
+        return call
 
-    def _begin(self, task: Task, request: Request, key: str, recorded: Recorded | None) -> int:
-        outcome = {name: getattr(recorded, name) for name in _OUTCOME} if recorded else {"status": "running"}
-        content = self._database.encoder().exact(request.content)
+    def _begin(self, attempt: Attempt, key: str, **outcome: Any) -> Call:
+        task, request = attempt.task, attempt.request
+        content = self._database.encoder().exact(attempt.content)
+        gist = signature(request.name, self._database.read(content).json()) if request.kind == "tool" else ""
         with self._recorder.commit() as wishes:
             row: int = self._recorder.add(
                 "runs_call",
@@ -134,12 +150,11 @@ class Calls:
                 key=key,
                 kind=request.kind,
                 name=storable(request.name),
-                gist=storable(one_line(request.gist, 120)),
+                gist=storable(one_line(gist, 120)),
                 request=content,
-                source="recorded" if recorded else "live",
                 **outcome,
             )
-        return row
+        return Call(self._output, row, key, attempt.edited)
 
     def _end(self, call: Call, **outcome: Any) -> None:
         read, written = call.tokens or (None, None)
@@ -162,11 +177,3 @@ class Calls:
                     *call.tokens,
                     self._recorder.run.id,
                 )
-
-
-def signature(name: str, arguments: Any) -> str:
-    """A tool call on one line, as in `lookup(order=1042)`."""
-    if not isinstance(arguments, dict):
-        return f"{name}({json.dumps(arguments, ensure_ascii=False, default=str)})"
-    shown = (f"{key}={json.dumps(value, ensure_ascii=False, default=str)}" for key, value in arguments.items())
-    return f"{name}({', '.join(shown)})"

@@ -1,14 +1,17 @@
-"""Holds a run at a checkpoint, with everything in the process still alive."""
+"""Holds a run at a checkpoint or for a person, with everything in the process still alive."""
 
 from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from ..text import storable
-from .activity import Activity, Scope
+from .activity import Activity, Hold, Scope
 from .recorder import Recorder, Wishes
+
+SETTLE_SECONDS = 0.1  # for the threads beside a held call to begin their own calls
 
 
 class Gate:
@@ -17,11 +20,40 @@ class Gate:
         self._condition = threading.Condition()
         self._parked_seconds = 0.0
         self._note = ""
+        self._held = threading.local()
         self.paused_at: int | None = None
+        self.around_parking: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def clock(self) -> float:
         """Seconds, leaving out those spent waiting for a person."""
         return time.monotonic() - self._parked_seconds
+
+    def thread_clock(self) -> float:
+        """It also leaves out what this thread waited for a person while others went on."""
+        return self.clock() - float(getattr(self._held, "seconds", 0.0))
+
+    @contextmanager
+    def calling(self, key: str) -> Iterator[None]:
+        """No call begins while the run is paused or waiting, since its process may then be dropped."""
+        with ExitStack() as stack:
+            with self._condition:
+                stack.enter_context(self._activity.calling(key))
+            yield
+
+    def hold(self, hold: Hold) -> None:
+        """Returns when the hold is over. The run is waiting once nothing else can go on."""
+        started = self.thread_clock()
+        with self._condition:
+            self._activity.holds.append(hold)
+            try:
+                while not hold.is_over():
+                    was_idle = self._activity.is_idle()
+                    self._condition.wait(SETTLE_SECONDS)
+                    if was_idle and self._activity.is_idle():
+                        self._wait()
+            finally:
+                self._activity.holds.remove(hold)
+        self._held.seconds = self.clock() - started
 
     def reach(self, scope: Scope, wishes: Wishes) -> None:
         """Returns when the scope may take its next step. The run is paused once every branch waits here."""
@@ -35,7 +67,7 @@ class Gate:
                     self._recorder.set(pause=True)
             scope.blocked = True
             while scope.blocked:
-                if self._activity.is_idle():
+                if self._activity.is_idle() and not self._activity.holds:
                     self._pause()
                 elif self._recorder.wishes().pause:
                     self._condition.wait(0.05)
@@ -51,8 +83,18 @@ class Gate:
     def park(self) -> None:
         """Gives the worker its slot back, and returns when the run is taken up again."""
         started = time.monotonic()
-        self._park()
+        with self.around_parking():
+            self._park()
         self._parked_seconds += time.monotonic() - started
+
+    def _wait(self) -> None:
+        # A decision locks the run too, so it is either seen here or finds the run waiting.
+        with self._recorder.commit(""):
+            if any(hold.is_over() for hold in self._activity.holds):
+                return
+            with self._recorder.change_status():
+                self._recorder.set(status="waiting", note="")
+        self.park()
 
     def _pause(self) -> None:
         with self._recorder.change_status() as wishes:

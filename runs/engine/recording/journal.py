@@ -1,23 +1,27 @@
-"""The calls that a task had finished before it had to start again from its top.
+"""The calls that a task had made before it had to start again from its top.
 
-LangGraph reruns a node after an interrupt, and an enclosing node after a fork or a restart. Calls
-that the node had made are answered from here, with their result or their error,
-so that none is made twice.
+LangGraph reruns a node after an interrupt, and an enclosing node after a fork, a restart or a crash. Calls that
+the node had finished are answered from here, with their result or their error, so that none is made twice.
 """
 
 from __future__ import annotations
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from typing import Any
 
+from . import chance
 from .activity import Task
 from .marks import Slot
 from .recorder import Recorder
 
+# A call's own process always stores how long it took, so one that stopped with no time was cut short.
 _EARLIER_CALLS = """
-select task, key, gist, status, result, raised, changed, error,
-       (id = any(%s) or run_id = %s) and coalesce(result, raised) is not null as answers
+select id, task, key, gist, status, request, result, raised, changed, error,
+       (id = any(%s) or run_id = %s) and coalesce(result, raised) is not null as answers,
+       run_id = %s and kind = 'tool' and status = 'stopped' and seconds is null as was_cut
 from runs_call as call
 where (run_id, step) in (select run_id, step from runs_call where id = any(%s))
    or run_id = %s and not exists (
@@ -29,9 +33,11 @@ order by id
 
 @dataclass(frozen=True)
 class Recorded:
+    id: int
     key: str
     gist: str
     status: str
+    request: str
     result: str | None
     raised: str | None
     changed: str | None
@@ -45,39 +51,68 @@ def name_in(key: str) -> str:
 
 class Journal:
     def __init__(self, recorder: Recorder, slots_of: Callable[[str], list[Slot]]) -> None:
-        self._recorder, self._slots_of = recorder, slots_of
+        self._recorder, self._database, self._slots_of = recorder, recorder.database, slots_of
         self._lock = threading.Lock()
         self._finished: dict[str, dict[str, Recorded]] = {}
+        self._cut: dict[str, list[Recorded]] = {}
         self._known: set[tuple[str, str]] = set()
         self._used: set[tuple[str, str]] = set()
+        self._follows_an_answer = False
 
-    def read(self) -> None:
+    def read(self, follows_an_answer: bool) -> None:
         run = self._recorder.run
-        rows = self._recorder.database.rows(_EARLIER_CALLS, run.journal, run.id, run.journal, run.id)
-        self._finished, self._known, self._used = {}, {(row["task"], row["key"]) for row in rows}, set()
+        with self._recorder.commit(""):  # these only enclosed what a dropped process was waiting for
+            query = "update runs_call set status = 'stopped', seconds = 0 where run_id = %s and status = 'running'"
+            self._database.rows(query, run.id)
+        rows = self._database.rows(_EARLIER_CALLS, run.journal, run.id, run.id, run.journal, run.id)
+        self._finished, self._cut = defaultdict(dict), defaultdict(list)
+        self._known, self._used = {(row["task"], row["key"]) for row in rows}, set()
+        self._follows_an_answer = follows_an_answer
         for row in rows:
+            recorded = Recorded(*(row[field.name] for field in fields(Recorded)))
             if row["answers"]:
-                recorded = Recorded(*(row[field.name] for field in fields(Recorded)))
-                self._finished.setdefault(row["task"], {}).setdefault(recorded.key, recorded)
+                self._finished[row["task"]].setdefault(recorded.key, recorded)
+            elif row["was_cut"]:
+                self._cut[row["task"]].append(recorded)
 
     def answers(self, task: str, key: str) -> bool:
         return key in self._finished.get(task, {})
 
-    def take(self, task: Task, key: str) -> Recorded | None:
-        """The same call or, on the way back to a subgraph, the one that was made in its place.
+    def take(self, task: Task, key: str, content: Any, is_exact: bool) -> Recorded | None:
+        """The same call, or the one that was made in its place.
 
-        A clock or a uuid in its arguments comes out differently, but the call has still happened.
+        A clock or a uuid in its arguments comes out differently, but the call has still happened. On the way
+        back to a subgraph so has any other. A call that `is_exact` is the same each time, and has no stand-in.
         """
-        finished = self._finished.get(task.namespace, {})
         with self._lock:
-            found = finished.get(key)
-            if found is None and (task.namespace, key) not in self._known:
-                unused = (it for it in finished.values() if (task.namespace, it.key) not in self._used)
-                found = next((it for it in unused if name_in(it.key) == name_in(key)), None)
-                found = found if found and self._is_catching_up(task) else None
+            found = self._finished.get(task.namespace, {}).get(key)
+            if found is None and not is_exact and (others := self._unused(task, key, self._answers_of(task))):
+                now = self._database.look(content)
+                alike = (it for it in others if chance.is_all_that_differs(self._database.read(it.request).json(), now))
+                found = next(alike, None) or (others[0] if self._is_catching_up(task) else None)
             if found:
                 self._used.add((task.namespace, found.key))
         return found
+
+    def doubts(self, task: Task, key: str, is_exact: bool) -> list[Recorded]:
+        """The earlier tool calls that this one may repeat: those cut short, or one with other arguments."""
+        cut = self._cut.get(task.namespace, [])
+        with self._lock:
+            found = [it for it in cut if it.key == key]
+            if not found and not is_exact:
+                finished = [] if self._follows_an_answer else self._answers_of(task)
+                found = self._unused(task, key, sorted([*cut, *finished], key=lambda it: it.id))[:1]
+            self._used.update((task.namespace, it.key) for it in found)
+        return found
+
+    def _answers_of(self, task: Task) -> list[Recorded]:
+        return list(self._finished.get(task.namespace, {}).values())
+
+    def _unused(self, task: Task, key: str, calls: list[Recorded]) -> list[Recorded]:
+        """For a call that is new to the task, those of its name that have not been asked for again."""
+        if (task.namespace, key) in self._known:
+            return []
+        return [it for it in calls if name_in(it.key) == name_in(key) and (task.namespace, it.key) not in self._used]
 
     def _is_catching_up(self, task: Task) -> bool:
         return any(slot.index not in task.claimed for slot in self._slots_of(task.namespace))

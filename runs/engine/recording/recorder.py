@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import psycopg
 
 from .. import notices
+from ..approvals.policy import Policy
 from ..masking import SECRETS
 from .database import Database
 
@@ -35,6 +36,7 @@ class RunRow:
     inherits: list[list[Any]]
     journal: list[int]
     store_view: list[list[Any]] | None
+    policy: Policy
 
     @classmethod
     def read(cls, database: Database, run: str) -> RunRow:
@@ -44,8 +46,11 @@ class RunRow:
         config, context = json.loads(row["config"]), json.loads(row["context"])
         SECRETS.learn_settings("config", config)
         SECRETS.learn_settings("context", context)
-        past = (json.loads(row[column]) for column in ("inherits", "journal", "store_view"))
-        return cls(run, row["agent"], str(row["family"]), config, context, row["forked_at"], *past)
+        policy = Policy.of(json.loads(row["approve"]), row["required"])
+        inherits, journal, view = (json.loads(row[column]) for column in ("inherits", "journal", "store_view"))
+        return cls(
+            run, row["agent"], str(row["family"]), config, context, row["forked_at"], inherits, journal, view, policy
+        )
 
 
 class Recorder:

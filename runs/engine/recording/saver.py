@@ -95,10 +95,10 @@ class CellSaver(PostgresSaver):
     # AsyncPostgresSaver would fail when an async node invokes a subgraph synchronously.
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return await _in_thread(lambda: self.get_tuple(config))
+        return await in_thread(lambda: self.get_tuple(config))
 
     async def alist(self, config: RunnableConfig | None, **options: Any) -> AsyncIterator[CheckpointTuple]:
-        for found in await _in_thread(lambda: [*self.list(config, **options)]):
+        for found in await in_thread(lambda: [*self.list(config, **options)]):
             yield found
 
     async def aput(
@@ -108,15 +108,15 @@ class CellSaver(PostgresSaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        return await _in_thread(lambda: self.put(config, checkpoint, metadata, new_versions))
+        return await in_thread(lambda: self.put(config, checkpoint, metadata, new_versions))
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        await _in_thread(lambda: self.put_writes(config, writes, task_id, task_path))
+        await in_thread(lambda: self.put_writes(config, writes, task_id, task_path))
 
     async def adelete_thread(self, thread_id: str) -> None:
-        await _in_thread(lambda: self.delete_thread(thread_id))
+        await in_thread(lambda: self.delete_thread(thread_id))
 
     async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Any:
         return self.get_delta_channel_history(config=config, channels=channels)
@@ -126,5 +126,5 @@ class CellSaver(PostgresSaver):
         return {channel: {"writes": []} for channel in channels}
 
 
-async def _in_thread(work: Callable[[], T]) -> T:
+async def in_thread(work: Callable[[], T]) -> T:
     return await asyncio.get_running_loop().run_in_executor(_THREADS, contextvars.copy_context().run, work)

@@ -7,11 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..approvals.desk import Desk
+from ..approvals.holds import Holds
+from ..approvals.questions import Questions
 from ..errors import InvalidError
 from ..text import one_line, storable
 from . import failures
 from .activity import Activity, Task
 from .calls import Calls
+from .clearing import Clearing
 from .gate import Gate
 from .journal import Journal
 from .output import Output
@@ -30,7 +34,10 @@ class Session:
         self.gate = Gate(recorder, self.activity, park)
         self.saver = RunSaver(recorder, self.output, self.gate)
         self.journal = Journal(recorder, self.saver.slots_of)
-        self.calls = Calls(recorder, self.activity, self.output, self.journal)
+        self.desk = Desk(recorder, self.gate)
+        self.holds = Holds(self.database, self.activity, self.desk)
+        self.questions = Questions(recorder, self.desk)
+        self.calls = Calls(recorder, self.gate, self.output, Clearing(recorder, self.journal, self.holds))
         self.fork_scope = self._unentered_fork_scope()
         self.was_interrupted = False  # after which LangGraph counts its recursion limit anew
         self._reported: list[BaseException] = []
@@ -44,6 +51,14 @@ class Session:
         return (cls.current, task) if cls.current and task else None
 
     @classmethod
+    def for_tool(cls, name: str) -> tuple[Session, Task] | None:
+        """Outside a step nothing can wait for a person, so a held tool is refused there."""
+        here = cls.in_step()
+        if here is None and cls.current and name in cls.current.run.policy.tools:
+            raise InvalidError(f"{name} is held for approval, and was called outside any step, so it did not run.")
+        return here
+
+    @classmethod
     @contextmanager
     def refusing_calls(cls) -> Iterator[None]:
         cls._refusing = True
@@ -51,6 +66,11 @@ class Session:
             yield
         finally:
             cls._refusing = False
+
+    def start_over(self) -> None:
+        """The graph is called again, so its unfinished tasks will make their calls again."""
+        self.activity.start_over()
+        self.journal.read(self.was_interrupted)
 
     def pending_input(self) -> dict[str, Any] | None:
         """`{"input": ...}` until the turn's first checkpoint is stored."""
@@ -85,6 +105,9 @@ class Session:
             self.output.write_pending()
             self.database.rows(
                 "update runs_call set status = 'stopped' where run_id = %s and status = 'running'", self.run.id
+            )
+            self.database.rows(
+                "update runs_approval set status = 'withdrawn' where run_id = %s and status = 'pending'", self.run.id
             )
             self.recorder.set(holder=None, note="", **values)
 

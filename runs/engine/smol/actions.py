@@ -17,7 +17,8 @@ from smolagents.utils import extract_code_from_text
 
 from ..errors import EditError
 from ..graphs import gists
-from ..recording.calls import signature
+from ..recording import speech
+from ..recording.requests import signature
 
 _CALL_FORM = 'a tool call looks like {"name": "search", "arguments": {"query": "…"}}.'
 
@@ -40,7 +41,7 @@ def thought(reply: Any, action: Any) -> str:
     if isinstance(action, list):
         return " ".join(signature(call["name"], call["arguments"]) for call in action)
     text = str(reply.content or "") if reply else ""
-    return re.split(r"<code>|```", text)[0].strip().removeprefix("Thought:") or action or text
+    return speech.of_reply(reply) or action or text
 
 
 def outcome(step: Any, answer: Any) -> str:

@@ -15,7 +15,7 @@ from ..graphs.internals import checkpointer_of
 from ..graphs.layout import DRIVER
 from ..loading.opening import Opened
 from ..recording.session import Session
-from . import internals, lasting, snapshots, wrapping
+from . import holding, internals, lasting, snapshots, wrapping
 from .stepping import Stepper
 
 STEPS = ("plan", "think", "act", "finish")
@@ -50,7 +50,7 @@ def prepare_check() -> None:
 
 def prepare(session: Session) -> None:
     """Call it once the user's code is imported, for a run of either style."""
-    internals.keep_code_on_its_thread(session.gate.clock)
+    internals.keep_code_on_its_thread(session.gate.thread_clock)
     wrapping.wrap_classes()
     lasting.restore(session)
 
@@ -61,7 +61,7 @@ def run(session: Session, opened: Opened) -> tuple[Any, str]:
     config: Any = {"configurable": {"thread_id": opened.config["configurable"]["thread_id"]}}
     _Root.agent, _Root.config, _Root.resumes = agent, config, pending is None
     snapshots.quieten(agent)
-    session.calls.start_over()
+    session.start_over()
     earlier = session.saver.get_tuple(config)
     values = earlier.checkpoint["channel_values"] if earlier else {}
     if pending is None:
@@ -82,6 +82,7 @@ def _steps(agent: Any, task: str, max_steps: int, images: Any = None) -> Iterato
     if is_root:
         _Root.agent = None
     if session is None or not (is_root or _is_in_recorded_step(session)):
+        holding.refuse_unrecorded(session, agent)
         yield from internals.plain_steps(agent, task=task, max_steps=max_steps, images=images)
         return
     snapshots.quieten(agent)

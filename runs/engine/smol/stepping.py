@@ -15,13 +15,15 @@ from smolagents.agent_types import handle_agent_output_types
 from smolagents.agents import ActionOutput
 from smolagents.memory import ActionStep, FinalAnswerStep, ToolCall
 from smolagents.monitoring import Timing
-from smolagents.utils import AgentError, AgentGenerationError
+from smolagents.utils import AgentError, AgentExecutionError, AgentGenerationError
 
+from ..approvals import payloads
 from ..graphs import gists
 from ..graphs.layout import DRIVER
+from ..recording import speech
 from ..recording.session import Session
 from ..text import one_line
-from . import actions, internals, snapshots
+from . import actions, holding, internals, snapshots
 
 State = dict[str, Any]
 
@@ -37,6 +39,7 @@ class Stepper:
         self._step: Any = None
         self._events: Generator[Any, None, None] | None = None
         self._error: AgentError | None = None
+        self._calls: list[ToolCall] = []
         self._answered = False
         self._awake = False
         self.answer: Any = None
@@ -65,6 +68,7 @@ class Stepper:
         agent, started = self._agent, time.time()
         self.pending += internals.plan(agent, agent.task)
         planned = self.pending[-1]
+        holding.plan(self._session, planned)
         planned.timing = Timing(start_time=started, end_time=time.time())
         internals.finalize(agent, planned)
         agent.memory.steps.append(planned)
@@ -115,7 +119,7 @@ class Stepper:
         timing = Timing(start_time=time.time())
         self._step = ActionStep(step_number=agent.step_number, timing=timing, observations_images=self._images)
         self._events, self._error = internals.step(agent, self._step), None
-        calls: list[ToolCall] = []
+        calls = self._calls = []
         try:
             for event in self._events:
                 self._hear(event)
@@ -132,8 +136,31 @@ class Stepper:
     def _carry_out(self) -> None:
         if self._error:
             raise self._error
-        for event in self._events or ():
-            self._hear(event)
+        if self._is_cleared():
+            for event in self._events or ():
+                self._hear(event)
+
+    def _is_cleared(self) -> bool:
+        """Whether the action is to run, once a person has had their say."""
+        agent, reply = self._agent, self._step.model_output_message
+        if task := self._session.activity.task():
+            task.said = lambda: speech.of_reply(reply)
+        verdict = holding.code(self._session, agent, reply, actions.action_of(agent, self._calls))
+        if verdict is None or verdict.decision == "approve":
+            return True
+        if verdict.decision == "edit":
+            with actions.replying(agent, verdict.value):
+                self._read_reply()
+            if self._error:
+                raise self._error
+            return True
+        self._step.tool_calls = self._calls
+        if verdict.decision == "reject":
+            raise AgentExecutionError(verdict.refusal("this code"), agent.logger)
+        self._step.observations = (
+            f"The code did not run. A person answered in its place:\n{payloads.as_text(verdict.value)}"
+        )
+        return False
 
     def _hear(self, event: Any) -> None:
         self.pending.append(event)

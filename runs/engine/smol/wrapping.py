@@ -6,9 +6,10 @@ import functools
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
-from smolagents import Model, Tool
+from smolagents import Model, MultiStepAgent, Tool
 from smolagents.models import (
     ChatMessage,
     ChatMessageStreamDelta,
@@ -16,10 +17,12 @@ from smolagents.models import (
     agglomerate_stream_deltas,
 )
 
-from ..recording.calls import Call, Request, signature
+from ..recording.calls import Call
+from ..recording.requests import Request
 from ..recording.session import Session
 from .snapshots import lean_message
 
+_SANITIZE = "sanitize_inputs_outputs"
 # The model or tool whose call is being made, so that a subclass's `super()` is not a second call.
 _CALLEE: ContextVar[Any] = ContextVar("callee", default=None)
 
@@ -29,7 +32,7 @@ def wrap_classes(model: Any = None) -> None:
     for kind in {*_family(Model), *(type(model).__mro__ if model else ())}:
         _wrap(kind, "generate", _generate)
         _wrap(kind, "generate_stream", _generate_stream)
-    for kind in _family(Tool):
+    for kind in _family(Tool) | _family(MultiStepAgent):
         _wrap(kind, "__call__", _call_tool)
 
 
@@ -87,15 +90,20 @@ def _generate_stream(original: Any) -> Any:
 
 def _call_tool(original: Any) -> Any:
     def call_tool(tool: Any, *args: Any, **kwargs: Any) -> Any:
-        here = Session.in_step()
-        if not here or tool.name == "final_answer" or _CALLEE.get() is tool:
+        here = None if _CALLEE.get() is tool else Session.for_tool(tool.name)
+        is_plumbing = tool.name == "final_answer" or isinstance(tool, MultiStepAgent)
+        if not here or (is_plumbing and tool.name not in here[0].run.policy.tools):
             return original(tool, *args, **kwargs)
         session, task = here
+        options = {key: kwargs[key] for key in (_SANITIZE,) if key in kwargs}
         arguments = _by_name(tool, args, kwargs)
-        shown = session.database.look(arguments)
-        request = Request("tool", tool.name, arguments, shown, signature(tool.name, shown))
+        request = Request("tool", tool.name, arguments, arguments, tool)
+        if options and tool.name != "final_answer":
+            # A ToolCallingAgent's own call. An exception would lose the results of the calls beside it.
+            request = replace(request, is_exact=True, as_refusal=str)
         with session.calls.making(task, request) as call, call.entered(), _inside(tool):
             if not call.answered:
+                args, kwargs = (args, kwargs) if call.edited is None else ((), {**call.edited, **options})
                 call.finish(original(tool, *args, **kwargs))
             return call.result
 
@@ -103,10 +111,11 @@ def _call_tool(original: Any) -> Any:
 
 
 def _by_name(tool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    named = {key: value for key, value in kwargs.items() if key != "sanitize_inputs_outputs"}
-    if len(args) == 1 and not named and isinstance(args[0], dict) and all(key in tool.inputs for key in args[0]):
+    named = {key: value for key, value in kwargs.items() if key != _SANITIZE}
+    inputs = getattr(tool, "inputs", None) or ["task"]
+    if len(args) == 1 and not named and isinstance(args[0], dict) and all(key in inputs for key in args[0]):
         return dict(args[0])
-    names = [*tool.inputs, *(f"argument {number}" for number in range(len(tool.inputs) + 1, len(args) + 1))]
+    names = [*inputs, *(f"argument {number}" for number in range(len(inputs) + 1, len(args) + 1))]
     return {**dict(zip(names, args, strict=False)), **named}
 
 

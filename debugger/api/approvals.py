@@ -1,0 +1,50 @@
+"""The routes for approvals and their audit trail."""
+
+import json
+from collections.abc import AsyncIterator
+
+from django.http import HttpRequest, StreamingHttpResponse
+from ninja import Query, Router
+
+from debugger import access
+from debugger.api import bodies, items
+from debugger.api.items import Item
+from runs.actions import deciding
+from runs.actions.answers import NO_VALUE, Choice
+from runs.queries import approvals
+
+router = Router()
+
+
+@router.get("/approvals")
+def list_approvals(request: HttpRequest, filters: Query[bodies.ApprovalFilters]) -> Item:
+    return items.listed(approvals.matching(filters.run, filters.status), filters, items.approval)
+
+
+@router.get("/approvals/{key}")
+def get_approval(request: HttpRequest, key: str) -> Item:
+    return items.approval(approvals.get(key))
+
+
+@router.post("/approvals/{key}")
+def decide(request: HttpRequest, key: str, body: bodies.Decision) -> Item:
+    person = access.person_of(request)
+    choice = Choice(body.decision, body.value if "value" in body.model_fields_set else NO_VALUE, body.reason or "")
+    return items.approval(deciding.decide(approvals.get(key), choice, person.name, person.may_develop))
+
+
+@router.get("/audit")
+def list_decisions(request: HttpRequest, filters: Query[bodies.AuditFilters]) -> Item:
+    return items.listed(approvals.trail(filters.run), filters, items.decision)
+
+
+@router.get("/audit/export")
+def export_decisions(request: HttpRequest, run: str = "") -> StreamingHttpResponse:
+    async def lines() -> AsyncIterator[str]:
+        last = 0
+        while rows := [row async for row in approvals.trail(run).filter(id__gt=last)[:200]]:
+            last = rows[-1].pk
+            yield "".join(f"{json.dumps(items.decision(row))}\n" for row in rows)
+
+    headers = {"Content-Disposition": 'attachment; filename="audit.jsonl"'}
+    return StreamingHttpResponse(lines(), content_type="application/jsonl", headers=headers)

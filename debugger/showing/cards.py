@@ -1,0 +1,61 @@
+"""An approval as a card, the same in the inbox, on the timeline and on its own page."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from debugger.showing import approval_forms
+from debugger.showing.nodes import Node
+from runs.actions.deciding import BY_THE_CLOCK
+from runs.engine.text import printable
+from runs.engine.values.reading import Value
+from runs.models import Approval
+from runs.queries import approvals, values
+
+MOST_ARGUMENTS = 50
+PAST = {"approve": "approved", "edit": "edited", "reject": "rejected", "respond": "answered"}
+
+
+@dataclass(frozen=True)
+class Card:
+    approval: Approval
+
+    @cached_property
+    def _value(self) -> Value:
+        return values.read(self.approval.value)
+
+    @property
+    def arguments(self) -> list[tuple[str, Node]] | None:
+        """By name, unless the value is better shown whole."""
+        value = self._value
+        if value.kind != "dict" or value.size > MOST_ARGUMENTS:
+            return None
+        depth = 1 if self.approval.kind == "node" else 3
+        is_code = self.approval.is_code
+        return [
+            (printable(key).replace("_", " "), Node(it, depth=depth, is_code=is_code)) for key, it in value.entries()
+        ]
+
+    @property
+    def whole(self) -> Node:
+        """Code and plans are never cut: a person must see all that they approve."""
+        is_text = self.approval.kind in ("code", "plan")
+        return Node(self._value, depth=3, is_code=self.approval.is_code, is_whole=is_text)
+
+    @property
+    def answer_fields(self) -> list[approval_forms.Field]:
+        return approval_forms.response_fields(self.approval)
+
+    @property
+    def has_expired(self) -> bool:
+        return self.approval.decided_by == BY_THE_CLOCK
+
+    @cached_property
+    def original(self) -> Card | None:
+        found = approvals.in_the_original(self.approval)
+        return Card(found) if found else None
+
+    @property
+    def differs_from_original(self) -> bool:
+        return bool(self.original and self.original.approval.value != self.approval.value)

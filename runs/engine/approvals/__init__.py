@@ -1,0 +1,1 @@
+"""What a run asks of a person, and what it does with the decision."""

@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+DECISIONS = ("approve", "edit", "reject", "respond")
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One approval, before it is stored."""
+
+    kind: str
+    value: Any
+    tool: str | None = None
+    allows: tuple[str, ...] = DECISIONS
+    schema: Any = None  # of the value; for a question, of the answer
+    description: str = ""
+    form: str = "hold"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    id: str
+    decision: str
+    value: Any  # the edit or the response
+    reason: str
+    was_begun: bool = False  # a process began what was approved, and neither ended it nor came to rest
+
+    def refusal(self, what: str) -> str:
+        """As the model or the user reads it."""
+        outcome = "it was not tried again" if self.was_begun else "it did not run"
+        doubt = " An earlier try may have taken effect." if self.was_begun else ""
+        return f"A person rejected {what}, so {outcome}.{doubt}{f' Reason: {self.reason}' if self.reason else ''}"

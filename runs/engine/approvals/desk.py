@@ -1,0 +1,165 @@
+"""Stores approvals, and waits for their decisions. The rows are all that a new process needs to go on."""
+
+from __future__ import annotations
+
+import asyncio
+import datetime
+import json
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from ..masking import SECRETS
+from ..recording.activity import CALLS, Hold, Task
+from ..recording.database import Row
+from ..recording.gate import Gate
+from ..recording.recorder import Recorder
+from ..recording.saver import in_thread
+from ..text import storable
+from .asks import Ask, Verdict
+
+T = TypeVar("T")
+
+LONGEST_TEXT = 20_000
+_GIVEN_UP: ContextVar[threading.Event | None] = ContextVar("given_up", default=None)
+
+
+async def without_blocking(work: Callable[[], T]) -> T:
+    """Waits in a thread, so that the event loop's other tasks go on. Cancelling withdraws the approval."""
+    given_up = threading.Event()
+    token = _GIVEN_UP.set(given_up)
+    try:
+        return await in_thread(work)
+    finally:
+        given_up.set()
+        _GIVEN_UP.reset(token)
+
+
+def verdicts_in(rows: list[Row]) -> list[Verdict] | None:
+    """None until all of them are decided."""
+    if not rows or any(row["status"] != "decided" for row in rows):
+        return None
+    return [
+        Verdict(str(row["id"]), row["decision"], json.loads(row["answer"]), row["reason"], row["is_under_way"])
+        for row in rows
+    ]
+
+
+class Desk:
+    def __init__(self, recorder: Recorder, gate: Gate) -> None:
+        self._recorder, self._database, self._gate = recorder, recorder.database, gate
+        self._under_way: set[str] = set()
+        self._posted: set[tuple[str, str]] = set()
+        self._left_over: list[Row] | None = None
+        gate.around_parking = self._resting
+
+    def stored(self, task: Task, prefix: str) -> dict[str, list[Row]]:
+        """The task's approvals by key, oldest first."""
+        rows = self._database.rows(
+            "select * from runs_approval where run_id = %s and task = %s and starts_with(key, %s)"
+            " and status <> 'withdrawn' order by created_at, position",
+            self._recorder.run.id,
+            task.namespace,
+            prefix,
+        )
+        groups: dict[str, list[Row]] = {}
+        for row in rows:
+            groups.setdefault(row["key"], []).append(row)
+        return groups
+
+    def decide(self, task: Task, key: str, asks: list[Ask]) -> list[Verdict]:
+        """Blocks until a person has decided, unless one already has."""
+        if found := verdicts_in(self._rows(task, key)):
+            return found
+        self.post(task, key, asks, blocks=True)
+        given_up = _GIVEN_UP.get() or threading.Event()
+        self._gate.hold(Hold(task, CALLS.get(), lambda: given_up.is_set() or self._is_decided(task, key)))
+        if found := verdicts_in(self._rows(task, key)):
+            return found
+        self._withdraw([row["id"] for row in self._rows(task, key)])
+        raise asyncio.CancelledError
+
+    def post(self, task: Task, key: str, asks: list[Ask], blocks: bool = False, is_raw: bool = False) -> None:
+        """One that is already pending stays as it is. A raw interrupt is known only by its id."""
+        self._posted.add((task.namespace, key))
+        expires, reasoning = self._recorder.run.policy.expires, task.reasoning()
+        with self._recorder.change_status() as wishes:
+            if not is_raw and self._rows(task, key):
+                return
+            now = self._database.rows("select now()")[0]["now"]
+            for position, ask in enumerate(asks):
+                self._recorder.add(
+                    "runs_approval",
+                    id=uuid.uuid4(),
+                    checkpoint=task.scope.number,
+                    head=wishes.head or 0,
+                    step=task.scope.step,
+                    task="" if is_raw else task.namespace,
+                    key=key,
+                    position=position,
+                    blocks=blocks,
+                    reasoning=storable(reasoning)[-LONGEST_TEXT:],
+                    expires_at=expires and now + datetime.timedelta(seconds=expires),
+                    **self._columns(ask),
+                )
+
+    def withdraw_left_over(self) -> None:
+        """What an earlier process asked and this one has not, by the time it rests or ends a step, is moot."""
+        if self._left_over is None:
+            query = "select id, task, key from runs_approval where run_id = %s and status = 'pending' and blocks"
+            self._left_over = self._database.rows(query, self._recorder.run.id)
+        moot, self._left_over = [row for row in self._left_over if (row["task"], row["key"]) not in self._posted], []
+        self._withdraw([row["id"] for row in moot])
+
+    @contextmanager
+    def carrying_out(self, verdict: Verdict) -> Iterator[None]:
+        """Marks the approval while its node runs. After a step that completed, the mark is never read."""
+        self._under_way.add(verdict.id)
+        self._mark([verdict.id], True)
+        try:
+            yield
+        except BaseException:
+            self._mark([verdict.id], False)
+            raise
+        finally:
+            self._under_way.discard(verdict.id)
+
+    @contextmanager
+    def _resting(self) -> Iterator[None]:
+        """A process that is dropped while it waits for a person has cut nothing short."""
+        self.withdraw_left_over()
+        self._mark(list(self._under_way), False)
+        yield
+        self._mark(list(self._under_way), True)
+
+    def _columns(self, ask: Ask) -> dict[str, Any]:
+        return {
+            "kind": ask.kind,
+            "tool": ask.tool and storable(ask.tool),
+            "form": ask.form,
+            "value": self._database.encoder().view(ask.value),
+            "schema": json.dumps(SECRETS.mask_json(ask.schema), default=str),
+            "allows": list(ask.allows),
+            "description": storable(ask.description)[:LONGEST_TEXT],
+        }
+
+    def _rows(self, task: Task, key: str) -> list[Row]:
+        return self.stored(task, key).get(key, [])
+
+    def _is_decided(self, task: Task, key: str) -> bool:
+        with self._recorder.commit(""):  # so that a process which has lost the run, or the database, leaves
+            return verdicts_in(self._rows(task, key)) is not None
+
+    def _withdraw(self, ids: list[Any]) -> None:
+        if ids:
+            with self._recorder.change_status():
+                query = "update runs_approval set status = 'withdrawn' where id = any(%s) and status = 'pending'"
+                self._database.rows(query, ids)
+
+    def _mark(self, ids: list[str], is_under_way: bool) -> None:
+        if ids:
+            with self._recorder.commit(""):
+                self._database.rows("update runs_approval set is_under_way = %s where id = any(%s)", is_under_way, ids)

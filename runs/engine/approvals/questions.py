@@ -1,0 +1,119 @@
+"""Answers `interrupt()` from the stored decisions.
+
+LangGraph keeps one list of answers for a task, and hands them out by position. Tools that run side by side,
+or that the journal answers, would so get each other's, and a crash would lose an answer not yet used.
+"""
+
+from __future__ import annotations
+
+import json
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Interrupt
+
+from ..edits.parts import MisfitError
+from ..graphs.internals import Interruption
+from ..recording import chance
+from ..recording.activity import CALLS, Task
+from ..recording.database import Row
+from ..recording.recorder import Recorder
+from ..values.blobs import digest
+from . import payloads, tools
+from .asks import Ask, Verdict
+from .desk import Desk, verdicts_in
+from .holds import rebuilt
+
+
+@dataclass(frozen=True)
+class _Open:
+    task: Task
+    key: str
+    asks: list[Ask]
+
+
+class Questions:
+    def __init__(self, recorder: Recorder, desk: Desk) -> None:
+        self._recorder, self._database, self._desk = recorder, recorder.database, desk
+        self._open: dict[str, _Open] = {}
+        self._raised_in: dict[str, Task] = {}
+
+    def answer(self, task: Task, interruption: Interruption) -> Any:
+        """What `interrupt()` returns. With no answer yet it raises, as LangGraph's does."""
+        calls = CALLS.get()
+        place = f"interrupt {digest(ascii(calls).encode())} "
+        position = task.next_question(calls) if calls else interruption.next_position()
+        unanswered = interruption.unanswered()
+        asks = payloads.asks_in(unanswered.value, getattr(unanswered, "response_schema", None))
+        key, rows = self._earlier(task, place, position, asks)
+        if not rows and not calls and (inherited := interruption.stored(position)):
+            return interruption.answered(inherited[0], position)
+        key = key or f"{place}{uuid.uuid4().hex} {position}"
+        verdicts = verdicts_in(rows)
+        if verdicts is None and task.is_in_agent:  # smolagents would show the exception to the model as an error
+            verdicts = self._desk.decide(task, key, tools.with_schemas(asks))
+        if verdicts is None:
+            raised = interruption.named(unanswered, key)
+            self._open[raised.id] = _Open(task, key, asks)
+            raise GraphInterrupt([raised])
+        answer = payloads.answer(asks, [self._typed(*pair) for pair in zip(asks, verdicts, strict=True)])
+        return interruption.answered(answer, None if calls else position)
+
+    def passed(self, task: Task, error: GraphInterrupt) -> None:
+        for interrupt in error.args[0] if error.args else ():
+            self._raised_in.setdefault(interrupt.id, task)
+
+    def ask(self, interrupts: Sequence[Interrupt]) -> None:
+        """Of several tools in one task, the graph reports only the first that asked."""
+        tasks = {self._open[it.id].task for it in interrupts if it.id in self._open}
+        known = [replace(it, asks=tools.with_schemas(it.asks)) for it in self._open.values() if it.task in tasks]
+        with self._recorder.change_status():
+            for question in known:
+                self._desk.post(question.task, question.key, question.asks)
+            for raw in {it.id: it for it in interrupts if it.id not in self._open}.values():
+                schema = getattr(raw, "response_schema", None)
+                ask = Ask("question", raw.value, allows=("respond",), schema=schema, form="plain")
+                self._desk.post(self._raised_in[raw.id], raw.id, [ask], is_raw=True)
+            self._recorder.set(status="waiting", note="")
+        self._open, self._raised_in = {}, {}
+
+    def take_news(self) -> dict[str, Any] | None:
+        """None if nothing was answered since the graph last ran, else the answers to its raw interrupts."""
+        with self._recorder.commit(""):
+            rows = self._database.rows(
+                "update runs_approval set delivered = true where run_id = %s"
+                " and status = 'decided' and not delivered and not blocks returning task, key, answer",
+                self._recorder.run.id,
+            )
+        return {row["key"]: json.loads(row["answer"]) for row in rows if not row["task"]} if rows else None
+
+    def _earlier(self, task: Task, place: str, position: int, asks: list[Ask]) -> tuple[str, list[Row]]:
+        """The same question or, as in LangGraph, a plain one that was asked in its position."""
+        now = [[ask.tool, self._database.look(ask.value)] for ask in asks]
+        groups = self._desk.stored(task, place)
+        then = {
+            key: [[row["tool"], self._database.read(row["value"]).json()] for row in rows]
+            for key, rows in groups.items()
+        }
+        is_plain = asks[0].form == "plain"
+        fitting = [
+            *(key for key in groups if json.dumps(then[key]) == json.dumps(now)),
+            *(key for key in groups if chance.is_all_that_differs(then[key], now)),
+            *(key for key, rows in groups.items() if is_plain and _is_plain_at(rows[0], position)),
+        ]
+        key = task.claim_question(fitting)
+        return key, groups.get(key, [])
+
+    def _typed(self, ask: Ask, verdict: Verdict) -> Verdict:
+        try:
+            is_edit = verdict.decision == "edit"
+            return replace(verdict, value=rebuilt(self._database, ask.value, verdict.value)) if is_edit else verdict
+        except MisfitError:
+            return verdict  # the graph gets the JSON, as it would from any other client
+
+
+def _is_plain_at(row: Row, position: int) -> bool:
+    return bool(row["form"] == "plain" and row["key"].endswith(f" {position}"))
