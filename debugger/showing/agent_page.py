@@ -21,7 +21,7 @@ def context(name: str | None) -> dict[str, Any]:
         "agent": agent,
         "target": Target(**agent.target),
         "fields_key": digest(
-            json.dumps([agent.description.get(part) for part in ("input", "context", "suggested", "holdable")]).encode()
+            json.dumps([agent.description.get(part) for part in ("input", "context", "suggested")]).encode()
         ),
         "input": forms.input_form(agent, last.input if last else suggested.get("input")),
         "context": forms.form(

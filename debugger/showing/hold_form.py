@@ -10,6 +10,7 @@ from django.http import QueryDict
 
 from runs import policy
 from runs.engine.errors import InvalidError
+from runs.engine.values.blobs import digest
 from runs.models import Agent
 
 
@@ -19,6 +20,10 @@ class Box:
     name: str
     is_ticked: bool
     is_required: bool
+
+    @property
+    def id(self) -> str:
+        return f"{self.field}-{digest(ascii(self.name).encode())}"
 
 
 def context(agent: Agent, last: dict[str, Any]) -> dict[str, Any]:

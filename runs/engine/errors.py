@@ -53,7 +53,7 @@ class EditError(InvalidError):
 
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the names which `name` may have meant."""
-    names = list(known)
+    names = list(dict.fromkeys(known))
     if close := difflib.get_close_matches(name, names, n=3):
         return f"Did you mean {' or '.join(map(repr, close))}?"
     if not names:

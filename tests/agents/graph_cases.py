@@ -7,6 +7,7 @@ import decimal
 import enum
 import operator
 import os
+import pkgutil
 import subprocess
 import sys
 import threading
@@ -29,6 +30,8 @@ CASES = {}
 
 def make(config):
     settings = config["configurable"]
+    if "." in settings.get("case", ""):  # one from another file, as `module.name`
+        return pkgutil.resolve_name(settings["case"])(settings)
     return CASES[settings["case"]](settings) if "case" in settings else entrypoint()(lambda given: given)
 
 

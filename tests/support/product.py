@@ -242,8 +242,12 @@ class Run:
         return self.product.items(f"/approvals?run={self.id}&status=pending")
 
     def answer(self, value, nth=0):
-        self.product.ask("POST", f"/approvals/{self.questions()[nth]['id']}", {"decision": "respond", "value": value})
-        return self
+        return self.decide("respond", nth, value=value)
+
+    def decide(self, decision, nth=0, expect=200, **body):
+        path = f"/approvals/{self.questions()[nth]['id']}"
+        answer = self.product.ask("POST", path, {"decision": decision, **body}, expect)
+        return self if expect == 200 else answer["detail"]
 
     def fork(self, number, *edits, **options):
         return Run(

@@ -1,0 +1,73 @@
+"""Graphs that ask a person, or that have something worth holding."""
+
+import asyncio
+import json
+
+from fakes import Chat
+from graph_shapes import Trail, chain, stamp
+from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import interrupt
+
+
+@tool
+def refund(amount: float, orders: list[int], note: str = "") -> str:
+    """Pays money back."""
+    print(f"ran refund {amount!r} {orders!r}")
+    return f"refunded {amount:g}"
+
+
+@tool
+def confirm(what: str) -> str:
+    """Asks before it acts."""
+    answer = interrupt(f"{what}?")
+    print(f"ran confirm {what}")
+    return f"{what} {answer}"
+
+
+@tool("confirm")
+async def confirm_later(what: str) -> str:
+    """Asks before it acts."""
+    await asyncio.sleep(0)
+    return confirm.func(what)
+
+
+@tool("refund")
+async def refund_later(amount: float, orders: list[int], note: str = "") -> str:
+    """Pays money back."""
+    return refund.func(amount, orders)
+
+
+def _calls(settings):
+    return settings.get("calls", [("refund", {"amount": 120, "orders": [1042]})])
+
+
+def tools(settings):
+    model, toolbox = (
+        Chat(calls=_calls(settings)),
+        [refund_later, confirm_later] if "async" in settings else [refund, confirm],
+    )
+    builder = StateGraph(MessagesState).add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+    builder.add_node("tools", ToolNode([*toolbox, stamp])).add_edge(START, "model").add_edge("tools", "model")
+    return builder.add_conditional_edges("model", tools_condition)
+
+
+def middleware(settings):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import HumanInTheLoopMiddleware
+
+    asked = {"refund": True, "stamp": {"allowed_decisions": ["approve", "reject"]}}
+    review = HumanInTheLoopMiddleware(asked, interrupt_mode=settings["mode"])
+    return create_agent(Chat(calls=_calls(settings)), [refund, stamp], middleware=[review])
+
+
+def inbox(settings):
+    flags = dict.fromkeys(("allow_accept", "allow_edit", "allow_ignore", "allow_respond"), True)
+    request = {"action_request": {"action": "send", "args": {"to": "a"}}, "config": flags, "description": "Check it."}
+    payload = [request] * settings["count"] if settings["count"] else request
+    return chain(("ask", lambda state: {"trail": [json.dumps(interrupt(payload))]}))
+
+
+def nodes(settings):
+    return chain("a", ("inner", chain("pay", "c")), "d", state=Trail)
