@@ -72,7 +72,7 @@ class Run(models.Model):
     note = models.TextField(default="", help_text="Why it is paused, or queued again.")
     holder = models.TextField(null=True, help_text="The one process that may write to the run.")
     worker = models.IntegerField(null=True)
-    receipt = models.BigIntegerField(null=True, help_text="Of the holder's last commit that did not wait for the disk.")
+    stop_due = models.TextField(null=True, help_text="The note for a stop that it has reached and not yet made.")
     crashes = models.IntegerField(default=0, help_text="How often the step after `crashed_at` killed its process.")
     crashed_at = models.IntegerField(null=True)
     spent = models.FloatField(default=0, help_text="Seconds counted against the time limit.")
