@@ -1,4 +1,4 @@
-"""Forkpoint runs code, so every way in needs the token, even on localhost."""
+"""Forkpoint runs code, so every way in needs a sign-in, even on localhost."""
 
 from __future__ import annotations
 
@@ -11,34 +11,33 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
 from django.http.request import split_domain_port, validate_host
 from django.shortcuts import render
-from django.utils.crypto import constant_time_compare
 
-from debugger.accounts.roles import OWNER, Person
+from debugger.accounts import identity, people, rules
+from debugger.accounts.roles import Person
 
 View = Callable[[HttpRequest], HttpResponse]
 
-SIGNED_IN = "signed_in"
+_OTHER_SITE = "Requests from other sites are refused. Behind a proxy, set FORKPOINT_URL to the address that people use."
 POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self';"
     " frame-ancestors 'none'"
 )
 
 
-def is_token(text: str) -> bool:
-    return constant_time_compare(text, settings.TOKEN)
-
-
-def has_bearer(authorization: str) -> bool:
-    scheme, _, token = authorization.partition(" ")
-    return scheme.lower() == "bearer" and is_token(token.strip())
-
-
 def is_own_origin(origin: str | None, host: str) -> bool:
     """Browsers send Origin with every request that another site could abuse. Scripts send none."""
+    if origin is None or (settings.PUBLIC_URL and origin.lower() == settings.PUBLIC_URL):
+        return True
     try:
-        return origin is None or urlsplit(origin).netloc.lower() == host.lower()
+        name = urlsplit(origin).netloc.lower()
     except ValueError:
         return False
+    # The public name under another scheme is a page that came without TLS.
+    return name == host.lower() and name != urlsplit(settings.PUBLIC_URL).netloc
+
+
+def public_address(request: HttpRequest) -> str:
+    return settings.PUBLIC_URL or f"{request.scheme}://{request.get_host()}"
 
 
 def person_of(request: HttpRequest) -> Person:
@@ -49,13 +48,16 @@ def template_context(request: HttpRequest) -> dict[str, Any]:
     return {"person": getattr(request, "person", None)}
 
 
-def person_at_socket(headers: Mapping[str, str], session: Any) -> Person | None:
+def person_at_socket(headers: Mapping[str, str], session: str | None) -> Person | None:
     """It is asked before every message, so a socket ends when its person's access does."""
     host = headers.get("host", "")
     is_ours = validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS) and is_own_origin(
         headers.get("origin"), host
     )
-    return OWNER if is_ours and (session.get(SIGNED_IN) or has_bearer(headers.get("authorization", ""))) else None
+    if not is_ours:
+        return None
+    person = identity.of_bearer(headers.get("authorization", "")) or identity.of_session(session)
+    return person if person and person.may_read else None
 
 
 def guard_host(respond: View) -> View:
@@ -68,7 +70,7 @@ def guard_host(respond: View) -> View:
             response = refusal(400, "That Host is not this server's. To allow it, add it to FORKPOINT_ALLOWED_HOSTS.")
         else:
             is_ours = is_own_origin(request.headers.get("Origin"), host)
-            response = respond(request) if is_ours else refusal(403, "Requests from other sites are refused.")
+            response = respond(request) if is_ours else refusal(403, _OTHER_SITE)
         response["Content-Security-Policy"] = POLICY
         response.headers.setdefault("Cache-Control", "no-store")
         return response
@@ -76,43 +78,68 @@ def guard_host(respond: View) -> View:
     return guard
 
 
-def require_sign_in(respond: View) -> View:
+def require_role(respond: View) -> View:
+    """The one place where a request is refused for who sent it."""
+
     def check(request: HttpRequest) -> HttpResponse:
-        if request.path == "/healthz":
+        is_api = request.path.startswith("/api/")
+        if request.method == "GET" and "token" in request.GET and not is_api and request.path != "/healthz":
+            return _follow_link(request)
+        if request.path in rules.OPEN_PATHS:
             return respond(request)
-        request.person = OWNER  # type: ignore[attr-defined]
-        if request.path.startswith("/api/"):
-            if has_bearer(request.headers.get("Authorization", "")):
-                return respond(request)
-            response = refusal(401, "Send the token from the sign-in link as `Authorization: Bearer TOKEN`.")
-            response["WWW-Authenticate"] = "Bearer"
-            return response
-        if request.method == "GET" and "token" in request.GET:
-            return _sign_in(request)
-        return respond(request) if request.session.get(SIGNED_IN) else _ask_for_token(request, False)
+        person = identity.of_bearer(request.headers.get("Authorization", "")) if is_api else identity.of_cookie(request)
+        if person is None:
+            return _ask_for_bearer() if is_api else _ask_to_sign_in(request)
+        request.person = person  # type: ignore[attr-defined]
+        objection = rules.objection(person, request.method or "", request.path_info)
+        if objection is None:
+            return respond(request)
+        if is_api or "HX-Request" in request.headers:
+            return refusal(403, objection)
+        return render(request, "error.html", {"detail": objection}, status=403)
 
     return check
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return refusal(403, "This request did not come from a Forkpoint page. Reload the page and try again.")
+    detail = "This request did not come from a Forkpoint page. Reload the page and try again."
+    if reason.startswith("Origin checking failed"):
+        detail += " Behind a proxy, set FORKPOINT_URL to the address that people use."
+    return refusal(403, detail)
 
 
 def refusal(status: int, detail: str) -> HttpResponse:
     return JsonResponse({"detail": detail}, status=status)
 
 
-def _sign_in(request: HttpRequest) -> HttpResponse:
-    """Trades the token for a cookie, and takes it out of the address bar."""
+def trade_token(request: HttpRequest, token: str, wanted: str) -> HttpResponse:
+    """The owner's token, for a cookie."""
+    if not identity.is_owners(token):
+        return sign_in_page(request, wanted, "That is not this server's token.")
+    identity.sign_in_owner(request)
+    return HttpResponseRedirect(wanted)
+
+
+def sign_in_page(request: HttpRequest, wanted: str, problem: str = "", status: int = 401) -> HttpResponse:
+    context = {"next": wanted, "problem": problem, "has_people": people.everyone().exists()}
+    return render(request, "sign_in.html", {**context, "name": request.POST.get("name", "")}, status=status)
+
+
+def _follow_link(request: HttpRequest) -> HttpResponse:
+    """Takes the token out of the address bar."""
     query = request.GET.copy()
-    if not is_token(query.pop("token")[-1].strip()):
-        return _ask_for_token(request, True)
-    request.session[SIGNED_IN] = True
-    path = "/" + request.get_full_path().partition("?")[0].lstrip("/\\")
-    return HttpResponseRedirect(f"{path}?{query.urlencode()}" if query else path)
+    token = query.pop("token")[-1]
+    path = "/" if request.path in rules.OPEN_PATHS else "/" + request.get_full_path().partition("?")[0].lstrip("/\\")
+    return trade_token(request, token, f"{path}?{query.urlencode()}" if query else path)
 
 
-def _ask_for_token(request: HttpRequest, was_wrong: bool) -> HttpResponse:
+def _ask_for_bearer() -> HttpResponse:
+    response = refusal(401, "Send the token from the sign-in link, or one of yours, as `Authorization: Bearer TOKEN`.")
+    response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _ask_to_sign_in(request: HttpRequest) -> HttpResponse:
     if "HX-Request" in request.headers:
-        return refusal(401, "You are signed out. Open the sign-in link that `serve` printed, then try again.")
-    return render(request, "sign_in.html", {"was_wrong": was_wrong}, status=401)
+        return refusal(401, "You are signed out. Sign in again in another tab, then reload this page.")
+    return sign_in_page(request, request.get_full_path() if request.method == "GET" else "/")

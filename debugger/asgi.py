@@ -5,9 +5,9 @@ from channels.sessions import SessionMiddlewareStack
 from django.core.asgi import get_asgi_application
 from django.urls import path, re_path
 
-from debugger.live import approvals, consumers
+from debugger.live import approvals, consumers, door
 
-_SOCKETS: list[Any] = [
+SOCKETS: list[Any] = [
     path("ws/runs/", consumers.RunsConsumer.as_asgi()),
     path("ws/runs/<uuid:key>/", consumers.RunConsumer.as_asgi()),
     path("ws/agents/", consumers.AgentsConsumer.as_asgi()),
@@ -16,5 +16,5 @@ _SOCKETS: list[Any] = [
     re_path("", consumers.NoConsumer.as_asgi()),
 ]
 application = ProtocolTypeRouter(
-    {"http": get_asgi_application(), "websocket": SessionMiddlewareStack(URLRouter(_SOCKETS))}
+    {"http": get_asgi_application(), "websocket": SessionMiddlewareStack(door.admitting(URLRouter(SOCKETS)))}
 )

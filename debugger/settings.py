@@ -1,37 +1,56 @@
-"""`serve` and `worker` put the database's address and the token in the environment before this is read."""
+"""Every command puts the database's address in the environment before this is read."""
 
-import hashlib
 import os
 import secrets
+from urllib.parse import urlsplit
 
+from django.http.request import split_domain_port
 from psycopg.conninfo import conninfo_to_dict
 
-from debugger import folders
+from debugger import address, folders
 
-TOKEN = os.environ.get("FORKPOINT_TOKEN") or secrets.token_urlsafe(24)
 DATABASE_URL = os.environ.get("FORKPOINT_DATABASE_URL", "dbname=forkpoint")
 
-# A new token signs everyone out.
-SECRET_KEY = hashlib.sha256(f"signing {TOKEN}".encode()).hexdigest()
+# A web process replaces these two, and names the cookies, once it has the database: see debugger.accounts.keys.
+TOKEN = secrets.token_urlsafe(24)
+SECRET_KEY = secrets.token_urlsafe(48)
+
+PUBLIC_URL = address.public()
 _HOSTS = os.environ.get("FORKPOINT_ALLOWED_HOSTS", "").replace(",", " ").split()
+_HOSTS += [split_domain_port(urlsplit(PUBLIC_URL).netloc)[0]] if PUBLIC_URL else []
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_HOSTS]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 << 20
 
-# Cookies are shared by all the ports of a host, so each server has a name of its own.
-SESSION_COOKIE_NAME = f"forkpoint_{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}"
-SESSION_ENGINE = "django.contrib.sessions.backends.signed_cookies"
-CSRF_USE_SESSIONS = True
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+CSRF_COOKIE_HTTPONLY = True
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 CSRF_FAILURE_VIEW = "debugger.access.csrf_failure"
+_VALIDATORS = "django.contrib.auth.password_validation"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"{_VALIDATORS}.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": f"{_VALIDATORS}.UserAttributeSimilarityValidator"},
+    {"NAME": f"{_VALIDATORS}.CommonPasswordValidator"},
+    {"NAME": f"{_VALIDATORS}.NumericPasswordValidator"},
+]
 
-INSTALLED_APPS = ["procrastinate.contrib.django", "runs.apps.RunsConfig"]
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "procrastinate.contrib.django",
+    "runs.apps.RunsConfig",
+    "debugger.accounts",
+    "debugger.webhooks",
+]
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MIDDLEWARE = [
     "debugger.access.guard_host",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "debugger.access.require_sign_in",
-    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",  # outside the next, whose sign-in form needs its cookie
+    "debugger.access.require_role",
     "debugger.pages.errors.ShowErrors",
 ]
 ROOT_URLCONF = "debugger.urls"

@@ -1,4 +1,4 @@
-from django.urls import path, re_path
+from django.urls import include, path, re_path
 
 from debugger import health
 from debugger.api import routes
@@ -27,6 +27,7 @@ urlpatterns = [
     path("approvals/<uuid:key>/fork/", approvals.fork, name="decide-again"),
     path("values/", values.parts, name="parts"),
     path("values/text/", values.text, name="text"),
+    path("", include("debugger.accounts.urls")),
     path("healthz", health.healthz),
     path("api/v1/", routes.api.urls),
     re_path("^api/", routes.no_such_route),

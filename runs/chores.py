@@ -26,8 +26,8 @@ def warn_of_typos() -> None:
 CHORES: list[Callable[[], None]] = [deciding.expire_overdue, warn_of_typos]
 
 
-def start() -> None:
-    for chore in CHORES:
+def start(*more: Callable[[], None]) -> None:
+    for chore in (*CHORES, *more):
         threading.Thread(target=_repeat, args=[chore], name=chore.__name__, daemon=True).start()
 
 

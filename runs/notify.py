@@ -14,6 +14,10 @@ def agents_changed() -> None:
     _send(notices.PAGES, notices.AGENTS)
 
 
+def access_changed() -> None:
+    _send(notices.PAGES, notices.ACCESS)
+
+
 def stop_process(run: Run) -> None:
     _send(notices.WORKERS, f"stop {run.id}")
 

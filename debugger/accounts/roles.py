@@ -2,6 +2,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+ROLES = ("viewer", "approver", "developer")
+RESERVED = ("owner", "forkpoint")  # the audit trail's names for the token's holder and for Forkpoint itself
+
 
 @dataclass(frozen=True)
 class Person:
@@ -11,6 +14,10 @@ class Person:
     role: str
 
     @property
+    def may_read(self) -> bool:
+        return self.role in ROLES
+
+    @property
     def may_decide(self) -> bool:
         return self.role in ("approver", "developer")
 
@@ -18,6 +25,10 @@ class Person:
     def may_develop(self) -> bool:
         """Whether they may make Forkpoint run code."""
         return self.role == "developer"
+
+    @property
+    def is_owner(self) -> bool:
+        return self == OWNER
 
 
 OWNER = Person("owner", "developer")

@@ -1,4 +1,4 @@
-"""The data folder: the database, the token, and the lock that one `serve` holds."""
+"""The data folder: the database, the token, and the locks that give it to one process at a time."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ import hashlib
 import os
 import re
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 import platformdirs
 
@@ -26,26 +28,65 @@ def folder(given: str | None) -> Path:
 
 @contextmanager
 def locked(data: Path) -> Iterator[None]:
-    """Our own lock, because PostgreSQL's can outlast a killed server by seconds."""
+    """For `serve`. Our own lock, because PostgreSQL's can outlast a killed server by seconds."""
+    with _open(data, "serve.lock") as lock:
+        with _turn(data):
+            if not _take(lock):
+                lock.seek(0)
+                raise WrongMomentError(
+                    f"Another serve (process {lock.read()}) is already using {data}. Stop it, or choose another --data."
+                )
+            lock.truncate(0)
+            lock.write(str(os.getpid()))
+            lock.flush()
+        yield
+
+
+@contextmanager
+def borrowed(data: Path) -> Iterator[bool]:
+    """For another command: whether it has the folder, which it does unless `serve` has. The rest wait for it."""
+    with _turn(data), _open(data, "serve.lock") as lock:
+        yield _take(lock)
+
+
+@contextmanager
+def marked(data: Path) -> Iterator[None]:
+    """For a `serve` whose database is elsewhere. Any number of them can have the same folder."""
+    with _open(data, "elsewhere.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        yield
+
+
+def is_marked(data: Path) -> bool:
+    with _open(data, "elsewhere.lock") as lock:
+        return not _take(lock)
+
+
+@contextmanager
+def _turn(data: Path) -> Iterator[None]:
+    with _open(data, "command.lock") as lock:
+        if not _take(lock):
+            print(f"Waiting for another forkpoint command that is using {data}.", file=sys.stderr, flush=True)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _open(data: Path, name: str) -> TextIO:
     try:
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (data / "serve.lock").open("a+")
+        return (data / name).open("a+")
     except OSError as error:
         raise InvalidError(
             f"{data} cannot hold the data: {error.strerror}. Choose another folder with --data."
         ) from error
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            lock.seek(0)
-            raise WrongMomentError(
-                f"Another serve (process {lock.read()}) is already using {data}. Stop it, or choose another --data."
-            ) from None
-        lock.truncate(0)
-        lock.write(str(os.getpid()))
-        lock.flush()
-        yield
+
+
+def _take(lock: TextIO) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def token(data: Path) -> str:

@@ -5,6 +5,7 @@ import os
 import sys
 from importlib import import_module, metadata
 
+from debugger.accounts.roles import ROLES
 from runs import policy
 from runs.engine.errors import ForkpointError
 
@@ -45,12 +46,34 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument(
         "--port", type=_port, default=8642, help="the port to listen on; 0 takes a free one (default: 8642)"
     )
-    serve.add_argument(
-        "--data", metavar="DIR", help="where the database lives (default: one folder for each working folder)"
-    )
+    _add_data(serve)
     serve.add_argument("--no-browser", action="store_true", help="do not open the sign-in link")
     worker.add_argument("--ready-fd", type=int, help=argparse.SUPPRESS)
+    _add_people(commands.add_parser("people", help="add, list, change and remove the people who can sign in"))
     return top
+
+
+def _add_data(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--data", metavar="DIR", help="where the database lives (default: one folder for each working folder)"
+    )
+
+
+def _add_people(people: argparse.ArgumentParser) -> None:
+    actions = people.add_subparsers(dest="action", required=True)
+    for name, purpose in {
+        "add": "add a person; asks for their password, or reads it from standard input",
+        "list": "print each name and role",
+        "role": "change a person's role",
+        "password": "set a person's password, which signs them out",
+        "remove": "remove a person, with their tokens",
+    }.items():
+        action = actions.add_parser(name, help=purpose, description=purpose)
+        if name != "list":
+            action.add_argument("name", metavar="NAME")
+        if name in ("add", "role"):
+            action.add_argument("--role", required=True, choices=ROLES)
+        _add_data(action)
 
 
 def main() -> None:

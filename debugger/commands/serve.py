@@ -13,14 +13,13 @@ import sys
 import warnings
 import webbrowser
 from collections.abc import Callable, Iterator
-from importlib import import_module
 from urllib.parse import quote
 
 import psutil
 import uvicorn
 
 from debugger import folders, health
-from debugger.commands import data, starting
+from debugger.commands import data, preparing, starting
 from debugger.postgres.server import private_server
 from runs.engine.errors import InvalidError, UnavailableError
 from runs.engine.process import lifetime
@@ -36,20 +35,19 @@ def run(options: argparse.Namespace) -> None:
         signal.signal(number, _interrupt)
     if options.workers:
         starting.agents_named(options)  # a wrong TARGET is refused before anything starts
-    folder = data.folder(options.data)
+    preparing.check_settings()
+    folder, address = data.folder(options.data), os.environ.get("FORKPOINT_DATABASE_URL")
     with contextlib.ExitStack() as stack:
-        stack.enter_context(data.locked(folder))
+        stack.enter_context(data.marked(folder) if address else data.locked(folder))
         listener = stack.enter_context(_bind(options.host, options.port))
-        token = os.environ["FORKPOINT_TOKEN"] = os.environ.get("FORKPOINT_TOKEN") or data.token(folder)
         os.environ["FORKPOINT_ALLOWED_HOSTS"] = " ".join(
             [os.environ.get("FORKPOINT_ALLOWED_HOSTS", ""), *_names(options.host)]
         )
-        address = os.environ.get("FORKPOINT_DATABASE_URL")
         place = "the database at FORKPOINT_DATABASE_URL" if address else folder
         starting.open_database(address or stack.enter_context(private_server(folder)))
-        import_module("runs.chores").start()  # it needs Django to be set up
         host = "127.0.0.1" if options.host in _EVERYWHERE else _names(options.host)[0]
-        link = f"http://{host}:{listener.getsockname()[1]}/?token={quote(token, safe='')}"
+        base, token = preparing.start(folder, bool(address), f"http://{host}:{listener.getsockname()[1]}")
+        link = f"{base}/?token={quote(token, safe='')}"
 
         def ready() -> None:
             print(

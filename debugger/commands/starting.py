@@ -20,6 +20,7 @@ from runs.engine.loading.target import Target
 from runs.projects import environment, interpreter, manifest, targets
 
 _MIGRATION_LOCK = 0x464B504D
+_OUR_APPS = ("runs", "accounts", "webhooks")
 
 
 def agents_named(options: argparse.Namespace) -> list[Target]:
@@ -65,7 +66,8 @@ def _connect(address: str) -> psycopg.Connection:
 def _migrate() -> None:
     executor = MigrationExecutor(connection)
     known = executor.loader.disk_migrations or {}
-    if any(app == "runs" and (app, name) not in known for app, name in executor.loader.applied_migrations or {}):
+    applied = executor.loader.applied_migrations or {}
+    if any(app in _OUR_APPS and (app, name) not in known for app, name in applied):
         raise InvalidError(
             "A newer Forkpoint wrote this database. Upgrade Forkpoint, or choose other data with --data."
         )

@@ -12,7 +12,7 @@ from django.http import QueryDict
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 
-from debugger import access
+from debugger.live.door import TRY_AGAIN_LATER
 from debugger.showing import agent_page, run_list, run_page
 from runs.engine import notices
 from runs.engine.errors import NotFoundError
@@ -20,21 +20,15 @@ from runs.queries import runs
 
 logger = logging.getLogger(__name__)
 
-SIGNED_OUT = 4001
-TRY_AGAIN_LATER = 4013
-
 
 class PageConsumer(AsyncWebsocketConsumer):
     pace = 0.02  # the least time between two messages
 
     async def connect(self) -> None:
-        self._headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
+        self.person = self.scope["person"]
         self.query = QueryDict(self.scope["query_string"])
         self._due, self._sent = asyncio.Event(), dict[str, str]()
         self._sender: asyncio.Task[None] | None = None
-        if not await self._is_admitted():
-            await self.close()
-            return
         self.groups = await database_sync_to_async(self.listens_to, thread_sensitive=False)()
         for group in self.groups:
             await self.channel_layer.group_add(group, self.channel_name)
@@ -63,18 +57,10 @@ class PageConsumer(AsyncWebsocketConsumer):
         self._sent[name] = html
         return format_html('<hx-partial hx-target="#{}" hx-swap="innerMorph">{}</hx-partial>', name, html)
 
-    async def _is_admitted(self) -> bool:
-        admit = database_sync_to_async(access.person_at_socket, thread_sensitive=False)
-        self.person = await admit(self._headers, self.scope["session"])
-        return self.person is not None
-
     async def _keep_sending(self) -> None:
         try:
             while await self._due.wait():
                 self._due.clear()
-                if not await self._is_admitted():
-                    await self.close(SIGNED_OUT)
-                    return
                 if message := await database_sync_to_async(self.news, thread_sensitive=False)():
                     await self.send(message.encode("utf-8", "backslashreplace").decode())
                 await asyncio.sleep(self.pace)

@@ -6,6 +6,7 @@ WORKERS = "forkpoint_workers"  # payload: "stop RUN" or "reload"
 RUNS = "runs"
 AGENTS = "agents"
 APPROVALS = "approvals"
+ACCESS = "access"  # every socket is in it
 
 
 def run_group(run: object) -> str:

@@ -49,7 +49,9 @@ document.addEventListener("htmx:error", (event) => {
 });
 
 document.addEventListener("htmx:ws:close", (event) => {
-  if (event.detail.reason === "closed" && event.detail.code !== 1000 && !document.hidden) {
+  if (event.detail.code === 4001) {
+    Object.assign(document.getElementById("offline"), { textContent: "Signed out. Reload the page.", hidden: false });
+  } else if (event.detail.reason === "closed" && event.detail.code !== 1000 && !document.hidden) {
     document.getElementById("offline").hidden = false;
   }
 });

@@ -84,7 +84,7 @@ class Product:
         threading.Thread(target=lambda: [self.lines.append(line) for line in self.process.stdout], daemon=True).start()
         try:
             until(lambda: "?token=" in self.printed or self.process.poll() is not None, "the sign-in link", 600)
-            link = re.search(r"(http://\S+)/\?token=(\S+)", self.printed)
+            link = re.search(r"(https?://\S+)/\?token=(\S+)", self.printed)
             assert link, self.printed
         except BaseException:
             self.stop()

@@ -1,0 +1,104 @@
+"""Adding, changing and removing people, for the People page and the `people` command."""
+
+from __future__ import annotations
+
+import re
+
+from django.contrib.auth import authenticate, password_validation
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+
+from debugger.accounts import throttle
+from debugger.accounts.models import Account
+from debugger.accounts.roles import RESERVED, ROLES
+from runs import notify
+from runs.engine.errors import InvalidError, NotFoundError, WrongMomentError, nearest
+from runs.engine.text import printable
+
+# ASCII only, so that no name in the audit trail looks like another.
+_NAME = re.compile(r"[a-z0-9][a-z0-9.@+_-]{0,149}")
+
+
+def everyone() -> QuerySet[Account]:
+    return Account.objects.select_related("user").order_by("user__username")
+
+
+def get(name: str) -> Account:
+    found = everyone().filter(user__username=printable(_plain(name))).first()
+    if found is None:
+        names = everyone().values_list("user__username", flat=True)
+        raise NotFoundError(f"Nobody is called {name!r}. {nearest(name, names)}")
+    return found
+
+
+def add(name: str, role: str, password: str) -> Account:
+    user = User(username=_checked_name(name))
+    _check_role(role)
+    _give_password(user, password)
+    try:
+        with transaction.atomic():
+            user.save()
+            throttle.forget(user.username)
+            return Account.objects.create(user=user, role=role)
+    except IntegrityError:
+        raise WrongMomentError(f"Somebody is already called {user.username}. Choose another name.") from None
+
+
+def set_role(account: Account, role: str) -> None:
+    _check_role(role)
+    Account.objects.filter(pk=account.pk).update(role=role)
+    notify.access_changed()
+
+
+def set_password(account: Account, password: str) -> None:
+    """It signs them out everywhere, since Django binds each session to the password."""
+    _give_password(account.user, password)
+    User.objects.filter(pk=account.pk).update(password=account.user.password)
+    throttle.forget(account.user.username)
+    notify.access_changed()
+
+
+def remove(account: Account) -> None:
+    """Their decisions stay in the audit trail, under their name."""
+    account.user.delete()
+    notify.access_changed()
+
+
+def with_password(name: str, password: str) -> User | None:
+    name = printable(_plain(name))
+    throttle.count(name)
+    user = authenticate(username=name, password=password)
+    if user:
+        throttle.forget(name)
+    return user
+
+
+def _plain(name: str) -> str:
+    """Phones start a word with a capital, and end it with a space."""
+    return name.strip().lower()
+
+
+def _checked_name(typed: str) -> str:
+    name = _plain(typed)
+    if not _NAME.fullmatch(name):
+        raise InvalidError("A name is 1 to 150 ASCII letters, digits and . @ + _ -, and starts with a letter or digit.")
+    if name in RESERVED:
+        raise InvalidError(f"The name {name} is reserved for the audit trail. Choose another.")
+    return name
+
+
+def _check_role(role: str) -> None:
+    if role not in ROLES:
+        raise InvalidError(f"{role!r} is not a role. {nearest(role, ROLES)}")
+
+
+def _give_password(user: User, password: str) -> None:
+    if not password.isprintable():
+        raise InvalidError("This password has a character that cannot be typed into the sign-in page.")
+    try:
+        password_validation.validate_password(password, user)
+    except ValidationError as error:
+        raise InvalidError(" ".join(error.messages)) from None
+    user.set_password(password)

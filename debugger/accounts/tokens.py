@@ -1,0 +1,45 @@
+"""A person's API tokens. A token has whatever role its person has now."""
+
+from __future__ import annotations
+
+import secrets
+from datetime import timedelta
+
+from django.db import IntegrityError
+from django.utils import timezone
+
+from debugger.accounts.keys import digest
+from debugger.accounts.models import Account, Token
+from debugger.accounts.roles import Person
+from runs import notify
+from runs.engine.errors import InvalidError, NotFoundError, WrongMomentError
+
+PREFIX = "fp_"
+
+
+def make(account: Account, name: str) -> str:
+    """The token, which is not stored."""
+    name, token = name.strip(), PREFIX + secrets.token_urlsafe(32)
+    if not 0 < len(name) <= 100 or not name.isprintable():
+        raise InvalidError("Give the token a name of 1 to 100 characters, on one line.")
+    try:
+        account.tokens.create(name=name, digest=digest(token))
+    except IntegrityError:
+        raise WrongMomentError(f"You already have a token called {name}. Revoke it, or choose another name.") from None
+    return token
+
+
+def revoke(account: Account, key: str) -> None:
+    if not (key.isdecimal() and len(key) < 19 and account.tokens.filter(pk=int(key)).delete()[0]):
+        raise NotFoundError("There is no such token. It may have been revoked already.")
+    notify.access_changed()
+
+
+def person_with(token: str) -> Person | None:
+    found = Token.objects.select_related("account__user").filter(digest=digest(token)).first()
+    if found is None:
+        return None
+    now = timezone.now()
+    if found.used_at is None or now - found.used_at > timedelta(minutes=1):
+        Token.objects.filter(pk=found.pk).update(used_at=now)
+    return found.account.person

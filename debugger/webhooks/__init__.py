@@ -1,0 +1,1 @@
+"""Tells another service about new approvals and ended runs."""
