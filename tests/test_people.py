@@ -55,7 +55,9 @@ def test_a_change_of_access_holds_at_once_on_open_sockets_too(product, owner):
 
     with person.socket("/ws/agents/") as by_cookie, person.socket("/ws/agents/", by_token=True) as by_token:
         assert "/agents/start/" not in by_cookie.recv(30)
-        person.submit("/account/", do="revoke", token=re.search(r'"token" value="(\d+)', person.get("/account/").text)[1])
+        person.submit(
+            "/account/", do="revoke", token=re.search(r'"token" value="(\d+)', person.get("/account/").text)[1]
+        )
         assert person.api("GET", "/runs").status_code == 401 and closing_code(by_token) == SIGNED_OUT
         person.make_token()
         assert person.api("GET", "/runs").status_code == 200 and by_cookie.ping().wait(30)

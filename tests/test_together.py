@@ -25,9 +25,8 @@ def receiver():
 
 @pytest.fixture(scope="module")
 def settings(product, receiver):
-    product.sql("create database together")
-    yield {"FORKPOINT_DATABASE_URL": f"{product.database} dbname=together", "FORKPOINT_TOKEN": None, **receiver.settings}
-    product.sql("drop database together with (force)")
+    with product.another_database("together") as database:
+        yield {"FORKPOINT_DATABASE_URL": database, "FORKPOINT_TOKEN": None, **receiver.settings}
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,15 @@
 """Signed notices of new approvals and ended runs."""
 
+import socket
+
 import psycopg
 import pytest
 
 from debugger import address
-from debugger.webhooks.receiver import configured
+from debugger.webhooks import receiver as posting
 from runs.engine.errors import InvalidError
 from tests.conftest import AGENTS
-from tests.support.product import Product, is_gone, until
+from tests.support.product import Product, until
 from tests.support.receiver import SECRET, Receiver
 
 CASES = f"{AGENTS}/graph_cases.py:make"
@@ -20,8 +22,14 @@ def receiver():
 
 
 @pytest.fixture(scope="module")
-def sender(receiver, tmp_path_factory):
-    with Product(CASES, data=tmp_path_factory.mktemp("webhooks") / "data", env=receiver.settings) as running:
+def settings(product, receiver):
+    with product.another_database("webhooks") as database:
+        yield {"FORKPOINT_DATABASE_URL": database, **receiver.settings}
+
+
+@pytest.fixture(scope="module")
+def sender(settings, tmp_path_factory):
+    with Product(CASES, data=tmp_path_factory.mktemp("webhooks"), env=settings) as running:
         yield running
 
 
@@ -38,7 +46,9 @@ def test_a_new_approval_and_an_ended_run_arrive_signed_as_the_api_shows_them(sen
     [ended] = receiver.deliveries("run.ended", run.id)
     assert ended["data"] == run.fields and ended["link"] == f"{sender.address}{run.path}/"
 
-    failed = sender.start("make", config={"case": "no such case"}).wait("failed")
+    prying = {"case": "settings_seen", "api_key": {"$env": "FORKPOINT_WEBHOOK_SECRET"}}
+    failed = sender.start("make", config=prying).wait("failed")
+    assert "names the variable FORKPOINT_WEBHOOK_SECRET" in failed["error"]
     assert receiver.deliveries("run.ended", failed.id)[0]["data"] == failed.fields
 
 
@@ -61,22 +71,29 @@ def test_an_event_that_fails_for_a_day_is_given_up_and_no_redirect_is_followed(s
     assert {event["path"] for event in receiver.taken} == {"/hook"}
 
 
-def test_retries_survive_kill_9_and_the_deletion_of_the_run(sender, receiver):
+def test_retries_survive_kill_9_and_the_deletion_of_the_run(sender, receiver, settings):
     receiver.status = 500
     run, approval = asking(sender)
     failures = receiver.deliveries("approval.created", approval["id"], answered=500, count=2)
     sender.ask("DELETE", run.path, expect=204)
-    processes = sender.descendants()
     sender.process.kill()
-    until(lambda: all(map(is_gone, processes)))
+    sender.process.wait()
 
     receiver.status = 204
-    with Product("--workers=0", data=sender.data, env=receiver.settings) as again:
+    with Product("--workers=0", data=sender.data, env=settings) as again:
         [created] = receiver.deliveries("approval.created", approval["id"])
         assert created["data"] == approval and {event["id"] for event in failures} == {created["id"]}
         assert receiver.deliveries("run.ended", run.id)[0]["data"]["status"] == "cancelled"
         until(lambda: not again.sql("select from webhooks_event"))
     assert "Traceback" not in sender.printed + again.printed
+
+
+def test_a_receiver_that_is_silent_or_down_is_a_failure_with_a_reason(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent, monkeypatch.context() as briefly:
+        briefly.setattr(posting, "TIMEOUT", 0.2)
+        target = posting.Receiver(f"http://127.0.0.1:{silent.getsockname()[1]}/", b"key")
+        assert target.post("msg_1", b"{}") == "the receiver did not answer in 0.2 s"
+    assert target.post("msg_1", b"{}").startswith("ConnectError")
 
 
 def test_without_a_url_nothing_is_kept(product):
@@ -100,5 +117,5 @@ def test_a_wrong_setting_is_refused_and_not_quoted(monkeypatch, name, value, rea
     monkeypatch.setenv("FORKPOINT_WEBHOOK_SECRET", SECRET)
     monkeypatch.setenv(name, value)
     with pytest.raises(InvalidError, match=reason) as refusal:
-        configured(), address.public()
+        posting.configured(), address.public()
     assert "hunter2" not in str(refusal.value)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -20,7 +19,6 @@ from runs.engine.errors import ForkpointError, InvalidError
 
 Context = dict[str, Any]
 
-INBOX = "/approvals/"
 _form_page = require_http_methods(["GET", "HEAD", "POST"])
 
 
@@ -38,7 +36,8 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     if user is None:
         return access.sign_in_page(request, wanted, "That name and password do not match.")
     identity.sign_in(request, user)
-    return HttpResponseRedirect(INBOX if wanted == "/" and people.get(user.username).role == "approver" else wanted)
+    wants_inbox = wanted == "/" and people.get(user.username).role == "approver"
+    return HttpResponseRedirect(reverse("approvals") if wants_inbox else wanted)
 
 
 @require_POST
@@ -96,7 +95,7 @@ def _change_password(request: HttpRequest, own: Account) -> None:
     if not people.with_password(own.user.username, current):
         raise InvalidError("That is not your current password.")
     people.set_password(own, new)
-    update_session_auth_hash(request, own.user)
+    identity.sign_in(request, own.user)
 
 
 def _change_people(form: QueryDict) -> str:

@@ -68,6 +68,7 @@ class Product:
     def __init__(self, *arguments, data, cwd=None, command=FORKPOINT, env=None, first_start=False, **options):
         """A new data folder gets a copy of an empty database, unless the test is about the first start."""
         self.data, self.lines, self._idle = Path(data), [], []
+        self._elsewhere = (env or {}).get("FORKPOINT_DATABASE_URL")
         has_own_database = {"FORKPOINT_DATABASE_URL", "FORKPOINT_POSTGRES_BIN"} & set(env or {})
         if not (first_start or has_own_database or self.data.exists()):
             clusters.copy_to(self.data, lambda data: Product("--workers=0", data=data, first_start=True).stop())
@@ -116,8 +117,17 @@ class Product:
 
     @property
     def database(self):
+        if self._elsewhere:
+            return self._elsewhere
         sockets = (self.data / "postgres/cluster/postmaster.pid").read_text().splitlines()[4]
         return f"host={sockets} user=forkpoint dbname=postgres"
+
+    @contextlib.contextmanager
+    def another_database(self, name):
+        """An empty one in the same PostgreSQL, for FORKPOINT_DATABASE_URL."""
+        self.sql(f"create database {name}")
+        yield f"{self.database} dbname={name}"
+        self.sql(f"drop database {name} with (force)")
 
     def sql(self, query, *params):
         connection = self._connection()
