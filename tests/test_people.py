@@ -2,15 +2,16 @@
 
 import re
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import clusters
 from tests.support.people import PASSWORD, Visitor, closing_code, join, owner_of, problem, remove_everyone
-from tests.support.product import FORKPOINT, Product, environment
+from tests.support.product import FORKPOINT, Product, environment, until
 
-SIGNED_OUT, CONNECT_AGAIN = 4001, 4013
+SIGNED_OUT, NEW_ROLE = 4001, 4002
 
 
 @pytest.fixture
@@ -24,6 +25,15 @@ def people(*arguments, data, typed=""):
     command = [*FORKPOINT, "people", *arguments, f"--data={data}"]
     done = subprocess.run(command, input=typed, env=environment(), capture_output=True, text=True, timeout=90)
     return done.returncode, done.stdout + done.stderr
+
+
+@contextmanager
+def connecting(page):
+    """Waits until the next page has had its first message."""
+    heard = []
+    page.once("websocket", lambda socket: socket.once("framereceived", lambda frame: heard.append(frame)))
+    yield
+    until(lambda: page.wait_for_timeout(1) or heard, "the page's socket")  # Playwright hears only during a call
 
 
 def test_a_wrong_name_role_or_password_is_refused_with_the_reason(owner):
@@ -51,7 +61,7 @@ def test_a_change_of_access_holds_at_once_on_open_sockets_too(product, owner):
         assert "/agents/start/" in socket.recv(30)
         owner.submit("/people/", do="role", name="changing", role="viewer")
         assert person.api("POST", "/runs", start).status_code == 403
-        assert closing_code(socket) == CONNECT_AGAIN
+        assert closing_code(socket) == NEW_ROLE
 
     with person.socket("/ws/agents/") as by_cookie, person.socket("/ws/agents/", by_token=True) as by_token:
         assert "/agents/start/" not in by_cookie.recv(30)
@@ -111,7 +121,7 @@ def test_the_command_works_with_no_serve_and_leaves_nothing_running(tmp_path):
     assert not (data / "postgres/cluster/postmaster.pid").exists()
 
 
-def test_a_person_is_added_signs_in_and_is_cut_off_in_the_browser(page, chromium, product, owner):
+def test_a_person_is_added_signs_in_gets_a_new_role_and_is_cut_off_in_the_browser(page, chromium, product, owner):
     page.get_by_role("button", name="Account: owner").click()
     page.get_by_role("link", name="People").click()
     page.locator("#add").get_by_label("Name").fill("clicking")
@@ -126,10 +136,15 @@ def test_a_person_is_added_signs_in_and_is_cut_off_in_the_browser(page, chromium
         theirs.get_by_label("Password").fill(PASSWORD)
         theirs.get_by_role("button", name="Sign in").click()
         theirs.get_by_label("Token name").fill("nightly")
-        with theirs.expect_websocket() as opening:
+        with connecting(theirs):
             theirs.get_by_role("button", name="Make token").click()
         expect(theirs.locator("#new-token")).to_contain_text("fp_")
-        assert opening.value.url.endswith("/ws/approvals/count/")
+
+        page.locator("[data-person=clicking] summary").click()
+        page.get_by_label("Role of clicking").select_option("approver")
+        with connecting(theirs):
+            page.get_by_role("button", name="Change role").click()
+        expect(theirs.get_by_role("heading", level=1)).to_have_text("clicking approver")
 
         page.locator("[data-person=clicking] summary").click()
         page.get_by_label("End their access").check()

@@ -96,7 +96,9 @@ def test_a_receiver_that_is_silent_or_down_is_a_failure_with_a_reason(monkeypatc
     assert target.post("msg_1", b"{}").startswith("ConnectError")
 
 
-def test_without_a_url_nothing_is_kept(product):
+def test_once_no_server_has_the_url_nothing_is_kept(product):
+    product.sql("insert into webhooks_subscription values (1, now() - interval '31 seconds')")
+    until(lambda: "FORKPOINT_WEBHOOK_URL is no longer set" in product.printed)
     product.finished("counter")
     assert product.sql("select from webhooks_event") == []
 

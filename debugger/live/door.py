@@ -21,6 +21,7 @@ Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Message, Receive, Send], Awaitable[None]]
 
 SIGNED_OUT = 4001
+NEW_ROLE = 4002
 TRY_AGAIN_LATER = 4013
 
 
@@ -52,7 +53,7 @@ class _Visit:
         self.person: Person | None = None
 
     async def is_allowed(self) -> bool:
-        """Closes the socket if not. A page whose person has a new role connects again, and is drawn for that role."""
+        """Closes the socket if not, with a code that tells the page why."""
         ask = database_sync_to_async(access.person_at_socket, thread_sensitive=False)
         try:
             person = await ask(self._headers, self._session)
@@ -61,7 +62,7 @@ class _Visit:
             return False
         self.person = self.person or person
         if person is None or person != self.person:
-            await self._close(TRY_AGAIN_LATER if person else SIGNED_OUT)
+            await self._close(NEW_ROLE if person else SIGNED_OUT)
         return not self._is_closed
 
     async def watch(self, change: Receive) -> None:

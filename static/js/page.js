@@ -51,6 +51,8 @@ document.addEventListener("htmx:error", (event) => {
 document.addEventListener("htmx:ws:close", (event) => {
   if (event.detail.code === 4001) {
     Object.assign(document.getElementById("offline"), { textContent: "Signed out. Reload the page.", hidden: false });
+  } else if (event.detail.code === 4002) {
+    location.replace(location.pathname + location.search); // a new role; reload() would send a form again
   } else if (event.detail.reason === "closed" && event.detail.code !== 1000 && !document.hidden) {
     document.getElementById("offline").hidden = false;
   }
