@@ -47,6 +47,7 @@ MIDDLEWARE = [
     "debugger.access.guard_host",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "debugger.pages.errors.RefuseWithoutDatabase",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",  # outside the next, whose sign-in form needs its cookie

@@ -6,15 +6,18 @@ import logging
 import threading
 from collections.abc import Callable
 
+from django.conf import settings
 from django.db import DatabaseError, InterfaceError, close_old_connections
 
+from runs import availability, notify
 from runs.actions import deciding
-from runs.queries import approvals
+from runs.queries import agents, approvals
 
 logger = logging.getLogger(__name__)
 
 INTERVAL = 0.5
 _warned: set[str] = set()
+_workers: set[int] = set()
 
 
 def warn_of_typos() -> None:
@@ -23,10 +26,20 @@ def warn_of_typos() -> None:
         logger.warning(warning)
 
 
-CHORES: list[Callable[[], None]] = [deciding.expire_overdue, warn_of_typos]
+def announce_lost_workers() -> None:
+    """A worker that dies tells nobody, and pages say whether a run has one."""
+    workers = set(agents.live_workers())
+    if _workers - workers:
+        notify.agents_changed()
+    _workers.clear()
+    _workers.update(workers)
+
+
+CHORES: list[Callable[[], None]] = [deciding.expire_overdue, warn_of_typos, announce_lost_workers]
 
 
 def start(*more: Callable[[], None]) -> None:
+    availability.watch(settings.DATABASE_URL, "web server")
     for chore in (*CHORES, *more):
         threading.Thread(target=_repeat, args=[chore], name=chore.__name__, daemon=True).start()
 
@@ -35,7 +48,8 @@ def _repeat(chore: Callable[[], None]) -> None:
     timer = threading.Event()
     while not timer.wait(INTERVAL):
         try:
-            chore()
+            if not availability.AWAY.is_set():
+                chore()
         except (DatabaseError, InterfaceError):
             pass  # the database is away, and what is due will still be due
         except Exception:

@@ -19,7 +19,7 @@ def access_changed() -> None:
 
 
 def stop_process(run: Run) -> None:
-    _send(notices.WORKERS, f"stop {run.id}")
+    _send(notices.WORKERS, f"stop {run.id} {run.holder or ''}")
 
 
 def reload_agents() -> None:

@@ -72,8 +72,10 @@ def test_a_failure_has_its_traceback_with_the_users_frames_first(case):
     assert first_lines[0] == "In your code:" and "graph_cases.py" in first_lines[1] and "1 / state" in first_lines[2]
 
 
-def test_a_process_that_dies_fails_its_run_with_the_reason(case):
-    assert "ended by SIGSEGV" in case("crashing", {"value": signal.SIGSEGV}).wait("failed")["error"]
+def test_a_step_that_kills_its_process_three_times_fails_its_run_with_the_reason(case):
+    run = case("crashing", {"value": signal.SIGSEGV}).wait("failed")
+    assert run["error"] == "The same step ended its process 3 times. The agent's process was ended by SIGSEGV."
+    assert run.logs("note").count("goes on from its last checkpoint") == 2
 
 
 def test_a_change_made_in_place_is_in_the_checkpoint(case):

@@ -40,22 +40,16 @@ def test_ctrl_c_leaves_nothing_behind_and_a_restart_has_everything(tmp_path):
         assert done.fork(2).wait("finished").output == done.output
 
 
-def test_after_kill_9_nothing_stays_and_the_data_opens(tmp_path):
+def test_after_kill_9_nothing_stays_and_a_run_goes_on_by_itself(tmp_path):
     with Product(COUNTER, data=tmp_path / "data") as first:
         going = first.start("graph", {"to": 1, "gates": str(tmp_path)})
         until(lambda: "counting 1" in going.logs())
         processes = first.descendants()
         first.process.kill()
     with Product(COUNTER, data=tmp_path / "data") as going.product:
-        assert going.read()["status"] == "paused"
         until(lambda: all(map(is_gone, processes)), patience=15)
-
-        worker = next(
-            child for child in psutil.Process(going.product.process.pid).children() if "worker" in child.cmdline()
-        )
-        worker.kill()
         (tmp_path / "1").touch()
-        assert going.do("resume").wait("finished").output["n"] == 1
+        assert going.wait("finished").output["n"] == 1
 
 
 def test_a_second_serve_or_a_port_in_use_gets_one_line(product, tmp_path):
@@ -93,7 +87,8 @@ def test_a_web_server_and_a_worker_can_run_apart(tmp_path):
                 worker.send_signal(signal.SIGINT)
         assert worker.returncode == 0
         assert "No worker has the agent" in run.refusal(1, expect=503)
-        assert web.start("graph").read()["status"] == "queued"
+        waiting = web.start("graph").read()
+        assert (waiting["status"], waiting["note"]) == ("queued", "No worker has graph. The run starts when one does.")
 
 
 def test_without_postgresql_on_the_machine_it_comes_from_conda_forge(tmp_path):

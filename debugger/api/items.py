@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from debugger.api.bodies import Page
 from runs.engine.masking import hide_settings
 from runs.models import Agent, Approval, Call, Checkpoint, Decision, Run
-from runs.queries import approvals, stores, values
+from runs.queries import agents, approvals, stores, values
 
 Item = dict[str, Any]
 
@@ -31,6 +31,7 @@ def run(row: Run) -> Item:
         "status": row.status,
         "output": _json(row.output),
         "error": row.error,
+        "note": agents.lack_of_worker(row) or row.note or None,
         "parent": {"run": str(row.parent_id), "checkpoint": row.forked_at} if row.parent_id else None,
         "usage": {"input_tokens": row.input_tokens, "output_tokens": row.output_tokens},
         "config": hide_settings(row.config),

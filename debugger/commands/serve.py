@@ -18,16 +18,13 @@ from urllib.parse import quote
 import psutil
 import uvicorn
 
-from debugger import folders, health
-from debugger.commands import data, preparing, starting
+from debugger import health
+from debugger.commands import children, data, preparing, starting
 from debugger.postgres.server import private_server
-from runs.engine.errors import InvalidError, UnavailableError
-from runs.engine.process import lifetime
+from runs.engine.errors import InvalidError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EVERYWHERE = ("0.0.0.0", "::")
-# Not `-m`, which would find a `debugger` or `runs` package in the user's working folder first.
-_WORKER = "import sys; sys.path.append(sys.argv.pop(1)); from debugger.commands.main import main; main()"
 
 
 def run(options: argparse.Namespace) -> None:
@@ -102,8 +99,6 @@ async def _serve(options: argparse.Namespace, listener: socket.socket, ready: Ca
 
 
 async def _keep_worker(options: argparse.Namespace, web: _Web, ready: Callable[[], None]) -> None:
-    """Starts the worker again if it dies, as long as it comes up."""
-
     async def announce() -> None:
         while not web.started:
             await asyncio.sleep(0.01)
@@ -114,42 +109,7 @@ async def _keep_worker(options: argparse.Namespace, web: _Web, ready: Callable[[
     if not options.workers:
         await announce()
         await asyncio.Event().wait()
-    while True:
-        ours, theirs = socket.socketpair()
-        with ours:
-            with theirs:
-                worker = await _start_worker(options, theirs.fileno())
-            try:
-                ours.setblocking(False)
-                if not await asyncio.get_running_loop().sock_recv(ours, 16):
-                    raise UnavailableError("The worker could not start, for the reason above.")
-                await announce()
-                print(f"The worker ended with code {await worker.wait()}. Starting another.", file=sys.stderr)
-            finally:
-                await _stop(worker)
-
-
-async def _start_worker(options: argparse.Namespace, ready: int) -> asyncio.subprocess.Process:
-    flags = [f"--{name}={value}" for name in ("python", "setup", "workers") if (value := getattr(options, name))]
-    command = [sys.executable, "-P", "-c", _WORKER, str(folders.IMPORT_ROOT), "worker", f"--ready-fd={ready}", *flags]
-    return await asyncio.create_subprocess_exec(
-        *command,
-        *(["--", *options.targets] if options.targets else []),
-        stdin=asyncio.subprocess.DEVNULL,
-        pass_fds=[ready],
-        start_new_session=True,
-        preexec_fn=lambda: lifetime.end_with_parent(signal.SIGTERM),
-    )
-
-
-async def _stop(worker: asyncio.subprocess.Process) -> None:
-    if worker.returncode is None:
-        worker.terminate()
-        try:
-            await asyncio.wait_for(worker.wait(), 10)
-        except TimeoutError:
-            worker.kill()
-            await worker.wait()
+    await children.keep_worker(options, announce)
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -8,6 +8,7 @@ from typing import Any
 import psycopg
 from channels.layers import InMemoryChannelLayer
 
+from runs import availability
 from runs.engine import notices
 
 _WAKE = {"type": "wake"}
@@ -16,7 +17,7 @@ _WAKE = {"type": "wake"}
 class NotifyLayer(InMemoryChannelLayer):
     def __init__(self, database: str, **options: Any) -> None:
         super().__init__(group_expiry=1 << 30, **options)
-        self._database = database
+        self._database = availability.impatient(database)
         self._listener: asyncio.Task[None] | None = None
 
     async def group_add(self, group: str, channel: str) -> None:
@@ -33,6 +34,7 @@ class NotifyLayer(InMemoryChannelLayer):
                     async for notice in connection.notifies():
                         await self._wake(notice.payload.split())
             except psycopg.OperationalError:
+                await self._wake(list(self.groups))  # a socket that finds no database closes, and its page says so
                 await asyncio.sleep(0.25)
 
     async def _wake(self, groups: list[str]) -> None:

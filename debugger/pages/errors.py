@@ -2,13 +2,28 @@
 
 from __future__ import annotations
 
+import logging
+import sys
+
 from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
+from runs import availability
+from runs.engine import outages
 from runs.engine.errors import ForkpointError
 from runs.engine.text import printable
+
+logger = logging.getLogger(__name__)
+
+DATABASE_AWAY = "The database does not answer. Try again in a moment: runs go on by themselves once it is back."
+FULL_DISK = "The database's disk is full, so nothing was stored. Free some space, then try again."
+
+
+class RefuseWithoutDatabase(MiddlewareMixin):
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+        return _unavailable(request, DATABASE_AWAY) if availability.AWAY.is_set() else None
 
 
 class ShowErrors(MiddlewareMixin):
@@ -27,7 +42,19 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if (error := sys.exception()) and outages.is_outage(error):
+        logger.warning("A request failed: %s", outages.reason_of(error))
+        return _unavailable(request, FULL_DISK if outages.is_full_disk(error) else DATABASE_AWAY)
     return _show(request, 500, "Forkpoint failed to answer. The terminal that runs `serve` has the reason.")
+
+
+def _unavailable(request: HttpRequest, detail: str) -> HttpResponse:
+    response = (
+        HttpResponse(f"{detail}\n", "text/plain", 503) if request.path == "/healthz" else _show(request, 503, detail)
+    )
+    response["Retry-After"] = "1"
+    response._has_been_logged = True  # type: ignore[attr-defined]
+    return response
 
 
 def _show(request: HttpRequest, status: int, detail: str, path: str | None = None) -> HttpResponse:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import logging
 import os
 import pwd
 import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,8 +26,11 @@ from runs.engine.errors import UnavailableError
 from runs.engine.process import lifetime
 from runs.sockets import socket_folder
 
+logger = logging.getLogger(__name__)
+
 ROLE = "forkpoint"
 PATIENCE = 60
+_LOG_SEGMENT = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -51,9 +57,11 @@ class _Cluster:
                 **self.options,
             )
 
+    def last_words(self) -> str:
+        return " ".join(self.log.read_text(errors="replace").strip().splitlines()[-3:])
+
     def failure(self, what: str) -> UnavailableError:
-        last = " ".join(self.log.read_text(errors="replace").strip().splitlines()[-3:])
-        return UnavailableError(f"PostgreSQL could not {what}: {last} (see {self.log})")
+        return UnavailableError(f"PostgreSQL could not {what}: {self.last_words()} (see {self.log})")
 
 
 @contextmanager
@@ -78,7 +86,10 @@ def private_server(data: Path) -> Iterator[str]:
         if not version.is_file():
             _create(cluster, home)
         address = make_conninfo(host=sockets, port=5432, user=ROLE, dbname="postgres")
-        _start(cluster, sockets, address, stack)
+        keeper = _Keeper(cluster, sockets, address)
+        stack.callback(keeper.stop)
+        keeper.start()
+        keeper.watch()
         yield address
 
 
@@ -107,33 +118,84 @@ def _create(cluster: _Cluster, home: Path) -> None:
     (home / "new").rename(home / "cluster")
 
 
-def _start(cluster: _Cluster, sockets: str, address: str, stack: ExitStack) -> None:
-    settings = (
-        "listen_addresses=",
-        f'unix_socket_directories="{sockets}"',
-        "port=5432",
-        "max_connections=300",
-        "jit=off",
-    )
-    deadline, server = time.monotonic() + PATIENCE, None
-    while time.monotonic() < deadline:
-        if server is None or server.poll() is not None:
-            # A server that was killed with its `serve` can hold its lock for some seconds more.
-            if server and not any(
-                sign in cluster.log.read_text(errors="replace") for sign in ("lock file", "still in use")
-            ):
-                break
-            server = cluster.start(
-                "postgres", "-D", f"{cluster.folder}/cluster", *(f"--{setting}" for setting in settings)
-            )
-            stack.callback(_stop, server)
+class _Keeper:
+    """Starts the server, and again at the same address whenever it has ended."""
+
+    def __init__(self, cluster: _Cluster, sockets: str, address: str) -> None:
+        self._cluster, self._sockets, self._address = cluster, sockets, address
+        self._server: subprocess.Popen[bytes] | None = None
+        self._is_over, self._launching = threading.Event(), threading.Lock()
+
+    def start(self) -> None:
+        deadline = time.monotonic() + PATIENCE
+        self._launch()
+        while not self._answers():
+            has_ended = self._has_ended()
+            if time.monotonic() > deadline or (has_ended and not self._met_a_lock()):
+                raise self._cluster.failure("start")
+            if self._is_over.wait(0.05):
+                return
+            if has_ended:
+                self._launch()
+
+    def watch(self) -> None:
+        threading.Thread(target=self._watch, name="postgres", daemon=True).start()
+
+    def stop(self) -> None:
+        with self._launching:
+            self._is_over.set()
+        if self._server:
+            _stop(self._server)
+
+    def _watch(self) -> None:
+        said = ""
+        while not self._is_over.wait(1 if said else 0.1):
+            if not self._has_ended() or self._answers():  # someone else may have started it
+                said = ""
+                continue
+            if said != (reason := self._reason()):
+                logger.warning(said := reason)
+            with contextlib.suppress(UnavailableError, OSError):
+                self.start()
+                said = ""
+        threading.Event().wait()  # the system interrupts a server when the thread that started it ends
+
+    def _reason(self) -> str:
+        folder = self._cluster.log.parent
+        if shutil.disk_usage(folder).free < _LOG_SEGMENT:
+            return f"PostgreSQL has ended, and the disk of {folder} is full. It starts once there is space."
+        with contextlib.suppress(OSError):
+            return f"PostgreSQL has ended. Starting it again. Its last words: {self._cluster.last_words()}"
+        return "PostgreSQL has ended. Starting it again."
+
+    def _launch(self) -> None:
+        settings = (
+            "listen_addresses=",
+            f'unix_socket_directories="{self._sockets}"',
+            "port=5432",
+            "max_connections=300",
+            "jit=off",
+        )
+        with self._launching:
+            if not self._is_over.is_set():
+                self._server = self._cluster.start(
+                    "postgres", "-D", f"{self._cluster.folder}/cluster", *(f"--{setting}" for setting in settings)
+                )
+
+    def _has_ended(self) -> bool:
+        return self._server is None or self._server.poll() is not None
+
+    def _met_a_lock(self) -> bool:
+        """What is left of a killed server can hold its lock for some seconds more."""
+        log = self._cluster.log.read_text(errors="replace")
+        return any(sign in log for sign in ("lock file", "still in use")) and "No space" not in log
+
+    def _answers(self) -> bool:
         try:
-            psycopg.connect(address).close()
+            psycopg.connect(self._address, connect_timeout=5).close()
         except psycopg.OperationalError:
-            time.sleep(0.05)
-        else:
-            return
-    raise cluster.failure("start")
+            return False
+        return True
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:

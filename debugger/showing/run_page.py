@@ -58,7 +58,7 @@ def live_context(run: Run) -> dict[str, Any]:
         "run": run,
         "tokens": run.input_tokens + run.output_tokens,
         "code_changed": bool(agent and run.code and agent.code and agent.code != run.code),
-        "has_no_worker": run.status == Status.QUEUED and not agents.is_served(run.agent),
+        "lack_of_worker": agents.lack_of_worker(run),
         "family": family if len(family) > 1 else [],
         "open_steps": steps,
         "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),

@@ -60,11 +60,11 @@ def go_on(run: Run) -> None:
 
 def release(run: Run, status: str, note: str = "") -> None:
     """Takes a locked run from its process, which can write nothing more and is killed."""
+    notify.stop_process(run)
     run.status, run.note, run.holder = status, note, None
     Call.objects.filter(run=run, status="running").update(status="stopped")
     if run.has_ended:
         Approval.objects.filter(run=run, status="pending").update(status="withdrawn")
-    notify.stop_process(run)
 
 
 VERBS = {"pause": pause, "step": step, "resume": resume, "cancel": cancel}

@@ -1,7 +1,7 @@
 """The PostgreSQL NOTIFY channels. A notice is only a doorbell: the rows are the truth."""
 
 PAGES = "forkpoint_pages"  # payload: the groups to wake, separated by spaces
-WORKERS = "forkpoint_workers"  # payload: "stop RUN" or "reload"
+WORKERS = "forkpoint_workers"  # payload: "stop RUN HOLDER" or "reload"
 
 RUNS = "runs"
 AGENTS = "agents"

@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 
 from runs.engine.errors import InvalidError, NotFoundError, UnavailableError, nearest
 from runs.engine.text import printable
-from runs.models import Agent
+from runs.models import Agent, Run, Status
 
 WORKER_LOCKS = 0x464B50  # a worker holds the advisory lock (WORKER_LOCKS, its key) for as long as it lives
 
@@ -58,3 +58,12 @@ def forkable(name: str) -> Agent:
             f"No worker has the agent {name!r}, and a fork needs its code. Serve that agent, then try again."
         )
     return agent
+
+
+def lack_of_worker(run: Run) -> str:
+    """Why the run cannot go on, if that is the want of a worker."""
+    if run.status == Status.RUNNING and run.worker not in live_workers():
+        return f"Its worker does not answer. The run goes on when a worker that has {run.agent} does."
+    if run.status == Status.QUEUED and not is_served(run.agent):
+        return f"No worker has {run.agent}. The run {'starts' if run.head is None else 'goes on'} when one does."
+    return ""

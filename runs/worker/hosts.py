@@ -7,20 +7,24 @@ import contextlib
 import json
 import logging
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from runs.engine.errors import LoadError
 from runs.engine.loading import sources
 from runs.engine.loading.target import Target
 from runs.projects import environment, targets
 from runs.worker import records
-from runs.worker.processes import AgentProcess, Server, describe_exit
+from runs.worker.processes import AgentProcess, Event, KilledError, Server, load_error
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 LONGEST_TURN = 3
+MOST_KILLS = 3
 LOAD_TIMEOUT = float(os.environ.get("FORKPOINT_LOAD_TIMEOUT") or 120)
 
 
@@ -94,7 +98,7 @@ class Host:
                 if process.is_usable():
                     return process
                 self.kill(process)
-        return await self._load()
+        return await _despite_kills(self._load)
 
     def refill(self) -> None:
         """A script gets no spare, since importing it does things."""
@@ -141,15 +145,8 @@ class Host:
         self._stamps.update({self.target.source: sources.stamp(self.target.source)} if self.target.is_file else {})
         try:
             self._follow_project()
-            async with self._servers.turn():
-                process = await self._load()
+            process, described = await _despite_kills(self._load_and_describe)
             warning = environment.of(self.target).warning
-            async with self._patience(process):
-                described = await process.ask({"do": "describe"})
-            self._stamps.update(process.stamps)
-            if described["event"] != "answered":
-                self.kill(process)
-                raise LoadError(described.get("error") or describe_exit(described))
         except LoadError as error:
             logger.warning("%s does not load. %s", self.target.name, error)
             self._wants_spare = False
@@ -158,6 +155,17 @@ class Host:
             self._keep_as_spare(process)
             await records.agent_loaded(self.target, described["answer"], process.code, warning)
         self.has_loaded.set()
+
+    async def _load_and_describe(self) -> tuple[AgentProcess, Event]:
+        async with self._servers.turn():
+            process = await self._load()
+        async with self._patience(process):
+            described = await process.ask({"do": "describe"})
+        self._stamps.update(process.stamps)
+        if described["event"] != "answered":
+            self.kill(process)
+            raise load_error(described)
+        return process, described
 
     def _keep_as_spare(self, process: AgentProcess) -> None:
         async def ready() -> AgentProcess:
@@ -186,7 +194,7 @@ class Host:
         self._stamps = {**process.stamps, **self._stamps}
         if loaded["event"] != "loaded":
             self.kill(process)
-            raise LoadError(loaded.get("error") or describe_exit(loaded))
+            raise load_error(loaded)
         return process
 
     @contextlib.asynccontextmanager
@@ -203,3 +211,11 @@ class Host:
         except BaseException:
             self.kill(process)
             raise
+
+
+async def _despite_kills(load: Callable[[], Awaitable[T]]) -> T:
+    for _ in range(MOST_KILLS):
+        with contextlib.suppress(KilledError):
+            return await load()
+        await asyncio.sleep(0.2)  # for the death of a preloading server to be noticed
+    return await load()

@@ -8,64 +8,147 @@ import os
 import secrets
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any
 
 import procrastinate
 import psycopg
 
-from runs import jobs
-from runs.engine import notices
+from runs import availability, jobs
+from runs.engine import notices, outages
 from runs.engine.errors import UnavailableError
 from runs.engine.loading.target import Target
-from runs.queries.agents import WORKER_LOCKS
-from runs.worker import records
+from runs.worker import lease, records, recovering
 from runs.worker.hosts import Host, Servers
 from runs.worker.supervising import Supervisor
 
 CHECKS_AT_ONCE = 8
 GRACE_SECONDS = 5
 SLOW_AGENT_SECONDS = 15
+SWEEP_SECONDS = 0.5
 
 
 async def work(targets: list[Target], database: str, runs_at_once: int, ready: Callable[[], None]) -> None:
     """Until SIGINT or SIGTERM. Runs that are going are paused at their last checkpoint."""
-    key, servers = secrets.randbits(31), Servers()
+    key, servers, stopping = secrets.randbits(31), Servers(), asyncio.Event()
+    database = lease.sign_connections(database, key)
+    availability.watch(database, "worker")
     hosts = {target.name: Host(target, servers, database) for target in targets}
-    supervisor = Supervisor(hosts, key)
-    app = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=database, min_size=1, max_size=6))
-    app.task(name=jobs.RUN)(supervisor.run)
-    app.task(name=jobs.CHECK)(supervisor.check)
-    stopping = asyncio.Event()
+    supervisor = Supervisor(hosts, key, runs_at_once)
+    post = _Post(database, key, hosts, supervisor, runs_at_once)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
 
-    async with await psycopg.AsyncConnection.connect(database, autocommit=True) as connection, app.open_async():
-        await connection.execute("select pg_advisory_lock(%s, %s)", [WORKER_LOCKS, key])
-        await connection.execute(f"listen {notices.WORKERS}")
-        await records.pause_orphans()
-        await records.offer(targets, key)
-        await records.requeue(list(hosts))
-        duties = [
-            stopping.wait(),
-            _listen(connection, supervisor, hosts),
-            _tidy(servers, list(hosts.values()), ready),
-            _take_jobs(app, jobs.RUN, hosts, runs_at_once),
-            _take_jobs(app, jobs.CHECK, hosts, CHECKS_AT_ONCE),
-            *(host.watch() for host in hosts.values()),
-        ]
-        tasks = [asyncio.create_task(duty) for duty in duties]
+    duties = [
+        stopping.wait(),
+        post.keep(),
+        _tidy(servers, list(hosts.values()), ready),
+        *(_watch(host, post.has_offered) for host in hosts.values()),
+    ]
+    tasks = [asyncio.create_task(duty) for duty in duties]
+    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    _exit_within(GRACE_SECONDS)
+    tasks += supervisor.close()
+    for task in tasks:
+        task.cancel()
+    for host in hosts.values():
+        host.stop()
+    await servers.stop()
+    await asyncio.wait(tasks, timeout=GRACE_SECONDS / 2)
+    if not stopping.is_set():
+        raise UnavailableError(f"The worker stopped: {done.pop().exception()!r}")
+    await recovering.pause_all_of(key)
+
+
+class _Post:
+    """All that a worker does through lasting connections. It starts over whenever one of them is lost."""
+
+    def __init__(self, database: str, key: int, hosts: dict[str, Host], supervisor: Supervisor, at_once: int) -> None:
+        self._database, self._key, self._hosts = database, key, hosts
+        self._supervisor, self._at_once = supervisor, at_once
+        self.has_offered = asyncio.Event()
+
+    async def keep(self) -> None:
+        while True:
+            with _despite_outage():
+                async with lease.taken(self._database, self._key) as session:
+                    await _until_one_ends(lease.renew(session), self._listen(), self._sweep(), self._take_jobs())
+            await asyncio.sleep(availability.RETRY_SECONDS)
+
+    async def _listen(self) -> None:
+        async with await psycopg.AsyncConnection.connect(self._database, autocommit=True) as connection:
+            await connection.execute(f"listen {notices.WORKERS}")
+            await self._supervisor.catch_up()
+            async for notice in connection.notifies():
+                order, run, holder = [*notice.payload.split(), "", ""][:3]
+                if order == "stop":
+                    self._supervisor.stop(run, holder)
+                else:
+                    for host in self._hosts.values():
+                        host.reload()
+
+    async def _sweep(self) -> None:
+        await records.offer([host.target for host in self._hosts.values()], self._key, not self.has_offered.is_set())
+        self.has_offered.set()
+        await records.discard_abandoned()
+        workers, runs = lease.Suspects[int](), lease.Suspects[str]()
+        while True:
+            if gone := workers.overdue(await recovering.missing_workers()):
+                await recovering.take_over(gone)
+            jobless = await recovering.without_a_job(list(self._hosts))
+            if forgotten := runs.overdue(run for run in jobless if not self._supervisor.has(run)):
+                await recovering.enqueue(forgotten)
+            await asyncio.sleep(SWEEP_SECONDS)
+
+    async def _take_jobs(self) -> None:
+        """procrastinate stops at its first error, as on a full disk. That must not cost the lease."""
+        while True:
+            connector = procrastinate.PsycopgConnector(conninfo=self._database, min_size=1, max_size=6)
+            app = procrastinate.App(connector=connector)
+            app.task(name=jobs.RUN)(self._supervisor.run)
+            app.task(name=jobs.CHECK)(self._supervisor.check)
+            with _despite_outage():
+                async with app.open_async():
+                    await _until_one_ends(
+                        self._take(app, jobs.RUN, self._at_once), self._take(app, jobs.CHECK, CHECKS_AT_ONCE)
+                    )
+            await asyncio.sleep(1)
+
+    async def _take(self, app: procrastinate.App, job: str, at_once: int) -> None:
+        # It ends only when it fails, and its own clean-up can fail in other ways after that.
+        with contextlib.suppress(procrastinate.exceptions.ProcrastinateException):
+            await app.run_worker_async(
+                name=job,
+                queues=[jobs.queue(job, name) for name in self._hosts],
+                concurrency=at_once,
+                delete_jobs="always",
+                fetch_job_polling_interval=1,
+                shutdown_graceful_timeout=1,
+                install_signal_handlers=False,
+            )
+
+
+async def _until_one_ends(*duties: Coroutine[Any, Any, None]) -> None:
+    """The rest are cancelled. They are waited for only in an orderly end: in an outage they could take long."""
+    tasks = [asyncio.create_task(duty) for duty in duties]
+    done: set[asyncio.Task[None]] = set()
+    try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        supervisor.is_stopping = True
+    finally:
         for task in tasks:
             task.cancel()
-        for host in hosts.values():
-            host.stop()
-        await servers.stop()
-        _exit_within(GRACE_SECONDS)
-        await asyncio.wait(tasks, timeout=GRACE_SECONDS / 2)
-        if not stopping.is_set():
-            raise UnavailableError(f"The worker stopped: {done.pop().exception()!r}")
-        await records.pause_orphans(leaving=key)
+        if not done:
+            await asyncio.wait(tasks, timeout=GRACE_SECONDS / 3)
+    done.pop().result()
+
+
+@contextlib.contextmanager
+def _despite_outage() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not outages.is_outage(error):
+            raise
 
 
 def _exit_within(seconds: float) -> None:
@@ -75,26 +158,9 @@ def _exit_within(seconds: float) -> None:
     timer.start()
 
 
-async def _take_jobs(app: procrastinate.App, job: str, hosts: dict[str, Host], at_once: int) -> None:
-    await app.run_worker_async(
-        name=job,
-        queues=[jobs.queue(job, name) for name in hosts],
-        concurrency=at_once,
-        delete_jobs="always",
-        fetch_job_polling_interval=1,
-        shutdown_graceful_timeout=1,
-        install_signal_handlers=False,
-    )
-
-
-async def _listen(connection: psycopg.AsyncConnection, supervisor: Supervisor, hosts: dict[str, Host]) -> None:
-    async for notice in connection.notifies():
-        order, _, run = notice.payload.partition(" ")
-        if order == "stop":
-            supervisor.stop(run)
-        else:
-            for host in hosts.values():
-                host.reload()
+async def _watch(host: Host, has_offered: asyncio.Event) -> None:
+    await has_offered.wait()
+    await host.watch()
 
 
 async def _tidy(servers: Servers, hosts: list[Host], ready: Callable[[], None]) -> None:
@@ -106,5 +172,4 @@ async def _tidy(servers: Servers, hosts: list[Host], ready: Callable[[], None]) 
     ready()
     while True:
         await asyncio.sleep(3)
-        await records.pause_orphans()
         await servers.stop_unused()

@@ -27,6 +27,10 @@ _BOOT = str(Path(process.__file__).with_name("boot.py"))
 _LONGEST_LINE = 1 << 28
 
 
+class KilledError(LoadError):
+    """From outside, as far as can be told, so another try may well work."""
+
+
 class AgentProcess:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
@@ -42,7 +46,8 @@ class AgentProcess:
         started = await self.hear()
         if started["event"] != "started":
             return started
-        self._process = psutil.Process(started["pid"])
+        with contextlib.suppress(psutil.NoSuchProcess):  # its exit is the next event
+            self._process = psutil.Process(started["pid"])
         loaded = await self.ask({"target": asdict(target), "database": database})
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
         return loaded
@@ -63,8 +68,22 @@ class AgentProcess:
     def is_alive(self) -> bool:
         return self._process is not None and self._process.is_running()
 
+    def is_suspended(self) -> bool:
+        with contextlib.suppress(psutil.Error):
+            return self._process is not None and self._process.status() == psutil.STATUS_STOPPED
+        return False
+
+    def memory(self) -> int:
+        """Resident bytes, with those of all that it started."""
+        total = 0
+        with contextlib.suppress(psutil.Error):
+            for member in [self._process, *self._process.children(recursive=True)] if self._process else []:
+                with contextlib.suppress(psutil.Error):
+                    total += member.memory_info().rss
+        return total
+
     def is_usable(self) -> bool:
-        return self.is_alive() and sources.are_fresh(self.stamps | self.environment)
+        return self.is_alive() and not self.is_suspended() and sources.are_fresh(self.stamps | self.environment)
 
     def kill(self) -> None:
         """With all that it started, in its process group or not."""
@@ -92,6 +111,11 @@ def describe_exit(event: Event) -> str:
     return f"The agent's process exited with code {code}."
 
 
+def load_error(event: Event) -> LoadError:
+    was_killed = event["event"] == "exit" and event["code"] in (None, -signal.SIGKILL)
+    return (KilledError if was_killed else LoadError)(event.get("error") or describe_exit(event))
+
+
 class Server:
     """One for each interpreter and environment, since libraries read the environment as they load."""
 
@@ -110,7 +134,7 @@ class Server:
             await asyncio.shield(self._starting)  # others wait for it too, so giving up must not stop it
             return AgentProcess(*await asyncio.open_unix_connection(self._address, limit=_LONGEST_LINE))
         except OSError as error:
-            raise LoadError(f"No process could be started in {self._python}: {error}.") from error
+            raise KilledError(f"No process could be started in {self._python}: {error}.") from error
 
     async def _start(self) -> None:
         extra = await asyncio.to_thread(interpreter.extra_packages, self._python)
@@ -134,7 +158,9 @@ class Server:
             if line.startswith(b'{"error"'):
                 await started.wait()
                 raise LoadError(json.loads(line)["error"])
-        raise LoadError(f"{self._python} exited with code {await started.wait()} while it loaded LangGraph.")
+        code = await started.wait()
+        kind = KilledError if code == -signal.SIGKILL else LoadError
+        raise kind(f"{self._python} exited with code {code} while it loaded LangGraph.")
 
     def is_in_use(self) -> bool:
         if self._starting and not self._starting.done():

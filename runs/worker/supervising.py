@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import logging
 import os
 import weakref
 from dataclasses import dataclass
 
 from runs.engine.errors import LoadError
 from runs.models import Run, Status
-from runs.worker import records
+from runs.worker import records, recovering
+from runs.worker.attending import Attendance
 from runs.worker.hosts import Host
 from runs.worker.processes import AgentProcess, Event, describe_exit
+from runs.worker.transactions import FULL_DISK_SECONDS
+
+logger = logging.getLogger(__name__)
 
 KEEP_SECONDS = float(os.environ.get("FORKPOINT_KEEP_PAUSED") or 600)
 MOST_KEPT = 16
@@ -29,48 +34,85 @@ class _Kept:
 class Supervisor:
     """A run that pauses or waits gives its slot back, and keeps its process for a while."""
 
-    def __init__(self, hosts: dict[str, Host], worker: int) -> None:
+    def __init__(self, hosts: dict[str, Host], worker: int, at_once: int) -> None:
         self._hosts, self._worker = hosts, worker
-        self.is_stopping = False
+        self._is_closed = False
+        self._slots, self._probing = asyncio.Semaphore(at_once), asyncio.Lock()
+        self._taken: set[str] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         self._active: dict[str, tuple[Host, AgentProcess]] = {}
         self._kept: dict[str, _Kept] = {}
         self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
     async def run(self, run: str) -> None:
+        """The run outlives its job, which is aborted whenever the database is lost."""
+        if not self._is_closed:
+            task = asyncio.create_task(self._see_through(run))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+            await asyncio.wait([task])
+
+    def has(self, run: str) -> bool:
+        return run in self._taken
+
+    def close(self) -> list[asyncio.Task[None]]:
+        """Takes no more runs, and returns the tasks of those that it has."""
+        self._is_closed = True
+        return list(self._tasks)
+
+    async def catch_up(self) -> None:
+        """After a lost connection: orders to stop were missed, and kept processes have lost theirs too."""
+        for run in [run for run, kept in self._kept.items() if kept.process.has_run]:
+            self._drop_kept(run)
+        going = {run: process.holder for run, (_, process) in self._active.items() if process.has_run}
+        held = await recovering.still_held(list(going.values()))
+        for run, holder in going.items():
+            if holder not in held:
+                self.stop(run, holder)
+
+    async def _see_through(self, run: str) -> None:
         # A run can be resumed before the job that it paused in has returned.
-        async with self._turns.setdefault(run, asyncio.Lock()):
-            if not self.is_stopping and (row := await records.queued(run)):
-                try:
+        async with self._turns.setdefault(run, asyncio.Lock()), self._slots:
+            self._taken.add(run)
+            try:
+                if row := await records.queued(run):
+                    await self._wait_for_space(row)
                     await self._run(row, self._hosts[row.agent])
-                except LoadError as error:
-                    await records.fail_to_load(run, str(error))
-                except Exception as error:  # the job is not tried again, so the run must not wait for it
-                    await records.fail(run, f"The worker failed: {error!r}", status__in=(Status.QUEUED, Status.RUNNING))
-                    raise
+            except LoadError as error:
+                await records.fail_to_load(run, str(error))
+            except Exception as error:  # it would only happen again
+                logger.exception("Run %s could not be started.", run)
+                await records.fail(run, f"The worker failed: {error!r}", status=Status.QUEUED)
+                await records.fail(run, f"The worker failed: {error!r}", status=Status.RUNNING, worker=self._worker)
+            finally:
+                self._taken.discard(run)
+
+    async def _wait_for_space(self, row: Run) -> None:
+        if row.note == recovering.FULL_DISK:
+            await asyncio.sleep(FULL_DISK_SECONDS)
+            async with self._probing:
+                await recovering.wait_for_space()
 
     async def _run(self, row: Run, host: Host) -> None:
         key = str(row.id)
         process = self._take_kept(key, row.holder) or await host.take()
         self._active[key] = host, process
         try:
-            if not await records.claim(key, process.holder, self._worker, process.code):
-                event: Event = {"event": "parked"}
+            claimed = await records.claim(key, process.holder, self._worker, process.code, process.has_run)
+            asyncio.get_running_loop().call_later(0.25, host.refill)  # once the run has had its start
+            if not claimed:
+                event: Event = {"event": "parked" if process.has_run else "unused"}
             else:
-                asyncio.get_running_loop().call_later(0.25, host.refill)  # once the run has had its start
                 order = {"do": "go on"} if process.has_run else {"do": "run", "run": key, "holder": process.holder}
                 process.has_run = True
-                event = await process.ask(order)
+                event = await Attendance(key, process, claimed.spent).outcome(order)
         finally:
             del self._active[key]
         if event["event"] == "parked" and process in host.processes:
             self._keep(key, host, process)
             return
         host.kill(process)
-        if self.is_stopping:
-            return
-        await records.fail(
-            key, event.get("error") or describe_exit(event), holder=process.holder, status=Status.RUNNING
-        )
+        await _settle(key, process.holder, event)
 
     async def check(self, check: int) -> None:
         order = await records.order_of(check)
@@ -104,9 +146,11 @@ class Supervisor:
                 unless_kept.pop_all()
         return event
 
-    def stop(self, run: str) -> None:
-        self._drop_kept(run)
-        if run in self._active:
+    def stop(self, run: str, holder: str) -> None:
+        """The order can come late, when the run already has a new process."""
+        if (kept := self._kept.get(run)) and (kept.process.holder == holder or not kept.process.has_run):
+            self._drop_kept(run)
+        if run in self._active and self._active[run][1].holder == holder:
             host, process = self._active[run]
             host.kill(process)
 
@@ -130,3 +174,16 @@ class Supervisor:
         if kept := self._kept.pop(run, None):
             kept.expiry.cancel()
             kept.host.kill(kept.process)
+
+
+async def _settle(run: str, holder: str, event: Event) -> None:
+    """It changes nothing if the run has ended, or was taken from that process."""
+    if event["event"] == "stalled":
+        note = recovering.FULL_DISK if event["is_full"] else f"The database was lost. {recovering.GOES_ON}"
+        await recovering.interrupted(run, holder, note)
+    elif event["event"] == "suspended":
+        await recovering.interrupted(run, holder, f"The agent's process was suspended. {recovering.GOES_ON}")
+    elif event.get("error"):
+        await records.fail(run, event["error"], holder=holder, status=Status.RUNNING)
+    else:
+        await recovering.crashed(run, holder, describe_exit(event))

@@ -11,7 +11,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from ..loading.opening import Opened
-from ..recording.gate import SETTLE_SECONDS
+from ..recording.gate import COMPILED_BREAKPOINT, SETTLE_SECONDS
 from ..recording.session import Session
 from . import gists, internals, store
 
@@ -44,7 +44,7 @@ def run(session: Session, opened: Opened) -> tuple[Any, str]:
         elif not root.mark.next:
             return output, gists.of_output(output)
         elif session.gate.paused_at != session.saver.head:
-            session.gate.pause("Stopped at a breakpoint that the graph was compiled with.")
+            session.gate.pause(COMPILED_BREAKPOINT)
         session.gate.paused_at, session.was_interrupted = None, True
 
 

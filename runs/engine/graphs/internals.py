@@ -22,6 +22,7 @@ from langgraph._internal._typing import MISSING
 from langgraph.channels import DeltaChannel, UntrackedValue
 from langgraph.checkpoint.base import WRITES_IDX_MAP
 from langgraph.checkpoint.base import id as checkpoint_ids
+from langgraph.constants import START
 from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel, _algo, _checkpoint, _loop, _runner
 from langgraph.pregel.main import _coerce_context as coerce_context
@@ -102,6 +103,13 @@ class Loop:
     def next(self) -> list[str]:
         loop = self._loop
         return next_nodes(loop.checkpoint, loop.nodes, loop.channels, loop.managed)
+
+    def stops_between(self, ran: list[str], following: list[str]) -> bool:
+        """Whether `interrupt_after` or `interrupt_before` will stop it here."""
+        pairs = (self._loop.interrupt_after, ran), (self._loop.interrupt_before, following)
+        return any(
+            name != START if chosen == "*" else name in (chosen or ()) for chosen, nodes in pairs for name in nodes
+        )
 
     def _tasks(self) -> list[Any]:
         return list(getattr(self._loop, "tasks", {}).values())

@@ -178,7 +178,8 @@ class Watcher:
         # A subgraph's input is on the timeline once, as the state after `__start__`.
         is_plumbing = following == [START] and (scope.task is not None or scope.kind == "smolagents")
         sends = cells[internals.SENDS] if values.get(internals.SENDS) else None
-        return Snapshot(scope, cells, mark, not is_plumbing, "" if is_input else scope.step, gist, seconds, sends)
+        step, stops = "" if is_input else scope.step, loop.stops_between(ran, following)
+        return Snapshot(scope, cells, mark, not is_plumbing, step, gist, seconds, sends, stops)
 
     def _links(self, task: Task | None) -> list[Link]:
         if task is None:

@@ -13,6 +13,9 @@ import sys
 import threading
 from typing import Any, NoReturn
 
+import psycopg
+
+from .. import outages
 from ..edits import operations
 from ..errors import ForkpointError
 from ..forking.edited import Order
@@ -24,6 +27,7 @@ from ..loading.target import Target
 from ..masking import SECRETS
 from ..recording.database import Database
 from ..recording.recorder import Recorder, RunRow
+from ..recording.retreat import Retreat
 from ..recording.session import Session
 from ..text import storable
 from .streams import STREAMS
@@ -96,10 +100,20 @@ class _Child:
                 fork.store(run, order["status"])
                 return {}
 
+    def _session(self, run_id: str, holder: str) -> Session:
+        try:
+            database = Database(self._address)
+            return Session(Recorder(database, RunRow.read(database, run_id), holder, self._wire), self._wire.park)
+        except psycopg.Error as error:
+            if not outages.is_outage(error):
+                self._wire.leave(f"The run could not be read: {error}")
+            retreat = Retreat(self._wire)
+            retreat.begin(error)
+            retreat.stop()
+
     def _run(self, found: Found, run_id: str, holder: str) -> None:
-        database = Database(self._address)
-        run = RunRow.read(database, run_id)
-        session = Session.current = Session(Recorder(database, run, holder, self._wire.leave), self._wire.park)
+        session = Session.current = self._session(run_id, holder)
+        run = session.run
         STREAMS.pull()
         STREAMS.listener, session.output.pull = session.output.print, STREAMS.pull
         session.output.start()

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp
 
+from .. import outages
 from ..approvals.desk import without_blocking
 from ..masking import SECRETS
 from ..text import one_line, storable
 from . import effects, failures, speech
 from .activity import CALLS, Task
 from .clearing import Attempt, Clearing
+from .database import Database
 from .gate import Gate
 from .journal import Recorded
 from .output import Output
@@ -24,6 +27,29 @@ from .requests import Request, signature
 Tokens = tuple[int, int]
 
 _OUTCOME = ("status", "result", "raised", "changed", "error")
+_STILL_RUNNING = "select 1 from runs_call where id = %s and status = 'running'"
+
+
+@dataclass(frozen=True)
+class _Ending:
+    status: str
+    seconds: float
+    raised: Exception | None
+    arguments: dict[str, Any]
+    before: dict[str, str]
+
+    @property
+    def is_its_own(self) -> bool:
+        """False if losing the database may be what ended the call, which then counts as cut short."""
+        return self.status != "stopped" and not outages.is_outage(self.raised)
+
+    def columns(self, database: Database) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "seconds": self.seconds,
+            "raised": None if self.raised is None else effects.raised(database, self.raised),
+            "changed": effects.changed_arguments(database, self.arguments, self.before),
+        }
 
 
 class Call:
@@ -65,10 +91,12 @@ class Calls:
     def making(self, task: Task, request: Request) -> AbstractContextManager[Call]:
         """Blocks first, if the call waits for a person."""
         SECRETS.learn_environment()
+        self._recorder.retreat.give_up_enclosing()
         return self._making(self._clearing.cleared(self._clearing.attempt(task, request)))
 
     async def making_later(self, task: Task, request: Request) -> AbstractContextManager[Call]:
         SECRETS.learn_environment()
+        self._recorder.retreat.give_up_enclosing()
         attempt = self._clearing.attempt(task, request)
         if attempt.needs_a_person:
             return self._making(await without_blocking(lambda: self._clearing.cleared(attempt)))
@@ -87,22 +115,24 @@ class Calls:
 
     @contextmanager
     def _live(self, attempt: Attempt) -> Iterator[Call]:
-        arguments = attempt.content if attempt.request.kind == "tool" else {}
-        call = self._begin(attempt, attempt.key, source="live", status="running")
-        started, before = time.monotonic(), effects.mutable_arguments(self._database, arguments)
-        status, raised = "stopped", None
-        try:
-            yield call
-            status = "failed" if call.error else "finished"
-            call.cell = self._database.encoder().exact(call.result)
-        except GraphBubbleUp:
-            raise
-        except Exception as error:
-            status, call.error, raised = "failed", failures.traceback_of(error), effects.raised(self._database, error)
-            raise
-        finally:
-            changed = effects.changed_arguments(self._database, arguments, before)
-            self._end(call, status=status, seconds=time.monotonic() - started, raised=raised, changed=changed)
+        is_tool, asked_at = attempt.request.kind == "tool", time.monotonic()
+        arguments = attempt.content if is_tool else {}
+        with self._recorder.retreat.awaiting(attempt.key) if is_tool else nullcontext():
+            call = self._begin(attempt, attempt.key, source="live", status="running")
+            before = effects.mutable_arguments(self._database, arguments)
+            self._recorder.confirm(asked_at)
+            started, status, raised = time.monotonic(), "stopped", None
+            try:
+                yield call
+                status = "failed" if call.error else "finished"
+                call.cell = self._database.encoder().exact(call.result)
+            except GraphBubbleUp:
+                raise
+            except Exception as error:
+                status, call.error, raised = "failed", failures.traceback_of(error), error
+                raise
+            finally:
+                self._end(call, _Ending(status, time.monotonic() - started, raised, arguments, before))
 
     def _answered(self, attempt: Attempt, recorded: Recorded) -> Call:
         if recorded.key != attempt.key:
@@ -156,24 +186,27 @@ class Calls:
             )
         return Call(self._output, row, key, attempt.edited)
 
-    def _end(self, call: Call, **outcome: Any) -> None:
+    def _end(self, call: Call, ending: _Ending) -> None:
+        streamed = self._output.end_stream(call.row)
+        partial, outcome = "" if call.cell else storable(streamed), ending.columns(self._database)
+
+        def write(database: Database) -> None:
+            if database is self._database:
+                self._store(database, call, result=call.cell, partial=partial, **outcome)
+            elif ending.is_its_own and database.rows(_STILL_RUNNING, call.row):
+                result = call.cell and database.encoder().exact(call.result)  # its values went with the connection
+                self._store(database, call, result=result, partial=partial, **ending.columns(database))
+
+        self._recorder.insist(write)
+
+    def _store(self, database: Database, call: Call, **outcome: Any) -> None:
         read, written = call.tokens or (None, None)
-        with self._recorder.commit():
-            partial = self._output.end_stream(call.row)
-            self._database.update(
-                "runs_call",
-                call.row,
-                result=call.cell,
-                error=storable(call.error),
-                partial="" if call.cell else storable(partial),
-                input_tokens=read,
-                output_tokens=written,
-                **outcome,
+        database.update(
+            "runs_call", call.row, error=storable(call.error), input_tokens=read, output_tokens=written, **outcome
+        )
+        if call.tokens:
+            database.rows(
+                "update runs_run set input_tokens = input_tokens + %s, output_tokens = output_tokens + %s where id = %s",
+                *call.tokens,
+                self._recorder.run.id,
             )
-            if call.tokens:
-                self._database.rows(
-                    "update runs_run set input_tokens = input_tokens + %s, output_tokens = output_tokens + %s"
-                    " where id = %s",
-                    *call.tokens,
-                    self._recorder.run.id,
-                )

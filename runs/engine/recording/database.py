@@ -23,6 +23,7 @@ Row = dict[str, Any]
 
 class Database:
     def __init__(self, address: str) -> None:
+        self.address = address
         self.connection = psycopg.connect(address, autocommit=True, row_factory=dict_row)
         self.lock = threading.RLock()
         self.blobs = Blobs(self.connection, self.lock)

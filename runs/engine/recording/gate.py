@@ -12,6 +12,13 @@ from .activity import Activity, Hold, Scope
 from .recorder import Recorder, Wishes
 
 SETTLE_SECONDS = 0.1  # for the threads beside a held call to begin their own calls
+COMPILED_BREAKPOINT = "Stopped at a breakpoint that the graph was compiled with."
+
+
+def stop_due(following: list[str], wishes: Wishes) -> str | None:
+    """The note for a stop before these nodes, or None. It is empty if the user only asked for a pause."""
+    hits = [name for name in following if name in wishes.breakpoints]
+    return f"Stopped at the breakpoint on {hits[0]}." if hits else "" if wishes.pause else None
 
 
 class Gate:
@@ -57,12 +64,12 @@ class Gate:
 
     def reach(self, scope: Scope, wishes: Wishes) -> None:
         """Returns when the scope may take its next step. The run is paused once every branch waits here."""
-        hits = [name for name in (scope.mark.next if scope.mark else []) if name in wishes.breakpoints]
-        if not hits and not wishes.pause:
+        note = stop_due(scope.mark.next if scope.mark else [], wishes)
+        if note is None:
             return
         with self._condition:
-            if hits:
-                self._note = f"Stopped at the breakpoint on {hits[0]}."
+            if note:
+                self._note = note
                 with self._recorder.commit():
                     self._recorder.set(pause=True)
             scope.blocked = True
@@ -77,7 +84,7 @@ class Gate:
     def pause(self, note: str) -> None:
         """Pauses between two calls of the graph, whatever the user has asked."""
         with self._recorder.change_status():
-            self._recorder.set(status="paused", note=note)
+            self._recorder.set(status="paused", note=note, stop_due=None)
         self.park()
 
     def park(self) -> None:
@@ -99,7 +106,7 @@ class Gate:
     def _pause(self) -> None:
         with self._recorder.change_status() as wishes:
             if wishes.pause:
-                self._recorder.set(status="paused", note=storable(self._note))
+                self._recorder.set(status="paused", note=storable(self._note), stop_due=None)
         if wishes.pause:
             self.paused_at = max(scope.number for scope in list(self._activity.scopes.values()))
             self.park()

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import psycopg
 
-from .. import notices
+from .. import notices, outages
 from ..approvals.policy import Policy
 from ..masking import SECRETS
+from ..process.wire import Wire
 from .database import Database
+from .retreat import Retreat
+
+RETRY_SECONDS = 0.5
+FRESH_SECONDS = 0.5  # less than it takes another worker to get a run
 
 
 @dataclass(frozen=True)
@@ -54,9 +61,10 @@ class RunRow:
 
 
 class Recorder:
-    def __init__(self, database: Database, run: RunRow, holder: str, leave: Callable[[str], NoReturn]) -> None:
-        self.database, self.run = database, run
-        self._holder, self._leave = holder, leave
+    def __init__(self, database: Database, run: RunRow, holder: str, wire: Wire) -> None:
+        self.database, self.run, self.retreat = database, run, Retreat(wire)
+        self._holder, self._wire = holder, wire
+        self._is_in_commit = False
 
     @contextmanager
     def commit(self, groups: str | None = None, durable: bool = True) -> Iterator[Wishes]:
@@ -64,24 +72,89 @@ class Recorder:
 
         It never raises a database error, which the agent could catch and carry on unrecorded.
         """
+        self.retreat.give_up_enclosing()
+        is_outermost = True
         try:
-            with self.database.transaction():
-                held = self.database.rows(
-                    "select pause, breakpoints, head, set_config('synchronous_commit', %s, true)"
-                    " from runs_run where id = %s and holder = %s for no key update",
-                    "on" if durable else "off",
-                    self.run.id,
-                    self._holder,
-                )
-                if not held:
-                    raise _DismissedError
-                yield Wishes(held[0]["pause"], held[0]["breakpoints"], held[0]["head"])
-                if groups != "":
-                    self.database.rows("select pg_notify(%s, %s)", notices.PAGES, groups or self.page)
-        except _DismissedError:
-            self._leave("")
+            with self.database.lock:
+                is_outermost = not self._is_in_commit
+                with self._own_transaction(groups, durable or not is_outermost) as wishes:
+                    yield wishes
+        except (psycopg.Error, _DismissedError) as error:
+            if not is_outermost:
+                raise  # a thread that stopped here would keep the connection's lock
+            self._leave_unless_outage(error)
+            self.retreat.stop()
+
+    def insist(self, write: Callable[[Database], None]) -> None:
+        """Commits this even if it has to wait for the database. `write` may be called again, on a new connection."""
+        with self.retreat.awaiting():
+            try:
+                with self.database.lock, self._own_transaction(None, True):
+                    write(self.database)
+                return
+            except (psycopg.Error, _DismissedError) as error:
+                self._leave_unless_outage(error)
+            while not self._has_written_anew(write):
+                time.sleep(RETRY_SECONDS)
+        try:
+            asyncio.get_running_loop()  # other calls may need this thread in order to end
+        except RuntimeError:
+            self.retreat.stop()
+
+    def confirm(self, asked_at: float) -> None:
+        """A process that was suspended since it asked may have lost the run without knowing."""
+        for _ in range(3):  # on a slow connection no answer is ever fresh
+            if time.monotonic() - asked_at > FRESH_SECONDS:
+                asked_at = time.monotonic()
+                self.wishes()
+
+    def _has_written_anew(self, write: Callable[[Database], None]) -> bool:
+        try:
+            database = Database(self.database.address)
+            with database.connection, self._transaction(database, None, True):
+                write(database)
+        except (psycopg.Error, _DismissedError) as error:
+            self._leave_unless_outage(error)
+            return False
+        return True
+
+    def _leave_unless_outage(self, error: Exception) -> None:
+        if isinstance(error, _DismissedError):
+            self._wire.leave()
+        if not outages.is_outage(error):
+            self._wire.leave(f"The run could not be recorded: {error}")
+        self.retreat.begin(error)
+
+    @contextmanager
+    def _own_transaction(self, groups: str | None, durable: bool) -> Iterator[Wishes]:
+        """Call it with the connection's lock."""
+        was_in_commit, self._is_in_commit = self._is_in_commit, True
+        try:
+            with self._transaction(self.database, groups, durable) as wishes:
+                yield wishes
         except psycopg.Error as error:
-            self._leave(f"The run could not be recorded: {error}")
+            if not was_in_commit:
+                self.database.connection.close()  # a later commit could refer to values that went with this one
+                self._leave_unless_outage(error)  # before another thread finds only a closed connection
+            raise
+        finally:
+            self._is_in_commit = was_in_commit
+
+    @contextmanager
+    def _transaction(self, database: Database, groups: str | None, durable: bool) -> Iterator[Wishes]:
+        with database.transaction():
+            held = database.rows(
+                "select pause, breakpoints, head, set_config('synchronous_commit', %s, true)"
+                " from runs_run where id = %s and holder = %s for no key update",
+                "on" if durable else "off",
+                self.run.id,
+                self._holder,
+            )
+            if not held:
+                raise _DismissedError
+            yield Wishes(held[0]["pause"], held[0]["breakpoints"], held[0]["head"])
+            if groups != "":
+                database.rows("select pg_notify(%s, %s)", notices.PAGES, groups or self.page)
 
     @property
     def page(self) -> str:

@@ -15,10 +15,10 @@ from .. import notices
 from ..text import storable
 from . import marks
 from .activity import Scope
-from .gate import Gate
+from .gate import COMPILED_BREAKPOINT, Gate, stop_due
 from .marks import Mark, Slot
 from .output import Output
-from .recorder import Recorder
+from .recorder import Recorder, Wishes
 from .saver import CellSaver
 
 
@@ -34,6 +34,7 @@ class Snapshot:
     gist: str
     seconds: float | None
     sends: str | None
+    is_breakpoint: bool  # one that the graph was compiled with
 
 
 class RunSaver(CellSaver):
@@ -64,7 +65,7 @@ class RunSaver(CellSaver):
         scope = snapshot.scope
         with self._recorder.commit(f"{self._recorder.page} {notices.RUNS}") as wishes:
             self._output.write_pending(snapshot.step)
-            number = self._add_row(snapshot, checkpoint["id"]) if snapshot.shown else None
+            number = self._add_row(snapshot, checkpoint["id"], wishes) if snapshot.shown else None
             mark = replace(snapshot.mark, number=number, born=snapshot.mark.born or checkpoint["id"])
             kept = {key: metadata.get(key) for key in ("source", "step", "parents")}
             saved = self.put_cells(self._own(config), checkpoint, snapshot.cells, {**kept, marks.KEY: mark.stored()})
@@ -76,7 +77,7 @@ class RunSaver(CellSaver):
         scope.started = self._gate.clock()
         return _seen_as(saved, config)
 
-    def _add_row(self, snapshot: Snapshot, checkpoint_id: str) -> int:
+    def _add_row(self, snapshot: Snapshot, checkpoint_id: str, wishes: Wishes) -> int:
         scope, mark = snapshot.scope, snapshot.mark
         number = self.head = 0 if self.head is None else self.head + 1
         before, scope.shown = scope.shown, mark.state
@@ -101,10 +102,14 @@ class RunSaver(CellSaver):
             store_mark=self.store_mark(),
         )
         seconds = (snapshot.seconds or 0) if scope.task is None else 0
+        due = stop_due(mark.next, wishes) or (COMPILED_BREAKPOINT if snapshot.is_breakpoint else stop_due([], wishes))
         self.database.rows(
-            "update runs_run set head = %s, seconds = seconds + %s where id = %s",
+            "update runs_run set head = %s, seconds = seconds + %s,"
+            " stop_due = coalesce(%s, case when %s then stop_due end) where id = %s",
             number,
             seconds,
+            storable(due) if due is not None and (mark.next or scope.task) else None,
+            scope.task is not None,  # a stop may be due in a branch beside this one
             self._recorder.run.id,
         )
         return number

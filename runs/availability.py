@@ -1,0 +1,71 @@
+"""Knows whether the database is there, so that nothing in this process waits for a pool that cannot fill."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import select
+import threading
+import time
+
+import psycopg
+from django.db import connection
+from procrastinate.exceptions import AppNotOpen
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from runs.engine import outages
+
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = 0.2
+AWAY = threading.Event()
+# So that a machine that has gone without a word is noticed too.
+_IMPATIENT = {
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 15_000,
+}
+
+
+def impatient(address: str) -> str:
+    return make_conninfo("", **{**_IMPATIENT, **conninfo_to_dict(address)})
+
+
+def watch(address: str, who: str) -> None:
+    logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(_is_news)
+    threading.Thread(target=_watch, args=[impatient(address), who], name="availability", daemon=True).start()
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """An outage is said once. The libraries would print a traceback for every task and connection."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not outages.is_outage(error) and not isinstance(error, AppNotOpen)
+
+
+def _watch(address: str, who: str) -> None:
+    while True:
+        try:
+            with psycopg.connect(address, autocommit=True) as probe:
+                if AWAY.is_set():
+                    _forget_pool()
+                    AWAY.clear()
+                    logger.warning("The %s has its database again.", who)
+                while True:
+                    select.select([probe], [], [], 5)  # a server that ends says so, or closes the socket
+                    probe.execute("select 1")
+        except psycopg.Error as error:
+            if not AWAY.is_set():
+                AWAY.set()
+                logger.warning("The %s has lost its database, and waits for it: %s", who, outages.reason_of(error))
+                _forget_pool()
+            time.sleep(RETRY_SECONDS)
+
+
+def _forget_pool() -> None:
+    """It would sleep ever longer between its dead connections, and between its tries for new ones."""
+    with contextlib.suppress(KeyError):
+        connection.close_pool()  # type: ignore[attr-defined]

@@ -1,0 +1,57 @@
+"""A worker is alive for as long as it holds its advisory lock. PostgreSQL ends the session of one that falls silent."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import AsyncIterator, Hashable, Iterable
+from typing import Generic, TypeVar
+
+import psycopg
+from django.db import connection
+from psycopg.conninfo import make_conninfo
+
+from runs import availability
+from runs.queries.agents import WORKER_LOCKS
+from runs.worker import limits
+
+K = TypeVar("K", bound=Hashable)
+
+SECONDS = max(1, limits.number("FORKPOINT_LEASE", os.environ.get("FORKPOINT_LEASE")) or 8)
+GRACE = min(3, SECONDS)  # for a worker that is alive to connect again
+NAME = "forkpoint worker "
+
+
+def sign_connections(address: str, worker: int) -> str:
+    """Names this process's connections after the worker, and returns an address that does the same."""
+    connection.settings_dict["OPTIONS"]["application_name"] = f"{NAME}{worker}"
+    connection.close_pool()  # type: ignore[attr-defined]
+    return make_conninfo(availability.impatient(address), application_name=f"{NAME}{worker}")
+
+
+@contextlib.asynccontextmanager
+async def taken(address: str, worker: int) -> AsyncIterator[psycopg.AsyncConnection]:
+    async with await psycopg.AsyncConnection.connect(address, autocommit=True) as session:
+        await session.execute("select set_config('idle_session_timeout', %s, false)", [f"{SECONDS * 1000:.0f}"])
+        await session.execute("select pg_advisory_lock(%s, %s)", [WORKER_LOCKS, worker])
+        yield session
+
+
+async def renew(session: psycopg.AsyncConnection) -> None:
+    while True:
+        await asyncio.sleep(min(1, SECONDS / 4))
+        await session.execute("select 1")
+
+
+class Suspects(Generic[K]):
+    """Lets through what has been amiss at every look for the whole of the grace."""
+
+    def __init__(self) -> None:
+        self._since: dict[K, float] = {}
+
+    def overdue(self, amiss: Iterable[K]) -> list[K]:
+        now = time.monotonic()
+        self._since = {key: self._since.get(key, now) for key in amiss}
+        return [key for key, since in self._since.items() if now - since >= GRACE]

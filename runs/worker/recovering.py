@@ -1,0 +1,129 @@
+"""What happens to a run whose process, worker or job has gone."""
+
+from __future__ import annotations
+
+import logging
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+
+from runs import jobs
+from runs.engine.text import printable
+from runs.models import Checkpoint, Log, Run, Status
+from runs.queries import agents
+from runs.worker import lease
+from runs.worker.records import release
+from runs.worker.transactions import patiently
+
+logger = logging.getLogger(__name__)
+
+MOST_CRASHES = 3
+GOES_ON = "The run goes on from its last checkpoint."
+STOPPED = "Forkpoint stopped while this run was going. Resume runs the unfinished step again."
+FULL_DISK = "The database's disk is full. The run goes on once there is space."
+_PROBE_ROWS = 4096  # of 1 kB each
+
+_SESSIONS = """
+select pid, substr(application_name, length(%(name)s) + 1)::bigint as worker from pg_stat_activity
+where application_name ~ ('^' || %(name)s || '[0-9]{1,10}$') and state <> 'idle'
+  and datname = current_database() and usename = current_user
+"""
+_WITHOUT_A_JOB = """
+select id::text from runs_run as run where status = 'queued' and agent = any(%s) and not exists (
+    select from procrastinate_jobs where status = 'todo' and args ->> 'run' = run.id::text)
+order by created_at
+"""
+
+
+def _running(**which: object) -> QuerySet[Run]:
+    return Run.objects.filter(status=Status.RUNNING, **which)
+
+
+@patiently
+def crashed(key: str, holder: str, reason: str) -> None:
+    for run in _running(pk=key, holder=holder).select_for_update(no_key=True):
+        run.crashes, run.crashed_at = run.crashes + 1 if run.crashed_at == run.head else 1, run.head
+        if run.crashes < MOST_CRASHES:
+            _queue_again(run, f"{reason} {GOES_ON}")
+        else:
+            run.error = printable(f"The same step ended its process {MOST_CRASHES} times. {reason}")
+            release(run, Status.FAILED)
+
+
+@patiently
+def interrupted(key: str, holder: str, note: str) -> None:
+    """By something that is not the step's fault."""
+    for run in _running(pk=key, holder=holder).select_for_update(no_key=True):
+        _queue_again(run, note)
+
+
+@patiently
+def missing_workers() -> set[int]:
+    """Those without a lease that have a run, or a transaction whose locks could be in the way."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"select worker from ({_SESSIONS}) as busy union select worker from runs_run where status = 'running'",
+            {"name": lease.NAME},
+        )
+        return {worker for (worker,) in cursor.fetchall()} - set(agents.live_workers())
+
+
+@patiently
+def take_over(workers: list[int]) -> None:
+    """A run that is still locked is left for the next look."""
+    gone = list(set(workers) - set(agents.live_workers()))
+    with connection.cursor() as cursor:
+        query = f"select pg_terminate_backend(pid, 200) from ({_SESSIONS}) as busy where worker = any(%(gone)s)"
+        cursor.execute(query, {"name": lease.NAME, "gone": gone})
+    for run in _running(worker__in=gone).select_for_update(no_key=True, skip_locked=True):
+        _queue_again(run, f"Its worker was lost. {GOES_ON}")
+
+
+@patiently
+def pause_all_of(worker: int) -> None:
+    for run in _running(worker=worker).select_for_update(no_key=True):
+        note, run.stop_due = run.stop_due or STOPPED, None
+        release(run, Status.PAUSED, note)
+
+
+@patiently
+def without_a_job(names: list[str]) -> list[str]:
+    """Queued runs whose job has been taken. It may have gone with the worker that took it."""
+    with connection.cursor() as cursor:
+        cursor.execute(_WITHOUT_A_JOB, [names])
+        return [key for (key,) in cursor.fetchall()]
+
+
+@patiently
+def enqueue(keys: list[str]) -> None:
+    """One job too many does no harm: a run is claimed once."""
+    for run in Run.objects.filter(pk__in=keys, status=Status.QUEUED).order_by("created_at"):
+        jobs.enqueue_run(run)
+
+
+@patiently
+def still_held(holders: list[str]) -> set[str | None]:
+    return set(Run.objects.filter(holder__in=holders).values_list("holder", flat=True))
+
+
+@patiently
+def save_spent(key: str, holder: str, seconds: float) -> None:
+    Run.objects.filter(pk=key, holder=holder, spent__lt=seconds).update(spent=seconds)
+
+
+@patiently
+def wait_for_space() -> None:
+    """It fails, and so is tried again, until the disk has room for a table of a few megabytes."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "create temporary table probe on commit drop as"
+            f" select repeat('x', 1000) from generate_series(1, {_PROBE_ROWS})"
+        )
+
+
+def _queue_again(run: Run, note: str) -> None:
+    release(run, Status.QUEUED, note)
+    jobs.enqueue_run(run)
+    for step in Checkpoint.objects.filter(run=run, number=run.head or 0).values_list("checkpoint_id", flat=True):
+        Log.objects.create(run=run, step=step, node="", kind="note", text=note)
+    transaction.on_commit(lambda: logger.warning("Run %s: %s", run.id, note))
