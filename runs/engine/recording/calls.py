@@ -206,7 +206,8 @@ class Calls:
         )
         if call.tokens:
             database.rows(
-                "update runs_run set input_tokens = input_tokens + %s, output_tokens = output_tokens + %s where id = %s",
+                "update runs_run set input_tokens = input_tokens + %s, output_tokens = output_tokens + %s"
+                " where id = %s",
                 *call.tokens,
                 self._recorder.run.id,
             )
