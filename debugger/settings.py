@@ -59,9 +59,9 @@ ROOT_URLCONF = "debugger.urls"
 _DATABASE = conninfo_to_dict(DATABASE_URL)
 DATABASES = {
     "default": {
-        "ENGINE": "django.db.backends.postgresql",
+        "ENGINE": "runs.backend",
         "NAME": _DATABASE.pop("dbname", None) or _DATABASE.get("user") or "postgres",
-        "OPTIONS": {**_DATABASE, "pool": {"min_size": 1, "max_size": 30, "max_idle": 60}},
+        "OPTIONS": {**_DATABASE, "pool": {"min_size": 1, "max_size": 30, "max_idle": 60, "timeout": 0.5}},
         "CONN_HEALTH_CHECKS": True,
     }
 }
@@ -89,7 +89,12 @@ TIME_ZONE = "UTC"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"console": {"class": "logging.StreamHandler"}},
+    "filters": {"news": {"()": "runs.availability.News"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "filters": ["news"]}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "procrastinate": {"level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        "procrastinate": {"level": "ERROR"},
+        "psycopg": {"level": "ERROR"},
+    },
 }

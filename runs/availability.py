@@ -34,16 +34,15 @@ def impatient(address: str) -> str:
 
 
 def watch(address: str, who: str) -> None:
-    logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
-    for handler in logging.getLogger().handlers:
-        handler.addFilter(_is_news)
     threading.Thread(target=_watch, args=[impatient(address), who], name="availability", daemon=True).start()
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+class News(logging.Filter):
     """An outage is said once. The libraries would print a traceback for every task and connection."""
-    error = record.exc_info[1] if record.exc_info else None
-    return not outages.is_outage(error) and not isinstance(error, AppNotOpen)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        error = record.exc_info[1] if record.exc_info else None
+        return not outages.is_outage(error) and not isinstance(error, AppNotOpen)
 
 
 def _watch(address: str, who: str) -> None:

@@ -48,8 +48,7 @@ def _repeat(chore: Callable[[], None]) -> None:
     timer = threading.Event()
     while not timer.wait(INTERVAL):
         try:
-            if not availability.AWAY.is_set():
-                chore()
+            chore()
         except (DatabaseError, InterfaceError):
             pass  # the database is away, and what is due will still be due
         except Exception:

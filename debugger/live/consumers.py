@@ -14,7 +14,6 @@ from django.utils.html import format_html
 
 from debugger.live.door import TRY_AGAIN_LATER
 from debugger.showing import agent_page, run_list, run_page
-from runs import availability
 from runs.engine import notices
 from runs.engine.errors import NotFoundError
 from runs.queries import runs
@@ -62,9 +61,6 @@ class PageConsumer(AsyncWebsocketConsumer):
         try:
             while await self._due.wait():
                 self._due.clear()
-                if availability.AWAY.is_set():
-                    await self.close(TRY_AGAIN_LATER)
-                    return
                 if message := await database_sync_to_async(self.news, thread_sensitive=False)():
                     await self.send(message.encode("utf-8", "backslashreplace").decode())
                 await asyncio.sleep(self.pace)

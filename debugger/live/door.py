@@ -13,7 +13,6 @@ from django.db import DatabaseError, InterfaceError
 
 from debugger import access
 from debugger.accounts.roles import Person
-from runs import availability
 from runs.engine import notices
 
 Message = dict[str, Any]
@@ -55,9 +54,6 @@ class _Visit:
 
     async def is_allowed(self) -> bool:
         """Closes the socket if not, with a code that tells the page why."""
-        if availability.AWAY.is_set():
-            await self._close(TRY_AGAIN_LATER)
-            return False
         ask = database_sync_to_async(access.person_at_socket, thread_sensitive=False)
         try:
             person = await ask(self._headers, self._session)

@@ -38,8 +38,6 @@ def patiently(work: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     async def run(*args: P.args, **kwargs: P.kwargs) -> T:
         has_warned = False
         while True:
-            while availability.AWAY.is_set():
-                await asyncio.sleep(0.05)
             try:
                 return await sync_to_async(attempt, thread_sensitive=False)(*args, **kwargs)
             except Exception as error:
