@@ -168,6 +168,59 @@ def test_a_held_call_in_a_loop_survives_restarts_and_nothing_is_made_twice(tmp_p
         assert run.fork(0, approve={"tools": []}).wait("waiting").questions()[0]["value"] == {"text": "a"}
 
 
+def test_what_was_approved_runs_once_though_each_wait_drops_the_process(tmp_path):
+    with Product(
+        f"{AGENTS}/graph_cases.py:make", data=tmp_path / "data", env={"FORKPOINT_KEEP_PAUSED": "0.001"}
+    ) as product:
+        run = product.start("make", config={"case": "asking.without_checkpoints"}, **HOLD_REFUND).wait("waiting")
+        assert ran(run.decide("approve").wait("finished")) == ["stamp first", "refund 120.0 [1042]"]
+
+        run, shown = product.start("make", config={"case": "asking.new_each_time"}, approve={"tools": ["stamp"]}), []
+        for _ in "ab":
+            shown.append(f"stamp {run.wait('waiting').questions()[0]['value']['text']}")
+            run.decide("approve")
+        assert ran(run.wait("finished")) == shown and len(set(shown)) == 2
+
+
+def test_arguments_that_change_while_they_wait_are_asked_about_again(case, tmp_path):
+    run = case("asking.changed_meanwhile", {}, HOLD_REFUND, gate=str(tmp_path / "go"))
+    assert until(run.questions)[0]["value"]["orders"] == [1]
+    (tmp_path / "go").touch()
+    (again,) = run.wait("waiting").decide("approve").wait("waiting").questions()
+    assert again["value"]["orders"] == [1, 2] and "changed" in again["description"] and ran(run) == []
+    assert ran(run.decide("approve").wait("finished")) == ["refund 1.0 [1, 2]"]
+
+
+def test_an_answer_never_goes_to_another_question(case):
+    run, asked = case("asking.shrinking"), []
+    while run.rest()["status"] == "waiting":
+        asked.append(run.questions()[0]["value"])
+        run.answer(asked[-1] != "Delete c?")
+    assert asked == ["Delete a?", "Delete b?", "Delete c?"] and run.output == {"trail": ["c"]}
+
+
+def test_rejecting_a_node_withdraws_the_approval_beside_it(case):
+    run = case("asking.side_by_side", {}, {"approve": {"nodes": ["left", "right"]}}).wait("waiting")
+    assert len(run.questions()) == 2
+    assert run.decide("reject").wait("failed").questions() == [] and ran(run) == []
+
+
+def test_an_edited_date_must_be_one(case):
+    run = case("asking.dated", {}, {"approve": {"tools": ["book"]}}).wait("waiting")
+    assert "is not a 'date'" in run.decide("edit", value={"day": "3 March"}, expect=422)
+    assert run.decide("edit", value={"day": "2030-03-03"}).wait("finished").output == {
+        "trail": ["datetime.date(2030, 3, 3)"]
+    }
+
+
+def test_a_fork_inside_a_held_node_shows_the_input_that_it_really_had(case):
+    run = case("asking.nodes", {"trail": []}, {"approve": {"nodes": ["inner"]}}).wait("waiting")
+    run.decide("edit", value={"trail": ["x"]}).wait("finished")
+    fork = run.fork(run.before("c")).wait("waiting")
+    assert [(it["value"], it["allows"]) for it in fork.questions()] == [({"trail": ["x"]}, ["approve", "reject"])]
+    assert fork.decide("approve").wait("finished").output == run.output and ran(fork) == ["c", "d"]
+
+
 def test_a_fork_asks_again_and_each_run_has_its_own_answer(case):
     run = case("asking.tools", HELLO, HOLD_REFUND).wait("waiting")
     approval, number = run.questions()[0], run.before("tools")

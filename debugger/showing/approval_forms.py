@@ -5,6 +5,7 @@ A field that comes back as it was shown keeps its exact value, whatever a text b
 
 from __future__ import annotations
 
+import contextlib
 import json
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +21,13 @@ from runs.queries import values
 
 LARGEST_FIELD = 200_000
 _ABSENT: Any = object()
+_HINTS = {
+    "lines": "One on each line.",
+    "numbers": "Numbers, with commas between them.",
+    "json": "JSON.",
+    "date": "As in 2030-03-25.",
+    "date-time": "As in 2030-03-25T14:30.",
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class Field:
     name: str
     key: str | None  # None if the field is the whole value
     label: str
-    kind: str  # text, code, number, choice, lines or json
+    kind: str  # text, code, number, choice, lines, numbers or json
     text: str
     hint: str
     value: Any
@@ -73,9 +81,12 @@ def _field(at: int, key: str | None, label: str, schema: dict[str, Any], value: 
         text = ""
     elif kind == "choice":
         text = json.dumps(value)
+    elif kind == "numbers":
+        text = json.dumps(value)[1:-1]
     else:
         text = value if kind == "text" else "\n".join(value) if kind == "lines" else forms.as_text(value)
-    hint = " ".join([str(schema.get("description", "")), {"lines": "One on each line.", "json": "JSON."}.get(kind, "")])
+    default = f"If empty, {_said(schema['default'])}." if not is_set and schema.get("default") not in (None, "") else ""
+    hint = " ".join([str(schema.get("description", "")), _HINTS.get(str(schema.get("format", kind)), ""), default])
     if len(text) > LARGEST_FIELD or key == "$type":
         kind, text = "kept", ""
     kind = "code" if is_code and kind == "text" else kind
@@ -97,7 +108,7 @@ def _kind(schema: dict[str, Any], value: Any) -> str:
     is_words = isinstance(items, dict) and items.get("type") == "string"
     if (is_unset and is_words) or (isinstance(value, list) and (value or is_words) and all(map(_is_line, value))):
         return "lines"
-    return "json"
+    return "numbers" if isinstance(value, list) and value and all(type(it) in (int, float) for it in value) else "json"
 
 
 def _is_line(item: Any) -> bool:
@@ -116,17 +127,18 @@ def _read(item: Field, posted: QueryDict) -> Any:
         return text
     if item.kind == "lines":
         return [line.strip() for line in text.split("\n") if line.strip()]
+    if item.kind == "numbers":
+        return [_number(part, item.label) for part in text.strip("[] \n").replace("\n", ",").split(",") if part.strip()]
     if not text.strip():
         return _ABSENT
-    try:
-        value = parse_json(text, item.label)
-    except InvalidError:
-        if item.kind != "number":
-            raise
-        value = None
-    if item.kind == "number" and type(value) not in (int, float):
-        raise InvalidError(f"{item.label} must be a number, such as 40 or 12.5.")
-    return value
+    return _number(text, item.label) if item.kind == "number" else parse_json(text, item.label)
+
+
+def _number(text: str, label: str) -> Any:
+    with contextlib.suppress(InvalidError):
+        if type(value := parse_json(text, label)) in (int, float):
+            return value
+    raise InvalidError(f"{label} must be a number, such as 40 or 12.5.")
 
 
 def _lines(text: str) -> str:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from debugger.showing import approval_forms
 from debugger.showing.nodes import Node
-from runs.actions.deciding import BY_THE_CLOCK
+from runs.engine.approvals.asks import BY_THE_CLOCK
 from runs.engine.text import printable
-from runs.engine.values.reading import Value
+from runs.engine.values.reading import Value, same_json
 from runs.models import Approval
 from runs.queries import approvals, values
 
@@ -36,6 +37,26 @@ class Card:
         return [
             (printable(key).replace("_", " "), Node(it, depth=depth, is_code=is_code)) for key, it in value.entries()
         ]
+
+    @property
+    def defaults(self) -> list[tuple[str, Any]]:
+        """What the tool will use for the arguments that it was not given."""
+        schema, given = self.approval.schema, dict(self._value.entries())
+        known = schema.get("properties") if isinstance(schema, dict) and self.approval.tool else None
+        unset = [(key, it) for key, it in (known or {}).items() if key not in given and isinstance(it, dict)]
+        return [
+            (printable(key).replace("_", " "), it["default"])
+            for key, it in unset
+            if it.get("default") not in (None, "")
+        ]
+
+    @property
+    def edits(self) -> dict[str, Any]:
+        """The values that an edit changed, if it is one of named values."""
+        old, new = self._value.json(), self.approval.answer
+        if self.approval.decision != "edit" or not isinstance(old, dict) or not isinstance(new, dict):
+            return {}
+        return {key: new.get(key, "not set") for key in {**old, **new} if not same_json(old.get(key), new.get(key))}
 
     @property
     def whole(self) -> Node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,11 @@ from runs.queries import values
 
 NO_VALUE: Any = object()
 LONGEST_REASON = 10_000
+
+# As lenient as Pydantic, which takes a time with no zone.
+_FORMATS = jsonschema.FormatChecker(["date", "uuid", "email"])
+for _name, _kind in (("date-time", datetime.datetime), ("time", datetime.time)):
+    _FORMATS.checks(_name, ValueError)(lambda it, kind=_kind: not isinstance(it, str) or bool(kind.fromisoformat(it)))
 
 
 @dataclass(frozen=True)
@@ -88,7 +94,9 @@ def _errors(schema: Any, value: Any) -> list[jsonschema.ValidationError]:
         return []
     try:
         # An empty registry, so that a `$ref` in the agent's schema is never fetched.
-        return list(jsonschema.Draft202012Validator(schema, registry=Registry()).iter_errors(value))
+        return list(
+            jsonschema.Draft202012Validator(schema, registry=Registry(), format_checker=_FORMATS).iter_errors(value)
+        )
     except Exception:  # the schema itself is at fault, so the agent must be the judge
         return []
 

@@ -9,12 +9,12 @@ from django.db import connection
 from runs.actions import answers, steering
 from runs.actions.answers import NO_VALUE, Choice
 from runs.actions.locking import locked
+from runs.engine.approvals.asks import BY_THE_CLOCK
 from runs.engine.errors import ForbiddenError, NotFoundError, WrongMomentError
 from runs.engine.text import printable
 from runs.models import Approval, Decision, Run, Status
 from runs.queries import approvals, values
 
-BY_THE_CLOCK = "forkpoint"
 EXPIRED = "Nobody decided in time."
 
 

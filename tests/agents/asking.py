@@ -1,10 +1,12 @@
 """Graphs that ask a person, or that have something worth holding."""
 
 import asyncio
+import datetime
 import json
+import uuid
 
-from fakes import Chat
-from graph_shapes import Trail, chain, stamp
+from fakes import Chat, wait_for
+from graph_shapes import Merged, Trail, chain, stamp, step
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
@@ -71,3 +73,53 @@ def inbox(settings):
 
 def nodes(settings):
     return chain("a", ("inner", chain("pay", "c")), "d", state=Trail)
+
+
+def without_checkpoints(settings):
+    calls = [("stamp", {"text": "first"}), *_calls(settings)]
+    inner = tools({"calls": calls}).compile(checkpointer=False)
+    return chain(("outer", lambda state: {"trail": [inner.invoke({"messages": ["hi"]})["messages"][-1].text]}))
+
+
+def new_each_time(settings):
+    def pay(state):
+        return {"trail": [stamp.invoke(f"{uuid.uuid4()} at {datetime.datetime.now().isoformat()}") for _ in "ab"]}
+
+    return chain(("pay", pay))
+
+
+def changed_meanwhile(settings):
+    orders = [1]
+
+    def meddle(state):
+        wait_for(settings["gate"])
+        orders.append(2)
+
+    builder = StateGraph(Merged).add_node(meddle).add_edge(START, "meddle").add_edge(START, "pay")
+    return builder.add_node("pay", lambda state: {"trail": [refund.invoke({"amount": 1, "orders": orders})]})
+
+
+def shrinking(settings):
+    left = ["a", "b", "c"]
+
+    def delete(state):
+        for name in list(left):
+            if interrupt(f"Delete {name}?"):
+                left.remove(name)
+        return {"trail": left}
+
+    return chain(("delete", delete))
+
+
+def side_by_side(settings):
+    builder = StateGraph(Merged).add_node(*step("left", True)).add_node(*step("right", True))
+    return builder.add_edge(START, "left").add_edge(START, "right")
+
+
+def dated(settings):
+    @tool
+    def book(day: datetime.date) -> str:
+        """Books a day."""
+        return repr(day)
+
+    return chain(("book", lambda state: {"trail": [book.invoke({"day": "2030-01-01"})]}))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 DECISIONS = ("approve", "edit", "reject", "respond")
+BY_THE_CLOCK = "forkpoint"  # who decides an approval that expires
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,14 @@ class Verdict:
     decision: str
     value: Any  # the edit or the response
     reason: str
+    who: str
+    asked: str  # a cell: the value that was shown
     was_begun: bool = False  # a process began what was approved, and neither ended it nor came to rest
 
     def refusal(self, what: str) -> str:
         """As the model or the user reads it."""
         outcome = "it was not tried again" if self.was_begun else "it did not run"
         doubt = " An earlier try may have taken effect." if self.was_begun else ""
+        if self.who == BY_THE_CLOCK:
+            return f"Nobody decided in time on {what}, so {outcome}.{doubt}"
         return f"A person rejected {what}, so {outcome}.{doubt}{f' Reason: {self.reason}' if self.reason else ''}"

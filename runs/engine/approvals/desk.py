@@ -24,6 +24,18 @@ from .asks import Ask, Verdict
 T = TypeVar("T")
 
 LONGEST_TEXT = 20_000
+_BEFORE_THE_FORK = """
+with recursive line as (
+    select id, parent_id from runs_run where id = %s
+    union all select run.id, run.parent_id from runs_run as run join line on run.id = line.parent_id
+)
+select * from runs_approval
+where run_id in (select id from line) and task = %s and starts_with(key, %s) and decision in ('approve', 'edit')
+  and head < %s and decided_at < (
+    select min(first.created_at) from runs_checkpoint as own join runs_checkpoint as first using (number, checkpoint_id)
+    where own.run_id = %s and own.number = %s and first.run_id in (select id from line))
+order by decided_at desc limit 1
+"""
 _GIVEN_UP: ContextVar[threading.Event | None] = ContextVar("given_up", default=None)
 
 
@@ -43,7 +55,15 @@ def verdicts_in(rows: list[Row]) -> list[Verdict] | None:
     if not rows or any(row["status"] != "decided" for row in rows):
         return None
     return [
-        Verdict(str(row["id"]), row["decision"], json.loads(row["answer"]), row["reason"], row["is_under_way"])
+        Verdict(
+            str(row["id"]),
+            row["decision"],
+            json.loads(row["answer"]),
+            row["reason"],
+            row["decided_by"],
+            row["value"],
+            row["is_under_way"],
+        )
         for row in rows
     ]
 
@@ -62,7 +82,7 @@ class Desk:
             "select * from runs_approval where run_id = %s and task = %s and starts_with(key, %s)"
             " and status <> 'withdrawn' order by created_at, position",
             self._recorder.run.id,
-            task.namespace,
+            task.place,
             prefix,
         )
         groups: dict[str, list[Row]] = {}
@@ -70,13 +90,23 @@ class Desk:
             groups.setdefault(row["key"], []).append(row)
         return groups
 
+    def before_the_fork(self, task: Task, key: str) -> Verdict | None:
+        """What an ancestor had let go by the fork point. The fork is inside it, and must get back there."""
+        run = self._recorder.run
+        if run.forked_at is None:
+            return None
+        rows = self._database.rows(_BEFORE_THE_FORK, run.parent, task.place, key, run.forked_at, run.id, run.forked_at)
+        return next(iter(verdicts_in(rows) or ()), None)
+
     def decide(self, task: Task, key: str, asks: list[Ask]) -> list[Verdict]:
         """Blocks until a person has decided, unless one already has."""
         if found := verdicts_in(self._rows(task, key)):
             return found
         self.post(task, key, asks, blocks=True)
         given_up = _GIVEN_UP.get() or threading.Event()
-        self._gate.hold(Hold(task, CALLS.get(), lambda: given_up.is_set() or self._is_decided(task, key)))
+        self._gate.hold(
+            Hold(task, CALLS.get(), lambda: given_up.is_set() or task.is_abandoned or self._is_decided(task, key))
+        )
         if found := verdicts_in(self._rows(task, key)):
             return found
         self._withdraw([row["id"] for row in self._rows(task, key)])
@@ -84,7 +114,7 @@ class Desk:
 
     def post(self, task: Task, key: str, asks: list[Ask], blocks: bool = False, is_raw: bool = False) -> None:
         """One that is already pending stays as it is. A raw interrupt is known only by its id."""
-        self._posted.add((task.namespace, key))
+        self._posted.add((task.place, key))
         expires, reasoning = self._recorder.run.policy.expires, task.reasoning()
         with self._recorder.change_status() as wishes:
             if not is_raw and self._rows(task, key):
@@ -97,7 +127,7 @@ class Desk:
                     checkpoint=task.scope.number,
                     head=wishes.head or 0,
                     step=task.scope.step,
-                    task="" if is_raw else task.namespace,
+                    task="" if is_raw else task.place,
                     key=key,
                     position=position,
                     blocks=blocks,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -11,12 +12,18 @@ from typing import Any
 from ..edits.building import Builder
 from ..edits.parts import MisfitError
 from ..errors import EditError
+from ..recording import chance
 from ..recording.activity import Activity, Task
 from ..recording.database import Database
+from ..recording.journal import name_in
 from ..text import storable
 from ..values.blobs import digest
+from ..values.reading import same_json
 from .asks import Ask, Verdict
 from .desk import Desk
+
+_CHANGED = "Something else in the run changed this while it waited, so nothing ran. This is what would run now."
+_AROUND_THE_FORK = "The fork starts inside this, so it runs again from its top to get back there."
 
 
 def rebuilt(database: Database, old: Any, data: Any) -> Any:
@@ -33,17 +40,50 @@ class Holds:
         asked = json.dumps(identity, sort_keys=True)
         return self._activity.numbered(task, f"{storable(name)} {digest(asked.encode())}")
 
+    def earlier_key(self, task: Task, key: str, value: Any, is_spent: Callable[[str], bool] = lambda key: False) -> str:
+        """The key under which an earlier process asked the same, but for a uuid or the clock. Else `key`."""
+        name, now = name_in(key), self._database.look(value)
+        asked: dict[str, Any] = {}
+        for whole, rows in self._desk.stored(task, f"{name} ").items():
+            if found := re.match(rf"{re.escape(name)} \w{{32}} \d+", whole):
+                asked.setdefault(found[0], rows[0]["value"])
+        unspent = [] if key in asked else [it for it in asked if not is_spent(it)]
+        alike = (it for it in unspent if chance.is_all_that_differs(self._json(asked[it]), now))
+        return next((it for it in itertools.chain(alike, [key]) if self._activity.claim(task, it)), key)
+
     def ask(self, task: Task, ask: Ask, key: str = "", apply: Callable[[Any], Any] | None = None) -> Verdict:
-        """Unless it is a response, the verdict's value is what to go on with. `apply` makes that from an edit."""
+        """Unless it is a response, the verdict's value is what to go on with. `apply` makes that from an edit.
+
+        The decision is `edit` whenever that is not the very value that was asked about.
+        """
         key = key or self.key(task, ask.tool or "", [ask.kind, self._database.look(ask.value)])
+        given, earlier = ask.value, self._desk.before_the_fork(task, f"{key}, {ask.kind} ")
+        if earlier:
+            value = earlier.value if earlier.decision == "edit" else self._json(earlier.asked)
+            ask = replace(
+                ask, value=self._rebuilt(given, value), allows=("approve", "reject"), description=_AROUND_THE_FORK
+            )
         for attempt in itertools.count():
             (verdict,) = self._desk.decide(task, f"{key}, {ask.kind} {attempt}", [ask])
-            if verdict.decision != "edit":
-                return verdict if verdict.decision == "respond" else replace(verdict, value=ask.value)
-            try:
-                edited = apply(verdict.value) if apply else rebuilt(self._database, ask.value, verdict.value)
-            except (MisfitError, EditError) as error:
-                ask = replace(ask, description=f"The last edit could not be used, and nothing ran. {error}")
+            if verdict.decision in ("reject", "respond"):
+                return verdict
+            wanted = verdict.value if verdict.decision == "edit" else self._json(verdict.asked)
+            now = self._database.look(ask.value)
+            if verdict.decision == "approve" and not chance.is_all_that_differs(wanted, now):
+                ask = replace(ask, description=_CHANGED)
+            elif verdict.decision == "approve" and same_json(wanted, self._database.look(given)):
+                return replace(verdict, value=given)
             else:
-                return replace(verdict, value=edited)
+                try:
+                    return replace(
+                        verdict, decision="edit", value=apply(wanted) if apply else self._rebuilt(given, wanted)
+                    )
+                except (MisfitError, EditError) as error:
+                    ask = replace(ask, description=f"The last edit could not be used, and nothing ran. {error}")
         raise AssertionError
+
+    def _rebuilt(self, old: Any, data: Any) -> Any:
+        return rebuilt(self._database, old, data)
+
+    def _json(self, cell: str) -> Any:
+        return self._database.read(cell).json()

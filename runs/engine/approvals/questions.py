@@ -27,6 +27,9 @@ from .asks import Ask, Verdict
 from .desk import Desk, verdicts_in
 from .holds import rebuilt
 
+_CHANGED = "When its node ran again it asked this in place of an earlier question, whose answer does not carry over."
+_RAW = "Its node raised this, and will raise it again until its state changes. To clear it, fork with an edit."
+
 
 @dataclass(frozen=True)
 class _Open:
@@ -48,12 +51,19 @@ class Questions:
         position = task.next_question(calls) if calls else interruption.next_position()
         unanswered = interruption.unanswered()
         asks = payloads.asks_in(unanswered.value, getattr(unanswered, "response_schema", None))
-        key, rows = self._earlier(task, place, position, asks)
-        if not rows and not calls and (inherited := interruption.stored(position)):
+        groups = self._desk.stored(task, place)
+        key = self._earlier(task, groups, asks)
+        answered = [_position(it) for it, rows in groups.items() if verdicts_in(rows)]
+        if not (key or calls or any(it <= position for it in answered)) and (
+            inherited := interruption.stored(position)
+        ):
             return interruption.answered(inherited[0], position)
-        key = key or f"{place}{uuid.uuid4().hex} {position}"
-        verdicts = verdicts_in(rows)
-        if verdicts is None and task.is_in_agent:  # smolagents would show the exception to the model as an error
+        key = key or task.claim_question([f"{place}{uuid.uuid4().hex} {position}"])
+        verdicts = verdicts_in(groups.get(key, []))
+        # If the node ran again for this answer too, it might again ask something else.
+        has_changed = position in answered and not task.is_unrecorded
+        if verdicts is None and (has_changed or task.is_in_agent):  # smolagents would show the model an exception
+            asks = [replace(ask, description=ask.description or _CHANGED) for ask in asks] if has_changed else asks
             verdicts = self._desk.decide(task, key, tools.with_schemas(asks))
         if verdicts is None:
             raised = interruption.named(unanswered, key)
@@ -75,7 +85,7 @@ class Questions:
                 self._desk.post(question.task, question.key, question.asks)
             for raw in {it.id: it for it in interrupts if it.id not in self._open}.values():
                 schema = getattr(raw, "response_schema", None)
-                ask = Ask("question", raw.value, allows=("respond",), schema=schema, form="plain")
+                ask = Ask("question", raw.value, allows=("respond",), schema=schema, description=_RAW, form="plain")
                 self._desk.post(self._raised_in[raw.id], raw.id, [ask], is_raw=True)
             self._recorder.set(status="waiting", note="")
         self._open, self._raised_in = {}, {}
@@ -90,22 +100,15 @@ class Questions:
             )
         return {row["key"]: json.loads(row["answer"]) for row in rows if not row["task"]} if rows else None
 
-    def _earlier(self, task: Task, place: str, position: int, asks: list[Ask]) -> tuple[str, list[Row]]:
-        """The same question or, as in LangGraph, a plain one that was asked in its position."""
+    def _earlier(self, task: Task, groups: dict[str, list[Row]], asks: list[Ask]) -> str:
+        """The key of the same question. LangGraph would go by position, and so answer another."""
         now = [[ask.tool, self._database.look(ask.value)] for ask in asks]
-        groups = self._desk.stored(task, place)
         then = {
             key: [[row["tool"], self._database.read(row["value"]).json()] for row in rows]
             for key, rows in groups.items()
         }
-        is_plain = asks[0].form == "plain"
-        fitting = [
-            *(key for key in groups if json.dumps(then[key]) == json.dumps(now)),
-            *(key for key in groups if chance.is_all_that_differs(then[key], now)),
-            *(key for key, rows in groups.items() if is_plain and _is_plain_at(rows[0], position)),
-        ]
-        key = task.claim_question(fitting)
-        return key, groups.get(key, [])
+        same = [key for key in groups if json.dumps(then[key]) == json.dumps(now)]
+        return task.claim_question([*same, *(key for key in groups if chance.is_all_that_differs(then[key], now))])
 
     def _typed(self, ask: Ask, verdict: Verdict) -> Verdict:
         try:
@@ -115,5 +118,5 @@ class Questions:
             return verdict  # the graph gets the JSON, as it would from any other client
 
 
-def _is_plain_at(row: Row, position: int) -> bool:
-    return bool(row["form"] == "plain" and row["key"].endswith(f" {position}"))
+def _position(key: str) -> int:
+    return int(key.rpartition(" ")[2])

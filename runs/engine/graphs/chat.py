@@ -18,7 +18,7 @@ from langchain_core.messages import AIMessageChunk, BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import BaseTool
 
-from ..approvals import payloads
+from ..approvals import payloads, tools
 from ..recording.calls import Call, Tokens
 from ..recording.requests import Request
 from ..recording.session import Session
@@ -191,14 +191,20 @@ def _tool_request(tool: Any, tool_input: Any, kwargs: Any) -> Request:
 
 def _arguments(tool: Any, tool_input: Any) -> dict[str, Any]:
     """Without those that LangGraph injects, such as the state."""
-    return dict(tool._filter_injected_args(tool_input)) if isinstance(tool_input, dict) else {"input": tool_input}
+    if isinstance(tool_input, dict):
+        return dict(tool._filter_injected_args(tool_input))
+    return {next(iter((tools.schema_of(tool) or {}).get("properties") or ()), "input"): tool_input}
 
 
 def _input_for(call: Call, tool: Any, tool_input: Any) -> Any:
     if call.edited is None:
         return tool_input
     if not isinstance(tool_input, dict):
-        return call.edited["input"] if list(call.edited) == ["input"] else call.edited
+        return (
+            call.edited["input"]
+            if list(call.edited) == ["input"] and isinstance(call.edited["input"], str)
+            else call.edited
+        )
     shown = _arguments(tool, tool_input)
     return {**_arguments(tool, call.edited), **{key: item for key, item in tool_input.items() if key not in shown}}
 

@@ -39,6 +39,7 @@ def hold(running: RunningTask) -> AbstractContextManager[Change]:
 def _verdict(session: Session, task: Task, running: RunningTask) -> Verdict:
     ask = Ask("node", running.input, running.name)
     key = session.holds.key(task, running.name, ["node", session.database.look(running.input)])
+    key = session.holds.earlier_key(task, key, running.input)
     for crashes in itertools.count():
         verdict = session.holds.ask(task, ask, f"{key} after {crashes}")
         if not verdict.was_begun:

@@ -44,5 +44,5 @@ def _is_same_call(slot: Slot, wanted: Slot) -> bool:
 
 def _is_reachable(session: Session, task: Task, slot: Slot, wanted: Slot) -> bool:
     """A graph inside a call that the journal answers is not entered again."""
-    answered = any(session.journal.answers(task.namespace, call) for call in slot.calls)
+    answered = any(session.journal.answers(task.place, call) for call in slot.calls)
     return not answered and [*map(name_in, slot.calls)] == [*map(name_in, wanted.calls)]

@@ -100,7 +100,8 @@ class Watcher:
         caller = None if scope else session.activity.task()  # of a `@task`, or of a graph without checkpoints
         scope = caller.scope if caller else scope
         assert scope
-        task = Task(running.id, running.namespace, running.name, scope, caller, running.answers)
+        is_unrecorded = caller is not None and (not running.is_call or caller.is_unrecorded)
+        task = Task(running.id, running.namespace, running.name, scope, caller, running.answers, is_unrecorded)
         with session.activity.running(task):
             session.output.began()
             try:

@@ -30,6 +30,7 @@ class Scope:
     shown: str | None = None  # the state in its last row on the timeline
     started: float = 0.0
     blocked: bool = False
+    has_ended: bool = False
     finished_tasks: Callable[[], list[str]] = list
     said: Callable[[], str] = str  # the model's last words in the state
 
@@ -55,6 +56,7 @@ class Task:
     scope: Scope
     caller: Task | None
     answers: Callable[[], list[Any]]
+    is_unrecorded: bool = False  # in a graph without checkpoints, whose tasks get new ids each time that it runs
     claimed: set[int] = field(default_factory=set)
     taken_inputs: set[tuple[str, str]] = field(default_factory=set)  # of slots given to a call with another input
     recorded_slots: list[Slot] | None = None
@@ -67,6 +69,20 @@ class Task:
     @property
     def around(self) -> Task | None:
         return self.caller or self.scope.task
+
+    @property
+    def home(self) -> Task:
+        """The task under whose name its calls and approvals are kept, and found again."""
+        return self.caller.home if self.is_unrecorded and self.caller else self
+
+    @property
+    def place(self) -> str:
+        return self.home.namespace
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Its graph has ended without it, as when a node beside it fails."""
+        return self.scope.has_ended or bool(self.around and self.around.is_abandoned)
 
     @property
     def is_in_agent(self) -> bool:
@@ -82,7 +98,7 @@ class Task:
     def claim_question(self, keys: list[str]) -> str:
         """The first of these that has not answered another of the task's questions."""
         claim = object()
-        return next((key for key in keys if self._answered.setdefault(key, claim) is claim), "")
+        return next((key for key in keys if self.home._answered.setdefault(key, claim) is claim), "")
 
     @property
     def names(self) -> list[str]:
@@ -112,15 +128,24 @@ class Activity:
         self._tasks: list[Task] = []
         self._calls: list[str] = []
         self._counts: Counter[tuple[str, str]] = Counter()
+        self._claimed: set[tuple[str, str]] = set()
         self.holds: list[Hold] = []
 
     def start_over(self) -> None:
         self._counts.clear()
+        self._claimed.clear()
 
     def numbered(self, task: Task, key: str) -> str:
         with self.lock:
-            self._counts[task.namespace, key] += 1
-            return f"{key} {self._counts[task.namespace, key]}"
+            self._counts[task.place, key] += 1
+            return f"{key} {self._counts[task.place, key]}"
+
+    def claim(self, task: Task, key: str) -> bool:
+        """False if something else has had that key since the graph was called."""
+        with self.lock:
+            is_free = (task.place, key) not in self._claimed
+            self._claimed.add((task.place, key))
+            return is_free
 
     def enter(self, scope: Scope) -> None:
         with self.lock:
@@ -130,6 +155,7 @@ class Activity:
     def leave(self, scope: Scope) -> None:
         with self.lock:
             self.scopes.pop(scope.namespace, None)
+            scope.has_ended = True
 
     @contextmanager
     def running(self, task: Task) -> Iterator[None]:

@@ -175,7 +175,7 @@ class Calls:
                 checkpoint=task.scope.number,
                 head=wishes.head or 0,
                 step=task.scope.step,
-                task=task.namespace,
+                task=task.place,
                 node=storable(task.name),
                 key=key,
                 kind=request.kind,

@@ -48,7 +48,10 @@ class Clearing:
         if recorded or request.kind != "tool":
             return Attempt(task, request, key, recorded)
         doubts = self._journal.doubts(task, key, request.is_exact)
-        return Attempt(task, request, key, is_held=request.name in self._policy.tools, doubts=doubts)
+        is_held = request.name in self._policy.tools
+        if is_held and not request.is_exact:
+            key = self._holds.earlier_key(task, key, request.content, lambda it: self._journal.knows(task, it))
+        return Attempt(task, request, key, is_held=is_held, doubts=doubts)
 
     def cleared(self, attempt: Attempt) -> Attempt:
         """Blocks until each question about it is decided."""

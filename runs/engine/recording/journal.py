@@ -78,6 +78,10 @@ class Journal:
     def answers(self, task: str, key: str) -> bool:
         return key in self._finished.get(task, {})
 
+    def knows(self, task: Task, key: str) -> bool:
+        """Whether that call had begun."""
+        return (task.place, key) in self._known
+
     def take(self, task: Task, key: str, content: Any, is_exact: bool) -> Recorded | None:
         """The same call, or the one that was made in its place.
 
@@ -85,34 +89,34 @@ class Journal:
         back to a subgraph so has any other. A call that `is_exact` is the same each time, and has no stand-in.
         """
         with self._lock:
-            found = self._finished.get(task.namespace, {}).get(key)
+            found = self._finished.get(task.place, {}).get(key)
             if found is None and not is_exact and (others := self._unused(task, key, self._answers_of(task))):
                 now = self._database.look(content)
                 alike = (it for it in others if chance.is_all_that_differs(self._database.read(it.request).json(), now))
                 found = next(alike, None) or (others[0] if self._is_catching_up(task) else None)
             if found:
-                self._used.add((task.namespace, found.key))
+                self._used.add((task.place, found.key))
         return found
 
     def doubts(self, task: Task, key: str, is_exact: bool) -> list[Recorded]:
         """The earlier tool calls that this one may repeat: those cut short, or one with other arguments."""
-        cut = self._cut.get(task.namespace, [])
+        cut = self._cut.get(task.place, [])
         with self._lock:
             found = [it for it in cut if it.key == key]
             if not found and not is_exact:
                 finished = [] if self._follows_an_answer else self._answers_of(task)
                 found = self._unused(task, key, sorted([*cut, *finished], key=lambda it: it.id))[:1]
-            self._used.update((task.namespace, it.key) for it in found)
+            self._used.update((task.place, it.key) for it in found)
         return found
 
     def _answers_of(self, task: Task) -> list[Recorded]:
-        return list(self._finished.get(task.namespace, {}).values())
+        return list(self._finished.get(task.place, {}).values())
 
     def _unused(self, task: Task, key: str, calls: list[Recorded]) -> list[Recorded]:
         """For a call that is new to the task, those of its name that have not been asked for again."""
-        if (task.namespace, key) in self._known:
+        if (task.place, key) in self._known:
             return []
-        return [it for it in calls if name_in(it.key) == name_in(key) and (task.namespace, it.key) not in self._used]
+        return [it for it in calls if name_in(it.key) == name_in(key) and (task.place, it.key) not in self._used]
 
     def _is_catching_up(self, task: Task) -> bool:
         return any(slot.index not in task.claimed for slot in self._slots_of(task.namespace))

@@ -39,6 +39,7 @@ class RunRow:
     family: str
     config: dict[str, Any]
     context: Any
+    parent: str | None
     forked_at: int | None
     inherits: list[list[Any]]
     journal: list[int]
@@ -56,7 +57,17 @@ class RunRow:
         policy = Policy.of(json.loads(row["approve"]), row["required"])
         inherits, journal, view = (json.loads(row[column]) for column in ("inherits", "journal", "store_view"))
         return cls(
-            run, row["agent"], str(row["family"]), config, context, row["forked_at"], inherits, journal, view, policy
+            run,
+            row["agent"],
+            str(row["family"]),
+            config,
+            context,
+            row["parent_id"] and str(row["parent_id"]),
+            row["forked_at"],
+            inherits,
+            journal,
+            view,
+            policy,
         )
 
 
