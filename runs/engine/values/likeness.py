@@ -1,0 +1,52 @@
+"""What differs between the values of two runs, leaving out what differs in any two: message ids and timings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import zip_longest
+from typing import Any
+
+from .diff import Change
+from .reading import Value, same_json
+
+_BY_NATURE = {"Message": ("id",), "MessageChunk": ("id",), "Step": ("timing",), "Item": ("created_at", "updated_at")}
+
+
+class Likeness:
+    """Lists are compared by position. `agree` may excuse two scalars that differ."""
+
+    def __init__(self, agree: Callable[[Any, Any], bool] = lambda old, new: False) -> None:
+        self._agree = agree
+        self._alike: set[tuple[str, str]] = set()  # a long list so costs only its new items at each step
+
+    def differences(self, old: Value, new: Value, path: tuple[str, ...] = ()) -> Iterator[Change]:
+        if old.cell == new.cell and old.text == new.text:
+            return
+        if (pair := (old.text, new.text)) in self._alike:
+            return
+        is_alike = True
+        for change in self._inside(old, new, path):
+            is_alike = False
+            yield change
+        if is_alike:
+            self._alike.add(pair)
+
+    def _inside(self, old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Change]:
+        if (old.kind, old.type) != (new.kind, new.type):
+            yield Change(path, old, new)
+        elif old.kind == "scalar":
+            if not same_json(old.scalar, new.scalar) and not self._agree(old.scalar, new.scalar):
+                yield Change(path, old, new)
+        else:
+            for key, was, now in _parts(old, new):
+                yield from self.differences(was, now, (*path, key)) if was and now else [Change((*path, key), was, now)]
+
+
+def _parts(old: Value, new: Value) -> list[tuple[str, Value | None, Value | None]]:
+    if old.kind == "list":
+        pairs = zip_longest(old.entries(), new.entries(), fillvalue=("", None))
+        return [(left or right, was, now) for (left, was), (right, now) in pairs]
+    before, after = dict(old.entries()), dict(new.entries())
+    skipped = next((keys for ending, keys in _BY_NATURE.items() if old.type.endswith(ending)), ())
+    skipped = skipped if {"content", "timing", "namespace"} & before.keys() else ()
+    return [(key, before.get(key), after.get(key)) for key in {**before, **after} if key not in skipped]
