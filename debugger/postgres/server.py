@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 ROLE = "forkpoint"
 PATIENCE = 60
+SHUTDOWN_SECONDS = 5
 _LOG_SEGMENT = 16 << 20
 
 
@@ -130,6 +131,7 @@ class _Keeper:
         deadline = time.monotonic() + PATIENCE
         self._launch()
         while not self._answers():
+            self._hurry_shutdown()
             has_ended = self._has_ended()
             if time.monotonic() > deadline or (has_ended and not self._met_a_lock()):
                 raise self._cluster.failure("start")
@@ -150,6 +152,7 @@ class _Keeper:
     def _watch(self) -> None:
         said = ""
         while not self._is_over.wait(1 if said else 0.1):
+            self._hurry_shutdown()
             if not self._has_ended() or self._answers():  # someone else may have started it
                 said = ""
                 continue
@@ -159,6 +162,21 @@ class _Keeper:
                 self.start()
                 said = ""
         threading.Event().wait()  # the system interrupts a server when the thread that started it ends
+
+    def _hurry_shutdown(self) -> None:
+        """A polite one waits for our connections for ever, and one that meets crash recovery can hang."""
+        if self._server and self._is_stopping(self._server.pid):
+            try:
+                self._server.wait(SHUTDOWN_SECONDS)
+            except subprocess.TimeoutExpired:
+                if not self._is_over.is_set():
+                    self._server.send_signal(signal.SIGQUIT)
+
+    def _is_stopping(self, pid: int) -> bool:
+        with contextlib.suppress(OSError):
+            lines = Path(self._cluster.folder, "cluster", "postmaster.pid").read_text(errors="replace").splitlines()
+            return [line.strip() for line in lines[:1] + lines[7:8]] == [str(pid), "stopping"]
+        return False
 
     def _reason(self) -> str:
         folder = self._cluster.log.parent

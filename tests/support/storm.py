@@ -68,7 +68,8 @@ class Faults:
         return self._send(everyone if self._chance.random() < 0.6 else self._one(everyone), signal.SIGKILL)
 
     def restart_database(self):
-        return self._send(self._site.postgres(), signal.SIGINT)
+        """Each of PostgreSQL's three kinds of shutdown."""
+        return self._send(self._site.postgres(), self._chance.choice([signal.SIGINT, signal.SIGQUIT, signal.SIGTERM]))
 
     def suspend_database(self):
         return self._suspend(self._database())
@@ -118,6 +119,7 @@ class Storm:
         try:
             for kind in kinds:
                 self._strike(faults, kind)
+                print(len(self.faults), kind, flush=True)
                 if chance.random() < 0.5:  # otherwise the next fault meets the recovery from this one
                     self._wait_for_progress()
                 time.sleep(chance.uniform(0, 0.5))
@@ -290,6 +292,7 @@ def main():
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it stops what it started
     folder = Path(tempfile.mkdtemp(prefix="forkpoint-storm-"))
     print(f"The data, the tools' logs and the terminal's output stay in {folder}.", flush=True)
     site = Site(folder, FORKPOINT_LEASE=LEASE)
