@@ -80,6 +80,7 @@ class Run(models.Model):
 
     family = models.UUIDField(db_index=True)
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="forks")
+    trial = models.OneToOneField("Trial", models.SET_NULL, null=True, related_name="run")
     forked_at = models.IntegerField(null=True)
     inherits = JSONText(default=list, help_text="[run, first, last] for the checkpoints that ancestors hold.")
     edit = models.TextField(default="")
@@ -169,6 +170,9 @@ class Call(models.Model):
     partial = models.TextField(db_default="", help_text="What has streamed so far.")
     input_tokens = models.IntegerField(null=True)
     output_tokens = models.IntegerField(null=True)
+    cache_read_tokens = models.IntegerField(db_default=0, help_text="A part of input_tokens.")
+    cache_write_tokens = models.IntegerField(db_default=0, help_text="A part of input_tokens.")
+    provider = models.TextField(db_default="", help_text="Where a model call went: see runs.engine.recording.usage.")
     seconds = models.FloatField(null=True)
     created_at = models.DateTimeField(db_default=Now())
 
@@ -247,6 +251,33 @@ class Decision(models.Model):
     value = JSONText()
     reason = models.TextField()
     decided_at = models.DateTimeField()
+
+
+class Experiment(models.Model):
+    """Edited and unedited forks of one checkpoint, `size` of each."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="experiments")
+    checkpoint = models.IntegerField()
+    size = models.IntegerField()
+    condition = models.TextField(help_text="The check, in CEL.")
+    changes = JSONText(help_text="The fields of runs.actions.forking.Changes, for the edited forks.")
+    edit = models.TextField(default="", help_text="The edit in a few words, once a fork has it.")
+    status = models.TextField(default="running", db_index=True, help_text="running, finished, failed or cancelled")
+    error = models.TextField(null=True, help_text="Why no more forks could be started.")
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        ordering = ["created_at"]
+
+
+class Trial(models.Model):
+    """The place of one fork in an experiment. Its outcome stays, whatever is done to the fork later."""
+
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="trials")
+    is_edited = models.BooleanField()
+    outcome = models.TextField(null=True, help_text="passed, missed, failed, check_error or cancelled")
+    detail = models.TextField(default="")
 
 
 class StoreWrite(models.Model):
