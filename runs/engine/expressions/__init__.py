@@ -1,0 +1,1 @@
+"""CEL expressions over stored values. Start at `evaluating.Expression`."""
