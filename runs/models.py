@@ -56,6 +56,7 @@ class Run(models.Model):
     code = models.TextField(default="", help_text="The agent's code digest when a process first took the run.")
     graphs = JSONText(default=dict, help_text="The graph as it ran, and its subgraphs by scope.")
     title = models.TextField()
+    name = models.TextField(db_default="", default="", help_text="What a person has called it.")
     input = JSONText()
     context = JSONText()
     config = JSONText(default=dict)
@@ -70,6 +71,7 @@ class Run(models.Model):
     status = models.TextField(choices=Status)
     pause = models.BooleanField(default=False, help_text="Stop at the next checkpoint.")
     breakpoints = ArrayField(models.TextField(), default=list)
+    break_when = models.TextField(db_default="", default="", help_text="CEL: it pauses where this turns true.")
     note = models.TextField(default="", help_text="Why it is paused, or queued again.")
     holder = models.TextField(null=True, help_text="The one process that may write to the run.")
     worker = models.IntegerField(null=True)
@@ -82,6 +84,7 @@ class Run(models.Model):
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="forks")
     trial = models.OneToOneField("Trial", models.SET_NULL, null=True, related_name="run")
     forked_at = models.IntegerField(null=True)
+    forked_by = models.TextField(db_default="", default="")
     inherits = JSONText(default=list, help_text="[run, first, last] for the checkpoints that ancestors hold.")
     edit = models.TextField(default="")
     replay = JSONText(default=dict, help_text="How a fork answers its calls: see runs.engine.replay.choices.")
@@ -140,6 +143,18 @@ class Checkpoint(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "number"], name="runs_checkpoint_number")]
         indexes = [models.Index(fields=["run", "step"], name="runs_checkpoint_step")]
+
+
+class Note(models.Model):
+    """What a person wrote about a checkpoint. In a fork, an empty one hides the note that it would inherit."""
+
+    run = models.ForeignKey(Run, models.CASCADE, db_index=False, related_name="+")
+    number = models.IntegerField()
+    text = models.TextField()
+    author = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="runs_note_number")]
 
 
 class Call(models.Model):
