@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.2
 AWAY = threading.Event()
+EXPECTED = threading.Event()  # this process is about to stop the database itself
 # So that a machine that has gone without a word is noticed too.
 _IMPATIENT = {
     "connect_timeout": 5,
@@ -59,7 +60,8 @@ def _watch(address: str, who: str) -> None:
         except psycopg.Error as error:
             if not AWAY.is_set():
                 AWAY.set()
-                logger.warning("The %s has lost its database, and waits for it: %s", who, outages.reason_of(error))
+                if not EXPECTED.is_set():
+                    logger.warning("The %s has lost its database, and waits for it: %s", who, outages.reason_of(error))
                 _forget_pool()
             time.sleep(RETRY_SECONDS)
 

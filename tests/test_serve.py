@@ -29,7 +29,7 @@ def test_ctrl_c_leaves_nothing_behind_and_a_restart_has_everything(tmp_path):
         until(lambda: "counting 1" in going.logs())
         processes = first.descendants()
         assert first.stop() == 0
-    assert all(map(is_gone, processes)) and "Traceback" not in first.printed
+    assert all(map(is_gone, processes)) and "Traceback" not in first.printed and "lost" not in first.printed
 
     (tmp_path / "1").touch()
     with Product(COUNTER, data=data, cwd=tmp_path, env={"FORKPOINT_TOKEN": None}) as second:

@@ -21,6 +21,7 @@ import uvicorn
 from debugger import health
 from debugger.commands import children, data, preparing, starting
 from debugger.postgres.server import private_server
+from runs import availability
 from runs.engine.errors import InvalidError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -42,6 +43,7 @@ def run(options: argparse.Namespace) -> None:
         )
         place = "the database at FORKPOINT_DATABASE_URL" if address else folder
         starting.open_database(address or stack.enter_context(private_server(folder)))
+        stack.callback(availability.EXPECTED.set)
         host = "127.0.0.1" if options.host in _EVERYWHERE else _names(options.host)[0]
         base, token = preparing.start(folder, bool(address), f"http://{host}:{listener.getsockname()[1]}")
         link = f"{base}/?token={quote(token, safe='')}"
