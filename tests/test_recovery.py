@@ -16,6 +16,7 @@ from tests.support.product import FORKPOINT, Product, environment, is_gone, unti
 from tests.support.site import EFFECTS, RESULTS, TARGETS, Site, family, lines, maker_of, send, start
 from tests.support.storm import LEASE, Storm
 
+LAST_ROLLED_BACK = "select pid from pg_stat_activity where query = 'ROLLBACK'"
 HELD = {"tools": ["pay"]}
 
 
@@ -55,6 +56,22 @@ def database_away(site):
     finally:
         control.with_name("aside").rename(control)
     until(site.is_up)
+
+
+@contextlib.contextmanager
+def stalled(site, write, condition, timing):
+    """Holds a transaction at that write, or at its commit if the timing is `deferred`."""
+    sql = site.product.sql
+    sql(
+        "create or replace function stall() returns trigger language plpgsql as"
+        " $$ begin perform pg_advisory_xact_lock(7); return new; end $$;"
+        f" create constraint trigger stall after {write} deferrable initially {timing} for each row"
+        f" when ({condition}) execute function stall()"
+    )
+    with psycopg.connect(site.database) as blocker:
+        blocker.execute("select pg_advisory_xact_lock(7)")
+        yield lambda: sql("select 1 from pg_locks where objid = 7 and not granted")
+    sql("drop function stall cascade")
 
 
 @pytest.mark.parametrize("agent", ["graph", "coder"])
@@ -102,20 +119,12 @@ def test_without_the_database_requests_get_503_and_then_runs_and_pages_go_on(sit
     [({"config": {"interrupt_before": ["held"]}}, "compiled with"), ({"breakpoints": ["held"]}, "breakpoint on held")],
 )
 def test_a_crash_between_a_checkpoint_and_its_breakpoint_still_stops_there(site, tmp_path, options, note):
-    """A trigger holds the pause back, so that the process dies exactly there."""
-    sql = site.product.sql
-    sql(
-        "create or replace function stall() returns trigger language plpgsql as"
-        " $$ begin perform pg_advisory_xact_lock(7); return new; end $$;"
-        " create trigger stall before update on runs_run for each row"
-        " when (old.status = 'running' and new.status = 'paused') execute function stall()"
-    )
-    with psycopg.connect(site.database) as blocker:
-        blocker.execute("select pg_advisory_xact_lock(7)")
+    with stalled(
+        site, "update on runs_run", "old.status = 'running' and new.status = 'paused'", "immediate"
+    ) as reached:
         run = start(site.product, "graph", tmp_path, **options)
-        until(lambda: sql("select 1 from pg_locks where objid = 7 and not granted"))
+        until(reached)
         maker_of(tmp_path / "a0").kill()
-    sql("drop trigger stall on runs_run")
     assert note in run.wait("paused")["note"] and "SIGKILL" in run.logs("note") and not lines(tmp_path / "pay0")
     run.do("resume").wait("paused")
     assert len(lines(tmp_path / "pay0")) == 2 and not lines(tmp_path / "pay1")
@@ -144,6 +153,25 @@ def test_a_suspended_worker_loses_its_run_despite_a_lock_and_can_do_nothing_on_w
     assert_each_call_was_made_once(run, tmp_path)
 
 
+def test_a_process_suspended_as_it_records_the_start_of_a_call_does_not_make_it_on_waking(site, second, tmp_path):
+    run = start(site.product, "graph", tmp_path, stay=["a0"])
+    process = maker_of(tmp_path / "a0")
+    worker, *rest = next(found for found in map(family, site.workers()) if process in found)
+    with stalled(site, "insert on runs_call", "true", "deferred") as reached:
+        (tmp_path / "a0.stay").unlink()
+        until(reached)
+        send([worker, *rest], signal.SIGSTOP)
+    try:
+        assert_each_call_was_made_once(run.wait("waiting").decide("approve"), tmp_path)
+        sessions = set(site.product.sql(LAST_ROLLED_BACK))
+        send(rest, signal.SIGCONT)  # without the worker, which would kill it before it could do anything
+        until(lambda: set(site.product.sql(LAST_ROLLED_BACK)) - sessions, "it to find that it has lost the run")
+        assert_each_call_was_made_once(run, tmp_path)
+    finally:
+        send([worker, *rest], signal.SIGCONT)
+    until(lambda: is_gone(process))
+
+
 def test_a_run_past_the_memory_limit_fails_with_the_reason(site, second, tmp_path):
     greedy = start(site.product, "greedy", tmp_path, config={"megabytes": 600, "gate": str(tmp_path / "never")})
     assert "more than the 600 MB that FORKPOINT_MEMORY_LIMIT allows" in greedy.wait("failed")["error"]
@@ -164,10 +192,13 @@ def test_a_run_whose_only_worker_dies_says_so_and_the_time_limit_leaves_out_wait
     until(lambda: [call["status"] for call in run.calls()] == ["finished"])
     second.kill()
     until(lambda: run.read()["note"] == "No worker has greedy. The run goes on when one does.")
+    later = start(product, "greedy", tmp_path / "three")
+    assert later["note"] == "No worker has greedy. The run starts when one does."
     with product.signed_in() as client:
         assert "No worker has greedy" in client.get(f"/runs/{run.id}/").text
     site.start_second(f"{EFFECTS}:greedy", FORKPOINT_TIME_LIMIT=2)
     assert "longer than the 2 s that FORKPOINT_TIME_LIMIT allows" in run.wait("failed")["error"]
+    assert later.wait("finished")["note"] is None
     assert patient.decide("approve").wait("finished") and len(lines(tmp_path / "one/pay")) == 2
 
 

@@ -21,9 +21,8 @@ def live_workers() -> list[int]:
 
 
 def offered() -> QuerySet[Agent]:
-    """The agents of the workers that are running or, with no worker at all, those last known."""
-    workers, agents = live_workers(), Agent.objects.order_by("position", "name")
-    return agents.filter(offered_by__overlap=workers) if workers else agents.exclude(offered_by=[])
+    """A worker that has gone may be about to come back, so its agents stay until the next worker starts."""
+    return Agent.objects.order_by("position", "name").exclude(offered_by=[])
 
 
 def known(name: str) -> Agent | None:
@@ -63,7 +62,7 @@ def forkable(name: str) -> Agent:
 def lack_of_worker(run: Run) -> str:
     """Why the run cannot go on, if that is the want of a worker."""
     if run.status == Status.RUNNING and run.worker not in live_workers():
-        return f"Its worker does not answer. The run goes on when a worker that has {run.agent} does."
+        return f"Its worker does not answer. The run goes on once a worker that has {run.agent} takes it."
     if run.status == Status.QUEUED and not is_served(run.agent):
         return f"No worker has {run.agent}. The run {'starts' if run.head is None else 'goes on'} when one does."
     return ""

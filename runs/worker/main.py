@@ -88,7 +88,10 @@ class _Post:
                         host.reload()
 
     async def _sweep(self) -> None:
-        await records.offer([host.target for host in self._hosts.values()], self._key, not self.has_offered.is_set())
+        targets = [host.target for host in self._hosts.values()]
+        for name in await records.offer(targets, self._key, not self.has_offered.is_set()):
+            if self._hosts[name].has_loaded.is_set():  # the worker that marked it may never finish
+                self._hosts[name].reload()
         self.has_offered.set()
         await records.discard_abandoned()
         workers, runs = lease.Suspects[int](), lease.Suspects[str]()

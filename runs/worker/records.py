@@ -20,10 +20,11 @@ from runs.worker.transactions import patiently
 
 
 @patiently
-def offer(targets: list[Target], worker: int, is_new: bool) -> None:
-    alive = set(agents.live_workers()) - {worker}
+def offer(targets: list[Target], worker: int, is_new: bool) -> list[str]:
+    """Returns the names of those that are marked as loading."""
+    alive = set(agents.live_workers())
     for agent in Agent.objects.select_for_update().order_by("name"):
-        agent.offered_by = [key for key in agent.offered_by if key in alive]
+        agent.offered_by = [key for key in agent.offered_by if key != worker and (key in alive or not is_new)]
         agent.save()
     for position, target in enumerate(targets):
         agent = agents.known(target.name) or Agent(name=target.name, kind=_likely_kind(target))
@@ -32,6 +33,7 @@ def offer(targets: list[Target], worker: int, is_new: bool) -> None:
         agent.target, agent.position, agent.offered_by = asdict(target), position, [*agent.offered_by, worker]
         agent.save()
     notify.agents_changed()
+    return list(Agent.objects.filter(is_loading=True, offered_by__contains=[worker]).values_list("name", flat=True))
 
 
 def _likely_kind(target: Target) -> str:

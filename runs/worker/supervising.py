@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 KEEP_SECONDS = float(os.environ.get("FORKPOINT_KEEP_PAUSED") or 600)
 MOST_KEPT = 16
 CHECK_SECONDS = 100
+STALL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -179,6 +180,7 @@ class Supervisor:
 async def _settle(run: str, holder: str, event: Event) -> None:
     """It changes nothing if the run has ended, or was taken from that process."""
     if event["event"] == "stalled":
+        await asyncio.sleep(STALL_SECONDS)  # a database may take the worker's writes and still refuse new connections
         note = recovering.FULL_DISK if event["is_full"] else f"The database was lost. {recovering.GOES_ON}"
         await recovering.interrupted(run, holder, note)
     elif event["event"] == "suspended":

@@ -133,7 +133,7 @@ class Storm:
             self._over.set()
             for thread in threads:
                 thread.join()
-        assert self._errors == []
+        assert not self._errors, self._errors
 
     def _strike(self, faults, kind):
         def has_struck():
@@ -150,7 +150,7 @@ class Storm:
         until(
             lambda: self._errors or all(row[1] != heads.get(run, -1) for run, row in self._open().items()), "progress"
         )
-        assert self._errors == []
+        assert not self._errors, self._errors
 
     def _open(self):
         rows = {run: self.rows.get(run, ("queued", None, 0)) for run in list(self.runs)}
