@@ -16,7 +16,6 @@ from tests.support.product import FORKPOINT, Product, environment, is_gone, unti
 from tests.support.site import EFFECTS, RESULTS, TARGETS, Site, family, lines, maker_of, send, start
 from tests.support.storm import LEASE, Storm
 
-LAST_ROLLED_BACK = "select pid from pg_stat_activity where query = 'ROLLBACK'"
 HELD = {"tools": ["pay"]}
 
 
@@ -70,7 +69,7 @@ def stalled(site, write, condition, timing):
     )
     with psycopg.connect(site.database) as blocker:
         blocker.execute("select pg_advisory_xact_lock(7)")
-        yield lambda: sql("select 1 from pg_locks where objid = 7 and not granted")
+        yield lambda: sql("select pid from pg_locks where objid = 7 and not granted")
     sql("drop function stall cascade")
 
 
@@ -159,13 +158,13 @@ def test_a_process_suspended_as_it_records_the_start_of_a_call_does_not_make_it_
     worker, *rest = next(found for found in map(family, site.workers()) if process in found)
     with stalled(site, "insert on runs_call", "true", "deferred") as reached:
         (tmp_path / "a0.stay").unlink()
-        until(reached)
+        ((session,),) = until(reached)
         send([worker, *rest], signal.SIGSTOP)
     try:
         assert_each_call_was_made_once(run.wait("waiting").decide("approve"), tmp_path)
-        sessions = set(site.product.sql(LAST_ROLLED_BACK))
         send(rest, signal.SIGCONT)  # without the worker, which would kill it before it could do anything
-        until(lambda: set(site.product.sql(LAST_ROLLED_BACK)) - sessions, "it to find that it has lost the run")
+        asked_again = "select 1 from pg_stat_activity where pid = %s and state = 'idle' and query <> 'COMMIT'"
+        until(lambda: site.product.sql(asked_again, session), "it to find that it has lost the run")
         assert_each_call_was_made_once(run, tmp_path)
     finally:
         send([worker, *rest], signal.SIGCONT)

@@ -96,6 +96,7 @@ def _serve(listener: socket.socket, work: Callable[[Wire], NoReturn]) -> None:
                     work(Wire(connection))
                 finally:
                     os._exit(1)
+    signal.set_wakeup_fd(-1)  # its socket closes before the signals of these children arrive
     for pid in children:
         with contextlib.suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
