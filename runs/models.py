@@ -11,6 +11,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
+from runs.engine.replay.choices import Choices
 from runs.fields import JSONText
 
 
@@ -110,6 +111,10 @@ class Run(models.Model):
     @property
     def origin(self) -> str:
         return "fork" if self.parent_id else "original"
+
+    @property
+    def is_strict(self) -> bool:
+        return Choices.of(self.replay).is_strict
 
     @property
     def has_ended(self) -> bool:

@@ -26,9 +26,9 @@ def without_ids(value):
     return [without_ids(item) for item in value] if isinstance(value, list) else value
 
 
-def live_tools(run, since=0):
-    query = "select gist from runs_call where run_id = %s and kind = 'tool' and source = 'live' and head >= %s"
-    return Counter(gist for (gist,) in run.product.sql(query, run.id, since))
+def live_tools(run):
+    query = "select gist from runs_call where run_id = %s and kind = 'tool' and source = 'live'"
+    return Counter(gist for (gist,) in run.product.sql(query, run.id))
 
 
 def marking(checkpoint):
@@ -53,16 +53,16 @@ def marking(checkpoint):
     return replace("/task", "EDITED") if following else None
 
 
+def recorded(product, agent, shape):
+    chat = {"messages": [{"role": "user", "content": "hi"}]}
+    given = {"task": "Work."} if agent == "smol" else chat if shape in CHATS else {"trail": ["start"]}
+    return to_the_end(product.start(agent, given, config={"shape": shape}))
+
+
 @pytest.mark.parametrize(("agent", "shape"), SHAPES, ids=[name for _, name in SHAPES])
 def test_every_checkpoint_forks_exactly(product, agent, shape):
-    given = (
-        {"task": "Work."}
-        if agent == "smol"
-        else {"messages": [{"role": "user", "content": "hi"}]}
-        if shape in CHATS
-        else {"trail": ["start"]}
-    )
-    parent = to_the_end(product.start(agent, given, config={"shape": shape}))
+    parent = recorded(product, agent, shape)
+    failed = Counter(call for call in live_tools(parent) if "bad" in call)
     rows, stored = parent.checkpoints(), parent.stored()
 
     for row in rows:
@@ -77,7 +77,7 @@ def test_every_checkpoint_forks_exactly(product, agent, shape):
         assert without_ids(same.output) == without_ids(parent.output), row
         assert Counter(same.steps()) <= left if shape in PARALLEL else Counter(same.steps()) == left, row
         started_inside = Counter(call for call in live_tools(parent) if call.startswith("delegate") and row["scope"])
-        assert live_tools(same) <= live_tools(parent, number) + started_inside, row
+        assert live_tools(same) <= started_inside + failed, row
         if edited:
             assert "EDITED" in json.dumps(to_the_end(edited).output), row
 

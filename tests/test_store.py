@@ -40,3 +40,11 @@ def test_a_fork_in_a_nodes_second_subgraph_has_only_the_first_ones_work(case, pr
         form = {"at": at, "config-json": json.dumps(parent["config"])}
         panel = pages.post(f"{parent.path}/preview/", data=form).text
     assert "call 1" in panel and "call 0" not in panel
+
+
+def test_an_item_that_cannot_be_restored_stops_no_later_run(case):
+    case("replaying.new_ids", {"messages": ["hi"]}, tool="quote", item="tenant-secret", token="tenant-secret").wait(
+        "finished"
+    )
+    later = case("replaying.new_ids", {"messages": ["hi"]}, tool="quote", item="other").wait("finished")
+    assert "config.configurable.token" in later.logs("note")

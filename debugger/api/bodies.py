@@ -31,8 +31,10 @@ class Breakpoints(Body):
 
 class Fork(Body):
     edits: Any = None
-    models: Literal["live"] = "live"
-    tools: Literal["live"] = "live"
+    models: Literal["live", "reuse", "strict"] = "live"
+    tools: Literal["live", "reuse", "strict"] = "reuse"
+    by_tool: Any = None
+    allow_network: StrictBool = False
     reroute: StrictBool = False
     approve: Any = None
     context: Any = None

@@ -38,6 +38,10 @@ def run(row: Run) -> Item:
         "context": hide_settings(row.context),
         "breakpoints": row.breakpoints,
         "approve": row.approve,
+        "replay": {key: row.replay[key] for key in ("models", "tools", "by_tool", "allow_network")}
+        if row.replay
+        else None,
+        "departure": row.departure,
         "warnings": approvals.warnings(row),
     }
 
@@ -72,8 +76,12 @@ def stored(row: stores.Item) -> Item:
 def call(row: Call) -> Item:
     return {
         name: getattr(row, name)
-        for name in ("kind", "name", "checkpoint", "source", "status", "input_tokens", "output_tokens")
+        for name in ("id", "kind", "name", "checkpoint", "source", "status", "input_tokens", "output_tokens")
     }
+
+
+def whole_call(row: Call) -> Item:
+    return {**call(row), "request": _json(row.request), "result": _json(row.result), "error": row.error or None}
 
 
 def approval(row: Approval) -> Item:

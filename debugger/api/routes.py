@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import Query
@@ -7,6 +9,7 @@ from debugger.api import approvals, bodies, items, protocol
 from debugger.api.items import Item
 from runs.actions import deleting, forking, starting, steering
 from runs.engine.errors import InvalidError
+from runs.engine.replay import choices
 from runs.queries import agents, runs, stores, timeline
 
 api = protocol.make_api()
@@ -99,12 +102,26 @@ def list_calls(request: HttpRequest, key: str, page: Query[bodies.Page]) -> Item
     return items.listed(timeline.calls(runs.get(key)), page, items.call)
 
 
+@api.get("/runs/{key}/calls/{number}")
+def get_call(request: HttpRequest, key: str, number: int) -> Item:
+    return items.whole_call(timeline.call(runs.get(key), number))
+
+
+@api.post("/runs/{key}/calls/{number}/fork")
+def fork_at_call(request: HttpRequest, key: str, number: int, body: bodies.Fork) -> HttpResponse:
+    run, changes = runs.get(key), replace(_changes(body), call=number)
+    return JsonResponse(
+        items.run(forking.fork(run, timeline.call(run, number).checkpoint, changes, body.paused)), status=201
+    )
+
+
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> HttpResponse:
     return refusal(404, f"There is no route {request.path}. /api/v1/openapi.json lists them.")
 
 
 def _changes(body: bodies.Fork) -> forking.Changes:
+    replay = choices.checked(body.models, body.tools, body.by_tool, body.allow_network)
     return forking.Changes(
-        [] if body.edits is None else body.edits, body.reroute, body.config, body.context, body.approve
+        [] if body.edits is None else body.edits, body.reroute, body.config, body.context, body.approve, replay
     )

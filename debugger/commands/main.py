@@ -50,7 +50,26 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument("--no-browser", action="store_true", help="do not open the sign-in link")
     worker.add_argument("--ready-fd", type=int, help=argparse.SUPPRESS)
     _add_people(commands.add_parser("people", help="add, list, change and remove the people who can sign in"))
+    _add_replay(commands.add_parser("replay", help="replay a run on today's code, as a regression test"))
     return top
+
+
+def _add_replay(replay: argparse.ArgumentParser) -> None:
+    replay.add_argument("runs", nargs="+", metavar="RUN", help="a run's id")
+    replay.add_argument("--data", metavar="DIR", help="as given to serve")
+    replay.add_argument(
+        "--hold", action="append", default=[], metavar="NODE", help="do not run this node: its recorded writes stand in"
+    )
+    replay.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="POINTER",
+        help="do not compare this part, as in /stats/*/seconds",
+    )
+    replay.add_argument(
+        "--allow-network", action="store_true", help="let steps open connections outside recorded calls"
+    )
 
 
 def _add_data(command: argparse.ArgumentParser) -> None:

@@ -7,6 +7,9 @@ from __future__ import annotations
 
 import difflib
 import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from runs.actions.inputs import parse_json
@@ -16,11 +19,35 @@ from runs.engine.errors import ForkpointError, InvalidError
 MOST_LINES = 40
 
 
-def as_patch(posted: str) -> list[dict[str, Any]]:
-    """Every path is as the page showed it, so removals go last, from the end backwards."""
+def read(posted: str) -> tuple[int | None, list[dict[str, Any]]]:
+    """The call whose result is edited, if any, and the patch. A path in a result begins with `#` and the call's id."""
     drafts = parse_json(posted or "[]", "The list of edits")
     if not isinstance(drafts, list) or not all(map(_is_draft, drafts)):
         raise InvalidError("The list of edits is not as the page makes it. Reload the page.")
+    places = [re.fullmatch(r"(?:#([0-9]{1,18}))?(.*)", draft["path"], re.DOTALL) for draft in drafts]
+    calls = {place[1] for place in places if place}
+    if len(calls) > 1:
+        raise InvalidError(
+            "A fork edits the state, or the result of one call. Undo the other edits, and make them in the fork."
+        )
+    call = next((int(it) for it in calls if it), None)
+    with errors_in_place(call):
+        return call, _as_patch(
+            [{**draft, "path": place[2]} for draft, place in zip(drafts, places, strict=True) if place]
+        )
+
+
+@contextmanager
+def errors_in_place(call: int | None) -> Iterator[None]:
+    try:
+        yield
+    except ForkpointError as error:
+        error.path = error.path if call is None or error.path is None else f"#{call}{error.path}"
+        raise
+
+
+def _as_patch(drafts: list[dict[str, str]]) -> list[dict[str, Any]]:
+    """Every path is as the page showed it, so removals go last, from the end backwards."""
     removed = [draft["path"] for draft in drafts if draft["op"] == "remove"]
     live = [draft for draft in drafts if not any(_is_inside(draft, path) for path in removed)]
     changes = sorted((draft for draft in live if draft["op"] != "remove"), key=lambda draft: draft["path"].count("/"))

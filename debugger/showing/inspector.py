@@ -111,7 +111,8 @@ def _state(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) 
 
 def _calls(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
     def shown(call: Call) -> Context:
-        result = Node(values.read(call.result, cells)) if call.result else None
+        is_editable = call.status in ("finished", "failed")
+        result = Node(values.read(call.result or "null", cells), path=f"#{call.pk}") if is_editable else None
         return {
             "call": call,
             "arguments": Node(values.read(call.request, cells)) if call.kind == "tool" else None,

@@ -15,6 +15,7 @@ from runs.actions import deleting, inputs
 from runs.engine import errors
 from runs.engine.approvals import policy
 from runs.engine.edits import operations
+from runs.engine.replay import choices
 from runs.models import Check, Checkpoint, Run, Status
 from runs.queries import agents, runs, stores, timeline
 
@@ -28,6 +29,8 @@ class Changes:
     config: Any = None
     context: Any = None
     approve: Any = None  # what to hold besides what the parent held
+    replay: dict[str, Any] = field(default_factory=choices.checked)  # made by `choices.checked`
+    call: int | None = None  # the call whose result the edits change, in place of the state
     inherits: bool = True  # whether config and context add to the parent's, or take their place
 
 
@@ -39,7 +42,7 @@ def preview(run: Run, number: int, changes: Changes) -> dict[str, Any]:
 
 def fork(run: Run, number: int, changes: Changes, paused: bool = False) -> Run:
     row = timeline.checkpoint(run, number)
-    draft = _draft(run, row, changes, paused and bool(row.next or row.scope or changes.reroute))
+    draft = make_draft(run, row, changes, paused and bool(row.next or row.scope or changes.reroute))
     status = Status.PAUSED if draft.pause else Status.QUEUED
     try:
         _ask(run, row, changes, {"do": "fork", "run": str(draft.id), "status": status})
@@ -58,8 +61,10 @@ def discard(draft: Run) -> bool:
 
 
 @transaction.atomic
-def _draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> Run:
-    runs.get(parent.id, runs.visible().select_for_update(no_key=True))  # so that it is not purged meanwhile
+def make_draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> Run:
+    runs.get(
+        parent.id, (Run.objects if changes.replay.get("is_test") else runs.visible()).select_for_update(no_key=True)
+    )  # so that it is not purged meanwhile
     return Run.objects.create(
         **{
             name: getattr(parent, name)
@@ -68,8 +73,9 @@ def _draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> Run:
         **_settings(parent, changes),
         approve=policy.combined(parent.approve, policy.checked({} if changes.approve is None else changes.approve)),
         required=server_policy.required(parent.required),
-        label=agents.forkable(parent.agent).label,
+        label=agent.label if (agent := agents.known(parent.agent)) else parent.label,
         status=Status.DRAFT,
+        replay=changes.replay,
         pause=paused,
         pending=None,
         parent=parent,
@@ -88,10 +94,22 @@ def _settings(parent: Run, changes: Changes) -> dict[str, Any]:
     return {"config": inputs.merged(parent.config, config), "context": context}
 
 
+def order_for(run: Run, row: Checkpoint, changes: Changes) -> dict[str, Any]:
+    """What an agent process needs in order to check a fork."""
+    if changes.call is not None:
+        call = timeline.call(run, changes.call)
+        if call.status not in ("finished", "failed"):
+            raise errors.WrongMomentError(f"This call is {call.status}, so it has no result to edit.")
+        if call.checkpoint != row.number:
+            raise errors.InvalidError(f"A fork that edits this call starts from checkpoint {call.checkpoint}.")
+    asked = {"edits": changes.edits, "reroute": changes.reroute, "call": changes.call}
+    return {**asked, "agent": run.agent, "checkpoint": row.pk, "tools": list(changes.replay["by_tool"])}
+
+
 def _ask(run: Run, row: Checkpoint, changes: Changes, order: dict[str, Any]) -> dict[str, Any]:
     operations.parse(changes.edits)
     agents.forkable(run.agent)
-    order = {**order, "agent": run.agent, "checkpoint": row.pk, "edits": changes.edits, "reroute": changes.reroute}
+    order = {**order, **order_for(run, row, changes)}
     with transaction.atomic():
         check = Check.objects.create(order=order)
         jobs.enqueue_check(check, run.agent)

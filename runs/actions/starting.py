@@ -73,6 +73,7 @@ def take_another_turn(run: Run, input: Any) -> Run:
     with locked(run, "take another turn", Status.FINISHED) as run:
         inputs.check_input(agents.runnable(run.agent), input)
         run.pending, run.output, run.outcome, run.pause = {"input": input}, None, "", False
+        run.turns = [*run.turns, [run.head, input]]
         run.status, run.required = Status.QUEUED, server_policy.required(run.required)
         jobs.enqueue_run(run)
     return run

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Min, Q, QuerySet
 
 from runs.engine.errors import NotFoundError
 from runs.models import Approval, Call, Checkpoint, Log, Run
@@ -32,6 +32,10 @@ class Step:
     @property
     def tokens(self) -> int:
         return sum((call.input_tokens or 0) + (call.output_tokens or 0) for call in self.calls)
+
+    @property
+    def sources(self) -> list[str]:
+        return sorted({call.source for call in self.calls})
 
     @property
     def has_error(self) -> bool:
@@ -98,12 +102,48 @@ def calls(run: Run) -> QuerySet[Call]:
     return Call.objects.filter(run=run).order_by("id")
 
 
+def call(run: Run, key: int) -> Call:
+    found = _on_timeline(run).filter(pk=key).first() if 0 <= key < 1 << 63 else None
+    if found is None:
+        raise NotFoundError(f"This run has no call {key}.")
+    return found
+
+
 def tool_calls_after(run: Run, row: Checkpoint) -> QuerySet[Call]:
-    """The tool calls that the run made, or inherited, from this checkpoint on."""
+    """The tool calls that the run made, or inherited, from this checkpoint on. Each is there once."""
+    found = _on_timeline(run).filter(kind="tool", head__gte=row.number).exclude(status="stopped", seconds__isnull=False)
+    return found.exclude(original__in=found.values("id")).order_by("id")
+
+
+def nodes_after(run: Run, number: int) -> list[str]:
+    """Those of graphs that ran from this checkpoint on, or were to."""
+    rows = checkpoints(run).filter(number__gte=number).order_by().values("kind", "next").annotate(first=Min("number"))
+    return list(
+        dict.fromkeys(
+            name
+            for it in rows.order_by("first")
+            if it["kind"] == "langgraph"
+            for name in it["next"]
+            if name != "__start__"
+        )
+    )
+
+
+def runs_code_after(run: Run, row: Checkpoint) -> bool:
+    """Whether a smolagents agent takes a step from this checkpoint on."""
+    return checkpoints(run).filter(number__gte=row.number, kind="smolagents").exclude(next=[]).exists()
+
+
+def count_by_name(found: QuerySet[Call]) -> list[tuple[str, int]]:
+    counted = found.order_by().values("name").annotate(count=Count("id"), first=Min("id")).order_by("first")
+    return [(row["name"], row["count"]) for row in counted]
+
+
+def _on_timeline(run: Run) -> QuerySet[Call]:
     made = Q(run=run)
     for ancestor, _, last in run.inherits:
         made |= Q(run=ancestor, head__lte=last)
-    return Call.objects.filter(made, kind="tool", head__gte=row.number).order_by("id")
+    return Call.objects.filter(made)
 
 
 def _filled(found: list[Step]) -> list[Step]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from django.db import connection
+from django.db.models import Q
 from django.utils import timezone
 
 from runs import jobs, notify, policy
@@ -108,7 +109,8 @@ def discard_abandoned() -> None:
         cursor.execute("delete from procrastinate_jobs where status = 'doing' and worker_id is null")
     abandoned = timezone.now() - datetime.timedelta(seconds=2 * forking.PATIENCE)
     Check.objects.filter(created_at__lt=abandoned).delete()
-    for draft in Run.objects.filter(status=Status.DRAFT, created_at__lt=abandoned):
+    is_over = Q(holder=None) | Q(created_at__lt=abandoned - datetime.timedelta(days=1))  # a test has a holder
+    for draft in Run.objects.filter(is_over, status=Status.DRAFT, created_at__lt=abandoned):
         forking.discard(draft)
 
 

@@ -37,7 +37,7 @@ export class Editor {
     const [key, box, asJson] = [".new-key", "textarea", ".as-json"].map((selector) => this.element.querySelector(selector));
     this.box = box;
     box.value = draft.text;
-    box.setAttribute("aria-label", `New value for ${draft.place || "the state"}`);
+    box.setAttribute("aria-label", `New value for ${draft.place.replace(/^#\d+/, "the result") || "the state"}`);
     box.addEventListener("input", () => this.set({ text: box.value }));
     key.hidden = draft.key === undefined;
     key.value = draft.key ?? "";

@@ -46,8 +46,9 @@ function showSettings() {
   for (const box of panel.querySelectorAll("textarea")) box.value = saved[box.name] ?? box.defaultValue;
   panel.elements.paused.checked = "paused" in saved;
   panel.querySelector("details")?.toggleAttribute("open", [...panel.querySelectorAll("textarea")].some((box) => box.value !== box.defaultValue));
-  // The preview draws this box. Until it comes back, a hidden one holds the choice.
-  if ("reroute" in saved) byId("preview").append(Object.assign(document.createElement("input"), { type: "hidden", name: "reroute" }));
+  // The preview draws the other fields. Until it comes back, hidden ones hold the choices.
+  const drawn = Object.entries(saved).filter(([name]) => !panel.elements.namedItem(name));
+  byId("preview").append(...drawn.map(([name, value]) => Object.assign(document.createElement("input"), { type: "hidden", name, value })));
   panel.querySelector("[data-error]").hidden = true;
 }
 
@@ -148,8 +149,15 @@ export function watch(callbacks) {
   panel.addEventListener("input", () => {
     const { edits, ...fields } = Object.fromEntries(new FormData(panel));
     settings[at] = fields;
+    htmx.trigger(byId("preview"), "htmx:abort"); // its answer would undo this choice
     changed();
   });
+  panel.addEventListener("click", ({ target }) => {
+    if (target.id !== "strict") return;
+    panel.elements.models.value = panel.elements.tools.value = "strict";
+    panel.dispatchEvent(new Event("input"));
+  });
+  panel.addEventListener("htmx:finally:swap", () => (byId("fork-at").textContent = panel.querySelector("[data-from]")?.dataset.from ?? at));
   // As the panel grows it must not cover the box that is being typed in.
   new ResizeObserver(() => document.activeElement.closest(".editor")?.scrollIntoView({ block: "nearest" })).observe(panel);
   panel.addEventListener("htmx:after:request", (event) => {

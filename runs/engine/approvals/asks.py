@@ -18,6 +18,7 @@ class Ask:
     schema: Any = None  # of the value; for a question, of the answer
     description: str = ""
     form: str = "hold"
+    is_replayed: bool = False  # decided as in the recording, it runs nothing
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from ..masking import SECRETS
-from ..recording.activity import CALLS, Hold, Task
+from ..recording.activity import CALLS, Hold, Task, calls_around
 from ..recording.database import Row
 from ..recording.gate import Gate
 from ..recording.recorder import Recorder
@@ -74,6 +74,7 @@ class Desk:
         self._under_way: set[str] = set()
         self._posted: set[tuple[str, str]] = set()
         self._left_over: list[Row] | None = None
+        self.decided_already: Callable[[Task, Ask], Row] = lambda task, ask: {}
         gate.around_parking = self._resting
 
     def stored(self, task: Task, prefix: str) -> dict[str, list[Row]]:
@@ -98,11 +99,11 @@ class Desk:
         rows = self._database.rows(_BEFORE_THE_FORK, run.parent, task.place, key, run.forked_at, run.id, run.forked_at)
         return next(iter(verdicts_in(rows) or ()), None)
 
-    def decide(self, task: Task, key: str, asks: list[Ask]) -> list[Verdict]:
+    def decide(self, task: Task, key: str, asks: list[Ask], inside: list[str] | None = None) -> list[Verdict]:
         """Blocks until a person has decided, unless one already has."""
         if found := verdicts_in(self._rows(task, key)):
             return found
-        self.post(task, key, asks, blocks=True)
+        self.post(task, key, asks, inside or calls_around(), blocks=True)
         given_up = _GIVEN_UP.get() or threading.Event()
         self._gate.hold(
             Hold(task, CALLS.get(), lambda: given_up.is_set() or task.is_abandoned or self._is_decided(task, key))
@@ -112,13 +113,16 @@ class Desk:
         self._withdraw([row["id"] for row in self._rows(task, key)])
         raise asyncio.CancelledError
 
-    def post(self, task: Task, key: str, asks: list[Ask], blocks: bool = False, is_raw: bool = False) -> None:
+    def post(
+        self, task: Task, key: str, asks: list[Ask], inside: list[str], blocks: bool = False, is_raw: bool = False
+    ) -> None:
         """One that is already pending stays as it is. A raw interrupt is known only by its id."""
         self._posted.add((task.place, key))
         expires, reasoning = self._recorder.run.policy.expires, task.reasoning()
+        if not is_raw and self._rows(task, key):
+            return
+        decided = [self.decided_already(task, ask) for ask in asks]
         with self._recorder.change_status() as wishes:
-            if not is_raw and self._rows(task, key):
-                return
             now = self._database.rows("select now()")[0]["now"]
             for position, ask in enumerate(asks):
                 self._recorder.add(
@@ -133,7 +137,9 @@ class Desk:
                     blocks=blocks,
                     reasoning=storable(reasoning)[-LONGEST_TEXT:],
                     expires_at=expires and now + datetime.timedelta(seconds=expires),
+                    inside=inside,
                     **self._columns(ask),
+                    **decided[position],
                 )
 
     def withdraw_left_over(self) -> None:
@@ -170,6 +176,7 @@ class Desk:
             "kind": ask.kind,
             "tool": ask.tool and storable(ask.tool),
             "form": ask.form,
+            "is_replayed": ask.is_replayed,
             "value": self._database.encoder().view(ask.value),
             "schema": json.dumps(SECRETS.mask_json(ask.schema), default=str),
             "allows": list(ask.allows),

@@ -13,8 +13,8 @@ from ..edits.building import Builder
 from ..edits.parts import MisfitError
 from ..errors import EditError
 from ..recording import chance
-from ..recording.activity import Activity, Task
-from ..recording.database import Database
+from ..recording.activity import CALLS, Activity, Task, calls_around
+from ..recording.database import Database, Row
 from ..recording.journal import name_in
 from ..text import storable
 from ..values.blobs import digest
@@ -29,6 +29,11 @@ _AROUND_THE_FORK = "The fork starts inside this, so it runs again from its top t
 def rebuilt(database: Database, old: Any, data: Any) -> Any:
     """An edit as real objects. What was left as it was shown is the very object."""
     return Builder(old, database.look).build(data, Any, old)
+
+
+def place_of_questions(calls: tuple[str, ...]) -> str:
+    """How the keys begin of the interrupts that are asked within these calls."""
+    return f"interrupt {digest(ascii(calls).encode())} "
 
 
 class Holds:
@@ -81,6 +86,29 @@ class Holds:
                 except (MisfitError, EditError) as error:
                     ask = replace(ask, description=f"The last edit could not be used, and nothing ran. {error}")
         raise AssertionError
+
+    def are_decided_as_before(self, task: Task, call: str, recorded: list[Row]) -> bool:
+        """Asks again what was decided inside a recorded call, without making it, up to the first other decision.
+
+        If the call is then made, its own `interrupt()`s find these answers.
+        """
+        groups: dict[tuple[str, str], list[Row]] = {}
+        for row in recorded:
+            groups.setdefault((row["task"], row["key"]), []).append(row)
+        place, inside = place_of_questions((*CALLS.get(), call)), [*calls_around(), f"{task.place} {call}"]
+        for at, ((_, key), rows) in enumerate(groups.items()):
+            rows.sort(key=lambda row: row["position"])
+            is_own = rows[0]["is_own"] and key.startswith("interrupt ")
+            key = f"{place}again{at} {key.rpartition(' ')[2]}" if is_own else f"again {at} in {call}"
+            verdicts = self._desk.decide(task, key, [self._asked_again(row) for row in rows], inside)
+            before = [[row["decision"], json.loads(row["answer"])] for row in rows]
+            if not same_json([[it.decision, it.value] for it in verdicts], before):
+                return False
+        return True
+
+    def _asked_again(self, row: Row) -> Ask:
+        value, schema = self._json(row["value"]), json.loads(row["schema"])
+        return Ask(row["kind"], value, row["tool"], tuple(row["allows"]), schema, row["description"], row["form"], True)
 
     def _rebuilt(self, old: Any, data: Any) -> Any:
         return rebuilt(self._database, old, data)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import uuid
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,14 +19,13 @@ from langgraph.types import Interrupt
 from ..edits.parts import MisfitError
 from ..graphs.internals import Interruption
 from ..recording import chance
-from ..recording.activity import CALLS, Task
+from ..recording.activity import CALLS, Task, calls_around
 from ..recording.database import Row
 from ..recording.recorder import Recorder
-from ..values.blobs import digest
 from . import payloads, tools
 from .asks import Ask, Verdict
 from .desk import Desk, verdicts_in
-from .holds import rebuilt
+from .holds import place_of_questions, rebuilt
 
 _CHANGED = "When its node ran again it asked this in place of an earlier question, whose answer does not carry over."
 _RAW = "Its node raised this, and will raise it again until its state changes. To clear it, fork with an edit."
@@ -36,6 +36,7 @@ class _Open:
     task: Task
     key: str
     asks: list[Ask]
+    inside: list[str]
 
 
 class Questions:
@@ -47,7 +48,7 @@ class Questions:
     def answer(self, task: Task, interruption: Interruption) -> Any:
         """What `interrupt()` returns. With no answer yet it raises, as LangGraph's does."""
         calls = CALLS.get()
-        place = f"interrupt {digest(ascii(calls).encode())} "
+        place = place_of_questions(calls)
         position = task.next_question(calls) if calls else interruption.next_position()
         unanswered = interruption.unanswered()
         asks = payloads.asks_in(unanswered.value, getattr(unanswered, "response_schema", None))
@@ -67,7 +68,7 @@ class Questions:
             verdicts = self._desk.decide(task, key, tools.with_schemas(asks))
         if verdicts is None:
             raised = interruption.named(unanswered, key)
-            self._open[raised.id] = _Open(task, key, asks)
+            self._open[raised.id] = _Open(task, key, asks, calls_around())
             raise GraphInterrupt([raised])
         answer = payloads.answer(asks, [self._typed(*pair) for pair in zip(asks, verdicts, strict=True)])
         return interruption.answered(answer, None if calls else position)
@@ -80,14 +81,16 @@ class Questions:
         """Of several tools in one task, the graph reports only the first that asked."""
         tasks = {self._open[it.id].task for it in interrupts if it.id in self._open}
         known = [replace(it, asks=tools.with_schemas(it.asks)) for it in self._open.values() if it.task in tasks]
-        with self._recorder.change_status():
+        is_test = self._recorder.run.replay.is_test  # its answers are there at once
+        with nullcontext() if is_test else self._recorder.change_status():
             for question in known:
-                self._desk.post(question.task, question.key, question.asks)
+                self._desk.post(question.task, question.key, question.asks, question.inside)
             for raw in {it.id: it for it in interrupts if it.id not in self._open}.values():
                 schema = getattr(raw, "response_schema", None)
                 ask = Ask("question", raw.value, allows=("respond",), schema=schema, description=_RAW, form="plain")
-                self._desk.post(self._raised_in[raw.id], raw.id, [ask], is_raw=True)
-            self._recorder.set(status="waiting", note="")
+                self._desk.post(self._raised_in[raw.id], raw.id, [ask], [], is_raw=True)
+            if not is_test:
+                self._recorder.set(status="waiting", note="")
         self._open, self._raised_in = {}, {}
 
     def take_news(self) -> dict[str, Any] | None:

@@ -13,6 +13,8 @@ class Order:
     operations: list[Operation]
     reroute: bool
     is_preview: bool
+    call: int | None  # the call whose result the operations edit, in place of the state
+    tools: list[str]  # those that have a choice of their own
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import itertools
 import json
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from .. import notices, pointers
-from ..errors import InvalidError, UnavailableError
+from ..approvals import tools
+from ..errors import InvalidError, UnavailableError, nearest
 from ..graphs import editing, store
 from ..graphs.internals import SENDS
 from ..loading.opening import Opened
@@ -21,9 +22,10 @@ from ..recording import marks
 from ..recording.database import Database, Row
 from ..recording.recorder import RunRow
 from ..recording.saver import CellSaver
+from ..replay.choices import Answer
 from ..text import one_line, storable
 from ..values import diff
-from . import stored, surroundings
+from . import results, stored, surroundings
 from .edited import Edited, Order
 from .stored import Stored
 
@@ -37,13 +39,18 @@ class Fork:
     target: Stored
     edited: Edited
     around: surroundings.Surroundings
+    answer: Answer | None
 
     @classmethod
     def check(cls, database: Database, opened: Opened, row_id: int, order: Order) -> Fork:
         """Stores nothing. Raises if the edit does not apply, or today's code cannot go on from here."""
         row = database.rows("select * from runs_checkpoint where id = %s", row_id)[0]
         target = stored.read(database, str(row["run_id"]), row["namespace"], row["checkpoint_id"])
-        around = surroundings.gather(database, target)
+        around, answer = surroundings.gather(database, target), None
+        _check_tools(database, row, order.tools)
+        if order.call is not None:
+            call = database.rows("select * from runs_call where id = %s", order.call)[0]
+            answer, order = results.edit(database, call, order.operations, target.id), replace(order, operations=[])
         for checkpoint, _ in around.checkpoints:
             if checkpoint.mark.kind == "langgraph":
                 editing.check(database, opened, checkpoint)
@@ -59,7 +66,7 @@ class Fork:
             edited.notes.append(
                 f"The graph's {type(own).__name__} is not rewound: the fork reads and writes it as it is now."
             )
-        return cls(database, row, target, edited, around)
+        return cls(database, row, target, edited, around, answer)
 
     def preview(self) -> dict[str, Any]:
         edited, around = self.edited, self.around
@@ -76,7 +83,11 @@ class Fork:
         }
 
     def _changes(self) -> list[dict[str, Any]]:
-        found = diff.changes(self.database.read(self.target.mark.state), self.database.read(self.edited.state))
+        old, new = self.target.mark.state, self.edited.state
+        if self.answer:
+            recorded = self.database.rows("select result from runs_call where id = %s", self.answer.call)[0]
+            old, new = recorded["result"] or "null", self.answer.result
+        found = diff.changes(self.database.read(old), self.database.read(new))
         return [
             {
                 "path": pointers.join(change.path),
@@ -99,10 +110,14 @@ class Fork:
             for other, writes in self.around.checkpoints:
                 self._copy(saver, run, other, writes)
             summary = self._summary()
-            self._add_row(run, summary)
+            name = summary or ("strict replay" if run.replay.is_strict else "")
+            self._add_row(run, "" if self.answer else summary)
+            replay = json.dumps(asdict(replace(run.replay, settled=self.around.settled, answer=self.answer)))
             journal = json.dumps(self.around.journal)
             view = json.dumps([*(run.store_view or []), *([None, write] for write in self.around.store_writes)])
-            self.database.update("runs_run", run.id, status=status, journal=journal, store_view=view, edit=summary)
+            self.database.update(
+                "runs_run", run.id, status=status, journal=journal, store_view=view, edit=name, replay=replay
+            )
             self.database.rows("select pg_notify(%s, %s)", notices.PAGES, notices.status_groups(run.id, run.family))
 
     def _copy(self, saver: CellSaver, run: RunRow, source: Stored, writes: list[Row]) -> None:
@@ -141,6 +156,8 @@ class Fork:
 
     def _summary(self) -> str:
         """The edit in a few words, for the family tree."""
+        if self.answer:
+            return storable(one_line(f"other result of {self.answer.name}", 48))
         changes = self._changes()
         if not changes:
             return "" if self.edited.next == self.target.mark.next else "routed again"
@@ -153,3 +170,16 @@ class Fork:
         else:
             words = f"{'edited' if first['old'] else 'added'} {name}"
         return storable(one_line(words, 48) + (f" +{len(changes) - 1}" if len(changes) > 1 else ""))
+
+
+def _check_tools(database: Database, row: Row, chosen: list[str]) -> None:
+    """A stub for a misspelt name would leave the real tool to run."""
+    if chosen:
+        query = (
+            "select distinct call.name from runs_call as call join runs_run as run on run.id = run_id"
+            " where call.kind = 'tool' and family = (select family from runs_run where id = %s)"
+        )
+        called = [it["name"] for it in database.rows(query, row["run_id"])]
+        known = called if set(chosen) <= set(called) else [*called, *tools.names()]
+        for name in set(chosen) - set(known):
+            raise InvalidError(f"by_tool names {name!r}, and the agent has no such tool. {nearest(name, known)}")

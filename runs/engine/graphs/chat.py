@@ -8,20 +8,23 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessageChunk, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage, message_chunk_to_message
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import BaseTool
+from langchain_core.tools.base import FILTERED_ARGS
+from langgraph.store.base import BaseStore
 
 from ..approvals import payloads, tools
+from ..recording.activity import Task
 from ..recording.calls import Call, Tokens
 from ..recording.requests import Request
 from ..recording.session import Session
+from ..replay import code
 
 STREAM = os.environ.get("FORKPOINT_STREAM_TOKENS", "1") != "0"
 
@@ -66,9 +69,9 @@ def install() -> None:
 
 def _generate(original: Any) -> Any:
     def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
-        if not (making := _model_call(model, messages, stop, kwargs)):
+        if not (here := Session.in_step()):
             return original(model, messages, stop, run_manager, **kwargs)
-        with making as call:
+        with here[0].calls.making(here[1], _model_request(here[0], model, messages, stop, kwargs)) as call:
             if call.answered:
                 return _as_result(call.result)
             options = _listen(call, model, run_manager, kwargs, False)
@@ -79,9 +82,9 @@ def _generate(original: Any) -> Any:
 
 def _agenerate(original: Any) -> Any:
     async def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
-        if not (making := _model_call(model, messages, stop, kwargs)):
+        if not (here := Session.in_step()):
             return await original(model, messages, stop, run_manager, **kwargs)
-        with making as call:
+        with await here[0].calls.making_later(here[1], _model_request(here[0], model, messages, stop, kwargs)) as call:
             if call.answered:
                 return _as_result(call.result)
             options = _listen(call, model, run_manager, kwargs, True)
@@ -93,12 +96,13 @@ def _agenerate(original: Any) -> Any:
 def _stream(original: Any) -> Any:
     def stream(model: Any, input: Any, config: Any = None, *, stop: Any = None, **kwargs: Any) -> Iterator[Any]:
         chunks = original(model, input, config, stop=stop, **kwargs)
-        if not (making := _streamed_call(model, input, stop, kwargs, False)):
+        if not (here := _streams_here(model, kwargs, False)):
             yield from chunks
             return
-        with making as call:
+        request = _model_request(here[0], model, model._convert_input(input).to_messages(), stop, kwargs)
+        with here[0].calls.making(here[1], request) as call:
             if call.answered:
-                yield call.result
+                yield _as_chunk(call.result)
                 return
             seen: list[AIMessageChunk] = []
             for chunk in chunks:
@@ -113,13 +117,14 @@ def _astream(original: Any) -> Any:
         model: Any, input: Any, config: Any = None, *, stop: Any = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
         chunks = original(model, input, config, stop=stop, **kwargs)
-        if not (making := _streamed_call(model, input, stop, kwargs, True)):
+        if not (here := _streams_here(model, kwargs, True)):
             async for chunk in chunks:
                 yield chunk
             return
-        with making as call:
+        request = _model_request(here[0], model, model._convert_input(input).to_messages(), stop, kwargs)
+        with await here[0].calls.making_later(here[1], request) as call:
             if call.answered:
-                yield call.result
+                yield _as_chunk(call.result)
                 return
             seen: list[AIMessageChunk] = []
             async for chunk in chunks:
@@ -155,38 +160,49 @@ def _arun_tool(original: Any) -> Any:
     return run
 
 
-def _model_call(model: Any, messages: list[BaseMessage], stop: Any, kwargs: Any) -> AbstractContextManager[Call] | None:
-    if not (here := Session.in_step()):
-        return None
-    session, task = here
+def _model_request(session: Session, model: Any, messages: list[BaseMessage], stop: Any, kwargs: Any) -> Request:
     named = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
     name = next((name for name in named if isinstance(name, str)), type(model).__name__)
     options = session.database.look({**({"stop": stop} if stop else {}), **kwargs})
     said = [(message.type, message.content, getattr(message, "tool_calls", None)) for message in messages]
-    request = Request("model", name, {"messages": list(messages), "options": options}, [said, options])
-    return session.calls.making(task, request)
+    content = {"messages": list(messages), "options": options}
+    return Request("model", name, content, [said, options], as_result=lambda value: AIMessage(payloads.as_text(value)))
 
 
-def _streamed_call(
-    model: Any, input: Any, stop: Any, kwargs: Any, is_async: bool
-) -> AbstractContextManager[Call] | None:
-    if not model._should_stream(async_api=is_async, **{**kwargs, "stream": True}):
-        return None  # it falls back to invoke, which is recorded
-    return _model_call(model, model._convert_input(input).to_messages(), stop, kwargs)
+def _streams_here(model: Any, kwargs: Any, is_async: bool) -> tuple[Session, Task] | None:
+    """One that cannot stream falls back to invoke, which is recorded."""
+    return Session.in_step() if model._should_stream(async_api=is_async, **{**kwargs, "stream": True}) else None
 
 
 def _tool_request(tool: Any, tool_input: Any, kwargs: Any) -> Request:
     """A call with an id is a model's, and its result is a message for that model."""
     arguments, call_id = _arguments(tool, tool_input), kwargs.get("tool_call_id")
-    request = Request("tool", tool.name, arguments, [arguments, call_id], tool)
+    injected = (
+        {key: it for key, it in tool_input.items() if key not in arguments} if isinstance(tool_input, dict) else {}
+    )
+    request = Request("tool", tool.name, arguments, arguments, tool, given=_given(tool, injected))
     if call_id is None:
         return request
     return replace(
         request,
         is_exact=True,
+        given={"id": call_id, **request.given},
         as_result=lambda value: ToolMessage(payloads.as_text(value), tool_call_id=call_id, name=tool.name),
         as_refusal=lambda words: ToolMessage(words, tool_call_id=call_id, name=tool.name, status="error"),
     )
+
+
+def _given(tool: Any, injected: dict[str, Any]) -> dict[str, Any]:
+    """Of a runtime, only the parts that the tool's code names."""
+    given = {}
+    for name, value in injected.items():
+        if hasattr(value, "tool_call_id") and hasattr(value, "state"):
+            given.update(
+                {f"{name}.{part}": getattr(value, part) for part in ("state", "context") if part in code.names_in(tool)}
+            )
+        elif name not in FILTERED_ARGS and not isinstance(value, BaseStore):
+            given[f"{name} injected"] = value
+    return given
 
 
 def _arguments(tool: Any, tool_input: Any) -> dict[str, Any]:
@@ -261,7 +277,18 @@ def _finish(call: Call, result: ChatResult) -> ChatResult:
 
 def _as_result(recorded: Any) -> ChatResult:
     messages = recorded if isinstance(recorded, list) else [recorded]
-    return ChatResult(generations=[ChatGeneration(message=message) for message in messages])
+    return ChatResult(generations=[ChatGeneration(message=message_chunk_to_message(it)) for it in messages])
+
+
+def _as_chunk(recorded: Any) -> AIMessageChunk:
+    """The whole reply at once. Its pieces are made from its tool calls, which may have been edited."""
+    fields = {key: value for key, value in dict(recorded).items() if key not in ("type", "tool_call_chunks")}
+    calls = [*recorded.tool_calls, *recorded.invalid_tool_calls]
+    pieces = [
+        {"name": it["name"], "args": payloads.as_text(it["args"]), "id": it["id"], "index": at}
+        for at, it in enumerate(calls)
+    ]
+    return AIMessageChunk(**{**fields, "tool_call_chunks": pieces, "chunk_position": "last"})
 
 
 def _tokens(message: BaseMessage) -> Tokens | None:

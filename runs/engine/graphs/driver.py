@@ -40,10 +40,11 @@ def run(session: Session, opened: Opened) -> tuple[Any, str]:
             if is_async:
                 opened.runner.run(_let_calls_end(session))
             session.questions.ask(interrupts)
-            session.gate.park()
+            if not session.run.replay.is_test:
+                session.gate.park()
         elif not root.mark.next:
             return output, gists.of_output(output)
-        elif session.gate.paused_at != session.saver.head:
+        elif session.gate.paused_at != session.saver.head and not session.run.replay.is_test:
             session.gate.pause(COMPILED_BREAKPOINT)
         session.gate.paused_at, session.was_interrupted = None, True
 

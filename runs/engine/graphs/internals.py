@@ -138,6 +138,7 @@ class RunningTask:
     checkpointer: Any
     answers: Callable[[], list[Any]]
     input: Any
+    path: str  # names it within its step, in any run
 
 
 @dataclasses.dataclass(frozen=True)
@@ -146,6 +147,7 @@ class Change:
 
     input: Any
     result: list[Any] = dataclasses.field(default_factory=list)
+    writes: list[tuple[str, Any]] | None = None  # recorded ones, in place of the node and its edges
 
 
 class Interruption:
@@ -364,6 +366,13 @@ def install(watcher: Watcher) -> None:
 
 def _changed(task: Any, change: Change) -> Any:
     """A result goes through the node's own writers, so its reducers and edges apply."""
+    if (writes := change.writes) is not None:
+
+        def write(input: Any) -> Any:
+            task.config[names.CONF][names.CONFIG_KEY_SEND]([it for it in writes if it[0] != names.NO_WRITES])
+            return dict(writes).get(RETURN)
+
+        return dataclasses.replace(task, proc=RunnableLambda(write))
     if not change.result:
         return dataclasses.replace(task, input=change.input)
     stand_in, writers = RunnableLambda(lambda _: change.result[0]), task.proc.steps[1:]
@@ -375,4 +384,13 @@ def _running(task: Any) -> RunningTask:
         return next((list(value) for key, value in reversed(list(task.writes)) if key == RESUME), [])
 
     namespace = task.config[names.CONF][names.CONFIG_KEY_CHECKPOINT_NS]
-    return RunningTask(task.id, task.name, namespace, _is_call(task), checkpointer_of(task.config), answers, task.input)
+    return RunningTask(
+        task.id,
+        task.name,
+        namespace,
+        _is_call(task),
+        checkpointer_of(task.config),
+        answers,
+        task.input,
+        _algo.task_path_str(task.path),
+    )

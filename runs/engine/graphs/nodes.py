@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from ..approvals.asks import Ask, Verdict
 from ..recording.activity import Task
 from ..recording.session import Session
+from ..replay import writes
 from .internals import Change, RunningTask
 
 _CUT_SHORT = "A crash cut this node short after it was approved. It may have done some or all of its work."
@@ -28,12 +29,26 @@ def hold(running: RunningTask) -> AbstractContextManager[Change]:
     here = Session.in_step()
     assert here
     session, task = here
+    if stand_in := _recorded(session, task, running):
+        return nullcontext(stand_in)
     verdict = _verdict(session, task, running)
     if verdict.decision == "reject":
         raise PermissionError(verdict.refusal(f"the node {running.name}"))
     if verdict.decision == "respond":
         return nullcontext(Change(running.input, [verdict.value]))
     return _approved(session, verdict)
+
+
+def _recorded(session: Session, task: Task, running: RunningTask) -> Change | None:
+    """In a strict replay it does not run, unless the fork starts inside it."""
+    start = session.follower.counterpart(task.scope.namespace)
+    if start is None or task.is_unrecorded or session.journal.slots_ahead(task):
+        return None
+    if (found := writes.of_task(session.database, str(session.run.parent), start, running.path)) is None:
+        return None
+    session.calls.write_again(found.store)
+    session.output.log("note", f"{running.name} is held, so it did not run. Its recorded writes stand in.")
+    return Change(running.input, writes=found.channels)
 
 
 def _verdict(session: Session, task: Task, running: RunningTask) -> Verdict:

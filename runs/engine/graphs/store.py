@@ -15,8 +15,9 @@ from langgraph.store.base import BaseStore, GetOp, Op, PutOp
 from langgraph.store.memory import InMemoryStore
 
 from .. import store_views
+from ..errors import RestoreError
 from ..masking import SECRETS
-from ..recording.activity import CALLS
+from ..recording.activity import CALLS, INSIDE
 from ..recording.database import Row
 from ..recording.session import Session
 from ..values.blobs import digest
@@ -54,7 +55,12 @@ def attach(session: Session, own: BaseStore | None) -> BaseStore | None:
 
     # The same object, since nodes may use it by its name in their module.
     store.__class__ = type(plain.__name__, (plain,), {"__slots__": (), "batch": batch, "abatch": abatch})
+    session.calls.write_again = lambda writes: _write_again(store, writes)
     return store
+
+
+def _write_again(store: BaseStore, writes: list[list[Any]]) -> None:
+    store.batch([_put(*write) for write in writes])
 
 
 class _Use:
@@ -125,7 +131,7 @@ class _Log:
             rows = self._database.rows(store_views.LATEST, *store_views.arguments(self._view, self._seen))
             self._seen = max([self._seen, *(row["id"] for row in rows)])
             others = [row for row in rows if row["id"] not in self._own]
-            self._applied = [(_put(row["place"], self._value(row), json.loads(row["index"])), row) for row in others]
+            self._applied = [(op, row) for row in others if (op := self._restored(row))]
             reset, self._reset = self._reset, []
             return [*reset, *(op for op, _ in self._applied)]
 
@@ -142,6 +148,11 @@ class _Log:
         if puts:
             cells = [None if op.value is None else self._database.encoder().exact(dict(op.value)) for op in puts]
             task = self._session.activity.task()
+            for call in INSIDE.get():
+                call.stored += [
+                    [_place(op.namespace, op.key), cell and self._database.decode(cell), op.index]
+                    for op, cell in zip(puts, cells, strict=True)
+                ]
             with recorder.commit(""):
                 # One writer at a time, so ids commit in order and a mark never gains a write later.
                 self._database.rows("select pg_advisory_xact_lock(hashtextextended(%s, 0))", self._owner)
@@ -151,8 +162,13 @@ class _Log:
                     self._own.add(self._database.insert("runs_storewrite", **row, **origin))
         return results
 
-    def _value(self, row: Row) -> Any:
-        return None if row["value"] is None else self._database.decode(row["value"])
+    def _restored(self, row: Row) -> PutOp | None:
+        """All of an agent's runs share the Store, so one item must not stop them."""
+        try:
+            return _put(row["place"], row["value"] and self._database.decode(row["value"]), json.loads(row["index"]))
+        except RestoreError as error:
+            self._session.output.log("note", f"The Store's item {row['place']} is left out. {error}")
+            return None
 
 
 def _items(store: BaseStore) -> list[Any]:

@@ -22,6 +22,7 @@ from ..recording.journal import name_in
 from ..recording.marks import Link, Mark, Slot
 from ..recording.session import Session
 from ..recording.timeline import Snapshot
+from ..replay.choices import Answer
 from ..text import printable
 from ..values.blobs import digest
 from . import gists, internals, layout, nodes, slots
@@ -136,6 +137,8 @@ class Watcher:
                 "The step around the fork point ran again without calling the same subgraph or agent, so the"
                 " fork could not go on from there. Fork from the checkpoint before that step instead."
             )
+        if (answer := session.run.replay.answer) and scope.step == answer.step:
+            _check_used(session, answer)
         if scope.task is None and scope.mark:
             session.desk.withdraw_left_over()
         SECRETS.learn_environment()
@@ -191,6 +194,15 @@ class Watcher:
             scope.namespace, scope.step, task.namespace, task.id, cell, scope.finished_tasks(), dict(task.store_uses)
         )
         return [*(self._links(task.caller) if task.caller else scope.links), link]
+
+
+def _check_used(session: Session, answer: Answer) -> None:
+    query = "select 1 from runs_call where run_id = %s and original = %s and source = 'stub'"
+    if not session.database.rows(query, session.run.id, answer.original):
+        raise RestoreError(
+            f"The step ran again without making the same call of {answer.name}, so the edited result was never used."
+            " Its code, or what it reads from outside, has changed."
+        )
 
 
 def _input_writes(pending: Any) -> list[tuple[str, Any]]:

@@ -93,7 +93,13 @@ class _Child:
             with opening.opened(found, run.config, run.context, run.family) as opened:
                 if agent_driver := sys.modules.get(_AGENT_DRIVER):
                     agent_driver.prepare_check()
-                asked = Order(operations.parse(order["edits"]), order["reroute"], order["do"] == "preview")
+                asked = Order(
+                    operations.parse(order["edits"]),
+                    order["reroute"],
+                    order["do"] == "preview",
+                    order["call"],
+                    order["tools"],
+                )
                 fork = Fork.check(database, opened, order["checkpoint"], asked)
                 if asked.is_preview:
                     return fork.preview()

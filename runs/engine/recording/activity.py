@@ -31,6 +31,7 @@ class Scope:
     started: float = 0.0
     blocked: bool = False
     has_ended: bool = False
+    is_new: bool = False  # this call of the graph made the checkpoint that the present step started from
     finished_tasks: Callable[[], list[str]] = list
     said: Callable[[], str] = str  # the model's last words in the state
 
@@ -116,6 +117,22 @@ class Hold:
     is_over: Callable[[], bool]
 
 
+@dataclass(eq=False)
+class LiveCall:
+    """A call while it is really being made."""
+
+    task: Task
+    key: str
+    may_connect: bool
+    row: int = 0
+    stored: list[list[Any]] = field(default_factory=list)  # the place, the value and the index of each write
+
+
+def calls_around() -> list[str]:
+    return [f"{call.task.place} {call.key}" for call in INSIDE.get()]
+
+
+INSIDE: ContextVar[tuple[LiveCall, ...]] = ContextVar("inside", default=())  # unlike CALLS, through subgraphs too
 TASK: ContextVar[Task | None] = ContextVar("task", default=None)
 CALLS: ContextVar[tuple[str, ...]] = ContextVar("calls", default=())
 
@@ -126,7 +143,7 @@ class Activity:
         self.scopes: dict[str, Scope] = {}
         self.root: Scope | None = None
         self._tasks: list[Task] = []
-        self._calls: list[str] = []
+        self.live: list[LiveCall] = []
         self._counts: Counter[tuple[str, str]] = Counter()
         self._claimed: set[tuple[str, str]] = set()
         self.holds: list[Hold] = []
@@ -171,14 +188,14 @@ class Activity:
             CALLS.reset(tokens[1])
 
     @contextmanager
-    def calling(self, call: str) -> Iterator[None]:
+    def calling(self, call: LiveCall) -> Iterator[None]:
         with self.lock:
-            self._calls.append(call)
+            self.live.append(call)
         try:
             yield
         finally:
             with self.lock:
-                self._calls.remove(call)
+                self.live.remove(call)
 
     def task(self) -> Task | None:
         """The caller's task. A thread that the agent started has none, and gets the newest."""
@@ -186,7 +203,7 @@ class Activity:
             return TASK.get() or (self._tasks[-1] if self._tasks else None)
 
     def is_calling(self) -> bool:
-        return bool(self._calls)
+        return bool(self.live)
 
     def is_idle(self) -> bool:
         """Whether all that is going on waits, in the end, for a blocked scope or for a person."""
@@ -199,5 +216,5 @@ class Activity:
             return (
                 all(scope.blocked or scope in busy for scope in scopes)
                 and waiting.issuperset(self._tasks)
-                and enclosing.issuperset(self._calls)
+                and enclosing.issuperset(call.key for call in self.live)
             )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -13,20 +13,19 @@ from langgraph.errors import GraphBubbleUp
 from .. import outages
 from ..approvals.desk import without_blocking
 from ..masking import SECRETS
+from ..replay import code
 from ..text import one_line, storable
-from . import effects, failures, speech
-from .activity import CALLS, Task
+from . import answers, effects, failures, speech
+from .activity import CALLS, INSIDE, LiveCall, Task
 from .clearing import Attempt, Clearing
 from .database import Database
 from .gate import Gate
-from .journal import Recorded
 from .output import Output
 from .recorder import Recorder
 from .requests import Request, signature
 
 Tokens = tuple[int, int]
 
-_OUTCOME = ("status", "result", "raised", "changed", "error")
 _STILL_RUNNING = "select 1 from runs_call where id = %s and status = 'running'"
 
 
@@ -58,11 +57,12 @@ class Call:
     If a person changed its arguments, they are in `edited`.
     """
 
-    def __init__(self, output: Output, row: int, key: str, edited: dict[str, Any] | None) -> None:
-        self._output, self.row, self.key, self.edited = output, row, key, edited
+    def __init__(self, output: Output, live: LiveCall, edited: dict[str, Any] | None) -> None:
+        self._output, self.live, self.row, self.edited = output, live, live.row, edited
         self.answered = False
         self.result: Any = None
         self.cell: str | None = None
+        self.is_whole = True
         self.tokens: Tokens | None = None
         self.error = ""
 
@@ -76,17 +76,19 @@ class Call:
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Marks the graphs and agents that start in this block as inside the call."""
-        token = CALLS.set((*CALLS.get(), self.key))
+        tokens = CALLS.set((*CALLS.get(), self.live.key)), INSIDE.set((*INSIDE.get(), self.live))
         try:
             yield
         finally:
-            CALLS.reset(token)
+            CALLS.reset(tokens[0])
+            INSIDE.reset(tokens[1])
 
 
 class Calls:
     def __init__(self, recorder: Recorder, gate: Gate, output: Output, clearing: Clearing) -> None:
         self._recorder, self._gate, self._output, self._clearing = recorder, gate, output, clearing
         self._database = recorder.database
+        self.write_again: Callable[[list[list[Any]]], None] = lambda writes: None  # to the Store
 
     def making(self, task: Task, request: Request) -> AbstractContextManager[Call]:
         """Blocks first, if the call waits for a person."""
@@ -104,28 +106,31 @@ class Calls:
 
     @contextmanager
     def _making(self, attempt: Attempt) -> Iterator[Call]:
-        if attempt.recorded or attempt.verdict:
-            call = self._answered(attempt, attempt.recorded) if attempt.recorded else self._stood_in(attempt)
-            yield call
-        else:
-            with self._gate.calling(attempt.key), self._live(attempt) as call:
+        live = LiveCall(attempt.task, attempt.key, attempt.plan.may_connect)
+        if attempt.is_live:
+            with self._gate.calling(live), self._live(attempt, live) as call:
                 yield call
+        else:
+            yield (call := self._answered(attempt, live))
         if attempt.request.kind == "model":
             attempt.task.said = lambda: speech.of_reply(call.result)
 
     @contextmanager
-    def _live(self, attempt: Attempt) -> Iterator[Call]:
+    def _live(self, attempt: Attempt, live: LiveCall) -> Iterator[Call]:
         is_tool, asked_at = attempt.request.kind == "tool", time.monotonic()
         arguments = attempt.content if is_tool else {}
         with self._recorder.retreat.awaiting(attempt.key) if is_tool else nullcontext():
-            call = self._begin(attempt, attempt.key, source="live", status="running")
+            call = self._begin(
+                attempt, live, source="live", status="running", code=code.digest_of(attempt.request.tool)
+            )
             before = effects.mutable_arguments(self._database, arguments)
             self._recorder.confirm(asked_at)
             started, status, raised = time.monotonic(), "stopped", None
             try:
                 yield call
                 status = "failed" if call.error else "finished"
-                call.cell = self._database.encoder().exact(call.result)
+                encoder = self._database.encoder()
+                call.cell, call.is_whole = encoder.exact(call.result), not encoder.lost
             except GraphBubbleUp:
                 raise
             except Exception as error:
@@ -134,57 +139,40 @@ class Calls:
             finally:
                 self._end(call, _Ending(status, time.monotonic() - started, raised, arguments, before))
 
-    def _answered(self, attempt: Attempt, recorded: Recorded) -> Call:
-        if recorded.key != attempt.key:
-            note = f"{recorded.gist or attempt.request.name} had been called before this point. The code asked for it"
-            self._output.log("note", f"{note} again with other arguments, and was given the recorded result.")
-        outcome = {name: getattr(recorded, name) for name in _OUTCOME}
-        call = self._begin(attempt, recorded.key, source="recorded", **outcome)
-        if recorded.changed:
-            effects.change_again(self._database, attempt.content, recorded.changed)
-        if recorded.result is None:
-            raise self._database.decode(str(recorded.raised))
-        call.answered, call.result = True, self._database.decode(recorded.result)
+    def _answered(self, attempt: Attempt, live: LiveCall) -> Call:
+        answer = answers.of(self._database, attempt)
+        if answer.note:
+            self._output.log("note", answer.note)
+        if answer.stored:
+            with Call(self._output, live, None).entered():
+                self.write_again(answer.stored)
+        call = self._begin(attempt, live, **answer.columns)
+        if answer.raised:
+            raise answer.raised
+        call.answered, call.result = True, answer.result
         return call
 
-    def _stood_in(self, attempt: Attempt) -> Call:
-        request, verdict, encoder = attempt.request, attempt.verdict, self._database.encoder()
-        assert verdict
-        if verdict.decision == "respond":
-            result, outcome = request.as_result(verdict.value), {"status": "finished"}
-        else:
-            words = verdict.refusal(f"the call of {request.name}")
-            outcome = {"status": "failed", "error": storable(words)}
-            if request.as_refusal is None:
-                self._begin(
-                    attempt, attempt.key, source="stub", raised=encoder.exact(PermissionError(words)), **outcome
-                )
-                raise PermissionError(words)
-            result = request.as_refusal(words)
-        call = self._begin(attempt, attempt.key, source="stub", result=encoder.exact(result), **outcome)
-        call.answered, call.result = True, result
-        return call
-
-    def _begin(self, attempt: Attempt, key: str, **outcome: Any) -> Call:
-        task, request = attempt.task, attempt.request
-        content = self._database.encoder().exact(attempt.content)
+    def _begin(self, attempt: Attempt, live: LiveCall, **outcome: Any) -> Call:
+        task, request, encoder = attempt.task, attempt.request, self._database.encoder()
+        outcome = {"key": attempt.key, "match": attempt.match, **outcome}
+        content = outcome.get("request") or encoder.exact(attempt.content)
         gist = signature(request.name, self._database.read(content).json()) if request.kind == "tool" else ""
         with self._recorder.commit() as wishes:
-            row: int = self._recorder.add(
+            live.row = self._recorder.add(
                 "runs_call",
                 checkpoint=task.scope.number,
                 head=wishes.head or 0,
                 step=task.scope.step,
                 task=task.place,
                 node=storable(task.name),
-                key=key,
+                within=INSIDE.get()[-1].row if INSIDE.get() else None,
                 kind=request.kind,
                 name=storable(request.name),
                 gist=storable(one_line(gist, 120)),
-                request=content,
-                **outcome,
+                given=encoder.exact(request.given) if request.given else None,
+                **{**outcome, "request": content},
             )
-        return Call(self._output, row, key, attempt.edited)
+        return Call(self._output, live, attempt.edited)
 
     def _end(self, call: Call, ending: _Ending) -> None:
         streamed = self._output.end_stream(call.row)
@@ -201,6 +189,9 @@ class Calls:
 
     def _store(self, database: Database, call: Call, **outcome: Any) -> None:
         read, written = call.tokens or (None, None)
+        outcome.update(
+            stored=database.encoder().exact(call.live.stored) if call.live.stored else None, is_whole=call.is_whole
+        )
         database.update(
             "runs_call", call.row, error=storable(call.error), input_tokens=read, output_tokens=written, **outcome
         )

@@ -1,13 +1,17 @@
-"""Decides how a call is answered: from the journal, by a person, or live."""
+"""Decides how a call is answered: from the journal, from an ancestor's recording, by a person, or live."""
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..approvals import tools
-from ..approvals.asks import Ask, Verdict
+from ..approvals.asks import DECISIONS, Ask, Verdict
 from ..approvals.holds import Holds
+from ..replay.following import Departure, Follower
+from ..replay.planning import NEW, Plan, Planner
+from ..values.blobs import digest
 from .activity import Task
 from .journal import Journal, Recorded
 from .recorder import Recorder
@@ -21,7 +25,9 @@ class Attempt:
     task: Task
     request: Request
     key: str
-    recorded: Recorded | None = None
+    match: str
+    journalled: Recorded | None = None
+    plan: Plan = field(default_factory=Plan)
     is_held: bool = False
     doubts: list[Recorded] = field(default_factory=list)
     edited: dict[str, Any] | None = None
@@ -29,7 +35,12 @@ class Attempt:
 
     @property
     def needs_a_person(self) -> bool:
-        return self.is_held or bool(self.doubts)
+        plan = self.plan
+        return not plan.is_fixed and bool(self.is_held or self.doubts or plan.doubt or plan.asks or plan.questions)
+
+    @property
+    def is_live(self) -> bool:
+        return not (self.journalled or self.verdict or self.plan.recorded or self.plan.stub)
 
     @property
     def content(self) -> dict[str, Any]:
@@ -37,40 +48,89 @@ class Attempt:
 
 
 class Clearing:
-    def __init__(self, recorder: Recorder, journal: Journal, holds: Holds) -> None:
-        self._database, self._policy = recorder.database, recorder.run.policy
-        self._journal, self._holds = journal, holds
+    def __init__(self, recorder: Recorder, journal: Journal, holds: Holds, follower: Follower) -> None:
+        self._database, self._run, self._planner = recorder.database, recorder.run, Planner(recorder)
+        self._journal, self._holds, self._follower = journal, holds, follower
 
     def attempt(self, task: Task, request: Request) -> Attempt:
         """It never waits, so calls that start together are numbered in their order."""
-        key = self._holds.key(task, request.name, [request.kind, self._database.look(request.identity)])
-        recorded = self._journal.take(task, key, request.content, request.is_exact)
-        if recorded or request.kind != "tool":
-            return Attempt(task, request, key, recorded)
-        doubts = self._journal.doubts(task, key, request.is_exact)
-        is_held = request.name in self._policy.tools
-        if is_held and not request.is_exact:
-            key = self._holds.earlier_key(task, key, request.content, lambda it: self._journal.knows(task, it))
-        return Attempt(task, request, key, is_held=is_held, doubts=doubts)
+        match = self._match(request, request.identity)
+        key = self._holds.key(task, request.name, [match, request.given.get("id")])
+        if journalled := self._journal.take(task, key, request.content, request.is_exact):
+            return Attempt(task, request, key, match, journalled)
+        is_tool = request.kind == "tool"
+        doubts = self._journal.doubts(task, key, request.is_exact) if is_tool else []
+        is_held = is_tool and request.name in self._run.policy.tools
+        attempt = self._planned(Attempt(task, request, key, match, is_held=is_held, doubts=doubts))
+        if attempt.needs_a_person and not request.is_exact:
+            key = self._holds.earlier_key(task, key, self._shown(attempt), lambda it: self._journal.knows(task, it))
+        return replace(attempt, key=key)
 
     def cleared(self, attempt: Attempt) -> Attempt:
         """Blocks until each question about it is decided."""
         if not attempt.needs_a_person:
             return attempt
-        request = attempt.request
-        about = str(getattr(request.tool, "description", "") or "")
-        questions = [("tool", attempt.key, about)] if attempt.is_held else []
-        questions += [("in_doubt", f"{attempt.key} after {it.id}", _doubt(it, attempt.key)) for it in attempt.doubts]
-        for kind, key, description in questions:
-            ask = Ask(
-                kind, attempt.content, request.name, schema=tools.schema_of(request.tool), description=description
-            )
-            verdict = self._holds.ask(attempt.task, ask, key)
-            if verdict.decision in ("reject", "respond"):
-                return replace(attempt, verdict=replace(verdict, was_begun=kind == "in_doubt"))
-            if verdict.decision == "edit":
-                attempt = replace(attempt, edited=verdict.value)
+        plan, about = attempt.plan, str(getattr(attempt.request.tool, "description", "") or "")
+        if plan.doubt:
+            self._follower.leave(attempt.task.scope.number, self._departure(attempt))
+        if attempt.is_held or plan.asks:
+            # Leave to use the recording is no leave to make the call, so the two have different keys.
+            key = f"{attempt.key} recorded" if plan.recorded else attempt.key
+            attempt = self._asked(attempt, "tool", key, f"{plan.doubt} {about}".strip())
+        elif plan.doubt:
+            attempt = self._asked(attempt, "unrecorded", attempt.key, plan.doubt)
+        if attempt.plan.questions and not self._holds.are_decided_as_before(
+            attempt.task, attempt.key, attempt.plan.questions
+        ):
+            attempt = replace(attempt, plan=Plan())
+        for earlier in attempt.doubts:
+            if attempt.is_live:
+                attempt = self._asked(
+                    attempt, "in_doubt", f"{attempt.key} after {earlier.id}", _doubt(earlier, attempt.key)
+                )
         return attempt
+
+    def _match(self, request: Request, identity: Any) -> str:
+        asked = [request.kind, request.name, "id" in request.given, self._database.look(identity)]
+        return digest(json.dumps(asked, sort_keys=True).encode())
+
+    def _planned(self, attempt: Attempt) -> Attempt:
+        if self._run.forked_at is None:
+            return attempt
+        task, request = attempt.task, replace(attempt.request, content=attempt.content)
+        slots = self._journal.slots_ahead(task) if request.kind == "tool" else []
+        return replace(
+            attempt, plan=self._planner.plan(task, request, attempt.key, attempt.match, slots, attempt.is_held)
+        )
+
+    def _shown(self, attempt: Attempt) -> Any:
+        return attempt.content if attempt.request.kind == "tool" else self._planner.matcher.said(attempt.request)
+
+    def _asked(self, attempt: Attempt, kind: str, key: str, description: str) -> Attempt:
+        request, is_tool, is_replayed = attempt.request, attempt.request.kind == "tool", bool(attempt.plan.recorded)
+        allows = tuple(name for name in DECISIONS if is_tool or name != "edit")
+        schema = tools.schema_of(request.tool) if is_tool else None
+        ask = Ask(kind, self._shown(attempt), request.name, allows, schema, description, is_replayed=is_replayed)
+        verdict = self._holds.ask(attempt.task, ask, key)
+        if verdict.decision in ("reject", "respond"):
+            self._planner.drop(attempt.plan)
+            return replace(attempt, plan=Plan(), verdict=replace(verdict, was_begun=kind == "in_doubt"))
+        if verdict.decision == "edit" and is_tool:
+            self._planner.drop(attempt.plan)
+            edited = self._planned(replace(attempt, edited=verdict.value, match=self._match(request, verdict.value)))
+            return edited if kind == "tool" and not attempt.plan.asks else replace(edited, plan=Plan())
+        return attempt
+
+    def _departure(self, attempt: Attempt) -> Departure:
+        request, matcher, view = attempt.request, self._planner.matcher, self._database.encoder().view
+        if attempt.plan.doubt != NEW:
+            return Departure(f"It calls {request.name}. {attempt.plan.doubt}")
+        if (nearest := matcher.nearest(request)) is None:
+            return Departure(f"It calls {request.name}, and the recording has no more calls of that.")
+        change = self._follower.difference(view(matcher.recorded(nearest)[0]), view(matcher.said(request)))
+        return Departure(
+            f"It calls {request.name} with {'other arguments' if request.kind == 'tool' else 'another prompt'}.", change
+        )
 
 
 def _doubt(earlier: Recorded, key: str) -> str:

@@ -23,9 +23,13 @@ def users_frames(error: BaseException) -> list[traceback.FrameSummary]:
     cause: BaseException | None = error
     while cause and id(cause) not in seen:
         seen.add(id(cause))
-        found = [frame for frame in traceback.extract_tb(cause.__traceback__) if _is_users(frame.filename)] or found
+        found = users_in(traceback.extract_tb(cause.__traceback__)) or found
         cause = cause.__cause__ or (None if cause.__suppress_context__ else cause.__context__)
     return found
+
+
+def users_in(frames: list[traceback.FrameSummary]) -> list[traceback.FrameSummary]:
+    return [frame for frame in frames if _is_users(frame.filename)]
 
 
 def traceback_of(error: BaseException) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from ..text import storable
-from .activity import Activity, Hold, Scope
+from .activity import Activity, Hold, LiveCall, Scope
 from .recorder import Recorder, Wishes
 
 SETTLE_SECONDS = 0.1  # for the threads beside a held call to begin their own calls
@@ -40,11 +40,11 @@ class Gate:
         return self.clock() - float(getattr(self._held, "seconds", 0.0))
 
     @contextmanager
-    def calling(self, key: str) -> Iterator[None]:
+    def calling(self, call: LiveCall) -> Iterator[None]:
         """No call begins while the run is paused or waiting, since its process may then be dropped."""
         with ExitStack() as stack:
             with self._condition:
-                stack.enter_context(self._activity.calling(key))
+                stack.enter_context(self._activity.calling(call))
             yield
 
     def hold(self, hold: Hold) -> None:

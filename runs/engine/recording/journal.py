@@ -14,12 +14,13 @@ from typing import Any
 
 from . import chance
 from .activity import Task
+from .database import Row
 from .marks import Slot
 from .recorder import Recorder
 
 # A call's own process always stores how long it took, so one that stopped with no time was cut short.
 _EARLIER_CALLS = """
-select id, task, key, gist, status, request, result, raised, changed, error,
+select *,
        (id = any(%s) or run_id = %s) and coalesce(result, raised) is not null as answers,
        run_id = %s and kind = 'tool' and status = 'stopped' and seconds is null as was_cut
 from runs_call as call
@@ -42,6 +43,18 @@ class Recorded:
     raised: str | None
     changed: str | None
     error: str
+    source: str
+    original: int
+    match: str
+    code: str
+    given: str | None
+    stored: str | None
+    is_whole: bool
+
+    @classmethod
+    def of(cls, row: Row) -> Recorded:
+        row = {**row, "original": row["original"] or row["id"]}
+        return cls(*(row[field.name] for field in fields(cls)))
 
 
 def name_in(key: str) -> str:
@@ -69,7 +82,7 @@ class Journal:
         self._known, self._used = {(row["task"], row["key"]) for row in rows}, set()
         self._follows_an_answer = follows_an_answer
         for row in rows:
-            recorded = Recorded(*(row[field.name] for field in fields(Recorded)))
+            recorded = Recorded.of(row)
             if row["answers"]:
                 self._finished[row["task"]].setdefault(recorded.key, recorded)
             elif row["was_cut"]:
@@ -93,7 +106,7 @@ class Journal:
             if found is None and not is_exact and (others := self._unused(task, key, self._answers_of(task))):
                 now = self._database.look(content)
                 alike = (it for it in others if chance.is_all_that_differs(self._database.read(it.request).json(), now))
-                found = next(alike, None) or (others[0] if self._is_catching_up(task) else None)
+                found = next(alike, None) or (others[0] if self.slots_ahead(task) else None)
             if found:
                 self._used.add((task.place, found.key))
         return found
@@ -118,5 +131,7 @@ class Journal:
             return []
         return [it for it in calls if name_in(it.key) == name_in(key) and (task.place, it.key) not in self._used]
 
-    def _is_catching_up(self, task: Task) -> bool:
-        return any(slot.index not in task.claimed for slot in self._slots_of(task.namespace))
+    def slots_ahead(self, task: Task) -> list[Slot]:
+        """The graphs that the task had called, and is on its way back into."""
+        slots = [] if task.scope.is_new else self._slots_of(task.namespace)
+        return [slot for slot in slots if slot.index not in task.claimed]

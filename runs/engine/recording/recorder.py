@@ -16,6 +16,7 @@ from .. import notices, outages
 from ..approvals.policy import Policy
 from ..masking import SECRETS
 from ..process.wire import Wire
+from ..replay.choices import Choices
 from .database import Database
 from .retreat import Retreat
 
@@ -45,6 +46,8 @@ class RunRow:
     journal: list[int]
     store_view: list[list[Any]] | None
     policy: Policy
+    replay: Choices
+    created: float
 
     @classmethod
     def read(cls, database: Database, run: str) -> RunRow:
@@ -68,6 +71,8 @@ class RunRow:
             journal,
             view,
             policy,
+            Choices.of(json.loads(row["replay"])),
+            row["created_at"].timestamp(),
         )
 
 

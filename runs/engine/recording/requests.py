@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -18,6 +18,8 @@ class Request:
     is_exact: bool = False  # it was read from the state, so a step that runs again asks the very same
     as_result: Callable[[Any], Any] = lambda value: value  # from a person's JSON to what the caller expects
     as_refusal: Callable[[str], Any] | None = None  # a result that tells the model; without it, a refusal raises
+    given: dict[str, Any] = field(default_factory=dict)  # what a tool gets besides: its call's id, the state
+    is_reusable: bool = True
 
 
 def signature(name: str, arguments: Any) -> str:

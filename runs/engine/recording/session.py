@@ -5,12 +5,15 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 from ..approvals.desk import Desk
 from ..approvals.holds import Holds
 from ..approvals.questions import Questions
 from ..errors import InvalidError
+from ..replay import network
+from ..replay.decisions import Decisions
+from ..replay.following import Departure, Follower
 from ..text import one_line, storable
 from . import failures
 from .activity import Activity, Task
@@ -32,15 +35,22 @@ class Session:
         self.activity = Activity()
         self.output = Output(recorder, self.activity)
         self.gate = Gate(recorder, self.activity, park)
-        self.saver = RunSaver(recorder, self.output, self.gate)
+        self.follower = Follower(recorder, lambda note: self._stop(status="cancelled", note=note))
+        self.saver = RunSaver(recorder, self.output, self.gate, self.follower)
         self.journal = Journal(recorder, self.saver.slots_of)
         self.desk = Desk(recorder, self.gate)
         self.holds = Holds(self.database, self.activity, self.desk)
         self.questions = Questions(recorder, self.desk)
-        self.calls = Calls(recorder, self.gate, self.output, Clearing(recorder, self.journal, self.holds))
+        self.calls = Calls(
+            recorder, self.gate, self.output, Clearing(recorder, self.journal, self.holds, self.follower)
+        )
         self.fork_scope = self._unentered_fork_scope()
         self.was_interrupted = False  # after which LangGraph counts its recursion limit anew
         self._reported: list[BaseException] = []
+        if self.run.replay.is_test:
+            self.desk.decided_already = Decisions(recorder, self.follower).of
+        if self.run.replay.is_strict and not self.run.replay.allow_network:
+            network.guard(self.activity, self._refuse_connection)
 
     @classmethod
     def in_step(cls) -> tuple[Session, Task] | None:
@@ -100,8 +110,20 @@ class Session:
             self.count_open_step()
         self._end(status="failed", error=storable(failures.summary_of(error))[:4000])
 
+    def _refuse_connection(self, task: Task, reason: str) -> NoReturn:
+        self.follower.leave(task.scope.number, Departure(reason))
+        self._stop(status="failed", error=storable(reason))
+
+    def _stop(self, **values: Any) -> NoReturn:
+        """Ends the run from within a step, which gets no say in that."""
+        self._end(**values)
+        self.recorder.wishes()  # this process no longer holds the run, and so leaves
+        raise AssertionError
+
     def _end(self, **values: Any) -> None:
         with self.recorder.change_status():
+            if values["status"] != "cancelled":
+                self.follower.end(self.saver.head or 0, values.get("output"), values.get("error"))
             self.output.write_pending()
             self.database.rows(
                 "update runs_call set status = 'stopped' where run_id = %s and status = 'running'", self.run.id
@@ -109,7 +131,7 @@ class Session:
             self.database.rows(
                 "update runs_approval set status = 'withdrawn' where run_id = %s and status = 'pending'", self.run.id
             )
-            self.recorder.set(holder=None, note="", **values)
+            self.recorder.set(holder=None, **{"note": "", **values})
 
     def _unentered_fork_scope(self) -> tuple[str, list[str]] | None:
         """The subgraph that a new fork must get back into, and the namespaces around it."""

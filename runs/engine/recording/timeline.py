@@ -12,6 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
 
 from .. import notices
+from ..replay.following import Follower
 from ..text import storable
 from . import marks
 from .activity import Scope
@@ -40,9 +41,9 @@ class Snapshot:
 class RunSaver(CellSaver):
     """Keeps a run in its own thread, while the agent sees one thread id across the family."""
 
-    def __init__(self, recorder: Recorder, output: Output, gate: Gate) -> None:
+    def __init__(self, recorder: Recorder, output: Output, gate: Gate, follower: Follower) -> None:
         super().__init__(recorder.database)
-        self._recorder, self._output, self._gate = recorder, output, gate
+        self._recorder, self._output, self._gate, self._follower = recorder, output, gate, follower
         self._snapshots: dict[tuple[str, int], Snapshot] = {}
         self.head: int | None = self.database.rows("select head from runs_run where id = %s", recorder.run.id)[0][
             "head"
@@ -71,7 +72,8 @@ class RunSaver(CellSaver):
             saved = self.put_cells(self._own(config), checkpoint, snapshot.cells, {**kept, marks.KEY: mark.stored()})
             if scope.task is None and metadata["source"] == "input":
                 self._recorder.set(pending="null")
-        scope.mark, scope.step = mark, checkpoint["id"]
+        scope.mark, scope.step, scope.is_new = mark, checkpoint["id"], True
+        self._follower.stop_if_due()
         if number is not None and (mark.next or scope.task):
             self._gate.reach(scope, wishes)
         scope.started = self._gate.clock()
@@ -112,6 +114,7 @@ class RunSaver(CellSaver):
             scope.task is not None,  # a stop may be due in a branch beside this one
             self._recorder.run.id,
         )
+        self._follower.reach(number)
         return number
 
     def writing(self) -> AbstractContextManager[Any]:

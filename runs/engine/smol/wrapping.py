@@ -17,6 +17,7 @@ from smolagents.models import (
     agglomerate_stream_deltas,
 )
 
+from ..approvals import payloads
 from ..recording.calls import Call
 from ..recording.requests import Request
 from ..recording.session import Session
@@ -97,7 +98,7 @@ def _call_tool(original: Any) -> Any:
         session, task = here
         options = {key: kwargs[key] for key in (_SANITIZE,) if key in kwargs}
         arguments = _by_name(tool, args, kwargs)
-        request = Request("tool", tool.name, arguments, arguments, tool)
+        request = Request("tool", tool.name, arguments, arguments, tool, is_reusable=not is_plumbing)
         if options and tool.name != "final_answer":
             # A ToolCallingAgent's own call. An exception would lose the results of the calls beside it.
             request = replace(request, is_exact=True, as_refusal=str)
@@ -130,7 +131,11 @@ def _model_call(model: Any, messages: Any, args: Any, kwargs: dict[str, Any]) ->
     said = [lean_message(message) if isinstance(message, ChatMessage) else message for message in messages]
     content = {"messages": said, "options": session.database.look({**options, **({"others": args} if args else {})})}
     name = str(getattr(model, "model_id", None) or type(model).__name__)
-    return session.calls.making(task, Request("model", name, content, content))
+    return session.calls.making(task, Request("model", name, content, content, as_result=_as_reply))
+
+
+def _as_reply(value: Any) -> Any:
+    return ChatMessage("assistant", payloads.as_text(value))
 
 
 def _finish(call: Call, reply: Any, has_usage: bool = True) -> Any:

@@ -1,0 +1,85 @@
+"""The part of the fork panel that says what may happen again, and the choices from a filled one."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import QueryDict
+
+from runs.actions.inputs import parse_json
+from runs.engine.errors import InvalidError
+from runs.engine.replay import choices
+from runs.models import Call, Checkpoint, Run
+from runs.queries import timeline
+
+MOST_CALLS_SHOWN = 4
+MOST_TOOLS_SHOWN = 40
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    calls: list[Call]
+    more: int
+    choice: str
+    stub: str
+
+
+def read(posted: QueryDict) -> dict[str, Any]:
+    by_tool = {
+        name: {"stub": _stub(posted.get(f"stub:{name}", ""))} if choice == "stub" else choice
+        for name, choice in _named(posted, "tool:").items()
+        if choice
+    }
+    modes = posted.get("models", "live"), posted.get("tools", "reuse")
+    return choices.checked(*modes, by_tool, "allow-network" in posted)
+
+
+def holds(posted: QueryDict) -> dict[str, Any]:
+    return {"nodes": list(_named(posted, "hold:")), "code": "hold-code" in posted}
+
+
+def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDict) -> dict[str, Any]:
+    calls = timeline.tool_calls_after(run, row).exclude(pk__in=preview["journal"])
+    for pattern in preview["settled"]:
+        calls = calls.exclude(task__regex=pattern)
+    counts = timeline.count_by_name(calls)[:MOST_TOOLS_SHOWN]
+    graph_nodes = timeline.nodes_after(run, row.number)
+    steps = ("plan", "think", "act", "finish")
+    around = [name for name in preview["enclosing"] if name not in steps or name in graph_nodes]
+    following = [name for name in preview["next"] if row.kind == "langgraph" and name != "__start__"]
+    held, replay = {*run.approve.get("nodes", ()), *run.required}, read(posted)
+    return {
+        "replay": replay,
+        "is_strict": choices.Choices.of(replay).is_strict,
+        "tools": [
+            Tool(
+                name,
+                list(calls.filter(name=name)[:MOST_CALLS_SHOWN]),
+                max(0, count - MOST_CALLS_SHOWN),
+                posted.get(f"tool:{name}", ""),
+                posted.get(f"stub:{name}", ""),
+            )
+            for name, count in counts
+        ],
+        "nodes": [
+            (name, f"hold:{name}" in posted, name in held)
+            for name in dict.fromkeys([*around, *following, *graph_nodes])
+        ],
+        "runs_code": timeline.runs_code_after(run, row),
+        "holds_code": "hold-code" in posted,
+        "must_hold_code": bool(run.approve.get("code")) or "code" in run.required,
+    }
+
+
+def _named(posted: QueryDict, prefix: str) -> dict[str, str]:
+    return {key.removeprefix(prefix): str(posted[key]) for key in posted if key.startswith(prefix)}
+
+
+def _stub(text: str) -> Any:
+    """JSON if it is that, and else the text."""
+    with contextlib.suppress(InvalidError):
+        return parse_json(text, "The stub")
+    return text

@@ -1,0 +1,81 @@
+"""A recording as a regression test: the hidden runs that replay it, a stretch at a time.
+
+A fork's line is one stretch for each ancestor. Each starts from the state that was stored at its fork point, so the
+edits come from the recording, and the stretch before it has shown that today's code gets there.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+
+from runs import notify
+from runs.actions import deleting, forking
+from runs.engine import pointers
+from runs.engine.errors import WrongMomentError
+from runs.engine.replay import choices
+from runs.models import Run, Status
+from runs.queries import timeline
+
+
+@dataclass(frozen=True)
+class Options:
+    hold: list[str]
+    ignore: list[str]
+    allow_network: bool
+
+
+@dataclass(frozen=True)
+class Stretch:
+    run: Run
+    until: int | None  # None for all of a run that finished or failed
+
+
+def stretches(run: Run) -> list[Stretch]:
+    if run.head is None:
+        raise WrongMomentError("This run has no checkpoint, so there is nothing to replay.")
+    ends = {holder: last + 1 for holder, _, last in run.inherits}
+    ends = {
+        str(run.family): 0,
+        **ends,
+        str(run.id): None if run.status in (Status.FINISHED, Status.FAILED) else run.head,
+    }
+    found = [Stretch(Run.objects.get(pk=holder), until) for holder, until in ends.items()]
+    return [it for it in found if it.run.parent_id is None or it.until != it.run.forked_at]
+
+
+@transaction.atomic
+def begin(stretch: Stretch, options: Options, holder: str) -> tuple[Run, dict[str, Any] | None]:
+    """The run that replays it, and the order that seeds that. An original starts from its input, and needs none."""
+    for pointer in options.ignore:
+        pointers.split(pointer)
+    recorded, row = stretch.run, timeline.checkpoint(stretch.run, stretch.run.forked_at or 0)
+    replay = choices.checked("strict", "strict", allow_network=options.allow_network)
+    replay.update(is_test=True, until=stretch.until, ignore=options.ignore)
+    changes = forking.Changes(approve={"nodes": options.hold}, replay=replay)
+    draft = forking.make_draft(recorded, row, changes, paused=False)
+    draft.holder, draft.required, draft.breakpoints, draft.is_deleted = holder, recorded.required, [], True
+    if recorded.parent_id is None:
+        draft.head, draft.pending = None, {"input": recorded.input}
+    draft.save()
+    order = {**forking.order_for(recorded, row, changes), "do": "fork", "run": str(draft.id), "status": Status.DRAFT}
+    return draft, order if recorded.parent_id else None
+
+
+def take_turn(replay: Run, turn: list[Any], holder: str) -> None:
+    Run.objects.filter(pk=replay.id).update(status=Status.DRAFT, holder=holder, pending={"input": turn[1]}, output=None)
+
+
+def keep(replay: Run) -> None:
+    """One that differs becomes a fork like any other, to be looked at."""
+    replay.is_deleted, replay.edit = False, "regression test"
+    replay.replay = {**replay.replay, "is_test": False, "until": None}
+    replay.save()
+    notify.run_changed(replay)
+
+
+@transaction.atomic
+def drop(replay: Run) -> None:
+    deleting.purge(replay.id)

@@ -1,0 +1,81 @@
+"""The outcome of a call that is not made: a recorded one, a stub, or a person's refusal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..text import storable
+from . import effects
+from .clearing import Attempt
+from .database import Database
+from .journal import Recorded
+
+_COPIED = ("status", "result", "raised", "changed", "error", "original", "code", "stored", "is_whole")
+
+
+@dataclass(frozen=True)
+class Answer:
+    columns: dict[str, Any]  # of the call's row
+    result: Any = None
+    raised: BaseException | None = None
+    stored: list[list[Any]] = field(default_factory=list)  # to write to the Store
+    note: str = ""
+
+
+def of(database: Database, attempt: Attempt) -> Answer:
+    plan, verdict, request = attempt.plan, attempt.verdict, attempt.request
+    if attempt.journalled:
+        return _from_the_journal(database, attempt, attempt.journalled)
+    if plan.stub or (verdict and verdict.decision == "respond"):
+        result = request.as_result(verdict.value if verdict else plan.stub[0])
+        return _stub(database, result, status="finished", original=plan.recorded and plan.recorded.original)
+    if plan.recorded:
+        return _from_an_ancestor(database, attempt, plan.recorded)
+    assert verdict
+    words = verdict.refusal(f"the call of {request.name}")
+    failed = {"status": "failed", "error": storable(words)}
+    if request.as_refusal:
+        return _stub(database, request.as_refusal(words), **failed)
+    error = PermissionError(words)
+    return Answer({"source": "stub", "raised": database.encoder().exact(error), **failed}, raised=error)
+
+
+def _stub(database: Database, result: Any, **columns: Any) -> Answer:
+    return Answer({"source": "stub", "result": database.encoder().exact(result), **columns}, result)
+
+
+def _from_the_journal(database: Database, attempt: Attempt, recorded: Recorded) -> Answer:
+    """Its writes to the Store are there already."""
+    answer = _recorded(database, attempt, recorded, recorded.result and database.decode(recorded.result))
+    columns = {**answer.columns, "key": recorded.key, "match": recorded.match}
+    if recorded.key == attempt.key:
+        return replace(answer, columns={**columns, "request": recorded.request})  # a person may have edited it
+    note = f"{recorded.gist or attempt.request.name} had been called before this point. The code asked for it"
+    return replace(
+        answer, columns=columns, note=f"{note} again with other arguments, and was given the recorded result."
+    )
+
+
+def _from_an_ancestor(database: Database, attempt: Attempt, recorded: Recorded) -> Answer:
+    answer = _recorded(database, attempt, recorded, attempt.plan.result)
+    columns, note = dict(answer.columns), ""
+    if recorded.result:
+        columns["result"] = database.encoder().exact(answer.result)  # with this call's ids
+    if recorded.match != attempt.match and recorded.key.split()[:-1] == attempt.key.split()[:-1]:
+        columns.update(request=recorded.request, match=recorded.match)  # as a person had edited it
+    elif recorded.match != attempt.match:
+        note = (
+            f"{attempt.request.name} was given the recorded result of a call that differs only by a uuid or the time."
+        )
+    return replace(
+        answer, columns=columns, note=note, stored=database.decode(recorded.stored) if recorded.stored else []
+    )
+
+
+def _recorded(database: Database, attempt: Attempt, recorded: Recorded, result: Any) -> Answer:
+    if recorded.changed:
+        effects.change_again(database, attempt.content, recorded.changed)
+    columns = {name: getattr(recorded, name) for name in _COPIED}
+    raised = None if recorded.result else database.decode(str(recorded.raised))
+    return Answer({**columns, "source": "stub" if recorded.source == "stub" else "recorded"}, result, raised)

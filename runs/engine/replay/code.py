@@ -1,0 +1,67 @@
+"""What a tool's code is, as far as a fork needs to know: whether it has changed, and which names it uses."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from ..values.blobs import digest
+
+_BODIES = ("func", "coroutine", "forward", "_run", "_arun")
+
+
+def digest_of(tool: Any) -> str:
+    """Of the compiled code, so a comment, a docstring or a move in the file is no change."""
+    return "".join(_read(function)[0] for function in _bodies(tool))[:64]
+
+
+def names_in(tool: Any) -> set[str]:
+    return {name for function in _bodies(tool) for name in _read(function)[1]}
+
+
+def _bodies(tool: Any) -> list[types.FunctionType]:
+    found = [function for name in _BODIES if (function := _function(getattr(tool, name, None)))]
+    own = [
+        it
+        for it in found
+        if not it.__code__.co_filename.endswith(("tools/base.py", "tools/structured.py", "tools/simple.py"))
+    ]
+    return own[:2]
+
+
+def _function(value: Any) -> types.FunctionType | None:
+    while isinstance(value, (functools.partial, types.MethodType)):
+        value = value.func if isinstance(value, functools.partial) else value.__func__
+    value = inspect.unwrap(value) if isinstance(value, types.FunctionType) else value
+    return value if isinstance(value, types.FunctionType) else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _read(body: types.FunctionType) -> tuple[str, frozenset[str]]:
+    """With the functions of its own module that it calls."""
+    functions, parts, names = [body], [], set[str]()
+    for function in functions:
+        for code in _nested(function.__code__):
+            constants = [_constant(it) for it in code.co_consts if it is not function.__doc__ or it is None]
+            parts.append((code.co_code, code.co_names, constants))
+            names |= {*code.co_names, *(it for it in code.co_consts if isinstance(it, str))}
+            called = (_function(function.__globals__.get(name)) for name in code.co_names)
+            functions += [it for it in called if it and it.__globals__ is body.__globals__ and it not in functions]
+        parts.append((b"", (), [*map(_constant, function.__defaults__ or ())]))
+    return digest(ascii(parts).encode()), frozenset(names)
+
+
+def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _nested(constant)
+
+
+def _constant(value: Any) -> str:
+    if isinstance(value, (frozenset, tuple)):
+        return ascii((sorted if isinstance(value, frozenset) else list)(map(_constant, value)))
+    return ascii(value) if isinstance(value, (str, bytes, int, float, type(None))) else type(value).__name__

@@ -1,0 +1,42 @@
+"""A regression test never waits for a person: what people decided in the recording is decided again."""
+
+from __future__ import annotations
+
+import threading
+
+from ..approvals.asks import Ask
+from ..recording.activity import Task
+from ..recording.database import Row
+from ..recording.recorder import Recorder
+from .following import Departure, Follower
+
+_DECIDED = """
+select * from runs_approval where run_id = %s and status = 'decided' order by created_at, position
+"""
+_COPIED = ("status", "decision", "answer", "reason", "decided_by", "decided_at")
+
+
+class Decisions:
+    def __init__(self, recorder: Recorder, follower: Follower) -> None:
+        self._database, self._follower, self._lock = recorder.database, follower, threading.Lock()
+        self._unused = self._database.rows(_DECIDED, recorder.run.parent)
+        for row in self._database.rows(_DECIDED, recorder.run.id):  # in its earlier turns
+            self._unused = [
+                it for it in self._unused if (it["decided_at"], it["position"]) != (row["decided_at"], row["position"])
+            ]
+
+    def of(self, task: Task, ask: Ask) -> Row:
+        """The columns of the decision. If there is none, the test ends."""
+        value = self._database.encoder().view(ask.value)
+        with self._lock:
+            named = [row for row in self._unused if (row["kind"], row["tool"]) == (ask.kind, ask.tool)]
+            found = next((row for row in named if not self._follower.difference(row["value"], value)), None)
+            if found:
+                self._unused.remove(found)
+                return {name: found[name] for name in _COPIED}
+        change = self._follower.difference(named[0]["value"], value) if named else None
+        what = ask.tool or f"a {ask.kind}" if ask.kind != "code" else "code"
+        self._follower.leave(
+            task.scope.number, Departure(f"It asks about {what}, and the recording has no such decision.", change)
+        )
+        raise AssertionError

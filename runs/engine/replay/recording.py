@@ -1,0 +1,129 @@
+"""The calls that a fork's ancestors made after its fork point, and which of them it has used."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..recording.database import Row
+from ..recording.recorder import Recorder
+
+_COLUMNS = (
+    "id, coalesce(original, id) as original, within, run_id::text as run, head, task, node, kind, name, key, match,"
+    " status, source"
+)
+_ANCESTORS = """
+with recursive line as (
+    select parent_id, forked_at, 0 as depth from runs_run where id = %s
+    union all
+    select run.parent_id, run.forked_at, depth + 1 from runs_run as run join line on run.id = line.parent_id
+)
+select parent_id::text as run, forked_at from line where parent_id is not null order by depth
+"""
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    original: int  # the call that was really made, of which this row may be a copy
+    run: str
+    node: str
+    key: str
+    match: str
+    status: str
+    source: str
+    rank: tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class _Ancestor:
+    depth: int
+    first: int  # its calls from this checkpoint on are not in the fork's past
+    last: float  # those before this one are on the parent's timeline
+
+
+class Recording:
+    """The parent's timeline comes first, in its order, and then what other ancestors did instead, nearest first."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._database, self._run = recorder.database, recorder.run
+        self._ancestors: dict[str, _Ancestor] = {}
+        self._by_match: dict[str, list[Entry]] = defaultdict(list)
+        self._by_name: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        self._inner: dict[int, list[int]] = defaultdict(list)
+        self._used: set[int] = set()
+        self._seen, self._running = 0, list[int]()
+
+    def identical(self, match: str) -> list[Entry]:
+        self._read()
+        return [entry for entry in self._by_match[match] if entry.original not in self._used]
+
+    def named(self, kind: str, name: str) -> Iterator[Entry]:
+        return (entry for entry in self._by_name[kind, name] if entry.original not in self._used)
+
+    def use(self, original: int) -> None:
+        self._used.add(original)
+        for inner in self._inner.get(original, ()):
+            self.use(inner)
+
+    def give_back(self, original: int) -> None:
+        self._used.discard(original)
+        for inner in self._inner.get(original, ()):
+            self.give_back(inner)
+
+    def _read(self) -> None:
+        """An ancestor may still be going, so each look takes in what it has done since."""
+        is_first = not self._ancestors
+        if is_first:
+            self._ancestors = self._line()
+        rows = self._database.rows(
+            f"select {_COLUMNS} from runs_call where run_id = any(%s) and (id > %s or id = any(%s)) order by id",
+            list(self._ancestors),
+            self._seen,
+            self._running,
+        )
+        self._seen = max([self._seen, *(row["id"] for row in rows)])
+        self._running = [row["id"] for row in rows if row["status"] == "running"]
+        past = [row for row in rows if row["status"] in ("finished", "failed") and not self._add(row)]
+        if is_first:
+            self._use_up(past)
+
+    def _line(self) -> dict[str, _Ancestor]:
+        line = self._database.rows(_ANCESTORS, self._run.id)
+        cuts = [row["forked_at"] for row in line]
+        return {
+            row["run"]: _Ancestor(depth, min(cuts[: depth + 1]), min(cuts[1 : depth + 1], default=float("inf")))
+            for depth, row in enumerate(line)
+        }
+
+    def _add(self, row: Row) -> bool:
+        """False if the call is in the fork's past."""
+        ancestor = self._ancestors[row["run"]]
+        is_settled = any(re.search(pattern, row["task"]) for pattern in self._run.replay.settled)
+        if row["head"] < ancestor.first or is_settled or row["id"] in self._run.journal:
+            return False
+        rank = (0, -ancestor.depth, row["id"]) if row["head"] < ancestor.last else (1, ancestor.depth, row["id"])
+        values: Any = [row[name] for name in ("id", "original", "run", "node", "key", "match", "status", "source")]
+        entry = Entry(*values, rank)  # type: ignore[call-arg]
+        for entries in (self._by_match[entry.match], self._by_name[row["kind"], row["name"]]):
+            entries.append(entry)
+            if len(entries) > 1 and entries[-2].rank > rank:
+                entries.sort(key=lambda it: it.rank)
+        if row["within"]:
+            self._inner[row["within"]].append(entry.original)
+        return True
+
+    def _use_up(self, past: list[Row]) -> None:
+        """What the fork's line has done already stands for the same call in the ancestors beyond it."""
+        query = "select original from runs_call where run_id = %s and original is not null"
+        for row in self._database.rows(query, self._run.id):
+            self.use(row["original"])
+        for row in past:
+            depth = self._ancestors[row["run"]].depth
+            beyond = (it for it in self._by_match[row["match"]] if self._ancestors[it.run].depth > depth)
+            same = next((it.original for it in beyond if it.original not in self._used), None)
+            is_live = row["source"] == "live" and row["status"] == "finished"
+            self.use(same if same and is_live else row["original"])

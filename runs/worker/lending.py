@@ -1,0 +1,53 @@
+"""Agent processes for a command, which has no worker."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from runs.engine.errors import ForkpointError, LoadError, NotFoundError, nearest
+from runs.engine.loading.target import Target
+from runs.models import Agent
+from runs.queries import agents
+from runs.worker.hosts import Host, Servers
+from runs.worker.processes import AgentProcess, describe_exit
+
+
+class Lender:
+    def __init__(self, runner: asyncio.Runner, servers: Servers, database: str) -> None:
+        self._runner, self._servers, self._database = runner, servers, database
+
+    @contextmanager
+    def process(self, name: str) -> Iterator[AgentProcess]:
+        """Of the agent, from where `serve` or `worker` last found it."""
+        agent = agents.known(name)
+        if agent is None:
+            known = Agent.objects.values_list("name", flat=True)
+            raise NotFoundError(f"No agent {name!r} has been served with this data. {nearest(name, known)}")
+        host = Host(Target(**agent.target), self._servers, self._database)
+        try:
+            process = self._runner.run(host.take())
+        except LoadError as error:
+            raise LoadError(f"{name} does not load. {error}") from error
+        try:
+            yield process
+        finally:
+            host.kill(process)
+
+    def ask(self, process: AgentProcess, order: dict[str, Any]) -> Any:
+        event = self._runner.run(process.ask(order))
+        if event.get("error") or event["event"] not in ("answered", "done"):
+            raise ForkpointError(event.get("error") or describe_exit(event))
+        return event.get("answer")
+
+
+@contextmanager
+def lender(database: str) -> Iterator[Lender]:
+    with asyncio.Runner() as runner:
+        servers = Servers()
+        try:
+            yield Lender(runner, servers, database)
+        finally:
+            runner.run(servers.stop())

@@ -1,0 +1,74 @@
+"""Runs a recording as a regression test, and says what came of it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from runs.actions import testing
+from runs.engine.errors import ForkpointError, InvalidError, nearest
+from runs.engine.text import plural, printable
+from runs.models import Run, Status
+from runs.queries import runs, timeline
+from runs.worker import lending
+
+
+def replay(keys: list[str], database: str, options: testing.Options) -> Iterator[tuple[bool, str]]:
+    """For each run, whether today's code does the same, and the report."""
+    found = [runs.get(key) for key in keys]
+    nodes = [name for run in found for name in timeline.nodes_after(run, 0)]
+    for name in set(options.hold) - set(nodes):
+        raise InvalidError(f"--hold: no node {name!r} ran. {nearest(name, nodes)}")
+    with lending.lender(database) as lender:
+        for run in found:
+            try:
+                is_same, report = _outcome(lender, run, options)
+            except ForkpointError as error:
+                is_same, report = False, f"It could not be replayed. {error}"
+            yield is_same, printable(f"{run.id}: {report}" if len(found) > 1 else report)
+
+
+def _outcome(lender: lending.Lender, run: Run, options: testing.Options) -> tuple[bool, str]:
+    for stretch in testing.stretches(run):
+        if differing := _differing(lender, stretch, options):
+            return False, _report(differing)
+    return True, f"The same: {plural(run.head or 0, 'step')} of {run.agent} replayed, with no difference."
+
+
+def _differing(lender: lending.Lender, stretch: testing.Stretch, options: testing.Options) -> Run | None:
+    replay = None
+    try:
+        for turn in [None, *stretch.run.turns]:
+            with lender.process(stretch.run.agent) as process:
+                if replay and turn:
+                    testing.take_turn(replay, turn, process.holder)
+                else:
+                    replay, seeding = testing.begin(stretch, options, process.holder)
+                    if seeding:
+                        lender.ask(process, seeding)
+                lender.ask(process, {"do": "run", "run": str(replay.id), "holder": process.holder})
+            replay.refresh_from_db()
+            if replay.departure:
+                testing.keep(replay)
+                return replay
+            if replay.status != Status.FINISHED:
+                break
+        return None
+    finally:
+        if replay:
+            testing.drop(replay)
+
+
+def _report(replay: Run) -> str:
+    found = replay.departure
+    number, row = found["checkpoint"], timeline.checkpoints(replay).filter(number=found["checkpoint"]).first()
+    names = ", ".join(row.next if found["is_within"] else row.ran) if row else ""
+    step = " › ".join([*(row.scope if row else ()), names or "input"])
+    lines = [f"Different at step {number + found['is_within']} ({step}). {found['reason']}"]
+    if found["path"] is not None:
+        lines.append(f"  path:     {found['path']}")
+        for side in ("recorded", "now"):
+            lines.append(
+                f"  {side + ':':9} {json.dumps(found[side], ensure_ascii=False) if side in found else '(absent)'}"
+            )
+    return "\n".join([*lines, f"The replay is kept as run {replay.id}."])

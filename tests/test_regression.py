@@ -1,0 +1,101 @@
+"""`forkpoint replay` makes a recording a regression test."""
+
+import subprocess
+
+from tests.conftest import AGENTS
+from tests.support.product import FORKPOINT, Product, environment, replace
+from tests.test_fork_contract import SHAPES, marking, recorded, to_the_end
+
+WITNESS = """
+create table witness (name text);
+create function witness() returns trigger language plpgsql as
+$$ begin insert into witness values (new.name); return null; end $$;
+create trigger witness after insert on runs_call for each row when (new.source = 'live') execute function witness();
+"""
+FLOW = """
+import datetime, operator, time, uuid
+from typing import Annotated, TypedDict
+from langchain_core.tools import tool
+from langgraph.graph import START, StateGraph
+from langgraph.types import interrupt
+
+class State(TypedDict):
+    price: int
+    notes: Annotated[list, operator.add]
+    seconds: float
+
+@tool
+def pay(amount: int) -> str:
+    "Pays."
+    with open("paid", "a") as file:
+        file.write(f"{amount} ")
+    return f"paid {amount}"
+
+def tax(state):
+    return {"price": state["price"] * 2, "notes": [f"{uuid.uuid4()} {datetime.datetime.now()}", time.time()]}
+
+def settle(state):
+    return {"notes": [interrupt("Sure?"), pay.invoke({"amount": state["price"]})], "seconds": 1.0}
+
+graph = StateGraph(State).add_sequence([tax, settle]).add_edge(START, "tax").compile()
+"""
+
+
+def replay(run, data, *options):
+    command = [*FORKPOINT, "replay", run.id, *options, f"--data={data}"]
+    done = subprocess.run(command, env=environment(), cwd=data.parent, capture_output=True, text=True, timeout=180)
+    return done.returncode, done.stdout + done.stderr
+
+
+def test_a_recording_with_edits_decisions_and_turns_is_a_test_of_todays_code(tmp_path):
+    flow, data = tmp_path / "flow.py", tmp_path / "data"
+    flow.write_text(FLOW)
+    with Product("flow.py:graph", data=data) as product:
+        first = product.start("graph", {"price": 10}, approve={"tools": ["pay"]}).wait("waiting")
+        run = first.fork(first.before("settle"), replace("/price", 7)).wait("waiting")
+        run.answer("yes").wait("waiting").decide("edit", value={"amount": 6}).wait("finished")
+        run.do("continue", {"input": {"price": 1}}).wait("waiting").answer("again").wait("waiting").decide("approve")
+        stored = run.wait("finished").stored()
+        assert replay(run, data) == (0, "The same: 7 steps of graph replayed, with no difference.\n")
+        assert run.stored() == stored and product.sql("select count(*) from runs_run") == [(2,)]
+
+        flow.write_text(FLOW.replace('"paid {amount}"', '"sent {amount}"'))
+        changed = run.fork(run.before("settle", 1)).wait("waiting").answer("again").wait("waiting")
+        assert "code has changed" in changed.questions()[0]["description"]
+
+    flow.write_text(FLOW.replace('"seconds": 1.0', '"seconds": 2.0'))
+    assert replay(run, data, "--ignore=/seconds")[0] == 0
+    flow.write_text(FLOW.replace("* 2", "* 3"))
+    code, report = replay(run, data)
+    assert code == 1 and all(part in report for part in ("step 2 (tax)", "/price", "recorded: 20", "now:      30"))
+    assert (tmp_path / "paid").read_text() == "6 2 "
+
+
+def test_a_changed_system_prompt_is_a_difference(tmp_path):
+    source = f"import sys\nsys.path.append({str(AGENTS)!r})\nfrom agent_shapes import coder\n"
+    source += "agent = coder('final_answer(1)', instructions='Be brief.')"
+    (tmp_path / "brief.py").write_text(source)
+    with Product("brief.py:agent", data=tmp_path / "data") as product:
+        run = product.finished("agent", {"task": "Work."})
+        (tmp_path / "brief.py").write_text(source.replace("brief", "long"))
+        code, report = replay(run, tmp_path / "data")
+        assert code == 1 and "/system_prompt" in report
+        assert product.items("/runs")[0]["departure"]["checkpoint"] == 0
+
+
+def test_every_shape_and_a_fork_of_it_replay_with_no_live_call_and_no_difference(product, tmp_path):
+    runs = {}
+    for agent, shape in SHAPES:
+        parent = runs[shape] = recorded(product, agent, shape)
+        if (deepest := max(parent.checkpoints(), key=lambda row: len(row["scope"])))["scope"]:
+            edit = marking(parent.checkpoint(deepest["number"]))
+            runs[f"fork of {shape}"] = to_the_end(parent.fork(deepest["number"], edit))
+    product.sql(WITNESS)
+    first, *others = runs.values()
+    code, report = replay(first, product.data, *(run.id for run in others))
+    live = product.sql("select name from witness")
+    product.sql("drop table witness; drop function witness cascade")
+    for name, run in runs.items():
+        report = report.replace(run.id, name)
+    assert code == 0 and report.count("The same") == len(runs), report
+    assert live == [("delegate",)]  # the call that one fork starts inside
