@@ -2,7 +2,7 @@ from django.urls import include, path, re_path
 
 from debugger import health
 from debugger.api import routes
-from debugger.pages import agents, approvals, errors, forks, listing, run, values
+from debugger.pages import agents, approvals, errors, finding, forks, listing, run, values
 
 urlpatterns = [
     path("", listing.page, name="runs"),
@@ -14,6 +14,11 @@ urlpatterns = [
     path("runs/<uuid:key>/rows/", run.rows, name="rows"),
     path("runs/<uuid:key>/inspector/", run.inspector, name="inspector"),
     path("runs/<uuid:key>/breakpoint/", run.toggle_breakpoint, name="breakpoint"),
+    path("runs/<uuid:key>/break-when/", finding.break_when, name="break-when"),
+    path("runs/<uuid:key>/find/", finding.find),
+    path("runs/<uuid:key>/blame/", finding.changes, name="blame"),
+    path("runs/<uuid:key>/name/", finding.rename, name="rename"),
+    path("runs/<uuid:key>/note/", finding.write_note, name="note"),
     path("runs/<uuid:key>/continue/", run.take_another_turn, name="continue"),
     path("runs/<uuid:key>/delete/", run.delete, name="delete"),
     path("runs/<uuid:key>/steer/<slug:verb>/", run.steer, name="steer"),

@@ -115,7 +115,11 @@ def test_without_the_database_requests_get_503_and_then_runs_and_pages_go_on(sit
 
 @pytest.mark.parametrize(
     ("options", "note"),
-    [({"config": {"interrupt_before": ["held"]}}, "compiled with"), ({"breakpoints": ["held"]}, "breakpoint on held")],
+    [
+        ({"config": {"interrupt_before": ["held"]}}, "compiled with"),
+        ({"breakpoints": ["held"]}, "breakpoint on held"),
+        ({"break_when": "'held' in next"}, "turned true"),
+    ],
 )
 def test_a_crash_between_a_checkpoint_and_its_breakpoint_still_stops_there(site, tmp_path, options, note):
     with stalled(

@@ -17,6 +17,7 @@ class Start(Body):
     config: Any = None
     paused: StrictBool = False
     breakpoints: Any = None
+    break_when: StrictStr | None = None
     approve: Any = None
     key: StrictStr | None = None
 
@@ -26,7 +27,8 @@ class Turn(Body):
 
 
 class Breakpoints(Body):
-    nodes: Any
+    nodes: Any = None
+    break_when: StrictStr | None = None
 
 
 class Fork(Body):
@@ -36,6 +38,7 @@ class Fork(Body):
     by_tool: Any = None
     allow_network: StrictBool = False
     reroute: StrictBool = False
+    break_when: StrictStr | None = None
     approve: Any = None
     context: Any = None
     config: Any = None
@@ -55,6 +58,7 @@ class Page(Schema):
 
 class RunFilters(Page):
     agent: str = ""
+    text: str = ""
     status: str = ""
 
 

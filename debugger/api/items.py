@@ -37,6 +37,8 @@ def run(row: Run) -> Item:
         "config": hide_settings(row.config),
         "context": hide_settings(row.context),
         "breakpoints": row.breakpoints,
+        "break_when": row.break_when or None,
+        "name": row.name or None,
         "approve": row.approve,
         "replay": {key: row.replay[key] for key in ("models", "tools", "by_tool", "allow_network")}
         if row.replay

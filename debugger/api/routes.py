@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import Query
 
-from debugger.access import refusal
-from debugger.api import approvals, bodies, items, protocol
+from debugger.access import person_of, refusal
+from debugger.api import approvals, bodies, finding, items, protocol
 from debugger.api.items import Item
 from runs.actions import deleting, forking, starting, steering
 from runs.engine.errors import InvalidError
@@ -14,6 +14,7 @@ from runs.queries import agents, runs, stores, timeline
 
 api = protocol.make_api()
 api.add_router("", approvals.router)
+api.add_router("", finding.router)
 
 _NO_EDITS = bodies.Fork()
 
@@ -25,14 +26,14 @@ def list_agents(request: HttpRequest, page: Query[bodies.Page]) -> Item:
 
 @api.post("/runs")
 def start_run(request: HttpRequest, body: bodies.Start) -> HttpResponse:
-    options = starting.Options(body.context, body.config, body.paused, body.breakpoints, body.approve)
+    options = starting.Options(body.context, body.config, body.paused, body.breakpoints, body.approve, body.break_when)
     run, is_new = starting.start_once(body.key, body.agent, body.input, options)
     return JsonResponse(items.run(run), status=201 if is_new else 200)
 
 
 @api.get("/runs")
 def list_runs(request: HttpRequest, filters: Query[bodies.RunFilters]) -> Item:
-    return items.listed(runs.matching(filters.agent, filters.status), filters, items.run)
+    return items.listed(runs.matching(filters.agent, filters.status, filters.text), filters, items.run)
 
 
 @api.get("/runs/{key}")
@@ -65,14 +66,14 @@ def continue_run(request: HttpRequest, key: str, body: bodies.Turn) -> Item:
 
 @api.put("/runs/{key}/breakpoints")
 def set_breakpoints(request: HttpRequest, key: str, body: bodies.Breakpoints) -> Item:
-    return items.run(steering.set_breakpoints(runs.get(key), body.nodes))
+    return items.run(steering.set_breakpoints(runs.get(key), body.nodes, body.break_when))
 
 
 @api.get("/runs/{key}/checkpoints")
-def list_checkpoints(request: HttpRequest, key: str, page: Query[bodies.Page]) -> Item:
-    if "where" in request.GET:
-        raise InvalidError("This route takes no 'where'.")
+def list_checkpoints(request: HttpRequest, key: str, page: Query[finding.Search]) -> Item:
     run = runs.get(key)
+    if page.where is not None or page.text is not None:
+        return finding.searched(run, page)
     return items.listed(timeline.checkpoints(run), page, lambda row: items.checkpoint(row, run))
 
 
@@ -89,7 +90,8 @@ def list_store(request: HttpRequest, key: str, number: int, page: Query[bodies.P
 
 @api.post("/runs/{key}/checkpoints/{number}/fork")
 def fork_run(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> HttpResponse:
-    return JsonResponse(items.run(forking.fork(runs.get(key), number, _changes(body), body.paused)), status=201)
+    changes = replace(_changes(body), who=person_of(request).name)
+    return JsonResponse(items.run(forking.fork(runs.get(key), number, changes, body.paused)), status=201)
 
 
 @api.post("/runs/{key}/checkpoints/{number}/preview")
@@ -109,7 +111,7 @@ def get_call(request: HttpRequest, key: str, number: int) -> Item:
 
 @api.post("/runs/{key}/calls/{number}/fork")
 def fork_at_call(request: HttpRequest, key: str, number: int, body: bodies.Fork) -> HttpResponse:
-    run, changes = runs.get(key), replace(_changes(body), call=number)
+    run, changes = runs.get(key), replace(_changes(body), call=number, who=person_of(request).name)
     return JsonResponse(
         items.run(forking.fork(run, timeline.call(run, number).checkpoint, changes, body.paused)), status=201
     )
@@ -123,5 +125,5 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 def _changes(body: bodies.Fork) -> forking.Changes:
     replay = choices.checked(body.models, body.tools, body.by_tool, body.allow_network)
     return forking.Changes(
-        [] if body.edits is None else body.edits, body.reroute, body.config, body.context, body.approve, replay
+        [] if body.edits is None else body.edits, body.reroute, body.config, body.context, body.approve, replay, break_when=body.break_when
     )

@@ -27,7 +27,11 @@ def start(request: HttpRequest) -> HttpResponse:
     }
     breakpoints = inputs.parse_json(request.POST.get("breakpoints") or "[]", "breakpoints")
     options = starting.Options(
-        **settings, paused="paused" in request.POST, breakpoints=breakpoints, approve=hold_form.read(request.POST)
+        **settings,
+        paused="paused" in request.POST,
+        breakpoints=breakpoints,
+        approve=hold_form.read(request.POST),
+        break_when=request.POST.get("break_when"),
     )
     run = starting.start(name, {} if given is None else given, options)
     return HttpResponseClientRedirect(reverse("run", args=[run.id]))

@@ -60,7 +60,9 @@ def form(request: HttpRequest, key: UUID) -> HttpResponse:
 def fork(request: HttpRequest, key: UUID) -> HttpResponse:
     """From the checkpoint before it, so that the fork asks again."""
     approval = approvals.get(key)
-    made = forking.fork(runs.get(approval.run_id), approval.checkpoint, forking.Changes())
+    made = forking.fork(
+        runs.get(approval.run_id), approval.checkpoint, forking.Changes(who=access.person_of(request).name)
+    )
     return HttpResponseClientRedirect(reverse("run", args=[made.id]))
 
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from dataclasses import replace
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -7,6 +8,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
+from debugger.access import person_of
 from debugger.pages.rendering import render
 from debugger.showing import drafts, forms, replay_form, run_page
 from runs.actions import forking, inputs
@@ -35,6 +37,7 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
 def start(request: HttpRequest, key: UUID) -> HttpResponse:
     run = runs.get(key)
     number, changes = read(request.POST, run)
+    changes = replace(changes, who=person_of(request).name)
     with drafts.errors_in_place(changes.call):
         fork = forking.fork(run, number, changes, "paused" in request.POST)
     return HttpResponseClientRedirect(reverse("run", args=[fork.id]))
@@ -46,4 +49,4 @@ def read(posted: QueryDict, run: Run) -> tuple[int, forking.Changes]:
     call, edits = drafts.read(posted.get("edits", ""))
     number = run_page.checkpoint_number(posted.get("at")) if call is None else timeline.call(run, call).checkpoint
     choices = {"approve": replay_form.holds(posted), "replay": replay_form.read(posted)}
-    return number, forking.Changes(edits, "reroute" in posted, **settings, **choices, call=call, inherits=False)
+    return number, forking.Changes(edits, "reroute" in posted, **settings, **choices, call=call, inherits=False, break_when=posted.get("break_when"))

@@ -12,6 +12,7 @@ from debugger.showing.nodes import Node
 from runs.engine.errors import InvalidError
 from runs.models import Run, Status
 from runs.queries import agents, approvals, runs, timeline, values
+from runs.queries.finding import notes
 
 CHUNK = 200
 
@@ -64,6 +65,7 @@ def live_context(run: Run) -> dict[str, Any]:
         "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),
         "cards": [Card(approval) for approval in pending],
         "held": _held(run),
+        "notes": {number: {"text": note.text, "who": note.author} for number, note in notes.of(run).items()},
         "warnings": approvals.warnings(run),
         "output": output,
         "last_message": output and _last_message(output),

@@ -32,6 +32,8 @@ class Changes:
     replay: dict[str, Any] = field(default_factory=choices.checked)  # made by `choices.checked`
     call: int | None = None  # the call whose result the edits change, in place of the state
     inherits: bool = True  # whether config and context add to the parent's, or take their place
+    break_when: str | None = None  # in place of the parent's
+    who: str = ""
 
 
 def preview(run: Run, number: int, changes: Changes) -> dict[str, Any]:
@@ -42,6 +44,7 @@ def preview(run: Run, number: int, changes: Changes) -> dict[str, Any]:
 
 def fork(run: Run, number: int, changes: Changes, paused: bool = False) -> Run:
     row = timeline.checkpoint(run, number)
+    inputs.checked_break_when(changes.break_when)
     draft = make_draft(run, row, changes, paused and bool(row.next or row.scope or changes.reroute))
     status = Status.PAUSED if draft.pause else Status.QUEUED
     try:
@@ -80,6 +83,8 @@ def make_draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> 
         pending=None,
         parent=parent,
         forked_at=row.number,
+        forked_by=changes.who,
+        break_when=parent.break_when if changes.break_when is None else changes.break_when.strip(),
         head=row.number,
         inherits=timeline.inheritance(parent, row.number),
         store_view=stores.view_at(row),

@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 from runs.engine.errors import InvalidError, TooLargeError, nearest
+from runs.engine.expressions import evaluating
 from runs.engine.masking import HIDDEN, hide_settings
 from runs.engine.text import one_line, printable
 from runs.models import Agent
@@ -97,6 +98,10 @@ def checked_config(config: Any) -> dict[str, Any]:
         **{key: config[key] for key in config if key in _CONFIG},
         **({"configurable": configurable} if configurable else {}),
     }
+
+
+def checked_break_when(text: str | None) -> str:
+    return evaluating.check(text, evaluating.AT_A_CHECKPOINT) if text and text.strip() else ""
 
 
 def checked_breakpoints(names: Any) -> list[str]:

@@ -26,6 +26,7 @@ class Options:
     paused: bool = False
     breakpoints: Any = None
     approve: Any = None
+    break_when: str | None = None
 
 
 @transaction.atomic
@@ -63,6 +64,7 @@ def start(agent: str, input: Any, options: Options, key: str | None = None) -> R
         status=Status.QUEUED,
         pause=options.paused,
         breakpoints=inputs.checked_breakpoints([] if options.breakpoints is None else options.breakpoints),
+        break_when=inputs.checked_break_when(options.break_when),
     )
     jobs.enqueue_run(run)
     notify.run_changed(run)

@@ -7,6 +7,7 @@ from typing import Any
 from runs import jobs, notify
 from runs.actions import inputs
 from runs.actions.locking import locked
+from runs.engine.errors import InvalidError
 from runs.models import Approval, Call, Run, Status
 
 
@@ -40,9 +41,14 @@ def cancel(run: Run) -> Run:
     return run
 
 
-def set_breakpoints(run: Run, names: Any) -> Run:
+def set_breakpoints(run: Run, names: Any = None, break_when: str | None = None) -> Run:
+    """What is not given stays as it is."""
+    if names is None and break_when is None:
+        raise InvalidError("Give nodes, a list of node names, or break_when, an expression.")
+    expression = inputs.checked_break_when(break_when)
     with locked(run, "change") as run:
-        run.breakpoints = inputs.checked_breakpoints(names)
+        run.breakpoints = run.breakpoints if names is None else inputs.checked_breakpoints(names)
+        run.break_when = run.break_when if break_when is None else expression
     return run
 
 

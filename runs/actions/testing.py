@@ -54,7 +54,7 @@ def begin(stretch: Stretch, options: Options, holder: str) -> tuple[Run, dict[st
     recorded, row = stretch.run, timeline.checkpoint(stretch.run, stretch.run.forked_at or 0)
     replay = choices.checked("strict", "strict", allow_network=options.allow_network)
     replay.update(is_test=True, until=stretch.until, ignore=options.ignore)
-    changes = forking.Changes(approve={"nodes": options.hold}, replay=replay)
+    changes = forking.Changes(approve={"nodes": options.hold}, replay=replay, break_when="")
     draft = forking.make_draft(recorded, row, changes, paused=False)
     draft.holder, draft.required, draft.breakpoints, draft.is_deleted = holder, recorded.required, [], True
     if recorded.parent_id is None:

@@ -48,7 +48,7 @@ def matching(agent: str = "", status: str = "", text: str = "") -> QuerySet[Run]
         **{name: printable(value) for name, value in (("agent", agent), ("status", status)) if value}
     )
     for word in printable(text).split():
-        fields = ("title", "outcome", "error", "edit", "agent", "id")
+        fields = ("name", "title", "outcome", "error", "edit", "agent", "id")
         found = found.filter(Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR))
     return found
 

@@ -147,7 +147,7 @@ class Server:
             *extra,
             stdin=pipe,
             stdout=pipe,
-            env=self._variables,
+            env={**self._variables, "_FORKPOINT_PYTHON": interpreter.OWN},
             start_new_session=True,
         )
         self._process = started

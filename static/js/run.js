@@ -1,8 +1,11 @@
 // The run page: which checkpoint and tab are shown, kept in step with the address, the keys and the socket.
 
+import * as blame from "./blame.js";
 import * as fork from "./fork.js";
 import { showGraph } from "./graph.js";
-import { isTyping, showError } from "./page.js";
+import * as labels from "./labels.js";
+import { isTyping } from "./page.js";
+import * as search from "./search.js";
 import * as timeline from "./timeline.js";
 
 // An agent inside a step is drawn with `plan` only where the timeline shows that it plans.
@@ -28,12 +31,14 @@ function readAddress() {
   view.isFollowing = !query.has("at");
   view.at = view.isFollowing ? head() : Number(query.get("at"));
   view.tab = query.get("tab") ?? "changes";
+  search.readAddress(query);
+  blame.readAddress(query);
 }
 
 function go(changes, remember = "replaceState") {
   Object.assign(view, changes);
   view.at = view.isFollowing ? head() : Math.max(0, Math.min(view.at, head()));
-  const query = new URLSearchParams({ ...(view.isFollowing ? {} : { at: view.at }), ...(view.tab === "changes" ? {} : { tab: view.tab }) });
+  const query = new URLSearchParams({ ...(view.isFollowing ? {} : { at: view.at }), ...(view.tab === "changes" ? {} : { tab: view.tab }), ...search.query(), ...blame.query() });
   history[remember](null, "", query.size ? `?${query}` : address);
   show();
 }
@@ -52,6 +57,8 @@ function showControls() {
   byId("slider").max = Math.max(0, head());
   byId("slider").value = view.at;
   byId("follow").hidden = view.isFollowing || !["queued", "running", "paused"].includes(facts().status);
+  search.show();
+  labels.show(view.at);
 }
 
 // One request at a time, and then one more if anything has changed meanwhile.
@@ -109,13 +116,16 @@ const KEYS = {
   Home: () => select(0),
   End: () => go({ isFollowing: true }),
   f: startFork,
+  n: () => search.jump(1),
+  p: () => search.jump(-1),
+  m: () => labels.writeNote(view.at),
   "?": () => byId("keys").showModal(),
 };
-const BUTTONS = { back: KEYS.k, forward: KEYS.j, follow: KEYS.End, help: KEYS["?"], "fork-here": startFork };
+const BUTTONS = { back: KEYS.k, forward: KEYS.j, follow: KEYS.End, help: KEYS["?"], "fork-here": startFork, "write-note": KEYS.m, rename: labels.rename };
 
 document.addEventListener("keydown", (event) => {
   const isSliding = event.target.id === "slider" && event.key.length > 1;
-  if (event.ctrlKey || event.metaKey || event.altKey || isTyping(event.target) || isSliding || byId("keys").open) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || isTyping(event.target) || isSliding || document.querySelector("dialog[open]")) return;
   if (Object.hasOwn(KEYS, event.key)) {
     event.preventDefault();
     KEYS[event.key]();
@@ -134,12 +144,6 @@ document.addEventListener("click", (event) => {
 });
 
 byId("slider").addEventListener("input", (event) => select(Number(event.target.value)));
-byId("find").addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || !event.target.value) return;
-  const found = timeline.find(event.target.value, view.at, event.shiftKey ? -1 : 1);
-  if (found === undefined) showError(null, "No loaded step has that in its name or gist.");
-  else select(found);
-});
 
 addEventListener("popstate", () => {
   readAddress();
@@ -162,6 +166,8 @@ byId("socket").addEventListener("htmx:ws:after:message:incoming", () => {
   wasOpen = isOpen;
 });
 
+search.watch({ go, head, selected: () => view.at, hasEnded: () => ["finished", "failed", "cancelled"].includes(facts().status) });
+blame.watch({ go });
 readAddress();
 if (frame()) frame().asked = view.tab;
 timeline.watch({ selected: () => view.at, onScrollAway: () => view.isFollowing && select(view.at) });

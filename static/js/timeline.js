@@ -1,4 +1,4 @@
-// The rows: marking the selection, folding scopes, finding, and the socket's cursor.
+// The rows: marking the selection, folding scopes, and the socket's cursor.
 
 const scroller = document.getElementById("timeline");
 const rows = document.getElementById("rows");
@@ -28,14 +28,6 @@ export function neighbour(number, direction) {
   let next = number + direction;
   while (rowOf(next)?.hidden) next += direction;
   return next;
-}
-
-export function find(text, from, direction) {
-  const wanted = text.toLowerCase();
-  const matches = [...rows.querySelectorAll(".row")]
-    .filter((row) => [...row.querySelectorAll(".name, .gist, .tag")].some((part) => part.textContent.toLowerCase().includes(wanted)))
-    .map((row) => Number(row.dataset.checkpoint));
-  return direction > 0 ? (matches.find((number) => number > from) ?? matches[0]) : (matches.findLast((number) => number < from) ?? matches.at(-1));
 }
 
 export function scopeHas(number, name) {

@@ -14,6 +14,7 @@ import threading
 import uuid
 from typing import Annotated, Any, Literal, TypedDict
 
+import blame_shapes
 from fakes import Chat, wait_for
 from graph_shapes import Merged, chain, stamp, step
 from langchain_core.runnables.config import ContextThreadPoolExecutor
@@ -189,6 +190,11 @@ def settings_seen(settings):
         return {"seen": [given["thread_id"], given.get("user"), runtime.context.tone, len(given.get("api_key", ""))]}
 
     return StateGraph(Loose, Context).add_node(look).add_edge(START, "look")
+
+
+@case
+def blamed(settings):
+    return getattr(blame_shapes, settings["shape"])()
 
 
 @case

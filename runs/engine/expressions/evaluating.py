@@ -23,6 +23,7 @@ from ..text import printable
 from ..values.reading import Value
 from . import evaluator, parts, source
 
+AT_A_CHECKPOINT = ("state", "ran", "next")
 LONGEST = 2000
 SECONDS = 2  # of processor time, for one batch
 MEGABYTES = 1024

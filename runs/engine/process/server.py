@@ -19,6 +19,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from ..errors import LoadError
+from ..expressions.evaluating import Expression
 from ..loading import versions
 from . import lifetime
 from .streams import STREAMS
@@ -35,6 +36,7 @@ _USUAL_IMPORTS = (
 
 
 def main(address: str) -> None:
+    Expression.python = os.environ.pop("_FORKPOINT_PYTHON")
     STREAMS.catch_python()
     try:
         work = _preload()

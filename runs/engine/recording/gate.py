@@ -62,9 +62,9 @@ class Gate:
                 self._activity.holds.remove(hold)
         self._held.seconds = self.clock() - started
 
-    def reach(self, scope: Scope, wishes: Wishes) -> None:
+    def reach(self, scope: Scope, wishes: Wishes, turned: str | None) -> None:
         """Returns when the scope may take its next step. The run is paused once every branch waits here."""
-        note = stop_due(scope.mark.next if scope.mark else [], wishes)
+        note = turned or stop_due(scope.mark.next if scope.mark else [], wishes)
         if note is None:
             return
         with self._condition:

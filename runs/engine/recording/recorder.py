@@ -31,6 +31,7 @@ class Wishes:
     pause: bool
     breakpoints: list[str]
     head: int | None
+    break_when: str
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ class Recorder:
     def _transaction(self, database: Database, groups: str | None, durable: bool) -> Iterator[Wishes]:
         with database.transaction():
             held = database.rows(
-                "select pause, breakpoints, head, set_config('synchronous_commit', %s, true)"
+                "select pause, breakpoints, head, break_when, set_config('synchronous_commit', %s, true)"
                 " from runs_run where id = %s and holder = %s for no key update",
                 "on" if durable else "off",
                 self.run.id,
@@ -168,7 +169,7 @@ class Recorder:
             )
             if not held:
                 raise _DismissedError
-            yield Wishes(held[0]["pause"], held[0]["breakpoints"], held[0]["head"])
+            yield Wishes(held[0]["pause"], held[0]["breakpoints"], held[0]["head"], held[0]["break_when"])
             if groups != "":
                 database.rows("select pg_notify(%s, %s)", notices.PAGES, groups or self.page)
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import psycopg
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
 
@@ -21,6 +22,7 @@ from .marks import Mark, Slot
 from .output import Output
 from .recorder import Recorder, Wishes
 from .saver import CellSaver
+from .watchpoint import Watchpoint
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class RunSaver(CellSaver):
     def __init__(self, recorder: Recorder, output: Output, gate: Gate, follower: Follower) -> None:
         super().__init__(recorder.database)
         self._recorder, self._output, self._gate, self._follower = recorder, output, gate, follower
+        self._watchpoint, self._watched = Watchpoint(self.database), ""
         self._snapshots: dict[tuple[str, int], Snapshot] = {}
         self.head: int | None = self.database.rows("select head from runs_run where id = %s", recorder.run.id)[0][
             "head"
@@ -64,9 +67,15 @@ class RunSaver(CellSaver):
         if snapshot is None:
             return _seen_as(super().put(self._own(config), checkpoint, metadata, new_versions), config)
         scope = snapshot.scope
+        # Tried before the run's row is locked, unless the expression is new. The commit deals with a lost database.
+        watched, turned = None, None
+        with suppress(psycopg.Error):
+            turned, watched = self._turned(snapshot, known := self._watched), known
         with self._recorder.commit(f"{self._recorder.page} {notices.RUNS}") as wishes:
+            if wishes.break_when != watched:
+                self._watched, turned = wishes.break_when, self._turned(snapshot, wishes.break_when)
             self._output.write_pending(snapshot.step)
-            number = self._add_row(snapshot, checkpoint["id"], wishes) if snapshot.shown else None
+            number = self._add_row(snapshot, checkpoint["id"], wishes, turned) if snapshot.shown else None
             mark = replace(snapshot.mark, number=number, born=snapshot.mark.born or checkpoint["id"])
             kept = {key: metadata.get(key) for key in ("source", "step", "parents")}
             saved = self.put_cells(self._own(config), checkpoint, snapshot.cells, {**kept, marks.KEY: mark.stored()})
@@ -75,11 +84,14 @@ class RunSaver(CellSaver):
         scope.mark, scope.step, scope.is_new = mark, checkpoint["id"], True
         self._follower.stop_if_due()
         if number is not None and (mark.next or scope.task):
-            self._gate.reach(scope, wishes)
+            self._gate.reach(scope, wishes, turned)
         scope.started = self._gate.clock()
         return _seen_as(saved, config)
 
-    def _add_row(self, snapshot: Snapshot, checkpoint_id: str, wishes: Wishes) -> int:
+    def _turned(self, snapshot: Snapshot, expression: str) -> str | None:
+        return self._watchpoint.stop_due(expression, snapshot.scope, snapshot.mark) if snapshot.shown else None
+
+    def _add_row(self, snapshot: Snapshot, checkpoint_id: str, wishes: Wishes, turned: str | None) -> int:
         scope, mark = snapshot.scope, snapshot.mark
         number = self.head = 0 if self.head is None else self.head + 1
         before, scope.shown = scope.shown, mark.state
@@ -104,7 +116,8 @@ class RunSaver(CellSaver):
             store_mark=self.store_mark(),
         )
         seconds = (snapshot.seconds or 0) if scope.task is None else 0
-        due = stop_due(mark.next, wishes) or (COMPILED_BREAKPOINT if snapshot.is_breakpoint else stop_due([], wishes))
+        due = turned or stop_due(mark.next, wishes)
+        due = due or (COMPILED_BREAKPOINT if snapshot.is_breakpoint else stop_due([], wishes))
         self.database.rows(
             "update runs_run set head = %s, seconds = seconds + %s,"
             " stop_due = coalesce(%s, case when %s then stop_due end) where id = %s",

@@ -48,6 +48,10 @@ class Cells:
             cell = self._parsed[cell["#"]]
         return cell
 
+    def page(self, digest: str) -> Any:
+        self.load([digest])
+        return self._parsed[digest]
+
     def items(self, items: Any, start: int = 0, stop: int | None = None) -> list[Cell]:
         if isinstance(items, list):
             return items[start:stop]

@@ -60,7 +60,9 @@ def _list_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Cha
         start += 1
     before, after = before[start:], after[start:]
     new.preload([value for _, value in (*before, *after)] if before and after else [])
-    names = [[_name(value) for _, value in side] if before and after else [""] * len(side) for side in (before, after)]
+    names = [
+        [name_of(value) for _, value in side] if before and after else [""] * len(side) for side in (before, after)
+    ]
     for is_same, gone, come in _blocks(*names):
         removed, added = before[gone], after[come]
         # Items that only stand in the same place are one item changed, unless they have names of their own.
@@ -73,7 +75,7 @@ def _list_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Cha
             yield from (Change((*path, key), None, now) for key, now in added)
 
 
-def _name(item: Value) -> str:
+def name_of(item: Value) -> str:
     """What makes two items the same item: a message's id, or else all of it."""
     known = item.get("id") if item.kind in ("dict", "object") and item.size <= PAGE else None
     return f"id {known.scalar}" if known and known.scalar is not None else item.text

@@ -1,0 +1,93 @@
+"""Search, blame, names and notes."""
+
+from django.http import HttpRequest
+from ninja import Query, Router
+from pydantic import StrictStr
+
+from debugger import access
+from debugger.api import bodies, items
+from debugger.api.items import Item
+from runs.actions import labelling
+from runs.engine.errors import InvalidError
+from runs.models import Note, Run
+from runs.queries import runs
+from runs.queries.finding import blame, notes, search
+from runs.queries.finding.history import History
+
+router = Router()
+
+
+class Search(bodies.Page):
+    where: str | None = None
+    text: str | None = None
+
+
+class Place(bodies.Page):
+    path: str
+
+
+class Name(bodies.Body):
+    name: StrictStr
+
+
+class Text(bodies.Body):
+    text: StrictStr
+
+
+def searched(run: Run, asked: Search) -> Item:
+    if asked.where is not None and asked.text is not None:
+        raise InvalidError("Give where or text, not both.")
+    found = search.containing(run, asked.text or "") if asked.where is None else search.where(run, asked.where)
+
+    def item(match: search.Match) -> Item:
+        extra = {"found_in": match.found_in} if asked.where is None else {"turns_true": match.turns}
+        return {**items.checkpoint(match.row, run), **extra}
+
+    return {**items.listed(found.matches, asked, item), "warnings": found.warnings}
+
+
+@router.get("/runs/{key}/checkpoints/{number}/changes")
+def list_changes(request: HttpRequest, key: str, number: int, place: Query[Place]) -> Item:
+    history = History(runs.get(key))
+    changes = [change for change in history.of(number, place.path) if change.value and change.cause != "passed"]
+    return items.listed(changes[::-1], place, lambda change: _change(blame.of(history, change)))
+
+
+@router.put("/runs/{key}/name")
+def name_run(request: HttpRequest, key: str, body: Name) -> Item:
+    return items.run(labelling.rename(runs.get(key), body.name))
+
+
+@router.get("/runs/{key}/notes")
+def list_notes(request: HttpRequest, key: str, page: Query[bodies.Page]) -> Item:
+    run = runs.get(key)
+    return items.listed(list(notes.of(run).values()), page, lambda note: _note(note, run.id))
+
+
+@router.put("/runs/{key}/checkpoints/{number}/note")
+def write_note(request: HttpRequest, key: str, number: int, body: Text) -> Item:
+    note = labelling.write_note(runs.get(key), number, body.text, access.person_of(request).name)
+    return _note(note, note.run_id)
+
+
+def _change(found: blame.Blame) -> Item:
+    change, call = found.change, found.call
+    return {
+        "number": change.row.number,
+        "value": change.value and change.value.json(),
+        "path": change.path,
+        "scope": change.row.scope,
+        "cause": change.cause,
+        "nodes": found.nodes,
+        "call": call and {"kind": call.kind, "name": call.name, "source": call.source},
+        "stubs": [{"name": stub.name, "who": stub.who or None} for stub in found.stubs],
+        "decisions": [
+            {"approval": str(it.id), "decision": it.decision, "who": it.decided_by} for it in found.decisions
+        ],
+        "fork": change.fork and {"run": str(change.fork.id), "who": change.fork.forked_by or None},
+        "inside": found.inside and _change(found.inside),
+    }
+
+
+def _note(note: Note, run: object) -> Item:
+    return {"number": note.number, "text": note.text, "who": note.author, "inherited": note.run_id != run}

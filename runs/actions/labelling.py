@@ -1,0 +1,33 @@
+"""Names for runs, and notes on checkpoints. Empty text removes one."""
+
+from __future__ import annotations
+
+from runs.actions.locking import locked
+from runs.engine.errors import InvalidError
+from runs.engine.text import printable
+from runs.models import Note, Run
+from runs.queries import timeline
+
+LONGEST_NAME = 100
+LONGEST_NOTE = 2000
+
+
+def rename(run: Run, name: str) -> Run:
+    name = _checked(" ".join(name.split()), "A name", LONGEST_NAME)
+    with locked(run, "be named") as run:
+        run.name = name
+    return run
+
+
+def write_note(run: Run, number: int, text: str, who: str) -> Note:
+    """It belongs to this run, even on a checkpoint that the run inherits."""
+    written = {"text": _checked(text.replace("\r\n", "\n").strip(), "A note", LONGEST_NOTE), "author": who}
+    with locked(run, "take a note") as run:
+        timeline.checkpoint(run, number)
+        return Note.objects.update_or_create(written, run=run, number=number)[0]
+
+
+def _checked(text: str, what: str, longest: int) -> str:
+    if len(text) > longest:
+        raise InvalidError(f"{what} has at most {longest:,} characters, and this has {len(text):,}.")
+    return printable(text)

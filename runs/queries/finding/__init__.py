@@ -1,0 +1,1 @@
+"""Search, blame and notes."""
