@@ -60,8 +60,8 @@ def test_a_run_and_its_fork_pause_each_time_that_the_expression_turns_true(produ
     run = product.start("counter", {"to": 7}, break_when="state.n in [2, 3, 5]")
     assert paused_at(run) == 3 and "turned true" in run["note"]
     assert paused_at(run.do("resume")) == 6
-    assert paused_at(inheriting := run.fork(3)) == 6
-    assert paused_at(own := run.fork(3, break_when="state.n > 3")) == 5
+    inheriting, own = run.fork(3), run.fork(3, break_when="state.n > 3")
+    assert (paused_at(inheriting), paused_at(own)) == (6, 5)
     for each in (run, inheriting, own):
         each.do("resume").wait("finished")
     assert "no variable 'n'" in run.refusal(3, break_when="n > 3")

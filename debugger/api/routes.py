@@ -8,7 +8,6 @@ from debugger.access import person_of, refusal
 from debugger.api import approvals, bodies, finding, items, protocol
 from debugger.api.items import Item
 from runs.actions import deleting, forking, starting, steering
-from runs.engine.errors import InvalidError
 from runs.engine.replay import choices
 from runs.queries import agents, runs, stores, timeline
 
@@ -125,5 +124,11 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 def _changes(body: bodies.Fork) -> forking.Changes:
     replay = choices.checked(body.models, body.tools, body.by_tool, body.allow_network)
     return forking.Changes(
-        [] if body.edits is None else body.edits, body.reroute, body.config, body.context, body.approve, replay, break_when=body.break_when
+        [] if body.edits is None else body.edits,
+        body.reroute,
+        body.config,
+        body.context,
+        body.approve,
+        replay,
+        break_when=body.break_when,
     )

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -45,8 +46,18 @@ def start(request: HttpRequest, key: UUID) -> HttpResponse:
 
 def read(posted: QueryDict, run: Run) -> tuple[int, forking.Changes]:
     """The fork panel's checkpoint and changes. A fork that edits a call's result starts before that call."""
-    settings = {part: inputs.unmasked(forms.read(posted, part), getattr(run, part)) for part in ("context", "config")}
+    settings: dict[str, Any] = {
+        part: inputs.unmasked(forms.read(posted, part), getattr(run, part)) for part in ("context", "config")
+    }
     call, edits = drafts.read(posted.get("edits", ""))
     number = run_page.checkpoint_number(posted.get("at")) if call is None else timeline.call(run, call).checkpoint
-    choices = {"approve": replay_form.holds(posted), "replay": replay_form.read(posted)}
-    return number, forking.Changes(edits, "reroute" in posted, **settings, **choices, call=call, inherits=False, break_when=posted.get("break_when"))
+    choices: dict[str, Any] = {"approve": replay_form.holds(posted), "replay": replay_form.read(posted)}
+    return number, forking.Changes(
+        edits,
+        "reroute" in posted,
+        **settings,
+        **choices,
+        call=call,
+        inherits=False,
+        break_when=posted.get("break_when"),
+    )
