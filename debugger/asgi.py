@@ -5,11 +5,12 @@ from channels.sessions import SessionMiddlewareStack
 from django.core.asgi import get_asgi_application
 from django.urls import path, re_path
 
-from debugger.live import approvals, consumers, door
+from debugger.live import approvals, consumers, door, experiments
 
 SOCKETS: list[Any] = [
     path("ws/runs/", consumers.RunsConsumer.as_asgi()),
     path("ws/runs/<uuid:key>/", consumers.RunConsumer.as_asgi()),
+    path("ws/experiments/<uuid:key>/", experiments.ExperimentConsumer.as_asgi()),
     path("ws/agents/", consumers.AgentsConsumer.as_asgi()),
     path("ws/approvals/", approvals.InboxConsumer.as_asgi()),
     path("ws/approvals/count/", approvals.CountConsumer.as_asgi()),

@@ -2,7 +2,7 @@ from django.urls import include, path, re_path
 
 from debugger import health
 from debugger.api import routes
-from debugger.pages import agents, approvals, errors, finding, forks, listing, run, values
+from debugger.pages import agents, approvals, compare, errors, experiments, finding, forks, listing, run, values
 
 urlpatterns = [
     path("", listing.page, name="runs"),
@@ -24,6 +24,14 @@ urlpatterns = [
     path("runs/<uuid:key>/steer/<slug:verb>/", run.steer, name="steer"),
     path("runs/<uuid:key>/preview/", forks.preview, name="preview"),
     path("runs/<uuid:key>/fork/", forks.start, name="fork"),
+    path("runs/<uuid:key>/experiment/", experiments.start, name="start-experiment"),
+    path("runs/<uuid:key>/experiment/form/", experiments.form, name="plan-experiment"),
+    path("experiments/<uuid:key>/", experiments.page, name="experiment"),
+    path("experiments/<uuid:key>/cancel/", experiments.cancel, name="cancel-experiment"),
+    path("experiments/<uuid:key>/delete/", experiments.delete, name="delete-experiment"),
+    path("compare/", compare.page, name="compare"),
+    path("compare/rows/", compare.rows, name="compare-rows"),
+    path("compare/detail/", compare.detail, name="compare-detail"),
     path("approvals/", approvals.page, name="approvals"),
     path("approvals/audit/", approvals.audit, name="audit"),
     path("approvals/audit/export/", approvals.export, name="export-audit"),

@@ -11,6 +11,7 @@ from django.db import DatabaseError, InterfaceError, close_old_connections
 
 from runs import availability, notify
 from runs.actions import deciding
+from runs.experiments import conducting
 from runs.queries import agents, approvals
 
 logger = logging.getLogger(__name__)
@@ -35,7 +36,12 @@ def announce_lost_workers() -> None:
     _workers.update(workers)
 
 
-CHORES: list[Callable[[], None]] = [deciding.expire_overdue, warn_of_typos, announce_lost_workers]
+CHORES: list[Callable[[], None]] = [
+    deciding.expire_overdue,
+    warn_of_typos,
+    announce_lost_workers,
+    conducting.advance_experiments,
+]
 
 
 def start(*more: Callable[[], None]) -> None:

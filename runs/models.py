@@ -296,7 +296,9 @@ class Trial(models.Model):
 
     experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="trials")
     is_edited = models.BooleanField()
-    outcome = models.TextField(null=True, help_text="passed, missed, failed, check_error or cancelled")
+    outcome = models.TextField(
+        null=True, help_text="Null, then started, then one of runs.experiments.results.OUTCOMES."
+    )
     detail = models.TextField(default="")
 
 

@@ -50,7 +50,7 @@ def test_calls_are_recorded_with_their_step_and_tokens(product):
         ("tool", "stamp", 2, "live", None),
         ("model", "fake chat", 3, "live", 3),
     ]
-    assert run["usage"] == {"input_tokens": 4, "output_tokens": 6}
+    assert run["usage"] == {"input_tokens": 4, "output_tokens": 6, "cost": None, "unpriced_calls": 2}
 
 
 def test_all_that_a_step_prints_is_kept_with_it(case, product):

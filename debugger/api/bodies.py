@@ -59,6 +59,7 @@ class Page(Schema):
 class RunFilters(Page):
     agent: str = ""
     text: str = ""
+    experiment: str = ""
     status: str = ""
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from debugger.api.bodies import Page
+from runs.costs import spending
 from runs.engine.masking import hide_settings
 from runs.models import Agent, Approval, Call, Checkpoint, Decision, Run
 from runs.queries import agents, approvals, stores, values
@@ -33,7 +34,7 @@ def run(row: Run) -> Item:
         "error": row.error,
         "note": agents.lack_of_worker(row) or row.note or None,
         "parent": {"run": str(row.parent_id), "checkpoint": row.forked_at} if row.parent_id else None,
-        "usage": {"input_tokens": row.input_tokens, "output_tokens": row.output_tokens},
+        "usage": {**usage(spending.of_run(row)), "input_tokens": row.input_tokens, "output_tokens": row.output_tokens},
         "config": hide_settings(row.config),
         "context": hide_settings(row.context),
         "breakpoints": row.breakpoints,
@@ -46,6 +47,10 @@ def run(row: Run) -> Item:
         "departure": row.departure,
         "warnings": approvals.warnings(row),
     }
+
+
+def usage(spent: spending.Spending) -> Item:
+    return {name: getattr(spent, name) for name in ("input_tokens", "output_tokens", "cost", "unpriced_calls")}
 
 
 def checkpoint(row: Checkpoint, of: Run) -> Item:
@@ -76,10 +81,18 @@ def stored(row: stores.Item) -> Item:
 
 
 def call(row: Call) -> Item:
-    return {
-        name: getattr(row, name)
-        for name in ("id", "kind", "name", "checkpoint", "source", "status", "input_tokens", "output_tokens")
-    }
+    plain = (
+        "id",
+        "kind",
+        "name",
+        "checkpoint",
+        "source",
+        "status",
+        "input_tokens",
+        "output_tokens",
+        "cache_read_tokens",
+    )
+    return {**{name: getattr(row, name) for name in plain}, "cost": spending.of_call(row)}
 
 
 def whole_call(row: Call) -> Item:

@@ -5,15 +5,18 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import Query
 
 from debugger.access import person_of, refusal
-from debugger.api import approvals, bodies, finding, items, protocol
+from debugger.api import approvals, bodies, compare, experiments, finding, items, protocol
 from debugger.api.items import Item
-from runs.actions import deleting, forking, starting, steering
+from runs.actions import forking, starting, steering
 from runs.engine.replay import choices
+from runs.experiments import stopping
 from runs.queries import agents, runs, stores, timeline
 
 api = protocol.make_api()
 api.add_router("", approvals.router)
 api.add_router("", finding.router)
+api.add_router("", compare.router)
+api.add_router("", experiments.router)
 
 _NO_EDITS = bodies.Fork()
 
@@ -32,7 +35,9 @@ def start_run(request: HttpRequest, body: bodies.Start) -> HttpResponse:
 
 @api.get("/runs")
 def list_runs(request: HttpRequest, filters: Query[bodies.RunFilters]) -> Item:
-    return items.listed(runs.matching(filters.agent, filters.status, filters.text), filters, items.run)
+    return items.listed(
+        runs.matching(filters.agent, filters.status, filters.text, filters.experiment), filters, items.run
+    )
 
 
 @api.get("/runs/{key}")
@@ -42,7 +47,7 @@ def get_run(request: HttpRequest, key: str) -> Item:
 
 @api.delete("/runs/{key}")
 def delete_run(request: HttpRequest, key: str) -> HttpResponse:
-    deleting.delete(runs.get(key))
+    stopping.delete_with_experiments(runs.get(key))
     return HttpResponse(status=204)
 
 

@@ -35,6 +35,7 @@ class InboxConsumer(PageConsumer):
             if (since := parse_datetime(self.query.get("since", ""))) and since.tzinfo:
                 decided = approvals.visible().filter(decided_at__gte=since)
                 decided = decided if self._sees_forks() else approvals.of_originals(decided)
+                decided = decided if "forks" in self.query else decided.filter(run__trial=None)
                 self._shown = list(decided.reverse().values_list("id", flat=True)[: inbox.MOST_SHOWN])
         return [notices.APPROVALS, notices.AGENTS]
 

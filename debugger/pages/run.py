@@ -8,8 +8,9 @@ from django_htmx.http import HttpResponseClientRedirect
 from debugger.pages.rendering import done, render
 from debugger.showing import forms, run_page
 from debugger.showing import inspector as tabs
-from runs.actions import deleting, starting, steering
+from runs.actions import starting, steering
 from runs.engine.masking import hide_settings
+from runs.experiments import stopping
 from runs.queries import runs
 
 
@@ -67,5 +68,5 @@ def take_another_turn(request: HttpRequest, key: UUID) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, key: UUID) -> HttpResponse:
-    deleting.delete(runs.get(key))
+    stopping.delete_with_experiments(runs.get(key))
     return HttpResponseClientRedirect(reverse("runs"))

@@ -19,7 +19,8 @@ MOST_SHOWN = 30
 
 def waiting_for(person: Person) -> QuerySet[Approval]:
     """A fork is a developer's experiment, so others see its approvals only if they ask."""
-    return approvals.pending() if person.may_develop else approvals.of_originals(approvals.pending())
+    pending = approvals.pending().filter(run__trial=None)  # an experiment's page has those of its many forks
+    return pending if person.may_develop else approvals.of_originals(pending)
 
 
 def context(person: Person, query: QueryDict, shown: Sequence[UUID] = ()) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 from django.http import QueryDict
 
 from debugger.showing.run_page import integer
+from runs.costs import spending
 from runs.queries import agents, runs
 
 FAMILIES_PER_PAGE = 40
@@ -21,10 +22,11 @@ def context(query: QueryDict) -> dict[str, Any]:
         changed["page"] = str(number)
         return f"?{changed.urlencode()}"
 
+    spent = spending.of_runs(branch.run for branch in branches)
     is_filtered = any(filters.values()) or page > 1
     return {
         "filters": filters,
-        "branches": branches,
+        "branches": [(branch, spent[branch.run.id]) for branch in branches],
         "newer": link(page - 1) if page > 1 else "",
         "older": link(page + 1) if has_more else "",
         "is_filtered": is_filtered,

@@ -9,6 +9,7 @@ from typing import Any
 from debugger.showing import forms, inbox
 from debugger.showing.cards import Card
 from debugger.showing.nodes import Node
+from runs.costs import spending
 from runs.engine.errors import InvalidError
 from runs.models import Run, Status
 from runs.queries import agents, approvals, runs, timeline, values
@@ -58,9 +59,10 @@ def live_context(run: Run) -> dict[str, Any]:
     return {
         "run": run,
         "tokens": run.input_tokens + run.output_tokens,
+        "spent": spending.of_run(run),
         "code_changed": bool(agent and run.code and agent.code and agent.code != run.code),
         "lack_of_worker": agents.lack_of_worker(run),
-        "family": family if len(family) > 1 else [],
+        "family": family if len(family) > 1 or run.experiments.exists() else [],
         "open_steps": steps,
         "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),
         "cards": [Card(approval) for approval in pending],
@@ -68,7 +70,7 @@ def live_context(run: Run) -> dict[str, Any]:
         "notes": {number: {"text": note.text, "who": note.author} for number, note in notes.of(run).items()},
         "warnings": approvals.warnings(run),
         "output": output,
-        "last_message": output and _last_message(output),
+        "last_message": output and last_message(output),
         "turn": forms.input_form(agent, None) if agent and run.status == Status.FINISHED else None,
     }
 
@@ -78,7 +80,7 @@ def _held(run: Run) -> list[str]:
     return list(dict.fromkeys([*run.approve.get("tools", ()), *run.approve.get("nodes", ()), *switches, *run.required]))
 
 
-def _last_message(output: Node) -> Node | None:
+def last_message(output: Node) -> Node | None:
     lists = [value for _, value in output.value.entries(0, 40) if value.kind == "list" and value.size]
     ends = [Node(value.entries(value.size - 1)[0][1]) for value in lists]
     return next((node for node in reversed(ends) if node.look == "card"), None)

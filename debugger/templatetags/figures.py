@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import math
 from typing import Any
 
 from django import template
 
 from debugger.accounts.roles import Person
 from debugger.showing import cards, inbox
+from runs.costs import spending
 from runs.engine import text
 from runs.engine.approvals import payloads
 
@@ -18,6 +20,12 @@ register = template.Library()
 @register.filter
 def tokens(count: int) -> str:
     return str(count) if count < 1000 else f"{count / 1000:.1f}k" if count < 1_000_000 else f"{count / 1e6:.2f}M"
+
+
+@register.filter
+def dollars(amount: float) -> str:
+    """Two figures at least, so that a small cost never reads as nothing."""
+    return f"${amount:,.{max(2, 1 - math.floor(math.log10(amount)))}f}"
 
 
 @register.filter
@@ -66,4 +74,5 @@ def waiting_count(person: Person | None) -> int:
     return inbox.waiting_for(person).count() if person else 0
 
 
+register.filter("cost", spending.of_call)
 register.filter("printable", text.printable)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,17 +43,23 @@ def preview(run: Run, number: int, changes: Changes) -> dict[str, Any]:
     return _ask(run, row, changes, {"do": "preview", "run": str(run.id), "settings": _settings(run, changes)})
 
 
-def fork(run: Run, number: int, changes: Changes, paused: bool = False) -> Run:
+def fork(
+    run: Run, number: int, changes: Changes, paused: bool = False, adopt: Callable[[Run], None] | None = None
+) -> Run:
+    """`adopt` is given the draft, in the transaction that makes it."""
     row = timeline.checkpoint(run, number)
     inputs.checked_break_when(changes.break_when)
-    draft = make_draft(run, row, changes, paused and bool(row.next or row.scope or changes.reroute))
+    with transaction.atomic():
+        draft = make_draft(run, row, changes, paused and bool(row.next or row.scope or changes.reroute))
+        if adopt:
+            adopt(draft)
     status = Status.PAUSED if draft.pause else Status.QUEUED
     try:
         _ask(run, row, changes, {"do": "fork", "run": str(draft.id), "status": status})
     except errors.ForkpointError:
         if discard(draft):
             raise
-    return Run.objects.get(pk=draft.id)
+    return runs.get(draft.id)
 
 
 @transaction.atomic

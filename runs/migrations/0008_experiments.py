@@ -66,7 +66,12 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("is_edited", models.BooleanField()),
-                ("outcome", models.TextField(help_text="passed, missed, failed, check_error or cancelled", null=True)),
+                (
+                    "outcome",
+                    models.TextField(
+                        help_text="Null, then started, then one of runs.experiments.results.OUTCOMES.", null=True
+                    ),
+                ),
                 ("detail", models.TextField(default="")),
                 (
                     "experiment",

@@ -2,13 +2,13 @@ from __future__ import annotations
 
 import uuid
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Max, Prefetch, Q, QuerySet
 
 from runs.engine.errors import InvalidError, NotFoundError, nearest
 from runs.engine.text import printable
-from runs.models import Run, Status
+from runs.models import Experiment, Run, Status
 
 STATUSES = [status.value for status in Status if status != Status.DRAFT]
 _BULKY = ("graphs", "input", "pending", "context", "config", "journal", "inherits", "store_view")
@@ -21,6 +21,7 @@ class Branch:
     run: Run
     rails: tuple[bool, ...] = ()
     is_match: bool = True
+    has_forks: bool = False
 
 
 def visible() -> QuerySet[Run]:
@@ -41,12 +42,14 @@ def as_id(key: object) -> uuid.UUID:
         return uuid.UUID(int=0)
 
 
-def matching(agent: str = "", status: str = "", text: str = "") -> QuerySet[Run]:
+def matching(agent: str = "", status: str = "", text: str = "", experiment: str = "") -> QuerySet[Run]:
+    """An experiment's forks are left out, unless it is named."""
     if status and status not in STATUSES:
         raise InvalidError(f"{status!r} is not a status. {nearest(status, STATUSES)}")
     found = visible().filter(
         **{name: printable(value) for name, value in (("agent", agent), ("status", status)) if value}
     )
+    found = found.filter(trial__experiment=as_id(experiment)) if experiment else found.filter(trial=None)
     for word in printable(text).split():
         fields = ("name", "title", "outcome", "error", "edit", "agent", "id")
         found = found.filter(Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR))
@@ -69,7 +72,7 @@ def families(matches: QuerySet[Run], offset: int, limit: int) -> tuple[list[Bran
 
 def family(run: Run) -> list[Branch]:
     members = list(_members([run.family]))
-    return _tree(members, {member.id for member in members if not member.is_deleted})
+    return _tree(members, {run.id, *(it.id for it in members if not it.is_deleted and it.trial_id is None)})
 
 
 def last_started(agent: str) -> Run | None:
@@ -81,7 +84,8 @@ def agent_names() -> list[str]:
 
 
 def _members(keys: list[uuid.UUID]) -> QuerySet[Run]:
-    return Run.objects.filter(family__in=keys).exclude(status=Status.DRAFT).defer(*_BULKY).order_by("created_at")
+    found = Run.objects.filter(family__in=keys).exclude(status=Status.DRAFT).defer(*_BULKY).order_by("created_at")
+    return found.prefetch_related(Prefetch("experiments", Experiment.objects.defer("changes")))
 
 
 def _tree(members: list[Run], wanted: set[uuid.UUID]) -> list[Branch]:
@@ -95,7 +99,8 @@ def _tree(members: list[Run], wanted: set[uuid.UUID]) -> list[Branch]:
             forks[run.parent_id].append(run)
     tree, stack = [], [Branch(run, (), run.id in wanted) for run in forks[None]]
     while stack:
-        tree.append(branch := stack.pop())
+        branch = stack.pop()
         children = forks[branch.run.id]
+        tree.append(replace(branch, has_forks=bool(children)))
         stack += [Branch(run, (*branch.rails, run is not children[-1]), run.id in wanted) for run in reversed(children)]
     return tree

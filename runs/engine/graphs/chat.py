@@ -20,8 +20,9 @@ from langchain_core.tools.base import FILTERED_ARGS
 from langgraph.store.base import BaseStore
 
 from ..approvals import payloads, tools
+from ..recording import usage
 from ..recording.activity import Task
-from ..recording.calls import Call, Tokens
+from ..recording.calls import Call
 from ..recording.requests import Request
 from ..recording.session import Session
 from ..replay import code
@@ -166,7 +167,14 @@ def _model_request(session: Session, model: Any, messages: list[BaseMessage], st
     options = session.database.look({**({"stop": stop} if stop else {}), **kwargs})
     said = [(message.type, message.content, getattr(message, "tool_calls", None)) for message in messages]
     content = {"messages": list(messages), "options": options}
-    return Request("model", name, content, [said, options], as_result=lambda value: AIMessage(payloads.as_text(value)))
+    return Request(
+        "model",
+        name,
+        content,
+        [said, options],
+        as_result=lambda value: AIMessage(payloads.as_text(value)),
+        provider=usage.provider_of(model),
+    )
 
 
 def _streams_here(model: Any, kwargs: Any, is_async: bool) -> tuple[Session, Task] | None:
@@ -266,12 +274,12 @@ def _note(call: Call, seen: list[AIMessageChunk], chunk: AIMessageChunk) -> AIMe
 
 def _finish_stream(call: Call, seen: list[AIMessageChunk]) -> None:
     message = seen[0] + seen[1:]
-    call.finish(message, _tokens(message))
+    call.finish(message, usage.of_message(message))
 
 
 def _finish(call: Call, result: ChatResult) -> ChatResult:
     messages = [generation.message for generation in result.generations]
-    call.finish(messages[0] if len(messages) == 1 else messages, _tokens(messages[0]) if messages else None)
+    call.finish(messages[0] if len(messages) == 1 else messages, usage.of_message(messages[0]) if messages else None)
     return result
 
 
@@ -289,11 +297,6 @@ def _as_chunk(recorded: Any) -> AIMessageChunk:
         for at, it in enumerate(calls)
     ]
     return AIMessageChunk(**{**fields, "tool_call_chunks": pieces, "chunk_position": "last"})
-
-
-def _tokens(message: BaseMessage) -> Tokens | None:
-    usage = getattr(message, "usage_metadata", None)
-    return (usage["input_tokens"], usage["output_tokens"]) if usage else None
 
 
 def _finish_tool(call: Call, result: Any) -> Any:

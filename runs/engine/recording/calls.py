@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp
@@ -23,8 +23,7 @@ from .gate import Gate
 from .output import Output
 from .recorder import Recorder
 from .requests import Request, signature
-
-Tokens = tuple[int, int]
+from .usage import Tokens
 
 _STILL_RUNNING = "select 1 from runs_call where id = %s and status = 'running'"
 
@@ -167,6 +166,7 @@ class Calls:
                 node=storable(task.name),
                 within=INSIDE.get()[-1].row if INSIDE.get() else None,
                 kind=request.kind,
+                provider=storable(request.provider),
                 name=storable(request.name),
                 gist=storable(one_line(gist, 120)),
                 given=encoder.exact(request.given) if request.given else None,
@@ -188,17 +188,16 @@ class Calls:
         self._recorder.insist(write)
 
     def _store(self, database: Database, call: Call, **outcome: Any) -> None:
-        read, written = call.tokens or (None, None)
+        outcome.update(asdict(call.tokens) if call.tokens else {})
         outcome.update(
             stored=database.encoder().exact(call.live.stored) if call.live.stored else None, is_whole=call.is_whole
         )
-        database.update(
-            "runs_call", call.row, error=storable(call.error), input_tokens=read, output_tokens=written, **outcome
-        )
+        database.update("runs_call", call.row, error=storable(call.error), **outcome)
         if call.tokens:
             database.rows(
                 "update runs_run set input_tokens = input_tokens + %s, output_tokens = output_tokens + %s"
                 " where id = %s",
-                *call.tokens,
+                call.tokens.input_tokens,
+                call.tokens.output_tokens,
                 self._recorder.run.id,
             )

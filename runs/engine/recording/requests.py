@@ -20,6 +20,7 @@ class Request:
     as_refusal: Callable[[str], Any] | None = None  # a result that tells the model; without it, a refusal raises
     given: dict[str, Any] = field(default_factory=dict)  # what a tool gets besides: its call's id, the state
     is_reusable: bool = True
+    provider: str = ""  # where a model's call goes
 
 
 def signature(name: str, arguments: Any) -> str:

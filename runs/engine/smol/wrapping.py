@@ -18,6 +18,7 @@ from smolagents.models import (
 )
 
 from ..approvals import payloads
+from ..recording import usage
 from ..recording.calls import Call
 from ..recording.requests import Request
 from ..recording.session import Session
@@ -131,7 +132,8 @@ def _model_call(model: Any, messages: Any, args: Any, kwargs: dict[str, Any]) ->
     said = [lean_message(message) if isinstance(message, ChatMessage) else message for message in messages]
     content = {"messages": said, "options": session.database.look({**options, **({"others": args} if args else {})})}
     name = str(getattr(model, "model_id", None) or type(model).__name__)
-    return session.calls.making(task, Request("model", name, content, content, as_result=_as_reply))
+    request = Request("model", name, content, content, as_result=_as_reply, provider=usage.provider_of(model))
+    return session.calls.making(task, request)
 
 
 def _as_reply(value: Any) -> Any:
@@ -139,9 +141,8 @@ def _as_reply(value: Any) -> Any:
 
 
 def _finish(call: Call, reply: Any, has_usage: bool = True) -> Any:
-    usage = getattr(reply, "token_usage", None) if has_usage else None
     kept = lean_message(reply) if isinstance(reply, ChatMessage) else reply
-    call.finish(kept, (usage.input_tokens, usage.output_tokens) if usage else None)
+    call.finish(kept, usage.of_reply(reply) if has_usage else None)
     return reply
 
 

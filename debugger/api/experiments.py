@@ -1,0 +1,102 @@
+from dataclasses import replace
+from typing import Any, Literal
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import Query, Router
+from pydantic import StrictBool, StrictInt
+
+from debugger.access import person_of
+from debugger.api import bodies, items
+from debugger.api.items import Item
+from runs.actions import forking
+from runs.engine.replay import choices
+from runs.experiments import results, starting, stopping
+from runs.models import Experiment
+from runs.queries import runs
+
+router = Router()
+
+
+class Plan(bodies.Body):
+    """A fork's body without `tools`: a tool is let run only by its name."""
+
+    n: StrictInt
+    check: Any = None
+    edits: Any = None
+    call: StrictInt | None = None
+    reroute: StrictBool = False
+    models: Literal["live", "reuse", "strict"] = "live"
+    by_tool: Any = None
+    allow_network: StrictBool = False
+    approve: Any = None
+    context: Any = None
+    config: Any = None
+
+
+@router.post("/runs/{key}/checkpoints/{number}/experiment")
+def start_experiment(request: HttpRequest, key: str, number: int, body: Plan) -> HttpResponse:
+    changes = replace(_changes(body), who=person_of(request).name)
+    started = starting.start(runs.get(key), number, changes, body.n, body.check)
+    return JsonResponse(_experiment(started), status=201)
+
+
+@router.post("/runs/{key}/checkpoints/{number}/estimate")
+def estimate_experiment(request: HttpRequest, key: str, number: int, body: Plan) -> Item:
+    total = starting.estimate(runs.get(key), number, _changes(body), body.n).total
+    return {"forks": 2 * body.n, "model_calls": total.calls, "usage": items.usage(total)}
+
+
+@router.get("/experiments")
+def list_experiments(request: HttpRequest, filters: Query[bodies.AuditFilters]) -> Item:
+    return items.listed(results.matching(filters.run), filters, _experiment)
+
+
+@router.get("/experiments/{key}")
+def get_experiment(request: HttpRequest, key: str) -> Item:
+    return _experiment(results.get(key))
+
+
+@router.post("/experiments/{key}/cancel")
+def cancel_experiment(request: HttpRequest, key: str) -> Item:
+    return _experiment(stopping.cancel(results.get(key)))
+
+
+@router.delete("/experiments/{key}")
+def delete_experiment(request: HttpRequest, key: str) -> HttpResponse:
+    stopping.delete(results.get(key))
+    return HttpResponse(status=204)
+
+
+def _changes(body: Plan) -> forking.Changes:
+    replay = choices.checked(body.models, "strict", body.by_tool, body.allow_network)
+    changes = forking.Changes([] if body.edits is None else body.edits, body.reroute, body.config, body.context)
+    return replace(changes, approve=body.approve, replay=replay, call=body.call)
+
+
+def _experiment(row: Experiment) -> Item:
+    found = results.of(row)
+    return {
+        "id": str(row.id),
+        "parent": {"run": str(row.run_id), "checkpoint": row.checkpoint},
+        "n": row.size,
+        "check": row.condition,
+        "status": row.status,
+        "error": row.error,
+        "edited": _arm(found.edited),
+        "unedited": _arm(found.unedited),
+        "p_value": found.p_value,
+        "verdict": found.verdict,
+    }
+
+
+def _arm(arm: results.Arm) -> Item:
+    return {
+        "counts": arm.counts,
+        "rate": arm.score.rate,
+        "interval": arm.score.interval,
+        "usage": items.usage(arm.spent),
+        "forks": [
+            {"run": it.run and str(it.run.id), "outcome": it.standing, "detail": it.trial.detail or None}
+            for it in arm.attempts
+        ],
+    }

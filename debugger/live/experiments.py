@@ -1,0 +1,23 @@
+from __future__ import annotations
+
+from debugger.live.consumers import PageConsumer
+from debugger.showing import experiment_page
+from runs.engine import notices
+from runs.engine.errors import NotFoundError
+from runs.experiments import results
+
+
+class ExperimentConsumer(PageConsumer):
+    pace = 0.25
+
+    def listens_to(self) -> list[str]:
+        self._key = self.scope["url_route"]["kwargs"]["key"]
+        family = results.matching().filter(pk=self._key).values_list("run__family", flat=True).first()
+        return [notices.family_group(family), notices.AGENTS]
+
+    def news(self) -> str:
+        try:
+            context = experiment_page.context(results.get(self._key))
+        except NotFoundError:
+            context = {}
+        return self.region("experiment", "experiments/results.html", context)

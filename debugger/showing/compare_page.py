@@ -1,0 +1,108 @@
+"""The parts of the page that compares two runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import QueryDict
+
+from debugger.showing import inspector, run_page
+from debugger.showing.nodes import Node
+from debugger.showing.run_page import CHUNK, Gap
+from runs.comparing import totals
+from runs.comparing.comparison import Comparison, Row
+from runs.costs import spending
+from runs.models import Run
+from runs.queries import runs, timeline, values
+
+MOST_OFFERED = 50
+Context = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Side:
+    letter: str
+    run: Run
+    step: timeline.Step | None
+
+    @property
+    def is_inherited(self) -> bool:
+        """A fork holds the checkpoint that it starts from, but did not take the step that led there."""
+        return bool(self.step and self.run.forked_at is not None and self.step.checkpoint.number <= self.run.forked_at)
+
+
+@dataclass(frozen=True)
+class ShownRow:
+    row: Row
+    sides: list[Side]
+
+
+def context(comparison: Comparison, selected: int | None) -> Context:
+    size = comparison.size
+    if selected is None and size:
+        selected = size - 1 if comparison.first_difference is None else comparison.first_difference
+    rows: list[ShownRow | Gap] = []
+    for first in range(0, size, CHUNK):
+        is_needed = first <= (selected or 0) < first + CHUNK or first + CHUNK > size
+        rows += part(comparison, first) if is_needed else [Gap(first)]
+    return {
+        "comparison": comparison,
+        "summaries": [_summary("A", comparison.a), _summary("B", comparison.b)],
+        "rows": rows,
+        "first_difference": comparison.first_difference,
+        **({} if selected is None else detail(comparison, selected)),
+    }
+
+
+def part(comparison: Comparison, first: int, count: int = CHUNK) -> list[ShownRow]:
+    rows = comparison.rows(first, count)
+    steps = {step.checkpoint.pk: step for step in timeline.steps([it for row in rows for it in (row.a, row.b) if it])}
+    return [
+        ShownRow(
+            row,
+            [
+                Side("A", comparison.a, steps[row.a.pk] if row.a else None),
+                Side("B", comparison.b, steps[row.b.pk] if row.b else None),
+            ],
+        )
+        for row in rows
+    ]
+
+
+def detail(comparison: Comparison, number: int) -> Context:
+    row = comparison.row(number)
+    changes = None
+    if row.a and row.b and row.likeness:
+        changes = inspector.change_list(comparison.differences(row.a, row.b), row.a.kind, False)
+    return {"selected": part(comparison, number, 1)[0], "changes": changes}
+
+
+def choices(query: QueryDict) -> Context:
+    """The runs to choose from. Once one is chosen, its family comes first."""
+    chosen = runs.get(key) if (key := query.get("a") or query.get("b")) else None
+    matches = runs.matching(text=query.get("text", "")).exclude(pk=runs.as_id(key))
+    family = list(matches.filter(family=chosen.family)[:MOST_OFFERED]) if chosen else []
+    others = list(matches.exclude(pk__in=[run.pk for run in family])[: MOST_OFFERED + 1])
+    offered = [*family, *others[:MOST_OFFERED]]
+    spent = spending.of_runs(offered)
+    return {
+        "chosen": chosen,
+        "kept": "b" if query.get("b") else "a",
+        "asked": "b" if query.get("a") else "a",
+        "text": query.get("text", ""),
+        "offered": [(run, spent[run.id]) for run in offered],
+        "has_more": len(others) > MOST_OFFERED,
+    }
+
+
+def _summary(letter: str, run: Run) -> Context:
+    output = Node(values.read(run.output), depth=0) if run.output else None
+    return {
+        "letter": letter,
+        "run": run,
+        "own": totals.own(run),
+        "inherited": totals.inherited(run),
+        "output": output,
+        "last_message": output and run_page.last_message(output),
+    }

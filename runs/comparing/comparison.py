@@ -1,0 +1,110 @@
+"""Two runs' steps in pairs, and where their states differ."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from runs.comparing import aligning
+from runs.engine import pointers
+from runs.engine.errors import NotFoundError
+from runs.engine.values.diff import Change
+from runs.engine.values.likeness import Likeness
+from runs.engine.values.reading import Value
+from runs.models import Checkpoint, Run
+from runs.queries import timeline, values
+
+# What a provider makes up anew for each reply, however alike two replies are.
+_BY_NATURE = re.compile(
+    r"/(response_metadata|usage_metadata|token_usage)(/|$)|/tool_call_id$|/(tool_calls|tool_call_chunks|action)/\d+/id$"
+    r"|/content/\d+/(id|call_id)$"
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    """`likeness` is same, state, step, only_a or only_b, or None between the two styles."""
+
+    number: int
+    a: Checkpoint | None
+    b: Checkpoint | None
+    likeness: str | None
+
+
+class Comparison:
+    """It stops at the heads that the runs were read with, so that all its parts agree."""
+
+    def __init__(self, a: Run, b: Run) -> None:
+        self.a, self.b = a, b
+        self._cells, self._likeness = values.reader(), Likeness()
+
+    @property
+    def is_one_style(self) -> bool:
+        """A graph's state has nothing in common with a smolagents agent's."""
+        return self.a.kind == self.b.kind
+
+    @cached_property
+    def _pairs(self) -> list[aligning.Pair]:
+        a, b = (
+            list(timeline.checkpoints(run).filter(number__lte=run.head or 0).defer("before", "sends", "lost"))
+            for run in (self.a, self.b)
+        )
+        return aligning.aligned(a, b, self._are_alike)
+
+    @property
+    def size(self) -> int:
+        return len(self._pairs)
+
+    @cached_property
+    def first_difference(self) -> int | None:
+        """A step that a run has yet to take is no difference."""
+        if not self.is_one_style:
+            return None
+        ignored = {"same", *(["only_b"] * (not self.a.has_ended)), *(["only_a"] * (not self.b.has_ended))}
+        return next((number for number in range(self.size) if self.row(number).likeness not in ignored), None)
+
+    def row(self, number: int) -> Row:
+        if not 0 <= number < self.size:
+            has = f"has 0 to {self.size - 1}" if self.size else "has none yet"
+            raise NotFoundError(f"There is no row {number}. This comparison {has}.")
+        a, b = self._pairs[number]
+        return Row(number, a, b, self._judge(a, b))
+
+    def rows(self, first: int, count: int) -> list[Row]:
+        return [self.row(number) for number in range(first, min(first + count, self.size))]
+
+    def differences(self, a: Checkpoint, b: Checkpoint) -> Iterator[Change]:
+        return self._between(a.state, b.state)
+
+    @property
+    def has_same_output(self) -> bool | None:
+        if self.a.output is None or self.b.output is None or not self.is_one_style:
+            return None
+        return not any(self._between(self.a.output, self.b.output))
+
+    def _between(self, a: str, b: str) -> Iterator[Change]:
+        if a != b:
+            old, new = values.read(a, self._cells), values.read(b, self._cells)
+            yield from (it for it in self._likeness.differences(old, new) if not _is_by_nature(it.path, old))
+
+    def _are_alike(self, a: Checkpoint, b: Checkpoint) -> bool:
+        return not any(self.differences(a, b))
+
+    def _judge(self, a: Checkpoint | None, b: Checkpoint | None) -> str | None:
+        if not self.is_one_style:
+            return None
+        if a is None or b is None:
+            return "only_a" if a else "only_b"
+        if sorted(a.ran) != sorted(b.ran):
+            return "step"
+        return "same" if self._are_alike(a, b) else "state"
+
+
+def _is_by_nature(path: tuple[str, ...], root: Value) -> bool:
+    """LangGraph gives an id also to a message that is still a dict, as in the input."""
+    if _BY_NATURE.search(pointers.join(path)):
+        return True
+    holder = root.at(pointers.join(path[:-1])) if path[-1:] == ("id",) else None
+    return bool(holder and holder.get("content") and holder.get("role"))

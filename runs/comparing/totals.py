@@ -1,0 +1,55 @@
+"""What a run did itself, and what its ancestors had done by the point that it was forked from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from django.db.models import Count, Q, QuerySet, Sum
+
+from runs.costs import spending
+from runs.models import Call, Run
+from runs.queries import timeline
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The calls are counted whatever their source. `not_live` says how many of them were never made."""
+
+    steps: int
+    model_calls: int
+    tool_calls: int
+    not_live: int
+    spent: spending.Spending
+    seconds: float
+
+
+def own(run: Run) -> Totals:
+    return _totals(timeline.calls(run), (run.head or 0) - (run.forked_at or 0), run.seconds)
+
+
+def inherited(run: Run) -> Totals | None:
+    if run.forked_at is None:
+        return None
+    point = timeline.checkpoint(run, run.forked_at)
+    # The steps of other namespaces are inside one of these, whose time includes theirs.
+    steps = timeline.checkpoints(run).filter(
+        number__lte=point.number, namespace__in=[point.namespace, *point.enclosing]
+    )
+    seconds = steps.aggregate(total=Sum("seconds"))["total"] or 0
+    return _totals(Call.objects.filter(made_by_ancestors(run)), run.forked_at, seconds)
+
+
+def made_by_ancestors(run: Run) -> Q:
+    made = Q(pk__in=[])
+    for ancestor, _, last in run.inherits:
+        made |= Q(run=ancestor, head__lte=last)
+    return made
+
+
+def _totals(calls: QuerySet[Call], steps: int, seconds: float) -> Totals:
+    counts = calls.aggregate(
+        model_calls=Count("id", filter=Q(kind="model")),
+        tool_calls=Count("id", filter=Q(kind="tool")),
+        not_live=Count("id", filter=~Q(source="live")),
+    )
+    return Totals(steps=steps, spent=spending.of_calls(calls), seconds=seconds, **counts)

@@ -1,0 +1,1 @@
+"""Edited and unedited forks of one checkpoint, and whether they end differently."""

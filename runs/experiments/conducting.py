@@ -1,0 +1,124 @@
+"""Starts an experiment's forks a few at a time, and judges those that have ended.
+
+All that it knows is in the rows, so any web process can go on with an experiment, also after a restart.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from django.db import connection, transaction
+from django.db.models import Q
+
+from runs import notify
+from runs.actions import forking
+from runs.engine.errors import ForkpointError, UnavailableError, WrongMomentError
+from runs.engine.expressions.evaluating import Expression, TooCostlyError
+from runs.engine.text import printable
+from runs.experiments import results, starting
+from runs.experiments.results import STARTED
+from runs.models import ENDED, Experiment, Run, Status, Trial
+from runs.queries import agents, timeline, values
+
+AT_ONCE = 6
+
+
+def advance_experiments() -> None:
+    unsettled = Trial.objects.filter(outcome=STARTED).values("experiment")
+    for experiment in results.matching().filter(Q(status="running") | Q(pk__in=unsettled)).reverse():
+        with _turn(experiment) as is_ours, contextlib.suppress(UnavailableError):  # it waits for a worker
+            if is_ours:
+                _judge_ended(experiment)
+                _start_more(experiment)
+                _finish(experiment)
+
+
+@contextlib.contextmanager
+def _turn(experiment: Experiment) -> Iterator[bool]:
+    """A session's lock, since making a fork takes several transactions."""
+    name = [f"experiment {experiment.id}"]
+    with connection.cursor() as cursor:
+        cursor.execute("select pg_try_advisory_lock(hashtextextended(%s, 0))", name)
+        is_ours = cursor.fetchone()[0]
+        try:
+            yield is_ours
+        finally:
+            if is_ours:
+                cursor.execute("select pg_advisory_unlock(hashtextextended(%s, 0))", name)
+
+
+def _judge_ended(experiment: Experiment) -> None:
+    started = experiment.trials.filter(outcome=STARTED)
+    for draft in Run.objects.filter(trial__in=started, status=Status.DRAFT):  # its web process has died
+        if forking.discard(draft):
+            started.filter(pk=draft.trial_id or 0).update(outcome=None)
+    if started.exclude(run__is_deleted=False).update(outcome="cancelled", detail="The fork was deleted."):
+        notify.run_changed(experiment.run)
+    if ended := list(results.forks(experiment).filter(trial__outcome=STARTED, status__in=ENDED)):
+        with Expression(experiment.condition, starting.VARIABLES) as check:
+            for run in ended:
+                outcome, detail = _judged(run, check)
+                started.filter(run=run).update(outcome=outcome, detail=printable(detail))
+        notify.run_changed(experiment.run)
+
+
+def _judged(run: Run, check: Expression) -> tuple[str, str]:
+    if run.status != Status.FINISHED:
+        return run.status, run.error or ""
+    state = timeline.checkpoints(run).filter(namespace="").values_list("state", flat=True).last()
+    cells = {"output": run.output, "state": state}
+    try:
+        verdict = check.test({name: values.read(cell) if cell else None for name, cell in cells.items()})
+    except TooCostlyError as error:
+        return "check_error", str(error)
+    if verdict.missing is not None:
+        return "check_error", f"The check names {verdict.missing}, which is not there."
+    if verdict.error:
+        return "check_error", f"The check failed: {verdict.error}."
+    return "passed" if verdict.is_true else "missed", ""
+
+
+def _start_more(experiment: Experiment) -> None:
+    """A fork that waits for a person gives up its place."""
+    going = results.forks(experiment).filter(status__in=(Status.QUEUED, Status.RUNNING)).count()
+    for trial in experiment.trials.filter(outcome=None).order_by("id")[: max(0, AT_ONCE - going)]:
+        agents.forkable(experiment.run.agent)
+        try:
+            _fork(experiment, trial)
+        except ForkpointError as error:
+            if error.status == UnavailableError.status and not agents.is_served(experiment.run.agent):
+                Trial.objects.filter(pk=trial.pk, outcome=STARTED).update(outcome=None)
+            else:
+                _give_up(experiment, trial, str(error))
+            return
+
+
+def _fork(experiment: Experiment, trial: Trial) -> None:
+    def adopt(draft: Run) -> None:
+        """Whoever cancels takes the same lock, and so either finds the draft or prevents it."""
+        if not Experiment.objects.select_for_update(no_key=True).filter(pk=experiment.pk, status="running").first():
+            raise WrongMomentError("The experiment has been cancelled.")
+        Run.objects.filter(pk=draft.pk).update(trial=trial, breakpoints=[])
+        Trial.objects.filter(pk=trial.pk).update(outcome=STARTED)
+
+    changes = forking.Changes(**experiment.changes)
+    changes = changes if trial.is_edited else starting.without_edit(changes)
+    run = forking.fork(experiment.run, experiment.checkpoint, changes, adopt=adopt)
+    if trial.is_edited:
+        Experiment.objects.filter(pk=experiment.pk).update(edit=run.edit)
+
+
+@transaction.atomic
+def _give_up(experiment: Experiment, trial: Trial, reason: str) -> None:
+    """The next fork would be refused too. Those that have started go on, and are judged."""
+    if Experiment.objects.filter(pk=experiment.pk, status="running").update(status="failed", error=printable(reason)):
+        Trial.objects.filter(pk=trial.pk).update(outcome=None)
+        experiment.trials.filter(outcome=None).update(outcome="cancelled", detail="It was never started.")
+        notify.run_changed(experiment.run)
+
+
+def _finish(experiment: Experiment) -> None:
+    is_done = not experiment.trials.exclude(outcome__in=results.OUTCOMES).exists()
+    if is_done and Experiment.objects.filter(pk=experiment.pk, status="running").update(status="finished"):
+        notify.run_changed(experiment.run)

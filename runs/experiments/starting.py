@@ -1,0 +1,76 @@
+"""Checks an experiment and stores it. `conducting` then starts its forks."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from django.db import transaction
+from django.db.models import BigIntegerField
+from django.db.models.functions import Coalesce
+
+from runs import notify
+from runs.actions import forking
+from runs.comparing import totals
+from runs.costs import spending
+from runs.engine.errors import InvalidError
+from runs.engine.expressions import evaluating
+from runs.models import Call, Experiment, Run, Trial
+from runs.queries import runs, timeline
+
+LARGEST = 50
+VARIABLES = ("output", "state")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """As if every fork made, live, the model calls that the run made from the checkpoint on."""
+
+    each: spending.Spending
+    size: int
+    preview: dict[str, Any]
+
+    @property
+    def total(self) -> spending.Spending:
+        return self.each * (2 * self.size)
+
+
+def guarded(changes: forking.Changes) -> forking.Changes:
+    """No tool runs live in every fork unless it was chosen by name, and no fork stops for an expression."""
+    return replace(changes, break_when="", replay={**changes.replay, "tools": "strict"})
+
+
+def without_edit(changes: forking.Changes) -> forking.Changes:
+    """The config and context are a part of the edit. How calls are answered and held is not."""
+    return forking.Changes(approve=changes.approve, replay=changes.replay, who=changes.who, break_when="")
+
+
+def estimate(run: Run, number: int, changes: forking.Changes, size: int) -> Estimate:
+    """It checks the edit, and stores nothing."""
+    if not 1 <= size <= LARGEST:
+        raise InvalidError(f"An experiment has 1 to {LARGEST} forks on each side, not {size}.")
+    preview = forking.preview(run, number, guarded(changes))
+    if not (preview["next"] or preview["enclosing"] or timeline.checkpoint(run, number).scope):
+        raise InvalidError("Nothing runs after this checkpoint, so every fork would end alike. Choose an earlier one.")
+    if changes.replay["models"] == "strict":
+        return Estimate(spending.Spending(), size, preview)
+    on_timeline = Call.objects.filter(totals.made_by_ancestors(run)) | timeline.calls(run)
+    later = on_timeline.filter(kind="model", head__gte=number)
+    paid = later.order_by().values(
+        paid=Coalesce("original", "id", output_field=BigIntegerField())
+    )  # a recorded reply cost what its original did
+    return Estimate(spending.of_calls(Call.objects.filter(pk__in=paid)), size, preview)
+
+
+def start(run: Run, number: int, changes: forking.Changes, size: int, check: object) -> Experiment:
+    condition = evaluating.check(check, VARIABLES)
+    estimate(run, number, changes, size)
+    with transaction.atomic():
+        runs.get(run.id, runs.visible().select_for_update(no_key=True))  # so that it is not deleted meanwhile
+        experiment = Experiment.objects.create(
+            run=run, checkpoint=number, size=size, condition=condition, changes=asdict(guarded(changes))
+        )
+        # The sides take turns, so that a model which drifts or is throttled affects both alike.
+        Trial.objects.bulk_create(Trial(experiment=experiment, is_edited=side) for side in (True, False) * size)
+        notify.run_changed(run)
+    return experiment

@@ -1,0 +1,60 @@
+"""Cancels or deletes an experiment, with all its forks."""
+
+from __future__ import annotations
+
+import contextlib
+
+from django.db import transaction
+
+from runs import notify
+from runs.actions import deleting, forking, steering
+from runs.engine.errors import NotFoundError, WrongMomentError
+from runs.experiments import results
+from runs.models import ENDED, Experiment, Run, Status
+
+
+@transaction.atomic
+def cancel(experiment: Experiment) -> Experiment:
+    """Forks that have ended keep their outcome."""
+    if not _stop(experiment):
+        raise WrongMomentError(f"This experiment is {results.get(experiment.id).status}, and no fork of it is going.")
+    return results.get(experiment.id)
+
+
+@transaction.atomic
+def delete(experiment: Experiment) -> None:
+    _stop(experiment)
+    for run in results.forks(experiment):
+        deleting.delete(run)
+    experiment.delete()
+
+
+@transaction.atomic
+def delete_with_experiments(run: Run) -> None:
+    """Nothing would lead to them any more."""
+    for experiment in _lock(run).experiments.all():
+        delete(experiment)
+    deleting.delete(run)
+
+
+def _lock(run: Run) -> Run:
+    """A fork locks its parent before its experiment, so this takes them in that order too."""
+    list(Run.objects.select_for_update(no_key=True).filter(pk=run.pk).values("pk"))
+    return run
+
+
+def _stop(experiment: Experiment) -> bool:
+    """Whether there was anything to stop."""
+    _lock(experiment.run)
+    was_running = Experiment.objects.filter(pk=experiment.pk, status="running").update(status="cancelled")
+    for draft in Run.objects.filter(trial__experiment=experiment, status=Status.DRAFT):
+        if forking.discard(draft):
+            experiment.trials.filter(pk=draft.trial_id or 0).update(outcome=None)
+    going = list(results.forks(experiment).exclude(status__in=ENDED))
+    for run in going:
+        with contextlib.suppress(WrongMomentError, NotFoundError):  # it has just ended
+            steering.cancel(run)
+    experiment.trials.filter(outcome=results.STARTED, run__status=Status.CANCELLED).update(outcome="cancelled")
+    experiment.trials.filter(outcome=None).update(outcome="cancelled", detail="It was never started.")
+    notify.run_changed(experiment.run)
+    return bool(was_running or going)

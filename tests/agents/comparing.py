@@ -1,0 +1,99 @@
+"""Graphs for comparisons and experiments. `config.kind` says which."""
+
+import contextlib
+import operator
+import os
+import random
+from typing import Annotated, TypedDict
+
+from fakes import wait_for
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import tool
+from langgraph.graph import START, StateGraph
+from langgraph.types import Send
+
+
+class Billed(BaseChatModel):
+    """Reports 1000 tokens in, 400 of them cached, and 100 out. Its reply is a number that it draws."""
+
+    model_config = {"defer_build": True}
+    model_name: str
+
+    @property
+    def _llm_type(self):
+        return "fake"
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        usage = {"input_tokens": 1000, "output_tokens": 100, "total_tokens": 1100}
+        usage["input_token_details"] = {"cache_read": 400}
+        reply = AIMessage(str(random.SystemRandom().random()), usage_metadata=usage)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+class State(TypedDict, total=False):
+    models: list[str]
+    drawn: float
+    bonus: float
+    to: str
+    score: float
+    trail: Annotated[list[str], operator.add]
+
+
+def make(config):
+    settings = config["configurable"]
+    return {"drawing": drawing, "racing": racing}[settings.get("kind", "drawing")](settings).compile()
+
+
+def drawing(settings):
+    """With `fates`, the nth process to reach `finish` meets the nth fate."""
+
+    @tool
+    def send(to: str) -> str:
+        """Leaves a line in a file."""
+        with open(settings["sent"], "a") as file:
+            file.write(f"{to}\n")
+        return "sent"
+
+    def prepare(state):
+        Billed(model_name="gpt-4o-mini").invoke("Get ready.")
+        return {"bonus": 0, "to": "ann"}
+
+    def draw(state):
+        return {"drawn": [float(Billed(model_name=name).invoke("Draw.").text) for name in state["models"]][-1]}
+
+    def finish(state):
+        if "sent" in settings:
+            send.invoke({"to": state["to"]})
+        fate = settings["fates"][_place_in(settings["queue"])] if "fates" in settings else ""
+        wait_for(fate == "hang" and f"{settings['queue']}/never")
+        if fate == "fail":
+            raise RuntimeError("It was to fail.")
+        return {} if fate == "forget" else {"score": state["drawn"] + state["bonus"]}
+
+    return StateGraph(State).add_sequence([prepare, draw, finish]).add_edge(START, "prepare")
+
+
+def _place_in(queue):
+    place = 0
+    while True:
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(f"{queue}/{place}")
+            return place
+        place += 1
+
+
+def racing(settings):
+    """Two calls of one subgraph. The one named `last` takes its steps after the other has."""
+
+    def first(state):
+        wait_for(state["trail"] == [settings["last"]] and settings["gate"])
+        return {"trail": ["first"]}
+
+    def second(state):
+        return {"trail": ["second"]}
+
+    inner = StateGraph(State).add_sequence([first, second]).add_edge(START, "first").compile()
+    builder = StateGraph(State).add_node("worker", inner)
+    return builder.add_conditional_edges(START, lambda state: [Send("worker", {"trail": [name]}) for name in "xy"])
