@@ -56,6 +56,12 @@ def test_reading_only_the_named_parts_changes_no_answer(text):
         assert expression.test_all([{"state": stored(cell(PLAIN))}, {"state": PLAIN}]) == [Verdict(True)] * 2
 
 
+def test_null_lacks_every_key_and_is_still_null():
+    state = {"state": stored(cell(PLAIN))}
+    with Expression("state.none.x > 1", ["state"]) as lacking, Expression("state.none == null || state.none.x > 1", ["state"]) as guarded:
+        assert (lacking.test(state), guarded.test(state)) == (Verdict(missing="x"), Verdict(True))
+
+
 def test_a_missing_key_and_a_wrong_type_are_told_from_false_and_other_keys_are_not_read():
     states = [[["n", 1]], [["n", 9], ["big", {"#": "unread"}]], [], [["n", "9"]]]
     with Expression("state.n > 5", ["state"]) as expression:

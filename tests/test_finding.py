@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.conftest import API_KEY
 from tests.support.product import replace, until
+from tests.test_examples import suggested
 
 
 def search(run, expect=200, **query):
@@ -43,6 +44,7 @@ def test_a_search_covers_inherited_checkpoints_and_hides_no_mistake(product):
     assert "not true or false" in search(fork, 422, where="state.n")["detail"]
     assert "column 10" in search(fork, 422, where="state.n >")["detail"]
     assert "It fails at 2 checkpoints, first at 2" in search(fork, where="6 / (state.n - 1) > 2")["warnings"][0]
+    assert "an item has no 'b'" in search(fork, where="state.n == 1 || [{'a': 1}].exists(i, i.b)")["warnings"][0]
     assert found(fork, "found_in", text="COUNTING 3") == {4: ["logs"], 7: ["logs"]}
 
 
@@ -122,6 +124,14 @@ def test_blame_names_who_answered_and_each_fork_that_edited_one_checkpoint(case)
     first.do("cancel")
 
 
+def test_blame_names_the_call_and_who_supplied_its_result(product):
+    run = product.finished("support-desk", suggested(product, "support-desk"))
+    assert changes(run, "/messages/2/content")[-1]["call"] == {"kind": "tool", "name": "refund", "source": "live"}
+    fork = run.fork(run.before("tools"), by_tool={"refund": {"stub": "No refund."}}).wait("finished")
+    (change,) = changes(fork, "/messages/2/content")
+    assert (change["call"]["source"], change["stubs"]) == ("stub", [{"name": "refund", "who": "owner"}])
+
+
 def test_a_note_in_a_fork_leaves_its_parent_alone_and_a_name_can_be_found(product):
     def write(run, number, text, expect=200):
         product.ask("PUT", f"{run.path}/checkpoints/{number}/note", {"text": text}, expect)
@@ -176,4 +186,6 @@ def test_the_page_goes_from_a_search_to_blame_a_note_a_name_and_a_breakpoint(pag
     page.locator("#resume").click()
     expect(page.locator(".row.turn .number")).to_have_text(["3", "5", "8"])
     assert paused_at(run) == 8
+    page.get_by_label("Remove the breakpoint").click()
+    expect(page.locator("#pauses-on")).to_be_hidden()
     run.do("cancel")

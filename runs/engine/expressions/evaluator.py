@@ -8,7 +8,6 @@ import contextlib
 import importlib
 import importlib.util
 import json
-import os
 import resource
 import signal
 import sys
@@ -49,7 +48,6 @@ def verdict(program: Any, variables: dict[str, Any]) -> dict[str, Any]:
 
 def main(seconds: float, memory: int) -> None:
     cel, library = load_library()
-    os.nice(10)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends with its input
     for limit, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_AS, memory)):
         with contextlib.suppress(ValueError, OSError):  # macOS has no limit on memory

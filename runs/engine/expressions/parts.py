@@ -10,8 +10,10 @@ from .source import Need
 
 
 def preload(values: Sequence[Value], need: Need) -> None:
-    """Fetches the top of each named part, with one query for each key and not for each value."""
-    if values:
+    """Fetches the named parts, with queries for each key and not for each value."""
+    if values and need.is_whole:
+        values[0].preload_all(list(values))
+    elif values:
         values[0].preload(list(values))
     for key, inner in () if need.is_whole else need.keys.items():
         preload([part for value in values if (part := value.get(key))], inner)
@@ -36,7 +38,9 @@ def named_json(value: Any, need: Need) -> Any:
 
 
 def _has_named_keys(value: Value, need: Need) -> bool:
-    return not need.is_whole and not need.is_counted and value.kind in ("dict", "object")
+    """Null lacks every key, which is no mistake: most keys of a state are null at first."""
+    is_null = value.kind == "scalar" and value.scalar is None
+    return not need.is_whole and not need.is_counted and (is_null or value.kind in ("dict", "object"))
 
 
 def _named(value: Value, need: Need) -> list[tuple[str, Value]]:

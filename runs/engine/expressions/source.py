@@ -43,6 +43,9 @@ class Need:
     is_counted: bool = False
     keys: dict[str, Need] = field(default_factory=dict)
 
+    def names(self, key: str) -> bool:
+        return key in self.keys or any(inner.names(key) for inner in self.keys.values())
+
 
 def needs(text: str, names: Sequence[str]) -> Need:
     """It may ask for too much, and never for too little."""

@@ -69,6 +69,10 @@ class Value:
         """Fetches the top of several values with one query."""
         self._cells.load(value.cell["#"] for value in values if isinstance(value.cell, dict))
 
+    def preload_all(self, values: list[Value]) -> None:
+        """Fetches the whole of several values with one query for each level."""
+        self._cells.load_all([value.cell for value in values])
+
     def get(self, key: str) -> Value | None:
         if self.kind != "list":
             return dict(self.entries()).get(key)

@@ -10,7 +10,9 @@ from .reading import Value
 
 
 def part_at(value: Value | None, keys: Sequence[str]) -> Value | None:
-    return value.at(pointers.join(keys)) if value else None
+    for key in keys:
+        value = value.get(key) if value else None
+    return value
 
 
 def is_same(old: Value | None, new: Value | None) -> bool:
@@ -21,7 +23,7 @@ def is_same(old: Value | None, new: Value | None) -> bool:
 
 def earlier_path(old: Value | None, new: Value | None, keys: Sequence[str]) -> list[str] | None:
     """None if it is in an item that the list did not have."""
-    if not keys or old is None or new is None or old.text == new.text:
+    if not keys or old is None or new is None or old.cell == new.cell:
         return list(keys)
     key, index = keys[0], pointers.index(keys[0])
     if old.kind == new.kind == "list" and index is not None and index < new.size:

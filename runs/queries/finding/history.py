@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 from runs.engine import pointers
 from runs.engine.errors import InvalidError
@@ -42,6 +43,7 @@ class Change:
 class History:
     def __init__(self, run: Run) -> None:
         self.run, self.cells = run, values.reader()
+        self.read = lru_cache(2 * CHUNK)(partial(values.read, cells=self.cells))
 
     def of(self, number: int, pointer: str) -> list[Change]:
         """Newest first."""
@@ -61,9 +63,6 @@ class History:
             if earlier is None:
                 return
             keys = earlier
-
-    def read(self, cell: str) -> Value:
-        return values.read(cell, self.cells)
 
     def _transitions(
         self, last: Checkpoint, keys: list[str]

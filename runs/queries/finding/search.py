@@ -25,7 +25,7 @@ from runs.queries.finding import notes
 
 SECONDS = 20
 LONGEST_TEXT = 500
-CHUNK = 250
+CHUNK = 200
 _COLUMNS = ("run", "number", "namespace", "scope", "enclosing", "ran", "next", "state", "before")
 _T = TypeVar("_T")
 
@@ -100,7 +100,11 @@ def _warnings(rows: list[Checkpoint], verdicts: list[Verdict], need: Need) -> li
     warnings = [
         f"It fails at {plural(len(failed), 'checkpoint')}, first at {row.number}: {why}." for row, why in failed[:1]
     ]
-    if missing and not any(verdict.is_true for verdict in verdicts):
+    # The library gives up a loop at the first item that lacks a key, even if a later item would match.
+    if in_items := [key for key in missing if key.isidentifier() and not need.names(key)]:
+        key, count = in_items[0], plural(missing[in_items[0]], "checkpoint")
+        warnings.append(f"At {count} an item has no {key!r}, so they cannot match. Try has(item.{key}) && … first.")
+    elif missing and not any(verdict.is_true for verdict in verdicts):
         warnings.append(printable(_lack(rows, missing, need)))
     return warnings
 
