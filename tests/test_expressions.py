@@ -58,7 +58,10 @@ def test_reading_only_the_named_parts_changes_no_answer(text):
 
 def test_null_lacks_every_key_and_is_still_null():
     state = {"state": stored(cell(PLAIN))}
-    with Expression("state.none.x > 1", ["state"]) as lacking, Expression("state.none == null || state.none.x > 1", ["state"]) as guarded:
+    with (
+        Expression("state.none.x > 1", ["state"]) as lacking,
+        Expression("state.none == null || state.none.x > 1", ["state"]) as guarded,
+    ):
         assert (lacking.test(state), guarded.test(state)) == (Verdict(missing="x"), Verdict(True))
 
 
