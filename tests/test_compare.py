@@ -41,6 +41,12 @@ def test_two_runs_of_one_input_do_not_differ_for_their_message_ids(product, desk
     assert again.output != desk[0].output and (found["first_difference"], found["same_output"]) == (None, True)
 
 
+def test_two_code_agents_do_not_differ_for_timings_or_addresses(product, coder):
+    a, b = [coder("def f(): pass", "final_answer(1)") for _ in "ab"]
+    assert compared(product, a.wait("finished"), b.wait("finished"))["first_difference"] is None
+    assert " at 0x" in a.state(2)["memory"][1]["observations"]
+
+
 def test_parallel_branches_are_paired_whichever_ended_first(product, tmp_path):
     def raced(last):
         run = product.start("comparing", config={"kind": "racing", "last": last, "gate": str(tmp_path / last)})

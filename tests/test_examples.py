@@ -48,5 +48,6 @@ def test_one_setting_switches_them_to_a_server(tmp_path):
         assert {(call["name"], call["input_tokens"], call["output_tokens"]) for call in calls} == {
             ("some-model", 11, 7)
         }
+        assert product.sql("select distinct provider from runs_call where kind = 'model'") == [("http://127.0.0.1",)]
         with product.signed_in() as pages:
             assert "scripted model" not in pages.get(f"{runs[0].path}/").text

@@ -21,6 +21,7 @@ _BY_NATURE = re.compile(
     r"/(response_metadata|usage_metadata|token_usage)(/|$)|/tool_call_id$|/(tool_calls|tool_call_chunks|action)/\d+/id$"
     r"|/content/\d+/(id|call_id)$"
 )
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+>")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Comparison:
 
     def __init__(self, a: Run, b: Run) -> None:
         self.a, self.b = a, b
-        self._cells, self._likeness = values.reader(), Likeness()
+        self._cells, self._likeness = values.reader(), Likeness(_differ_only_in_addresses)
 
     @property
     def is_one_style(self) -> bool:
@@ -108,3 +109,8 @@ def _is_by_nature(path: tuple[str, ...], root: Value) -> bool:
         return True
     holder = root.at(pointers.join(path[:-1])) if path[-1:] == ("id",) else None
     return bool(holder and holder.get("content") and holder.get("role"))
+
+
+def _differ_only_in_addresses(a: object, b: object) -> bool:
+    """A CodeAgent's observations have the repr of what its code ended with, such as a function."""
+    return isinstance(a, str) and isinstance(b, str) and _ADDRESS.sub(">", a) == _ADDRESS.sub(">", b)
