@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from runs.engine.recording.database import Database
+from runs.engine.values.likeness import Likeness
 from tests.support.product import replace, until
 
 QUESTION = "How many lamps should we reorder?"
@@ -45,6 +47,15 @@ def test_two_code_agents_do_not_differ_for_timings_or_addresses(product, coder):
     a, b = [coder("def f(): pass", "final_answer(1)") for _ in "ab"]
     assert compared(product, a.wait("finished"), b.wait("finished"))["first_difference"] is None
     assert " at 0x" in a.state(2)["memory"][1]["observations"]
+
+
+def test_skipping_the_pages_of_a_long_list_misses_no_difference(product):
+    database, likeness = Database(product.database), Likeness()
+    for size, other, changed in ((33, 33, 32), (31, 70, 0), (1000, 1025, 999), (1100, 1090, 1060), (1100, 1090, 1060)):
+        sides = list(range(size)), [-1 if item == changed else item for item in range(other)]
+        found = likeness.differences(*(database.read(database.encoder().exact(side)) for side in sides))
+        assert [int(change.path[0]) for change in found] == [changed, *range(*sorted((size, other)))]
+    database.connection.close()
 
 
 def test_parallel_branches_are_paired_whichever_ended_first(product, tmp_path):

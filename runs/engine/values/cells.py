@@ -67,6 +67,15 @@ class Cells:
             for item in self.items(self._parsed[items["pages"][page]], max(0, start - page * span), stop - page * span)
         ]
 
+    def leaves(self, items: Any) -> list[str]:
+        """The digest of each page of PAGE items, in order. A short list has none."""
+        if isinstance(items, list):
+            return []
+        if items["count"] <= PAGE * PAGE:
+            return list(items["pages"])
+        self.load(items["pages"])
+        return [leaf for page in items["pages"] for leaf in self.leaves(self._parsed[page]) or [page]]
+
     def load_all(self, cell: Cell) -> None:
         """Fetches everything under a cell with one query for each level."""
         level, seen = [cell], set[str]()

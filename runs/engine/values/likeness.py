@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Any
 
+from .cells import PAGE
 from .diff import Change
 from .reading import Value, same_json
+
+_Parts = list[tuple[str, Value | None, Value | None]]
 
 _BY_NATURE = {"Message": ("id",), "MessageChunk": ("id",), "Step": ("timing",), "Item": ("created_at", "updated_at")}
 
@@ -37,15 +40,36 @@ class Likeness:
         elif old.kind == "scalar":
             if not same_json(old.scalar, new.scalar) and not self._agree(old.scalar, new.scalar):
                 yield Change(path, old, new)
+        elif old.kind == "list":
+            yield from self._pages(old, new, path)
         else:
-            for key, was, now in _parts(old, new):
-                yield from self.differences(was, now, (*path, key)) if was and now else [Change((*path, key), was, now)]
+            yield from self._among(_fields(old, new), path)
+
+    def _pages(self, old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Change]:
+        pairs = dict(enumerate(zip(old.pages, new.pages, strict=False)))
+        for page, start in enumerate(range(0, max(old.size, new.size), PAGE)):
+            if (pair := pairs.get(page)) and (pair[0] == pair[1] or pair in self._alike):
+                continue
+            is_alike = True
+            for change in self._among(_items(old, new, start), path):
+                is_alike = False
+                yield change
+            if pair and is_alike:
+                self._alike.add(pair)
+
+    def _among(self, parts: _Parts, path: tuple[str, ...]) -> Iterator[Change]:
+        for key, was, now in parts:
+            yield from self.differences(was, now, (*path, key)) if was and now else [Change((*path, key), was, now)]
 
 
-def _parts(old: Value, new: Value) -> list[tuple[str, Value | None, Value | None]]:
-    if old.kind == "list":
-        pairs = zip_longest(old.entries(), new.entries(), fillvalue=("", None))
-        return [(left or right, was, now) for (left, was), (right, now) in pairs]
+def _items(old: Value, new: Value, start: int) -> _Parts:
+    sides = [side.entries(start, start + PAGE) if start < side.size else [] for side in (old, new)]
+    for side, entries in zip((old, new), sides, strict=True):
+        side.preload([value for _, value in entries])
+    return [(left or right, was, now) for (left, was), (right, now) in zip_longest(*sides, fillvalue=("", None))]
+
+
+def _fields(old: Value, new: Value) -> _Parts:
     before, after = dict(old.entries()), dict(new.entries())
     skipped = next((keys for ending, keys in _BY_NATURE.items() if old.type.endswith(ending)), ())
     skipped = skipped if {"content", "timing", "namespace"} & before.keys() else ()

@@ -65,6 +65,10 @@ class Value:
         pairs = [(str(key), cell) for key, cell in enumerate(items, start)] if self.kind == "list" else items
         return [(key, Value(cell, self._cells)) for key, cell in pairs]
 
+    @property
+    def pages(self) -> list[str]:
+        return self._cells.leaves(self._items)
+
     def preload(self, values: list[Value]) -> None:
         """Fetches the top of several values with one query."""
         self._cells.load(value.cell["#"] for value in values if isinstance(value.cell, dict))
