@@ -94,6 +94,8 @@ class Run(models.Model):
     store_view = JSONText(default=None, help_text="For a fork, the writes to the Store that it inherits.")
     store_seed = models.TextField(null=True, help_text="A cell: what the agent's code put in its Store on loading.")
 
+    imported = models.JSONField(null=True, help_text="Its source, and what it lacks: see runs.engine.importing.")
+
     head = models.IntegerField(null=True)
     output = models.TextField(null=True, help_text="A cell.")
     outcome = models.TextField(default="")
@@ -110,7 +112,7 @@ class Run(models.Model):
 
     @property
     def origin(self) -> str:
-        return "fork" if self.parent_id else "original"
+        return "import" if self.imported else "fork" if self.parent_id else "original"
 
     @property
     def is_strict(self) -> bool:
@@ -143,6 +145,7 @@ class Checkpoint(models.Model):
     gist = models.TextField()
     seconds = models.FloatField(null=True)
     store_mark = models.BigIntegerField(null=True, help_text="The last write to the Store before it.")
+    is_imported = models.BooleanField(db_default=False, help_text="Its step ran elsewhere, and was not recorded.")
     created_at = models.DateTimeField(db_default=Now())
 
     class Meta:
