@@ -72,6 +72,7 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
     event.target.closest("form:not(.choices)")?.requestSubmit();
   } else if (event.key === "Escape" && isTyping(event.target)) {
+    event.preventDefault(); // a search box would be emptied
     event.target.blur();
   } else if (event.key === "/" && !isTyping(event.target)) {
     event.preventDefault();
