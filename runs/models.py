@@ -146,6 +146,7 @@ class Checkpoint(models.Model):
     seconds = models.FloatField(null=True)
     store_mark = models.BigIntegerField(null=True, help_text="The last write to the Store before it.")
     is_imported = models.BooleanField(db_default=False, help_text="Its step ran elsewhere, and was not recorded.")
+    drawn = ArrayField(models.BigIntegerField(), null=True, help_text="In a fork, the ends of the step's new uuids.")
     created_at = models.DateTimeField(db_default=Now())
 
     class Meta:
@@ -174,6 +175,7 @@ class Call(models.Model):
     node = models.TextField()
     key = models.TextField()
     match = models.TextField(db_default="", help_text="A digest of what it asked, the same for an identical call.")
+    path = models.TextField(db_default="", help_text="Of its task among the others, the same in any run.")
     original = models.BigIntegerField(null=True, help_text="The call whose result it was given.")
     within = models.BigIntegerField(null=True, help_text="The tool call that made it.")
     code = models.TextField(db_default="", help_text="A digest of the tool's code.")

@@ -16,6 +16,7 @@ FLOW = """
 import datetime, operator, time, uuid
 from typing import Annotated, TypedDict
 from langchain_core.tools import tool
+from langgraph.config import get_store
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
@@ -31,10 +32,16 @@ def pay(amount: int) -> str:
         file.write(f"{amount} ")
     return f"paid {amount}"
 
+@tool
+def audit() -> None:
+    "Leaves no trace in the state."
+
 def tax(state):
     return {"price": state["price"] * 2, "notes": [f"{uuid.uuid4()} {datetime.datetime.now()}", time.time()]}
 
 def settle(state):
+    get_store().put(("bills",), str(uuid.uuid4()), {"state": "open"})
+    audit.invoke({})
     return {"notes": [interrupt("Sure?"), pay.invoke({"amount": state["price"]})], "seconds": 1.0}
 
 graph = StateGraph(State).add_sequence([tax, settle]).add_edge(START, "tax").compile()
@@ -63,8 +70,11 @@ def test_a_recording_with_edits_decisions_and_turns_is_a_test_of_todays_code(tmp
         changed = run.fork(run.before("settle", 1)).wait("waiting").answer("again").wait("waiting")
         assert "code has changed" in changed.questions()[0]["description"]
 
-    flow.write_text(FLOW.replace('"seconds": 1.0', '"seconds": 2.0'))
-    assert replay(run, data, "--ignore=/seconds")[0] == 0
+        flow.write_text(FLOW.replace('"seconds": 1.0', '"seconds": 2.0').replace("audit.invoke({})", ""))
+        assert "The recording calls audit(), and this step does not" in replay(run, data, "--ignore=/seconds")[1]
+        flow.write_text(FLOW.replace('"open"', '"shut"'))
+        assert "/bills/0/value/state" in replay(run, data)[1]
+
     flow.write_text(FLOW.replace("* 2", "* 3"))
     code, report = replay(run, data)
     assert code == 1 and all(part in report for part in ("step 2 (tax)", "/price", "recorded: 20", "now:      30"))

@@ -45,6 +45,34 @@ def test_each_recorded_call_is_used_once_and_the_nearest_ancestor_comes_first(ca
     assert later.output == first.output and ran(later) == []
 
 
+def test_a_fork_inside_a_tool_reuses_the_calls_inside_it(case):
+    run = case("replaying.delegating").wait("finished")
+    fork = run.fork(run.before("b")).wait("finished")
+    assert ran(fork) == [] and fork.output == run.output
+    assert with_result(run, 2, replace("", "edited")).wait("finished").output["trail"][1] == "edited"
+
+
+def test_identical_calls_side_by_side_each_get_their_own_result(case):
+    run = case("replaying.racing").wait("finished")
+    strict = run.fork(0, **STRICT).wait("finished")
+    assert strict.output == run.output and strict["departure"] is None
+
+
+@pytest.mark.parametrize(("config", "tool"), [({"user": "bob"}, "balance"), ({"bank": "south"}, "branch")])
+def test_a_tool_that_reads_other_settings_asks_first(case, config, tool):
+    run = case("replaying.balances", user="ann", bank="north").wait("finished")
+    fork = run.fork(0, config=config).wait("waiting")
+    assert [(it["kind"], it["tool"]) for it in fork.questions()] == [("unrecorded", tool)]
+    fork.do("cancel")
+
+
+def test_a_new_uuid_and_the_clock_make_no_other_call_but_another_time_does(case):
+    run = case("replaying.reminders", {"trail": [10]}).wait("finished")
+    paused = run.fork(1, paused=True).wait("paused").do("step").wait("paused")
+    assert sources(paused.fork(2).wait("finished")) == ["recorded"]  # its uuid is from another process
+    assert sources(run.fork(2, replace("/trail/0", 0)).wait("finished")) == ["live"]
+
+
 def test_a_call_that_failed_runs_again_unless_strict(case):
     run = case("replaying.stamps", {"trail": ["nobody"]}).wait("finished")
     assert "mail nobody" in ran(run.fork(0).wait("finished"))
@@ -72,7 +100,7 @@ def test_an_artifact_a_command_and_writes_to_the_store_replay_whole_under_new_id
         assert tool == "hand_over" or said(fork) == "{'price': Decimal('3.10')} {'price': 3}"
 
     edited = run.fork(1, replace("/messages/0/content", "edited")).wait("waiting")
-    assert edited.questions()[0]["kind"] == "unrecorded" and "reads the state" in edited.questions()[0]["description"]
+    assert edited.questions()[0]["kind"] == "unrecorded" and "reads state" in edited.questions()[0]["description"]
     assert edited.decide("approve").wait("finished").output["messages"][0]["content"] == "edited"
 
 

@@ -62,7 +62,7 @@ def _differing(lender: lending.Lender, stretch: testing.Stretch, options: testin
 def _report(replay: Run) -> str:
     found = replay.departure
     number, row = found["checkpoint"], timeline.checkpoints(replay).filter(number=found["checkpoint"]).first()
-    names = ", ".join(row.next if found["is_within"] else row.ran) if row else ""
+    names = ", ".join(dict.fromkeys(row.next if found["is_within"] else row.ran)) if row else ""
     step = " › ".join([*(row.scope if row else ()), names or "input"])
     lines = [f"Different at step {number + found['is_within']} ({step}). {found['reason']}"]
     if found["path"] is not None:

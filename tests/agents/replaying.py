@@ -8,13 +8,14 @@ import uuid
 from typing import Annotated
 
 from fakes import Chat
-from graph_shapes import chain, stamp
+from graph_shapes import Merged, chain, jitter, stamp
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.config import get_store
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode
-from langgraph.types import Command
+from langgraph.types import Command, Send
 
 
 @tool
@@ -105,3 +106,49 @@ def online(settings):
         return {"trail": [*state["trail"], str(get_store().get(("fetched",), str(settings["port"])).value)]}
 
     return chain("a", ("fetch", fetch), ("last", last))
+
+
+def delegating(settings):
+    inner = chain(*((name, lambda state: {"trail": [*state["trail"], roll.invoke({})]}) for name in "ab"))
+
+    @tool
+    def delegate() -> list:
+        """Runs a graph."""
+        return inner.invoke({"trail": []})["trail"]
+
+    return chain(("outer", lambda state: {"trail": [*delegate.invoke({}), roll.invoke({})]}))
+
+
+def balances(settings):
+    bank = settings["bank"]
+
+    @tool
+    def balance(config: RunnableConfig) -> str:
+        """Reads the config."""
+        return config["configurable"]["user"]
+
+    @tool
+    def branch() -> str:
+        """Reads what it closes over."""
+        return bank
+
+    return chain(("ask", lambda state: {"trail": [branch.invoke({}), balance.invoke({})]}))
+
+
+def reminders(settings):
+    """The trail has a number of hours."""
+
+    def remind(state):
+        due = datetime.datetime.now() + datetime.timedelta(hours=state["trail"][0])
+        return {"trail": [*state["trail"], stamp.invoke(f"{state['trail'][1]} {due}")]}
+
+    return chain(("draw", lambda state: {"trail": [*state["trail"], str(uuid.uuid4())]}), ("remind", remind))
+
+
+def racing(settings):
+    def work(name):
+        jitter()
+        return {"trail": [f"{name} {roll.invoke({})} {next(Chat().stream('left early')).text}"]}
+
+    builder = StateGraph(Merged).add_node(work)
+    return builder.add_conditional_edges(START, lambda state: [Send("work", name) for name in "wxyz"])

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import datetime
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,7 @@ class Verdict:
     reason: str
     who: str
     asked: str  # a cell: the value that was shown
+    asked_at: datetime.datetime
     was_begun: bool = False  # a process began what was approved, and neither ended it nor came to rest
 
     def refusal(self, what: str) -> str:

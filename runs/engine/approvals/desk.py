@@ -62,6 +62,7 @@ def verdicts_in(rows: list[Row]) -> list[Verdict] | None:
             row["reason"],
             row["decided_by"],
             row["value"],
+            row["created_at"],
             row["is_under_way"],
         )
         for row in rows

@@ -51,9 +51,11 @@ class Holds:
         asked: dict[str, Any] = {}
         for whole, rows in self._desk.stored(task, f"{name} ").items():
             if found := re.match(rf"{re.escape(name)} \w{{32}} \d+", whole):
-                asked.setdefault(found[0], rows[0]["value"])
+                asked.setdefault(found[0], rows[0])
         unspent = [] if key in asked else [it for it in asked if not is_spent(it)]
-        alike = (it for it in unspent if chance.is_all_that_differs(self._json(asked[it]), now))
+        alike = (
+            it for it in unspent if chance.Then(asked[it]["created_at"]).is_alike(self._json(asked[it]["value"]), now)
+        )
         return next((it for it in itertools.chain(alike, [key]) if self._activity.claim(task, it)), key)
 
     def ask(self, task: Task, ask: Ask, key: str = "", apply: Callable[[Any], Any] | None = None) -> Verdict:
@@ -74,7 +76,7 @@ class Holds:
                 return verdict
             wanted = verdict.value if verdict.decision == "edit" else self._json(verdict.asked)
             now = self._database.look(ask.value)
-            if verdict.decision == "approve" and not chance.is_all_that_differs(wanted, now):
+            if verdict.decision == "approve" and not chance.Then(verdict.asked_at).is_alike(wanted, now):
                 ask = replace(ask, description=_CHANGED)
             elif verdict.decision == "approve" and same_json(wanted, self._database.look(given)):
                 return replace(verdict, value=given)

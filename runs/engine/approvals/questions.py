@@ -111,7 +111,9 @@ class Questions:
             for key, rows in groups.items()
         }
         same = [key for key in groups if json.dumps(then[key]) == json.dumps(now)]
-        return task.claim_question([*same, *(key for key in groups if chance.is_all_that_differs(then[key], now))])
+        return task.claim_question(
+            [*same, *(key for key in groups if chance.Then(groups[key][0]["created_at"]).is_alike(then[key], now))]
+        )
 
     def _typed(self, ask: Ask, verdict: Verdict) -> Verdict:
         try:

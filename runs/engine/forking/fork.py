@@ -142,7 +142,7 @@ class Fork:
 
     def _add_row(self, run: RunRow, summary: str) -> None:
         edited = self.edited
-        copied = {column: value for column, value in self.row.items() if column not in ("id", "created_at")}
+        copied = {column: value for column, value in self.row.items() if column not in ("id", "created_at", "drawn")}
         changed = {
             "run_id": run.id,
             "state": edited.state,

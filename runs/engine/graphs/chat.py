@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +24,7 @@ from ..approvals import payloads, tools
 from ..recording import usage
 from ..recording.activity import Task
 from ..recording.calls import Call
-from ..recording.requests import Request
+from ..recording.requests import Request, tuning_of
 from ..recording.session import Session
 from ..replay import code
 
@@ -103,11 +104,13 @@ def _stream(original: Any) -> Any:
         request = _model_request(here[0], model, model._convert_input(input).to_messages(), stop, kwargs)
         with here[0].calls.making(here[1], request) as call:
             if call.answered:
-                yield _as_chunk(call.result)
+                with suppress(GeneratorExit):
+                    yield _as_chunk(call.result)
                 return
             seen: list[AIMessageChunk] = []
-            for chunk in chunks:
-                yield _note(call, seen, chunk)
+            with suppress(GeneratorExit):  # what a node read before it stopped reading is the reply
+                for chunk in chunks:
+                    yield _note(call, seen, chunk)
             _finish_stream(call, seen)
 
     return stream
@@ -125,11 +128,13 @@ def _astream(original: Any) -> Any:
         request = _model_request(here[0], model, model._convert_input(input).to_messages(), stop, kwargs)
         with await here[0].calls.making_later(here[1], request) as call:
             if call.answered:
-                yield _as_chunk(call.result)
+                with suppress(GeneratorExit):
+                    yield _as_chunk(call.result)
                 return
             seen: list[AIMessageChunk] = []
-            async for chunk in chunks:
-                yield _note(call, seen, chunk)
+            with suppress(GeneratorExit):
+                async for chunk in chunks:
+                    yield _note(call, seen, chunk)
             _finish_stream(call, seen)
 
     return stream
@@ -164,7 +169,7 @@ def _arun_tool(original: Any) -> Any:
 def _model_request(session: Session, model: Any, messages: list[BaseMessage], stop: Any, kwargs: Any) -> Request:
     named = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
     name = next((name for name in named if isinstance(name, str)), type(model).__name__)
-    options = session.database.look({**({"stop": stop} if stop else {}), **kwargs})
+    options = session.database.look({**tuning_of(vars(model)), **({"stop": stop} if stop else {}), **kwargs})
     said = [(message.type, message.content, getattr(message, "tool_calls", None)) for message in messages]
     content = {"messages": list(messages), "options": options}
     return Request(
@@ -201,13 +206,11 @@ def _tool_request(tool: Any, tool_input: Any, kwargs: Any) -> Request:
 
 
 def _given(tool: Any, injected: dict[str, Any]) -> dict[str, Any]:
-    """Of a runtime, only the parts that the tool's code names."""
+    """A runtime's state only if the tool's code names it."""
     given = {}
     for name, value in injected.items():
         if hasattr(value, "tool_call_id") and hasattr(value, "state"):
-            given.update(
-                {f"{name}.{part}": getattr(value, part) for part in ("state", "context") if part in code.names_in(tool)}
-            )
+            given.update({"state": value.state} if "state" in code.names_in(tool) else {})
         elif name not in FILTERED_ARGS and not isinstance(value, BaseStore):
             given[f"{name} injected"] = value
     return given

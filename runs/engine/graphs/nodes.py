@@ -47,6 +47,7 @@ def _recorded(session: Session, task: Task, running: RunningTask) -> Change | No
     if (found := writes.of_task(session.database, str(session.run.parent), start, running.path)) is None:
         return None
     session.calls.write_again(found.store)
+    session.recording.pass_over(found.task)
     session.output.log("note", f"{running.name} is held, so it did not run. Its recorded writes stand in.")
     return Change(running.input, writes=found.channels)
 

@@ -103,6 +103,7 @@ class Watcher:
         assert scope
         is_unrecorded = caller is not None and (not running.is_call or caller.is_unrecorded)
         task = Task(running.id, running.namespace, running.name, scope, caller, running.answers, is_unrecorded)
+        task.path = digest(ascii([task.around and task.around.path, running.path]).encode())[:12]
         with session.activity.running(task):
             session.output.began()
             try:

@@ -58,6 +58,7 @@ class Task:
     caller: Task | None
     answers: Callable[[], list[Any]]
     is_unrecorded: bool = False  # in a graph without checkpoints, whose tasks get new ids each time that it runs
+    path: str = ""  # tells it from the tasks beside it, in any run
     claimed: set[int] = field(default_factory=set)
     taken_inputs: set[tuple[str, str]] = field(default_factory=set)  # of slots given to a call with another input
     recorded_slots: list[Slot] | None = None

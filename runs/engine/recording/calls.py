@@ -164,6 +164,7 @@ class Calls:
                 step=task.scope.step,
                 task=task.place,
                 node=storable(task.name),
+                path=task.path,
                 within=INSIDE.get()[-1].row if INSIDE.get() else None,
                 kind=request.kind,
                 provider=storable(request.provider),

@@ -9,7 +9,9 @@ from typing import Any
 from ..approvals import tools
 from ..approvals.asks import DECISIONS, Ask, Verdict
 from ..approvals.holds import Holds
-from ..replay.following import Departure, Follower
+from ..replay import code
+from ..replay.departures import Departure
+from ..replay.following import Follower
 from ..replay.planning import NEW, Plan, Planner
 from ..values.blobs import digest
 from .activity import Task
@@ -48,12 +50,16 @@ class Attempt:
 
 
 class Clearing:
-    def __init__(self, recorder: Recorder, journal: Journal, holds: Holds, follower: Follower) -> None:
-        self._database, self._run, self._planner = recorder.database, recorder.run, Planner(recorder)
+    def __init__(
+        self, recorder: Recorder, journal: Journal, holds: Holds, follower: Follower, planner: Planner
+    ) -> None:
+        self._database, self._run, self._planner = recorder.database, recorder.run, planner
         self._journal, self._holds, self._follower = journal, holds, follower
 
     def attempt(self, task: Task, request: Request) -> Attempt:
         """It never waits, so calls that start together are numbered in their order."""
+        settings = code.settings_of(request.tool, self._run.config, self._run.context)
+        request = replace(request, given={**request.given, **settings})
         match = self._match(request, request.identity)
         key = self._holds.key(task, request.name, [match, request.given.get("id")])
         if journalled := self._journal.take(task, key, request.content, request.is_exact):

@@ -6,6 +6,7 @@ the node had finished are answered from here, with their result or their error, 
 
 from __future__ import annotations
 
+import datetime
 import threading
 from collections import defaultdict
 from collections.abc import Callable
@@ -50,6 +51,7 @@ class Recorded:
     given: str | None
     stored: str | None
     is_whole: bool
+    created_at: datetime.datetime
 
     @classmethod
     def of(cls, row: Row) -> Recorded:
@@ -105,7 +107,11 @@ class Journal:
             found = self._finished.get(task.place, {}).get(key)
             if found is None and not is_exact and (others := self._unused(task, key, self._answers_of(task))):
                 now = self._database.look(content)
-                alike = (it for it in others if chance.is_all_that_differs(self._database.read(it.request).json(), now))
+                alike = (
+                    it
+                    for it in others
+                    if chance.Then(it.created_at).is_alike(self._database.read(it.request).json(), now)
+                )
                 found = next(alike, None) or (others[0] if self.slots_ahead(task) else None)
             if found:
                 self._used.add((task.place, found.key))

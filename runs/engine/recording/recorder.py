@@ -48,7 +48,6 @@ class RunRow:
     store_view: list[list[Any]] | None
     policy: Policy
     replay: Choices
-    created: float
 
     @classmethod
     def read(cls, database: Database, run: str) -> RunRow:
@@ -73,7 +72,6 @@ class RunRow:
             view,
             policy,
             Choices.of(json.loads(row["replay"])),
-            row["created_at"].timestamp(),
         )
 
 

@@ -13,7 +13,11 @@ from ..approvals.questions import Questions
 from ..errors import InvalidError
 from ..replay import network
 from ..replay.decisions import Decisions
-from ..replay.following import Departure, Follower
+from ..replay.departures import Departure
+from ..replay.following import Follower
+from ..replay.lineage import Lineage
+from ..replay.planning import Planner
+from ..replay.recording import Recording
 from ..text import one_line, storable
 from . import failures
 from .activity import Activity, Task
@@ -35,14 +39,19 @@ class Session:
         self.activity = Activity()
         self.output = Output(recorder, self.activity)
         self.gate = Gate(recorder, self.activity, park)
-        self.follower = Follower(recorder, lambda note: self._stop(status="cancelled", note=note))
+        lineage = Lineage(recorder)
+        self.recording = Recording(recorder, lineage)
+        self.follower = Follower(
+            recorder, lineage, self.recording, lambda note: self._stop(status="cancelled", note=note)
+        )
         self.saver = RunSaver(recorder, self.output, self.gate, self.follower)
         self.journal = Journal(recorder, self.saver.slots_of)
         self.desk = Desk(recorder, self.gate)
         self.holds = Holds(self.database, self.activity, self.desk)
         self.questions = Questions(recorder, self.desk)
+        planner = Planner(recorder, lineage, self.recording)
         self.calls = Calls(
-            recorder, self.gate, self.output, Clearing(recorder, self.journal, self.holds, self.follower)
+            recorder, self.gate, self.output, Clearing(recorder, self.journal, self.holds, self.follower, planner)
         )
         self.fork_scope = self._unentered_fork_scope()
         self.was_interrupted = False  # after which LangGraph counts its recursion limit anew

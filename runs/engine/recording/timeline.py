@@ -15,7 +15,7 @@ from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMet
 from .. import notices
 from ..replay.following import Follower
 from ..text import storable
-from . import marks
+from . import chance, marks
 from .activity import Scope
 from .gate import COMPILED_BREAKPOINT, Gate, stop_due
 from .marks import Mark, Slot
@@ -114,6 +114,7 @@ class RunSaver(CellSaver):
             gist=storable(snapshot.gist),
             seconds=snapshot.seconds,
             store_mark=self.store_mark(),
+            drawn=chance.take_drawn() if self._recorder.run.parent else None,
         )
         seconds = (snapshot.seconds or 0) if scope.task is None else 0
         due = turned or stop_due(mark.next, wishes)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import dis
 import functools
 import inspect
+import json
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +23,18 @@ def digest_of(tool: Any) -> str:
 
 def names_in(tool: Any) -> set[str]:
     return {name for function in _bodies(tool) for name in _read(function)[1]}
+
+
+def settings_of(tool: Any, config: Any, context: Any) -> dict[str, str]:
+    """Digests of what else its result may follow from: those of the two that it names, and the text it closes over."""
+    names, found = names_in(tool), dict[str, Any]()
+    if names & {"config", "configurable", "get_config"}:
+        found["config"] = config.get("configurable")
+    if "context" in names:
+        found["context"] = context
+    for function in _bodies(tool):
+        found.update(_closed_over(function))
+    return {name: digest(json.dumps(value, sort_keys=True).encode()) for name, value in found.items() if value}
 
 
 def _bodies(tool: Any) -> list[types.FunctionType]:
@@ -47,11 +62,26 @@ def _read(body: types.FunctionType) -> tuple[str, frozenset[str]]:
         for code in _nested(function.__code__):
             constants = [_constant(it) for it in code.co_consts if it is not function.__doc__ or it is None]
             parts.append((code.co_code, code.co_names, constants))
-            names |= {*code.co_names, *(it for it in code.co_consts if isinstance(it, str))}
+            names |= {*code.co_names, *code.co_varnames, *(it for it in code.co_consts if isinstance(it, str))}
             called = (_function(function.__globals__.get(name)) for name in code.co_names)
             functions += [it for it in called if it and it.__globals__ is body.__globals__ and it not in functions]
         parts.append((b"", (), [*map(_constant, function.__defaults__ or ())]))
     return digest(ascii(parts).encode()), frozenset(names)
+
+
+def _closed_over(function: types.FunctionType) -> dict[str, str]:
+    """Less what it assigns itself, which is its own state."""
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # the cell is still empty
+            if type(cell.cell_contents) is str and ("STORE_DEREF", name) not in _operations(function.__code__):
+                found[f"closure {name}"] = cell.cell_contents
+    return found
+
+
+@functools.lru_cache(maxsize=1024)
+def _operations(code: types.CodeType) -> set[tuple[str, Any]]:
+    return {(it.opname, it.argrepr) for it in dis.get_instructions(code)}
 
 
 def _nested(code: types.CodeType) -> Iterator[types.CodeType]:

@@ -8,7 +8,8 @@ from ..approvals.asks import Ask
 from ..recording.activity import Task
 from ..recording.database import Row
 from ..recording.recorder import Recorder
-from .following import Departure, Follower
+from .departures import Departure
+from .following import Follower
 
 _DECIDED = """
 select * from runs_approval where run_id = %s and status = 'decided' order by created_at, position
@@ -35,8 +36,6 @@ class Decisions:
                 self._unused.remove(found)
                 return {name: found[name] for name in _COPIED}
         change = self._follower.difference(named[0]["value"], value) if named else None
-        what = ask.tool or f"a {ask.kind}" if ask.kind != "code" else "code"
-        self._follower.leave(
-            task.scope.number, Departure(f"It asks about {what}, and the recording has no such decision.", change)
-        )
+        what = f"for a decision on {ask.tool or 'its ' + ask.kind}" if ask.kind != "question" else "a question"
+        self._follower.leave(task.scope.number, Departure(f"It asks {what} that the recording did not.", change))
         raise AssertionError

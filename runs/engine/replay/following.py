@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import datetime
 import json
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from .. import pointers
-from ..recording import chance
 from ..recording.database import Row
 from ..recording.recorder import Recorder
 from ..text import storable
@@ -18,9 +15,16 @@ from ..values.cells import Cells
 from ..values.diff import Change
 from ..values.likeness import Likeness
 from ..values.reading import Value
+from .departures import Departure
+from .lineage import Lineage
+from .omissions import Omissions
+from .recording import Recording
 
 LONGEST_VALUE = 20_000
-_COLUMNS = "number, run_id::text as run, namespace, checkpoint_id, scope, ran, next, state, unedited, row.created_at"
+_COLUMNS = (
+    "number, run_id::text as run, namespace, checkpoint_id, scope, ran, next, state, unedited, store_mark,"
+    " row.created_at"
+)
 _TIMELINE = f"""
 select {_COLUMNS} from unnest(%s::uuid[], %s::int[], %s::int[]) as span(run, first, last)
 join runs_checkpoint as row on run_id = span.run and number between greatest(span.first, %s) and span.last
@@ -28,16 +32,12 @@ order by number
 """
 
 
-@dataclass(frozen=True)
-class Departure:
-    reason: str
-    change: Change | None = None
-
-
 class Follower:
     """Steps that run side by side may end in any order, so a row is sought among all those of its top-level step."""
 
-    def __init__(self, recorder: Recorder, stop: Callable[[str], NoReturn]) -> None:
+    def __init__(
+        self, recorder: Recorder, lineage: Lineage, recording: Recording, stop: Callable[[str], NoReturn]
+    ) -> None:
         self._recorder, self._database, self._run, self._stop = recorder, recorder.database, recorder.run, stop
         self._lock = threading.RLock()
         self._cells, self._likeness = Cells(self._database.blobs.fetch), Likeness(self._agree)
@@ -46,7 +46,8 @@ class Follower:
         self._read_to = self._run.forked_at or 0
         self._at: dict[str, Row] = {}  # the recorded row that each of the replay's scopes stands at
         self._edits: set[str] = set()
-        self._day: datetime.date | None = None
+        self._lineage, self._omissions = lineage, Omissions(recorder, recording)
+        self._last: Row | None = None  # the recorded row that was compared last
         self._is_catching_up = False
         self.has_left = False
         self._has_arrived = False
@@ -125,7 +126,10 @@ class Follower:
             tried = [] if self.has_left else fitting
             recorded = next((it for it in tried if self._compared(it, row) is None), None)
             departure = self._compared(fitting[0], row) if tried and recorded is None else None
+            if recorded and not row["namespace"] and self._run.replay.is_test and not self._is_catching_up:
+                departure = self._omissions.before(recorded, self._at.get(""), row, self.difference)
             self._take(recorded or fitting[0], row)
+            self._last = None
             return departure
 
     def _fitting(self, row: Row) -> list[Row]:
@@ -159,7 +163,7 @@ class Follower:
         return Departure(f"The recording has no step {_names(row['ran'])} here.{failure}")
 
     def _compared(self, recorded: Row, row: Row) -> Departure | None:
-        self._day = recorded["created_at"].astimezone().date()
+        self._last = recorded
         if sorted(recorded["ran"]) != sorted(row["ran"]):
             return Departure(f"{_names(row['ran'])} ran, where the recording has {_names(recorded['ran'])}.")
         if change := self.difference(recorded["state"], row["state"]):
@@ -169,9 +173,9 @@ class Follower:
         return None
 
     def _agree(self, old: Any, new: Any) -> bool:
-        if self._is_catching_up:  # an earlier process drew these, and found them alike
-            chance.remember(old, new)
-        return chance.is_all_that_differs(old, new, self._run.created, self._day)
+        """Within a step, the recording's value is from before its next row."""
+        row = self._last or next(iter(self._pending), None) or self._at.get("")
+        return bool(row and self._lineage.then(row["run"], row["created_at"], any_day=True).is_alike(old, new))
 
     def _is_ignored(self, change: Change) -> bool:
         patterns = map(pointers.split, self._run.replay.ignore)
@@ -202,7 +206,7 @@ def _name_of(change: Change) -> str:
 
 
 def _names(nodes: list[str]) -> str:
-    return ", ".join(nodes) or "nothing"
+    return ", ".join(dict.fromkeys(nodes)) or "nothing"
 
 
 def _bounded(data: Any) -> Any:

@@ -9,23 +9,25 @@ from typing import Any
 
 from ..recording import chance
 from ..recording.database import Database
+from ..recording.journal import Recorded
 from ..recording.requests import Request
 from ..text import storable
 from . import ids
+from .lineage import Lineage
 from .recording import Entry, Recording
 
 MOST_PROMPTS_TRIED = 16
 
 
 class Matcher:
-    def __init__(self, database: Database, recording: Recording, since: float) -> None:
-        self._database, self._recording, self._since = database, recording, since
-        self._asked: dict[int, tuple[Any, datetime.date]] = {}
+    def __init__(self, database: Database, recording: Recording, lineage: Lineage) -> None:
+        self._database, self._recording, self._lineage = database, recording, lineage
+        self._asked: dict[int, tuple[Any, datetime.datetime]] = {}
 
     def by_key(self, request: Request, key: str) -> list[Entry]:
         """Those that asked the same, whatever a person then made of it."""
         asked = key.rpartition(" ")[0]
-        return list(itertools.islice((it for it in self._named(request) if it.key.rpartition(" ")[0] == asked), 1))
+        return [it for it in self._named(request) if it.key.rpartition(" ")[0] == asked]
 
     def alike(self, request: Request, is_strict: bool) -> list[Entry]:
         """Those that differ only by a uuid or the clock and, for a strict call, by today's date."""
@@ -34,11 +36,7 @@ class Matcher:
             return []
         entries = itertools.islice(self._named(request), MOST_PROMPTS_TRIED if request.kind == "model" else None)
         recorded = ((entry, *self.recorded(entry)) for entry in entries)
-        return [
-            entry
-            for entry, then, day in recorded
-            if chance.is_all_that_differs(then, now, self._since, day if is_strict else None)
-        ]
+        return [entry for entry, old, at in recorded if self._lineage.then(entry.run, at, is_strict).is_alike(old, now)]
 
     def nearest(self, request: Request) -> Entry | None:
         return next(self._named(request), None)
@@ -46,23 +44,24 @@ class Matcher:
     def said(self, request: Request) -> Any:
         return _essence(request.kind, self._database.look(request.content))
 
-    def recorded(self, entry: Entry) -> tuple[Any, datetime.date]:
+    def recorded(self, entry: Entry) -> tuple[Any, datetime.datetime]:
         if entry.id not in self._asked:
             row = self._database.rows("select kind, request, created_at from runs_call where id = %s", entry.id)[0]
             asked = _essence(row["kind"], self._database.read(row["request"]).json())
             if row["kind"] == "model":  # prompts are too large to keep
-                return asked, row["created_at"].astimezone().date()
-            self._asked[entry.id] = asked, row["created_at"].astimezone().date()
+                return asked, row["created_at"]
+            self._asked[entry.id] = asked, row["created_at"]
         return self._asked[entry.id]
 
-    def new_ids(self, recorded: str | None, request: Request) -> dict[str, str] | None:
+    def new_ids(self, entry: Entry, recorded: Recorded, request: Request) -> dict[str, str] | None:
         """By the recorded ones. None if the tool was given something else besides its arguments."""
         old_ids, new_ids = list[Any](), list[Any]()
-        then = self._database.read(recorded).json() if recorded else {}
+        then = self._database.read(recorded.given).json() if recorded.given else {}
         now = self._database.look(request.given)
         old_ids.append(then.pop("id", None))
         new_ids.append(now.pop("id", None))
-        if not chance.is_all_that_differs(ids.taken_out(then, old_ids), ids.taken_out(now, new_ids), self._since):
+        old, new = ids.taken_out(then, old_ids), ids.taken_out(now, new_ids)
+        if old != new and not self._lineage.then(entry.run, recorded.created_at).is_alike(old, new):
             return None
         pairs = zip(old_ids, new_ids, strict=False)
         return {old: new for old, new in pairs if isinstance(old, str) and isinstance(new, str) and old != new}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,12 +13,13 @@ from ..recording.marks import Slot
 from ..recording.recorder import Recorder
 from ..recording.requests import Request
 from . import code, ids
+from .lineage import Lineage
 from .matching import Matcher
 from .recording import Entry, Recording
 
 NEW = "The recording has no such call."
 _CHANGED = "This tool's code has changed since the same call was recorded."
-_OTHER_STATE = "The same call was recorded, but the tool also reads the state or the context, and that differs now."
+_OTHER_STATE = "The same call was recorded, but the tool also reads state or settings that differ now."
 _NOT_WHOLE = "The same call was recorded, but its result cannot be restored."
 
 _QUESTIONS = """
@@ -48,21 +48,20 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, recorder: Recorder) -> None:
-        self._database, self._choices = recorder.database, recorder.run.replay
-        self._recording = Recording(recorder)
-        self.matcher = Matcher(self._database, self._recording, recorder.run.created)
-        self._lock = threading.RLock()
+    def __init__(self, recorder: Recorder, lineage: Lineage, recording: Recording) -> None:
+        self._database, self._choices, self._held = recorder.database, recorder.run.replay, recorder.run.policy.tools
+        self._recording, self._lock = recording, recording.lock
+        self.matcher = Matcher(self._database, recording, lineage)
 
     def plan(self, task: Task, request: Request, key: str, match: str, slots: list[Slot], is_held: bool) -> Plan:
         """It takes the recorded call that it names. `slots` are the graphs that the task must get back into."""
         mode, answer = self._choices.mode(request.kind, request.name), self._choices.answer
         if not request.is_reusable or any(key in slot.calls for slot in slots) or (answer and match in answer.around):
-            return Plan(may_connect=False)
+            return self._entering(request, match)
         with self._lock:
             found = self._candidates(task, request, key, match, mode) if answer or mode in ("reuse", "strict") else []
             if all(entry.match != match for entry in found) and _leads_into(request, slots):
-                return Plan(may_connect=False)
+                return self._entering(request, match)
             if found and (fixed := self._for_the_answer(found[0], request)):
                 return fixed
             if isinstance(mode, dict):
@@ -77,13 +76,21 @@ class Planner:
             with self._lock:
                 self._recording.give_back(plan.recorded.original)
 
+    def _entering(self, request: Request, match: str) -> Plan:
+        """The call is made for the sake of what is inside it."""
+        if self._choices.is_test:
+            with self._lock:
+                if entry := next(iter(self._recording.identical(match)), None) or self.matcher.nearest(request):
+                    self._recording.use(entry.original, is_whole=False)
+        return Plan(may_connect=False)
+
     def _candidates(self, task: Task, request: Request, key: str, match: str, mode: Any) -> list[Entry]:
         found = self._recording.identical(match)
-        if self._choices.is_test and request.kind == "tool":
+        if self._choices.is_test and request.kind == "tool" and (request.name in self._held or not found):
             found = self.matcher.by_key(request, key) or found
         found = found or self.matcher.alike(request, mode == "strict")
         # Of identical calls that run side by side, each gets its own.
-        return sorted(found, key=lambda it: (it.rank[:2], it.node != task.name, _asked(it.key) != _asked(key)))
+        return sorted(found, key=lambda it: (it.rank[:2], _asked(it.key) != _asked(key), it.path != task.path))
 
     def _is_usable(self, entry: Entry, mode: str, is_held: bool) -> bool:
         """To approve a held call is to want it made, so what stood in for it before will not do."""
@@ -104,13 +111,13 @@ class Planner:
             return Plan(recorded, stub=(self._database.decode(answer.result),), is_fixed=True)
         if entry.original == answer.original:
             recorded = replace(recorded, source="stub", status="finished", result=answer.result, raised=None, error="")
-        return replace(self._taken(recorded, self.matcher.new_ids(recorded.given, request) or {}), is_fixed=True)
+        return replace(self._taken(recorded, self.matcher.new_ids(entry, recorded, request) or {}), is_fixed=True)
 
     def _reusing(self, entry: Entry, request: Request, mode: str) -> Plan:
         recorded, is_test = self._read(entry), self._choices.is_test
         if mode == "reuse" and recorded.source != "stub" and recorded.code != code.digest_of(request.tool):
             return Plan(doubt=_CHANGED)
-        new_ids = self.matcher.new_ids(recorded.given, request)
+        new_ids = self.matcher.new_ids(entry, recorded, request)
         if new_ids is None and not is_test:
             return Plan(doubt=_OTHER_STATE)
         try:

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
 
 from ..recording.database import Row
 from ..recording.recorder import Recorder
+from .lineage import Ancestor, Lineage
 
 _COLUMNS = (
-    "id, coalesce(original, id) as original, within, run_id::text as run, head, task, node, kind, name, key, match,"
-    " status, source"
+    "id, coalesce(original, id) as original, within, run_id::text as run, head, task, path, kind, name, key, match,"
+    " status, source, gist"
 )
-_ANCESTORS = """
-with recursive line as (
-    select parent_id, forked_at, 0 as depth from runs_run where id = %s
-    union all
-    select run.parent_id, run.forked_at, depth + 1 from runs_run as run join line on run.id = line.parent_id
-)
-select parent_id::text as run, forked_at from line where parent_id is not null order by depth
-"""
 
 
 @dataclass(frozen=True)
@@ -30,7 +23,10 @@ class Entry:
     id: int
     original: int  # the call that was really made, of which this row may be a copy
     run: str
-    node: str
+    head: int
+    task: str
+    path: str
+    gist: str
     key: str
     match: str
     status: str
@@ -38,19 +34,13 @@ class Entry:
     rank: tuple[int, int, int]
 
 
-@dataclass(frozen=True)
-class _Ancestor:
-    depth: int
-    first: int  # its calls from this checkpoint on are not in the fork's past
-    last: float  # those before this one are on the parent's timeline
-
-
 class Recording:
     """The parent's timeline comes first, in its order, and then what other ancestors did instead, nearest first."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, lineage: Lineage) -> None:
         self._database, self._run = recorder.database, recorder.run
-        self._ancestors: dict[str, _Ancestor] = {}
+        self._lineage, self.lock = lineage, threading.RLock()
+        self._ancestors: dict[str, Ancestor] = {}
         self._by_match: dict[str, list[Entry]] = defaultdict(list)
         self._by_name: dict[tuple[str, str], list[Entry]] = defaultdict(list)
         self._inner: dict[int, list[int]] = defaultdict(list)
@@ -64,10 +54,22 @@ class Recording:
     def named(self, kind: str, name: str) -> Iterator[Entry]:
         return (entry for entry in self._by_name[kind, name] if entry.original not in self._used)
 
-    def use(self, original: int) -> None:
+    def unused_tools(self) -> list[Entry]:
+        self._read()
+        entries = (it for (kind, _), named in self._by_name.items() if kind == "tool" for it in named)
+        return [it for it in entries if it.original not in self._used]
+
+    def use(self, original: int, is_whole: bool = True) -> None:
+        """A call that is entered again leaves the calls inside it to be used."""
         self._used.add(original)
-        for inner in self._inner.get(original, ()):
+        for inner in self._inner.get(original, ()) if is_whole else ():
             self.use(inner)
+
+    def pass_over(self, task: str) -> None:
+        """Uses up the calls of a task that does not run again."""
+        with self.lock:
+            self._read()
+            self._used.update(it.original for named in self._by_name.values() for it in named if task in it.task)
 
     def give_back(self, original: int) -> None:
         self._used.discard(original)
@@ -78,7 +80,7 @@ class Recording:
         """An ancestor may still be going, so each look takes in what it has done since."""
         is_first = not self._ancestors
         if is_first:
-            self._ancestors = self._line()
+            self._ancestors = self._lineage.ancestors
         rows = self._database.rows(
             f"select {_COLUMNS} from runs_call where run_id = any(%s) and (id > %s or id = any(%s)) order by id",
             list(self._ancestors),
@@ -91,14 +93,6 @@ class Recording:
         if is_first:
             self._use_up(past)
 
-    def _line(self) -> dict[str, _Ancestor]:
-        line = self._database.rows(_ANCESTORS, self._run.id)
-        cuts = [row["forked_at"] for row in line]
-        return {
-            row["run"]: _Ancestor(depth, min(cuts[: depth + 1]), min(cuts[1 : depth + 1], default=float("inf")))
-            for depth, row in enumerate(line)
-        }
-
     def _add(self, row: Row) -> bool:
         """False if the call is in the fork's past."""
         ancestor = self._ancestors[row["run"]]
@@ -106,8 +100,7 @@ class Recording:
         if row["head"] < ancestor.first or is_settled or row["id"] in self._run.journal:
             return False
         rank = (0, -ancestor.depth, row["id"]) if row["head"] < ancestor.last else (1, ancestor.depth, row["id"])
-        values: Any = [row[name] for name in ("id", "original", "run", "node", "key", "match", "status", "source")]
-        entry = Entry(*values, rank)  # type: ignore[call-arg]
+        entry = Entry(**{it.name: row[it.name] for it in fields(Entry) if it.name != "rank"}, rank=rank)
         for entries in (self._by_match[entry.match], self._by_name[row["kind"], row["name"]]):
             entries.append(entry)
             if len(entries) > 1 and entries[-2].rank > rank:
@@ -126,4 +119,5 @@ class Recording:
             beyond = (it for it in self._by_match[row["match"]] if self._ancestors[it.run].depth > depth)
             same = next((it.original for it in beyond if it.original not in self._used), None)
             is_live = row["source"] == "live" and row["status"] == "finished"
-            self.use(same if same and is_live else row["original"])
+            may_be_entered = row["source"] == "live" and row["id"] not in self._run.journal
+            self.use(same if same and is_live else row["original"], is_whole=not may_be_entered)

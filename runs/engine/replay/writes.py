@@ -18,6 +18,7 @@ _STORE = "select place, value, index from runs_storewrite where run = %s and str
 
 @dataclass(frozen=True)
 class Writes:
+    task: str  # the recorded task's id
     channels: list[tuple[str, Any]]
     store: list[list[Any]]  # the place, the value and the index of each
 
@@ -32,6 +33,7 @@ def of_task(database: Database, parent: str, start: Row, path: str) -> Writes | 
         if results and not any(row["channel"] == internals.CONTROL_WRITES[0] for row in own):
             stored = database.rows(_STORE, thread, own[0]["task_id"])
             return Writes(
+                own[0]["task_id"],
                 [(row["channel"], database.decode(bytes(row["blob"]).decode())) for row in results],
                 [[it["place"], it["value"] and database.decode(it["value"]), json.loads(it["index"])] for it in stored],
             )

@@ -20,7 +20,7 @@ from smolagents.models import (
 from ..approvals import payloads
 from ..recording import usage
 from ..recording.calls import Call
-from ..recording.requests import Request
+from ..recording.requests import Request, tuning_of
 from ..recording.session import Session
 from .snapshots import lean_message
 
@@ -126,7 +126,9 @@ def _model_call(model: Any, messages: Any, args: Any, kwargs: dict[str, Any]) ->
     if not here or isinstance(_CALLEE.get(), type(model)):
         return None
     session, task = here
+    own = getattr(model, "kwargs", None)
     options = {key: value for key, value in kwargs.items() if value is not None}
+    options.update(tuning_of(own) if isinstance(own, dict) else {})
     if tools := options.pop("tools_to_call_from", None):
         options["tools"] = [{"name": it.name, "description": it.description, "inputs": it.inputs} for it in tools]
     said = [lean_message(message) if isinstance(message, ChatMessage) else message for message in messages]
