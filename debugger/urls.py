@@ -2,7 +2,19 @@ from django.urls import include, path, re_path
 
 from debugger import health
 from debugger.api import routes
-from debugger.pages import agents, approvals, compare, errors, experiments, finding, forks, listing, run, values
+from debugger.pages import (
+    agents,
+    approvals,
+    compare,
+    errors,
+    experiments,
+    exports,
+    finding,
+    forks,
+    listing,
+    run,
+    values,
+)
 
 urlpatterns = [
     path("", listing.page, name="runs"),
@@ -20,6 +32,7 @@ urlpatterns = [
     path("runs/<uuid:key>/name/", finding.rename, name="rename"),
     path("runs/<uuid:key>/note/", finding.write_note, name="note"),
     path("runs/<uuid:key>/continue/", run.take_another_turn, name="continue"),
+    path("runs/<uuid:key>/export/", exports.download, name="export-run"),
     path("runs/<uuid:key>/delete/", run.delete, name="delete"),
     path("runs/<uuid:key>/steer/<slug:verb>/", run.steer, name="steer"),
     path("runs/<uuid:key>/preview/", forks.preview, name="preview"),

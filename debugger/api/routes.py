@@ -5,7 +5,7 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import Query
 
 from debugger.access import person_of, refusal
-from debugger.api import approvals, bodies, compare, experiments, finding, items, protocol
+from debugger.api import approvals, bodies, compare, experiments, exports, finding, items, protocol
 from debugger.api.items import Item
 from runs.actions import forking, starting, steering
 from runs.engine.replay import choices
@@ -17,6 +17,7 @@ api.add_router("", approvals.router)
 api.add_router("", finding.router)
 api.add_router("", compare.router)
 api.add_router("", experiments.router)
+api.add_router("", exports.router)
 
 _NO_EDITS = bodies.Fork()
 

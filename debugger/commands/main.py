@@ -51,7 +51,16 @@ def parser() -> argparse.ArgumentParser:
     worker.add_argument("--ready-fd", type=int, help=argparse.SUPPRESS)
     _add_people(commands.add_parser("people", help="add, list, change and remove the people who can sign in"))
     _add_replay(commands.add_parser("replay", help="replay a run on today's code, as a regression test"))
+    _add_export(commands.add_parser("export", help="write a run or its family to one HTML or JSON file"))
     return top
+
+
+def _add_export(export: argparse.ArgumentParser) -> None:
+    export.add_argument("run", metavar="RUN", help="a run's id")
+    export.add_argument("--family", action="store_true", help="every run in its family")
+    export.add_argument("--output", metavar="FILE", help="where to write; - for standard output")
+    export.add_argument("--format", choices=("html", "json"), help="(default: html, or json for a FILE.json)")
+    _add_data(export)
 
 
 def _add_replay(replay: argparse.ArgumentParser) -> None:

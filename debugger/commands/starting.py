@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import django
@@ -29,10 +30,16 @@ def agents_named(options: argparse.Namespace) -> list[Target]:
     if options.targets or Path(manifest.NAME).is_file():
         found = targets.resolve(options.targets or [manifest.NAME], interpreter.choose(options.python), options.setup)
     else:
-        found = targets.resolve([str(folders.EXAMPLES)], interpreter.choose(options.python or interpreter.OWN))
+        found = targets.resolve(_examples(options), interpreter.choose(options.python or interpreter.OWN))
     if not found:
         raise InvalidError("None of those graphs is in Python, so there is nothing to serve.")
     return found
+
+
+def _examples(options: argparse.Namespace) -> list[str]:
+    """The MCP example is offered only where it would load."""
+    has_mcp = not options.python and find_spec("mcpadapt") is not None
+    return [str(folders.EXAMPLES), *([str(folders.EXAMPLES / "mcp.langgraph.json")] if has_mcp else [])]
 
 
 def open_database(address: str) -> None:

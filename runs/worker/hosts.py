@@ -17,7 +17,7 @@ from runs.engine.loading import sources
 from runs.engine.loading.target import Target
 from runs.projects import environment, targets
 from runs.worker import records
-from runs.worker.processes import AgentProcess, Event, KilledError, Server, load_error
+from runs.worker.processes import AgentProcess, Event, KilledError, PassingError, Server, load_error
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 LONGEST_TURN = 3
 MOST_KILLS = 3
+LONGEST_RETRY = 15
 LOAD_TIMEOUT = float(os.environ.get("FORKPOINT_LOAD_TIMEOUT") or 120)
 
 
@@ -71,6 +72,7 @@ class Host:
         self._stamps: sources.Stamps = {}
         self._reload = asyncio.Event()
         self._wants_spare = False
+        self._retries = 0
 
     async def watch(self) -> None:
         """Describes the agent now, and again whenever one of its files changes."""
@@ -101,7 +103,7 @@ class Host:
         return await _despite_kills(self._load)
 
     def refill(self) -> None:
-        """A script gets no spare, since importing it does things."""
+        """A script gets no spare, since importing it does things. Nor does an MCP client, whose session would age."""
         if self._spare is None and self._wants_spare:
             self._spare = asyncio.create_task(self._load())
             self._spare.add_done_callback(lambda task: task.cancelled() or task.exception())
@@ -122,7 +124,10 @@ class Host:
             except BaseException:
                 self.kill(process)
                 raise
-            self._checker = process
+            if process.uses_mcp:
+                self.kill(process)
+            else:
+                self._checker = process
 
     def kill(self, process: AgentProcess) -> None:
         process.kill()
@@ -148,13 +153,19 @@ class Host:
             process, described = await _despite_kills(self._load_and_describe)
             warning = environment.of(self.target).warning
         except LoadError as error:
-            logger.warning("%s does not load. %s", self.target.name, error)
+            if not self._retries:
+                logger.warning("%s does not load. %s", self.target.name, error)
+            self._retries = self._retries + 1 if isinstance(error, PassingError) else 0
             self._wants_spare = False
             await records.agent_failed(self.target, str(error))
         else:
+            self._retries = 0
             self._keep_as_spare(process)
             await records.agent_loaded(self.target, described["answer"], process.code, warning)
         self.has_loaded.set()
+        if self._retries:
+            await asyncio.sleep(min(self._retries, LONGEST_RETRY))
+            self.reload()
 
     async def _load_and_describe(self) -> tuple[AgentProcess, Event]:
         async with self._servers.turn():
@@ -171,7 +182,7 @@ class Host:
         async def ready() -> AgentProcess:
             return process
 
-        self._wants_spare = not process.is_script and self.target.attribute is not None
+        self._wants_spare = not (process.is_script or process.uses_mcp) and self.target.attribute is not None
         if self._wants_spare and self._spare is None:
             self._spare = asyncio.create_task(ready())
         else:

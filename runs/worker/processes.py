@@ -31,6 +31,10 @@ class KilledError(LoadError):
     """From outside, as far as can be told, so another try may well work."""
 
 
+class PassingError(LoadError):
+    """A server that the agent needs is down, so it may load later with no change to its code."""
+
+
 class AgentProcess:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
@@ -40,6 +44,7 @@ class AgentProcess:
         self.environment: sources.Stamps = {}
         self.code = ""
         self.is_script = False
+        self.uses_mcp = False
         self.has_run = False
 
     async def load(self, target: Target, database: str) -> Event:
@@ -56,6 +61,7 @@ class AgentProcess:
         self._writer.write(json.dumps(order).encode() + b"\n")
         event = await self.hear()
         self.stamps = event.get("stamps", self.stamps)
+        self.uses_mcp = event.get("uses_mcp", self.uses_mcp)
         return event
 
     async def hear(self) -> Event:
@@ -112,6 +118,8 @@ def describe_exit(event: Event) -> str:
 
 
 def load_error(event: Event) -> LoadError:
+    if event.get("may_pass"):
+        return PassingError(event["error"])
     was_killed = event["event"] == "exit" and event["code"] in (None, -signal.SIGKILL)
     return (KilledError if was_killed else LoadError)(event.get("error") or describe_exit(event))
 

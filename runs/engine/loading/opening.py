@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import os
 import sys
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -119,10 +119,30 @@ def _made(found: Found, config: Any, context: Any, stack: ExitStack) -> tuple[An
     if kind_of(made):
         return made, is_async
     if hasattr(made, "__aenter__"):
-        entered = runner.run(made.__aenter__())
-        stack.callback(lambda: runner.run(made.__aexit__(None, None, None)))
+        entered, leave = runner.run(_held_open(made))
+        stack.callback(lambda: runner.run(leave()))
         return entered, True
     return (stack.enter_context(made) if hasattr(made, "__enter__") else made), is_async
+
+
+async def _held_open(manager: Any) -> tuple[Any, Callable[[], Awaitable[None]]]:
+    """One task enters it and leaves it, as anyio's task groups demand, and so MCP sessions."""
+    entered, is_over = asyncio.get_running_loop().create_future(), asyncio.Event()
+
+    async def hold() -> None:
+        async with manager as value:
+            entered.set_result(value)
+            await is_over.wait()
+
+    async def leave() -> None:
+        is_over.set()
+        await holding
+
+    holding = asyncio.create_task(hold())
+    await asyncio.wait([entered, holding], return_when=asyncio.FIRST_COMPLETED)
+    if not entered.done():
+        await holding
+    return entered.result(), leave
 
 
 def _arguments(factory: Any, config: Any, context: Any) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from ..loading import describing, finding, opening, sources
 from ..loading.opening import Found, Opened
 from ..loading.target import Target
 from ..masking import SECRETS
+from ..mcp.links import Link, ServerError
 from ..recording.database import Database
 from ..recording.recorder import Recorder, RunRow
 from ..recording.retreat import Retreat
@@ -53,7 +54,8 @@ def main(wire: Wire) -> NoReturn:
         if not child.has_loaded:
             files.stop()
             SECRETS.learn_environment()
-            wire.send("failed", error=storable(finding.explain(error)), stamps=files.stamps)
+            reason, may_pass = storable(finding.explain(error)), isinstance(error, ServerError)
+            wire.send("failed", error=reason, stamps=files.stamps, may_pass=may_pass)
     atexit._run_exitfuncs()
     _flush_files()
     wire.leave()
@@ -68,17 +70,22 @@ class _Child:
         self.has_loaded = True
         SECRETS.learn_environment()
         self._wire.send(
-            "loaded", stamps=dict(self._files.stamps), code=self._files.digest(), is_script=found.call is not None
+            "loaded",
+            stamps=dict(self._files.stamps),
+            code=self._files.digest(),
+            is_script=found.call is not None,
+            uses_mcp=Link.has_been_made,
         )
         while (order := self._wire.receive())["do"] != "run":
             try:
                 answer = self._describe(found) if order["do"] == "describe" else self._fork(found, order)
             except ForkpointError as error:
-                self._wire.send("refused", error=storable(str(error)), status=error.status, path=error.path)
+                details = {"status": error.status, "path": error.path, "may_pass": isinstance(error, ServerError)}
+                self._wire.send("refused", error=storable(str(error)), stamps=dict(self._files.stamps), **details)
             except BaseException as error:
                 self._wire.send("refused", error=storable(finding.explain(error)), status=422)
             else:
-                self._wire.send("answered", answer=answer, stamps=dict(self._files.stamps))
+                self._wire.send("answered", answer=answer, stamps=dict(self._files.stamps), uses_mcp=Link.has_been_made)
         self._files.stop()
         self._run(found, order["run"], order["holder"])
 

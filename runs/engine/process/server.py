@@ -14,6 +14,7 @@ import select
 import signal
 import socket
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from typing import NoReturn
@@ -21,6 +22,7 @@ from typing import NoReturn
 from ..errors import LoadError
 from ..expressions.evaluating import Expression
 from ..loading import versions
+from ..mcp import adapters
 from . import lifetime
 from .streams import STREAMS
 from .wire import Wire
@@ -54,6 +56,7 @@ def main(address: str) -> None:
 def _preload() -> Callable[[Wire], NoReturn]:
     gc.disable()  # nearly all that an import makes is there to stay
     versions.check("langgraph")
+    adapters.install()
     from ..graphs import chat, internals, watching
     from ..recording import chance
     from . import child
@@ -82,12 +85,14 @@ def _serve(listener: socket.socket, work: Callable[[Wire], NoReturn]) -> None:
     children: dict[int, socket.socket] = {}
     wake, ring = socket.socketpair()
     ring.setblocking(False)
+    lifetime.adopt_orphans()  # what a killed process had started, such as an MCP server in a session of its own
     signal.signal(signal.SIGCHLD, lambda number, frame: None)
     signal.set_wakeup_fd(ring.fileno(), warn_on_full_buffer=False)
     while sys.stdin not in (ready := select.select([sys.stdin, listener, wake], [], [])[0]):
         if wake in ready:
             wake.recv(4096)
             _report_exits(children)
+            lifetime.end_orphans(children)
         if listener in ready:
             connection = listener.accept()[0]
             if pid := os.fork():
@@ -102,6 +107,9 @@ def _serve(listener: socket.socket, work: Callable[[Wire], NoReturn]) -> None:
     for pid in children:
         with contextlib.suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
+    deadline = time.monotonic() + 5
+    while lifetime.end_orphans() and time.monotonic() < deadline:
+        time.sleep(0.01)
 
 
 def _become_child(inherited: list[socket.socket]) -> None:

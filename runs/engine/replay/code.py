@@ -11,6 +11,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+from ..mcp import tools as mcp_tools
 from ..values.blobs import digest
 
 _BODIES = ("func", "coroutine", "forward", "_run", "_arun")
@@ -18,7 +19,7 @@ _BODIES = ("func", "coroutine", "forward", "_run", "_arun")
 
 def digest_of(tool: Any) -> str:
     """Of the compiled code, so a comment, a docstring or a move in the file is no change."""
-    return "".join(_read(function)[0] for function in _bodies(tool))[:64]
+    return mcp_tools.digest_of(tool) or "".join(_read(function)[0] for function in _bodies(tool))[:64]
 
 
 def names_in(tool: Any) -> set[str]:

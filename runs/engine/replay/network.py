@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ..mcp import links
 from ..recording import database, failures
 from ..recording.activity import TASK, Activity, Task
 
@@ -18,7 +19,7 @@ def guard(activity: Activity, refuse: Callable[[Task, str], NoReturn]) -> None:
     """`refuse` ends the run, since the step could catch an exception and go on as if it were offline."""
 
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
-        if not event.startswith("socket.") or not (address := _address(event, arguments)):
+        if not event.startswith(("socket.", links.CALL_EVENT)) or not (address := _address(event, arguments)):
             return
         task = activity.task()
         if task is None or _is_allowed(activity, TASK.get()):
@@ -33,6 +34,11 @@ def guard(activity: Activity, refuse: Callable[[Task, str], NoReturn]) -> None:
 
 
 def _address(event: str, arguments: tuple[Any, ...]) -> str:
+    """An MCP client may connect and list tools. It is its calls that count."""
+    if event == links.CALL_EVENT:
+        return f"the MCP server {arguments[1]}, to call {arguments[0]},"
+    if links.is_own_traffic(event):
+        return ""
     if event == "socket.getaddrinfo" and arguments[0] and arguments[1]:
         host, port = arguments[:2]
     elif event in ("socket.connect", "socket.sendto") and arguments[0].family in (socket.AF_INET, socket.AF_INET6):

@@ -1,0 +1,1 @@
+"""What an agent with MCP tools needs: errors that name the server, and a way to tell that a tool has changed."""

@@ -1,0 +1,1 @@
+"""A run or a family as one document that stands alone."""

@@ -1,0 +1,172 @@
+"""The export, version 1. docs/sharing.md describes it."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections import defaultdict
+from typing import Any
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from runs.actions.inputs import title_of
+from runs.costs import spending
+from runs.engine import pointers
+from runs.engine.masking import hide_settings
+from runs.engine.values import diff
+from runs.exporting.secrets import Mask
+from runs.exporting.table import Table
+from runs.models import Approval, Call, Log, Run
+from runs.queries import runs, timeline, values
+from runs.queries.finding import notes
+
+FORMAT = "forkpoint.export"
+VERSION = 1
+
+Item = dict[str, Any]
+_NOTHING = '["dict",[]]'
+
+
+@transaction.atomic(durable=True)
+def of(key: object, whole_family: bool) -> Item:
+    """All from one moment, though a run may be going."""
+    with connection.cursor() as cursor:
+        cursor.execute("set transaction isolation level repeatable read read only")
+    run = runs.get(key)
+    members = [it.run.id for it in runs.family(run) if not it.run.is_deleted] if whole_family else [run.id]
+    writer, found = _Writer(run), Run.objects.in_bulk(members)
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "exported_at": timezone.now().isoformat(),
+        "run": str(run.id),
+        "runs": [writer.run(found[member]) for member in members],
+        "checkpoints": writer.checkpoints,
+        "values": writer.table.entries,
+    }
+
+
+def as_json(document: Item) -> str:
+    return json.dumps(document, separators=(",", ":"))
+
+
+class _Writer:
+    def __init__(self, run: Run) -> None:
+        self._mask, self._cells = Mask(run), values.reader()
+        self.table = Table(self._mask.text)
+        self.checkpoints: list[Item] = []
+        self._places: dict[int, int] = {}
+        self._logs: dict[Any, list[Log]] = defaultdict(list)
+        self._approvals: dict[Any, list[Approval]] = defaultdict(list)
+        self._read: set[Any] = set()
+
+    def run(self, run: Run) -> Item:
+        rows, unfinished, mask = list(timeline.checkpoints(run)), timeline.open_steps(run), self._mask
+        steps = timeline.steps([row for row in rows if row.pk not in self._places])
+        self._read_in_bulk([*steps, *unfinished])
+        for step in steps:
+            self._places[step.checkpoint.pk] = len(self.checkpoints)
+            self.checkpoints.append(self._checkpoint(step))
+        given = mask.json(hide_settings({"input": run.input, "config": run.config, "context": run.context}))
+        return {
+            "id": str(run.id),
+            "agent": run.agent,
+            "kind": run.kind,
+            "label": run.label or None,
+            "name": mask.text(run.name) or None,
+            "title": title_of(given["input"]),
+            "status": run.status,
+            "created_at": run.created_at.isoformat(),
+            "parent": {"run": str(run.parent_id), "checkpoint": run.forked_at} if run.parent_id else None,
+            "edit": mask.summary(run.edit) or None,
+            **given,
+            "turns": [{"after": after, "input": mask.json(hide_settings(said))} for after, said in run.turns],
+            "output": self._value(run.output),
+            "error": run.error and mask.text(run.error),
+            "seconds": run.seconds,
+            "usage": {
+                "input_tokens": run.input_tokens,
+                "output_tokens": run.output_tokens,
+                "cost": spending.of_run(run).cost,
+            },
+            "notes": [
+                {"checkpoint": number, "text": mask.text(note.text), "author": note.author}
+                for number, note in notes.of(run).items()
+            ],
+            "timeline": [self._places[row.pk] for row in rows],
+            "unfinished": [{"after": step.checkpoint.number, **self._step(step)} for step in unfinished],
+        }
+
+    def _read_in_bulk(self, steps: list[timeline.Step]) -> None:
+        holders = {step.run for step in steps} - self._read
+        self._read |= holders
+        for log in Log.objects.filter(run__in=holders).order_by("id"):
+            self._logs[log.run_id, log.step].append(log)
+        for approval in Approval.objects.filter(run__in=holders).order_by("created_at", "position"):
+            self._approvals[approval.run_id, approval.step].append(approval)
+        cells = [step.checkpoint.state for step in steps]
+        cells += [cell for step in steps for call in step.calls for cell in (call.request, call.result) if cell]
+        self._cells.load_all([json.loads(cell) for cell in cells])
+
+    def _checkpoint(self, step: timeline.Step) -> Item:
+        row = step.checkpoint
+        return {
+            "run": str(row.run_id),
+            "number": row.number,
+            **self._step(step),
+            "next": row.next,
+            "summary": self._mask.summary(row.gist),
+            "seconds": row.seconds,
+            "state": self._value(row.state),
+            "sends": self._value(row.sends),
+            "lost": [{"path": self._mask.text(path), "type": name} for path, name in row.lost],
+            "changes": self._changes(row.before or _NOTHING, row.unedited or row.state),
+            "edits": self._changes(row.unedited or row.state, row.state),
+        }
+
+    def _step(self, step: timeline.Step) -> Item:
+        key = (step.run, step.key or None)
+        printed = itertools.groupby(self._logs[key], lambda log: (log.node, log.kind, log.kind == "output" or log.pk))
+        return {
+            "scope": step.checkpoint.scope,
+            "ran": step.names,
+            "calls": [self._call(call) for call in step.calls],
+            "logs": [
+                {"node": node, "kind": kind, "text": self._mask.text("".join(log.text for log in logs))}
+                for (node, kind, _), logs in printed
+            ],
+            "approvals": [self._approval(approval) for approval in self._approvals[key]],
+        }
+
+    def _changes(self, before: str, after: str) -> list[Item]:
+        return [
+            {
+                "path": pointers.join(map(self._mask.text, change.path)),
+                **{side: self.table.pack(it) for side, it in (("old", change.old), ("new", change.new)) if it},
+            }
+            for change in diff.changes(values.read(before, self._cells), values.read(after, self._cells))
+        ]
+
+    def _call(self, call: Call) -> Item:
+        plain = ("id", "kind", "name", "node", "source", "status", "seconds", "input_tokens", "output_tokens")
+        return {
+            **{name: getattr(call, name) for name in plain},
+            "request": self._value(call.request),
+            "result": self._value(call.result),
+            "partial": self._mask.text(call.partial) or None,
+            "error": self._mask.text(call.error) or None,
+        }
+
+    def _approval(self, approval: Approval) -> Item:
+        return {
+            **{name: getattr(approval, name) for name in ("kind", "tool", "status", "decision")},
+            "value": self._value(approval.value),
+            "answer": self._mask.json(approval.answer),
+            "reason": self._mask.text(approval.reason) or None,
+            "decided_by": approval.decided_by or None,
+            "decided_at": approval.decided_at and approval.decided_at.isoformat(),
+        }
+
+    def _value(self, cell: str | None) -> Any:
+        return None if cell is None else self.table.pack(values.read(cell, self._cells))
