@@ -36,17 +36,17 @@ def family(product):
 
 
 def test_the_json_has_the_states_that_the_api_shows_and_grows_in_step_with_the_run(product):
-    short, long = (product.start("sharing", {"steps": n}, config={"recursion_limit": 999}) for n in (100, 300))
+    short, long = (product.start("sharing", {"steps": n}, config={"recursion_limit": 999}) for n in (40, 120))
     sizes = [len(product.send("GET", f"{run.wait('finished').path}/export").content) for run in (short, long)]
     export = product.ask("GET", f"{long.path}/export")
     assert (export["format"], export["version"]) == ("forkpoint.export", 1)
     rows = [export["checkpoints"][at] for at in export["runs"][0]["timeline"]]
-    assert [row["number"] for row in rows] == list(range(304))
-    for number in (0, 17, 18, 258, 303):
+    assert [row["number"] for row in rows] == list(range(124))
+    for number in (0, 17, 18, 123):
         assert unpack(export, rows[number]["state"]) == long.state(number)
     assert unpack(export, export["runs"][0]["output"]) == long.output
     assert [change["path"] for change in rows[40]["changes"]] == ["/said/38", "/story"]
-    assert sizes[1] < 3.6 * sizes[0]
+    assert sizes[1] < 3.4 * sizes[0]
 
 
 def test_no_secret_is_in_a_familys_export(product, family):
@@ -94,7 +94,8 @@ def test_the_command_writes_a_fork_with_what_it_inherits(product, family, tmp_pa
     assert done.stdout == "fork.json\n", done.stderr
     export = json.loads((tmp_path / "fork.json").read_text())
     assert [row["run"] for row in export["checkpoints"]] == [family[0].id, family[0].id, family[1].id]
-    assert API_KEY not in json.dumps(export)
+    assert API_KEY not in json.dumps(export)  # though the command's environment does not have it
+    assert "[secret SERVICE_API_KEY]" in export["runs"][0]["input"]["text"]
 
 
 def test_a_wrong_format_or_run_is_refused(product, family):

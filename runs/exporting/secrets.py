@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from runs.engine.errors import ForkpointError
 from runs.engine.loading.target import Target
 from runs.engine.masking import HIDDEN, Secrets, secret_part
-from runs.models import Run
+from runs.models import Note, Run
 from runs.projects import environment
 from runs.queries import agents
 
@@ -24,10 +25,18 @@ class Mask:
         self._secrets.learn_environment()
         for name, value in variables.items():
             self._secrets.learn(name, secret_part(name, value))
-        for member in Run.objects.filter(family=run.family).values("config", "context", "input", "turns"):
+        for member in Run.objects.filter(family=run.family).values("pasted", "config", "context", "input", "turns"):
+            for name, value in member.pop("pasted").items():
+                self._secrets.learn(name, value)
             for part, data in member.items():
                 for path, key, value in _texts(data, [part], variables):
                     self._learn(path, secret_part(key, value))
+        remarks = [
+            *Run.objects.filter(family=run.family).values_list("name", flat=True),
+            *Note.objects.filter(run__family=run.family).values_list("text", flat=True),
+        ]
+        for word in re.findall(r"[\w-]+", " ".join(remarks)):  # perhaps written after the last process had gone
+            self._learn("key", secret_part("", word))
 
     def text(self, text: str) -> str:
         return self._secrets.mask(text)

@@ -26,6 +26,7 @@ from ..loading.opening import Found, Opened
 from ..loading.target import Target
 from ..masking import SECRETS
 from ..mcp.links import Link, ServerError
+from ..recording import pasted
 from ..recording.database import Database
 from ..recording.recorder import Recorder, RunRow
 from ..recording.retreat import Retreat
@@ -148,6 +149,7 @@ class _Child:
 def _drive(session: Session, opened: Opened) -> tuple[Any, str]:
     with session.recorder.commit(durable=False):  # a factory's graph, or today's, may not be the one on the Agents page
         session.recorder.set(graphs=json.dumps(describing.graphs_of(opened)))
+        pasted.note(session.recorder)
     if session.run.policy.tools or session.run.policy.nodes:
         with session.recorder.commit(durable=False):
             session.recorder.set(holdable=json.dumps(describing.holdable(opened)))

@@ -19,7 +19,7 @@ from ..replay.lineage import Lineage
 from ..replay.planning import Planner
 from ..replay.recording import Recording
 from ..text import one_line, storable
-from . import failures
+from . import pasted, failures
 from .activity import Activity, Task
 from .calls import Calls
 from .clearing import Clearing
@@ -134,6 +134,7 @@ class Session:
             if values["status"] != "cancelled":
                 self.follower.end(self.saver.head or 0, values.get("output"), values.get("error"))
             self.output.write_pending()
+            pasted.note(self.recorder)
             self.database.rows(
                 "update runs_call set status = 'stopped' where run_id = %s and status = 'running'", self.run.id
             )
