@@ -19,7 +19,7 @@ from ..replay.lineage import Lineage
 from ..replay.planning import Planner
 from ..replay.recording import Recording
 from ..text import one_line, storable
-from . import pasted, failures
+from . import failures, pasted
 from .activity import Activity, Task
 from .calls import Calls
 from .clearing import Clearing
