@@ -14,6 +14,7 @@ from runs.models import Note, Run
 from runs.projects import environment
 from runs.queries import agents
 
+_TYPED = ("config", "context", "input", "turns")
 _TELLING = 4  # characters of a secret, where a summary cut it short
 
 
@@ -25,10 +26,10 @@ class Mask:
         self._secrets.learn_environment()
         for name, value in variables.items():
             self._secrets.learn(name, secret_part(name, value))
-        for member in Run.objects.filter(family=run.family).values("pasted", "config", "context", "input", "turns"):
-            for name, value in member.pop("pasted").items():
+        for pasted, *typed in Run.objects.filter(family=run.family).values_list("pasted", *_TYPED):
+            for name, value in pasted.items():
                 self._secrets.learn(name, value)
-            for part, data in member.items():
+            for part, data in zip(_TYPED, typed, strict=True):
                 for path, key, value in _texts(data, [part], variables):
                     self._learn(path, secret_part(key, value))
         remarks = [

@@ -1,4 +1,4 @@
-"""What people type is stored as they typed it. Only this process can tell which parts of that are the agent's secrets."""
+"""What people type is stored as typed. Only this process can tell which parts of it are the agent's secrets."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ def note(recorder: Recorder) -> None:
         for text in _texts(typed)
         for name in (SECRETS.split(text) or [])[1::2]
         if not name.startswith(("config.", "context."))  # an export finds those by their names
+        if SECRETS.join(["", name]) in text  # the variable may have changed since
     }
     if found.keys() - known.keys():
         recorder.set(pasted=json.dumps(known | found))
