@@ -68,6 +68,8 @@ class Run(models.Model):
     key = models.TextField(null=True, unique=True, help_text="The caller's own, so that a retry starts nothing.")
     approve = JSONText(default=dict, help_text="What to hold for a person: see runs.engine.approvals.policy.")
     required = ArrayField(models.TextField(), default=list, help_text="More names to hold, from --approve.")
+    sandbox_from = models.IntegerField(null=True, help_text="The checkpoint after which generated code is sandboxed.")
+    executor = models.TextField(db_default="", default="", help_text="The class of an agent's own executor, if any.")
     holdable = JSONText(default=None, help_text="The agent's tools and nodes, as a process of this run found them.")
 
     status = models.TextField(choices=Status)
@@ -118,6 +120,10 @@ class Run(models.Model):
     @property
     def is_strict(self) -> bool:
         return Choices.of(self.replay).is_strict
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return self.sandbox_from is not None
 
     @property
     def has_ended(self) -> bool:

@@ -1,9 +1,10 @@
-"""What this process was told to hold in every run."""
+"""What this process was told to hold, and to sandbox, in every run."""
 
 from __future__ import annotations
 
 import os
 
+from runs.engine import sandboxing
 from runs.engine.errors import InvalidError
 from runs.engine.text import printable
 
@@ -20,3 +21,14 @@ def require(names: list[str]) -> None:
 def required(also: list[str] | None = None) -> list[str]:
     names = [name.strip() for name in os.environ.get("FORKPOINT_APPROVE", "").split(",")]
     return list(dict.fromkeys(filter(None, [*(also or []), *names])))
+
+
+def require_sandbox() -> None:
+    os.environ[sandboxing.SETTING] = "1"
+
+
+def sandbox_from(since: int | None, checkpoint: int | None) -> int | None:
+    """For a run that goes on from this checkpoint, and was sandboxed after `since`. The sandbox is never left."""
+    if since is not None:
+        return min(since, checkpoint or 0)
+    return (checkpoint or 0) if sandboxing.is_required() else None

@@ -29,7 +29,7 @@ def test_lists_take_a_limit_and_an_offset(product):
         ("POST", "/runs", {"agent": "counter", "input": [1]}, 422, "is an object"),
         ("POST", "/runs", {"agent": "counter", "input": {"too": 3}}, 422, "Did you mean 'to'?"),
         ("POST", "/runs", {"agent": "smol", "input": {"task": " "}}, 422, "needs a task"),
-        ("POST", "/runs", {"agent": "counter", "input": {}, "sandbox": True}, 422, "takes no 'sandbox'"),
+        ("POST", "/runs", {"agent": "counter", "input": {}, "colour": True}, 422, "takes no 'colour'"),
         ("POST", "/runs", {"agent": "counter", "input": {}, "paused": "no"}, 422, "paused"),
         ("POST", "/runs", {"agent": "counter", "input": {}, "breakpoints": "count"}, 422, "list of node names"),
         ("POST", "/runs", {"agent": "counter", "input": {}, "config": {"recursion_limit": 0}}, 422, "from 1 up"),

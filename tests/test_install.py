@@ -55,6 +55,8 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     ):
         run = product.finished("trip-planner", {"task": "Book the cheapest hotel in Boston."})
         assert "Harbor Hostel" in run.fork(2).wait("finished").output
+        boxed = {"agent": "trip-planner", "input": {"task": "Go."}, "sandbox": True}
+        assert "pip install 'forkpoint[sandbox]'" in product.ask("POST", "/runs", boxed, 422)["detail"]
         assert [pages.get(path).status_code for path in (f"{run.path}/", "/static/js/run.js")] == [200, 200]
 
 
@@ -80,6 +82,8 @@ def test_agents_run_on_the_projects_own_smolagents(tmp_path, version):
         parent = product.finished("agent", {"task": "Go."})
         assert {parent.fork(row["number"]).wait("finished").output for row in parent.checkpoints()} == {"6"}
         assert parent.fork(4, replace("/variables/rate", 10)).wait("finished").output == "30"
+        boxed = product.finished("agent", {"task": "Go."}, sandbox=True)
+        assert boxed.fork(4, replace("/variables/rate", 10)).wait("finished").output == "30"
     assert sorted(path.name for path in tmp_path.glob("env/lib/*/site-packages/*.dist-info")) == installed
     assert not any(name.startswith("langgraph") for name in installed)
 

@@ -19,6 +19,7 @@ class Start(Body):
     breakpoints: Any = None
     break_when: StrictStr | None = None
     approve: Any = None
+    sandbox: StrictBool = False
     key: StrictStr | None = None
 
 

@@ -41,6 +41,9 @@ def run(row: Run) -> Item:
         "break_when": row.break_when or None,
         "name": row.name or None,
         "approve": row.approve,
+        "sandbox": row.is_sandboxed,
+        "sandbox_from": row.sandbox_from,
+        "executor": row.executor or None,
         "replay": {key: row.replay[key] for key in ("models", "tools", "by_tool", "allow_network")}
         if row.replay
         else None,

@@ -29,7 +29,9 @@ def list_agents(request: HttpRequest, page: Query[bodies.Page]) -> Item:
 
 @api.post("/runs")
 def start_run(request: HttpRequest, body: bodies.Start) -> HttpResponse:
-    options = starting.Options(body.context, body.config, body.paused, body.breakpoints, body.approve, body.break_when)
+    options = starting.Options(
+        body.context, body.config, body.paused, body.breakpoints, body.approve, body.break_when, body.sandbox
+    )
     run, is_new = starting.start_once(body.key, body.agent, body.input, options)
     return JsonResponse(items.run(run), status=201 if is_new else 200)
 

@@ -42,6 +42,7 @@ def parser() -> argparse.ArgumentParser:
             metavar="NAME",
             help="in every run, hold this tool or node for a person; also `code` or `plan`. Give it once for each name",
         )
+        command.add_argument("--sandbox", action="store_true", help="in every run, sandbox the code that models write")
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     serve.add_argument(
         "--port", type=_port, default=8642, help="the port to listen on; 0 takes a free one (default: 8642)"
@@ -112,6 +113,8 @@ def main() -> None:
     options = parser().parse_args()
     try:
         policy.require(getattr(options, "approve", []))
+        if getattr(options, "sandbox", False):
+            policy.require_sandbox()
         import_module(f"debugger.commands.{options.command}").run(options)
     except ForkpointError as error:
         sys.exit(f"forkpoint: {error}")

@@ -29,6 +29,7 @@ def start(request: HttpRequest) -> HttpResponse:
     options = starting.Options(
         **settings,
         paused="paused" in request.POST,
+        sandbox="sandbox" in request.POST,
         breakpoints=breakpoints,
         approve=hold_form.read(request.POST),
         break_when=request.POST.get("break_when"),

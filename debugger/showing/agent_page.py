@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from debugger.showing import forms, hold_form
+from runs.engine import sandboxing
 from runs.engine.loading.target import Target
 from runs.engine.masking import hide_settings
 from runs.engine.values.blobs import digest
@@ -31,6 +32,8 @@ def context(name: str | None) -> dict[str, Any]:
         ),
         "config": forms.as_text(hide_settings(last.config)) if last and last.config else "",
         "holds": hold_form.context(agent, last.approve if last else {}),
+        "must_sandbox": sandboxing.is_required(),
+        "was_sandboxed": bool(last and last.is_sandboxed),
         "warnings": approvals.unmatched_anywhere(),
         "has_settings": bool(last and (last.config or last.context)) or "context" in suggested,
     }

@@ -83,6 +83,8 @@ def make_draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> 
         **_settings(parent, changes),
         approve=policy.combined(parent.approve, policy.checked({} if changes.approve is None else changes.approve)),
         required=server_policy.required(parent.required),
+        sandbox_from=server_policy.sandbox_from(parent.sandbox_from, row.number),
+        executor=parent.executor,
         label=agent.label if (agent := agents.known(parent.agent)) else parent.label,
         status=Status.DRAFT,
         replay=changes.replay,

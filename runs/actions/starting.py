@@ -13,7 +13,7 @@ from runs.actions.locking import locked
 from runs.engine.approvals import policy
 from runs.engine.errors import InvalidError
 from runs.engine.text import printable
-from runs.models import Run, Status
+from runs.models import Agent, Run, Status
 from runs.queries import agents
 
 LONGEST_KEY = 255
@@ -27,6 +27,7 @@ class Options:
     breakpoints: Any = None
     approve: Any = None
     break_when: str | None = None
+    sandbox: bool = False
 
 
 @transaction.atomic
@@ -46,6 +47,7 @@ def start_once(key: str | None, agent: str, input: Any, options: Options) -> tup
 def start(agent: str, input: Any, options: Options, key: str | None = None) -> Run:
     found = agents.runnable(agent)
     inputs.check_input(found, input)
+    sandbox_from = _checked_sandbox(found, 0 if options.sandbox else None, 0)
     family = uuid.uuid4()
     run = Run.objects.create(
         id=family,
@@ -61,6 +63,7 @@ def start(agent: str, input: Any, options: Options, key: str | None = None) -> R
         config=inputs.checked_config({} if options.config is None else options.config),
         approve=policy.checked({} if options.approve is None else options.approve),
         required=server_policy.required(),
+        sandbox_from=sandbox_from,
         status=Status.QUEUED,
         pause=options.paused,
         breakpoints=inputs.checked_breakpoints([] if options.breakpoints is None else options.breakpoints),
@@ -73,9 +76,17 @@ def start(agent: str, input: Any, options: Options, key: str | None = None) -> R
 
 def take_another_turn(run: Run, input: Any) -> Run:
     with locked(run, "take another turn", Status.FINISHED) as run:
-        inputs.check_input(agents.runnable(run.agent), input)
+        inputs.check_input(found := agents.runnable(run.agent), input)
+        run.sandbox_from = _checked_sandbox(found, run.sandbox_from, run.head)
         run.pending, run.output, run.outcome, run.pause = {"input": input}, None, "", False
         run.turns = [*run.turns, [run.head, input]]
         run.status, run.required = Status.QUEUED, server_policy.required(run.required)
         jobs.enqueue_run(run)
     return run
+
+
+def _checked_sandbox(agent: Agent, since: int | None, checkpoint: int | None) -> int | None:
+    since = server_policy.sandbox_from(since, checkpoint)
+    if since is not None and (problem := agent.description.get("no_sandbox")):
+        raise InvalidError(problem)
+    return since

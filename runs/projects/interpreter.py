@@ -10,11 +10,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from importlib import metadata
 from pathlib import Path
 
 import platformdirs
 from uv import find_uv_bin
 
+from runs.engine import sandboxing
 from runs.engine.errors import LoadError
 from runs.engine.loading import versions
 
@@ -49,19 +51,28 @@ def extra_packages(python: str) -> list[str]:
     installed = {_normal(name): number for name, number in reversed(packages)}
     if "langgraph" in installed:
         versions.check("langgraph", installed["langgraph"], python)
-    key = hashlib.sha256(json.dumps([version, sorted(installed.items()), NEEDS]).encode()).hexdigest()[:16]
+    wanted = [*NEEDS, *_sandbox(tuple(version), installed)]
+    key = hashlib.sha256(json.dumps([version, sorted(installed.items()), wanted]).encode()).hexdigest()[:16]
     folder = platformdirs.user_cache_path("forkpoint") / "packages" / key
     if not folder.is_dir():
-        _install_missing(python, installed, folder)
+        _install_missing(python, wanted, installed, folder)
     return [str(folder)]
 
 
-def _install_missing(python: str, installed: dict[str, str], folder: Path) -> None:
+def _sandbox(version: tuple[int, ...], installed: dict[str, str]) -> list[str]:
+    """Forkpoint's own extra, if it has that and the environment can take it."""
+    has_own = any(name.startswith(sandboxing.PACKAGE) for name in installed)
+    if has_own or version < sandboxing.OLDEST_PYTHON or sandboxing.problem():
+        return []
+    return [f"{sandboxing.PACKAGE}=={metadata.version(sandboxing.PACKAGE)}"]
+
+
+def _install_missing(python: str, wanted: list[str], installed: dict[str, str], folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         needs, pins, packages = Path(scratch, "needs.in"), Path(scratch, "pins.txt"), Path(scratch, "packages")
         needs.write_text(
-            "\n".join([*NEEDS, f"psycopg-binary{'==' + installed['psycopg'] if 'psycopg' in installed else ''}"])
+            "\n".join([*wanted, f"psycopg-binary{'==' + installed['psycopg'] if 'psycopg' in installed else ''}"])
         )
         pins.write_text("\n".join(f"{name}=={number}" for name, number in installed.items()))
         uv, options = [find_uv_bin(), "pip"], ["--python", python, "--quiet", "--directory", scratch]

@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from runs.engine import process
+from runs.engine import process, sandboxing
 from runs.engine.errors import LoadError
 from runs.engine.loading import sources
 from runs.engine.loading.target import Target
@@ -147,6 +147,8 @@ class Server:
     async def _start(self) -> None:
         extra = await asyncio.to_thread(interpreter.extra_packages, self._python)
         Path(self._address).unlink(missing_ok=True)
+        sandbox = {sandboxing.SETTING: "1"} if sandboxing.is_required() else {}  # a project's .env has no say
+        variables = {name: value for name, value in self._variables.items() if name != sandboxing.SETTING}
         pipe = asyncio.subprocess.PIPE
         started = await asyncio.create_subprocess_exec(
             self._python,
@@ -155,7 +157,7 @@ class Server:
             *extra,
             stdin=pipe,
             stdout=pipe,
-            env={**self._variables, "_FORKPOINT_PYTHON": interpreter.OWN},
+            env={**variables, **sandbox, "_FORKPOINT_PYTHON": interpreter.OWN},
             start_new_session=True,
         )
         self._process = started

@@ -80,6 +80,7 @@ def claim(key: str, holder: str, worker: int, code: str, has_run: bool) -> Run |
         return None
     run.status, run.holder, run.worker, run.code = Status.RUNNING, holder, worker, run.code or code
     run.required, run.note = policy.required(run.required), ""
+    run.sandbox_from = policy.sandbox_from(run.sandbox_from, run.head)
     run.save()
     notify.run_changed(run)
     return run

@@ -11,6 +11,7 @@ from typing import Any
 from langgraph.constants import END, START
 from pydantic import TypeAdapter
 
+from .. import sandboxing
 from ..approvals import tools
 from ..edits import hints
 from ..values import shapes
@@ -32,6 +33,7 @@ def describe(opened: Opened, module: Any) -> dict[str, Any]:
         "description": {
             **_description(opened, getattr(module, "__forkpoint_input__", None)),
             "holdable": holdable(opened),
+            "no_sandbox": sandboxing.problem(),
         },
     }
 

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 import psycopg
 
-from .. import outages
+from .. import outages, sandboxing
 from ..edits import operations
 from ..errors import ForkpointError
 from ..forking.edited import Order
@@ -50,6 +50,8 @@ def main(wire: Wire) -> NoReturn:
     os.register_at_fork(after_in_child=_let_go)
     SECRETS.learn_environment()
     try:
+        if sandboxing.is_required():  # for an agent that runs on import
+            sandboxing.switch_on()
         finding.load(target, child.serve)
     except BaseException as error:
         if not child.has_loaded:
@@ -98,6 +100,8 @@ class _Child:
         database = Database(self._address)
         with database.connection:
             run = dataclasses.replace(RunRow.read(database, order["run"]), **order.get("settings", {}))
+            if run.is_sandboxed:
+                sandboxing.switch_on()
             with opening.opened(found, run.config, run.context, run.family) as opened:
                 if agent_driver := sys.modules.get(_AGENT_DRIVER):
                     agent_driver.prepare_check()
@@ -132,6 +136,8 @@ class _Child:
         STREAMS.listener, session.output.pull = session.output.print, STREAMS.pull
         session.output.start()
         try:
+            if run.is_sandboxed:
+                sandboxing.switch_on()
             with opening.opened(found, run.config, run.context, run.family) as opened:
                 output, gist = _drive(session, opened)
         except BaseException as error:

@@ -48,6 +48,7 @@ class RunRow:
     store_view: list[list[Any]] | None
     policy: Policy
     replay: Choices
+    is_sandboxed: bool
 
     @classmethod
     def read(cls, database: Database, run: str) -> RunRow:
@@ -72,6 +73,7 @@ class RunRow:
             view,
             policy,
             Choices.of(json.loads(row["replay"])),
+            row["sandbox_from"] is not None,
         )
 
 

@@ -81,6 +81,9 @@ def _steps(agent: Any, task: str, max_steps: int, images: Any = None) -> Iterato
     session, is_root = Session.current, agent is _Root.agent
     if is_root:
         _Root.agent = None
+    if session and (executor := internals.own_executor(agent)):
+        with session.recorder.commit():
+            session.recorder.set(executor=executor)
     if session is None or not (is_root or _is_in_recorded_step(session)):
         holding.refuse_unrecorded(session, agent)
         yield from internals.plain_steps(agent, task=task, max_steps=max_steps, images=images)

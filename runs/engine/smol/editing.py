@@ -15,7 +15,8 @@ from ..forking.edited import Edited
 from ..graphs.layout import DRIVER
 from ..recording.database import Database
 from ..recording.marks import Mark
-from . import actions, snapshots
+from . import actions, internals, snapshots
+from .sandbox import boxes, crossing, graphs
 
 _TYPES = {
     "task": str,
@@ -34,6 +35,10 @@ def edit(database: Database, cells: dict[str, str], mark: Mark, operations: list
     state.update(
         memory=keeper.release(values["memory"]), variables=keeper.variables(), action=keeper.release(values["action"])
     )
+    mirror = boxes.mirror(keeper.interpreter.variables) if internals.SANDBOX in keeper.interpreter.variables else None
+    if mirror:
+        mirror.remember()
+        state["variables"] = dict(mirror.root)
     before = {key: database.look(value) for key, value in state.items()}
     patching.apply(state, operations, _TYPES, database.look)
     _check_keys(state)
@@ -43,6 +48,9 @@ def edit(database: Database, cells: dict[str, str], mark: Mark, operations: list
     notes += [
         f"{name} was a view of another value. It comes back as a copy that no longer follows it." for name in views
     ]
+
+    if executor := place.get("executor"):
+        notes.append(f"The code ran in {executor}, whose variables are not recorded. The fork starts without them.")
 
     if "task" in changed or "memory" in changed:
         changed |= _align_task(state, before["task"], "task" in changed)
@@ -55,7 +63,10 @@ def edit(database: Database, cells: dict[str, str], mark: Mark, operations: list
         place["reply"] = keeper.hold(reply)
     if "memory" in changed and place["answered"]:
         _align_answer(state["memory"], before["memory"], place, keeper, database)
-    _set_variables(keeper, state["variables"])
+    if mirror:
+        _set_in_sandbox(keeper, mirror, state["variables"])
+    else:
+        _set_variables(keeper, state["variables"])
 
     held = {
         **state,
@@ -116,6 +127,16 @@ def _set_variables(keeper: snapshots.Keeper, edited: dict[str, Any]) -> None:
             interpreter.variables[name] = value
         if name in keeper.state or not keeper.has_code:
             keeper.state[name] = value  # the next turn sends these to the interpreter again
+
+
+def _set_in_sandbox(keeper: snapshots.Keeper, mirror: graphs.Mirror, edited: dict[str, Any]) -> None:
+    shown = dict(mirror.root)
+    mirror.root.clear()
+    mirror.root.update(edited)
+    boxes.edit(keeper.interpreter.variables, mirror, shown)
+    for name in keeper.state.keys() & edited.keys():
+        if edited[name] is not shown.get(name) and not crossing.obstacle(edited[name]):
+            keeper.state[name] = edited[name]  # the next turn sends these to the sandbox again
 
 
 def _stale_output(before: dict[str, Any], state: dict[str, Any], database: Database) -> list[str]:

@@ -13,6 +13,7 @@ from smolagents import CodeAgent, MultiStepAgent
 from smolagents import local_python_executor as executors
 
 PRINTED = "_print_outputs"
+SANDBOX = "<sandbox>"  # Forkpoint's own entry, which no variable can be called
 BOOKKEEPING = ("__name__", PRINTED, "_operations_count")
 
 plain_steps = MultiStepAgent._run_stream
@@ -31,6 +32,17 @@ def plan(agent: Any, task: str) -> Iterator[Any]:
 def step(agent: Any, memory_step: Any) -> Generator[Any, None, None]:
     """Calls the model, yields the calls that it asks for, then runs them."""
     yield from agent._step_stream(memory_step)
+
+
+def before_each_code_step(check: Callable[[Any], None]) -> None:
+    plain = CodeAgent._step_stream
+
+    @functools.wraps(plain)
+    def checked(agent: Any, memory_step: Any) -> Any:
+        check(agent)
+        return plain(agent, memory_step)
+
+    CodeAgent._step_stream = checked
 
 
 def finalize(agent: Any, memory_step: Any) -> None:
@@ -94,6 +106,12 @@ def interpreter_of(agent: Any) -> Interpreter | None:
     if not isinstance(executor, executors.LocalPythonExecutor):
         return None
     return Interpreter(executor.state, executor.custom_tools, executor.authorized_imports, executor.static_tools or {})
+
+
+def own_executor(agent: Any) -> str:
+    """The class of an executor whose variables are out of reach, such as a remote one."""
+    executor = getattr(agent, "python_executor", None)
+    return "" if executor is None or interpreter_of(agent) else type(executor).__name__
 
 
 def is_builtin(name: str) -> bool:

@@ -18,6 +18,7 @@ from ..values.encoding import Held
 from . import internals
 from .dialect import InterpreterDialect
 from .internals import Interpreter
+from .sandbox import boxes
 
 
 class Keeper:
@@ -43,6 +44,8 @@ class Keeper:
         if not self.has_code:
             return dict(self.state)
         names = {**self.interpreter.functions, **self.interpreter.variables}
+        if names.pop(internals.SANDBOX, None):
+            names = {**boxes.mirror(self.interpreter.variables).root, **names}
         return {name: self.dialect.shown(value) for name, value in names.items() if name not in internals.BOOKKEEPING}
 
     def hold_variables(self) -> Held:
@@ -95,6 +98,8 @@ class Keeper:
         agent.task, agent.step_number = state["task"], place["step"]
         agent.memory.system_prompt = SystemPromptStep(state["system_prompt"])
         self.restore_variables(state["variables"])
+        if internals.own_executor(agent):
+            agent.python_executor.send_variables(agent.state)
         self.restore_team(place["team"])
         agent.memory.steps = self.release(state["memory"])
         agent.monitor.reset()

@@ -198,6 +198,7 @@ class Stepper:
                 "agent": agent.name or type(agent).__name__,
                 "identity": self._identity,
                 "syntax": internals.syntax_of(agent),
+                "executor": internals.own_executor(agent),
                 "next": following,
                 "gist": one_line(str(gist), gists.LONGEST),
                 "step": agent.step_number,
