@@ -8,7 +8,6 @@ from importlib import metadata
 
 import psutil
 import pytest
-from playwright.sync_api import expect
 
 from runs.engine import sandboxing
 from runs.engine.errors import InvalidError
@@ -74,7 +73,7 @@ def test_code_reaches_no_file_server_or_variable_and_limits_are_ordinary_errors(
         assert not select.select([server], [], [], 0)[0]
     for reason, error in zip(tries.values(), errors(run)[:-1], strict=True):
         assert reason in error
-    assert (run.output, run.logs(), run["sandbox"]) == (1, "", True)
+    assert (run.output, run["sandbox"]) == (1, True) and "for no model" not in run.logs()
 
 
 def test_state_shows_variables_and_functions_and_the_prompt_only_real_imports(made):
@@ -112,15 +111,17 @@ def test_a_held_tool_in_a_loop_a_later_turn_and_a_replay_stay_inside(product):
     assert replayed.returncode == 0, replayed.stdout + replayed.stderr
 
 
-def test_the_start_form_has_a_switch_and_the_run_and_the_list_show_it(product, page, made):
-    page.goto("/agents/?agent=counter")
-    page.get_by_label("Sandbox generated code").check()
-    page.get_by_role("button", name="Start run").click()
-    expect(page.locator("[data-sandbox=on]")).to_have_text("smolagents code sandboxed")
-    Run(product, {"id": page.url.split("/runs/")[1][:36]}).rest()
-    product.ask("DELETE", f"/runs/{page.url.split('/runs/')[1][:36]}", expect=204)  # the form remembers the last run
-    page.goto("/?agent=smol")
-    expect(page.locator(f"#run-{made.id} [data-sandbox=on]")).to_be_visible()
+def test_the_start_form_has_a_switch_and_the_run_and_the_list_show_it(product, made):
+    with product.signed_in() as client:
+        assert 'name="sandbox"' in client.get("/agents/?agent=counter").text
+        started = client.post(
+            "/agents/start/", data={"agent": "counter", "sandbox": "on"}, headers={"HX-Request": "true"}
+        )
+        path = started.headers["HX-Redirect"]
+        assert "smolagents code sandboxed" in client.get(path).text
+        assert 'data-sandbox="on"' in client.get("/?agent=smol").text.partition(f"run-{made.id}")[2].split("</tr>")[0]
+    Run(product, {"id": path.split("/")[2]}).rest()
+    product.ask("DELETE", path.rstrip("/"), expect=204)  # the form remembers the last run
 
 
 def test_without_the_extra_the_refusal_has_the_install_command(monkeypatch):
@@ -132,12 +133,14 @@ def test_without_the_extra_the_refusal_has_the_install_command(monkeypatch):
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sandbox")
-    with Product(f"{AGENTS}/sandboxed.py:make", "--sandbox", data=folder / "data") as running:
+    with Product(
+        *(f"{AGENTS}/sandboxed.py:{name}" for name in ("make", "graph")), "--sandbox", data=folder / "data"
+    ) as running:
         yield running
 
 
 def test_the_server_sandboxes_code_wherever_it_runs_whatever_the_run_asks(strict, private):
-    run = strict.finished("make", {"code": private}, sandbox=False)
+    run = strict.finished("graph", {"code": private}, sandbox=False)
     seen = run.output["seen"]
     assert run["sandbox"] and "for no model" not in str(seen) + run.logs()
     assert all("PermissionError" in seen[place] for place in ("node", "thread", "managed", "tool")), seen

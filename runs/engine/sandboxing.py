@@ -19,7 +19,7 @@ _OLDEST, _TOO_NEW = (1, 7), (2,)
 
 def is_required() -> bool:
     """A value that is not understood counts as yes."""
-    return os.environ.get(SETTING, "").strip().lower() not in ("", "0", "false", "no")
+    return os.environ.get("FORKPOINT_SANDBOX", "").strip().lower() not in ("", "0", "false", "no")
 
 
 def problem() -> str | None:

@@ -80,9 +80,10 @@ def everywhere(state):
     return {"seen": seen}
 
 
+graph = StateGraph(State).add_node(everywhere).add_edge(START, "everywhere").compile()
+
+
 def make(config):
     settings = config["configurable"]
-    if "code" not in settings:
-        return StateGraph(State).add_node(everywhere).add_edge(START, "everywhere").compile()
     executors = {"remote": Subprocess, "homemade": lambda: Homemade([]), None: lambda: None}
-    return coder(*settings["code"], executor=executors[settings.get("executor")]())
+    return coder(*settings.get("code", []), executor=executors[settings.get("executor")]())

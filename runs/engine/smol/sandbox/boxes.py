@@ -17,7 +17,13 @@ from .. import internals
 from . import crossing, graphs, prelude
 
 FORMAT = 1
-_BLANK = {"format": FORMAT, "dump": None, "graph": [["dict", "dict", None, []]], "sources": {}, "given": {}}
+_BLANK: dict[str, Any] = {
+    "format": FORMAT,
+    "dump": None,
+    "graph": [["dict", "dict", None, []]],
+    "sources": {},
+    "given": {},
+}
 
 
 def of(variables: dict[str, Any]) -> dict[str, Any]:
