@@ -53,6 +53,7 @@ def parser() -> argparse.ArgumentParser:
     _add_people(commands.add_parser("people", help="add, list, change and remove the people who can sign in"))
     _add_replay(commands.add_parser("replay", help="replay a run on today's code, as a regression test"))
     _add_export(commands.add_parser("export", help="write a run or its family to one HTML or JSON file"))
+    _add_import(commands.add_parser("import", help="copy a thread from a LangGraph checkpointer, or list its threads"))
     return top
 
 
@@ -62,6 +63,16 @@ def _add_export(export: argparse.ArgumentParser) -> None:
     export.add_argument("--output", metavar="FILE", help="where to write; - for standard output")
     export.add_argument("--format", choices=("html", "json"), help="(default: html, or json for a FILE.json)")
     _add_data(export)
+
+
+def _add_import(command: argparse.ArgumentParser) -> None:
+    command.set_defaults(command="importing")  # no module can be named `import`
+    command.add_argument("source", metavar="SOURCE", help="a PostgreSQL URL or a SQLite file; it is only read")
+    command.add_argument("--thread", metavar="ID", help="the thread to copy; without it, the threads are listed")
+    command.add_argument("--agent", metavar="NAME", help="the agent whose code wrote it")
+    command.add_argument("--config", metavar="JSON", default="{}", help="the config for a factory, and for forks")
+    command.add_argument("--context", metavar="JSON", default="null", help="the context, likewise")
+    command.add_argument("--data", metavar="DIR", help="as given to serve")
 
 
 def _add_replay(replay: argparse.ArgumentParser) -> None:

@@ -53,6 +53,7 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
     held, replay = {*run.approve.get("nodes", ()), *run.required}, read(posted)
     return {
         "replay": replay,
+        "has_imported": row.is_imported or bool(run.imported),
         "is_strict": choices.Choices.of(replay).is_strict,
         "tools": [
             Tool(

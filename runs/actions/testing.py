@@ -36,6 +36,10 @@ class Stretch:
 def stretches(run: Run) -> list[Stretch]:
     if run.head is None:
         raise WrongMomentError("This run has no checkpoint, so there is nothing to replay.")
+    if run.imported:
+        raise WrongMomentError(
+            "It was imported, so it has no recorded calls to replay. Fork it, and replay the fork, which has them."
+        )
     ends = {holder: last + 1 for holder, _, last in run.inherits}
     ends = {
         str(run.family): 0,
@@ -43,6 +47,7 @@ def stretches(run: Run) -> list[Stretch]:
         str(run.id): None if run.status in (Status.FINISHED, Status.FAILED) else run.head,
     }
     found = [Stretch(Run.objects.get(pk=holder), until) for holder, until in ends.items()]
+    found = [it for it in found if not it.run.imported]
     return [it for it in found if it.run.parent_id is None or it.until != it.run.forked_at]
 
 

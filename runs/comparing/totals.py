@@ -21,10 +21,11 @@ class Totals:
     not_live: int
     spent: spending.Spending
     seconds: float
+    has_imported: bool  # steps whose calls and time are not known
 
 
 def own(run: Run) -> Totals:
-    return _totals(timeline.calls(run), (run.head or 0) - (run.forked_at or 0), run.seconds)
+    return _totals(timeline.calls(run), (run.head or 0) - (run.forked_at or 0), run.seconds, bool(run.imported))
 
 
 def inherited(run: Run) -> Totals | None:
@@ -36,7 +37,9 @@ def inherited(run: Run) -> Totals | None:
         number__lte=point.number, namespace__in=[point.namespace, *point.enclosing]
     )
     seconds = steps.aggregate(total=Sum("seconds"))["total"] or 0
-    return _totals(Call.objects.filter(made_by_ancestors(run)), run.forked_at, seconds)
+    return _totals(
+        Call.objects.filter(made_by_ancestors(run)), run.forked_at, seconds, steps.filter(is_imported=True).exists()
+    )
 
 
 def made_by_ancestors(run: Run) -> Q:
@@ -46,10 +49,10 @@ def made_by_ancestors(run: Run) -> Q:
     return made
 
 
-def _totals(calls: QuerySet[Call], steps: int, seconds: float) -> Totals:
+def _totals(calls: QuerySet[Call], steps: int, seconds: float, has_imported: bool) -> Totals:
     counts = calls.aggregate(
         model_calls=Count("id", filter=Q(kind="model")),
         tool_calls=Count("id", filter=Q(kind="tool")),
         not_live=Count("id", filter=~Q(source="live")),
     )
-    return Totals(steps=steps, spent=spending.of_calls(calls), seconds=seconds, **counts)
+    return Totals(steps=steps, spent=spending.of_calls(calls), seconds=seconds, has_imported=has_imported, **counts)

@@ -41,7 +41,7 @@ def overdue() -> QuerySet[Approval]:
 
 
 def of_originals(found: QuerySet[Approval]) -> QuerySet[Approval]:
-    return found.filter(run__parent=None)
+    return found.filter(run__parent=None, run__imported__isnull=True)
 
 
 def in_the_original(approval: Approval) -> Approval | None:

@@ -76,7 +76,7 @@ def family(run: Run) -> list[Branch]:
 
 
 def last_started(agent: str) -> Run | None:
-    return visible().filter(agent=printable(agent), parent=None).first()
+    return visible().filter(agent=printable(agent), parent=None, imported__isnull=True).first()
 
 
 def agent_names() -> list[str]:

@@ -29,10 +29,14 @@ def replay(keys: list[str], database: str, options: testing.Options) -> Iterator
 
 
 def _outcome(lender: lending.Lender, run: Run, options: testing.Options) -> tuple[bool, str]:
-    for stretch in testing.stretches(run):
+    stretches = testing.stretches(run)
+    for stretch in stretches:
         if differing := _differing(lender, stretch, options):
             return False, _report(differing)
-    return True, f"The same: {plural(run.head or 0, 'step')} of {run.agent} replayed, with no difference."
+    imported = (stretches[0].run.forked_at or 0) if stretches else run.head or 0
+    before = f" The {plural(imported, 'step')} that it inherits from an import cannot be replayed." if imported else ""
+    steps = plural((run.head or 0) - imported, "step")
+    return True, f"The same: {steps} of {run.agent} replayed, with no difference.{before}"
 
 
 def _differing(lender: lending.Lender, stretch: testing.Stretch, options: testing.Options) -> Run | None:

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from ..masking import SECRETS
 from ..recording.activity import CALLS, Hold, Task, calls_around
-from ..recording.database import Row
+from ..recording.database import Database, Row
 from ..recording.gate import Gate
 from ..recording.recorder import Recorder
 from ..recording.saver import in_thread
@@ -67,6 +67,19 @@ def verdicts_in(rows: list[Row]) -> list[Verdict] | None:
         )
         for row in rows
     ]
+
+
+def columns_of(database: Database, ask: Ask) -> dict[str, Any]:
+    return {
+        "kind": ask.kind,
+        "tool": ask.tool and storable(ask.tool),
+        "form": ask.form,
+        "is_replayed": ask.is_replayed,
+        "value": database.encoder().view(ask.value),
+        "schema": json.dumps(SECRETS.mask_json(ask.schema), default=str),
+        "allows": list(ask.allows),
+        "description": storable(ask.description)[:LONGEST_TEXT],
+    }
 
 
 class Desk:
@@ -139,7 +152,7 @@ class Desk:
                     reasoning=storable(reasoning)[-LONGEST_TEXT:],
                     expires_at=expires and now + datetime.timedelta(seconds=expires),
                     inside=inside,
-                    **self._columns(ask),
+                    **columns_of(self._database, ask),
                     **decided[position],
                 )
 
@@ -171,18 +184,6 @@ class Desk:
         self._mark(list(self._under_way), False)
         yield
         self._mark(list(self._under_way), True)
-
-    def _columns(self, ask: Ask) -> dict[str, Any]:
-        return {
-            "kind": ask.kind,
-            "tool": ask.tool and storable(ask.tool),
-            "form": ask.form,
-            "is_replayed": ask.is_replayed,
-            "value": self._database.encoder().view(ask.value),
-            "schema": json.dumps(SECRETS.mask_json(ask.schema), default=str),
-            "allows": list(ask.allows),
-            "description": storable(ask.description)[:LONGEST_TEXT],
-        }
 
     def _rows(self, task: Task, key: str) -> list[Row]:
         return self.stored(task, key).get(key, [])

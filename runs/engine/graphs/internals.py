@@ -87,7 +87,7 @@ class Loop:
 
     def values(self) -> dict[str, Any]:
         """Each channel's whole value, including those that LangGraph would store as deltas."""
-        return {name: value for name, channel in self.channels.items() if (value := whole(channel)) is not MISSING}
+        return values_of(self.channels)
 
     def untracked(self) -> dict[str, Any]:
         found = self.channels.items()
@@ -225,6 +225,41 @@ def retrigger(
     checkpoint["updated_channels"] = None
     values = {name: value for name, channel in plumbing.items() if (value := whole(channel)) is not MISSING}
     return values, next_nodes(checkpoint, graph.nodes, channels, managed)
+
+
+def restore(
+    graph: Any,
+    checkpoint: Any,
+    place: tuple[str, int],
+    history: Callable[[str], Any],
+    updates: list[tuple[str, Any]],
+    version: Any,
+) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+    """The channels of a checkpoint that another saver wrote, and the id and name of each task that runs next.
+
+    `place` is its namespace and step. `updates` came with a `Command`. The checkpoint is migrated in place.
+    """
+    graph._migrate_checkpoint(checkpoint)
+    config: Any = {names.CONF: {names.CONFIG_KEY_CHECKPOINT_NS: place[0]}}
+    saver: Any = types.SimpleNamespace(
+        get_delta_channel_history=lambda config, channels: {it: history(it) for it in channels}
+    )
+    channels, managed = _checkpoint.channels_from_checkpoint(graph.channels, checkpoint, saver=saver, config=config)
+    if updates:
+        given = _algo.PregelTaskWrites((), names.INPUT, updates, [])
+        _algo.apply_writes(checkpoint, channels, [given], version, graph.trigger_to_nodes)
+    tasks = _algo.prepare_next_tasks(
+        checkpoint, [], graph.nodes, channels, managed, config, place[1] + 1, place[1] + 3, for_execution=False
+    )
+    return dict(channels), [(task.id, task.name) for task in tasks.values()]
+
+
+def values_of(channels: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, channel in channels.items() if (value := whole(channel)) is not MISSING}
+
+
+def untracked_in(channels: dict[str, Any]) -> list[str]:
+    return [name for name, channel in channels.items() if isinstance(channel, UntrackedValue)]
 
 
 def managed_values(graph: Any, step: int, budget_from: int, limit: int | None) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import replace
 
 from ..errors import RestoreError
@@ -16,7 +17,7 @@ def claim(session: Session, task: Task, wanted: Slot, resuming: bool) -> Slot:
     if task.recorded_slots is None:
         task.recorded_slots = session.saver.slots_of(task.namespace) if resuming else []
     with session.activity.lock:
-        free = [slot for slot in task.recorded_slots if slot.index not in task.claimed]
+        free = [_completed(slot, wanted) for slot in task.recorded_slots if slot.index not in task.claimed]
         fitting = [slot for slot in free if slot.callee == wanted.callee and _is_reachable(session, task, slot, wanted)]
         # An input with a uuid in it matches nothing and takes the next slot. Another call's known input must not.
         fitting = [slot for slot in fitting if wanted.input not in slot.others or _is_same_call(slot, wanted)]
@@ -35,11 +36,18 @@ def claim(session: Session, task: Task, wanted: Slot, resuming: bool) -> Slot:
                 taken = task.claimed | {slot.index for slot in task.recorded_slots}
                 slot = replace(wanted, index=min(set(range(len(taken) + 1)) - taken))
         task.claimed.add(slot.index)
-        return slot
+        return replace(slot, is_imported=False)
+
+
+def _completed(slot: Slot, wanted: Slot) -> Slot:
+    """An imported slot may be that of any graph which has its nodes, within any call."""
+    if slot.is_imported and wanted.callee[:1] == "[" and set(json.loads(slot.callee)) <= set(json.loads(wanted.callee)):
+        return replace(slot, callee=wanted.callee, calls=wanted.calls)
+    return slot
 
 
 def _is_same_call(slot: Slot, wanted: Slot) -> bool:
-    return bool(wanted.calls) and slot.calls == wanted.calls
+    return bool(wanted.calls) and slot.calls == wanted.calls and not slot.is_imported
 
 
 def _is_reachable(session: Session, task: Task, slot: Slot, wanted: Slot) -> bool:

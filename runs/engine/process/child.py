@@ -81,7 +81,7 @@ class _Child:
         )
         while (order := self._wire.receive())["do"] != "run":
             try:
-                answer = self._describe(found) if order["do"] == "describe" else self._fork(found, order)
+                answer = self._answer(found, order)
             except ForkpointError as error:
                 details = {"status": error.status, "path": error.path, "may_pass": isinstance(error, ServerError)}
                 self._wire.send("refused", error=storable(str(error)), stamps=dict(self._files.stamps), **details)
@@ -91,6 +91,19 @@ class _Child:
                 self._wire.send("answered", answer=answer, stamps=dict(self._files.stamps), uses_mcp=Link.has_been_made)
         self._files.stop()
         self._run(found, order["run"], order["holder"])
+
+    def _answer(self, found: Found, order: dict[str, Any]) -> dict[str, Any]:
+        if order["do"] == "import":
+            return self._import(found, order)
+        return self._describe(found) if order["do"] == "describe" else self._fork(found, order)
+
+    def _import(self, found: Found, order: dict[str, Any]) -> dict[str, Any]:
+        from ..importing.importer import Importer  # few processes need it
+
+        database = Database(self._address)
+        SECRETS.learn_settings("context", order["context"])
+        with database.connection, opening.opened(found, order["config"], order["context"], "") as opened:
+            return Importer(database, opened, order).run()
 
     def _describe(self, found: Found) -> dict[str, Any]:
         with opening.opened(found, {}, None, "") as opened:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import RestoreError
+from ..importing import effects
 from ..recording.activity import CALLS, Task
 from ..recording.database import Row
 from ..recording.journal import Recorded, name_in
@@ -52,6 +53,7 @@ class Planner:
         self._database, self._choices, self._held = recorder.database, recorder.run.replay, recorder.run.policy.tools
         self._recording, self._lock = recording, recording.lock
         self.matcher = Matcher(self._database, recording, lineage)
+        self._family = recorder.run.family
 
     def plan(self, task: Task, request: Request, key: str, match: str, slots: list[Slot], is_held: bool) -> Plan:
         """It takes the recorded call that it names. `slots` are the graphs that the task must get back into."""
@@ -69,7 +71,13 @@ class Planner:
             if mode in ("live", "ask"):
                 return Plan(asks=mode == "ask")
             usable = [it for it in found if self._is_usable(it, mode, is_held)]
-            return self._reusing(usable[0], request, mode) if usable else Plan(doubt=NEW if mode == "strict" else "")
+            return self._reusing(usable[0], request, mode) if usable else Plan(doubt=self._doubt(request, mode))
+
+    def _doubt(self, request: Request, mode: str) -> str:
+        """About a call that the recording cannot answer."""
+        if request.kind == "tool" and effects.was_made(self._database, self._family, request.name, request.content):
+            return effects.REPEATED
+        return NEW if mode == "strict" else ""
 
     def drop(self, plan: Plan) -> None:
         if plan.recorded:

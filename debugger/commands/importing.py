@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+import argparse
+import sys
+from importlib import import_module
+
+from debugger.commands import reaching
+from runs.engine.errors import InvalidError
+from runs.engine.text import one_line, plural, printable
+from runs.importing import threads
+
+
+def run(options: argparse.Namespace) -> None:
+    if options.thread is None:
+        _list(options.source)
+    elif options.agent is None:
+        raise InvalidError("Give --agent NAME: the agent whose code wrote this thread.")
+    else:
+        _import(options)
+
+
+def _list(source: str) -> None:
+    found = threads.listed(source)
+    for thread, checkpoints, time in found:
+        print(one_line(printable(thread), 1000), plural(checkpoints, "checkpoint"), time, sep="\t")
+    if not found:
+        print("The source has no threads.", file=sys.stderr)
+
+
+def _import(options: argparse.Namespace) -> None:
+    copy = threads.copied(options.source, options.thread)
+    with reaching.database(options.data) as address:
+        inputs, importing = map(import_module, ("runs.actions.inputs", "runs.worker.importing"))  # they need Django
+        config, context = inputs.parse_json(options.config, "--config"), inputs.parse_json(options.context, "--context")
+        with import_module("runs.worker.lending").lender(address) as lender:
+            runs, is_new = importing.store(lender, copy, options.agent, config, context)
+    print(f"Imported as {plural(len(runs), 'run')}." if is_new else "Imported before, and unchanged since.")
+    for run in runs:
+        branch = f", a branch at {run.forked_at}" if run.parent_id else ""
+        print(f"  {run.id}: {run.status}, {plural(run.head + 1, 'checkpoint')}{branch}")
+    for run in runs:
+        for sentence in run.imported.get("lacks", ()):
+            print(sentence)
+    print(runs[-1].id)

@@ -1,0 +1,173 @@
+"""Gives each checkpoint of a line the cells and the mark that recording it would have."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from langgraph.constants import START
+
+from .. import pointers
+from ..graphs import gists, internals, layout
+from ..graphs.watching import callee_of
+from ..recording.database import Database
+from ..recording.marks import Link, Mark, Slot
+from ..values.blobs import digest
+from . import fitting, states, unrestored
+from .lines import COPIES, Line, segments
+from .states import State
+from .thread import Saved, Thread
+
+_NO_STEP = {"update": "update_state", "fork": "time travel"}
+_GAP = "steps not saved"
+
+
+@dataclass(frozen=True)
+class Place:
+    """One call of one graph."""
+
+    graph: Any
+    slot: Slot
+    names: list[str] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Entry:
+    saved: Saved
+    place: Place
+    before: Entry | None
+    checkpoint: dict[str, Any]
+    cells: dict[str, str]
+    mark: Mark
+    tasks: list[tuple[str, str]]
+    gist: str
+    sends: str | None
+    is_old: bool
+
+    @property
+    def is_shown(self) -> bool:
+        """A subgraph's input is on the timeline once, as the state after `__start__`."""
+        return not (self.place.links and self.mark.next == [START])
+
+    def task_namespace(self, name: str, task_id: str) -> str:
+        return "|".join(filter(None, [self.saved.namespace, f"{name}:{task_id}"]))
+
+
+class Entries:
+    def __init__(self, database: Database, thread: Thread, graphs: fitting.Graphs) -> None:
+        self._database, self._thread, self._graphs = database, thread, graphs
+        self._top = Place(graphs.top, Slot(callee_of(list(graphs.top.nodes))))
+
+    def of(self, line: Line, before: Entry | None) -> list[Entry]:
+        """In the timeline's order. `before` is the entry that led to the first."""
+        found = []
+        for saved in line.tops:
+            before = self._entry(saved, self._top, before)
+            found += [before, *sorted(self._inside(line, before), key=lambda entry: entry.saved.id)]
+        return found
+
+    def _inside(self, line: Line, around: Entry) -> Iterator[Entry]:
+        for call in line.calls.get(around.saved, ()):
+            place, before = self._place(around, call), None
+            for saved in call:
+                before = self._entry(saved, place, before)
+                yield before
+                yield from self._inside(line, before)
+
+    def _place(self, around: Entry, call: list[Saved]) -> Place:
+        namespace = call[0].namespace
+        name, _, task_id = segments(namespace)[-1].partition(":")
+        task_id = task_id or next((key for key, node in around.tasks if node == name), "")  # one with its own memory
+        tasks, finished = _tasks_to(around, name, task_id)
+        links = [
+            Link(around.saved.namespace, around.saved.id, around.task_namespace(node, key), key, finished=finished)
+            for key, node in tasks
+        ]
+        ends = [self._thread.checkpoint(saved) for saved in (call[0], call[-1])]
+        graph = self._graphs.called_by(around.place.graph, name, ends)
+        nodes = list(graph.nodes if graph else fitting.nodes_in(ends[1]))
+        asked = json.dumps(self._database.look(ends[0]["channel_values"].get(START)), sort_keys=True)
+        count = namespace.rpartition("|")[2]
+        slot = Slot(callee_of(nodes), digest(asked.encode()), index=int(count) if count.isdigit() else 0)
+        names = [*around.place.names, *(node for _, node in tasks)]
+        return Place(graph, replace(slot, is_imported=True), names, [*around.place.links, *links])
+
+    def _entry(self, saved: Saved, place: Place, before: Entry | None) -> Entry:
+        state, encoder = states.of(self._thread, saved, place.graph, place.names), self._database.encoder()
+        seen = layout.state_of(state.values, state.keys, state.input_keys)
+        shown = {key: encoder.field(key, value) for key, value in seen.items()}
+        cells = {key: cell for key, cell in shown.items() if key in state.keys and key not in state.input_keys}
+        hidden = {key: value for key, value in state.values.items() if key not in cells}
+        cells.update({key: self._database.encoder().exact(value) for key, value in hidden.items()})
+        lost = list(unrestored.places_in({**seen, internals.SENDS: hidden.get(internals.SENDS)}))
+        lost += [*map(list, encoder.lost), *([pointers.join([key]), "UntrackedValue"] for key in state.untracked)]
+        is_first = saved.source == "input" or before is None
+        mark = Mark(
+            kind="langgraph",
+            number=None,
+            born=before.mark.born if before and not is_first else saved.id,
+            budget_from=_budget_from(saved, before),
+            state=encoder.record(shown),
+            keys=state.keys,
+            input_keys=state.input_keys,
+            ran=_ran(saved, before),
+            next=[name for _, name in state.tasks],
+            lost=lost,
+            slot=place.slot,
+            links=place.links,
+        )
+        sends = cells[internals.SENDS] if state.values.get(internals.SENDS) else None
+        gist = _gist(saved, state, cells, before)
+        return Entry(saved, place, before, state.checkpoint, cells, mark, state.tasks, gist, sends, state.is_old)
+
+
+def _tasks_to(around: Entry, name: str, task_id: str) -> tuple[list[tuple[str, str]], list[str]]:
+    """The tasks that lead into a subgraph, and the `@task`s whose results cannot have come from it.
+
+    A stock write has no time. But what was started before a `@task` does not depend on it.
+    """
+    own, saved = (task_id, name), around.saved
+    paths = {write.task_id: write.task_path for write in saved.writes}
+    returned = [write.task_id for write in saved.writes if write.channel == internals.RETURN]
+    path = paths.get(task_id, "")
+    early = [key for key in returned if task_id not in saved.finished or _started_before(paths[key], path)]
+    if name in around.mark.next or not around.tasks:
+        return [own], early
+    callers = [task for task in around.tasks if paths.get(task[0]) and f"{paths[task[0]]}," in path]
+    return [(callers or around.tasks)[0], own], early
+
+
+def _started_before(other: str, path: str) -> bool:
+    """A `@task`'s path ends in its number among those that its caller started."""
+    theirs, ours = (it.rpartition(", ") for it in (other, path))
+    return bool(ours[0]) and theirs[0] == ours[0] and theirs[2] < ours[2]
+
+
+def _ran(saved: Saved, before: Entry | None) -> list[str]:
+    if saved.source == "input":
+        return []
+    if saved.source in COPIES:
+        return [_NO_STEP[saved.source]]
+    if before is None or saved.step != before.saved.step + 1:
+        return [_GAP]
+    return before.mark.next
+
+
+def _budget_from(saved: Saved, before: Entry | None) -> int:
+    """LangGraph counts its recursion limit anew with each `invoke`."""
+    if saved.source in COPIES:
+        return saved.step + 1
+    was_resumed = before and any(write.channel == internals.RESUME for write in before.saved.writes)
+    return saved.step if saved.source == "input" or before is None or was_resumed else before.mark.budget_from
+
+
+def _gist(saved: Saved, state: State, cells: dict[str, str], before: Entry | None) -> str:
+    if saved.source == "input":
+        given = state.values.get(START)
+        pairs = given.items() if isinstance(given, dict) else [(START, given)]
+        return gists.of_writes([(str(key), value) for key, value in pairs])
+    changed = [key for key in state.keys if key in cells and not (before and before.cells.get(key) == cells[key])]
+    return gists.of_writes([(key, state.values[key]) for key in changed])

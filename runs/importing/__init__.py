@@ -1,0 +1,1 @@
+"""The side of an import that sees the source. An agent process gets only its rows."""
