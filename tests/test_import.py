@@ -187,6 +187,13 @@ def test_a_pending_question_waits_in_the_inbox_and_sends_no_webhook(stock, produ
     assert run.answer("two").wait("finished").output == thread.invoke(Command(resume="two"))
 
 
+def test_a_question_from_inside_a_task_is_answered_once(stock):
+    thread = stock("asking_in_a_task")
+    thread.start()
+    (run,) = thread.imported()
+    assert run.answer("yes").wait("finished").output == {"trail": ["start", "yes"]}
+
+
 def test_a_question_from_inside_a_tool_is_answered_once(stock):
     thread = stock("asking_in_a_tool")
     thread.start()
@@ -220,7 +227,8 @@ def test_a_tool_call_that_the_thread_made_is_not_repeated_unasked(stock, product
     assert other.logs() == "ran stamp two\n"
     with product.signed_in() as client:
         assert "was imported" in client.get(f"/runs/{run.id}/?at=2&tab=calls").text
-        assert "no recorded calls" in client.post(f"/runs/{run.id}/preview/", data={"at": number}).text
+        form = {"at": number, "config-json": json.dumps(run["config"])}
+        assert "no recorded calls" in client.post(f"/runs/{run.id}/preview/", data=form).text
     same.do("cancel")
 
 
@@ -263,7 +271,7 @@ def test_nothing_that_the_data_names_is_run(stock, tmp_path):
     (run,) = store("msgpack", ormsgpack.packb(held))
     shown = run.state(1)["held"]
     assert (shown[0]["$type"], shown[0]["data"], shown[4]["path"]) == ("touch", path, path)
-    assert [place for place, _ in run.preview(1)["lost"]] == [f"/held/{at}" for at in range(4)]
+    assert [it["path"] for it in run.preview(1)["lost"]] == [f"/held/{at}" for at in range(4)]
     assert "<lost touch>" in run.fork(1).wait("finished").output["seen"]
     for stored in (("pickle", pickle.dumps(Pickled())), ("json", json.dumps(envelope).encode())):
         assert "$not_restored" in store(*stored)[0].state(1)["held"]
@@ -338,6 +346,6 @@ def test_sqlite_is_read_with_its_log_and_left_as_it_was(tmp_path, parts):
 
     before = files()
     assert [row[:2] for row in threads.listed(str(folder / "live.db"))] == [("t", 3)]
-    with pytest.raises(ForkpointError, match="no thread 'tt'. Did you mean 't'"):
+    with pytest.raises(ForkpointError, match=r"no thread 'tt'\. Did you mean 't'"):
         threads.copied(str(folder / "live.db"), "tt")
     assert files() == before

@@ -84,7 +84,7 @@ class _Writer:
             "turns": [{"after": after, "input": mask.json(hide_settings(said))} for after, said in run.turns],
             "output": self._value(run.output),
             "error": run.error and mask.text(run.error),
-            "seconds": run.seconds,
+            "seconds": None if run.imported else run.seconds,
             "usage": {
                 "input_tokens": run.input_tokens,
                 "output_tokens": run.output_tokens,

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import graph_shapes
 from graph_shapes import Chat, Merged, chain, step
 from langchain_core.tools import tool
+from langgraph.func import task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import interrupt
@@ -102,6 +103,14 @@ def asking_in_a_tool():
     builder = StateGraph(MessagesState).add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
     builder.add_node("tools", ToolNode([refund])).add_edge(START, "model").add_edge("tools", "model")
     return builder.add_conditional_edges("model", tools_condition)
+
+
+def asking_in_a_task():
+    @task
+    def ask():
+        return interrupt("go on?")
+
+    return chain(("around", lambda state: {"trail": [*state["trail"], ask().result()]}))
 
 
 def make(config):

@@ -93,17 +93,24 @@ class Desk:
 
     def stored(self, task: Task, prefix: str) -> dict[str, list[Row]]:
         """The task's approvals by key, oldest first."""
+        return self._grouped(task.place, prefix)
+
+    def _grouped(self, task: str, prefix: str) -> dict[str, list[Row]]:
         rows = self._database.rows(
             "select * from runs_approval where run_id = %s and task = %s and starts_with(key, %s)"
             " and status <> 'withdrawn' order by created_at, position",
             self._recorder.run.id,
-            task.place,
+            task,
             prefix,
         )
         groups: dict[str, list[Row]] = {}
         for row in rows:
             groups.setdefault(row["key"], []).append(row)
         return groups
+
+    def imported(self, task: Task) -> dict[str, list[Row]]:
+        """The questions that came with an import. They know their task only by its id."""
+        return self._grouped(task.home.id, "interrupt ")
 
     def before_the_fork(self, task: Task, key: str) -> Verdict | None:
         """What an ancestor had let go by the fork point. The fork is inside it, and must get back there."""

@@ -27,7 +27,6 @@ from .asks import Ask, Verdict
 from .desk import Desk, verdicts_in
 from .holds import place_of_questions, rebuilt
 
-IMPORTED = "imported "  # how the key begins of a question whose place within its task is not known
 _CHANGED = "When its node ran again it asked this in place of an earlier question, whose answer does not carry over."
 _RAW = "Its node raised this, and will raise it again until its state changes. To clear it, fork with an edit."
 
@@ -53,7 +52,7 @@ class Questions:
         position = task.next_question(calls) if calls else interruption.next_position()
         unanswered = interruption.unanswered()
         asks = payloads.asks_in(unanswered.value, getattr(unanswered, "response_schema", None))
-        groups = {**self._desk.stored(task, IMPORTED), **self._desk.stored(task, place)}
+        groups = {**self._desk.imported(task), **self._desk.stored(task, place)}
         key = self._earlier(task, groups, asks)
         answered = [_position(it) for it, rows in groups.items() if verdicts_in(rows)]
         if not (key or calls or any(it <= position for it in answered)) and (

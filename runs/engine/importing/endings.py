@@ -18,7 +18,7 @@ ERROR = internals.CONTROL_WRITES[0]
 @dataclass(frozen=True)
 class Question:
     entry: Entry
-    task: str  # its namespace
+    task: str  # its id
     position: int  # among the task's questions
     interrupt: Interrupt
 
@@ -64,11 +64,10 @@ def _errors(thread: Thread, entry: Entry) -> Iterator[str]:
 def _questions(thread: Thread, entry: Entry) -> Iterator[Question]:
     saved, names = entry.saved, dict(entry.tasks)
     writes = [it for it in saved.writes if it.channel == internals.INTERRUPT and it.task_id not in saved.finished]
-    for write in sorted(writes, key=lambda it: it.task_id not in names):
-        name = names.get(write.task_id) or (entry.mark.next[0] if len(entry.mark.next) == 1 else "")
+    for write in sorted(writes, key=lambda it: it.task_id in names):  # a `@task` before the node around it
         answers, stored = saved.written(write.task_id, internals.RESUME), thread.value(write.blob)
         given = thread.value(answers.blob) if answers else []
         position = len(given) if isinstance(given, list) else 1
         for interrupt in stored if isinstance(stored, list) else [stored]:
             if isinstance(interrupt, Interrupt):
-                yield Question(entry, entry.task_namespace(name, write.task_id), position, interrupt)
+                yield Question(entry, write.task_id, position, interrupt)

@@ -52,9 +52,6 @@ class Entry:
         """A subgraph's input is on the timeline once, as the state after `__start__`."""
         return not (self.place.links and self.mark.next == [START])
 
-    def task_namespace(self, name: str, task_id: str) -> str:
-        return "|".join(filter(None, [self.saved.namespace, f"{name}:{task_id}"]))
-
 
 class Entries:
     def __init__(self, database: Database, thread: Thread, graphs: fitting.Graphs) -> None:
@@ -79,13 +76,13 @@ class Entries:
 
     def _place(self, around: Entry, call: list[Saved]) -> Place:
         namespace = call[0].namespace
-        name, _, task_id = segments(namespace)[-1].partition(":")
-        task_id = task_id or next((key for key, node in around.tasks if node == name), "")  # one with its own memory
-        tasks, finished = _tasks_to(around, name, task_id)
-        links = [
-            Link(around.saved.namespace, around.saved.id, around.task_namespace(node, key), key, finished=finished)
-            for key, node in tasks
-        ]
+        tasks = [_task(around, part) for part in segments(namespace)[len(segments(around.saved.namespace)) :]]
+        links, inside, (task_id, name) = [], around.saved.namespace, tasks[-1]
+        for key, node in tasks:  # a node, and the `@task`s within it
+            inside = "|".join(filter(None, [inside, f"{node}:{key}"]))
+            links.append(
+                Link(around.saved.namespace, around.saved.id, inside, key, None, _early(around.saved, task_id))
+            )
         ends = [self._thread.checkpoint(saved) for saved in (call[0], call[-1])]
         graph = self._graphs.called_by(around.place.graph, name, ends)
         nodes = list(graph.nodes if graph else fitting.nodes_in(ends[1]))
@@ -124,26 +121,23 @@ class Entries:
         return Entry(saved, place, before, state.checkpoint, cells, mark, state.tasks, gist, sends, state.is_old)
 
 
-def _tasks_to(around: Entry, name: str, task_id: str) -> tuple[list[tuple[str, str]], list[str]]:
-    """The tasks that lead into a subgraph, and the `@task`s whose results cannot have come from it.
+def _task(around: Entry, segment: str) -> tuple[str, str]:
+    """Its id and name. The namespace of a subgraph with its own memory has only the name."""
+    name, _, task_id = segment.partition(":")
+    return task_id or next((key for key, node in around.tasks if node == name), ""), name
 
-    A stock write has no time. But what was started before a `@task` does not depend on it.
-    """
-    own, saved = (task_id, name), around.saved
+
+def _early(saved: Saved, task_id: str) -> list[str]:
+    """The `@task`s whose results cannot have come from a task. A stock write has no time, but its path has an order."""
     paths = {write.task_id: write.task_path for write in saved.writes}
     returned = [write.task_id for write in saved.writes if write.channel == internals.RETURN]
-    path = paths.get(task_id, "")
-    early = [key for key in returned if task_id not in saved.finished or _started_before(paths[key], path)]
-    if name in around.mark.next or not around.tasks:
-        return [own], early
-    callers = [task for task in around.tasks if paths.get(task[0]) and f"{paths[task[0]]}," in path]
-    return [(callers or around.tasks)[0], own], early
+    return [key for key in returned if task_id not in saved.finished or _started_before(paths[key], paths[task_id])]
 
 
 def _started_before(other: str, path: str) -> bool:
-    """A `@task`'s path ends in its number among those that its caller started."""
-    theirs, ours = (it.rpartition(", ") for it in (other, path))
-    return bool(ours[0]) and theirs[0] == ours[0] and theirs[2] < ours[2]
+    """The last part but one of a `@task`'s path is its number among those that its caller started."""
+    theirs, ours = other.rsplit(", ", 2), path.rsplit(", ", 2)
+    return len(theirs) == len(ours) == 3 and theirs[0] == ours[0] and theirs[1] < ours[1]
 
 
 def _ran(saved: Saved, before: Entry | None) -> list[str]:

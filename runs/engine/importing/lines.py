@@ -50,11 +50,11 @@ def _inner(thread: Thread) -> dict[Saved, dict[str, list[Saved]]]:
     """The checkpoints of subgraphs, by the checkpoint around them and their namespace."""
     found: dict[Saved, dict[str, list[Saved]]] = defaultdict(lambda: defaultdict(list))
     for saved in thread.saved.values():
-        depth = len(segments(saved.namespace)) - 1
-        for place in (saved.metadata.get("parents") or {}).items():
-            if place in thread.saved and len(segments(place[0])) == depth:
-                found[thread.saved[place]][saved.namespace].append(saved)
-                break
+        depth, parents = len(segments(saved.namespace)), saved.metadata.get("parents") or {}
+        around = [place for place in parents.items() if place in thread.saved and len(segments(place[0])) < depth]
+        if around:
+            nearest = max(around, key=lambda place: len(segments(place[0])))
+            found[thread.saved[nearest]][saved.namespace].append(saved)
     return found
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from ..approvals import payloads, tools
 from ..approvals.desk import columns_of
-from ..approvals.questions import IMPORTED
 from ..graphs import internals
 from ..recording import marks
 from ..recording.database import Database
@@ -124,7 +123,7 @@ class Writer:
     def _approvals(self, question: Question) -> None:
         interrupt, number = question.interrupt, question.entry.mark.number
         asks = tools.with_schemas(payloads.asks_in(interrupt.value, getattr(interrupt, "response_schema", None)))
-        key = f"{IMPORTED}{uuid.uuid4().hex} {question.position}"
+        key = f"interrupt {uuid.uuid4().hex} {question.position}"
         for position, ask in enumerate(asks):
             self._database.insert(
                 "runs_approval",
