@@ -96,6 +96,22 @@ def test_a_fork_is_exact_and_earlier_functions_and_aliases_see_an_edit(made):
     assert "takes no 'sandbox'" in made.refusal(2, sandbox=False)
 
 
+def test_an_experiment_is_sandboxed_on_both_sides(product, made):
+    body = {"n": 1, "check": "output[0] == 30", "edits": [replace("/variables/rate", 10)]}
+    path = f"/experiments/{product.ask('POST', f'{made.path}/checkpoints/2/experiment', body, 201)['id']}"
+    until(lambda: product.ask("GET", path)["status"] == "finished")
+    forks = product.items(f"/runs?experiment={path.split('/')[2]}")
+    assert sorted((it["output"][0], it["sandbox"]) for it in forks) == [(6, True), (30, True)]
+
+
+def test_a_run_that_began_outside_takes_its_plain_values_in_and_names_the_rest(product):
+    code = "kept = [3]\ndef helper():\n    return 1", "import sys\nfinal_answer([sys.platform, kept])"
+    fork = boxed(product, *code, sandbox=False).wait("finished").fork(2, paused=True)
+    product.sql("update runs_run set sandbox_from = 2 where id = %s", fork.id)  # as a worker with --sandbox does
+    assert fork.do("resume").wait("finished").output == ["monty", [3]]
+    assert fork.checkpoint(4)["lost"] == [{"path": "/variables/helper", "type": "function"}]
+
+
 def test_a_held_tool_in_a_loop_a_later_turn_and_a_replay_stay_inside(product):
     loop = "for text in 'ab':\n    given.append(stamp(text))\nfinal_answer(given)"
     later = "import sys\nfinal_answer([sys.platform, given])"
@@ -146,6 +162,10 @@ def test_the_server_sandboxes_code_wherever_it_runs_whatever_the_run_asks(strict
     assert all("PermissionError" in seen[place] for place in ("node", "thread", "managed", "tool")), seen
     assert "This run is sandboxed" in seen["direct"]
     assert "door holds a builtin_function_or_method" in seen["handed"] and "opener ran, but" in seen["handed"]
+    lost = next(row for row in reversed(run.checkpoints()) if row["scope"])["number"]
+    with strict.signed_in() as client:
+        shown = client.get(f"{run.path}/inspector/?at={lost}&tab=state").text
+        assert "Could not be saved: <code>/variables/door</code>" in shown
     homemade = strict.start("make", {"task": "Work."}, config={"code": [private], "executor": "homemade"})
     assert "Homemade would run code in its own way" in homemade.wait("failed")["error"]
 
@@ -160,6 +180,7 @@ def test_a_remote_executor_is_kept_and_the_page_says_what_is_not_recorded(strict
     assert run.fork(2, replace("/variables/n", 5)).wait("finished").output == [5, False]
     with strict.signed_in() as client:
         assert "Its variables are not recorded" in client.get(f"{run.path}/").text
+        assert "goes to Subprocess" in client.get(f"{run.path}/inspector/?at=2&tab=state").text
 
 
 def test_a_busy_worker_dies_with_its_process_and_the_run_goes_on_inside(strict):

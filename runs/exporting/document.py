@@ -74,6 +74,8 @@ class _Writer:
             "agent": run.agent,
             "kind": run.kind,
             "label": run.label or None,
+            "sandbox_from": run.sandbox_from,
+            "executor": run.executor or None,
             "name": mask.text(run.name) or None,
             "title": title_of(given["input"]),
             "status": run.status,

@@ -109,7 +109,8 @@ function openRun(run) {
   document.title = `${run.agent}: ${run.name ?? run.title}`;
   byId("heading").replaceChildren(...make("div",
     make("h1", run.agent, " ", run.name), make("span.glimpse", run.title),
-    run.parent && tag(`fork at ${run.parent.checkpoint}`, "fork"), tag(run.label), tag(run.status, run.status === "failed" ? "bad" : ""),
+    run.parent && tag(`fork at ${run.parent.checkpoint}`, "fork"), tag(run.label), tag(sandboxOf(run)),
+    tag(run.status, run.status === "failed" ? "bad" : ""),
     make("small", [tokens && `${tokens} tokens`, seconds(run.seconds), `exported from Forkpoint on ${exported.exported_at.slice(0, 10)}`].filter(Boolean).join(" · ")),
   ).children);
   byId("family").replaceChildren(make("div", exported.runs.map(familyMember)));
@@ -153,3 +154,9 @@ addEventListener("keydown", (event) => {
 });
 byId("filter").addEventListener("input", filter);
 draw();
+
+function sandboxOf(run) {
+  if (run.executor) return "own executor: variables not recorded";
+  if (run.sandbox_from === null) return "not sandboxed";
+  return `smolagents code sandboxed${run.sandbox_from ? ` after ${run.sandbox_from}` : ""}`;
+}

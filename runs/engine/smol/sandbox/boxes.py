@@ -1,7 +1,7 @@
 """An interpreter's sandbox. It is one entry among that interpreter's variables, and is stored with them.
 
-The entry is a dict of `format`; `dump`, Monty's own bytes; `graph`, the variables in it, opened to
-`depth`; `sources`, of its functions and classes; and `given`, what the host has sent.
+The entry is a dict of `format`; `dump`, Monty's own bytes, and their `size`; `graph`, the variables in it,
+opened to `depth`; `sources`, of its functions and classes; and `given`, what the host has sent.
 
 Any other entry is a value that has yet to enter. Monty is imported late, since other runs do without it.
 """
@@ -30,6 +30,8 @@ def of(variables: dict[str, Any]) -> dict[str, Any]:
     box: dict[str, Any] = variables.get(internals.SANDBOX, _BLANK)
     if box["format"] != FORMAT:
         raise RestoreError("A newer Forkpoint stored this sandbox. Upgrade to go on from it.")
+    if box["dump"] and len(box["dump"]) != box["size"]:  # a stored key is filled in from today's environment
+        raise RestoreError("This sandbox holds a key that has changed since. Restore that key, or start a new run.")
     return box
 
 
@@ -52,7 +54,14 @@ def is_name(name: Any) -> bool:
 
 def keep(variables: dict[str, Any], dump: bytes, **others: Any) -> None:
     depth, graph = _look(dump)
-    variables[internals.SANDBOX] = {**of(variables), "dump": dump, "graph": graph, "depth": depth, **others}
+    variables[internals.SANDBOX] = {
+        **of(variables),
+        "dump": dump,
+        "size": len(dump),
+        "graph": graph,
+        "depth": depth,
+        **others,
+    }
 
 
 def admit(variables: dict[str, Any], functions: dict[str, Any]) -> None:
