@@ -85,7 +85,7 @@ def test_an_agent_whose_server_is_down_says_so_and_loads_once_it_is_up(served, t
     assert "paid 1" in said(pay(served, "top", 1))
 
 
-@pytest.mark.parametrize("agent", ["script", "session"])
+@pytest.mark.parametrize("agent", ["script", "top"])
 def test_a_call_is_held_edited_and_reused(served, till, agent):
     till.start()
     before = len(till.calls())
@@ -97,7 +97,13 @@ def test_a_call_is_held_edited_and_reused(served, till, agent):
     assert [amount for amount, _ in till.calls()[before:]] == [6]
 
 
-def test_a_tool_asks_before_reuse_once_its_server_has_changed_and_can_be_stubbed(served, till):
+def test_a_call_is_stubbed(served, till):
+    till.start()
+    fork = pay(served, "top", 7).wait("finished").fork(0, by_tool={"pay": {"stub": "pretend"}})
+    assert "pretend" in said(fork) and [amount for amount, _ in till.calls()].count(7) == 1
+
+
+def test_a_tool_asks_before_reuse_once_its_server_has_changed(served, till):
     run = pay(served, "session", 8).wait("finished")
     until(lambda: not psutil.pid_exists(till.calls()[-1][1]), "the server to end with its run")
     source = till.folder / "till.py"
@@ -105,7 +111,6 @@ def test_a_tool_asks_before_reuse_once_its_server_has_changed_and_can_be_stubbed
     fork = run.fork(0).wait("waiting")
     assert fork.questions()[0]["kind"] == "unrecorded"
     assert "paid 8 today" in said(fork.decide("approve"))
-    assert "pretend" in said(run.fork(0, by_tool={"pay": {"stub": "pretend"}}))
 
 
 def test_a_replay_lists_tools_and_calls_none(served, till):

@@ -66,6 +66,7 @@ function stepDetail({ step, title, note }) {
   return [
     make("h2", step.changes ? `Checkpoint ${step.number}, after ${title}` : `${title}, unfinished after checkpoint ${step.after}`),
     step.next?.length > 0 && make("p.quiet", `Next: ${step.next.join(", ")}`),
+    step.imported && make("p.quiet", "This step was imported, so its calls and logs were not recorded."),
     note && make("p.remark", `${note.author}: ${note.text}`),
     make("div.choices", buttons),
     make("div", body),
@@ -109,7 +110,7 @@ function openRun(run) {
   document.title = `${run.agent}: ${run.name ?? run.title}`;
   byId("heading").replaceChildren(...make("div",
     make("h1", run.agent, " ", run.name), make("span.glimpse", run.title),
-    run.parent && tag(`fork at ${run.parent.checkpoint}`, "fork"), tag(run.label), tag(sandboxOf(run)),
+    run.parent && tag(`fork at ${run.parent.checkpoint}`, "fork"), run.origin === "import" && tag("imported"), tag(run.label), tag(sandboxOf(run)),
     tag(run.status, run.status === "failed" ? "bad" : ""),
     make("small", [tokens && `${tokens} tokens`, seconds(run.seconds), `exported from Forkpoint on ${exported.exported_at.slice(0, 10)}`].filter(Boolean).join(" · ")),
   ).children);

@@ -1,6 +1,6 @@
 """Adjusts the `mcp` package, so that no request waits for ever and each failure names its server and its cause.
 
-The package's private names are used here alone.
+That package's private names are used here alone.
 """
 
 from __future__ import annotations

@@ -56,7 +56,7 @@ def _field_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Ch
 def _list_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Change]:
     before, after = old.entries(), new.entries()
     start = 0
-    while start < min(len(before), len(after)) and before[start][1].text == after[start][1].text:
+    while start < min(len(before), len(after)) and _is_same(before[start][1], after[start][1]):
         start += 1
     before, after = before[start:], after[start:]
     new.preload([value for _, value in (*before, *after)] if before and after else [])
@@ -73,6 +73,11 @@ def _list_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Cha
         else:
             yield from (Change((*path, key), was, None) for key, was in removed)
             yield from (Change((*path, key), None, now) for key, now in added)
+
+
+def _is_same(old: Value, new: Value) -> bool:
+    """One reader gives one object for a page that both share, which saves spelling it."""
+    return old.cell is new.cell or old.text == new.text
 
 
 def name_of(item: Value) -> str:
