@@ -49,9 +49,11 @@ class Stock:
         self.name, self.config = name, {"configurable": {"thread_id": name}}
 
     def invoke(self, given=None, config=None):
+        # Unless it waits for each write, a stock saver may store a channel as a later step left it.
+        options = {} if self.shape == "unrecorded_subgraph" else {"durability": "sync"}
         if self.shape in ("asynchronous", "gathered"):
-            return asyncio.run(self.graph.ainvoke(given, config or self.config))
-        return self.graph.invoke(given, config or self.config)
+            return asyncio.run(self.graph.ainvoke(given, config or self.config, **options))
+        return self.graph.invoke(given, config or self.config, **options)
 
     def start(self):
         return self.invoke(CHAT if self.shape in CHATS else {"trail": ["start"]})
@@ -126,7 +128,7 @@ def assert_shows_the_history(thread, runs):
     for snapshot in thread.history():
         row = shown[snapshot.config["configurable"]["checkpoint_id"]]
         assert row["next"] == list(snapshot.next)
-        if snapshot.metadata["source"] != "input" and thread.shape != "functional":  # we show an input as state
+        if snapshot.metadata.get("source") != "input" and thread.shape != "functional":  # we show an input as state
             assert plain({key: row["state"][key] for key in snapshot.values}) == plain(snapshot.values)
     for saved in thread.saver.list(thread.config):
         if saved.config["configurable"]["checkpoint_ns"] and saved.metadata["source"] == "loop":
@@ -169,6 +171,27 @@ def test_branches_become_forks_and_the_newest_is_last(stock):
     assert_shows_the_history(thread, runs)
     assert newest.fork(newest.before("c")).wait("finished").output == edited
     assert [run.id for run in thread.imported()] == [run.id for run in runs]
+
+
+def test_an_update_and_steps_that_were_not_saved_have_rows_that_say_so(stock):
+    thread = stock("delta_channel")
+    thread.graph.invoke({"trail": ["start"]}, thread.config, durability="exit")
+    thread.graph.update_state(thread.config, {"trail": ["more"]}, as_node="b")
+    (run,) = thread.imported()
+    assert [row["ran"] for row in run.checkpoints()][-2:] == [["steps not saved"], ["update_state"]]
+    assert_shows_the_history(thread, [run])
+    assert run.do("resume").wait("finished").output == thread.invoke()
+
+
+def test_a_join_that_was_stored_as_due_too_early_is_not_shown_as_run(stock):
+    thread = stock("branches_and_join", "postgres")
+    thread.start()
+    query = "update checkpoint_blobs set blob = %s where thread_id = %s and starts_with(channel, 'join:')"
+    query += " and position('left' in blob) > 0"
+    thread.saver.conn.execute(query, [thread.saver.serde.dumps_typed({"left", "later"})[1], thread.name])
+    (run,) = thread.imported()
+    assert run.steps() == ["left", "right", "later", "join"]
+    assert "Checkpoint 2 was stored with join to run next" in str(run.stored())
 
 
 def test_a_pending_question_waits_in_the_inbox_and_sends_no_webhook(stock, product):

@@ -52,6 +52,12 @@ class Entry:
         """A subgraph's input is on the timeline once, as the state after `__start__`."""
         return not (self.place.links and self.mark.next == [START])
 
+    @property
+    def never_ran(self) -> set[str]:
+        """The nodes that the checkpoint before it has as next, and that its step did not run."""
+        due = set(self.before.mark.next) if self.before else set()
+        return due - set(self.mark.ran) if due & set(self.mark.ran) else set()
+
 
 class Entries:
     def __init__(self, database: Database, thread: Thread, graphs: fitting.Graphs) -> None:
@@ -117,7 +123,7 @@ class Entries:
             links=place.links,
         )
         sends = cells[internals.SENDS] if state.values.get(internals.SENDS) else None
-        gist = _gist(saved, state, cells, before)
+        gist = _gist(self._thread, saved, state, cells, before)
         return Entry(saved, place, before, state.checkpoint, cells, mark, state.tasks, gist, sends, state.is_old)
 
 
@@ -147,7 +153,8 @@ def _ran(saved: Saved, before: Entry | None) -> list[str]:
         return [_NO_STEP[saved.source]]
     if before is None or saved.step != before.saved.step + 1:
         return [_GAP]
-    return before.mark.next
+    wrote = {write.task_id for write in before.saved.writes}
+    return [name for key, name in before.tasks if key in wrote] or before.mark.next
 
 
 def _budget_from(saved: Saved, before: Entry | None) -> int:
@@ -158,10 +165,13 @@ def _budget_from(saved: Saved, before: Entry | None) -> int:
     return saved.step if saved.source == "input" or before is None or was_resumed else before.mark.budget_from
 
 
-def _gist(saved: Saved, state: State, cells: dict[str, str], before: Entry | None) -> str:
+def _gist(thread: Thread, saved: Saved, state: State, cells: dict[str, str], before: Entry | None) -> str:
     if saved.source == "input":
         given = state.values.get(START)
         pairs = given.items() if isinstance(given, dict) else [(START, given)]
         return gists.of_writes([(str(key), value) for key, value in pairs])
     changed = [key for key in state.keys if key in cells and not (before and before.cells.get(key) == cells[key])]
-    return gists.of_writes([(key, state.values[key]) for key in changed])
+    is_step = before and saved.source == "loop" and saved.step == before.saved.step + 1
+    writes = [it for it in before.saved.writes if it.is_result and it.channel in changed] if before and is_step else []
+    written = [(write.channel, thread.value(write.blob)) for write in writes]
+    return gists.of_writes(written or [(key, state.values[key]) for key in changed])

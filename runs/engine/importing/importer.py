@@ -120,6 +120,12 @@ class Importer:
             yield f"Left out: {plural(left, 'checkpoint')} of subgraphs that no branch of the top graph went through."
         if any(entry.is_old and entry.saved.finished for draft in family for entry in draft.entries[-1:]):
             yield "An older LangGraph wrote it, so the nodes that had finished in its last step will run again."
+        for entry in entries:
+            if entry.before and entry.never_ran:
+                yield (
+                    f"Checkpoint {entry.before.mark.number} was stored with {', '.join(sorted(entry.never_ran))} to run"
+                    ' next, which did not. A fork from there runs it. A saver can store that without durability="sync".'
+                )
         if names := [it for it in self._thread.settings() if it not in self._opened.config["configurable"]]:
             yield f"Its config or metadata had {', '.join(names)}. The values were not copied, as they may be keys."
 
