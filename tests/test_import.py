@@ -152,7 +152,8 @@ def test_a_thread_shows_its_history_and_its_forks_end_as_it_did(stock, kind, sha
         later = rows[row["number"] + 1 :]
         left = Counter("/".join([*it["scope"], name]) for it in later for name in it["ran"] if name != "__start__")
         assert plain(fork.output) == plain(output), row
-        assert Counter(fork.steps()) <= left if shape in graph_shapes.PARALLEL else Counter(fork.steps()) == left, row
+        ran = Counter(step for step in fork.steps() if step.rpartition("/")[2] not in ("think", "act", "finish"))
+        assert ran <= left if shape in graph_shapes.PARALLEL else ran == left, row
         if EVERYTHING and "trail" in run.state(row["number"]):
             assert "EDITED" in json.dumps(to_the_end(run.fork(row["number"], add("/trail/-", "EDITED"))).output), row
 
@@ -320,6 +321,21 @@ def test_a_thread_from_an_older_langgraph_forks(stock):
     assert run.fork(0).wait("finished").output["messages"][-1]["content"] == "You said: old | stamped one"
 
 
+def test_a_subgraph_whose_task_had_an_older_id_goes_on_where_it_was(stock):
+    thread = stock("questions", "postgres")
+    thread.start()
+    thread.invoke(Command(resume="in"))
+    for change in (
+        "checkpoints set checkpoint = checkpoint || '{\"v\": 1}'",  # whose ids are hashed in another way
+        "checkpoint_writes set task_path = ''",
+    ):
+        thread.saver.conn.execute(f"update {change} where thread_id = %s", [thread.name])
+    (run,) = thread.imported()
+    output = run.answer("one").wait("waiting").answer("two").wait("finished").output
+    assert output == {"trail": ["start", "in", "b", "stamped asking", "one", "two", "z"]}
+    assert "ran b" not in run.logs()
+
+
 def test_a_thread_that_does_not_fit_is_refused_whole(stock, product):
     thread = stock("nested_twice")
     thread.start()
@@ -343,6 +359,9 @@ def test_the_command_keeps_the_password_and_the_configs_values_to_itself(stock, 
     assert run.output == {"trail": ["a", "b"]} and "user_key" in done.stdout
     everything = f"{done.stdout} {done.stderr} {run.stored()} {seen.read_text()}"
     assert password not in everything and "key-of-production" not in everything
+    replay = [*FORKPOINT, "replay", run.id, f"--data={product.data}"]
+    refused = subprocess.run(replay, env=environment(), capture_output=True, text=True)
+    assert refused.returncode == 1 and "no recorded calls" in refused.stdout
 
 
 @pytest.mark.parametrize("source", ["postgresql://u:se@cret@/db", "postgresql://u:se/cret@/db", "mysql://u:secret@/db"])

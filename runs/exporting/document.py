@@ -82,7 +82,6 @@ class _Writer:
             "status": run.status,
             "created_at": run.created_at.isoformat(),
             "parent": {"run": str(run.parent_id), "checkpoint": run.forked_at} if run.parent_id else None,
-            "is_imported": bool(run.imported),
             "edit": mask.summary(run.edit) or None,
             **given,
             "turns": [{"after": after, "input": mask.json(hide_settings(said))} for after, said in run.turns],

@@ -15,7 +15,7 @@ from ..graphs.watching import callee_of
 from ..recording.database import Database
 from ..recording.marks import Link, Mark, Slot
 from ..values.blobs import digest
-from . import fitting, states, unrestored
+from . import fitting, renaming, states, unrestored
 from .lines import COPIES, Line, segments
 from .states import State
 from .thread import Saved, Thread
@@ -81,6 +81,7 @@ class Entries:
                 yield from self._inside(line, before)
 
     def _place(self, around: Entry, call: list[Saved]) -> Place:
+        renaming.move(call, around.saved, around.tasks if around.is_old else [])
         namespace = call[0].namespace
         tasks = [_task(around, part) for part in segments(namespace)[len(segments(around.saved.namespace)) :]]
         links, inside, (task_id, name) = [], around.saved.namespace, tasks[-1]
@@ -100,6 +101,8 @@ class Entries:
 
     def _entry(self, saved: Saved, place: Place, before: Entry | None) -> Entry:
         state, encoder = states.of(self._thread, saved, place.graph, place.names), self._database.encoder()
+        if state.is_old:
+            renaming.adopt_writes(saved, state.tasks)
         seen = layout.state_of(state.values, state.keys, state.input_keys)
         shown = {key: encoder.field(key, value) for key, value in seen.items()}
         cells = {key: cell for key, cell in shown.items() if key in state.keys and key not in state.input_keys}
@@ -153,7 +156,7 @@ def _ran(saved: Saved, before: Entry | None) -> list[str]:
         return [_NO_STEP[saved.source]]
     if before is None or saved.step != before.saved.step + 1:
         return [_GAP]
-    wrote = {write.task_id for write in before.saved.writes}
+    wrote = set() if before.is_old else {write.task_id for write in before.saved.writes}
     return [name for key, name in before.tasks if key in wrote] or before.mark.next
 
 

@@ -120,6 +120,11 @@ class Importer:
             yield f"Left out: {plural(left, 'checkpoint')} of subgraphs that no branch of the top graph went through."
         if any(entry.is_old and entry.saved.finished for draft in family for entry in draft.entries[-1:]):
             yield "An older LangGraph wrote it, so the nodes that had finished in its last step will run again."
+        if any(entry.is_old and len(entry.tasks) > 1 for entry in entries):
+            yield (
+                "An older LangGraph named its tasks otherwise. Where several ran side by side, a question may be asked"
+                " again, a subgraph may start again, and a fork inside that subgraph may fail."
+            )
         for entry in entries:
             if entry.before and entry.never_ran:
                 yield (
