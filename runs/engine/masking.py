@@ -61,18 +61,24 @@ class Secrets:
     def __init__(self) -> None:
         self._values: dict[str, str] = {}
         self._names: dict[str, str] = {}
-        self._environment: dict[str, str] = {}
+        self._environment: dict[Any, Any] = {}
 
     def learn(self, name: str, value: str | None) -> None:
-        if value and len(value) >= SHORTEST:
+        if value and len(value) >= SHORTEST and self._values.get(name) != value:
             # Replaced, not changed in place: other threads may be reading them.
             self._values = {**self._values, name: value}
             self._names = {value: name, **self._names}
 
+    @property
+    def version(self) -> object:
+        """Another object whenever a secret is learnt."""
+        return self._names
+
     def learn_environment(self) -> None:
-        if (environment := dict(os.environ)) != self._environment:
-            self._environment = environment
-            for name, value in sorted(environment.items()):
+        raw = getattr(os.environ, "_data", os.environ)  # decoding every variable would cost each step 0.1 ms
+        if raw != self._environment:
+            self._environment = dict(raw)
+            for name, value in sorted(os.environ.items()):
                 self.learn(name, secret_part(name, value))
 
     def learn_settings(self, name: str, data: Any) -> None:

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .unchanged import Unchanged
+
 if TYPE_CHECKING:
     from psycopg import Connection
 
@@ -25,6 +27,7 @@ class Blobs:
         self._connection_lock = lock
         self._lock = threading.Lock()
         self._stored: set[str] = set()
+        self.unchanged = Unchanged()  # its cells name blobs that were put here
         self._waiting: dict[str, bytes] = {}
 
     def put(self, data: bytes | memoryview) -> str:

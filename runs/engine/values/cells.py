@@ -20,9 +20,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .blobs import Fetch
+if TYPE_CHECKING:
+    from .blobs import Fetch
 
 FORMAT = 1
 PAGE = 32

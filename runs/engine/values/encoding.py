@@ -19,6 +19,7 @@ from .lost import Lost
 
 DEEPEST = 60
 DEEPEST_OBJECT = 4
+SHORTEST_REMEMBERED = 4
 
 _quote = json.encoder.encode_basestring_ascii
 
@@ -42,6 +43,7 @@ class Encoder:
     def __init__(self, blobs: Blobs, dialect: pickles.Dialect | None = None) -> None:
         self._blobs = blobs
         self._dialect = dialect or pickles.Dialect()
+        self._remembers = dialect is None
         self._path: list[object] = []
         self._open: set[int] = set()
         self._unsaved: dict[int, Lost] = {}
@@ -122,6 +124,8 @@ class Encoder:
 
     def _structure(self, value: Any) -> str | None:
         kind = type(value)
+        if kind is list and len(value) >= SHORTEST_REMEMBERED and self._remembers:
+            return f'["list",{self._paged(self._remembered(list(value)))}]'
         if kind is list or kind is tuple:
             return f'["{kind.__name__}",{self._items(value)}]'
         if kind is dict:
@@ -138,6 +142,17 @@ class Encoder:
         if name is None or fields is None:
             return None
         return f'["object",{_quote(name)},{self._pairs(fields)},{self.exact(hidden)}]'
+
+    def _remembered(self, items: list[Any]) -> list[str]:
+        def encode(index: int) -> tuple[str, bool]:
+            known = len(self.lost)
+            return self.field(index, items[index]), len(self.lost) == known
+
+        self._remembers = False  # a list inside an item goes with that item
+        try:
+            return self._blobs.unchanged.cells(items, SECRETS.version, encode)
+        finally:
+            self._remembers = True
 
     def _scalar(self, value: Any) -> str:
         if type(value) is not str:

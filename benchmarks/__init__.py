@@ -1,0 +1,1 @@
+"""Measures Forkpoint, beside `langgraph dev` where that can do the same."""
