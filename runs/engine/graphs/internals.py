@@ -8,6 +8,7 @@ import hashlib
 import random
 import types
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol
@@ -38,6 +39,7 @@ CONTROL_WRITES = (names.ERROR, "__error_source_node__", INTERRUPT, RESUME)
 NO_TASK = names.NULL_TASK_ID
 RUNTIME = names.CONFIG_KEY_RUNTIME
 TRIGGER = "branch:to:"
+_SAVING = ("put_writes", "_put_checkpoint_after_previous", "_checkpointer_put_after_previous")
 PLUMBING = ("branch:", "join:", "start:", "__pregel")
 
 
@@ -344,6 +346,8 @@ def install(watcher: Watcher) -> None:
         if loop.forkpoint_call is not None:
             loop.forkpoint_scope = watcher.entered(Loop(loop), loop.forkpoint_call)
             loop.stack.callback(watcher.left, loop.forkpoint_scope)
+            if isinstance(loop, _loop.SyncPregelLoop):
+                loop.submit = types.MethodType(_saving_at_once, loop.submit)  # the runner wants a method
         try:
             return original(loop, **kwargs)
         except BaseException:
@@ -397,6 +401,15 @@ def install(watcher: Watcher) -> None:
         if not watcher.is_ours(checkpointer_of(config)):
             return original(*args, **kwargs)
         return watcher.interrupted(Interruption(lambda: original(*args, **kwargs), config))
+
+
+def _saving_at_once(submit: Any, work: Any, *args: Any, **kwargs: Any) -> Any:
+    """The loop waits for the saver anyway, and handing over to a thread costs more than the saving."""
+    if getattr(work, "__name__", "") not in _SAVING:
+        return submit(work, *args, **kwargs)
+    done: Future[Any] = Future()
+    done.set_result(work(*args, **{name: it for name, it in kwargs.items() if not name.startswith("__")}))
+    return done
 
 
 def _changed(task: Any, change: Change) -> Any:

@@ -33,7 +33,7 @@ def attach(session: Session, own: BaseStore | None) -> BaseStore | None:
         return own
     store = own or InMemoryStore()
     log = _Log(session, store)
-    session.saver.store_mark = log.mark
+    session.saver.store = log.marking()
     plain: Any = type(store)
 
     def batch(self: Any, ops: Iterable[Op]) -> list[Any]:
@@ -119,11 +119,8 @@ class _Log:
         ]
         return [_put(place, then.get(place)) for place in changed]
 
-    def mark(self) -> int | None:
-        last = self._database.rows("select max(id) as last from runs_storewrite where owner = %s", self._owner)[0][
-            "last"
-        ]
-        return int(last) if last else 0 if self._has_past else None
+    def marking(self) -> tuple[str, int | None]:
+        return self._owner, 0 if self._has_past else None
 
     def news(self) -> list[PutOp]:
         """What earlier runs, and those going on beside this one, have written since the last look."""

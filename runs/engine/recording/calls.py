@@ -56,7 +56,8 @@ class Call:
     If a person changed its arguments, they are in `edited`.
     """
 
-    def __init__(self, output: Output, live: LiveCall, edited: dict[str, Any] | None) -> None:
+    def __init__(self, output: Output, live: LiveCall, edited: dict[str, Any] | None, is_durable: bool = True) -> None:
+        self.is_durable = is_durable
         self._output, self.live, self.row, self.edited = output, live, live.row, edited
         self.answered = False
         self.result: Any = None
@@ -154,9 +155,10 @@ class Calls:
     def _begin(self, attempt: Attempt, live: LiveCall, **outcome: Any) -> Call:
         task, request, encoder = attempt.task, attempt.request, self._database.encoder()
         outcome = {"key": attempt.key, "match": attempt.match, **outcome}
-        content = outcome.get("request") or encoder.exact(attempt.content)
+        content = outcome.get("request") or attempt.cell or encoder.exact(attempt.content)
         gist = signature(request.name, self._database.read(content).json()) if request.kind == "tool" else ""
-        with self._recorder.commit() as wishes:
+        is_durable = request.kind == "tool"  # to lose a model call only makes it again
+        with self._recorder.commit(durable=is_durable) as wishes:
             live.row = self._recorder.add(
                 "runs_call",
                 checkpoint=task.scope.number,
@@ -173,7 +175,7 @@ class Calls:
                 given=encoder.exact(request.given) if request.given else None,
                 **{**outcome, "request": content},
             )
-        return Call(self._output, live, attempt.edited)
+        return Call(self._output, live, attempt.edited, is_durable)
 
     def _end(self, call: Call, ending: _Ending) -> None:
         streamed = self._output.end_stream(call.row)
@@ -186,7 +188,7 @@ class Calls:
                 result = call.cell and database.encoder().exact(call.result)  # its values went with the connection
                 self._store(database, call, result=result, partial=partial, **ending.columns(database))
 
-        self._recorder.insist(write)
+        self._recorder.insist(write, call.is_durable)
 
     def _store(self, database: Database, call: Call, **outcome: Any) -> None:
         outcome.update(asdict(call.tokens) if call.tokens else {})

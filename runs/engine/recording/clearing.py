@@ -29,6 +29,7 @@ class Attempt:
     key: str
     match: str
     journalled: Recorded | None = None
+    cell: str | None = None  # of the content, if it was needed for `match`
     plan: Plan = field(default_factory=Plan)
     is_held: bool = False
     doubts: list[Recorded] = field(default_factory=list)
@@ -60,14 +61,15 @@ class Clearing:
         """It never waits, so calls that start together are numbered in their order."""
         settings = code.settings_of(request.tool, self._run.config, self._run.context)
         request = replace(request, given={**request.given, **settings})
-        match = self._match(request, request.identity)
+        cell = self._database.encoder().exact(request.content) if request.identity is None else None
+        match = self._match(request, cell or request.identity)
         key = self._holds.key(task, request.name, [match, request.given.get("id")])
         if journalled := self._journal.take(task, key, request.content, request.is_exact):
             return Attempt(task, request, key, match, journalled)
         is_tool = request.kind == "tool"
         doubts = self._journal.doubts(task, key, request.is_exact) if is_tool else []
         is_held = is_tool and request.name in self._run.policy.tools
-        attempt = self._planned(Attempt(task, request, key, match, is_held=is_held, doubts=doubts))
+        attempt = self._planned(Attempt(task, request, key, match, cell=cell, is_held=is_held, doubts=doubts))
         if attempt.needs_a_person and not request.is_exact:
             key = self._holds.earlier_key(task, key, self._shown(attempt), lambda it: self._journal.knows(task, it))
         return replace(attempt, key=key)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+import re
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
-from psycopg import sql
 from psycopg.rows import dict_row
 
 from ..values.blobs import Blobs
@@ -20,6 +22,8 @@ from ..values.reading import Value
 
 Row = dict[str, Any]
 
+_BLOBS = "insert into runs_blob (digest, data) select * from unnest(%s::text[], %s::bytea[]) on conflict do nothing"
+
 
 class Database:
     def __init__(self, address: str) -> None:
@@ -27,29 +31,72 @@ class Database:
         self.connection = psycopg.connect(address, autocommit=True, row_factory=dict_row)
         self.lock = threading.RLock()
         self.blobs = Blobs(self.connection, self.lock)
+        self._later: list[tuple[str, tuple[Any, ...]]] = []
+        self._depth = 0
 
     def rows(self, query: Any, *params: Any) -> list[Row]:
         with self.lock:
+            self._send_later()
             cursor = self.connection.execute(query, params)
             return cursor.fetchall() if cursor.description is not None else []
 
+    def later(self, query: str, *params: Any) -> None:
+        """Saves a round trip: the write goes, in one statement with others, before this or the next transaction ends.
+
+        Those writes do not see each other, so no two may change one row.
+        """
+        with self.lock:
+            self._later.append((query, params))
+
     def insert(self, table: str, **values: Any) -> Any:
         """Returns the new row's id."""
-        query = sql.SQL("insert into {} ({}) values ({}) returning id").format(
-            sql.Identifier(table), _list(map(sql.Identifier, values)), _list([sql.Placeholder()] * len(values))
-        )
-        return self.rows(query, *values.values())[0]["id"]
+        return self.rows(f"{insertion(table, tuple(values))} returning id", *values.values())[0]["id"]
 
     def update(self, table: str, key: Any, **values: Any) -> None:
-        changes = _list(sql.SQL("{} = %s").format(sql.Identifier(name)) for name in values)
-        query = sql.SQL("update {} set {} where id = %s").format(sql.Identifier(table), changes)
-        self.rows(query, *values.values(), key)
+        changes = ", ".join(f'"{name}" = %s' for name in values)
+        self.rows(f'update "{table}" set {changes} where id = %s', *values.values(), key)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        with self.lock, self.connection.transaction():
-            yield
-            self.blobs.flush()
+    def transaction(self, first: str = "") -> Iterator[list[Row]]:
+        """One inside another is part of it. It yields the rows of `first`, a query that goes with the BEGIN."""
+        with self.lock:
+            is_outermost = self._depth == 0
+            self._depth += 1
+            try:
+                yield self._begin(f"begin; {first}" if is_outermost else first)
+                if is_outermost:
+                    self._commit()
+            except BaseException:
+                if is_outermost:
+                    self._later = []
+                    with suppress(psycopg.Error):
+                        self.connection.execute("rollback")
+                raise
+            finally:
+                self._depth -= 1
+
+    def _begin(self, statements: Any) -> list[Row]:
+        if not statements:
+            return []
+        if self._depth > 1:
+            self._send_later()
+        cursor = self.connection.execute(statements, prepare=False)
+        cursor.nextset()
+        return cursor.fetchall() if cursor.description is not None else []
+
+    def _commit(self) -> None:
+        with self.blobs.storing() as blobs:
+            if blobs:
+                self.later(_BLOBS, *blobs)
+            self._send_later()
+            if self.connection.execute("commit").statusmessage != "COMMIT":
+                raise psycopg.errors.InFailedSqlTransaction("An earlier statement of the transaction failed.")
+
+    def _send_later(self) -> None:
+        if self._later and self._depth:
+            waiting, self._later = sorted(self._later, key=lambda it: it[0].startswith("select")), []
+            statement: Any = _combined(tuple(query for query, _ in waiting))
+            psycopg.RawCursor(self.connection).execute(statement, [param for _, params in waiting for param in params])
 
     def encoder(self, dialect: Dialect | None = None) -> Encoder:
         return Encoder(self.blobs, dialect)
@@ -66,5 +113,17 @@ class Database:
         return Value.parse(Encoder(scratch, dialect).view(value), Cells(scratch.fetch)).json()
 
 
-def _list(parts: Iterator[sql.Composable] | Sequence[sql.Composable]) -> sql.Composed:
-    return sql.SQL(", ").join(parts)
+@functools.cache
+def insertion(table: str, columns: tuple[str, ...]) -> str:
+    """The names are ours, never a user's."""
+    names = ", ".join(f'"{name}"' for name in columns)
+    return f'insert into "{table}" ({names}) values ({", ".join(["%s"] * len(columns))})'
+
+
+@functools.lru_cache(maxsize=256)
+def _combined(queries: tuple[str, ...]) -> str:
+    """A select in a WITH clause would not run, so those are the statement's own columns."""
+    writes = [f"w{at} as ({query})" for at, query in enumerate(queries) if not query.startswith("select")]
+    reads, numbers = [f"({query})" for query in queries[len(writes) :]], itertools.count(1)
+    whole = f"{'with' if writes else ''} {', '.join(writes)} select {', '.join(reads)}"
+    return re.sub("%s", lambda found: f"${next(numbers)}", whole)

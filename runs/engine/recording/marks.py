@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import RestoreError
@@ -59,7 +59,7 @@ class Mark:
     format: int = FORMAT
 
     def stored(self) -> dict[str, Any]:
-        return asdict(self)
+        return {**vars(self), "slot": vars(self.slot), "links": list(map(vars, self.links))}
 
     @classmethod
     def of(cls, metadata: Any) -> Mark | None:

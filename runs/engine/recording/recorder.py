@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import psycopg
+from psycopg import sql
 
 from .. import notices, outages
 from ..approvals.policy import Policy
@@ -20,6 +21,10 @@ from ..replay.choices import Choices
 from .database import Database
 from .retreat import Retreat
 
+_HOLDING = sql.SQL(
+    "select pause, breakpoints, head, break_when, set_config('synchronous_commit', {}, true)"
+    " from runs_run where id = {} and holder = {} for no key update"
+)
 RETRY_SECONDS = 0.5
 FRESH_SECONDS = 0.5  # less than it takes another worker to get a run
 
@@ -82,6 +87,10 @@ class Recorder:
         self.database, self.run, self.retreat = database, run, Retreat(wire)
         self._holder, self._wire = holder, wire
         self._is_in_commit = False
+        self._holding = {
+            durable: _HOLDING.format("on" if durable else "off", run.id, holder).as_string()
+            for durable in (True, False)
+        }
 
     @contextmanager
     def commit(self, groups: str | None = None, durable: bool = True) -> Iterator[Wishes]:
@@ -102,11 +111,11 @@ class Recorder:
             self._leave_unless_outage(error)
             self.retreat.stop()
 
-    def insist(self, write: Callable[[Database], None]) -> None:
+    def insist(self, write: Callable[[Database], None], durable: bool) -> None:
         """Commits this even if it has to wait for the database. `write` may be called again, on a new connection."""
         with self.retreat.awaiting():
             try:
-                with self.database.lock, self._own_transaction(None, True):
+                with self.database.lock, self._own_transaction(None, durable):
                     write(self.database)
                 return
             except (psycopg.Error, _DismissedError) as error:
@@ -159,19 +168,12 @@ class Recorder:
 
     @contextmanager
     def _transaction(self, database: Database, groups: str | None, durable: bool) -> Iterator[Wishes]:
-        with database.transaction():
-            held = database.rows(
-                "select pause, breakpoints, head, break_when, set_config('synchronous_commit', %s, true)"
-                " from runs_run where id = %s and holder = %s for no key update",
-                "on" if durable else "off",
-                self.run.id,
-                self._holder,
-            )
+        with database.transaction(self._holding[durable]) as held:
             if not held:
                 raise _DismissedError
             yield Wishes(held[0]["pause"], held[0]["breakpoints"], held[0]["head"], held[0]["break_when"])
             if groups != "":
-                database.rows("select pg_notify(%s, %s)", notices.PAGES, groups or self.page)
+                database.later("select pg_notify(%s, %s)", notices.PAGES, groups or self.page)
 
     @property
     def page(self) -> str:

@@ -18,7 +18,7 @@ class Request:
     kind: str
     name: str
     content: dict[str, Any]
-    identity: Any  # what makes two calls the same call
+    identity: Any  # what makes two calls the same call; None if that is all of the content
     tool: Any = None
     is_exact: bool = False  # it was read from the state, so a step that runs again asks the very same
     as_result: Callable[[Any], Any] = lambda value: value  # from a person's JSON to what the caller expects

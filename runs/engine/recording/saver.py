@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import itertools
+import json
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -16,6 +18,12 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from .database import Database
 
 T = TypeVar("T")
+
+_WRITES = (
+    "insert into checkpoint_writes (thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type,"
+    " blob) values {} on conflict do nothing"
+)
+_WRITE = f"({', '.join(['%s'] * 9)})"
 
 # A paused branch keeps its thread, so the event loop's own small pool would not do.
 _THREADS = ThreadPoolExecutor(1024, "saver")
@@ -62,16 +70,25 @@ class CellSaver(PostgresSaver):
     def put_cells(
         self, config: RunnableConfig, checkpoint: Checkpoint, cells: dict[str, str], metadata: Any
     ) -> RunnableConfig:
-        # Only the address is passed on: the stock saver copies the rest, keys and all, into metadata.
-        address = {key: config["configurable"].get(key) for key in ("thread_id", "checkpoint_id")}
-        address["checkpoint_ns"] = config["configurable"].get("checkpoint_ns", "")
-        return PostgresSaver.put(self, {"configurable": address}, {**checkpoint, "channel_values": cells}, metadata, {})
+        """The stock saver's row, less what that copies from the config, keys and all."""
+        given = config["configurable"]
+        thread, namespace = given["thread_id"], given.get("checkpoint_ns", "")
+        stored = json.dumps({**checkpoint, "channel_values": cells}), json.dumps(metadata)
+        query = self.UPSERT_CHECKPOINTS_SQL.strip().rstrip(";")
+        self.database.later(query, thread, namespace, checkpoint["id"], given.get("checkpoint_id"), *stored)
+        return {"configurable": {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint["id"]}}
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
         with self.writing():
             super().put_writes(config, writes, task_id, task_path)
+
+    def put_writes_later(self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task: str, path: str) -> None:
+        """With the next commit."""
+        place = [config["configurable"][key] for key in ("thread_id", "checkpoint_ns", "checkpoint_id")]
+        rows = [[*place, task, path, at, name, *self.serde.dumps_typed(it)] for at, (name, it) in enumerate(writes)]
+        self.database.later(_WRITES.format(", ".join([_WRITE] * len(rows))), *itertools.chain(*rows))
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         found = super().get_tuple(config)

@@ -111,7 +111,13 @@ class Session:
                 self.database.rows(query, self.gate.clock() - root.started, self.run.id)
 
     def finish(self, output: Any, gist: str) -> None:
-        self._end(status="finished", output=self.database.encoder().view(output), outcome=storable(one_line(gist, 200)))
+        encoder = self.database.encoder()
+        is_state = self.activity.root and self.activity.root.kind == "langgraph"  # so its cells are stored already
+        self._end(
+            status="finished",
+            output=encoder.exact(output) if is_state else encoder.view(output),
+            outcome=storable(one_line(gist, 200)),
+        )
 
     def fail(self, error: BaseException) -> None:
         if self.activity.root:

@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import psycopg
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
+from langgraph.checkpoint.base import WRITES_IDX_MAP, ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
 
 from .. import notices
 from ..replay.following import Follower
 from ..text import storable
 from . import chance, marks
 from .activity import Scope
+from .database import insertion
 from .gate import COMPILED_BREAKPOINT, Gate, stop_due
 from .marks import Mark, Slot
 from .output import Output
 from .recorder import Recorder, Wishes
 from .saver import CellSaver
 from .watchpoint import Watchpoint
+
+_STORE_MARK = "coalesce((select max(id) from runs_storewrite where owner = %s), %s)"
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,11 @@ class RunSaver(CellSaver):
         self.head: int | None = self.database.rows("select head from runs_run where id = %s", recorder.run.id)[0][
             "head"
         ]
-        self.store_mark: Callable[[], int | None] = lambda: None
+        self._alone: dict[str, str] = {}  # by namespace, the last checkpoint, if its step has one node
+        self.store: tuple[str | None, int | None] = (
+            None,
+            None,
+        )  # whose writes a row marks, and its mark if there are none
 
     def expect(self, step: int, snapshot: Snapshot) -> None:
         self._snapshots[snapshot.scope.namespace, step] = snapshot
@@ -82,6 +89,7 @@ class RunSaver(CellSaver):
             if scope.task is None and metadata["source"] == "input":
                 self._recorder.set(pending="null")
         scope.mark, scope.step, scope.is_new = mark, checkpoint["id"], True
+        self._alone[scope.namespace] = checkpoint["id"] if len(mark.next) == 1 else ""
         self._follower.stop_if_due()
         if number is not None and (mark.next or scope.task):
             self._gate.reach(scope, wishes, turned)
@@ -95,31 +103,32 @@ class RunSaver(CellSaver):
         scope, mark = snapshot.scope, snapshot.mark
         number = self.head = 0 if self.head is None else self.head + 1
         before, scope.shown = scope.shown, mark.state
-        self._recorder.add(
-            "runs_checkpoint",
-            number=number,
-            namespace=scope.namespace,
-            checkpoint_id=checkpoint_id,
-            kind=mark.kind,
-            scope=[storable(name) for name in scope.names],
-            enclosing=list(dict.fromkeys(link.namespace for link in mark.links)),
-            ran=mark.ran,
-            next=mark.next,
-            state=mark.state,
-            before=before,
-            sends=snapshot.sends,
-            lost=json.dumps(mark.lost),
-            step=snapshot.step,
-            recorded_by=self._recorder.run.id,
-            gist=storable(snapshot.gist),
-            seconds=snapshot.seconds,
-            store_mark=self.store_mark(),
-            drawn=chance.take_drawn() if self._recorder.run.parent else None,
-        )
+        row = {
+            "run_id": self._recorder.run.id,
+            "number": number,
+            "namespace": scope.namespace,
+            "checkpoint_id": checkpoint_id,
+            "kind": mark.kind,
+            "scope": [storable(name) for name in scope.names],
+            "enclosing": list(dict.fromkeys(link.namespace for link in mark.links)),
+            "ran": mark.ran,
+            "next": mark.next,
+            "state": mark.state,
+            "before": before,
+            "sends": snapshot.sends,
+            "lost": json.dumps(mark.lost),
+            "step": snapshot.step,
+            "recorded_by": self._recorder.run.id,
+            "gist": storable(snapshot.gist),
+            "seconds": snapshot.seconds,
+            "drawn": chance.take_drawn() if self._recorder.run.parent else None,
+        }
+        marking = insertion("runs_checkpoint", (*row, "store_mark")).removesuffix("%s)") + f"{_STORE_MARK})"
+        self.database.later(marking, *row.values(), *self.store)
         seconds = (snapshot.seconds or 0) if scope.task is None else 0
         due = turned or stop_due(mark.next, wishes)
         due = due or (COMPILED_BREAKPOINT if snapshot.is_breakpoint else stop_due([], wishes))
-        self.database.rows(
+        self.database.later(
             "update runs_run set head = %s, seconds = seconds + %s,"
             " stop_due = coalesce(%s, case when %s then stop_due end) where id = %s",
             number,
@@ -137,7 +146,14 @@ class RunSaver(CellSaver):
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        super().put_writes(self._own(config), writes, task_id, task_path)
+        alone = self._alone.get(config["configurable"]["checkpoint_ns"])
+        is_plain = 0 < len(writes) < 50 and not any(
+            name in WRITES_IDX_MAP or name == "__return__" for name, _ in writes
+        )
+        if alone == config["configurable"]["checkpoint_id"] and is_plain:  # its checkpoint follows at once
+            self.put_writes_later(self._own(config), writes, task_id, task_path)
+        else:
+            super().put_writes(self._own(config), writes, task_id, task_path)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         found = super().get_tuple(self._own(config))

@@ -32,7 +32,7 @@ class Matcher:
     def alike(self, request: Request, is_strict: bool) -> list[Entry]:
         """Those that differ only by a uuid or the clock and, for a strict call, by today's date."""
         now = self.said(request)
-        if not chance.may_be_in(json.dumps(now)):
+        if request.kind == "tool" and not chance.may_be_in(json.dumps(now)):
             return []
         entries = itertools.islice(self._named(request), MOST_PROMPTS_TRIED if request.kind == "model" else None)
         recorded = ((entry, *self.recorded(entry)) for entry in entries)

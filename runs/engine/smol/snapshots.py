@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import importlib
+import pickle
 import random
 import sys
 from collections.abc import ItemsView, KeysView, ValuesView
@@ -31,6 +32,8 @@ class Keeper:
         self.dialect = InterpreterDialect(self.interpreter)
         self.state: dict[str, Any] = agent.state if agent else {}
         self.has_code = self._live is not None
+        self._lean: dict[int, Any] = {}
+        self._random: tuple[Any, Held] | None = None
 
     def hold(self, value: Any) -> Held:
         encoder = self._database.encoder(self.dialect)
@@ -79,7 +82,10 @@ class Keeper:
         return [name for name, value in variables.items() if is_view(value)]
 
     def hold_memory(self) -> Held:
-        return self.hold([lean_step(step) for step in self._agent.memory.steps])
+        """A step's copy is used again while it is the same, so that the encoder knows it."""
+        copies = {id(step): lean_step(step) for step in self._agent.memory.steps}
+        self._lean = {key: old if _is_copy(old := self._lean.get(key), new) else new for key, new in copies.items()}
+        return self.hold([self._lean[id(step)] for step in self._agent.memory.steps])
 
     def hold_team(self) -> dict[str, Any]:
         """A managed agent keeps its variables from one call to the next."""
@@ -115,7 +121,11 @@ class Keeper:
 
     def hold_random(self) -> Held:
         numpy = sys.modules.get("numpy.random")
-        return Held(self._database.encoder().pickled([random.getstate(), numpy and numpy.get_state()], None))
+        states = [random.getstate(), numpy and numpy.get_state()]
+        drawn = pickle.dumps(states)
+        if self._random is None or self._random[0] != drawn:
+            self._random = drawn, Held(self._database.encoder().pickled(states, None))
+        return self._random[1]
 
 
 def ready(database: Database, agent: Any) -> Keeper:
@@ -133,6 +143,18 @@ def lean_step(step: Any) -> Any:
     if getattr(step, "model_output_message", None):
         step.model_output_message = lean_message(step.model_output_message)
     return step
+
+
+def _is_copy(old: Any, new: Any) -> bool:
+    """Whether two lean copies have the very same parts."""
+    if type(old) is not type(new) or not hasattr(new, "__dict__") or list(vars(old)) != list(vars(new)):
+        return False
+    for name, part in vars(new).items():
+        if part is not (before := vars(old)[name]):
+            is_emptied = name == "model_input_messages" and part == before == []
+            if not is_emptied and not (name == "model_output_message" and _is_copy(before, part)):
+                return False
+    return True
 
 
 def lean_message(message: Any) -> Any:

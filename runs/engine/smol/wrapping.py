@@ -22,9 +22,11 @@ from ..recording import usage
 from ..recording.calls import Call
 from ..recording.requests import Request, tuning_of
 from ..recording.session import Session
+from .prompts import LastPrompt
 from .snapshots import lean_message
 
 _SANITIZE = "sanitize_inputs_outputs"
+_PROMPT = LastPrompt()
 # The model or tool whose call is being made, so that a subclass's `super()` is not a second call.
 _CALLEE: ContextVar[Any] = ContextVar("callee", default=None)
 
@@ -131,10 +133,10 @@ def _model_call(model: Any, messages: Any, args: Any, kwargs: dict[str, Any]) ->
     options.update(tuning_of(own) if isinstance(own, dict) else {})
     if tools := options.pop("tools_to_call_from", None):
         options["tools"] = [{"name": it.name, "description": it.description, "inputs": it.inputs} for it in tools]
-    said = [lean_message(message) if isinstance(message, ChatMessage) else message for message in messages]
+    said = _PROMPT.lean(messages)
     content = {"messages": said, "options": session.database.look({**options, **({"others": args} if args else {})})}
     name = str(getattr(model, "model_id", None) or type(model).__name__)
-    request = Request("model", name, content, content, as_result=_as_reply, provider=usage.provider_of(model))
+    request = Request("model", name, content, None, as_result=_as_reply, provider=usage.provider_of(model))
     return session.calls.making(task, request)
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .unchanged import Unchanged
@@ -20,13 +21,14 @@ def digest(data: bytes | memoryview) -> str:
 
 
 class Blobs:
-    """New blobs wait in memory until `flush`, so they commit with the row that refers to them."""
+    """New blobs wait in memory so that they commit with the row that refers to them."""
 
     def __init__(self, connection: Connection[Any], lock: threading.RLock) -> None:
         self._connection = connection
         self._connection_lock = lock
         self._lock = threading.Lock()
         self._stored: set[str] = set()
+        self.members: dict[tuple[type, str], str] = {}  # the cells of enums' members
         self.unchanged = Unchanged()  # its cells name blobs that were put here
         self._waiting: dict[str, bytes] = {}
 
@@ -48,16 +50,14 @@ class Blobs:
                 self._stored.update(row["digest"] for row in rows)
         return found
 
-    def flush(self) -> None:
-        """Call it inside the transaction."""
-        with self._connection_lock:
-            with self._lock:
-                waiting, self._waiting = self._waiting, {}
-            # In one order for every run, or two that store the same values would deadlock.
-            if keys := sorted(waiting):
-                self._connection.execute(
-                    "insert into runs_blob (digest, data)"
-                    " select * from unnest(%b::text[], %b::bytea[]) on conflict do nothing",
-                    [keys, [waiting[key] for key in keys]],
-                )
-                self._stored.update(keys)
+    @contextmanager
+    def storing(self) -> Iterator[tuple[list[str], list[bytes]] | None]:
+        """The digests and the bytes that the block is to commit. If it fails, they wait for the next one."""
+        with self._lock:
+            waiting = dict(self._waiting)
+        keys = sorted(waiting)  # in one order for every run, or two that store the same values would deadlock
+        yield (keys, [waiting[key] for key in keys]) if keys else None
+        with self._lock:
+            self._stored.update(keys)
+            for key in keys:
+                self._waiting.pop(key, None)

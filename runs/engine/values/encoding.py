@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -43,7 +44,7 @@ class Encoder:
     def __init__(self, blobs: Blobs, dialect: pickles.Dialect | None = None) -> None:
         self._blobs = blobs
         self._dialect = dialect or pickles.Dialect()
-        self._remembers = dialect is None
+        self._remembers = True
         self._path: list[object] = []
         self._open: set[int] = set()
         self._unsaved: dict[int, Lost] = {}
@@ -58,6 +59,9 @@ class Encoder:
             return f'["held",{value.text}]'
         if type(value) is Lost:
             return self._lose(value)
+        if isinstance(value, enum.Enum) and pickles.class_name(type(value)):  # each message has one for its role
+            members, name = self._blobs.members, (type(value), repr(value))
+            return members.get(name) or members.setdefault(name, self.pickled(value, value))
         if id(value) in self._open:
             raise _Cycle(id(value))
         depth, known = len(self._path), len(self.lost)

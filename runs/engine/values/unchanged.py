@@ -11,6 +11,7 @@ import datetime
 import decimal
 import enum
 import gc
+import sys
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -126,7 +127,8 @@ def _surveyed(item: Any) -> _Known | None:
 def _is_record(value: Any) -> bool:
     if isinstance(value, BaseModel):
         return True
-    return dataclasses.is_dataclass(value) and type(value).__new__ is object.__new__
+    kind = type(value)
+    return dataclasses.is_dataclass(kind) and kind.__new__ is object.__new__ and kind.__module__ in sys.modules
 
 
 def _joined(members: list[_Known]) -> _Known:
