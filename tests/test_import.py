@@ -9,6 +9,7 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 
 import graph_shapes
 import ormsgpack
@@ -21,6 +22,7 @@ from langgraph.types import Command
 
 from runs.engine.errors import ForkpointError
 from runs.importing import threads
+from tests.support.people import join, owner_of
 from tests.support.product import FORKPOINT, ROOT, Run, add, environment, replace
 
 CHAT = {"messages": [{"role": "user", "content": "hi"}]}
@@ -31,9 +33,10 @@ USUAL = (
 )
 # With IMPORT_EVERYTHING=1, every checkpoint of every shape is forked, from both savers. That takes minutes.
 EVERYTHING = "IMPORT_EVERYTHING" in os.environ
+BEYOND_THE_THREAD = ("with_a_store", "agent_kept_between_nodes")  # they keep state that no stock saver has
 KINDS = ("postgres", "sqlite")
 CASES = (
-    [(kind, shape) for shape in graph_shapes.SHAPES if shape != "with_a_store" for kind in KINDS]
+    [(kind, shape) for shape in graph_shapes.SHAPES if shape not in BEYOND_THE_THREAD for kind in KINDS]
     if EVERYTHING
     else [(KINDS[at % 2], shape) for at, shape in enumerate(USUAL)]
 )
@@ -208,6 +211,10 @@ def test_a_pending_question_waits_in_the_inbox_and_sends_no_webhook(stock, produ
     assert [(it["origin"], it["value"]) for it in run.questions()] == [("import", "second?")]
     with product.signed_in() as client:
         assert "from an import" in client.get(f"/runs/{run.id}/").text
+    with closing(owner_of(product)) as owner, closing(join(owner, product, "import-approver", "approver")) as approver:
+        shown = [run.questions()[0]["id"] in approver.get(path).text for path in ("/approvals/", "/approvals/?forks")]
+        owner.submit("/people/", do="remove", name="import-approver")
+    assert shown == [False, True]
     assert run.answer("two").wait("finished").output == thread.invoke(Command(resume="two"))
 
 
