@@ -13,6 +13,7 @@ from runs import availability, notify
 from runs.actions import deciding
 from runs.experiments import conducting
 from runs.queries import agents, approvals
+from runs.space import sweeping
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ CHORES: list[Callable[[], None]] = [
     warn_of_typos,
     announce_lost_workers,
     conducting.advance_experiments,
+    sweeping.sweep_if_due,
 ]
 
 

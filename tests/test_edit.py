@@ -96,7 +96,8 @@ def test_a_new_value_takes_the_type_of_its_place(typed, edit, expected):
     ids=lambda value: f"{value['op']} {value['path']}" if isinstance(value, dict) else "",
 )
 def test_an_edit_that_does_not_apply_is_refused_and_stores_nothing(typed, product, edit, reason):
-    tables = ("runs_run", "runs_blob", "runs_check", "checkpoints")
+    now = product.sql("select now()")[0][0]  # older values may be swept meanwhile
+    tables = ("runs_run", f"runs_blob where created_at > '{now}'", "runs_check", "checkpoints")
     before = [product.sql(f"select count(*) from {table}") for table in tables]
     detail = typed.refusal(2, replace("/size", "large"), edit)
     assert edit["path"] in detail and reason in detail

@@ -70,6 +70,11 @@ def test_an_edit_that_helps_is_found_from_the_fork_panel(product, page, tmp_path
     page.goto(f"{run.path}/")
     expect(page.locator("#family .branch")).to_have_count(2)
     product.ask("DELETE", run.path, expect=204)
+    assert {fork["id"] for fork in forks} <= {listed["id"] for listed in product.items("/runs?agent=comparing")}
+    page.goto(f"/experiments/{found['id']}/")
+    expect(page.locator("h1")).to_contain_text("a deleted run")
+    expect(page.locator("#edited .rate")).to_contain_text("4 of 4 passed")
+    product.ask("DELETE", f"/experiments/{found['id']}", expect=204)
     assert product.sql("select count(*) from runs_run where family = %s", run.id) == [(0,)]
 
 

@@ -105,10 +105,8 @@ def test_a_reply_is_stored_while_it_streams(product, tmp_path):
 
 
 def test_storage_follows_what_changed(coder, product):
-    def stored():
-        return product.sql("select sum(length(data)) from runs_blob")[0][0]
-
     make = "import numpy, pandas\ntable = pandas.DataFrame(numpy.random.rand(250_000, 2))\nn = 0"
-    before = stored() or 0
+    before = product.sql("select now()")[0][0]
     coder(make, *["n += 1"] * 5, "final_answer(n)").wait("finished")
-    assert 4_000_000 < stored() - before < 4_400_000
+    stored = product.sql("select sum(length(data)) from runs_blob where created_at > %s", before)[0][0]
+    assert 4_000_000 < stored < 4_400_000

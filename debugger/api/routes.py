@@ -50,7 +50,7 @@ def get_run(request: HttpRequest, key: str) -> Item:
 
 @api.delete("/runs/{key}")
 def delete_run(request: HttpRequest, key: str) -> HttpResponse:
-    stopping.delete_with_experiments(runs.get(key))
+    stopping.delete_run(runs.get(key))
     return HttpResponse(status=204)
 
 

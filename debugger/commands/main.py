@@ -2,7 +2,9 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
+from datetime import timedelta
 from importlib import import_module, metadata
 
 from debugger.accounts.roles import ROLES
@@ -54,7 +56,18 @@ def parser() -> argparse.ArgumentParser:
     _add_replay(commands.add_parser("replay", help="replay a run on today's code, as a regression test"))
     _add_export(commands.add_parser("export", help="write a run or its family to one HTML or JSON file"))
     _add_import(commands.add_parser("import", help="copy a thread from a LangGraph checkpointer, or list its threads"))
+    _add_prune(commands.add_parser("prune", help="delete old runs, and give back the space that nothing uses"))
     return top
+
+
+def _add_prune(prune: argparse.ArgumentParser) -> None:
+    prune.add_argument(
+        "--older-than", type=_age, metavar="AGE", help="delete ended runs that have been idle for this long: 12h, 30d"
+    )
+    prune.add_argument("--agent", metavar="NAME", help="with --older-than, only this agent's runs")
+    prune.add_argument("--dry-run", action="store_true", help="list what would go, and change nothing")
+    prune.add_argument("--shrink", action="store_true", help="return the space to the disk; runs and pages wait")
+    _add_data(prune)
 
 
 def _add_export(export: argparse.ArgumentParser) -> None:
@@ -137,6 +150,12 @@ def _count(text: str) -> int:
     if not text.isdigit():
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
     return int(text)
+
+
+def _age(text: str) -> timedelta:
+    if not re.fullmatch("[0-9]{1,4}[smhdw]", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an age such as 90m, 12h, 30d or 8w")
+    return timedelta(seconds=int(text[:-1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}[text[-1]])
 
 
 def _port(text: str) -> int:

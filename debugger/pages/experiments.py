@@ -49,7 +49,8 @@ def cancel(request: HttpRequest, key: UUID) -> HttpResponse:
 def delete(request: HttpRequest, key: UUID) -> HttpResponse:
     experiment = results.get(key)
     stopping.delete(experiment)
-    return HttpResponseClientRedirect(reverse("run", args=[experiment.run_id]))
+    back = reverse("runs") if experiment.run.is_deleted else reverse("run", args=[experiment.run_id])
+    return HttpResponseClientRedirect(back)
 
 
 def _size(request: HttpRequest) -> int:

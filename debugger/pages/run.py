@@ -68,5 +68,5 @@ def take_another_turn(request: HttpRequest, key: UUID) -> HttpResponse:
 
 @require_POST
 def delete(request: HttpRequest, key: UUID) -> HttpResponse:
-    stopping.delete_with_experiments(runs.get(key))
+    stopping.delete_run(runs.get(key))
     return HttpResponseClientRedirect(reverse("runs"))

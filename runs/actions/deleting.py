@@ -4,7 +4,7 @@ from django.db import connection, transaction
 
 from runs.actions import steering
 from runs.actions.locking import locked
-from runs.models import Run, Status, StoreWrite
+from runs.models import Run, Status, StoreWrite, Sweep
 
 
 @transaction.atomic
@@ -25,5 +25,7 @@ def purge(key: object) -> None:
             for table in ("checkpoints", "checkpoint_writes"):
                 cursor.execute(f"delete from {table} where thread_id = %s", [str(run.id)])
         StoreWrite.objects.filter(owner=str(run.id)).delete()
+        if run.status != Status.DRAFT:
+            Sweep.objects.create()
         key = run.parent_id or run.id
         run.delete()

@@ -13,7 +13,7 @@ from django.db.models import Q
 
 from runs import notify
 from runs.actions import forking
-from runs.engine.errors import ForkpointError, UnavailableError, WrongMomentError
+from runs.engine.errors import ForkpointError, NotFoundError, UnavailableError, WrongMomentError
 from runs.engine.expressions.evaluating import Expression, TooCostlyError
 from runs.engine.text import printable
 from runs.experiments import results, starting
@@ -22,12 +22,13 @@ from runs.models import ENDED, Experiment, Run, Status, Trial
 from runs.queries import agents, timeline, values
 
 AT_ONCE = 6
+_PASSING = (UnavailableError, NotFoundError)  # it waits for a worker, or a fork has just been deleted
 
 
 def advance_experiments() -> None:
     unsettled = Trial.objects.filter(outcome=STARTED).values("experiment")
     for experiment in results.matching().filter(Q(status="running") | Q(pk__in=unsettled)).reverse():
-        with _turn(experiment) as is_ours, contextlib.suppress(UnavailableError):  # it waits for a worker
+        with _turn(experiment) as is_ours, contextlib.suppress(*_PASSING):
             if is_ours:
                 _judge_ended(experiment)
                 _start_more(experiment)

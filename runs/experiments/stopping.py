@@ -30,10 +30,11 @@ def delete(experiment: Experiment) -> None:
 
 
 @transaction.atomic
-def delete_with_experiments(run: Run) -> None:
-    """Nothing would lead to them any more."""
-    for experiment in _lock(run).experiments.all():
-        delete(experiment)
+def delete_run(run: Run) -> None:
+    """Its experiments start no more forks. Those that they have started stay, and are judged."""
+    for experiment in _lock(run).experiments.filter(status="running"):
+        if _drop_unstarted(experiment):
+            Experiment.objects.filter(pk=experiment.pk, status="running").update(status="cancelled")
     deleting.delete(run)
 
 
@@ -55,6 +56,10 @@ def _stop(experiment: Experiment) -> bool:
         with contextlib.suppress(WrongMomentError, NotFoundError):  # it has just ended
             steering.cancel(run)
     experiment.trials.filter(outcome=results.STARTED, run__status=Status.CANCELLED).update(outcome="cancelled")
-    experiment.trials.filter(outcome=None).update(outcome="cancelled", detail="It was never started.")
+    _drop_unstarted(experiment)
     notify.run_changed(experiment.run)
     return bool(was_running or going)
+
+
+def _drop_unstarted(experiment: Experiment) -> int:
+    return experiment.trials.filter(outcome=None).update(outcome="cancelled", detail="It was never started.")

@@ -12,6 +12,7 @@ from runs.models import Experiment, Run, Status
 
 STATUSES = [status.value for status in Status if status != Status.DRAFT]
 _BULKY = ("graphs", "input", "pending", "context", "config", "journal", "inherits", "store_view")
+_LISTED = Q(trial=None) | Q(parent__is_deleted=True)
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,13 @@ def as_id(key: object) -> uuid.UUID:
 
 
 def matching(agent: str = "", status: str = "", text: str = "", experiment: str = "") -> QuerySet[Run]:
-    """An experiment's forks are left out, unless it is named."""
+    """An experiment's forks are left out, unless it is named or its run was deleted."""
     if status and status not in STATUSES:
         raise InvalidError(f"{status!r} is not a status. {nearest(status, STATUSES)}")
     found = visible().filter(
         **{name: printable(value) for name, value in (("agent", agent), ("status", status)) if value}
     )
-    found = found.filter(trial__experiment=as_id(experiment)) if experiment else found.filter(trial=None)
+    found = found.filter(trial__experiment=as_id(experiment)) if experiment else found.filter(_LISTED)
     for word in printable(text).split():
         fields = ("name", "title", "outcome", "error", "edit", "agent", "id")
         found = found.filter(Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR))
@@ -72,7 +73,9 @@ def families(matches: QuerySet[Run], offset: int, limit: int) -> tuple[list[Bran
 
 def family(run: Run) -> list[Branch]:
     members = list(_members([run.family]))
-    return _tree(members, {run.id, *(it.id for it in members if not it.is_deleted and it.trial_id is None)})
+    deleted = {it.id for it in members if it.is_deleted}
+    listed = {it.id for it in members if it.trial_id is None or it.parent_id in deleted}
+    return _tree(members, {run.id, *(listed - deleted)})
 
 
 def last_started(agent: str) -> Run | None:

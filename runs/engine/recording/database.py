@@ -13,7 +13,7 @@ from typing import Any
 import psycopg
 from psycopg.rows import dict_row
 
-from ..values.blobs import Blobs
+from ..values.blobs import STORE, Blobs
 from ..values.cells import Cells
 from ..values.decoding import Decoder
 from ..values.encoding import Encoder
@@ -21,8 +21,6 @@ from ..values.pickles import Dialect
 from ..values.reading import Value
 
 Row = dict[str, Any]
-
-_BLOBS = "insert into runs_blob (digest, data) select * from unnest(%s::text[], %s::bytea[]) on conflict do nothing"
 
 
 class Database:
@@ -87,7 +85,7 @@ class Database:
     def _commit(self) -> None:
         with self.blobs.storing() as blobs:
             if blobs:
-                self.later(_BLOBS, *blobs)
+                self.later(STORE, *blobs, blobs[0])
             self._send_later()
             if self.connection.execute("commit").statusmessage != "COMMIT":
                 raise psycopg.errors.InFailedSqlTransaction("An earlier statement of the transaction failed.")
@@ -123,7 +121,8 @@ def insertion(table: str, columns: tuple[str, ...]) -> str:
 @functools.lru_cache(maxsize=256)
 def _combined(queries: tuple[str, ...]) -> str:
     """A select in a WITH clause would not run, so those are the statement's own columns."""
-    writes = [f"w{at} as ({query})" for at, query in enumerate(queries) if not query.startswith("select")]
+    clauses = [query if query is STORE else f"w{at} as ({query})" for at, query in enumerate(queries)]
+    writes = clauses[: sum(not query.startswith("select") for query in queries)]
     reads, numbers = [f"({query})" for query in queries[len(writes) :]], itertools.count(1)
     whole = f"{'with' if writes else ''} {', '.join(writes)} select {', '.join(reads)}"
     return re.sub("%s", lambda found: f"${next(numbers)}", whole)

@@ -1,4 +1,8 @@
-"""Bytes, stored once under their digest."""
+"""Bytes, stored once under their digest.
+
+A process never sends a blob twice, so each one that it knows must outlast its database session. A blob that it
+inserts names that session, and one that it finds already there gets a pin. `runs.space.sweeping` spares both.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +12,31 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from ..errors import NotFoundError
 from .unchanged import Unchanged
 
 if TYPE_CHECKING:
     from psycopg import Connection
 
 Fetch = Callable[[Sequence[str]], dict[str, bytes]]
+
+# Two WITH clauses, for the statement that ends a transaction. They take the digests, the bytes and the digests.
+STORE = (
+    "new_blobs as (insert into runs_blob (digest, data) select * from unnest(%s::text[], %s::bytea[])"
+    " on conflict do nothing returning 1),"
+    " pin as (insert into runs_pin (digests) select digests from (select %s::text[]) as sent (digests)"
+    " where cardinality(digests) > (select count(*) from new_blobs))"
+)
+_FETCH = (
+    "with pin as (insert into runs_pin (digests) select %(new)s::text[] where cardinality(%(new)s::text[]) > 0)"
+    " select digest, data from runs_blob where digest = any(%(all)s)"
+)
+
+
+def complete(found: dict[str, bytes], keys: Sequence[str]) -> dict[str, bytes]:
+    if not found.keys() >= set(keys):
+        raise NotFoundError("This value is no longer stored. Its run may have been deleted.")
+    return found
 
 
 def digest(data: bytes | memoryview) -> str:
@@ -44,11 +67,11 @@ class Blobs:
             with self._lock:
                 found = {key: self._waiting[key] for key in keys if key in self._waiting}
             if missing := [key for key in keys if key not in found]:
-                query = "select digest, data from runs_blob where digest = any(%s)"
-                rows = self._connection.execute(query, [missing], binary=True).fetchall()
+                asked = {"all": missing, "new": [key for key in missing if key not in self._stored]}
+                rows = self._connection.execute(_FETCH, asked, binary=True).fetchall()
                 found.update((row["digest"], row["data"]) for row in rows)
                 self._stored.update(row["digest"] for row in rows)
-        return found
+        return complete(found, keys)
 
     @contextmanager
     def storing(self) -> Iterator[tuple[list[str], list[bytes]] | None]:

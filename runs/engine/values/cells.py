@@ -6,7 +6,8 @@ list that starts with a tag.
     ["list" | "tuple", items]
     ["dict", items]                    items are [key, cell] pairs, with string keys
     ["object", class, items, extra]    a Pydantic model or a dataclass; class is "module:name"
-    ["pickle", chunks, buffers, view]  anything else: its exact bytes, and a cell to show
+    ["pickle", chunks, buffers, view]  anything else: its exact bytes, and a cell to show; if those bytes
+                                       name more blobs, their digests are listed before `view`
     ["shown", type, items]             only inside a view: the fields of an object
     ["secret", parts]                  a string; odd parts name the secrets that were in it
     ["lost", type]                     a value that could not be saved

@@ -87,8 +87,8 @@ class Encoder:
             if id(value) in self._unsaved:
                 return self._lose(self._unsaved[id(value)])
             pickled = pickles.dump(value, self._blobs, self._dialect, self._unsaved)
-        view = self.view(shown)
-        return self._keep(f'["pickle",{compact(pickled.chunks)},{compact(pickled.buffers)},{view}]')
+        named = [pickled.chunks, pickled.buffers, *([pickled.inside] if pickled.inside else [])]
+        return self._keep(f'["pickle",{",".join(map(compact, named))},{self.view(shown)}]')
 
     def view(self, value: Any, objects: int = 0) -> str:
         """A cell that is only for showing."""

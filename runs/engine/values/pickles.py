@@ -9,6 +9,7 @@ import sys
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import cloudpickle
@@ -45,6 +46,7 @@ class Dialect:
 class Pickled:
     chunks: list[str]
     buffers: list[list[str]]
+    inside: tuple[str, ...] = ()  # the blobs that its bytes name
 
 
 def class_name(kind: type) -> str | None:
@@ -78,8 +80,10 @@ def dump(value: Any, blobs: Blobs, dialect: Dialect, lost: dict[int, Lost]) -> P
         return small
 
     file = io.BytesIO()
-    _Pickler(file, value, blobs, dialect, lost, in_band).dump(value)
-    return Pickled(_chunks(file.getbuffer(), blobs), [_chunks(buffer.raw(), blobs) for buffer in buffers])
+    pickler = _Pickler(file, value, blobs, dialect, lost, in_band)
+    pickler.dump(value)
+    apart = [_chunks(buffer.raw(), blobs) for buffer in buffers]
+    return Pickled(_chunks(file.getbuffer(), blobs), apart, tuple(dict.fromkeys(pickler.inside)))
 
 
 def load(pickled: Pickled, blobs: Blobs, dialect: Dialect) -> Any:
@@ -143,6 +147,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(file, protocol=5, buffer_callback=in_band)
         self._root, self._blobs, self._dialect, self._lost = root, blobs, dialect, lost
         self._apart: dict[int, tuple[Any, tuple[Any, ...]]] = {}
+        self.inside: list[str] = []
 
     def persistent_id(self, value: Any) -> tuple[Any, ...] | None:
         kind = type(value)
@@ -164,6 +169,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return None
         if id(frame) not in self._apart:
             pickled = dump(frame, self._blobs, self._dialect, self._lost)
+            self.inside += chain(pickled.chunks, *pickled.buffers, pickled.inside)
             self._apart[id(frame)] = frame, ("apart", len(self._apart), pickled.chunks, pickled.buffers)
         return self._apart[id(frame)][1]
 

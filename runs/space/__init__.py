@@ -1,0 +1,1 @@
+"""Deleting old runs, and removing the values that nothing names."""
