@@ -27,7 +27,7 @@ def measure() -> list[Figure]:
         runs = [ours.start(product, STEPS, delay=0.5, breakpoints=["append"]).wait("paused") for _ in range(RUNS)]
         pages = [context.new_page() for _ in runs]
         for run, page in zip(runs, pages, strict=True):
-            product.ask("PUT", f"{run.path}/breakpoints", {"nodes": []})
+            product.ask("PUT", f"{run.path}/breakpoints", {"breakpoints": []})
             page.goto(f"{run.path}/")
             page.evaluate(_WATCH)
         for run in runs:

@@ -257,7 +257,7 @@ def test_the_audit_trail_outlives_the_run_and_cannot_be_changed(case, product):
     product.ask("DELETE", run.path, expect=204)
     (line,) = map(json.loads, product.send("GET", f"/audit/export?run={run.id}").text.splitlines())
     assert [line] == product.items(f"/audit?run={run.id}") and line["asked_at"] <= line["decided_at"]
-    assert [line[key] for key in ("who", "tool", "asked", "decision", "value", "reason")] == [
+    assert [line[key] for key in ("decided_by", "tool", "value", "decision", "answer", "reason")] == [
         "owner",
         *REFUND,
         "edit",

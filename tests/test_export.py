@@ -46,6 +46,7 @@ def test_the_json_has_the_states_that_the_api_shows_and_grows_in_step_with_the_r
         assert unpack(export, rows[number]["state"]) == long.state(number)
     assert unpack(export, export["runs"][0]["output"]) == long.output
     assert [change["path"] for change in rows[40]["changes"]] == ["/said/38", "/story"]
+    assert export["runs"][0]["usage"] == long["usage"]
     assert sizes[1] < 3.4 * sizes[0]
 
 

@@ -60,7 +60,7 @@ def test_text_is_found_where_it_arrives_and_a_secret_is_not_found(case):
 
 def test_a_run_and_its_fork_pause_each_time_that_the_expression_turns_true(product):
     run = product.start("counter", {"to": 7}, break_when="state.n in [2, 3, 5]")
-    assert paused_at(run) == 3 and "turned true" in run["note"]
+    assert paused_at(run) == 3 and "turned true" in run["status_detail"]
     assert paused_at(run.do("resume")) == 6
     inheriting, own = run.fork(3), run.fork(3, break_when="state.n > 3")
     assert (paused_at(inheriting), paused_at(own)) == (6, 5)
@@ -117,9 +117,9 @@ def test_blame_names_who_answered_and_each_fork_that_edited_one_checkpoint(case)
     second = first.fork(2, replace("/total", 5)).wait("finished")
     answered, *edits = changes(second, "/total")
     (decision,) = answered["decisions"]
-    assert (answered["value"], decision["decision"]) == (3, "respond") and decision["who"]
+    assert (answered["value"], decision["decision"]) == (3, "respond") and decision["decided_by"]
     assert [(item["number"], item["value"], item["fork"]) for item in edits] == [
-        (2, value, {"run": fork.id, "who": decision["who"]}) for value, fork in ((4, first), (5, second))
+        (2, value, {"run": fork.id, "author": decision["decided_by"]}) for value, fork in ((4, first), (5, second))
     ]
     first.do("cancel")
 
@@ -129,7 +129,7 @@ def test_blame_names_the_call_and_who_supplied_its_result(product):
     assert changes(run, "/messages/2/content")[-1]["call"] == {"kind": "tool", "name": "refund", "source": "live"}
     fork = run.fork(run.before("tools"), by_tool={"refund": {"stub": "No refund."}}).wait("finished")
     (change,) = changes(fork, "/messages/2/content")
-    assert (change["call"]["source"], change["stubs"]) == ("stub", [{"name": "refund", "who": "owner"}])
+    assert (change["call"]["source"], change["stubs"]) == ("stub", [{"name": "refund", "author": "owner"}])
 
 
 def test_a_note_in_a_fork_leaves_its_parent_alone_and_a_name_can_be_found(product):
@@ -137,7 +137,7 @@ def test_a_note_in_a_fork_leaves_its_parent_alone_and_a_name_can_be_found(produc
         product.ask("PUT", f"{run.path}/checkpoints/{number}/note", {"text": text}, expect)
 
     def notes(run):
-        return {note["number"]: (note["text"], note["inherited"]) for note in product.items(f"{run.path}/notes")}
+        return {note["checkpoint"]: (note["text"], note["inherited"]) for note in product.items(f"{run.path}/notes")}
 
     parent = product.finished("counter")
     fork = parent.fork(3).wait("finished")

@@ -123,14 +123,14 @@ def test_sends_keep_their_arguments_unless_the_fork_routes_again(case):
     parent = case("mapped", {"jobs": ["a", "b"]}).wait("finished")
     edit = replace("/jobs", ["x", "y", "z"])
     preview = parent.preview(1, edit)
-    assert preview["rerouted"] == ["work"] * 3 and "was sent its own arguments" in preview["notes"][0]
+    assert preview["rerouted"] == ["work"] * 3 and "was sent its own arguments" in preview["warnings"][0]
     assert parent.fork(1, edit).wait("finished").output["trail"] == ["A", "B"]
     assert parent.fork(1, edit, reroute=True).wait("finished").output["trail"] == ["X", "Y", "Z"]
 
 
 def test_a_preview_never_calls_a_model(case):
     parent = case("routed", {"value": 1, "other": "ask the model"}).wait("finished")
-    assert "Routing calls a model" in parent.preview(2, replace("/value", 99))["notes"][0]
+    assert "Routing calls a model" in parent.preview(2, replace("/value", 99))["warnings"][0]
 
 
 def test_a_sibling_that_finished_keeps_its_result_and_one_that_had_not_runs(case, tmp_path):
@@ -188,13 +188,13 @@ def test_a_call_that_began_after_the_fork_point_never_takes_the_forked_calls_sta
 
 def test_a_fork_fails_if_it_finds_that_two_calls_were_mixed_up(case):
     parent = case("threads_in_turn", {"trail": []}, options={"breakpoints": ["c"]}, order="xy").wait("paused")
-    parent.product.ask("PUT", f"{parent.path}/breakpoints", {"nodes": []})
+    parent.product.ask("PUT", f"{parent.path}/breakpoints", {"breakpoints": []})
     assert "started in another order" in parent.fork(parent.before("c"), config={"order": "yx"}).wait("failed")["error"]
 
 
 def test_the_preview_says_when_a_node_chose_what_runs_next(product):
     parent = product.finished("graph", {"trail": []}, config={"shape": "command_goto"})
-    notes = [parent.preview(number, add("/trail/-", "x"))["notes"] for number in range(4)]
+    notes = [parent.preview(number, add("/trail/-", "x"))["warnings"] for number in range(4)]
     assert [bool(found) for found in notes] == [False, False, True, False] and "a chose c with a Command" in notes[2][0]
 
 

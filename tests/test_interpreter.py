@@ -61,8 +61,8 @@ def test_an_edit_changes_nothing_else_that_is_shown(made):
 
 
 def test_the_preview_says_when_the_model_still_sees_an_old_value(made):
-    assert "still sees the old value of rate" in made.preview(2, replace("/variables/rate", 10))["notes"][0]
-    assert made.preview(2, replace("/variables/account/balance", 7))["notes"] == []
+    assert "still sees the old value of rate" in made.preview(2, replace("/variables/rate", 10))["warnings"][0]
+    assert made.preview(2, replace("/variables/account/balance", 7))["warnings"] == []
 
 
 def test_what_cannot_be_restored_is_listed_and_raises_if_used(coder):
@@ -81,7 +81,7 @@ def test_a_view_that_comes_back_as_a_copy_is_named(coder):
     parent = coder(
         "import numpy\nwhole = numpy.arange(4)\npart = whole[:2]\nd = {}\nkeys = d.keys()", "final_answer(1)"
     ).wait("finished")
-    assert [note.split()[0] for note in parent.preview(2)["notes"]] == ["part", "keys"]
+    assert [note.split()[0] for note in parent.preview(2)["warnings"]] == ["part", "keys"]
 
 
 def test_edited_code_runs_and_is_what_the_model_sees_next(coder):

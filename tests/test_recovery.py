@@ -128,7 +128,9 @@ def test_a_crash_between_a_checkpoint_and_its_breakpoint_still_stops_there(site,
         run = start(site.product, "graph", tmp_path, **options)
         until(reached)
         maker_of(tmp_path / "a0").kill()
-    assert note in run.wait("paused")["note"] and "SIGKILL" in run.logs("note") and not lines(tmp_path / "pay0")
+    assert (
+        note in run.wait("paused")["status_detail"] and "SIGKILL" in run.logs("note") and not lines(tmp_path / "pay0")
+    )
     run.do("resume").wait("paused")
     assert len(lines(tmp_path / "pay0")) == 2 and not lines(tmp_path / "pay1")
     run.do("cancel")
@@ -194,14 +196,14 @@ def test_a_run_whose_only_worker_dies_says_so_and_the_time_limit_leaves_out_wait
     until(lambda: "ended" in lines(tmp_path / "one/pay"))
     until(lambda: [call["status"] for call in run.calls()] == ["finished"])
     second.kill()
-    until(lambda: run.read()["note"] == "No worker has greedy. The run goes on when one does.")
+    until(lambda: run.read()["status_detail"] == "No worker has greedy. The run goes on when one does.")
     later = start(product, "greedy", tmp_path / "three")
-    assert later["note"] == "No worker has greedy. The run starts when one does."
+    assert later["status_detail"] == "No worker has greedy. The run starts when one does."
     with product.signed_in() as client:
         assert "No worker has greedy" in client.get(f"/runs/{run.id}/").text
     site.start_second(f"{EFFECTS}:greedy", FORKPOINT_TIME_LIMIT=2)
     assert "longer than the 2 s that FORKPOINT_TIME_LIMIT allows" in run.wait("failed")["error"]
-    assert later.wait("finished")["note"] is None
+    assert later.wait("finished")["status_detail"] is None
     assert patient.decide("approve").wait("finished") and len(lines(tmp_path / "one/pay")) == 2
 
 

@@ -95,7 +95,7 @@ def test_a_developer_starts_and_an_approver_decides_under_their_own_names(produc
     assert team["owner"].api("POST", asked(), {"decision": "approve"}).status_code == 200
     assert run.wait("finished").output == 42
     trail = viewer.api("GET", f"/audit?run={run.id}").json()["items"]
-    assert [line["who"] for line in trail] == ["the-developer", "the-approver", "owner"]
+    assert [line["decided_by"] for line in trail] == ["the-developer", "the-approver", "owner"]
     assert developer.api("POST", "/runs", {"agent": "counter", "input": {}}).status_code == 201
 
 

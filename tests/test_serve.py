@@ -88,7 +88,10 @@ def test_a_web_server_and_a_worker_can_run_apart(tmp_path):
         assert worker.returncode == 0
         assert "No worker has the agent" in run.refusal(1, expect=503)
         waiting = web.start("graph").read()
-        assert (waiting["status"], waiting["note"]) == ("queued", "No worker has graph. The run starts when one does.")
+        assert (waiting["status"], waiting["status_detail"]) == (
+            "queued",
+            "No worker has graph. The run starts when one does.",
+        )
 
 
 def test_without_postgresql_on_the_machine_it_comes_from_conda_forge(tmp_path):

@@ -48,7 +48,7 @@ def test_parallel_branches_all_pause_and_all_go_on(product, shape):
 def test_a_breakpoint_stops_before_its_node_at_any_depth(product):
     run = product.start("graph", {"trail": []}, config={"shape": "nested_twice"}, breakpoints=["c"]).wait("paused")
     assert (head(run)["scope"], head(run)["next"]) == (["outer", "inner"], ["c"])
-    product.ask("PUT", f"{run.path}/breakpoints", {"nodes": ["e"]})
+    product.ask("PUT", f"{run.path}/breakpoints", {"breakpoints": ["e"]})
     assert head(run.do("resume").wait("paused"))["next"] == ["e"]
     assert run.do("resume").wait("finished").output == {"trail": list("abcde")}
 

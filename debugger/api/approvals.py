@@ -34,7 +34,7 @@ def decide(request: HttpRequest, key: str, body: bodies.Decision) -> Item:
 
 
 @router.get("/audit")
-def list_decisions(request: HttpRequest, filters: Query[bodies.AuditFilters]) -> Item:
+def list_decisions(request: HttpRequest, filters: Query[bodies.OfOneRun]) -> Item:
     return items.listed(approvals.trail(filters.run), filters, items.decision)
 
 

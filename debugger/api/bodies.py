@@ -28,7 +28,7 @@ class Turn(Body):
 
 
 class Breakpoints(Body):
-    nodes: Any = None
+    breakpoints: Any = None
     break_when: StrictStr | None = None
 
 
@@ -64,9 +64,9 @@ class RunFilters(Page):
     status: str = ""
 
 
-class AuditFilters(Page):
+class OfOneRun(Page):
     run: str = ""
 
 
-class ApprovalFilters(AuditFilters):
+class ApprovalFilters(OfOneRun):
     status: str = ""

@@ -47,7 +47,7 @@ def estimate_experiment(request: HttpRequest, key: str, number: int, body: Plan)
 
 
 @router.get("/experiments")
-def list_experiments(request: HttpRequest, filters: Query[bodies.AuditFilters]) -> Item:
+def list_experiments(request: HttpRequest, filters: Query[bodies.OfOneRun]) -> Item:
     return items.listed(results.matching(filters.run), filters, _experiment)
 
 

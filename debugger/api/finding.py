@@ -80,14 +80,14 @@ def _change(found: blame.Blame) -> Item:
         "cause": change.cause,
         "nodes": found.nodes,
         "call": call and {"kind": call.kind, "name": call.name, "source": call.source},
-        "stubs": [{"name": stub.name, "who": stub.who or None} for stub in found.stubs],
+        "stubs": [{"name": stub.name, "author": stub.who or None} for stub in found.stubs],
         "decisions": [
-            {"approval": str(it.id), "decision": it.decision, "who": it.decided_by} for it in found.decisions
+            {"approval": str(it.id), "decision": it.decision, "decided_by": it.decided_by} for it in found.decisions
         ],
-        "fork": change.fork and {"run": str(change.fork.id), "who": change.fork.forked_by or None},
+        "fork": change.fork and {"run": str(change.fork.id), "author": change.fork.forked_by or None},
         "inside": found.inside and _change(found.inside),
     }
 
 
 def _note(note: Note, run: object) -> Item:
-    return {"number": note.number, "text": note.text, "who": note.author, "inherited": note.run_id != run}
+    return {"checkpoint": note.number, "text": note.text, "author": note.author, "inherited": note.run_id != run}

@@ -32,7 +32,7 @@ def run(row: Run) -> Item:
         "status": row.status,
         "output": _json(row.output),
         "error": row.error,
-        "note": agents.lack_of_worker(row) or row.note or None,
+        "status_detail": agents.lack_of_worker(row) or row.note or None,
         "parent": {"run": str(row.parent_id), "checkpoint": row.forked_at} if row.parent_id else None,
         "usage": {**usage(spending.of_run(row)), "input_tokens": row.input_tokens, "output_tokens": row.output_tokens},
         "imported": row.imported and {name: row.imported[name] for name in ("source", "thread")},
@@ -76,8 +76,8 @@ def lost(pairs: list[list[str]]) -> list[Item]:
 
 
 def preview(answer: Item) -> Item:
-    plain = {key: answer[key] for key in ("next", "rerouted", "notes", "kept", "enclosing")}
-    return {**plain, "lost": lost(answer["lost"])}
+    plain = {key: answer[key] for key in ("next", "rerouted", "kept", "enclosing")}
+    return {**plain, "lost": lost(answer["lost"]), "warnings": answer["notes"]}
 
 
 def stored(row: stores.Item) -> Item:
@@ -123,11 +123,14 @@ def approval(row: Approval) -> Item:
 
 
 def decision(row: Decision) -> Item:
-    plain = ("agent", "origin", "checkpoint", "kind", "tool", "asked", "who", "decision", "value", "reason")
+    plain = ("agent", "origin", "checkpoint", "kind", "tool", "decision", "reason")
     return {
         "approval": str(row.approval),
         "run": str(row.run),
         **{name: getattr(row, name) for name in plain},
+        "value": row.asked,
+        "answer": row.value,
+        "decided_by": row.who,
         "asked_at": row.asked_at.isoformat(),
         "decided_at": row.decided_at.isoformat(),
     }

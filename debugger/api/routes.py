@@ -73,7 +73,7 @@ def continue_run(request: HttpRequest, key: str, body: bodies.Turn) -> Item:
 
 @api.put("/runs/{key}/breakpoints")
 def set_breakpoints(request: HttpRequest, key: str, body: bodies.Breakpoints) -> Item:
-    return items.run(steering.set_breakpoints(runs.get(key), body.nodes, body.break_when))
+    return items.run(steering.set_breakpoints(runs.get(key), body.breakpoints, body.break_when))
 
 
 @api.get("/runs/{key}/checkpoints")

@@ -9,6 +9,8 @@ from debugger.api import items
 from debugger.webhooks.models import Event
 from runs.models import Approval, Run
 
+VERSION = 1
+
 _AS_IT_WAS = "select row.* from webhooks_event e, jsonb_populate_record(null::runs_{0}, e.{0}) row where e.id = %s"
 
 
@@ -20,5 +22,5 @@ def of(event: Event, base: str) -> bytes:
         item, path = items.approval(approval), reverse("decide", args=[approval.id])
     else:
         item, path = items.run(run), reverse("run", args=[run.id])
-    body = {"type": event.type, "timestamp": event.created_at, "link": base + path, "data": item}
+    body = {"version": VERSION, "type": event.type, "timestamp": event.created_at, "link": base + path, "data": item}
     return json.dumps(body, cls=DjangoJSONEncoder).encode()

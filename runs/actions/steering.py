@@ -44,7 +44,7 @@ def cancel(run: Run) -> Run:
 def set_breakpoints(run: Run, names: Any = None, break_when: str | None = None) -> Run:
     """What is not given stays as it is."""
     if names is None and break_when is None:
-        raise InvalidError("Give nodes, a list of node names, or break_when, an expression.")
+        raise InvalidError("Give breakpoints, a list of node names, or break_when, an expression.")
     expression = inputs.checked_break_when(break_when)
     with locked(run, "change") as run:
         run.breakpoints = run.breakpoints if names is None else inputs.checked_breakpoints(names)

@@ -69,6 +69,7 @@ class _Writer:
             self._places[step.checkpoint.pk] = len(self.checkpoints)
             self.checkpoints.append(self._checkpoint(step))
         given = mask.json(hide_settings({"input": run.input, "config": run.config, "context": run.context}))
+        spent = spending.of_run(run)
         return {
             "id": str(run.id),
             "agent": run.agent,
@@ -91,7 +92,8 @@ class _Writer:
             "usage": {
                 "input_tokens": run.input_tokens,
                 "output_tokens": run.output_tokens,
-                "cost": spending.of_run(run).cost,
+                "cost": spent.cost,
+                "unpriced_calls": spent.unpriced_calls,
             },
             "notes": [
                 {"checkpoint": number, "text": mask.text(note.text), "author": note.author}
