@@ -15,11 +15,11 @@ def test_every_command_and_flag_is_documented():
 
 
 def test_every_setting_is_documented():
-    sources = [
-        path.read_text() for folder in ("debugger", "runs", "examples") for path in (ROOT / folder).rglob("*.py")
-    ]
-    settings = {name for source in sources for name in re.findall(r'environ\.get\("(FORKPOINT_\w+)', source)}
-    assert settings == set(re.findall(r"^\| `(FORKPOINT_\w+)`", MANUAL, re.M))
+    """However it is read, its name is spelt out somewhere. Those between our own processes start with `_`."""
+    files = [path for folder in ("debugger", "runs", "examples") for path in (ROOT / folder).rglob("*.py")]
+    files += [ROOT / "manage.py", *(ROOT / "scripts").iterdir()]
+    settings = {name for path in files for name in re.findall(r"\bFORKPOINT_\w+", path.read_text())}
+    assert settings == set(re.findall(r"^\| `(FORKPOINT_\w+)`", (ROOT / "docs/commands.md").read_text(), re.M))
 
 
 def test_every_route_is_documented(product):
@@ -29,7 +29,17 @@ def test_every_route_is_documented(product):
     assert {route.replace("{key}", "ID").replace("{number}", "N") for route in routes} == set(documented)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_between_pages_lead_somewhere():
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#]+)", page.read_text())]
-    assert links and [link for page, link in links if not (page.parent / link).is_file()] == []
+    links = [
+        (page.parent / (file or page.name), anchor)
+        for page in pages
+        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text())
+    ]
+    assert links and [file for file, _ in links if not file.is_file()] == []
+    assert [(file.name, anchor) for file, anchor in links if anchor and anchor not in anchors(file)] == []

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-import os
 import sys
 from importlib import metadata
 
+from . import settings
 from .errors import InvalidError
 from .loading import versions
 
@@ -18,8 +18,7 @@ _OLDEST, _TOO_NEW = (1, 7), (2,)
 
 
 def is_required() -> bool:
-    """A value that is not understood counts as yes."""
-    return os.environ.get("FORKPOINT_SANDBOX", "").strip().lower() not in ("", "0", "false", "no")
+    return settings.is_on(SETTING)
 
 
 def problem() -> str | None:

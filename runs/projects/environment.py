@@ -16,7 +16,7 @@ from runs.engine.loading.target import Target
 from runs.projects import manifest
 from runs.projects.files import read_text
 
-USERS_SETTINGS = "FORKPOINT_USERS_DJANGO_SETTINGS"
+USERS_SETTINGS = "_FORKPOINT_USERS_DJANGO_SETTINGS"  # the underscore marks it as no setting
 _OURS = (
     "FORKPOINT_TOKEN",
     "FORKPOINT_DATABASE_URL",

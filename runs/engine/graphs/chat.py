@@ -6,7 +6,6 @@ It is the one module that uses private names of langchain-core.
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +19,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.tools.base import FILTERED_ARGS
 from langgraph.store.base import BaseStore
 
+from .. import settings
 from ..approvals import payloads, tools
 from ..recording import usage
 from ..recording.activity import Task
@@ -28,7 +28,7 @@ from ..recording.requests import Request, tuning_of
 from ..recording.session import Session
 from ..replay import code
 
-STREAM = os.environ.get("FORKPOINT_STREAM_TOKENS", "1") != "0"
+STREAM = settings.is_on("FORKPOINT_STREAM_TOKENS", default=True)
 
 
 class _Listener(BaseCallbackHandler):

@@ -6,7 +6,6 @@ That package's private names are used here alone.
 from __future__ import annotations
 
 import functools
-import os
 import sys
 import weakref
 from collections.abc import AsyncIterator, Callable
@@ -16,7 +15,7 @@ from typing import Any
 import anyio
 import httpx
 
-from ..errors import InvalidError
+from .. import settings
 from . import tools
 from .links import CALL_EVENT, CURRENT, Link, Waiting, only_one
 
@@ -159,8 +158,4 @@ def _http_failure(error: httpx.HTTPError) -> str:
 
 
 def _patience(is_call: bool) -> float:
-    given = os.environ.get("FORKPOINT_MCP_TIMEOUT")
-    try:
-        return float(given or (CALL_SECONDS if is_call else OTHER_SECONDS))
-    except ValueError:
-        raise InvalidError(f"FORKPOINT_MCP_TIMEOUT is {given!r}, which is not a number of seconds.") from None
+    return settings.number("FORKPOINT_MCP_TIMEOUT", CALL_SECONDS if is_call else OTHER_SECONDS)

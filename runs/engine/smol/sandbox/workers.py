@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import os
 import random
 import subprocess
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from typing import Any
 
 import pydantic_monty as monty
 
+from ... import settings
 from ...errors import InvalidError, RestoreError
 from . import prelude
 
@@ -22,10 +22,10 @@ _MOST_ROUND_TRIPS = 10_000_000
 
 
 def megabytes() -> int:
-    text = os.environ.get("FORKPOINT_SANDBOX_MB") or "512"
-    if not text.isdecimal() or not int(text):
-        raise InvalidError(f"FORKPOINT_SANDBOX_MB is a whole number of megabytes from 1 up, not {text!r}.")
-    return int(text)
+    limit = int(settings.number("FORKPOINT_SANDBOX_MEMORY_LIMIT", 512))
+    if not limit:
+        raise InvalidError("FORKPOINT_SANDBOX_MEMORY_LIMIT is in megabytes, from 1 up.")
+    return limit
 
 
 @contextmanager
