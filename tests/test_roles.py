@@ -9,7 +9,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from tests.support.people import Visitor, join, owner_of, remove_everyone
-from tests.support.product import ROOT, environment
+from tests.support.product import ROOT, environment, replace
 
 RANKS = ["nobody", "viewer", "approver", "developer", "owner"]
 EXCEPTIONS = {
@@ -96,6 +96,11 @@ def test_a_developer_starts_and_an_approver_decides_under_their_own_names(produc
     assert run.wait("finished").output == 42
     trail = viewer.api("GET", f"/audit?run={run.id}").json()["items"]
     assert [line["decided_by"] for line in trail] == ["the-developer", "the-approver", "owner"]
+    run = run.fork(0, replace("/task", "Subtract."), models="strict")
+    reply = {"decision": "respond", "value": "<code>final_answer(0)</code>"}
+    assert "Only a developer may answer in a model's place" in approver.api("POST", asked(), reply).json()["detail"]
+    assert developer.api("POST", asked(), reply).status_code == 200
+    run.do("cancel")
     assert developer.api("POST", "/runs", {"agent": "counter", "input": {}}).status_code == 201
 
 

@@ -32,8 +32,7 @@ class Card:
         value = self._value
         if value.kind != "dict" or value.size > MOST_ARGUMENTS:
             return None
-        is_prompt = self.approval.kind == "unrecorded" and "edit" not in self.approval.allows
-        depth = 0 if is_prompt else 1 if self.approval.kind == "node" else 3
+        depth = 0 if approvals.is_prompt(self.approval) else 1 if self.approval.kind == "node" else 3
         is_code = self.approval.is_code
         return [
             (printable(key).replace("_", " "), Node(it, depth=depth, is_code=is_code)) for key, it in value.entries()

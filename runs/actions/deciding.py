@@ -21,6 +21,10 @@ EXPIRED = "Nobody decided in time."
 def decide(approval: Approval, choice: Choice, who: str, may_edit_code: bool) -> Approval:
     if choice.decision == "edit" and approval.is_code and not may_edit_code:
         raise ForbiddenError("Only a developer may edit code, since that runs it. You can approve or reject it.")
+    if choice.decision == "respond" and approvals.is_prompt(approval) and not may_edit_code:
+        raise ForbiddenError(
+            "Only a developer may answer in a model's place, since a reply can hold code. You can approve or reject it."
+        )
     with locked(approval.run, "be answered") as run:
         is_open = _is_open(run, approval)
         if is_open:

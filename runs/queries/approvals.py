@@ -40,6 +40,11 @@ def overdue() -> QuerySet[Approval]:
     return pending().filter(expires_at__lte=Now())
 
 
+def is_prompt(approval: Approval) -> bool:
+    """Whether it holds a model call, which a strict fork found no recording of."""
+    return approval.kind == "unrecorded" and "edit" not in approval.allows
+
+
 def of_originals(found: QuerySet[Approval]) -> QuerySet[Approval]:
     return found.filter(run__parent=None, run__imported__isnull=True)
 
