@@ -78,6 +78,12 @@ FILES = {
         if __name__ == "__main__":
             main()
     """,
+    "keyed.py": """
+        import kit
+        from langgraph.runtime import get_runtime
+        say = lambda: [key := get_runtime().context["api_key"], len(key)]
+        kit.build(say).compile().invoke({"n": 1}, context={"api_key": "typed-in-the-script"})
+    """,
     "in_asyncio.py": """
         import asyncio, kit
         from langgraph.graph import START, StateGraph
@@ -129,7 +135,7 @@ GRAPHS = {
         for name in ("no_package", "no_key", "bad_syntax", "crashes", "not_an_agent", "changing", "prompted")
     },
 }
-SCRIPTS = ("top_level.py", "in_main.py", "in_asyncio.py", "with_gradio.py", "chat_loop.py", "exits.py")
+SCRIPTS = ("top_level.py", "in_main.py", "keyed.py", "in_asyncio.py", "with_gradio.py", "chat_loop.py", "exits.py")
 
 
 def write(folder, files):
@@ -218,6 +224,12 @@ def test_a_scripts_with_block_stays_open_and_its_context_is_live(served):
     for options in ({}, {"context": {"$script": "Context"}}):
         run = served.finished("in_main", {"n": 1}, **options)
         assert run.output["said"] == run.fork(1).wait("finished").output["said"] == "still open"
+
+
+def test_a_key_in_a_scripts_context_reaches_the_run_and_no_page(served):
+    context = suggested(served, "keyed")["context"]
+    assert context == {"api_key": {"$script": "str"}}
+    assert served.finished("keyed", context=context).output["said"] == ["[secret script.context.api_key]", 19]
 
 
 def test_a_script_that_ends_in_gradio_loads_without_it(served):

@@ -92,6 +92,7 @@ def opened(found: Found, config: dict[str, Any], context: Any, thread: str) -> I
     config = _merged(script_config, _resolved(config, script_config, "config"))
     config["configurable"].setdefault("thread_id", thread)
     script_context = call.context if call else None
+    SECRETS.learn_settings("script.context", script_context)
     context = script_context if context is None else _resolved(context, script_context, "context")
     SECRETS.learn_settings("config", config["configurable"])
     with ExitStack() as stack:
