@@ -72,8 +72,10 @@ def test_a_recording_with_edits_decisions_and_turns_is_a_test_of_todays_code(tmp
 
         flow.write_text(FLOW.replace('"seconds": 1.0', '"seconds": 2.0').replace("audit.invoke({})", ""))
         assert "The recording calls audit(), and this step does not" in replay(run, data, "--ignore=/seconds")[1]
-        flow.write_text(FLOW.replace('"open"', '"shut"'))
-        assert "/bills/0/value/state" in replay(run, data)[1]
+        flow.write_text(FLOW.replace('"open"', '"shut" if state["price"] == 2 else "open"'))
+        report = replay(run, data)[1]
+        (kept,) = product.ask("GET", f"/runs/{report.split()[-1].rstrip('.')}/export")["runs"]
+        assert "/bills/0/value/state" in report and [turn["input"] for turn in kept["turns"]] == [{"price": 1}]
 
     flow.write_text(FLOW.replace("* 2", "* 3"))
     code, report = replay(run, data)

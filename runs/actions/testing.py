@@ -70,7 +70,10 @@ def begin(stretch: Stretch, options: Options, holder: str) -> tuple[Run, dict[st
 
 
 def take_turn(replay: Run, turn: list[Any], holder: str) -> None:
-    Run.objects.filter(pk=replay.id).update(status=Status.DRAFT, holder=holder, pending={"input": turn[1]}, output=None)
+    turns = [*replay.turns, [replay.head, turn[1]]]  # if it is kept, it can be replayed and exported in its turn
+    Run.objects.filter(pk=replay.id).update(
+        status=Status.DRAFT, holder=holder, pending={"input": turn[1]}, turns=turns, output=None
+    )
 
 
 def keep(replay: Run) -> None:
