@@ -17,7 +17,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
 from ..edits.parts import MisfitError
-from ..graphs.internals import Interruption
+from ..graphs.internals.interrupts import Interruption
 from ..recording import chance
 from ..recording.activity import CALLS, Task, calls_around
 from ..recording.database import Row

@@ -150,7 +150,7 @@ def _is_node(links: list[Link], depth: int) -> bool:
 
 def _results(writes: list[Row]) -> list[Row]:
     """The writes of the tasks that finished. A fork asks every open question again."""
-    failed = {write["task_id"] for write in writes if write["channel"] == internals.CONTROL_WRITES[0]}
+    failed = {write["task_id"] for write in writes if write["channel"] == internals.ERROR}
     results = [write for write in writes if write["channel"] not in internals.CONTROL_WRITES]
     return [write for write in results if write["task_id"] not in {*failed, internals.NO_TASK}]
 

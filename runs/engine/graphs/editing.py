@@ -23,6 +23,7 @@ from ..loading.opening import Opened
 from ..recording.database import Database
 from ..recording.saver import CellSaver
 from . import internals, layout, routing, sends
+from .internals import checkpoints
 from .watching import callee_of
 
 
@@ -100,7 +101,7 @@ class _Editor:
         if cell is not None:
             self._cells[key] = cell
             self._versions.setdefault(key, CellSaver.next_version(None))
-        elif self._graph and internals.has_default(self._graph.channels[key]):
+        elif self._graph and checkpoints.has_default(self._graph.channels[key]):
             raise EditError(pointers.join([key]), f"{key!r} has a reducer, so it always has a value. Empty it instead.")
         else:
             del self._cells[key]

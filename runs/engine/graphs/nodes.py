@@ -10,7 +10,7 @@ from ..approvals.asks import Ask, Verdict
 from ..recording.activity import Task
 from ..recording.session import Session
 from ..replay import writes
-from .internals import Change, RunningTask
+from .internals.tasks import Change, RunningTask
 
 _CUT_SHORT = "A crash cut this node short after it was approved. It may have done some or all of its work."
 

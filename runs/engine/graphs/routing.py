@@ -19,6 +19,7 @@ from ..recording.database import Database
 from ..recording.saver import CellSaver
 from ..recording.session import Session
 from . import internals
+from .internals import checkpoints
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Router:
         )
         step = self._stored.metadata["step"]
         limit = opened.config.get("recursion_limit") or (self._graph.config or {}).get("recursion_limit")
-        seen = {**internals.managed_values(self._graph, step, self._stored.mark.budget_from, limit), **state}
+        seen = {**checkpoints.managed_values(self._graph, step, self._stored.mark.budget_from, limit), **state}
         seen = {key: _copied(seen[key]) for key in builder.schemas[schema] if key in seen}
         mapper = self._graph.schema_to_mapper.get(schema)
         value = (
@@ -85,7 +86,7 @@ class Router:
             writes.append((internals.SENDS, place) if isinstance(place, Send) else (internals.TRIGGER + place, None))
         checkpoint = copy.deepcopy({**self._stored.checkpoint, **edited.bookkeeping})
         checkpoint["channel_values"] = {name: value for name, value in values.items() if name not in triggered}
-        plumbing, following = internals.retrigger(graph, checkpoint, writes, CellSaver.next_version)
+        plumbing, following = checkpoints.retrigger(graph, checkpoint, writes, CellSaver.next_version)
         cells = {name: cell for name, cell in edited.cells.items() if not name.startswith(internals.PLUMBING)}
         cells.update({name: database.encoder().exact(value) for name, value in plumbing.items()})
         bookkeeping = {key: checkpoint[key] for key in ("channel_versions", "versions_seen", "updated_channels")}

@@ -26,7 +26,9 @@ from ..replay.choices import Answer
 from ..text import printable
 from ..values.blobs import digest
 from . import gists, internals, layout, nodes, slots
-from .internals import Change, Interruption, Loop, RunningTask
+from .internals.interrupts import Interruption
+from .internals.loops import Loop
+from .internals.tasks import Change, RunningTask
 
 
 @dataclass(frozen=True)

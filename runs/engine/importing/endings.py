@@ -12,8 +12,6 @@ from ..graphs import internals
 from .entries import Entry
 from .thread import Thread
 
-ERROR = internals.CONTROL_WRITES[0]
-
 
 @dataclass(frozen=True)
 class Question:
@@ -55,7 +53,7 @@ def of(thread: Thread, entries: list[Entry]) -> Ending:
 def _errors(thread: Thread, entry: Entry) -> Iterator[str]:
     saved = entry.saved
     for write in saved.writes:
-        if write.channel == ERROR and write.task_id not in saved.finished:
+        if write.channel == internals.ERROR and write.task_id not in saved.finished:
             asked, answered = (saved.written(write.task_id, it) for it in (internals.INTERRUPT, internals.RESUME))
             if answered or not asked:  # else it was tried again, and got as far as a question
                 yield str(thread.value(write.blob))

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import InvalidError
 from ..graphs import internals, layout
+from ..graphs.internals import checkpoints
 from ..recording.saver import CellSaver
 from . import fitting
 from .thread import NEWEST_VERSION, Saved, Thread
@@ -36,7 +37,7 @@ def of(thread: Thread, saved: Saved, graph: Any, scope: list[str]) -> State:
         if write.task_id == internals.NO_TASK and write.channel not in internals.CONTROL_WRITES
     ]
     try:
-        channels, tasks = internals.restore(
+        channels, tasks = checkpoints.restore(
             graph,
             checkpoint,
             (saved.namespace, saved.step),
@@ -51,8 +52,8 @@ def of(thread: Thread, saved: Saved, graph: Any, scope: list[str]) -> State:
             f"The thread does not fit this agent. Its checkpoint {saved.id} cannot be restored:"
             f" {type(error).__name__}: {error}"
         ) from error
-    values, keys = internals.values_of(channels), layout.state_keys(channels)
-    untracked = internals.untracked_in(channels)
+    values, keys = checkpoints.values_of(channels), layout.state_keys(channels)
+    untracked = checkpoints.untracked_in(channels)
     return State(_current(checkpoint), values, keys, layout.input_keys(channels, values), tasks, untracked, is_old)
 
 

@@ -57,11 +57,12 @@ def _preload() -> Callable[[Wire], NoReturn]:
     gc.disable()  # nearly all that an import makes is there to stay
     versions.check("langgraph")
     adapters.install()
-    from ..graphs import chat, internals, watching
+    from ..graphs import chat, watching
+    from ..graphs.internals import hooks
     from ..recording import chance
     from . import child
 
-    internals.install(watching.Watcher())
+    hooks.install(watching.Watcher())
     chat.install()
     chance.install()
     if versions.is_installed("smolagents"):

@@ -30,7 +30,7 @@ def of_task(database: Database, parent: str, start: Row, path: str) -> Writes | 
     for thread in threads:
         own = [row for row in rows if row["thread_id"] == thread]
         results = [row for row in own if row["channel"] not in internals.CONTROL_WRITES]
-        if results and not any(row["channel"] == internals.CONTROL_WRITES[0] for row in own):
+        if results and not any(row["channel"] == internals.ERROR for row in own):
             stored = database.rows(_STORE, thread, own[0]["task_id"])
             return Writes(
                 own[0]["task_id"],

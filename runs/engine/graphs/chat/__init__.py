@@ -1,0 +1,26 @@
+"""Sends LangChain's model and tool calls through the call wrapper.
+
+It is the one package that uses private names of langchain-core.
+"""
+
+from __future__ import annotations
+
+import functools
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool
+
+from . import models, tools
+
+
+def install() -> None:
+    for owner, name, wrapper in (
+        (BaseChatModel, "_generate_with_cache", models.recorded_generate),
+        (BaseChatModel, "_agenerate_with_cache", models.recorded_agenerate),
+        (BaseChatModel, "stream", models.recorded_stream),
+        (BaseChatModel, "astream", models.recorded_astream),
+        (BaseTool, "run", tools.recorded_run),
+        (BaseTool, "arun", tools.recorded_arun),
+    ):
+        original = getattr(owner, name)
+        setattr(owner, name, functools.wraps(original)(wrapper(original)))
