@@ -5,6 +5,7 @@ from channels.sessions import SessionMiddlewareStack
 from django.core.asgi import get_asgi_application
 from django.urls import path, re_path
 
+from debugger import uploads
 from debugger.live import approvals, consumers, door, experiments
 
 SOCKETS: list[Any] = [
@@ -17,5 +18,8 @@ SOCKETS: list[Any] = [
     re_path("", consumers.NoConsumer.as_asgi()),
 ]
 application = ProtocolTypeRouter(
-    {"http": get_asgi_application(), "websocket": SessionMiddlewareStack(door.admitting(URLRouter(SOCKETS)))}
+    {
+        "http": uploads.bounded(get_asgi_application()),
+        "websocket": SessionMiddlewareStack(door.admitting(URLRouter(SOCKETS))),
+    }
 )

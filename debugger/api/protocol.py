@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from django.conf import settings
-from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
@@ -14,8 +12,6 @@ from ninja.parser import Parser
 from debugger.access import refusal
 from runs.actions.inputs import parse_json
 from runs.engine.errors import ForkpointError, InvalidError
-
-TOO_LARGE = f"A request may hold at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MB."
 
 
 class _StrictJSON(Parser):
@@ -31,7 +27,6 @@ def make_api() -> NinjaAPI:
     api = NinjaAPI(title="Forkpoint", version="1", docs_url=None, parser=_StrictJSON())
     api.add_exception_handler(ForkpointError, _refuse)
     api.add_exception_handler(HttpError, _refuse)
-    api.add_exception_handler(RequestDataTooBig, _refuse)
     api.add_exception_handler(ValidationError, _refuse)
     return api
 
@@ -39,8 +34,6 @@ def make_api() -> NinjaAPI:
 def _refuse(request: HttpRequest, error: Any) -> HttpResponse:
     if isinstance(error, HttpError):  # it wraps what the parser raised
         error = error.__cause__ or error
-    if isinstance(error, RequestDataTooBig):
-        return refusal(413, TOO_LARGE)
     if isinstance(error, ValidationError):
         return refusal(422, " ".join(map(_sentence, error.errors)))
     return refusal(getattr(error, "status", 422), str(error))

@@ -69,7 +69,7 @@ def fork(request: HttpRequest, key: UUID) -> HttpResponse:
 @require_GET
 def audit(request: HttpRequest) -> HttpResponse:
     trail, before = approvals.trail().reverse(), integer(request.GET.get("before"), 0)
-    rows = list((trail.filter(id__lt=before) if before else trail)[: DECISIONS_PER_PAGE + 1])
+    rows = approvals.abridged((trail.filter(id__lt=before) if before else trail)[: DECISIONS_PER_PAGE + 1])
     older = rows[-2].pk if len(rows) > DECISIONS_PER_PAGE else None
     present = set(runs.visible().filter(pk__in=[row.run for row in rows]).values_list("id", flat=True))
     return render(request, "approvals/audit.html", {"rows": rows[:DECISIONS_PER_PAGE], "older": older, "runs": present})

@@ -26,8 +26,9 @@ def parts(request: HttpRequest) -> HttpResponse:
         "code" in query,
         "plain" in query,
         is_whole="whole" in query,
+        offset=max(0, integer(query.get("whole"), 0)),
     )
-    if node.is_whole:
+    if node.is_whole and isinstance(value.scalar, str):
         return render(request, "values/text.html", {"node": node})
     page = (
         node.between(max(0, integer(query["start"], 0)), integer(query.get("stop"), 0))

@@ -53,14 +53,16 @@ class Card:
     @property
     def edits(self) -> dict[str, Any]:
         """The values that an edit changed, if it is one of named values."""
+        if self.approval.decision != "edit":
+            return {}
         old, new = self._value.json(), self.approval.answer
-        if self.approval.decision != "edit" or not isinstance(old, dict) or not isinstance(new, dict):
+        if not isinstance(old, dict) or not isinstance(new, dict):
             return {}
         return {key: new.get(key, "not set") for key in {**old, **new} if not same_json(old.get(key), new.get(key))}
 
     @property
     def whole(self) -> Node:
-        """Code and plans are never cut: a person must see all that they approve."""
+        """Code and plans start unfolded: a person must see all that they approve."""
         is_text = self.approval.kind in ("code", "plan")
         return Node(self._value, depth=3, is_code=self.approval.is_code, is_whole=is_text)
 

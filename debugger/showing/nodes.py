@@ -22,7 +22,7 @@ from runs.engine.values.reading import Value
 from runs.queries import values
 
 PAGE = 50
-LONGEST_TEXT = 3000
+LONGEST_TEXT, LONGEST_PART = 3000, 200_000  # characters at first, and for each click
 CODE_KEYS = ("code_action", "source")
 _STEP_FIELDS = {
     "ActionStep": ("model_output", "observations", "observations_images", "error"),
@@ -48,7 +48,8 @@ class Node:
     is_code: bool = False
     is_plain: bool = False  # as fields, even if it is a message
     is_removable: bool = False
-    is_whole: bool = False  # with no text cut
+    is_whole: bool = False  # with as much of its text as a page can take
+    offset: int = 0  # where that starts
     budget: Budget = field(default_factory=Budget)
 
     @cached_property
@@ -104,19 +105,19 @@ class Node:
     @property
     def text(self) -> str:
         scalar = self.value.scalar
-        return (
-            printable(scalar if self.is_whole else scalar[:LONGEST_TEXT])
-            if isinstance(scalar, str)
-            else json.dumps(scalar)
-        )
+        return printable(scalar[self.offset : self._end]) if isinstance(scalar, str) else json.dumps(scalar)
+
+    @property
+    def _end(self) -> int:
+        return self.offset + (LONGEST_PART if self.is_whole else LONGEST_TEXT)
 
     @property
     def cut(self) -> int:
-        return 0 if self.is_whole else max(0, len(self.value.scalar) - LONGEST_TEXT)
+        return max(0, len(self.value.scalar) - self._end)
 
     @property
     def is_block(self) -> bool:
-        return "\n" in self.value.scalar or len(self.value.scalar) > 80
+        return len(self.value.scalar) > 80 or "\n" in self.value.scalar
 
     @property
     def highlighted(self) -> SafeString:
@@ -147,10 +148,7 @@ class Node:
         """The first few scalars, for a branch that is closed."""
         entries = self.value.entries(0, 6)
         self.value.preload([value for _, value in entries])
-        shown = [
-            (key, json.dumps(value.scalar, ensure_ascii=False)[:40] if value.kind == "scalar" else "…")
-            for key, value in entries
-        ]
+        shown = [(key, _start_of(value.scalar) if value.kind == "scalar" else "…") for key, value in entries]
         return printable(", ".join(text if self.value.kind == "list" else f"{key}: {text}" for key, text in shown))
 
     @cached_property
@@ -274,7 +272,11 @@ class Node:
 
     @property
     def whole_link(self) -> str:
-        return self.link(whole=1)
+        return self.link(whole=self._end if self.is_whole else 0)
+
+    @property
+    def earlier_link(self) -> str:
+        return self.link(whole=max(0, self.offset - LONGEST_PART))
 
     def link(self, **options: int) -> str:
         flags = {name: 1 for name, is_set in (("code", self.is_code), ("plain", self.is_plain)) if is_set}
@@ -310,6 +312,10 @@ def from_token(token: str) -> Value:
         return Value(_SIGNER.unsign_object(token), values.reader())
     except signing.BadSignature:
         raise NotFoundError("This link to a value is no longer good. Reload the page.") from None
+
+
+def _start_of(scalar: object) -> str:
+    return json.dumps(scalar[:40] if isinstance(scalar, str) else scalar, ensure_ascii=False)[:40]
 
 
 def _has_content(value: Value | None) -> bool:

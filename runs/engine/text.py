@@ -27,5 +27,12 @@ def one_line(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def shortened(text: str, limit: int) -> str:
+    """Its start and its end, with a mark between. Secrets are masked first, so that no cut hides one."""
+    if len(text) <= limit or len(text := SECRETS.mask(text)) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[cut: {len(text) - limit:,} characters]\n{text[-limit // 2 :]}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

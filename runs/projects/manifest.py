@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from runs.engine.errors import LoadError
+from runs.engine.text import printable
 from runs.projects.files import read_text
 
 NAME = "langgraph.json"
@@ -45,17 +47,24 @@ def read(path: Path) -> Manifest:
         if not entry.place.rpartition(":")[0].endswith(_OTHER_LANGUAGES) and not entry.place.endswith(_OTHER_LANGUAGES)
     ]
     listed = data.get("dependencies") if isinstance(data.get("dependencies"), list) else []
-    folders = [
-        (path.parent / slashed(item)).resolve()
-        for item in listed
-        if isinstance(item, str) and item.strip().startswith(".")
-    ]
+    folders = [_beside(path, item) for item in listed if isinstance(item, str) and item.strip().startswith(".")]
     skipped = [entry.name for entry in entries if entry not in python]
     return Manifest(path.parent, python, skipped, folders, _env(path, data.get("env")))
 
 
 def slashed(path: str) -> str:
     return path.strip().replace("\\", "/")
+
+
+def _beside(path: Path, name: str) -> Path:
+    """Unlike `Path.resolve`, it leaves a loop of links for whatever opens the file to report."""
+    return Path(os.path.realpath(path.parent / slashed(_usable(path, name))))
+
+
+def _usable(path: Path, text: str) -> str:
+    if printable(text) != text:
+        raise LoadError(f"{path}: {text[:200]!r} has a character that no path or variable can hold. Remove it.")
+    return text
 
 
 def _parse(path: Path) -> Any:
@@ -87,6 +96,8 @@ def _parse(path: Path) -> Any:
         return json.loads(text, object_pairs_hook=no_twins)
     except json.JSONDecodeError as error:
         raise LoadError(f"{path}, line {error.lineno}, column {error.colno}: {_cause(error)}") from error
+    except ValueError:
+        raise LoadError(f"{path} has a number that is too long to read.") from None
     except RecursionError:
         raise LoadError(f"{path} is nested too deep to read.") from None
 
@@ -111,16 +122,18 @@ def _entry(path: Path, name: str, value: Any) -> Entry:
     if not isinstance(place, str) or not place.strip():
         raise LoadError(f'{path}: the graph {name!r} needs a path, as in "./agent.py:graph".')
     about = value.get("description") if isinstance(value, dict) else None
-    return Entry(name, slashed(place), about if isinstance(about, str) else "")
+    return Entry(name, slashed(_usable(path, place)), printable(about) if isinstance(about, str) else "")
 
 
 def _env(path: Path, value: Any) -> Path | dict[str, str] | None:
     if isinstance(value, dict):
+        for name in (name for name in value if not name or "=" in name):
+            raise LoadError(f'{path}: {name!r} in "env" is not the name of a variable.')
         return {
-            name: item if isinstance(item, str) else json.dumps(item)
+            _usable(path, name): _usable(path, item) if isinstance(item, str) else json.dumps(item)
             for name, item in value.items()
             if item is not None
         }
     if value is not None and not isinstance(value, str):
         raise LoadError(f'{path}: "env" is the path of a file, or an object of variables.')
-    return (path.parent / slashed(value)).resolve() if value else None
+    return _beside(path, value) if value else None

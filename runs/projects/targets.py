@@ -48,7 +48,7 @@ def of_project(path: Path) -> list[Target]:
 def _targets(argument: str) -> list[Target]:
     path = Path(os.path.abspath(argument))
     if os.path.isdir(path):
-        if not (path / manifest.NAME).is_file():
+        if not os.path.isfile(path / manifest.NAME):
             raise LoadError(f"{path} has no {manifest.NAME}. {_FORMS}")
         return of_project(path / manifest.NAME)
     if path.suffix == ".json":

@@ -1,7 +1,10 @@
 from __future__ import annotations
 
-from django.db.models import Q, QuerySet
-from django.db.models.functions import Now
+import json
+from typing import Any
+
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Left, Now
 
 from runs import policy as server_policy
 from runs.engine.approvals import policy
@@ -10,6 +13,7 @@ from runs.models import Approval, Call, Decision, Run
 from runs.queries import agents
 from runs.queries.runs import as_id
 
+ABRIDGED = 20_000
 STATUSES = ("pending", "decided", "withdrawn")
 _RUN_BULK = [f"run__{name}" for name in ("graphs", "input", "pending", "context", "config", "journal", "store_view")]
 
@@ -94,3 +98,13 @@ def unmatched_anywhere(names: list[str] | None = None) -> list[str]:
     if policy.unmatched({}, names, known):
         known["tools"] += Approval.objects.filter(tool__in=names, blocks=True).values_list("tool", flat=True).distinct()
     return [f"--approve: {sentence}" for sentence in policy.unmatched({}, names, known)]
+
+
+def abridged(decisions: QuerySet[Decision]) -> list[Decision]:
+    """For a list. A long value is only the start of its JSON."""
+    starts = {f"{name}_start": Left(name, ABRIDGED, output_field=TextField()) for name in ("asked", "value")}
+    rows: list[Any] = list(decisions.defer("asked", "value").annotate(**starts))
+    for row in rows:
+        texts = row.asked_start, row.value_start
+        row.asked, row.value = (json.loads(text) if len(text) < ABRIDGED else text for text in texts)
+    return rows

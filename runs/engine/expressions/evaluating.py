@@ -13,8 +13,9 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +30,10 @@ SECONDS = 2  # of processor time, for one batch
 MEGABYTES = 1024
 BATCH_BYTES, BATCH_SIZE = 1 << 19, 50
 MOST_REMEMBERED = 20_000
+AT_ONCE, TURN_SECONDS = 4, 3
 OVER_LIMIT = f"it needs more than {SECONDS} s or {MEGABYTES:,} MB for one checkpoint"
+
+_TURNS = threading.BoundedSemaphore(AT_ONCE)
 
 
 class TooCostlyError(InvalidError):
@@ -142,9 +146,20 @@ class Expression:
             return None
 
 
+@contextlib.contextmanager
+def turn() -> Iterator[None]:
+    """For an expression that a request brings, since each is a process that may take MEGABYTES."""
+    if not _TURNS.acquire(timeout=TURN_SECONDS):
+        raise UnavailableError(f"{AT_ONCE} other expressions are being tried. Try again in a moment.")
+    try:
+        yield
+    finally:
+        _TURNS.release()
+
+
 def check(text: object, names: Sequence[str]) -> str:
     """The text, if it is an expression over these variables."""
-    with Expression(text, names) as expression:
+    with turn(), Expression(text, names) as expression:
         return expression.text
 
 

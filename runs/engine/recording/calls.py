@@ -14,13 +14,13 @@ from .. import outages
 from ..approvals.desk import without_blocking
 from ..masking import SECRETS
 from ..replay import code
-from ..text import one_line, storable
+from ..text import one_line, shortened, storable
 from . import answers, effects, failures, speech
 from .activity import CALLS, INSIDE, LiveCall, Task
 from .clearing import Attempt, Clearing
 from .database import Database
 from .gate import Gate
-from .output import Output
+from .output import LONGEST_ERROR, Output
 from .recorder import Recorder
 from .requests import Request, signature
 from .usage import Tokens
@@ -195,7 +195,7 @@ class Calls:
         outcome.update(
             stored=database.encoder().exact(call.live.stored) if call.live.stored else None, is_whole=call.is_whole
         )
-        database.update("runs_call", call.row, error=storable(call.error), **outcome)
+        database.update("runs_call", call.row, error=storable(shortened(call.error, LONGEST_ERROR)), **outcome)
         if call.tokens:
             database.rows(
                 "update runs_run set input_tokens = input_tokens + %s, output_tokens = output_tokens + %s"

@@ -83,9 +83,11 @@ class Database:
         return cursor.fetchall() if cursor.description is not None else []
 
     def _commit(self) -> None:
-        with self.blobs.storing() as blobs:
-            if blobs:
-                self.later(STORE, *blobs, blobs[0])
+        with self.blobs.storing() as parts:
+            for at, part in enumerate(parts):
+                if at:
+                    self._send_later()
+                self.later(STORE, list(part), list(part.values()), list(part))
             self._send_later()
             if self.connection.execute("commit").statusmessage != "COMMIT":
                 raise psycopg.errors.InFailedSqlTransaction("An earlier statement of the transaction failed.")

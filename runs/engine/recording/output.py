@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Callable
 
 from ..masking import SECRETS
-from ..text import storable, without_colour
+from ..text import shortened, storable, without_colour
 from .activity import Activity
 from .recorder import Recorder
 
 MOST_PER_STEP = 1_000_000
+LONGEST_ERROR = 200_000
 INTERVAL = 0.05
 
 
@@ -45,7 +46,7 @@ class Output:
         step, node = self._where()
         with self._recorder.commit():
             self.write_pending(step)
-            self._add(step, node, kind, text)
+            self._add(step, node, kind, shortened(text, LONGEST_ERROR))
 
     def stream(self, call: int, text: str) -> None:
         with self._lock:

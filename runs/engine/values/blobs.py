@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Fetch = Callable[[Sequence[str]], dict[str, bytes]]
 
+STATEMENT_BYTES = 32 << 20  # PostgreSQL takes no more than 1 GB at once
 # Two WITH clauses, for the statement that ends a transaction. They take the digests, the bytes and the digests.
 STORE = (
     "new_blobs as (insert into runs_blob (digest, data) select * from unnest(%s::text[], %s::bytea[])"
@@ -74,12 +75,20 @@ class Blobs:
         return complete(found, keys)
 
     @contextmanager
-    def storing(self) -> Iterator[tuple[list[str], list[bytes]] | None]:
-        """The digests and the bytes that the block is to commit. If it fails, they wait for the next one."""
+    def storing(self) -> Iterator[list[dict[str, bytes]]]:
+        """What the block is to commit, in a part for each statement. If it fails, they wait for the next one."""
         with self._lock:
             waiting = dict(self._waiting)
         keys = sorted(waiting)  # in one order for every run, or two that store the same values would deadlock
-        yield (keys, [waiting[key] for key in keys]) if keys else None
+        parts: list[dict[str, bytes]] = []
+        room = 0
+        for key in keys:
+            if room <= 0:
+                parts.append({})
+                room = STATEMENT_BYTES
+            parts[-1][key] = waiting[key]
+            room -= len(waiting[key])
+        yield parts
         with self._lock:
             self._stored.update(keys)
             for key in keys:

@@ -58,6 +58,8 @@ class Cells:
         if isinstance(items, list):
             return items[start:stop]
         stop = items["count"] if stop is None else min(stop, items["count"])
+        if start >= stop:
+            return []
         span = PAGE
         while span * PAGE < items["count"]:
             span *= PAGE

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import difflib
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .cells import PAGE
 from .reading import Value
+
+MOST_PAIRS, MOST_MATCHED = 1_000_000, 5000  # matching items is quadratic, and reads them all
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def changes(old: Value, new: Value, path: tuple[str, ...] = ()) -> Iterator[Chan
     if (old.kind, old.type) != (new.kind, new.type):
         yield Change(path, old, new)
     elif old.kind == "scalar":
-        if json.dumps(old.scalar) != json.dumps(new.scalar):
+        if old.scalar != new.scalar or (not isinstance(old.scalar, str) and repr(old.scalar) != repr(new.scalar)):
             yield Change(path, old, new)
     elif old.kind == "list":
         yield from _list_changes(old, new, path)
@@ -43,8 +44,9 @@ def _is_whole(value: Value) -> bool:
 
 
 def _field_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Change]:
-    before = dict(old.entries())
-    for key, value in new.entries():
+    start = _shared_pages(old, new) * PAGE
+    before = dict(old.entries(start))
+    for key, value in new.entries(start):
         if key in before:
             yield from changes(before.pop(key), value, (*path, key))
         else:
@@ -54,15 +56,45 @@ def _field_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Ch
 
 
 def _list_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Change]:
-    before, after = old.entries(), new.entries()
-    start = 0
-    while start < min(len(before), len(after)) and _is_same(before[start][1], after[start][1]):
+    start = _shared_pages(old, new) * PAGE
+    for (_, was), (_, now) in zip(_onwards(old, start), _onwards(new, start), strict=False):
+        if not _is_same(was, now):
+            break
         start += 1
-    before, after = before[start:], after[start:]
-    new.preload([value for _, value in (*before, *after)] if before and after else [])
-    names = [
-        [name_of(value) for _, value in side] if before and after else [""] * len(side) for side in (before, after)
-    ]
+    left = old.size - start, new.size - start
+    can_match = 0 < left[0] * left[1] <= MOST_PAIRS and max(left) <= MOST_MATCHED
+    return (_matched if can_match else _by_position)(old, new, start, path)
+
+
+def _shared_pages(old: Value, new: Value) -> int:
+    """How many pages at their start are the same."""
+    pairs = list(zip(old.pages, new.pages, strict=False))
+    return next((page for page, (was, now) in enumerate(pairs) if was != now), len(pairs))
+
+
+def _onwards(value: Value, start: int) -> Iterator[tuple[str, Value]]:
+    for at in range(start, value.size, PAGE):
+        yield from value.entries(at, at + PAGE)
+
+
+def _by_position(old: Value, new: Value, start: int, path: tuple[str, ...]) -> Iterator[Change]:
+    both = min(old.size, new.size)
+    shared = {page for page, (was, now) in enumerate(zip(old.pages, new.pages, strict=False)) if was == now}
+    for page in range(start // PAGE, -(-both // PAGE)):
+        if page not in shared:
+            span = max(start, page * PAGE), min(both, (page + 1) * PAGE)
+            pairs = list(zip(old.entries(*span), new.entries(*span), strict=True))
+            new.preload([value for pair in pairs if not _is_same(pair[0][1], pair[1][1]) for _, value in pair])
+            for (_, was), (key, now) in pairs:
+                yield from changes(was, now, (*path, key))
+    yield from (Change((*path, key), was, None) for key, was in _onwards(old, both))
+    yield from (Change((*path, key), None, now) for key, now in _onwards(new, both))
+
+
+def _matched(old: Value, new: Value, start: int, path: tuple[str, ...]) -> Iterator[Change]:
+    before, after = old.entries(start), new.entries(start)
+    new.preload([value for _, value in (*before, *after)])
+    names = [[name_of(value) for _, value in side] for side in (before, after)]
     for is_same, gone, come in _blocks(*names):
         removed, added = before[gone], after[come]
         # Items that only stand in the same place are one item changed, unless they have names of their own.
@@ -87,8 +119,5 @@ def name_of(item: Value) -> str:
 
 
 def _blocks(before: list[str], after: list[str]) -> list[tuple[bool, slice, slice]]:
-    if len(before) * len(after) > 1_000_000:  # matching is quadratic: compare by position instead
-        shared = min(len(before), len(after))
-        return [(True, slice(shared), slice(shared)), (False, slice(shared, None), slice(shared, None))]
     opcodes = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
     return [(tag == "equal", slice(a, b), slice(c, d)) for tag, a, b, c, d in opcodes]

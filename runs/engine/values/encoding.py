@@ -21,6 +21,7 @@ from .lost import Lost
 DEEPEST = 60
 DEEPEST_OBJECT = 4
 SHORTEST_REMEMBERED = 4
+LONGEST_TEXT = 200 << 20  # as JSON. It is one blob, which a page reads whole
 
 _quote = json.encoder.encode_basestring_ascii
 
@@ -53,7 +54,7 @@ class Encoder:
     def exact(self, value: Any) -> str:
         """A cell that decodes to an equal value of the same type."""
         if shapes.is_scalar(value):
-            return self._scalar(value)
+            return self._scalar(value) or self.pickled(value, value)
         if type(value) is Held:
             self.lost += [(pointers.join(self._path) + path, name) for path, name in value.lost]
             return f'["held",{value.text}]'
@@ -93,7 +94,7 @@ class Encoder:
     def view(self, value: Any, objects: int = 0) -> str:
         """A cell that is only for showing."""
         if shapes.is_scalar(value):
-            return self._scalar(value)
+            return self._scalar(value) or self._unopened(value, "too large to show")
         if type(value) is Lost or id(value) in self._unsaved:
             return self._lose(self._unsaved.get(id(value), value))
         if id(value) in self._open or len(self._path) > DEEPEST + 10 or objects > DEEPEST_OBJECT:
@@ -103,7 +104,7 @@ class Encoder:
         except Exception as error:  # the user's properties and reprs may raise anything
             return self._unopened(value, f"cannot be shown: {type(error).__name__}")
         if shape.kind == "scalar":
-            return self._scalar(shape.parts)
+            return self.view(shape.parts)
         objects += shape.role == "attributes"
         self._open.add(id(value))
         if shape.kind == "list":
@@ -158,11 +159,15 @@ class Encoder:
         finally:
             self._remembers = True
 
-    def _scalar(self, value: Any) -> str:
+    def _scalar(self, value: Any) -> str | None:
+        """None if it is too long."""
         if type(value) is not str:
             return json.dumps(value)
+        if len(value) > LONGEST_TEXT:
+            return None
         parts = SECRETS.split(value)
-        return self._keep(compact(["secret", parts]) if parts else _quote(value))
+        text = compact(["secret", parts]) if parts else _quote(value)
+        return self._keep(text) if len(text) <= LONGEST_TEXT else None
 
     def _items(self, items: Iterable[Any], objects: int | None = None) -> str:
         return self._paged([self.field(index, item, objects) for index, item in enumerate(list(items))])

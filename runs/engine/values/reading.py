@@ -65,7 +65,7 @@ class Value:
         pairs = [(str(key), cell) for key, cell in enumerate(items, start)] if self.kind == "list" else items
         return [(key, Value(cell, self._cells)) for key, cell in pairs]
 
-    @property
+    @cached_property
     def pages(self) -> list[str]:
         return self._cells.leaves(self._items)
 

@@ -13,7 +13,7 @@ from uuid import UUID
 from django.contrib.postgres.aggregates import StringAgg
 
 from runs.engine.errors import InvalidError, nearest
-from runs.engine.expressions.evaluating import AT_A_CHECKPOINT, Expression, Verdict
+from runs.engine.expressions.evaluating import AT_A_CHECKPOINT, Expression, Verdict, turn
 from runs.engine.expressions.source import Need
 from runs.engine.text import plural, printable
 from runs.engine.values.cells import Cells
@@ -46,7 +46,7 @@ class Found:
 def where(run: Run, text: str) -> Found:
     """An expression that gives neither true nor false anywhere, for a wrong type, is refused."""
     deadline, verdicts = time.monotonic() + SECONDS, list[Verdict]()
-    with Expression(text, AT_A_CHECKPOINT) as expression:
+    with turn(), Expression(text, AT_A_CHECKPOINT) as expression:
         rows = list(timeline.checkpoints(run).only(*_COLUMNS))
         for chunk, cells in _chunks(rows):
             cases = [{"state": values.read(row.state, cells), "ran": row.ran, "next": row.next} for row in chunk]

@@ -1,0 +1,65 @@
+"""Past a limit comes a clear refusal or a marked cut. test_api.py has those of a body's shape."""
+
+import contextlib
+import html
+import re
+import socket
+
+import pytest
+
+from runs.engine.errors import UnavailableError
+from runs.engine.expressions import evaluating
+from runs.engine.recording.database import Database
+from runs.engine.values import blobs
+
+
+def test_a_request_that_is_too_large_is_refused_before_it_has_arrived(product):
+    url = product.client.base_url
+    with socket.create_connection((url.host, url.port), timeout=30) as connection:
+        connection.sendall(b"POST /api/v1/runs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000000\r\n\r\n")
+        assert connection.recv(12) == b"HTTP/1.1 413"
+    unannounced = product.client.post("/runs", content=(b" " * (1 << 20) for _ in range(33)))
+    assert unannounced.status_code == 413 and "at most 32 MB" in unannounced.json()["detail"]
+
+
+def test_only_so_many_expressions_are_tried_at_once(monkeypatch):
+    monkeypatch.setattr(evaluating, "TURN_SECONDS", 0)
+    with contextlib.ExitStack() as turns:
+        for _ in range(evaluating.AT_ONCE):
+            turns.enter_context(evaluating.turn())
+        with pytest.raises(UnavailableError, match="4 other expressions"):
+            evaluating.check("true", ["state"])
+    assert evaluating.check("true", ["state"]) == "true"
+
+
+def test_values_that_one_statement_cannot_hold_commit_together(product, monkeypatch):
+    monkeypatch.setattr(blobs, "STATEMENT_BYTES", 500)
+    value, writer, reader = [f"part {n} " * 40 for n in range(9)], *map(Database, [product.database] * 2)
+    with writer.connection, reader.connection:
+        with writer.transaction():
+            cell = writer.encoder().exact(value)
+        assert reader.decode(cell) == value
+
+
+def test_a_long_text_is_read_a_part_at_a_time_and_nothing_is_skipped(product):
+    text = "".join(f"{n}," for n in range(70_000))
+    run = product.finished("counter", {"gates": "", "n": 0, "to": 1}).do(
+        "continue", {"input": {"gates": text, "n": []}}
+    )
+    with product.signed_in() as pages:
+        shown, parts = pages.get(f"{run.wait('failed').path}/?tab=state").text, []
+        while more := re.search(r'hx-get="([^"]+)"[^>]+>[\d,]+ more character', shown):
+            shown = pages.get(html.unescape(more[1])).text
+            parts.append(re.search(r">([\d,]+)</span>", shown)[1])
+    assert len(parts) == 3 and "".join(parts) == text
+
+
+def test_a_long_error_is_cut_in_its_middle_with_a_mark(coder, product):
+    run = coder("raise ValueError('start' + 'e' * 300_000 + 'end')", "final_answer(1)").wait("finished")
+    texts = product.sql(
+        "select error from runs_call where run_id = %s union select text from runs_log where run_id = %s",
+        run.id,
+        run.id,
+    )
+    long = [text for (text,) in texts if "starte" in text]
+    assert long and all(len(text) < 201_000 and "[cut: " in text and "eend" in text for text in long)
