@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 import psutil
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 from tests.support import browser
 from tests.support.product import ROOT, Product
@@ -18,42 +18,44 @@ CASES = ["text:50000000", "bytes:50000000", "frame:50000000", "list:100000"]
 TABS = ("changes", "state", "calls", "logs", "approvals")
 
 
-def cap():
+def cap() -> None:
     """For each of the product's processes."""
     resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
 
 
-def watch(product, waits, done):
+def watch(product: Product, waits: list[float], done: threading.Event) -> None:
     """How long the web process keeps another request waiting."""
     with httpx.Client(timeout=60) as client:
         while not done.wait(0.02):
             waits.append(client.get(f"{product.address}/healthz").elapsed.total_seconds())
 
 
-def visit(page, address):
-    started = time.monotonic()
+def visit(page: Page, web: psutil.Process, address: str) -> tuple[float, str]:
+    started, used = time.monotonic(), sum(web.cpu_times()[:2])
     response = page.goto(address)
     page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-    assert response.ok, address
-    return round(time.monotonic() - started, 2), f"{len(response.body()) >> 10} KB", address
+    assert response and response.ok, address
+    seconds, used = time.monotonic() - started, sum(web.cpu_times()[:2]) - used
+    return seconds, f"{seconds:.2f} s, {used:.2f} s of the web process, {len(response.body()) >> 10} KB: {address}"
 
 
-def measure(product, page, kind, size):
+def measure(product: Product, page: Page, kind: str, size: int) -> None:
+    web = psutil.Process(product.process.pid)
     run = product.start("make", {"kind": kind, "size": size}, config={"shape": "huge"})
     while not (asked := product.sql("select id from runs_approval where run_id = %s", run.id)):
         assert product.sql("select error from runs_run where id = %s", run.id) == [(None,)], run.read()["error"]
         time.sleep(0.1)
     waits, done, question = [], threading.Event(), f"/approvals/{asked[0][0]}"
     threading.Thread(target=watch, args=[product, waits, done], daemon=True).start()
-    times = [visit(page, it) for it in ("/approvals/", f"{question}/", f"{run.path}/")]
+    times = [visit(page, web, it) for it in ("/approvals/", f"{question}/", f"{run.path}/")]
     product.ask("POST", question, {"decision": "respond", "value": "fail"})
     run.wait("failed")
     tabs = [f"{run.path}/?at={row['number']}&tab={tab}" for row in run.checkpoints() for tab in TABS]
-    times += [visit(page, it) for it in (*tabs, "/", "/approvals/audit/", f"/compare/?a={run.id}&b={run.id}")]
+    times += [visit(page, web, it) for it in (*tabs, "/", "/approvals/audit/", f"/compare/?a={run.id}&b={run.id}")]
     done.set()
-    memory = psutil.Process(product.process.pid).memory_info().rss >> 20
+    memory = web.memory_info().rss >> 20
     print(f"{kind} {size}: {len(times)} pages, longest wait of /healthz {max(waits):.2f} s, web process {memory} MB")
-    print(*sorted(times, reverse=True)[:5], sep="\n", flush=True)
+    print(*(line for _, line in sorted(times, reverse=True)[:5]), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

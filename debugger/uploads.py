@@ -14,7 +14,8 @@ def bounded(application: Any) -> Any:
     async def serve(scope: Any, receive: Any, send: Any) -> None:
         largest, received = settings.DATA_UPLOAD_MAX_MEMORY_SIZE, 0
         if int(dict(scope["headers"]).get(b"content-length", 0)) > largest:
-            return await _refuse(send)
+            await _refuse(send)
+            return
 
         async def counting() -> Any:
             nonlocal received

@@ -11,6 +11,7 @@ from runs.engine.errors import UnavailableError
 from runs.engine.expressions import evaluating
 from runs.engine.recording.database import Database
 from runs.engine.values import blobs
+from tests.support.product import add
 
 
 def test_a_request_that_is_too_large_is_refused_before_it_has_arrived(product):
@@ -63,3 +64,13 @@ def test_a_long_error_is_cut_in_its_middle_with_a_mark(coder, product):
     )
     long = [text for (text,) in texts if "starte" in text]
     assert long and all(len(text) < 201_000 and "[cut: " in text and "eend" in text for text in long)
+
+
+def test_a_page_has_only_the_start_of_a_very_long_text(product):
+    text = "é\\" * 600_000
+    run = product.finished("case", config={"case": "typed"})
+    fork = run.fork(2, add("/odd/0", text), paused=True)
+    with product.signed_in() as pages:
+        shown = pages.get(f"{fork.path}/?at=2&tab=changes").text
+    assert shown.count("more of 5 MB") and "é\\" * 1000 in shown and len(shown) < 100_000
+    assert fork.state(2)["odd"][0] == text

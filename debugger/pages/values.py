@@ -9,6 +9,7 @@ from debugger.showing.run_page import integer
 from runs.actions.inputs import parse_json
 from runs.engine.errors import TooLargeError
 from runs.engine.text import printable
+from runs.queries import values
 
 LARGEST_EDITABLE = 2_000_000
 
@@ -17,7 +18,7 @@ LARGEST_EDITABLE = 2_000_000
 def parts(request: HttpRequest) -> HttpResponse:
     query = request.GET
     path = parse_json(query.get("path", "null"), "The path")
-    value = nodes.from_token(query.get("value", ""))
+    value = nodes.from_token(query.get("value", ""), values.reader() if "whole" in query else values.glance())
     node = nodes.Node(
         value,
         "",
@@ -41,7 +42,7 @@ def parts(request: HttpRequest) -> HttpResponse:
 @require_GET
 def text(request: HttpRequest) -> HttpResponse:
     """What an editor starts with. A text box cannot hold NUL, a carriage return or a lone surrogate."""
-    data = nodes.from_token(request.GET.get("value", "")).json()
+    data = nodes.from_token(request.GET.get("value", ""), values.reader()).json()
     is_plain = isinstance(data, str) and printable(data) == data and "\r" not in data
     shown = data if is_plain else forms.as_text(data)
     if len(shown) > LARGEST_EDITABLE:

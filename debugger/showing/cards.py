@@ -24,7 +24,7 @@ class Card:
 
     @cached_property
     def _value(self) -> Value:
-        return values.read(self.approval.value)
+        return values.read(self.approval.value, values.glance())
 
     @property
     def arguments(self) -> list[tuple[str, Node]] | None:
@@ -55,7 +55,7 @@ class Card:
         """The values that an edit changed, if it is one of named values."""
         if self.approval.decision != "edit":
             return {}
-        old, new = self._value.json(), self.approval.answer
+        old, new = values.read(self.approval.value).json(), self.approval.answer
         if not isinstance(old, dict) or not isinstance(new, dict):
             return {}
         return {key: new.get(key, "not set") for key in {**old, **new} if not same_json(old.get(key), new.get(key))}
@@ -64,7 +64,8 @@ class Card:
     def whole(self) -> Node:
         """Code and plans start unfolded: a person must see all that they approve."""
         is_text = self.approval.kind in ("code", "plan")
-        return Node(self._value, depth=3, is_code=self.approval.is_code, is_whole=is_text)
+        value = values.read(self.approval.value) if is_text else self._value
+        return Node(value, depth=3, is_code=self.approval.is_code, is_whole=is_text)
 
     @property
     def answer_fields(self) -> list[approval_forms.Field]:

@@ -59,7 +59,7 @@ def context(run: Run, number: int, tab: str) -> Context:
         "tab": tab,
         "tabs": [(name, counts.get(name)) for name in tabs],
         "template": f"inspector/{tab}.html",
-        **TABS[tab](run, row, steps, values.reader()),
+        **TABS[tab](run, row, steps, values.glance()),
     }
 
 

@@ -18,8 +18,8 @@ from pygments.lexers.python import PythonLexer
 from runs.engine import pointers
 from runs.engine.errors import NotFoundError
 from runs.engine.text import plural, printable
+from runs.engine.values.cells import Cells, Start
 from runs.engine.values.reading import Value
-from runs.queries import values
 
 PAGE = 50
 LONGEST_TEXT, LONGEST_PART = 3000, 200_000  # characters at first, and for each click
@@ -112,8 +112,11 @@ class Node:
         return self.offset + (LONGEST_PART if self.is_whole else LONGEST_TEXT)
 
     @property
-    def cut(self) -> int:
-        return max(0, len(self.value.scalar) - self._end)
+    def cut(self) -> str:
+        """How much is left."""
+        if isinstance(text := self.value.scalar, Start):
+            return f"more of {text.size / 1e6:.0f} MB"
+        return plural(len(text) - self._end, "more character") if len(text) > self._end else ""
 
     @property
     def is_block(self) -> bool:
@@ -307,9 +310,9 @@ class Page:
     skipped: int = 0
 
 
-def from_token(token: str) -> Value:
+def from_token(token: str, cells: Cells) -> Value:
     try:
-        return Value(_SIGNER.unsign_object(token), values.reader())
+        return Value(_SIGNER.unsign_object(token), cells)
     except signing.BadSignature:
         raise NotFoundError("This link to a value is no longer good. Reload the page.") from None
 

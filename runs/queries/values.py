@@ -1,26 +1,62 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import psycopg
 from django.db import connection
 
 from runs.engine.values import blobs
-from runs.engine.values.cells import Cells
+from runs.engine.values.cells import Cells, Start
 from runs.engine.values.reading import Value
 
+LONG_TEXT, START = 4 << 20, 1 << 16  # bytes. An image's thumbnail is shorter than the first
 
-def _fetch(keys: Sequence[str]) -> dict[str, bytes]:
+_STARTS = f"""
+select digest, octet_length(data), case when octet_length(data) <= {LONG_TEXT} then data
+    when substring(data for 1) = '"' then substring(data for {START}) else data end
+from runs_blob where digest = any(%s)
+"""
+_WHOLE_CHARACTERS = re.compile(rb'"(?:[^\\]|\\u.{4}|\\[^u])*')
+
+
+def _rows(query: Any, keys: Sequence[str]) -> list[Any]:
     """In binary, which is half the size of what Django would ask for, and needs no decoding."""
     connection.ensure_connection()
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        cursor.execute("select digest, data from runs_blob where digest = any(%s)", [list(keys)], binary=True)
-        return blobs.complete(dict(cursor.fetchall()), keys)
+        return cursor.execute(query, [list(keys)], binary=True).fetchall()
+
+
+def _fetch(keys: Sequence[str]) -> dict[str, bytes]:
+    return blobs.complete(dict(_rows("select digest, data from runs_blob where digest = any(%s)", keys)), keys)
+
+
+class _Glance(Cells):
+    def load(self, keys: Iterable[str]) -> None:
+        if missing := [key for key in dict.fromkeys(keys) if key not in self._parsed]:
+            found = {
+                key: json.loads(data) if len(data) == size else _start(key, size, data)
+                for key, size, data in _rows(_STARTS, missing)
+            }
+            self._parsed.update(blobs.complete(found, missing))
+
+
+def _start(digest: str, size: int, data: bytes) -> Start:
+    start = Start(json.loads(_WHOLE_CHARACTERS.findall(data)[0] + b'"'))
+    start.digest, start.size = digest, size
+    return start
 
 
 def reader() -> Cells:
     """Share one between values that have parts in common."""
     return Cells(_fetch)
+
+
+def glance() -> Cells:
+    """A reader for folded trees and their differences only: it gives just the `Start` of a very long text."""
+    return _Glance(_fetch)
 
 
 def read(cell: str, cells: Cells | None = None) -> Value:

@@ -33,6 +33,13 @@ INLINE = 120
 Cell = Any
 
 
+class Start(str):
+    """The start of a long text, which stands for it where only that is shown."""
+
+    digest: str
+    size: int  # of the whole, in bytes
+
+
 class Cells:
     """Follows the references between cells, a level at a time."""
 

@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .cells import PAGE
+from .cells import PAGE, Start
 from .reading import Value
 
 MOST_PAIRS, MOST_MATCHED = 1_000_000, 5000  # matching items is quadratic, and reads them all
@@ -27,7 +27,7 @@ def changes(old: Value, new: Value, path: tuple[str, ...] = ()) -> Iterator[Chan
     if (old.kind, old.type) != (new.kind, new.type):
         yield Change(path, old, new)
     elif old.kind == "scalar":
-        if old.scalar != new.scalar or (not isinstance(old.scalar, str) and repr(old.scalar) != repr(new.scalar)):
+        if _identity(old.scalar) != _identity(new.scalar):
             yield Change(path, old, new)
     elif old.kind == "list":
         yield from _list_changes(old, new, path)
@@ -37,6 +37,11 @@ def changes(old: Value, new: Value, path: tuple[str, ...] = ()) -> Iterator[Chan
         if found and old.kind == "object" and _is_whole(new):
             found = [Change(path, old, new)]
         yield from found
+
+
+def _identity(scalar: object) -> object:
+    """1, 1.0 and true all differ."""
+    return [scalar.digest] if isinstance(scalar, Start) else scalar if isinstance(scalar, str) else (repr(scalar),)
 
 
 def _is_whole(value: Value) -> bool:
