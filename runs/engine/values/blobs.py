@@ -34,7 +34,7 @@ _FETCH = (
 )
 
 
-def complete(found: dict[str, bytes], keys: Sequence[str]) -> dict[str, bytes]:
+def complete(found: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
     if not found.keys() >= set(keys):
         raise NotFoundError("This value is no longer stored. Its run may have been deleted.")
     return found
