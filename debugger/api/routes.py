@@ -81,7 +81,7 @@ def list_checkpoints(request: HttpRequest, key: str, page: Query[finding.Search]
     run = runs.get(key)
     if page.where is not None or page.text is not None:
         return finding.searched(run, page)
-    return items.listed(timeline.checkpoints(run), page, lambda row: items.checkpoint(row, run))
+    return {"items": timeline.outline(run, page.offset, page.limit), "count": 0 if run.head is None else run.head + 1}
 
 
 @api.get("/runs/{key}/checkpoints/{number}")

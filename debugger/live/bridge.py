@@ -11,8 +11,6 @@ from channels.layers import InMemoryChannelLayer
 from runs import availability
 from runs.engine import notices
 
-_WAKE = {"type": "wake"}
-
 
 class NotifyLayer(InMemoryChannelLayer):
     def __init__(self, database: str, **options: Any) -> None:
@@ -40,4 +38,4 @@ class NotifyLayer(InMemoryChannelLayer):
     async def _wake(self, groups: list[str]) -> None:
         for group in groups:
             if group in self.groups:
-                await self.group_send(group, _WAKE)
+                await self.group_send(group, {"type": "wake", "group": group})

@@ -90,12 +90,21 @@ class AgentsConsumer(PageConsumer):
 
 
 class RunConsumer(PageConsumer):
+    pace = 0.04
+    _is_stale = True
+    _standing: tuple[str, dict[str, Any]] = "", {}
+
     def listens_to(self) -> list[str]:
         self._key, self._seen = self.scope["url_route"]["kwargs"]["key"], run_page.integer(self.query.get("after"), -1)
         family = runs.visible().filter(pk=self._key).values_list("family", flat=True).first()
         return [notices.run_group(self._key), notices.family_group(family), notices.AGENTS]
 
+    async def wake(self, event: dict[str, Any]) -> None:
+        self._is_stale |= event["group"] != notices.run_group(self._key)
+        await super().wake(event)
+
     def news(self) -> str:
+        is_stale, self._is_stale = self._is_stale, False
         try:
             run = runs.get(self._key)
         except NotFoundError:
@@ -104,8 +113,11 @@ class RunConsumer(PageConsumer):
         rows = run_page.rows_after(run, self._seen)
         added = render_to_string("run/rows.html", {"run": run, "rows": rows}) if rows else ""
         self._seen = max(self._seen, -1 if run.head is None else run.head)
-        context = run_page.live_context(run)
-        regions = [self.region(name, f"run/{name}.html", context) for name in ("heading", "family", "tail", "facts")]
+        names = ["heading", "tail", "facts"]
+        if is_stale or self._standing[0] != run.status:
+            self._standing, names = (run.status, run_page.standing_context(run)), [*names, "family"]
+        context = {**self._standing[1], **run_page.step_context(run)}
+        regions = [self.region(name, f"run/{name}.html", context) for name in names]
         new_rows = (
             format_html('<hx-partial hx-target="#rows" hx-swap="beforeend">{}</hx-partial>', added) if rows else ""
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -23,6 +24,7 @@ Application = Callable[[Message, Receive, Send], Awaitable[None]]
 SIGNED_OUT = 4001
 NEW_ROLE = 4002
 TRY_AGAIN_LATER = 4013
+TRUST_SECONDS = 5
 
 
 def admitting(inner: Application) -> Application:
@@ -49,11 +51,12 @@ class _Visit:
     def __init__(self, scope: Message, receive: Receive, send: Send) -> None:
         self._headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         self._session, self._receive, self._send = scope["session"].session_key, receive, send
-        self._is_closed = False
+        self._is_closed, self._asked_at = False, 0.0
         self.person: Person | None = None
 
     async def is_allowed(self) -> bool:
         """Closes the socket if not, with a code that tells the page why."""
+        self._asked_at = time.monotonic()
         ask = database_sync_to_async(access.person_at_socket, thread_sensitive=False)
         try:
             person = await ask(self._headers, self._session)
@@ -78,8 +81,12 @@ class _Visit:
     async def send(self, message: Message) -> None:
         if message["type"] == "websocket.close":
             await self._close(message.get("code", 1000))
-        elif not self._is_closed and (message["type"] != "websocket.send" or await self.is_allowed()):
+        elif not self._is_closed and (message["type"] != "websocket.send" or await self._is_still_allowed()):
             await self._send(message)
+
+    async def _is_still_allowed(self) -> bool:
+        """`watch` hears of every change at once, so this is only for a session that runs out."""
+        return time.monotonic() - self._asked_at < TRUST_SECONDS or await self.is_allowed()
 
     async def _close(self, code: int) -> None:
         if not self._is_closed:

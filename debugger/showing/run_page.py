@@ -36,7 +36,7 @@ def checkpoint_number(text: str | None) -> int:
 
 
 def rows_between(run: Run, first: int, last: int) -> list[timeline.Step]:
-    return timeline.steps(list(timeline.checkpoints(run).filter(number__range=(first, last))))
+    return timeline.steps(timeline.between(run, first, last))
 
 
 def rows_after(run: Run, seen: int, selected: int | None = None) -> list[timeline.Step | Gap]:
@@ -52,26 +52,40 @@ def rows_after(run: Run, seen: int, selected: int | None = None) -> list[timelin
 
 
 def live_context(run: Run) -> dict[str, Any]:
+    return {**standing_context(run), **step_context(run)}
+
+
+def standing_context(run: Run) -> dict[str, Any]:
+    """What a step does not change. Whatever does change it tells the run's whole family."""
     agent, family = agents.known(run.agent), runs.family(run)
     pending = [] if run.has_ended else approvals.pending().filter(run=run)[: inbox.MOST_SHOWN]
-    steps = timeline.open_steps(run) if run.status != Status.FINISHED else []
     output = Node(values.read(run.output), depth=0) if run.output else None
     return {
-        "run": run,
-        "tokens": run.input_tokens + run.output_tokens,
-        "spent": spending.of_run(run),
         "code_changed": bool(agent and run.code and agent.code and agent.code != run.code),
         "lack_of_worker": agents.lack_of_worker(run),
         "family": family if len(family) > 1 or run.experiments.exists() else [],
-        "open_steps": steps,
-        "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),
+        "has_parent": bool(run.parent and not run.parent.is_deleted),
         "cards": [Card(approval) for approval in pending],
         "held": _held(run),
         "notes": {number: {"text": note.text, "who": note.author} for number, note in notes.of(run).items()},
-        "warnings": approvals.warnings(run),
         "output": output,
         "last_message": output and last_message(output),
         "turn": forms.input_form(agent, None) if agent and run.status == Status.FINISHED else None,
+    }
+
+
+def step_context(run: Run) -> dict[str, Any]:
+    steps, tokens = (
+        timeline.open_steps(run) if run.status != Status.FINISHED else [],
+        run.input_tokens + run.output_tokens,
+    )
+    return {
+        "run": run,
+        "tokens": tokens,
+        "spent": spending.of_run(run) if tokens else None,
+        "open_steps": steps,
+        "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),
+        "warnings": approvals.warnings(run),
     }
 
 

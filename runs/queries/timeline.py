@@ -2,15 +2,40 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.db import connection
 from django.db.models import Count, Min, Q, QuerySet
 
 from runs.engine.errors import NotFoundError
 from runs.models import Approval, Call, Checkpoint, Log, Run
+
+# A live page asks these at every step, and the ORM would spend longer on building them than the database on answering.
+_ROWS = """
+select row.* from unnest(%s::uuid[], %s::int[], %s::int[]) as span(run, first, last)
+join runs_checkpoint as row on run_id = span.run and number between span.first and span.last order by number
+"""
+_HEADS = """
+with span as (select * from unnest(%s::uuid[], %s::int[], %s::int[]) as span(run, first, last)),
+top as (
+    select max((select max(number) from runs_checkpoint
+                where run_id = span.run and number between span.first and span.last and namespace = '')) as number
+    from span)
+select distinct on (namespace) row.* from top, span
+join lateral (
+    select * from runs_checkpoint
+    where run_id = span.run and number between greatest(span.first, top.number) and span.last
+) as row on true
+order by namespace, row.number desc
+"""
+_CALLS = "select * from runs_call where run_id = any(%(runs)s) and step = any(%(steps)s) order by id"
+_SIGNS = """
+select run_id, step, kind, null from runs_log where run_id = any(%(runs)s) and step = any(%(steps)s)
+union select run_id, step, null, decision from runs_approval
+where run_id = any(%(runs)s) and step = any(%(steps)s) and status = 'decided'
+"""
 
 
 @dataclass
@@ -70,18 +95,31 @@ def inheritance(run: Run, number: int) -> list[list[Any]]:
     return [[holder, first, min(last, number - 1)] for holder, first, last in spans if first < number]
 
 
+def between(run: Run, first: int, last: int) -> list[Checkpoint]:
+    return list(Checkpoint.objects.raw(_ROWS, _spans(run, first, last)))
+
+
+def outline(run: Run, offset: int, limit: int) -> list[dict[str, Any]]:
+    """Only what tells checkpoints apart, which is far quicker to read than their rows."""
+    rows = (
+        checkpoints(run).filter(number__gte=min(offset, 1 << 30)).values_list("number", "scope", "ran", "next", "run")
+    )
+    return [
+        {"number": number, "scope": scope, "ran": ran, "next": following, "inherited": holder != run.id}
+        for number, scope, ran, following, holder in rows[:limit]
+    ]
+
+
 def steps(rows: Sequence[Checkpoint]) -> list[Step]:
     return _filled([Step(row, row.recorded_by, row.step) for row in rows])
 
 
 def open_steps(run: Run) -> list[Step]:
     """The steps in progress, or that were when the run stopped, outermost first."""
-    rows = checkpoints(run)
-    top = rows.filter(namespace="").last()
-    if top is None:
+    found = [] if run.head is None else Checkpoint.objects.raw(_HEADS, _spans(run, 0, run.head))
+    heads = {row.namespace: row for row in found}
+    if (top := heads.get("")) is None:
         return []
-    inner = rows.filter(number__gt=top.number).order_by("namespace", "-number").distinct("namespace")
-    heads = {row.namespace: row for row in (top, *inner)}
     still_open = [
         row
         for row in heads.values()
@@ -146,19 +184,24 @@ def _on_timeline(run: Run) -> QuerySet[Call]:
     return Call.objects.filter(made)
 
 
+def _spans(run: Run, first: int, last: int) -> list[list[Any]]:
+    spans: list[Any] = [*run.inherits, [str(run.id), 0, last]]
+    clipped = [(holder, max(start, first), min(end, last)) for holder, start, end in spans]
+    return list(map(list, zip(*clipped, strict=True)))
+
+
 def _filled(found: list[Step]) -> list[Step]:
-    where = {"run__in": {step.run for step in found}, "step__in": [step.key for step in found if step.key]}
-    made, logged = defaultdict(list), defaultdict(set)
-    for call in Call.objects.filter(**where).order_by("id"):
-        made[call.run_id, call.step].append(call)
-    for run, step, kind in Log.objects.filter(**where).values_list("run", "step", "kind").distinct():
-        logged[run, step].add(kind)
-    decided = defaultdict(list)
-    for run, step, decision in Approval.objects.filter(**where, status="decided").values_list(
-        "run", "step", "decision"
-    ):
-        decided[run, step].append(str(decision))
-    for item in found:
-        item.decisions = sorted(set(decided[item.run, item.key]))
-        item.calls, item.log_kinds = made[item.run, item.key], logged[item.run, item.key]
+    by_place = {(step.run, step.key): step for step in found if step.key}
+    if not by_place:
+        return found
+    where = {"runs": list({run for run, _ in by_place}), "steps": [key for _, key in by_place]}
+    for call in Call.objects.raw(_CALLS, where):
+        if step := by_place.get((call.run_id, call.step)):
+            step.calls.append(call)
+    with connection.cursor() as cursor:
+        cursor.execute(_SIGNS, where)
+        for run, key, kind, decision in sorted(cursor.fetchall(), key=lambda row: row[3] or ""):
+            if step := by_place.get((run, key)):
+                step.log_kinds |= {kind} if kind else set()
+                step.decisions += [decision] if decision else []
     return found

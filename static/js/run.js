@@ -79,6 +79,14 @@ async function load(refresh = false) {
   if (isStale || at !== view.at || tab !== view.tab) load();
 }
 
+// While a run is going, the timeline keeps up with every step, and the inspector only as fast as it can be read.
+let leisure;
+function loadAtLeisure(refresh) {
+  isStale ||= refresh;
+  if (facts().status !== "running") load();
+  else leisure ??= setTimeout(() => ((leisure = undefined), load()), frame() ? 900 : 0);
+}
+
 function showPlace() {
   const shown = frame()?.dataset;
   const [scope, ran, next] = ["scope", "ran", "next"].map((name) => JSON.parse(shown?.[name] ?? "[]"));
@@ -162,7 +170,7 @@ byId("socket").addEventListener("htmx:ws:after:message:incoming", () => {
   showControls();
   showPlace();
   const isOpen = Boolean(byId(`open-${view.at}`));
-  load(isOpen || wasOpen);
+  loadAtLeisure(isOpen || wasOpen);
   wasOpen = isOpen;
 });
 
