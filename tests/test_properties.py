@@ -201,3 +201,28 @@ def test_the_saver_passes_langgraphs_conformance_suite(database):
     offered = {name: result for name, result in report.results.items() if result.detected}
     assert {name: result.failures for name, result in offered.items() if not result.passed} == {}
     assert offered.keys() == {"put", "put_writes", "get_tuple", "list", "delete_thread"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda items: items[3].tool_calls[0]["args"].update(n=True),
+        lambda items: items[3].tool_calls[0]["args"].update(m=items[3].tool_calls[0]["args"].pop("n")),
+        lambda items: setattr(items[35], "content", "new"),
+        lambda items: items[0].additional_kwargs.update(seen=items[1].additional_kwargs.pop("seen")),
+        lambda items: items[40]["bytes"].append(1),
+        lambda items: items.insert(5, items.pop(6)),
+    ],
+    ids=["1 to true", "a key renamed", "an attribute", "moved next door", "inside a pickle", "reordered"],
+)
+def test_a_change_made_in_place_is_seen_in_a_list_that_was_encoded_before(database, change):
+    calls = [{"name": "add", "args": {"n": 1}, "id": "call"}]
+    items = [
+        AIMessage(str(at), tool_calls=copy.deepcopy(calls), additional_kwargs={"seen": at} if at else {})
+        for at in range(40)
+    ]
+    items.append({"bytes": bytearray()})
+    before = database.encoder().exact(items)
+    assert database.encoder().exact(items) == before
+    change(items)
+    assert before != database.encoder().exact(items) == database.encoder().exact(copy.deepcopy(items))

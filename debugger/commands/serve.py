@@ -6,6 +6,7 @@ import argparse
 import asyncio
 import contextlib
 import errno
+import gc
 import os
 import signal
 import socket
@@ -105,6 +106,7 @@ async def _keep_worker(options: argparse.Namespace, web: _Web, ready: Callable[[
         while not web.started:
             await asyncio.sleep(0.01)
         if not health.READY.is_set():
+            gc.freeze()  # what start-up made is there to stay, and scanning it would hold up requests
             health.READY.set()
             ready()
 

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import gc
 import os
 
 from debugger.commands import starting
@@ -25,4 +26,5 @@ def run(options: argparse.Namespace) -> None:
 
     from runs.worker.main import work  # it needs Django to be set up
 
+    gc.freeze()
     asyncio.run(work(targets, address, options.workers, ready))

@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 class PageConsumer(AsyncWebsocketConsumer):
     pace = 0.02  # the least time between two messages
+    has_more = False  # after this message, at once
 
     async def connect(self) -> None:
         self.person = self.scope["person"]
@@ -63,7 +64,10 @@ class PageConsumer(AsyncWebsocketConsumer):
                 self._due.clear()
                 if message := await database_sync_to_async(self.news, thread_sensitive=False)():
                     await self.send(message.encode("utf-8", "backslashreplace").decode())
-                await asyncio.sleep(self.pace)
+                if self.has_more:
+                    self._due.set()
+                else:
+                    await asyncio.sleep(self.pace)
         except OSError:
             pass  # the page has gone
         except Exception:
@@ -90,7 +94,6 @@ class AgentsConsumer(PageConsumer):
 
 
 class RunConsumer(PageConsumer):
-    pace = 0.04
     _is_stale = True
     _standing: tuple[str, dict[str, Any]] = "", {}
 
@@ -108,20 +111,24 @@ class RunConsumer(PageConsumer):
         try:
             run = runs.get(self._key)
         except NotFoundError:
+            self.has_more = False
             return self.region("heading", "run/deleted.html", {})
         # Rows stop at the head that was read with the status, so the two always agree.
         rows = run_page.rows_after(run, self._seen)
         added = render_to_string("run/rows.html", {"run": run, "rows": rows}) if rows else ""
         self._seen = max(self._seen, -1 if run.head is None else run.head)
-        names = ["heading", "tail", "facts"]
-        if is_stale or self._standing[0] != run.status:
-            self._standing, names = (run.status, run_page.standing_context(run)), [*names, "family"]
-        context = {**self._standing[1], **run_page.step_context(run)}
-        regions = [self.region(name, f"run/{name}.html", context) for name in names]
         new_rows = (
             format_html('<hx-partial hx-target="#rows" hx-swap="beforeend">{}</hx-partial>', added) if rows else ""
         )
-        return "".join([new_rows, *regions])
+        names, is_stale = ["heading", "tail", "facts"], is_stale or self._standing[0] != run.status
+        self.has_more, self.pace = bool(rows) and is_stale and not self.has_more, 0.05 if rows else 0.01
+        if self.has_more:  # a row does not wait for the rest of the page
+            self._is_stale = True
+            return new_rows
+        if is_stale:
+            self._standing, names = (run.status, run_page.standing_context(run)), [*names, "family"]
+        context = {**self._standing[1], **run_page.step_context(run)}
+        return "".join([new_rows, *(self.region(name, f"run/{name}.html", context) for name in names)])
 
 
 class NoConsumer(AsyncWebsocketConsumer):

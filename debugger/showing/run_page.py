@@ -11,7 +11,7 @@ from debugger.showing.cards import Card
 from debugger.showing.nodes import Node
 from runs.costs import spending
 from runs.engine.errors import InvalidError
-from runs.models import Run, Status
+from runs.models import Approval, Run, Status
 from runs.queries import agents, approvals, runs, timeline, values
 from runs.queries.finding import notes
 
@@ -57,13 +57,14 @@ def live_context(run: Run) -> dict[str, Any]:
 
 def standing_context(run: Run) -> dict[str, Any]:
     """What a step does not change. Whatever does change it tells the run's whole family."""
-    agent, family = agents.known(run.agent), runs.family(run)
-    pending = [] if run.has_ended else approvals.pending().filter(run=run)[: inbox.MOST_SHOWN]
+    agent, family = agents.known(run.agent), runs.family(run) if runs.has_relatives(run) else []
+    is_asking = not run.has_ended and Approval.objects.filter(run=run, status="pending").exists()
+    pending = approvals.pending().filter(run=run)[: inbox.MOST_SHOWN] if is_asking else []
     output = Node(values.read(run.output), depth=0) if run.output else None
     return {
         "code_changed": bool(agent and run.code and agent.code and agent.code != run.code),
         "lack_of_worker": agents.lack_of_worker(run),
-        "family": family if len(family) > 1 or run.experiments.exists() else [],
+        "family": family if len(family) > 1 or (family and run.experiments.exists()) else [],
         "has_parent": bool(run.parent and not run.parent.is_deleted),
         "cards": [Card(approval) for approval in pending],
         "held": _held(run),

@@ -26,6 +26,8 @@ _PASSING = (UnavailableError, NotFoundError)  # it waits for a worker, or a fork
 
 
 def advance_experiments() -> None:
+    if not Experiment.objects.exists():  # it is asked twice a second
+        return
     unsettled = Trial.objects.filter(outcome=STARTED).values("experiment")
     for experiment in results.matching().filter(Q(status="running") | Q(pk__in=unsettled)).reverse():
         with _turn(experiment) as is_ours, contextlib.suppress(*_PASSING):

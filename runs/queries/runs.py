@@ -71,6 +71,10 @@ def families(matches: QuerySet[Run], offset: int, limit: int) -> tuple[list[Bran
     return [branch for key in keys[:limit] for branch in _tree(members[key], wanted)], len(keys) > limit
 
 
+def has_relatives(run: Run) -> bool:
+    return run.parent_id is not None or run.forks.exists() or run.experiments.exists()
+
+
 def family(run: Run) -> list[Branch]:
     members = list(_members([run.family]))
     deleted = {it.id for it in members if it.is_deleted}

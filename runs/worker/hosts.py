@@ -10,7 +10,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from runs.engine.errors import LoadError
 from runs.engine.loading import sources
@@ -71,6 +71,7 @@ class Host:
         self._checking = asyncio.Lock()
         self._stamps: sources.Stamps = {}
         self._reload = asyncio.Event()
+        self._drawn: tuple[str, Any] = "", None
         self._wants_spare = False
         self._retries = 0
 
@@ -101,6 +102,10 @@ class Host:
                     return process
                 self.kill(process)
         return await _despite_kills(self._load)
+
+    def graphs_of(self, process: AgentProcess) -> Any:
+        """The drawing on the Agents page, if this process would only make the same again."""
+        return self._drawn[1] if self._drawn[0] == process.code and not process.is_factory else None
 
     def refill(self) -> None:
         """A script gets no spare, since importing it does things. Nor does an MCP client, whose session would age."""
@@ -161,6 +166,7 @@ class Host:
         else:
             self._retries = 0
             self._keep_as_spare(process)
+            self._drawn = process.code, described["answer"]["description"]["graphs"]
             await records.agent_loaded(self.target, described["answer"], process.code, warning)
         self.has_loaded.set()
         if self._retries:

@@ -45,7 +45,7 @@ class AgentProcess:
         self.code = ""
         self.is_script = False
         self.uses_mcp = False
-        self.has_run = False
+        self.has_run = self.is_factory = False
 
     async def load(self, target: Target, database: str) -> Event:
         started = await self.hear()
@@ -55,6 +55,7 @@ class AgentProcess:
             self._process = psutil.Process(started["pid"])
         loaded = await self.ask({"target": asdict(target), "database": database})
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
+        self.is_factory = loaded.get("is_factory", False)
         return loaded
 
     async def ask(self, order: dict[str, Any]) -> Event:

@@ -61,11 +61,11 @@ def _update_agent(target: Target, **values: Any) -> None:
 
 @patiently
 def queued(key: str) -> Run | None:
-    return Run.objects.filter(pk=key, status=Status.QUEUED).first()
+    return Run.objects.filter(pk=key, status=Status.QUEUED).only("agent", "holder", "note").first()
 
 
 @patiently
-def claim(key: str, holder: str, worker: int, code: str, has_run: bool) -> Run | None:
+def claim(key: str, holder: str, worker: int, code: str, has_run: bool, graphs: Any) -> Run | None:
     """Not for a worker without its lease, nor for a kept process if another has had the run since."""
     run = Run.objects.select_for_update(no_key=True).filter(pk=key).first()
     if run and (run.status, run.holder) == (Status.RUNNING, holder):
@@ -81,6 +81,7 @@ def claim(key: str, holder: str, worker: int, code: str, has_run: bool) -> Run |
     run.status, run.holder, run.worker, run.code = Status.RUNNING, holder, worker, run.code or code
     run.required, run.note = policy.required(run.required), ""
     run.sandbox_from = policy.sandbox_from(run.sandbox_from, run.head)
+    run.graphs = graphs or run.graphs
     run.save()
     notify.run_changed(run)
     return run

@@ -99,12 +99,14 @@ class Supervisor:
         process = self._take_kept(key, row.holder) or await host.take()
         self._active[key] = host, process
         try:
-            claimed = await records.claim(key, process.holder, self._worker, process.code, process.has_run)
+            graphs = None if process.has_run else host.graphs_of(process)
+            claimed = await records.claim(key, process.holder, self._worker, process.code, process.has_run, graphs)
             asyncio.get_running_loop().call_later(0.25, host.refill)  # once the run has had its start
             if not claimed:
                 event: Event = {"event": "parked" if process.has_run else "unused"}
             else:
-                order = {"do": "go on"} if process.has_run else {"do": "run", "run": key, "holder": process.holder}
+                start = {"do": "run", "run": key, "holder": process.holder, "is_drawn": bool(graphs)}
+                order: Event = {"do": "go on"} if process.has_run else start
                 process.has_run = True
                 event = await Attendance(key, process, claimed.spent).outcome(order)
         finally:

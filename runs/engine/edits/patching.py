@@ -24,7 +24,8 @@ def apply(
     """`types` has the annotation of each top-level key, and `look` gives a value as it is shown."""
     if not operations:
         return
-    patcher = _Patcher(state, types, look)
+    names_a_class = any(it.source is not None or '"$type"' in json.dumps(it.value) for it in operations)
+    patcher = _Patcher(state, types, look, Builder(state if names_a_class else None, look))  # finding them takes long
     for operation in operations:
         try:
             patcher.apply(operation)
@@ -35,9 +36,11 @@ def apply(
 
 
 class _Patcher:
-    def __init__(self, state: dict[str, Any], types: dict[str, Any], look: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, state: dict[str, Any], types: dict[str, Any], look: Callable[[Any], Any], builder: Builder
+    ) -> None:
         self._state, self._types, self._look = state, types, look
-        self._builder = Builder(state, look)
+        self._builder = builder
 
     def apply(self, operation: Operation) -> None:
         op, path, data = operation.op, operation.path, operation.value

@@ -67,14 +67,16 @@ class _Editor:
 
     def apply(self, state: dict[str, Any], operations: list[Operation]) -> Edited:
         database, mark = self._database, self._mark
-        before = {key: database.encoder().exact(value) for key, value in state.items()}
+        paths = [path for it in operations for path in (it.path, it.source) if path is not None]
+        left = set(state) - {path[0] for path in paths} if all(paths) else set()  # keys that no operation reaches
+        before = {key: database.encoder().exact(value) for key, value in state.items() if key not in left}
         rejected = None if self._has_input else _rejections(self._graph, state)
         patching.apply(state, operations, _types(self._graph, self._keys), database.look)
         if rejected is not None:
             _check_schema(self._graph, state, rejected)
 
         encoder, input_keys = database.encoder(), self._input_keys(state)
-        after = {key: encoder.field(key, value) for key, value in state.items()}
+        after = {key: encoder.field(key, value) for key, value in state.items() if key not in left}
         changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
         for key in changed:
             if self._has_input and key in (START, *input_keys, *mark.input_keys):

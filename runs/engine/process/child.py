@@ -32,10 +32,12 @@ from ..recording.recorder import Recorder, RunRow
 from ..recording.retreat import Retreat
 from ..recording.session import Session
 from ..text import storable
+from .standby import Standby
 from .streams import STREAMS
 from .wire import Wire
 
 CLEAN_UP_SECONDS = 5
+IDLE_SECONDS = 0.05
 _AGENT_DRIVER = f"{__package__.rpartition('.')[0]}.smol.driver"
 
 
@@ -67,7 +69,7 @@ def main(wire: Wire) -> NoReturn:
 class _Child:
     def __init__(self, wire: Wire, database: str, files: sources.Sources) -> None:
         self._wire, self._address, self._files = wire, database, files
-        self.has_loaded = False
+        self._standby, self.has_loaded = Standby(database), False
 
     def serve(self, found: Found) -> None:
         self.has_loaded = True
@@ -77,9 +79,10 @@ class _Child:
             stamps=dict(self._files.stamps),
             code=self._files.digest(),
             is_script=found.call is not None,
+            is_factory=opening.kind_of(found.subject) is None,
             uses_mcp=Link.has_been_made,
         )
-        while (order := self._wire.receive())["do"] != "run":
+        while (order := self._next_order())["do"] != "run":
             try:
                 answer = self._answer(found, order)
             except ForkpointError as error:
@@ -90,7 +93,12 @@ class _Child:
             else:
                 self._wire.send("answered", answer=answer, stamps=dict(self._files.stamps), uses_mcp=Link.has_been_made)
         self._files.stop()
-        self._run(found, order["run"], order["holder"])
+        self._run(found, order["run"], order["holder"], order.get("is_drawn", False))
+
+    def _next_order(self) -> dict[str, Any]:
+        if self._wire.stays_quiet(IDLE_SECONDS):
+            self._standby.prepare()
+        return self._wire.receive()
 
     def _answer(self, found: Found, order: dict[str, Any]) -> dict[str, Any]:
         if order["do"] == "import":
@@ -110,8 +118,9 @@ class _Child:
             return dict(SECRETS.mask_json(describing.describe(opened, found.module)))  # a default may be a key
 
     def _fork(self, found: Found, order: dict[str, Any]) -> dict[str, Any]:
-        database = Database(self._address)
-        with database.connection:
+        database = self._standby.take()
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._standby.give_back, database)
             run = dataclasses.replace(RunRow.read(database, order["run"]), **order.get("settings", {}))
             if run.is_sandboxed:
                 sandboxing.switch_on()
@@ -133,7 +142,7 @@ class _Child:
 
     def _session(self, run_id: str, holder: str) -> Session:
         try:
-            database = Database(self._address)
+            database = self._standby.take()
             return Session(Recorder(database, RunRow.read(database, run_id), holder, self._wire), self._wire.park)
         except psycopg.Error as error:
             if not outages.is_outage(error):
@@ -142,7 +151,7 @@ class _Child:
             retreat.begin(error)
             retreat.stop()
 
-    def _run(self, found: Found, run_id: str, holder: str) -> None:
+    def _run(self, found: Found, run_id: str, holder: str, is_drawn: bool) -> None:
         session = Session.current = self._session(run_id, holder)
         run = session.run
         STREAMS.pull()
@@ -152,7 +161,7 @@ class _Child:
             if run.is_sandboxed:
                 sandboxing.switch_on()
             with opening.opened(found, run.config, run.context, run.family) as opened:
-                output, gist = _drive(session, opened)
+                output, gist = _drive(session, opened, is_drawn)
         except BaseException as error:
             _flush_files()
             session.fail(error)
@@ -165,9 +174,10 @@ class _Child:
         patience.start()
 
 
-def _drive(session: Session, opened: Opened) -> tuple[Any, str]:
-    with session.recorder.commit(durable=False):  # a factory's graph, or today's, may not be the one on the Agents page
-        session.recorder.set(graphs=json.dumps(describing.graphs_of(opened)))
+def _drive(session: Session, opened: Opened, is_drawn: bool) -> tuple[Any, str]:
+    with session.recorder.commit(durable=False):
+        if not is_drawn:  # a factory's graph, or today's, may not be the one on the Agents page
+            session.recorder.set(graphs=json.dumps(describing.graphs_of(opened)))
         pasted.note(session.recorder)
     if session.run.policy.tools or session.run.policy.nodes:
         with session.recorder.commit(durable=False):

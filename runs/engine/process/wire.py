@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import select
 import socket
 import threading
 from typing import Any, NoReturn
@@ -25,6 +26,9 @@ class Wire:
             os._exit(1)
         order: dict[str, Any] = json.loads(line)
         return order
+
+    def stays_quiet(self, seconds: float) -> bool:
+        return not select.select([self._connection], [], [], seconds)[0]
 
     def park(self) -> None:
         self.send("parked")

@@ -24,9 +24,9 @@ Row = dict[str, Any]
 
 
 class Database:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, connection: psycopg.Connection[Row] | None = None) -> None:
         self.address = address
-        self.connection = psycopg.connect(address, autocommit=True, row_factory=dict_row)
+        self.connection = connection or psycopg.connect(address, autocommit=True, row_factory=dict_row)
         self.lock = threading.RLock()
         self.blobs = Blobs(self.connection, self.lock)
         self._later: list[tuple[str, tuple[Any, ...]]] = []

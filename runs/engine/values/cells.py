@@ -106,8 +106,10 @@ def count(items: Any) -> int:
 
 def _references(part: Any) -> list[str]:
     """The blobs that a cell, or a page of items, names."""
-    if isinstance(part, dict):
-        return [part["#"]] if "#" in part else list(part["pages"])
-    if not isinstance(part, list):
-        return []
-    return [key for item in part if isinstance(item, (list, dict)) for key in _references(item)]
+    found, waiting = list[str](), [part]
+    for item in waiting:
+        if type(item) is list:
+            waiting += item
+        elif type(item) is dict:
+            found += [item["#"]] if "#" in item else item["pages"]
+    return found
