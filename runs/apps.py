@@ -7,4 +7,3 @@ class RunsConfig(AppConfig):
     name = "runs"
     # Stated, because in the wheel `runs` is a namespace that another distribution may share.
     path = str(Path(__file__).parent)
-    default_auto_field = "django.db.models.BigAutoField"

@@ -56,7 +56,7 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
         run = product.finished("trip-planner", {"task": "Book the cheapest hotel in Boston."})
         assert "Harbor Hostel" in run.fork(2).wait("finished").output
         boxed = {"agent": "trip-planner", "input": {"task": "Go."}, "sandbox": True}
-        assert "pip install 'forkpoint[sandbox]'" in product.ask("POST", "/runs", boxed, 422)["detail"]
+        assert "forkpoint[sandbox]" in product.ask("POST", "/runs", boxed, 422)["detail"]
         assert [pages.get(path).status_code for path in (f"{run.path}/", "/static/js/run.js")] == [200, 200]
 
 

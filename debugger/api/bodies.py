@@ -5,6 +5,8 @@ from typing import Any, Literal
 from ninja import Field, Schema
 from pydantic import ConfigDict, StrictBool, StrictStr
 
+Mode = Literal["live", "reuse", "strict"]
+
 
 class Body(Schema):
     model_config = ConfigDict(extra="forbid")
@@ -32,17 +34,22 @@ class Breakpoints(Body):
     break_when: StrictStr | None = None
 
 
-class Fork(Body):
+class Changes(Body):
+    """What a fork and an experiment both take."""
+
     edits: Any = None
-    models: Literal["live", "reuse", "strict"] = "live"
-    tools: Literal["live", "reuse", "strict"] = "reuse"
+    reroute: StrictBool = False
+    models: Mode = "live"
     by_tool: Any = None
     allow_network: StrictBool = False
-    reroute: StrictBool = False
-    break_when: StrictStr | None = None
     approve: Any = None
     context: Any = None
     config: Any = None
+
+
+class Fork(Changes):
+    tools: Mode = "reuse"
+    break_when: StrictStr | None = None
     paused: StrictBool = False
 
 

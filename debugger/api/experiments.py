@@ -1,15 +1,13 @@
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Query, Router
-from pydantic import StrictBool, StrictInt
+from pydantic import StrictInt
 
-from debugger.access import person_of
-from debugger.api import bodies, items
+from debugger.api import bodies, forks, items
 from debugger.api.items import Item
 from runs.actions import forking
-from runs.engine.replay import choices
 from runs.experiments import results, starting, stopping
 from runs.models import Experiment
 from runs.queries import runs
@@ -17,32 +15,23 @@ from runs.queries import runs
 router = Router()
 
 
-class Plan(bodies.Body):
-    """A fork's body without `tools`: a tool is let run only by its name."""
+class Plan(bodies.Changes):
+    """It has no `tools`: a tool is let run only by its name."""
 
     n: StrictInt
     check: Any = None
-    edits: Any = None
     call: StrictInt | None = None
-    reroute: StrictBool = False
-    models: Literal["live", "reuse", "strict"] = "live"
-    by_tool: Any = None
-    allow_network: StrictBool = False
-    approve: Any = None
-    context: Any = None
-    config: Any = None
 
 
 @router.post("/runs/{key}/checkpoints/{number}/experiment")
 def start_experiment(request: HttpRequest, key: str, number: int, body: Plan) -> HttpResponse:
-    changes = replace(_changes(body), who=person_of(request).name)
-    started = starting.start(runs.get(key), number, changes, body.n, body.check)
+    started = starting.start(runs.get(key), number, _changes(request, body), body.n, body.check)
     return JsonResponse(_experiment(started), status=201)
 
 
 @router.post("/runs/{key}/checkpoints/{number}/estimate")
 def estimate_experiment(request: HttpRequest, key: str, number: int, body: Plan) -> Item:
-    total = starting.estimate(runs.get(key), number, _changes(body), body.n).total
+    total = starting.estimate(runs.get(key), number, _changes(request, body), body.n).total
     return {"forks": 2 * body.n, "model_calls": total.calls, "usage": items.usage(total)}
 
 
@@ -67,10 +56,8 @@ def delete_experiment(request: HttpRequest, key: str) -> HttpResponse:
     return HttpResponse(status=204)
 
 
-def _changes(body: Plan) -> forking.Changes:
-    replay = choices.checked(body.models, "strict", body.by_tool, body.allow_network)
-    changes = forking.Changes([] if body.edits is None else body.edits, body.reroute, body.config, body.context)
-    return replace(changes, approve=body.approve, replay=replay, call=body.call)
+def _changes(request: HttpRequest, body: Plan) -> forking.Changes:
+    return replace(forks.changes_of(request, body, tools="strict"), call=body.call)
 
 
 def _experiment(row: Experiment) -> Item:

@@ -1,25 +1,21 @@
-from dataclasses import replace
-
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import Query
 
-from debugger.access import person_of, refusal
-from debugger.api import approvals, bodies, compare, experiments, exports, finding, items, protocol
+from debugger.access import refusal
+from debugger.api import approvals, bodies, compare, experiments, exports, finding, forks, items, protocol
 from debugger.api.items import Item
-from runs.actions import forking, starting, steering
-from runs.engine.replay import choices
+from runs.actions import starting, steering
 from runs.experiments import stopping
 from runs.queries import agents, runs, stores, timeline
 
 api = protocol.make_api()
 api.add_router("", approvals.router)
+api.add_router("", forks.router)
 api.add_router("", finding.router)
 api.add_router("", compare.router)
 api.add_router("", experiments.router)
 api.add_router("", exports.router)
-
-_NO_EDITS = bodies.Fork()
 
 
 @api.get("/agents")
@@ -95,17 +91,6 @@ def list_store(request: HttpRequest, key: str, number: int, page: Query[bodies.P
     return items.listed(stores.contents(timeline.checkpoint(runs.get(key), number)), page, items.stored)
 
 
-@api.post("/runs/{key}/checkpoints/{number}/fork")
-def fork_run(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> HttpResponse:
-    changes = replace(_changes(body), who=person_of(request).name)
-    return JsonResponse(items.run(forking.fork(runs.get(key), number, changes, body.paused)), status=201)
-
-
-@api.post("/runs/{key}/checkpoints/{number}/preview")
-def preview_fork(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> Item:
-    return items.preview(forking.preview(runs.get(key), number, _changes(body)))
-
-
 @api.get("/runs/{key}/calls")
 def list_calls(request: HttpRequest, key: str, page: Query[bodies.Page]) -> Item:
     return items.listed(timeline.calls(runs.get(key)), page, items.call)
@@ -116,27 +101,6 @@ def get_call(request: HttpRequest, key: str, number: int) -> Item:
     return items.whole_call(timeline.call(runs.get(key), number))
 
 
-@api.post("/runs/{key}/calls/{number}/fork")
-def fork_at_call(request: HttpRequest, key: str, number: int, body: bodies.Fork) -> HttpResponse:
-    run, changes = runs.get(key), replace(_changes(body), call=number, who=person_of(request).name)
-    return JsonResponse(
-        items.run(forking.fork(run, timeline.call(run, number).checkpoint, changes, body.paused)), status=201
-    )
-
-
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> HttpResponse:
     return refusal(404, f"There is no route {request.path}. /api/v1/openapi.json lists them.")
-
-
-def _changes(body: bodies.Fork) -> forking.Changes:
-    replay = choices.checked(body.models, body.tools, body.by_tool, body.allow_network)
-    return forking.Changes(
-        [] if body.edits is None else body.edits,
-        body.reroute,
-        body.config,
-        body.context,
-        body.approve,
-        replay,
-        break_when=body.break_when,
-    )

@@ -85,12 +85,12 @@ def _add_import(command: argparse.ArgumentParser) -> None:
     command.add_argument("--agent", metavar="NAME", help="the agent whose code wrote it")
     command.add_argument("--config", metavar="JSON", default="{}", help="the config for a factory, and for forks")
     command.add_argument("--context", metavar="JSON", default="null", help="the context, likewise")
-    command.add_argument("--data", metavar="DIR", help="as given to serve")
+    _add_data(command)
 
 
 def _add_replay(replay: argparse.ArgumentParser) -> None:
     replay.add_argument("runs", nargs="+", metavar="RUN", help="a run's id")
-    replay.add_argument("--data", metavar="DIR", help="as given to serve")
+    _add_data(replay)
     replay.add_argument(
         "--hold", action="append", default=[], metavar="NODE", help="do not run this node: its recorded writes stand in"
     )

@@ -14,7 +14,7 @@ from runs.engine.text import printable
 from runs.engine.values import diff
 from runs.engine.values.cells import Cells
 from runs.models import Call, Checkpoint, Run
-from runs.queries import stores, timeline, values
+from runs.queries import logs, stores, timeline, values
 
 MOST_CHANGES = 100
 Context = dict[str, Any]
@@ -136,13 +136,7 @@ def _prompt(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells)
 
 
 def _logs(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
-    def joined(step: timeline.Step) -> list[Context]:
-        groups = itertools.groupby(step.logs(), lambda log: (log.node, log.kind, log.kind == "output" or log.pk))
-        return [
-            {"node": node, "kind": kind, "text": "".join(log.text for log in logs)} for (node, kind, _), logs in groups
-        ]
-
-    return {"sections": [(step, joined(step)) for step in steps if step.log_kinds]}
+    return {"sections": [(step, logs.joined(step.logs())) for step in steps if step.log_kinds]}
 
 
 def _store(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:

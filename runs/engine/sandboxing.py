@@ -28,7 +28,7 @@ def problem() -> str | None:
     try:
         version = metadata.version(PACKAGE)
     except metadata.PackageNotFoundError:
-        return "The sandbox is not installed. Run `pip install 'forkpoint[sandbox]'`, then restart Forkpoint."
+        return "The sandbox is not installed. Install Forkpoint as forkpoint[sandbox], then restart it."
     if not _OLDEST <= tuple(int(part) for part in version.split(".")[:2] if part.isdigit()) < _TOO_NEW:
         return f"The sandbox needs {PACKAGE}>=1.7,<2, and {sys.executable} has {version}."
     return None

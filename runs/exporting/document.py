@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 from collections import defaultdict
 from typing import Any
@@ -18,7 +17,7 @@ from runs.engine.values import diff
 from runs.exporting.secrets import Mask
 from runs.exporting.table import Table
 from runs.models import Approval, Call, Log, Run
-from runs.queries import runs, timeline, values
+from runs.queries import logs, runs, timeline, values
 from runs.queries.finding import notes
 
 FORMAT = "forkpoint.export"
@@ -133,15 +132,11 @@ class _Writer:
 
     def _step(self, step: timeline.Step) -> Item:
         key = (step.run, step.key or None)
-        printed = itertools.groupby(self._logs[key], lambda log: (log.node, log.kind, log.kind == "output" or log.pk))
         return {
             "scope": step.checkpoint.scope,
             "ran": step.names,
             "calls": [self._call(call) for call in step.calls],
-            "logs": [
-                {"node": node, "kind": kind, "text": self._mask.text("".join(log.text for log in logs))}
-                for (node, kind, _), logs in printed
-            ],
+            "logs": [{**it, "text": self._mask.text(it["text"])} for it in logs.joined(self._logs[key])],
             "approvals": [self._approval(approval) for approval in self._approvals[key]],
         }
 

@@ -92,7 +92,7 @@ class Builder:
         name, fields = data["$type"], {key: item for key, item in data.items() if key != "$type"}
         for known in self._objects.get(name, []):
             if same_json(self._look(known), data):
-                return _copy(known)
+                return copied(known)
         if LOST in fields:
             raise MisfitError(f"this {name} was not saved, so it cannot be made again.")
         classes = {**_KNOWN, **messages.CLASSES, **{key: type(found[0]) for key, found in self._objects.items()}}
@@ -239,7 +239,7 @@ def _empty(option: Any, kind: type) -> Any:
     return kind() if issubclass(kind, dict) and not typing_extensions.is_typeddict(option) else {}
 
 
-def _copy(value: Any) -> Any:
+def copied(value: Any) -> Any:
     try:
         return copy.deepcopy(value)
     except Exception:  # a module, say, which is shared anyway

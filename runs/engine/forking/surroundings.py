@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..graphs import internals
+from ..namespaces import node_of
 from ..recording.database import Database, Row
 from ..recording.marks import Link
 from . import stored
@@ -45,7 +46,7 @@ class _Gatherer:
         self._is_asked_later = bool(database.rows(query, target.thread, target.mark.number))
 
     def gather(self) -> Surroundings:
-        self._found.enclosing = [link.task.rpartition("|")[2].partition(":")[0] for link in self._links]
+        self._found.enclosing = [node_of(link.task) for link in self._links]
         for namespace, checkpoint in dict.fromkeys((link.namespace, link.checkpoint) for link in self._links):
             self._keep_enclosing(stored.read(self._database, self._target.thread, namespace, checkpoint))
         for head in self._heads:

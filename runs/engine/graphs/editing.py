@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import typing
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 from langchain_core.messages import AnyMessage
 from langgraph.channels import BaseChannel
 from langgraph.constants import START
-from langgraph.pregel import Pregel
 from pydantic import BaseModel, ValidationError
 
 from .. import pointers
@@ -20,9 +18,10 @@ from ..errors import EditError, RestoreError, nearest
 from ..forking.edited import Edited, Order
 from ..forking.stored import Stored
 from ..loading.opening import Opened
+from ..namespaces import node_of
 from ..recording.database import Database
 from ..recording.saver import CellSaver
-from . import internals, layout, routing, sends
+from . import internals, layout, loaded, routing, sends
 from .internals import checkpoints
 from .watching import callee_of
 
@@ -113,15 +112,14 @@ def _graph_of(opened: Opened, stored: Stored) -> Any:
     """A subgraph is known by its nodes. One that a node builds afresh is not there to be found."""
     if not stored.mark.links:
         return opened.subject
-    graphs = [item for item in gc.get_objects() if issubclass(type(item), Pregel) and hasattr(item, "channels")]
     same = [
         it
-        for it in graphs
+        for it in loaded.graphs()
         if callee_of(list(it.nodes)) == stored.mark.slot.callee and set(stored.mark.keys) <= set(it.channels)
     ]
     if same:
         return same[0] if len({tuple(map(_code_of, it.nodes.values())) for it in same}) == 1 else None
-    path = "|".join(link.task.rpartition("|")[2].partition(":")[0] for link in stored.mark.links)
+    path = "|".join(node_of(link.task) for link in stored.mark.links)
     declared = dict(opened.subject.get_subgraphs(recurse=True)) if opened.kind == "langgraph" else {}
     return declared.get(path) if stored.mark.slot.index == 0 else None
 

@@ -10,6 +10,7 @@ from langgraph.constants import END
 from langgraph.runtime import Runtime
 from langgraph.types import Send
 
+from ..edits.building import copied
 from ..errors import InvalidError
 from ..forking.edited import Edited
 from ..forking.stored import Stored
@@ -54,7 +55,7 @@ class Router:
         step = self._stored.metadata["step"]
         limit = opened.config.get("recursion_limit") or (self._graph.config or {}).get("recursion_limit")
         seen = {**checkpoints.managed_values(self._graph, step, self._stored.mark.budget_from, limit), **state}
-        seen = {key: _copied(seen[key]) for key in builder.schemas[schema] if key in seen}
+        seen = {key: copied(seen[key]) for key in builder.schemas[schema] if key in seen}
         mapper = self._graph.schema_to_mapper.get(schema)
         value = (
             seen.get("__root__") if list(builder.schemas[schema]) == ["__root__"] else mapper(seen) if mapper else seen
@@ -128,10 +129,3 @@ def decide(router: Router | None, edited: Edited, old: Route | None, state: dict
     differs = sorted(routed.next) != sorted(edited.next) or router.sends_of(routed) != router.sends_of(edited)
     offer = routed.next if reroute or (differs and new.shown != old.shown) else None
     return replace(routed if reroute else edited, rerouted=offer)
-
-
-def _copied(value: Any) -> Any:
-    try:
-        return copy.deepcopy(value)
-    except Exception:
-        return value

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import gc
 from typing import Any
 
 from langgraph.constants import START
 from langgraph.pregel import Pregel
 
 from ..errors import InvalidError, nearest
-from ..graphs import internals, layout
+from ..graphs import internals, layout, loaded
 
 
 class Graphs:
     def __init__(self, top: Any) -> None:
         self.top = top
-        self._loaded = [it for it in gc.get_objects() if issubclass(type(it), Pregel) and hasattr(it, "channels")]
+        self._loaded = loaded.graphs()
 
     def schemas(self) -> list[Any]:
         builders = [graph.builder for graph in self._loaded if hasattr(graph, "builder")]

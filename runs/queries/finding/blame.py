@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from django.db import connection
 
+from runs.engine.namespaces import node_of
 from runs.engine.values.likeness import Likeness
 from runs.engine.values.reading import Value
 from runs.engine.values.tracing import is_same, part_at
@@ -46,7 +47,7 @@ def of(history: History, change: Change) -> Blame:
     calls = [call for call in step.calls if not is_narrowed or call.node in nodes]
     givers = [call for call in calls if call.result and _gave(history.read(call.result), change)]
     decided = step.approvals().filter(decision__in=("edit", "respond"))
-    decisions = [it for it in decided if not is_narrowed or _node_of(it.task) in nodes]
+    decisions = [it for it in decided if not is_narrowed or node_of(it.task) in nodes]
     stubs = [_stub(call) for call in calls if call.source == "stub"]
     inside = _inside(history, change, nodes[0]) if len(nodes) == 1 else None
     return Blame(change, nodes, givers[0] if len(givers) == 1 else None, decisions, stubs, inside)
@@ -55,10 +56,6 @@ def of(history: History, change: Change) -> Blame:
 def _stub(call: Call) -> Stub:
     is_own = call.original in (None, (call.run.replay.get("answer") or {}).get("call"))
     return Stub(call.name, call.run.forked_by if is_own else "")
-
-
-def _node_of(task: str) -> str:
-    return task.rpartition("|")[2].partition(":")[0]
 
 
 def _writers(history: History, change: Change) -> list[str]:

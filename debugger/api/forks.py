@@ -1,0 +1,50 @@
+"""Forking from a checkpoint, or from a call with another result."""
+
+from dataclasses import replace
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import Router
+
+from debugger.access import person_of
+from debugger.api import bodies, items
+from debugger.api.items import Item
+from runs.actions import forking
+from runs.engine.replay import choices
+from runs.queries import runs, timeline
+
+router = Router()
+_NO_EDITS = bodies.Fork()
+
+
+@router.post("/runs/{key}/checkpoints/{number}/fork")
+def fork_run(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> HttpResponse:
+    fork = forking.fork(runs.get(key), number, _changes(request, body), body.paused)
+    return JsonResponse(items.run(fork), status=201)
+
+
+@router.post("/runs/{key}/checkpoints/{number}/preview")
+def preview_fork(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> Item:
+    return items.preview(forking.preview(runs.get(key), number, _changes(request, body)))
+
+
+@router.post("/runs/{key}/calls/{number}/fork")
+def fork_at_call(request: HttpRequest, key: str, number: int, body: bodies.Fork) -> HttpResponse:
+    run, changes = runs.get(key), replace(_changes(request, body), call=number)
+    fork = forking.fork(run, timeline.call(run, number).checkpoint, changes, body.paused)
+    return JsonResponse(items.run(fork), status=201)
+
+
+def changes_of(request: HttpRequest, body: bodies.Changes, tools: str) -> forking.Changes:
+    return forking.Changes(
+        edits=[] if body.edits is None else body.edits,
+        reroute=body.reroute,
+        config=body.config,
+        context=body.context,
+        approve=body.approve,
+        replay=choices.checked(body.models, tools, body.by_tool, body.allow_network),
+        who=person_of(request).name,
+    )
+
+
+def _changes(request: HttpRequest, body: bodies.Fork) -> forking.Changes:
+    return replace(changes_of(request, body, body.tools), break_when=body.break_when)
