@@ -87,7 +87,7 @@ class Database:
             for at, part in enumerate(parts):
                 if at:
                     self._send_later()
-                self.later(STORE, list(part), list(part.values()), list(part))
+                self.later(STORE, list(part), list(part.values()))
             self._send_later()
             if self.connection.execute("commit").statusmessage != "COMMIT":
                 raise psycopg.errors.InFailedSqlTransaction("An earlier statement of the transaction failed.")

@@ -21,11 +21,12 @@ if TYPE_CHECKING:
 Fetch = Callable[[Sequence[str]], dict[str, bytes]]
 
 STATEMENT_BYTES = 32 << 20  # PostgreSQL takes no more than 1 GB at once
-# Two WITH clauses, for the statement that ends a transaction. They take the digests, the bytes and the digests.
+# WITH clauses for the statement that ends a transaction. They take the digests and the bytes.
 STORE = (
-    "new_blobs as (insert into runs_blob (digest, data) select * from unnest(%s::text[], %s::bytea[])"
+    "sent as (select %s::text[] as digests),"
+    " new_blobs as (insert into runs_blob (digest, data) select unnest(digests), unnest(%s::bytea[]) from sent"
     " on conflict do nothing returning 1),"
-    " pin as (insert into runs_pin (digests) select digests from (select %s::text[]) as sent (digests)"
+    " pin as (insert into runs_pin (digests) select digests from sent"
     " where cardinality(digests) > (select count(*) from new_blobs))"
 )
 _FETCH = (
