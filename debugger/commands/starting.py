@@ -76,7 +76,7 @@ def _migrate() -> None:
     applied = executor.loader.applied_migrations or {}
     if any(app in _OUR_APPS and (app, name) not in known for app, name in applied):
         raise InvalidError(
-            "A newer Forkpoint wrote this database. Upgrade Forkpoint, or choose other data with --data."
+            "A newer Forkpoint, or an unreleased one, wrote this database. Upgrade, or choose other data with --data."
         )
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)

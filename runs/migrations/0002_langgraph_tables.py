@@ -11,9 +11,11 @@ def create_tables(apps: Any, editor: Any) -> None:
 
     with psycopg.connect(settings.DATABASE_URL, autocommit=True, row_factory=dict_row) as connection:
         PostgresSaver(connection).setup()
+        # Each table's primary key begins with the same column.
+        connection.execute("drop index if exists checkpoints_thread_id_idx, checkpoint_writes_thread_id_idx")
 
 
 class Migration(migrations.Migration):
     atomic = False  # the saver creates its indexes concurrently
-    dependencies = [("runs", "0001_initial")]
+    dependencies = [("runs", "0001_tables")]
     operations = [migrations.RunPython(create_tables, migrations.RunPython.noop)]

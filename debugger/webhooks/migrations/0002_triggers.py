@@ -33,7 +33,7 @@ execute function webhooks_on_approval();
 
 
 class Migration(migrations.Migration):
-    dependencies = [("webhooks", "0001_initial"), ("runs", "0005_approval_steps")]
+    dependencies = [("webhooks", "0001_initial"), ("runs", "0001_tables")]
 
     operations = [
         migrations.RunSQL([TRIGGERS], "drop function webhooks_on_run, webhooks_on_approval, webhooks_keep cascade")

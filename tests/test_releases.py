@@ -1,0 +1,51 @@
+"""What each release stored still opens, whole, and can be forked."""
+
+import gzip
+import json
+import subprocess
+
+import psycopg
+import pytest
+
+from tests.releases.keep import HERE, answers, named
+from tests.support.people import Visitor
+from tests.support.product import FORKPOINT, Product, environment, replace
+
+RELEASES = sorted(HERE.glob("*.json.gz"))
+
+
+def as_far_as(now, then):
+    """A later release may add fields."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: as_far_as(item, then[key]) for key, item in now.items() if key in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(as_far_as, now, then))
+    return now
+
+
+@pytest.mark.parametrize("file", RELEASES, ids=[file.name.removesuffix(".json.gz") for file in RELEASES])
+def test_a_releases_data_opens_and_forks_and_a_newer_ones_is_refused(product, tmp_path, file):
+    kept, name = json.loads(gzip.decompress(file.read_bytes())), f"release_{RELEASES.index(file)}"
+    product.sql(f"create database {name}")
+    env = {"FORKPOINT_DATABASE_URL": product.database.replace("dbname=postgres", f"dbname={name}")}
+    with psycopg.connect(env["FORKPOINT_DATABASE_URL"]) as connection:
+        connection.execute(kept["sql"])
+
+    with Product(HERE, data=tmp_path / "data", env=env) as opened:
+        assert as_far_as(answers(opened), kept["answers"]) == kept["answers"]
+        assert Visitor(opened).sign_in("the-viewer").status_code == 302
+        first, fork, waiting, coder = (named(opened, it) for it in ("first", "fork", "waiting", "coder"))
+        assert waiting.decide("approve").rest().output["paid"] == first.output["paid"]
+        again = fork.fork(fork.before("settle")).rest().decide("approve").rest()
+        assert again.output["paid"] == fork.output["paid"] and [it["source"] for it in again.calls()] == ["recorded"]
+        assert coder.fork(coder.before("think", 2), replace("/variables/rate", 3)).rest().output == 30
+
+    with psycopg.connect(env["FORKPOINT_DATABASE_URL"]) as connection:
+        connection.execute("insert into django_migrations (app, name, applied) values ('runs', '9999_later', now())")
+    command = [*FORKPOINT, "serve", "--port=0", "--no-browser", "--workers=0", f"--data={tmp_path}/data"]
+    refused = subprocess.run(command, env=environment(**env), capture_output=True, text=True, timeout=90)
+    assert refused.returncode == 1 and "A newer Forkpoint" in refused.stderr
+
+
+def test_there_is_a_release_to_open():
+    assert RELEASES
