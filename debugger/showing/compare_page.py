@@ -97,7 +97,7 @@ def choices(query: QueryDict) -> Context:
 
 
 def _summary(letter: str, run: Run) -> Context:
-    output = Node(values.read(run.output), depth=0) if run.output else None
+    output = Node(values.read(run.output, values.glance()), depth=0) if run.output else None
     return {
         "letter": letter,
         "run": run,

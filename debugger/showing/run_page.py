@@ -60,7 +60,7 @@ def standing_context(run: Run) -> dict[str, Any]:
     agent, family = agents.known(run.agent), runs.family(run) if runs.has_relatives(run) else []
     is_asking = not run.has_ended and Approval.objects.filter(run=run, status="pending").exists()
     pending = approvals.pending().filter(run=run)[: inbox.MOST_SHOWN] if is_asking else []
-    output = Node(values.read(run.output), depth=0) if run.output else None
+    output = Node(values.read(run.output, values.glance()), depth=0) if run.output else None
     return {
         "code_changed": bool(agent and run.code and agent.code and agent.code != run.code),
         "lack_of_worker": agents.lack_of_worker(run),
