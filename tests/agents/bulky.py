@@ -86,7 +86,7 @@ def huge():
 
     def end(state):
         if state["answer"][0] == "fail":
-            fail.invoke({"reason": str(state["value"])})
+            fail.invoke({"reason": str(state["value"])[:2_000_000]})
 
     return StateGraph(State).add_sequence([fill, change, ask, end]).add_edge(START, "fill").add_edge("end", END)
 
