@@ -58,7 +58,7 @@ function draw(container, graph, onPick) {
       group.setAttribute(name, value);
     }
     group.addEventListener("click", () => onPick(node.name));
-    group.addEventListener("keydown", (event) => event.key === "Enter" && onPick(node.name));
+    group.addEventListener("keydown", (event) => ["Enter", " "].includes(event.key) && onPick(node.name));
   }
 }
 

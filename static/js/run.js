@@ -124,6 +124,7 @@ const KEYS = {
   Home: () => select(0),
   End: () => go({ isFollowing: true }),
   f: startFork,
+  z: () => select(timeline.toggleFoldAround(view.at)),
   n: () => search.jump(1),
   p: () => search.jump(-1),
   m: () => labels.writeNote(view.at),

@@ -56,6 +56,13 @@ export function toggleFold(row) {
   applyFolds();
 }
 
+// Folds or unfolds the scope that a checkpoint is in, and gives the row that heads it.
+export function toggleFoldAround(number) {
+  const header = [...rows.querySelectorAll(".row:has([data-fold])")].find((row) => row.dataset.namespace === rowOf(number)?.dataset.namespace);
+  if (header) toggleFold(header);
+  return header ? Number(header.dataset.checkpoint) : number;
+}
+
 function applyFolds() {
   for (const row of rows.querySelectorAll(".row:not(.depth-0)")) {
     const isHeader = Boolean(row.querySelector("[data-fold]"));
