@@ -50,7 +50,7 @@ function showApproval(approval) {
 function overview(run) {
   return [
     make("h2", "The run"),
-    make("p.quiet", `${run.id} · ${run.origin === "import" ? "imported" : "started"} ${run.created_at}`),
+    make("p.quiet", `${run.id} · ${run.origin === "import" ? "imported" : "started"} ${new Date(run.created_at).toLocaleString()}`),
     run.parent && make("p", `A fork of ${run.parent.run} at checkpoint ${run.parent.checkpoint}.`),
     run.error && section("Error", make("pre.failure", run.error)),
     run.status === "finished" && section("Output", show(null, run.output, 2)),
