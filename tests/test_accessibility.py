@@ -5,7 +5,7 @@ from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 from tests.support.product import replace
-from tests.test_pages import edit, value_at
+from tests.test_pages import edit, row, value_at
 
 BROKEN = {"messages": ["Order 1042 arrived broken. Can I get a refund?"]}
 SERIOUS = """async (options) => (await axe.run({...options, resultTypes: ["violations"]})).violations
@@ -20,6 +20,7 @@ def held(product):
     run = product.start("support-desk", BROKEN, approve={"tools": ["refund"]}).wait("waiting")
     yield run
     product.send("POST", f"{run.path}/cancel")
+    product.finished("support-desk", BROKEN)  # the start form remembers the last run's holds
 
 
 def screens(page, product, held, folder):
@@ -104,7 +105,10 @@ def test_an_approval_is_decided_and_a_fork_is_made_with_the_keyboard_alone(page,
     keys.press("Control+Enter")
     expect(page.locator("#outcome")).to_contain_text("Refunded $75")
 
-    for key in ("Home", *"jjjjj", "f"):
+    for key in ("Home", *"jjjj", "z"):
+        keys.press(key)
+    expect(row(page, 4)).to_be_hidden()
+    for key in "zjjf":
         keys.press(key)
     expect(page.locator(".frame")).to_have_id("shown-5-state")
     tab_to(page, value_at(page, "/order/amount").locator("[data-act=edit]"))
