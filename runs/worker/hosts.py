@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from runs.engine import settings
 from runs.engine.errors import LoadError
 from runs.engine.loading import sources
 from runs.engine.loading.target import Target
@@ -26,7 +27,7 @@ T = TypeVar("T")
 LONGEST_TURN = 3
 MOST_KILLS = 3
 LONGEST_RETRY = 15
-LOAD_TIMEOUT = float(os.environ.get("FORKPOINT_LOAD_TIMEOUT") or 120)
+LOAD_TIMEOUT = settings.number("FORKPOINT_LOAD_TIMEOUT", 120)
 
 
 class Servers:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 import time
 from collections.abc import AsyncIterator, Hashable, Iterable
 from typing import Generic, TypeVar
@@ -14,12 +13,12 @@ from django.db import connection
 from psycopg.conninfo import make_conninfo
 
 from runs import availability
+from runs.engine import settings
 from runs.queries.agents import WORKER_LOCKS
-from runs.worker import limits
 
 K = TypeVar("K", bound=Hashable)
 
-SECONDS = max(1, limits.number("FORKPOINT_LEASE", os.environ.get("FORKPOINT_LEASE")) or 8)
+SECONDS = max(1, settings.number("FORKPOINT_LEASE") or 8)
 GRACE = min(3, SECONDS)  # for a worker that is alive to connect again
 NAME = "forkpoint worker "
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
-import os
 import weakref
 from dataclasses import dataclass
 
+from runs.engine import settings
 from runs.engine.errors import LoadError
 from runs.models import Run, Status
 from runs.worker import records, recovering
@@ -19,7 +19,7 @@ from runs.worker.transactions import FULL_DISK_SECONDS
 
 logger = logging.getLogger(__name__)
 
-KEEP_SECONDS = float(os.environ.get("FORKPOINT_KEEP_PAUSED") or 600)
+KEEP_SECONDS = settings.number("FORKPOINT_KEEP_PAUSED", 600)
 MOST_KEPT = 16
 CHECK_SECONDS = 100
 STALL_SECONDS = 0.5
