@@ -13,6 +13,7 @@ from django.template.loader import render_to_string
 from django.utils.html import format_html
 
 from debugger.live.door import TRY_AGAIN_LATER
+from debugger.parameters import integer
 from debugger.showing import agent_page, run_list, run_page
 from runs.engine import notices
 from runs.engine.errors import NotFoundError
@@ -98,7 +99,7 @@ class RunConsumer(PageConsumer):
     _standing: tuple[str, dict[str, Any]] = "", {}
 
     def listens_to(self) -> list[str]:
-        self._key, self._seen = self.scope["url_route"]["kwargs"]["key"], run_page.integer(self.query.get("after"), -1)
+        self._key, self._seen = self.scope["url_route"]["kwargs"]["key"], integer(self.query.get("after"), -1)
         family = runs.visible().filter(pk=self._key).values_list("family", flat=True).first()
         return [notices.run_group(self._key), notices.family_group(family), notices.AGENTS]
 

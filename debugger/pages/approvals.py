@@ -12,9 +12,9 @@ from django_htmx.http import HttpResponseClientRedirect
 from debugger import access
 from debugger.api.approvals import export_decisions
 from debugger.pages.rendering import render
+from debugger.parameters import integer
 from debugger.showing import approval_forms, inbox
 from debugger.showing.cards import Card
-from debugger.showing.run_page import integer
 from runs.actions import deciding, forking
 from runs.actions.answers import NO_VALUE, Choice
 from runs.models import Approval

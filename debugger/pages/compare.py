@@ -2,8 +2,8 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET
 
 from debugger.pages.rendering import render
+from debugger.parameters import integer
 from debugger.showing import compare_page
-from debugger.showing.run_page import integer
 from runs.comparing.comparison import Comparison
 from runs.engine.errors import InvalidError
 from runs.queries import runs

@@ -9,8 +9,8 @@ from django_htmx.http import HttpResponseClientRedirect
 from debugger.access import person_of
 from debugger.pages import forks
 from debugger.pages.rendering import done, render
+from debugger.parameters import integer
 from debugger.showing import experiment_page
-from debugger.showing.run_page import integer
 from runs.engine.errors import InvalidError
 from runs.experiments import results, starting, stopping
 from runs.queries import runs

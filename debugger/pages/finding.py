@@ -7,8 +7,8 @@ from django.views.decorators.http import require_GET, require_POST
 
 from debugger import access
 from debugger.pages.rendering import done, render
+from debugger.parameters import checkpoint_number, integer
 from debugger.showing.nodes import Budget, Node
-from debugger.showing.run_page import checkpoint_number, integer
 from runs.actions import labelling, steering
 from runs.engine import pointers
 from runs.engine.expressions.source import ExpressionError

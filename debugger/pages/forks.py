@@ -11,7 +11,8 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from debugger.access import person_of
 from debugger.pages.rendering import render
-from debugger.showing import drafts, forms, replay_form, run_page
+from debugger.parameters import checkpoint_number
+from debugger.showing import drafts, forms, replay_form
 from runs.actions import forking, inputs
 from runs.models import Run
 from runs.queries import runs, timeline
@@ -50,7 +51,7 @@ def read(posted: QueryDict, run: Run) -> tuple[int, forking.Changes]:
         part: inputs.unmasked(forms.read(posted, part), getattr(run, part)) for part in ("context", "config")
     }
     call, edits = drafts.read(posted.get("edits", ""))
-    number = run_page.checkpoint_number(posted.get("at")) if call is None else timeline.call(run, call).checkpoint
+    number = checkpoint_number(posted.get("at")) if call is None else timeline.call(run, call).checkpoint
     choices: dict[str, Any] = {"approve": replay_form.holds(posted), "replay": replay_form.read(posted)}
     return number, forking.Changes(
         edits,

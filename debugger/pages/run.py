@@ -6,6 +6,7 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
 from debugger.pages.rendering import done, render
+from debugger.parameters import checkpoint_number
 from debugger.showing import forms, run_page
 from debugger.showing import inspector as tabs
 from runs.actions import starting, steering
@@ -17,7 +18,7 @@ from runs.queries import runs
 @require_GET
 def page(request: HttpRequest, key: UUID) -> HttpResponse:
     run, at = runs.get(key), request.GET.get("at")
-    selected = run.head if at is None else run_page.checkpoint_number(at)
+    selected = run.head if at is None else checkpoint_number(at)
     context = {
         **run_page.live_context(run),
         "rows": run_page.rows_after(run, -1, selected),
@@ -33,7 +34,7 @@ def page(request: HttpRequest, key: UUID) -> HttpResponse:
 
 @require_GET
 def rows(request: HttpRequest, key: UUID) -> HttpResponse:
-    run, first = runs.get(key), run_page.checkpoint_number(request.GET.get("first"))
+    run, first = runs.get(key), checkpoint_number(request.GET.get("first"))
     return render(
         request, "run/rows.html", {"run": run, "rows": run_page.rows_between(run, first, first + run_page.CHUNK - 1)}
     )
@@ -41,7 +42,7 @@ def rows(request: HttpRequest, key: UUID) -> HttpResponse:
 
 @require_GET
 def inspector(request: HttpRequest, key: UUID) -> HttpResponse:
-    context = tabs.context(runs.get(key), run_page.checkpoint_number(request.GET.get("at")), request.GET.get("tab", ""))
+    context = tabs.context(runs.get(key), checkpoint_number(request.GET.get("at")), request.GET.get("tab", ""))
     return render(request, "inspector/frame.html", {"inspector": context})
 
 

@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.http import require_GET
 
 from debugger.pages.rendering import render
+from debugger.parameters import integer
 from debugger.showing import forms, nodes
-from debugger.showing.run_page import integer
 from runs.actions.inputs import parse_json
 from runs.engine.errors import TooLargeError
 from runs.engine.text import printable

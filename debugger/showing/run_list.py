@@ -4,7 +4,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from debugger.showing.run_page import integer
+from debugger.parameters import integer
 from runs.costs import spending
 from runs.queries import agents, runs
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,6 @@ from debugger.showing import forms, inbox
 from debugger.showing.cards import Card
 from debugger.showing.nodes import Node
 from runs.costs import spending
-from runs.engine.errors import InvalidError
 from runs.models import Approval, Run, Status
 from runs.queries import agents, approvals, runs, timeline, values
 from runs.queries.finding import notes
@@ -23,16 +21,6 @@ class Gap:
     """Rows that load when they are scrolled to. There are always CHUNK of them, so the page keeps its height."""
 
     first: int
-
-
-def integer(text: str | None, default: int) -> int:
-    return int(text) if text and re.fullmatch(r"-?[0-9]{1,9}", text) else default
-
-
-def checkpoint_number(text: str | None) -> int:
-    if (number := integer(text, -1)) < 0:
-        raise InvalidError(f"{text!r} is not the number of a checkpoint.")
-    return number
 
 
 def rows_between(run: Run, first: int, last: int) -> list[timeline.Step]:

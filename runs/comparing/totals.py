@@ -37,16 +37,7 @@ def inherited(run: Run) -> Totals | None:
         number__lte=point.number, namespace__in=[point.namespace, *point.enclosing]
     )
     seconds = steps.aggregate(total=Sum("seconds"))["total"] or 0
-    return _totals(
-        Call.objects.filter(made_by_ancestors(run)), run.forked_at, seconds, steps.filter(is_imported=True).exists()
-    )
-
-
-def made_by_ancestors(run: Run) -> Q:
-    made = Q(pk__in=[])
-    for ancestor, _, last in run.inherits:
-        made |= Q(run=ancestor, head__lte=last)
-    return made
+    return _totals(timeline.inherited_calls(run), run.forked_at, seconds, steps.filter(is_imported=True).exists())
 
 
 def _totals(calls: QuerySet[Call], steps: int, seconds: float, has_imported: bool) -> Totals:

@@ -11,7 +11,6 @@ from django.db.models.functions import Coalesce
 
 from runs import notify
 from runs.actions import forking
-from runs.comparing import totals
 from runs.costs import spending
 from runs.engine.errors import InvalidError
 from runs.engine.expressions import evaluating
@@ -54,8 +53,7 @@ def estimate(run: Run, number: int, changes: forking.Changes, size: int) -> Esti
         raise InvalidError("Nothing runs after this checkpoint, so every fork would end alike. Choose an earlier one.")
     if changes.replay["models"] == "strict":
         return Estimate(spending.Spending(), size, preview)
-    on_timeline = Call.objects.filter(totals.made_by_ancestors(run)) | timeline.calls(run)
-    later = on_timeline.filter(kind="model", head__gte=number)
+    later = timeline.all_calls(run).filter(kind="model", head__gte=number)
     paid = later.order_by().values(
         paid=Coalesce("original", "id", output_field=BigIntegerField())
     )  # a recorded reply cost what its original did

@@ -141,7 +141,7 @@ def calls(run: Run) -> QuerySet[Call]:
 
 
 def call(run: Run, key: int) -> Call:
-    found = _on_timeline(run).filter(pk=key).first() if 0 <= key < 1 << 63 else None
+    found = all_calls(run).filter(pk=key).first() if 0 <= key < 1 << 63 else None
     if found is None:
         raise NotFoundError(f"This run has no call {key}.")
     return found
@@ -149,7 +149,7 @@ def call(run: Run, key: int) -> Call:
 
 def tool_calls_after(run: Run, row: Checkpoint) -> QuerySet[Call]:
     """The tool calls that the run made, or inherited, from this checkpoint on. Each is there once."""
-    found = _on_timeline(run).filter(kind="tool", head__gte=row.number).exclude(status="stopped", seconds__isnull=False)
+    found = all_calls(run).filter(kind="tool", head__gte=row.number).exclude(status="stopped", seconds__isnull=False)
     return found.exclude(original__in=found.values("id")).order_by("id")
 
 
@@ -177,11 +177,15 @@ def count_by_name(found: QuerySet[Call]) -> list[tuple[str, int]]:
     return [(row["name"], row["count"]) for row in counted]
 
 
-def _on_timeline(run: Run) -> QuerySet[Call]:
-    made = Q(run=run)
+def inherited_calls(run: Run) -> QuerySet[Call]:
+    made = Q(pk__in=[])
     for ancestor, _, last in run.inherits:
         made |= Q(run=ancestor, head__lte=last)
     return Call.objects.filter(made)
+
+
+def all_calls(run: Run) -> QuerySet[Call]:
+    return inherited_calls(run) | Call.objects.filter(run=run)
 
 
 def _spans(run: Run, first: int, last: int) -> list[list[Any]]:

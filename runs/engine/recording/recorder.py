@@ -85,7 +85,7 @@ class RunRow:
 class Recorder:
     def __init__(self, database: Database, run: RunRow, holder: str, wire: Wire) -> None:
         self.database, self.run, self.retreat = database, run, Retreat(wire)
-        self._holder, self._wire = holder, wire
+        self._wire = wire
         self._is_in_commit = False
         self._holding = {
             durable: _HOLDING.format("on" if durable else "off", run.id, holder).as_string()

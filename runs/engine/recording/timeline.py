@@ -13,6 +13,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import WRITES_IDX_MAP, ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
 
 from .. import notices
+from ..graphs.internals import RETURN
 from ..replay.following import Follower
 from ..text import storable
 from . import chance, marks
@@ -147,9 +148,7 @@ class RunSaver(CellSaver):
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
         alone = self._alone.get(config["configurable"]["checkpoint_ns"])
-        is_plain = 0 < len(writes) < 50 and not any(
-            name in WRITES_IDX_MAP or name == "__return__" for name, _ in writes
-        )
+        is_plain = 0 < len(writes) < 50 and not any(name in WRITES_IDX_MAP or name == RETURN for name, _ in writes)
         if alone == config["configurable"]["checkpoint_id"] and is_plain:  # its checkpoint follows at once
             self.put_writes_later(self._own(config), writes, task_id, task_path)
         else:
