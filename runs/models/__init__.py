@@ -1,0 +1,30 @@
+"""The tables. Agent processes write to them with SQL, so every column that they skip has a database default.
+
+A column that is said to hold a cell holds JSON text in the form of `runs.engine.values.cells`.
+"""
+
+from runs.models.approvals import Approval, Decision
+from runs.models.blobs import Blob, Pin, Sweep
+from runs.models.experiments import Experiment, Trial
+from runs.models.runs import ENDED, Agent, Check, Run, Status
+from runs.models.timeline import Call, Checkpoint, Log, Note, StoreWrite
+
+__all__ = [
+    "ENDED",
+    "Agent",
+    "Approval",
+    "Blob",
+    "Call",
+    "Check",
+    "Checkpoint",
+    "Decision",
+    "Experiment",
+    "Log",
+    "Note",
+    "Pin",
+    "Run",
+    "Status",
+    "StoreWrite",
+    "Sweep",
+    "Trial",
+]

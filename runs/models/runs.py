@@ -1,0 +1,135 @@
+"""Runs, and the agents that they are of."""
+
+from __future__ import annotations
+
+import uuid
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models.functions import Now
+
+from runs.engine.replay.choices import Choices
+from runs.fields import JSONText
+
+
+class Status(models.TextChoices):
+    DRAFT = "draft"  # a fork whose edit is being checked; never shown
+    QUEUED = "queued"
+    RUNNING = "running"
+    PAUSED = "paused"
+    WAITING = "waiting"
+    FINISHED = "finished"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ENDED = (Status.FINISHED, Status.FAILED, Status.CANCELLED)
+
+
+class Agent(models.Model):
+    name = models.TextField(primary_key=True)
+    kind = models.TextField()
+    target = JSONText()
+    error = models.TextField(null=True)
+    warning = models.TextField(default="")
+    label = models.TextField(default="")
+    description = JSONText(default=dict)
+    code = models.TextField(default="", help_text="A digest of the project's files that it loads.")
+    is_loading = models.BooleanField(default=True)
+    position = models.IntegerField(default=0)
+    offered_by = ArrayField(models.IntegerField(), default=list, help_text="The keys of the workers that have it.")
+
+    @property
+    def problem(self) -> str | None:
+        """Why it cannot be run now."""
+        still = "It is still being imported. If that goes on, look for code at its top level that waits or loops."
+        return self.error or (still if self.is_loading else None)
+
+
+class Run(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    agent = models.TextField()
+    kind = models.TextField()
+    label = models.TextField(default="")
+    code = models.TextField(default="", help_text="The agent's code digest when a process first took the run.")
+    graphs = JSONText(default=dict, help_text="The graph as it ran, and its subgraphs by scope.")
+    title = models.TextField()
+    name = models.TextField(db_default="", default="", help_text="What a person has called it.")
+    input = JSONText()
+    context = JSONText()
+    config = JSONText(default=dict)
+    turns = JSONText(default=list, help_text="[the checkpoint before it, its input] for each later turn.")
+    pending = JSONText(help_text='{"input": ...} until the first checkpoint of that turn is stored.')
+    pasted = JSONText(default=dict, db_default={}, help_text="By name, the agent's secrets that people typed into it.")
+
+    key = models.TextField(null=True, unique=True, help_text="The caller's own, so that a retry starts nothing.")
+    approve = JSONText(default=dict, help_text="What to hold for a person: see runs.engine.approvals.policy.")
+    required = ArrayField(models.TextField(), default=list, help_text="More names to hold, from --approve.")
+    sandbox_from = models.IntegerField(null=True, help_text="The checkpoint after which generated code is sandboxed.")
+    executor = models.TextField(db_default="", default="", help_text="The class of an agent's own executor, if any.")
+    holdable = JSONText(default=None, help_text="The agent's tools and nodes, as a process of this run found them.")
+
+    status = models.TextField(choices=Status)
+    pause = models.BooleanField(default=False, help_text="Stop at the next checkpoint.")
+    breakpoints = ArrayField(models.TextField(), default=list)
+    break_when = models.TextField(db_default="", default="", help_text="CEL: it pauses where this turns true.")
+    note = models.TextField(default="", help_text="Why it is paused, or queued again.")
+    holder = models.TextField(null=True, help_text="The one process that may write to the run.")
+    worker = models.IntegerField(null=True)
+    stop_due = models.TextField(null=True, help_text="The note for a stop that it has reached and not yet made.")
+    crashes = models.IntegerField(default=0, help_text="How often the step after `crashed_at` killed its process.")
+    crashed_at = models.IntegerField(null=True)
+    spent = models.FloatField(default=0, help_text="Seconds counted against the time limit.")
+
+    family = models.UUIDField(db_index=True)
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="forks")
+    trial = models.OneToOneField("Trial", models.SET_NULL, null=True, related_name="run")
+    forked_at = models.IntegerField(null=True)
+    forked_by = models.TextField(db_default="", default="")
+    inherits = JSONText(default=list, help_text="[run, first, last] for the checkpoints that ancestors hold.")
+    edit = models.TextField(default="")
+    replay = JSONText(default=dict, help_text="How a fork answers its calls: see runs.engine.replay.choices.")
+    departure = JSONText(default=None, help_text="Where a strict replay first left the recording.")
+    journal = JSONText(default=list, help_text="Ancestors' calls that the steps around the fork point had finished.")
+    store_view = JSONText(default=None, help_text="For a fork, the writes to the Store that it inherits.")
+    store_seed = models.TextField(null=True, help_text="A cell: what the agent's code put in its Store on loading.")
+
+    imported = models.JSONField(null=True, help_text="Its source, and what it lacks: see runs.engine.importing.")
+
+    head = models.IntegerField(null=True)
+    output = models.TextField(null=True, help_text="A cell.")
+    outcome = models.TextField(default="")
+    error = models.TextField(null=True)
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+    seconds = models.FloatField(default=0)
+
+    is_deleted = models.BooleanField(default=False, help_text="Kept, unseen, while forks inherit from it.")
+    created_at = models.DateTimeField(db_default=Now(), db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["status"], name="runs_run_status")]
+
+    @property
+    def origin(self) -> str:
+        return "import" if self.imported else "fork" if self.parent_id else "original"
+
+    @property
+    def is_strict(self) -> bool:
+        return Choices.of(self.replay).is_strict
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return self.sandbox_from is not None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in ENDED
+
+
+class Check(models.Model):
+    """A question from a web process to an agent process. It lives until it is answered."""
+
+    order = JSONText()
+    answer = JSONText(null=True)
+    created_at = models.DateTimeField(db_default=Now())
