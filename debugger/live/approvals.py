@@ -15,7 +15,7 @@ from runs.queries import approvals, runs
 
 
 class CountConsumer(PageConsumer):
-    pace = 0.25
+    pace = 0.5
 
     def listens_to(self) -> list[str]:
         return [notices.APPROVALS]

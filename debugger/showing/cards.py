@@ -39,6 +39,11 @@ class Card:
         ]
 
     @property
+    def for_developers(self) -> str:
+        """The decision, if any, that amounts to writing code for the agent to run."""
+        return "edit" if self.approval.is_code else "respond" if approvals.is_prompt(self.approval) else ""
+
+    @property
     def defaults(self) -> list[tuple[str, Any]]:
         """What the tool will use for the arguments that it was not given."""
         schema, given = self.approval.schema, dict(self._value.entries())

@@ -46,7 +46,7 @@ def live_context(run: Run) -> dict[str, Any]:
 def standing_context(run: Run) -> dict[str, Any]:
     """What a step does not change. Whatever does change it tells the run's whole family."""
     agent, family = agents.known(run.agent), runs.family(run) if runs.has_relatives(run) else []
-    is_asking = not run.has_ended and Approval.objects.filter(run=run, status="pending").exists()
+    is_asking = not run.has_ended and approvals.is_any_pending()
     pending = approvals.pending().filter(run=run)[: inbox.MOST_SHOWN] if is_asking else []
     output = Node(values.read(run.output, values.glance()), depth=0) if run.output else None
     return {

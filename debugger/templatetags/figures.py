@@ -13,6 +13,7 @@ from debugger.showing import cards, inbox
 from runs.costs import spending
 from runs.engine import text
 from runs.engine.approvals import payloads
+from runs.queries import approvals
 
 register = template.Library()
 
@@ -71,7 +72,7 @@ def readable(data: Any) -> str:
 
 @register.simple_tag
 def waiting_count(person: Person | None) -> int:
-    return inbox.waiting_for(person).count() if person else 0
+    return inbox.waiting_for(person).count() if person and approvals.is_any_pending() else 0
 
 
 register.filter("cost", spending.of_call)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 
 from django.db import connection
-from django.db.models.functions import Now
 
 from runs.actions import answers, steering
 from runs.actions.answers import NO_VALUE, Choice
@@ -37,9 +36,7 @@ def decide(approval: Approval, choice: Choice, who: str, may_edit_code: bool) ->
 
 
 def expire_overdue() -> None:
-    if not Approval.objects.filter(status="pending", expires_at__lte=Now()).exists():  # it is asked twice a second
-        return
-    for approval in approvals.overdue():
+    for approval in approvals.overdue() if approvals.is_any_pending() else ():
         with contextlib.suppress(NotFoundError), locked(approval.run, "be answered") as run:
             _is_open(run, approval)
 

@@ -101,10 +101,11 @@ def make_draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> 
 
 
 def _settings(parent: Run, changes: Changes) -> dict[str, Any]:
-    config = inputs.checked_config({} if changes.config is None else changes.config)
+    config = inputs.unmasked(inputs.checked_config({} if changes.config is None else changes.config), parent.config)
+    given = inputs.unmasked(changes.context, parent.context)
     if not changes.inherits:
-        return {"config": config, "context": changes.context}
-    context = parent.context if changes.context is None else inputs.merged(parent.context, changes.context)
+        return {"config": config, "context": given}
+    context = parent.context if given is None else inputs.merged(parent.context, given)
     return {"config": inputs.merged(parent.config, config), "context": context}
 
 

@@ -3,6 +3,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from django.db import connection
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Left, Now
 
@@ -38,6 +39,13 @@ def matching(run: str = "", status: str = "") -> QuerySet[Approval]:
 
 def pending() -> QuerySet[Approval]:
     return visible().filter(status="pending")
+
+
+def is_any_pending() -> bool:
+    """A quick look, for what every open page asks whenever any run changes."""
+    with connection.cursor() as cursor:
+        cursor.execute("select from runs_approval where status = 'pending' limit 1")
+        return bool(cursor.rowcount)
 
 
 def overdue() -> QuerySet[Approval]:

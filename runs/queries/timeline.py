@@ -82,7 +82,7 @@ def checkpoints(run: Run) -> QuerySet[Checkpoint]:
 
 
 def checkpoint(run: Run, number: int) -> Checkpoint:
-    found = checkpoints(run).filter(number=number).first() if 0 <= number < 1 << 31 else None
+    found = next(iter(between(run, number, number)), None) if 0 <= number < 1 << 31 else None
     if found is None:
         has = "has none yet" if run.head is None else f"has 0 to {run.head}"
         raise NotFoundError(f"There is no checkpoint {number}. This run {has}.")
