@@ -92,7 +92,7 @@ def test_a_key_in_the_environment_is_never_stored_yet_a_fork_has_it(case, produc
 def test_a_key_typed_into_config_is_masked_everywhere_and_still_works(case, product):
     key = "typed-key-0123456789"
     run = case("settings_seen", options={"context": {"api_key": key}}, api_key=key).wait("finished")
-    fork = run.fork(1).wait("finished")
+    fork = run.fork(1, config=run["config"], context=run["context"]).wait("finished")  # sent back as they were shown
     assert fork.output["seen"][3] == len(key)
     assert run["config"]["configurable"]["api_key"] == run["context"]["api_key"] == "••••••••"
     with product.signed_in() as pages:

@@ -9,7 +9,7 @@ from debugger.showing import forms, inbox
 from debugger.showing.cards import Card
 from debugger.showing.nodes import Node
 from runs.costs import spending
-from runs.models import Approval, Run, Status
+from runs.models import Run, Status
 from runs.queries import agents, approvals, runs, timeline, values
 from runs.queries.finding import notes
 
