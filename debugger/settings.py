@@ -61,7 +61,12 @@ DATABASES = {
     "default": {
         "ENGINE": "runs.backend",
         "NAME": _DATABASE.pop("dbname", None) or _DATABASE.get("user") or "postgres",
-        "OPTIONS": {**_DATABASE, "pool": {"min_size": 1, "max_size": 30, "max_idle": 60, "timeout": 0.5}},
+        # Only runs.queries.quick prepares statements: Django binds the parameters of its own itself.
+        "OPTIONS": {
+            **_DATABASE,
+            "prepare_threshold": 5,
+            "pool": {"min_size": 1, "max_size": 30, "max_idle": 60, "timeout": 0.5},
+        },
         "CONN_HEALTH_CHECKS": True,
     }
 }

@@ -42,6 +42,7 @@ def run(options: argparse.Namespace) -> None:
         os.environ["FORKPOINT_ALLOWED_HOSTS"] = " ".join(
             [os.environ.get("FORKPOINT_ALLOWED_HOSTS", ""), *_names(options.host)]
         )
+        print("Starting Forkpoint …", flush=True)
         place = "the database at FORKPOINT_DATABASE_URL" if address else folder
         starting.open_database(address or stack.enter_context(private_server(folder)))
         stack.callback(availability.EXPECTED.set)

@@ -17,6 +17,7 @@ from debugger.parameters import integer
 from debugger.showing import agent_page, run_list, run_page
 from runs.engine import notices
 from runs.engine.errors import NotFoundError
+from runs.models import Run
 from runs.queries import runs
 
 logger = logging.getLogger(__name__)
@@ -41,6 +42,10 @@ class PageConsumer(AsyncWebsocketConsumer):
     async def disconnect(self, code: int) -> None:
         if self._sender:
             self._sender.cancel()
+
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        """Channels would first visit another thread, to tidy connections that waking does not use."""
+        await (self.wake(message) if message["type"] == "wake" else super().dispatch(message))
 
     async def wake(self, event: dict[str, Any]) -> None:
         self._due.set()
@@ -96,7 +101,7 @@ class AgentsConsumer(PageConsumer):
 
 class RunConsumer(PageConsumer):
     _is_stale = True
-    _standing: tuple[str, dict[str, Any]] = "", {}
+    _standing: tuple[Any, dict[str, Any]] = "", {}
 
     def listens_to(self) -> list[str]:
         self._key, self._seen = self.scope["url_route"]["kwargs"]["key"], integer(self.query.get("after"), -1)
@@ -121,15 +126,20 @@ class RunConsumer(PageConsumer):
         new_rows = (
             format_html('<hx-partial hx-target="#rows" hx-swap="beforeend">{}</hx-partial>', added) if rows else ""
         )
-        names, is_stale = ["heading", "tail", "facts"], is_stale or self._standing[0] != run.status
+        names, is_stale = ["totals", "tail", "facts"], is_stale or self._standing[0] != _stage(run)
         self.has_more, self.pace = bool(rows) and is_stale and not self.has_more, 0.05 if rows else 0.01
         if self.has_more:  # a row does not wait for the rest of the page
             self._is_stale = True
             return new_rows
         if is_stale:
-            self._standing, names = (run.status, run_page.standing_context(run)), [*names, "family"]
+            self._standing, names = (_stage(run), run_page.standing_context(run)), ["heading", *names, "family"]
         context = {**self._standing[1], **run_page.step_context(run)}
         return "".join([new_rows, *(self.region(name, f"run/{name}.html", context) for name in names)])
+
+
+def _stage(run: Run) -> tuple[Any, ...]:
+    """What the run's own process may change in the heading."""
+    return run.status, run.pause, run.holdable, run.sandbox_from, run.executor, run.label
 
 
 class NoConsumer(AsyncWebsocketConsumer):

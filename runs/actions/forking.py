@@ -149,5 +149,5 @@ def _wait(check: Check, agent: str) -> dict[str, Any]:
             return dict(answer)
         if waited > 2:
             agents.forkable(agent)  # its worker may have gone
-        time.sleep(min(0.005 + waited / 10, 0.1))
+        time.sleep(min(0.005 + waited / 30, 0.1))
     raise errors.UnavailableError(f"No worker checked the fork within {PATIENCE} s. Nothing was stored; try again.")

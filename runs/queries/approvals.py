@@ -3,7 +3,6 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from django.db import connection
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Left, Now
 
@@ -11,7 +10,7 @@ from runs import policy as server_policy
 from runs.engine.approvals import policy
 from runs.engine.errors import InvalidError, NotFoundError, nearest
 from runs.models import Approval, Call, Decision, Run
-from runs.queries import agents
+from runs.queries import agents, quick
 from runs.queries.runs import as_id
 
 ABRIDGED = 20_000
@@ -43,9 +42,7 @@ def pending() -> QuerySet[Approval]:
 
 def is_any_pending() -> bool:
     """A quick look, for what every open page asks whenever any run changes."""
-    with connection.cursor() as cursor:
-        cursor.execute("select from runs_approval where status = 'pending' limit 1")
-        return bool(cursor.rowcount)
+    return bool(quick.rows("select 1 from runs_approval where status = 'pending' limit 1"))
 
 
 def overdue() -> QuerySet[Approval]:

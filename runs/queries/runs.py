@@ -9,10 +9,10 @@ from django.db.models import Max, Prefetch, Q, QuerySet
 from runs.engine.errors import InvalidError, NotFoundError, nearest
 from runs.engine.text import printable
 from runs.models import Experiment, Run, Status
+from runs.queries import quick
 
 STATUSES = [status.value for status in Status if status != Status.DRAFT]
-# Nearly every request asks this, and the ORM takes five times as long to write it as the database to answer.
-_ONE = "select * from runs_run where id = %s and not is_deleted and status <> 'draft'"
+_ONE = "select {columns} from runs_run as row where id = %s and not is_deleted and status <> 'draft'"
 _BULKY = ("graphs", "input", "pending", "context", "config", "journal", "inherits", "store_view")
 _LISTED = Q(trial=None) | Q(parent__is_deleted=True)
 
@@ -32,7 +32,7 @@ def visible() -> QuerySet[Run]:
 
 
 def get(key: object, among: QuerySet[Run] | None = None) -> Run:
-    run = next(iter(Run.objects.raw(_ONE, [as_id(key)]) if among is None else among.filter(pk=as_id(key))), None)
+    run = next(iter(quick.objects(Run, _ONE, [as_id(key)]) if among is None else among.filter(pk=as_id(key))), None)
     if run is None:
         raise NotFoundError(f"There is no run {key}. It may have been deleted.")
     return run

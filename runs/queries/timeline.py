@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db import connection
 from django.db.models import Count, Min, Q, QuerySet
 
 from runs.engine.errors import NotFoundError
 from runs.models import Approval, Call, Checkpoint, Log, Run
+from runs.queries import quick
 
-# A live page asks these at every step, and the ORM would spend longer on building them than the database on answering.
 _ROWS = """
-select row.* from unnest(%s::uuid[], %s::int[], %s::int[]) as span(run, first, last)
+select {columns} from unnest(%s::uuid[], %s::int[], %s::int[]) as span(run, first, last)
 join runs_checkpoint as row on run_id = span.run and number between span.first and span.last order by number
 """
 _HEADS = """
@@ -23,14 +22,14 @@ top as (
     select max((select max(number) from runs_checkpoint
                 where run_id = span.run and number between span.first and span.last and namespace = '')) as number
     from span)
-select distinct on (namespace) row.* from top, span
+select distinct on (namespace) {columns} from top, span
 join lateral (
     select * from runs_checkpoint
     where run_id = span.run and number between greatest(span.first, top.number) and span.last
 ) as row on true
 order by namespace, row.number desc
 """
-_CALLS = "select * from runs_call where run_id = any(%(runs)s) and step = any(%(steps)s) order by id"
+_CALLS = "select {columns} from runs_call as row where run_id = any(%(runs)s) and step = any(%(steps)s) order by id"
 _SIGNS = """
 select run_id, step, kind, null from runs_log where run_id = any(%(runs)s) and step = any(%(steps)s)
 union select run_id, step, null, decision from runs_approval
@@ -96,7 +95,7 @@ def inheritance(run: Run, number: int) -> list[list[Any]]:
 
 
 def between(run: Run, first: int, last: int) -> list[Checkpoint]:
-    return list(Checkpoint.objects.raw(_ROWS, _spans(run, first, last)))
+    return quick.objects(Checkpoint, _ROWS, _spans(run, first, last))
 
 
 def outline(run: Run, offset: int, limit: int) -> list[dict[str, Any]]:
@@ -116,7 +115,7 @@ def steps(rows: Sequence[Checkpoint]) -> list[Step]:
 
 def open_steps(run: Run) -> list[Step]:
     """The steps in progress, or that were when the run stopped, outermost first."""
-    found = [] if run.head is None else Checkpoint.objects.raw(_HEADS, _spans(run, 0, run.head))
+    found = [] if run.head is None else quick.objects(Checkpoint, _HEADS, _spans(run, 0, run.head))
     heads = {row.namespace: row for row in found}
     if (top := heads.get("")) is None:
         return []
@@ -199,13 +198,11 @@ def _filled(found: list[Step]) -> list[Step]:
     if not by_place:
         return found
     where = {"runs": list({run for run, _ in by_place}), "steps": [key for _, key in by_place]}
-    for call in Call.objects.raw(_CALLS, where):
+    for call in quick.objects(Call, _CALLS, where):
         if step := by_place.get((call.run_id, call.step)):
             step.calls.append(call)
-    with connection.cursor() as cursor:
-        cursor.execute(_SIGNS, where)
-        for run, key, kind, decision in sorted(cursor.fetchall(), key=lambda row: row[3] or ""):
-            if step := by_place.get((run, key)):
-                step.log_kinds |= {kind} if kind else set()
-                step.decisions += [decision] if decision else []
+    for run, key, kind, decision in sorted(quick.rows(_SIGNS, where), key=lambda row: row[3] or ""):
+        if step := by_place.get((run, key)):
+            step.log_kinds |= {kind} if kind else set()
+            step.decisions += [decision] if decision else []
     return found

@@ -47,11 +47,16 @@ class Supervisor:
 
     async def run(self, run: str) -> None:
         """The run outlives its job, which is aborted whenever the database is lost."""
-        if not self._is_closed:
-            task = asyncio.create_task(self._see_through(run))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+        if task := self._begin(run):
             await asyncio.wait([task])
+
+    def _begin(self, run: str) -> asyncio.Task[None] | None:
+        if self._is_closed:
+            return None
+        task = asyncio.create_task(self._see_through(run))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     def has(self, run: str) -> bool:
         return run in self._taken
@@ -131,6 +136,8 @@ class Supervisor:
             event = {"event": "refused", "status": 503, "error": f"Checking the fork took more than {CHECK_SECONDS} s."}
         if event["event"] not in ("answered", "refused"):
             event = {"event": "refused", "status": 503, "error": describe_exit(event)}
+        if order["do"] == "fork" and event["event"] == "answered" and not self._slots.locked():
+            self._begin(order["run"])  # its job then finds it taken
         await records.answer(check, event, order["run"] if order["do"] == "fork" else None)
 
     async def _preview(self, host: Host, order: Event) -> Event:

@@ -25,6 +25,7 @@ const frame = () => inspector.querySelector(".frame");
 const view = { at: -1, tab: "changes", isFollowing: true };
 let loading = false;
 let isStale = false;
+let lastLoad = 0; // in milliseconds
 
 function readAddress() {
   const query = new URLSearchParams(location.search);
@@ -67,24 +68,26 @@ async function load(refresh = false) {
   const isShown = frame()?.dataset.at === String(view.at) && frame().asked === view.tab;
   if (loading || view.at < 0 || (isShown && !isStale)) return;
   const { at, tab } = view;
+  const started = performance.now();
   [loading, isStale] = [true, false];
   const focused = inspector.contains(document.activeElement) && document.activeElement.dataset.tab;
   await htmx.ajax("GET", `${address}inspector/?at=${at}&tab=${tab}`, { source: inspector, target: inspector, swap: isShown ? "innerMorph" : "innerHTML" });
-  loading = false;
+  [loading, lastLoad] = [false, performance.now() - started];
   if (frame()?.dataset.at === String(at)) {
     frame().asked = tab;
     if (focused && !isShown) inspector.querySelector(".tabs [aria-current]").focus();
     showPlace();
   }
-  if (isStale || at !== view.at || tab !== view.tab) load();
+  if (isStale || at !== view.at || tab !== view.tab) (view.isFollowing && tab === view.tab ? loadAtLeisure(false) : load());
 }
 
-// While a run is going, the timeline keeps up with every step, and the inspector only as fast as it can be read.
+// While a run is going, the timeline keeps up with every step, and the inspector only as fast as it can be
+// read, or more slowly still if the machine is busy.
 let leisure;
 function loadAtLeisure(refresh) {
   isStale ||= refresh;
   if (facts().status !== "running") load();
-  else leisure ??= setTimeout(() => ((leisure = undefined), load()), frame() ? 900 : 0);
+  else leisure ??= setTimeout(() => ((leisure = undefined), load()), frame() ? Math.min(5000, Math.max(900, 60 * lastLoad)) : 0);
 }
 
 function showPlace() {

@@ -30,3 +30,4 @@ class Edited:
     input_keys: list[str] = field(default_factory=list)
     rerouted: list[str] | None = None  # what would run next if routing were evaluated again
     has_sends: bool = False
+    untouched: dict[str, Any] = field(default_factory=dict)  # by cell: values just as they were decoded

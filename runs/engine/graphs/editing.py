@@ -49,6 +49,9 @@ def edit(database: Database, opened: Opened, stored: Stored, order: Order) -> Ed
 
     edited = _Editor(database, graph, stored).apply(state, order.operations)
     edited = replace(edited, has_sends=bool(values.get(internals.SENDS)))
+    if router is None and not _validates(graph):  # the user's code has seen none of them
+        left = _left_alone(state, order.operations) - set(mark.input_keys)
+        edited = replace(edited, untouched={stored.cells[key]: values[key] for key in left if key in mark.keys})
     if edited.has_sends and edited.state != mark.state:
         edited = sends.follow(database, edited, values[internals.SENDS], old_calls, state)
     return routing.decide(router, edited, old_route, state, order.reroute)
@@ -66,8 +69,7 @@ class _Editor:
 
     def apply(self, state: dict[str, Any], operations: list[Operation]) -> Edited:
         database, mark = self._database, self._mark
-        paths = [path for it in operations for path in (it.path, it.source) if path is not None]
-        left = set(state) - {path[0] for path in paths} if all(paths) else set()  # keys that no operation reaches
+        left = _left_alone(state, operations)
         before = {key: database.encoder().exact(value) for key, value in state.items() if key not in left}
         rejected = None if self._has_input else _rejections(self._graph, state)
         patching.apply(state, operations, _types(self._graph, self._keys), database.look)
@@ -106,6 +108,17 @@ class _Editor:
             raise EditError(pointers.join([key]), f"{key!r} has a reducer, so it always has a value. Empty it instead.")
         else:
             del self._cells[key]
+
+
+def _left_alone(state: dict[str, Any], operations: list[Operation]) -> set[str]:
+    """The keys that no operation reaches."""
+    paths = [path for it in operations for path in (it.path, it.source) if path is not None]
+    return set(state) - {path[0] for path in paths} if all(paths) else set()
+
+
+def _validates(graph: Any) -> bool:
+    schema = getattr(getattr(graph, "builder", None), "state_schema", None)
+    return isinstance(schema, type) and issubclass(schema, BaseModel)
 
 
 def _graph_of(opened: Opened, stored: Stored) -> Any:
@@ -147,9 +160,9 @@ def _is_bare_list(hint: Any) -> bool:
 
 def _rejections(graph: Any, state: dict[str, Any]) -> dict[tuple[Any, ...], ValidationError] | None:
     """What a Pydantic state has against these values."""
-    schema = getattr(getattr(graph, "builder", None), "state_schema", None)
-    if not isinstance(schema, type) or not issubclass(schema, BaseModel):
+    if not _validates(graph):
         return None
+    schema = graph.builder.state_schema
     try:
         schema(**{key: value for key, value in state.items() if key in schema.model_fields})
     except ValidationError as error:

@@ -120,7 +120,7 @@ class _Child:
     def _fork(self, found: Found, order: dict[str, Any]) -> dict[str, Any]:
         database = self._standby.take()
         with contextlib.ExitStack() as stack:
-            stack.callback(self._standby.give_back, database)
+            stack.callback(database.connection.close)
             run = dataclasses.replace(RunRow.read(database, order["run"]), **order.get("settings", {}))
             if run.is_sandboxed:
                 sandboxing.switch_on()
@@ -138,6 +138,9 @@ class _Child:
                 if asked.is_preview:
                     return fork.preview()
                 fork.store(run, order["status"])
+                database.decoded = fork.edited.untouched
+                self._standby.give_back(database)
+                stack.pop_all()
                 return {}
 
     def _session(self, run_id: str, holder: str) -> Session:

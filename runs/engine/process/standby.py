@@ -35,5 +35,5 @@ class Standby:
         return Database(self._address)
 
     def give_back(self, database: Database) -> None:
-        """Only the connection is kept: what it knew of stored values may not last."""
-        self._database = Database(self._address, database.connection)
+        """For the fork that it has stored to run on."""
+        self._database = database

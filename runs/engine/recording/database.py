@@ -24,13 +24,14 @@ Row = dict[str, Any]
 
 
 class Database:
-    def __init__(self, address: str, connection: psycopg.Connection[Row] | None = None) -> None:
+    def __init__(self, address: str) -> None:
         self.address = address
-        self.connection = connection or psycopg.connect(address, autocommit=True, row_factory=dict_row)
+        self.connection = psycopg.connect(address, autocommit=True, row_factory=dict_row)
         self.lock = threading.RLock()
         self.blobs = Blobs(self.connection, self.lock)
         self._later: list[tuple[str, tuple[Any, ...]]] = []
         self._depth = 0
+        self.decoded: dict[str, Any] = {}  # by cell: untouched values that a fork's check leaves for its run
 
     def rows(self, query: Any, *params: Any) -> list[Row]:
         with self.lock:
@@ -102,7 +103,7 @@ class Database:
         return Encoder(self.blobs, dialect)
 
     def decode(self, text: str, dialect: Dialect | None = None) -> Any:
-        return Decoder(self.blobs, dialect).decode(text)
+        return self.decoded.pop(text) if text in self.decoded else Decoder(self.blobs, dialect).decode(text)
 
     def read(self, text: str) -> Value:
         return Value.parse(text, Cells(self.blobs.fetch))

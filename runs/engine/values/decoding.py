@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from ..errors import ForkpointError, RestoreError
 from ..masking import SECRETS
-from . import pickles
+from . import pickles, shapes
 from .blobs import Blobs
-from .cells import Cell, Cells, compact
+from .cells import PAGE, Cell, Cells, compact, count
 from .encoding import Held
 from .lost import Lost
 
@@ -22,12 +22,15 @@ class Decoder:
         self._blobs = blobs
         self._cells = Cells(blobs.fetch)
         self._dialect = dialect or pickles.Dialect()
+        self._is_as_stored = True  # whether the item in hand would be given the same cell again
 
     def decode(self, text: str) -> Any:
         cell = json.loads(text)
         self._cells.load_all(cell)
         try:
-            return self._value(cell)
+            whole = self._cells.resolve(cell)
+            is_list = isinstance(whole, list) and whole[0] == "list" and count(whole[1]) > PAGE
+            return [*map(self._item, self._cells.items(whole[1]))] if is_list else self._value(cell)
         except ForkpointError:
             raise
         except Exception as error:
@@ -35,18 +38,30 @@ class Decoder:
                 f"Today's code cannot restore a value in this checkpoint: {type(error).__name__}: {error}"
             ) from error
 
+    def _item(self, cell: Cell) -> Any:
+        """Of a long list. The next checkpoint need not encode it, unless it changes."""
+        self._is_as_stored = True
+        item = self._value(cell)
+        if self._is_as_stored:
+            self._blobs.unchanged.know(item, compact(cell), SECRETS.version)
+        return item
+
     def _value(self, cell: Cell) -> Any:
-        cell = self._cells.resolve(cell)
-        if not isinstance(cell, list):
+        cell = self._cells.resolve(cell) if type(cell) is dict else cell
+        if type(cell) is not list:
+            self._is_as_stored &= type(cell) is not str or not SECRETS.split(cell)
             return cell
         tag = cell[0]
+        self._is_as_stored &= tag in ("list", "tuple", "dict", "object")
         if tag in ("list", "tuple"):
             items = [self._value(item) for item in self._cells.items(cell[1])]
             return items if tag == "list" else tuple(items)
         if tag == "dict":
             return self._fields(cell[1])
         if tag == "object":
-            return _instance(pickles.find_class(*cell[1].split(":")), self._fields(cell[2]), self._value(cell[3]))
+            made = _instance(pickles.find_class(*cell[1].split(":")), self._fields(cell[2]), self._value(cell[3]))
+            self._is_as_stored &= len(shapes.fields_of(made) or ()) == count(cell[2])  # its class may have gained one
+            return made
         if tag == "pickle":
             return pickles.load(pickles.Pickled(cell[1], cell[2]), self._blobs, self._dialect)
         if tag == "secret":

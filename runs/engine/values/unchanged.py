@@ -25,6 +25,7 @@ from .cells import PAGE
 
 SWEEP_EVERY = 64  # lists
 _FIXED = {str, int, float, bool, type(None), bytes, decimal.Decimal, uuid.UUID, datetime.date, datetime.datetime}
+_FIXED_KINDS = (type, enum.Enum)
 _SIZED = {dict, list, tuple, set, frozenset}
 
 
@@ -34,6 +35,7 @@ class _Known:
 
     items: list[Any]
     cells: list[str] = field(default_factory=list)
+    empty: list[Any] = field(default_factory=list)
     holders: list[Any] = field(default_factory=list)
     parts: list[Any] = field(default_factory=list)
     sized: list[Any] = field(default_factory=list)
@@ -46,7 +48,8 @@ class _Known:
     def holds(self) -> bool:
         try:
             return (
-                _are_same(gc.get_referents(*self.holders), self.parts)
+                not any(self.empty)
+                and _are_same(gc.get_referents(*self.holders), self.parts)
                 and list(map(len, self.sized)) == self.sizes
                 and list(chain.from_iterable(self.dicts)) == self.keys
             )
@@ -63,12 +66,21 @@ class Unchanged:
 
     def cells(self, items: list[Any], secrets: object, encode: Callable[[int], tuple[str, bool]]) -> list[str]:
         """`encode` gives an item's cell, and whether all of it could be saved. New `secrets` must be masked anew."""
-        if secrets is not self._secrets:
-            self._pages, self._items, self._secrets = {}, {}, secrets
+        self._heed(secrets)
         self._lists += 1
         if self._lists % SWEEP_EVERY == 0:
             self._sweep()
         return [cell for at in range(0, len(items), PAGE) for cell in self._page(items[at : at + PAGE], at, encode)]
+
+    def know(self, item: Any, cell: str, secrets: object) -> None:
+        """Of an item that has just been decoded."""
+        self._heed(secrets)
+        if known := _surveyed(item):
+            known.cells, self._items[id(item)] = [cell], known
+
+    def _heed(self, secrets: object) -> None:
+        if secrets is not self._secrets:
+            self._pages, self._items, self._secrets = {}, {}, secrets
 
     def _page(self, items: list[Any], start: int, encode: Callable[[int], tuple[str, bool]]) -> list[str]:
         name = id(items[0]), id(items[-1])
@@ -104,14 +116,15 @@ class Unchanged:
 def _surveyed(item: Any) -> _Known | None:
     """None if it has a part that could change unseen, such as an array."""
     known, waiting, seen = _Known([item]), [item], set[int]()
-    while waiting:
-        value = waiting.pop()
-        kind = type(value)
-        if kind in _FIXED or id(value) in seen or isinstance(value, (type, enum.Enum)):
+    for value in waiting:
+        if (kind := type(value)) in _FIXED or id(value) in seen or isinstance(value, _FIXED_KINDS):
             continue
         if kind not in _SIZED and not _is_record(value):
             return None
         seen.add(id(value))
+        if kind in _SIZED and not value:  # as most of a message's are
+            known.empty.append(value)
+            continue
         waiting += (parts := gc.get_referents(value))
         known.holders.append(value)
         known.parts += parts

@@ -1,0 +1,33 @@
+"""Prepared statements, for what a live page asks at every step.
+
+Building such a query in the ORM, and planning it in the database, each take several times as long as running it.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any, TypeVar
+
+import psycopg
+from django.db import connection, models
+
+from runs.fields import JSONText
+
+M = TypeVar("M", bound=models.Model)
+
+
+def rows(query: str, params: Any = ()) -> list[Any]:
+    connection.ensure_connection()
+    with connection.wrap_database_errors:
+        return psycopg.Cursor(connection.connection).execute(query.encode(), params, prepare=True).fetchall()
+
+
+def objects(model: type[M], query: str, params: Any) -> list[M]:
+    """`{columns}` in the query stands for the model's, in a table called `row`."""
+    fields = model._meta.concrete_fields
+    found = rows(query.format(columns=", ".join(f'row."{field.column}"' for field in fields)), params)
+    names, texts = [field.attname for field in fields], [isinstance(field, JSONText) for field in fields]
+    parsed = (
+        [json.loads(it) if is_text and it else it for it, is_text in zip(row, texts, strict=True)] for row in found
+    )
+    return [model.from_db(connection.alias, names, values) for values in parsed]
