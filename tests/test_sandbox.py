@@ -142,7 +142,7 @@ def test_the_start_form_has_a_switch_and_the_run_and_the_list_show_it(product, m
 
 def test_without_the_extra_the_refusal_has_the_install_command(monkeypatch):
     monkeypatch.setattr(metadata, "version", lambda name: metadata.distribution("forkpoint-lacks-this").version)
-    with pytest.raises(InvalidError, match=r"pip install 'forkpoint\[sandbox\]'"):
+    with pytest.raises(InvalidError, match=r"forkpoint\[sandbox\].* pip install 'pydantic-monty>=1\.7,<2'"):
         sandboxing.switch_on()
 
 

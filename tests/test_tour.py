@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 from tests.test_pages import edit, row, start_fork, value_at
 
 
-def test_search_blame_fork_and_compare_lead_from_the_wrong_refund_to_the_right_one(page):
+def test_search_blame_fork_and_compare_lead_from_the_wrong_refund_to_the_right_one(page, product):
+    product.start("support-desk", {"messages": "Hello."}).rest()  # the form remembers the last run's holds
     page.goto("/agents/?agent=support-desk")
     page.get_by_role("textbox", name="message", exact=True).fill("Order 1042 arrived broken. Can I get a refund?")
     page.get_by_role("button", name="Start run").click()

@@ -14,6 +14,7 @@ from .loading import versions
 SETTING = "FORKPOINT_SANDBOX"
 PACKAGE = "pydantic-monty"
 OLDEST_PYTHON = (3, 11)
+_REQUIREMENT = f"{PACKAGE}>=1.7,<2"
 _OLDEST, _TOO_NEW = (1, 7), (2,)
 
 
@@ -28,9 +29,12 @@ def problem() -> str | None:
     try:
         version = metadata.version(PACKAGE)
     except metadata.PackageNotFoundError:
-        return "The sandbox is not installed. Install Forkpoint as forkpoint[sandbox], then restart it."
+        return (
+            "The sandbox is not installed: it is the extra forkpoint[sandbox]. "
+            f"Where Forkpoint is installed, run pip install '{_REQUIREMENT}', then restart it."
+        )
     if not _OLDEST <= tuple(int(part) for part in version.split(".")[:2] if part.isdigit()) < _TOO_NEW:
-        return f"The sandbox needs {PACKAGE}>=1.7,<2, and {sys.executable} has {version}."
+        return f"The sandbox needs {_REQUIREMENT}, and {sys.executable} has {version}."
     return None
 
 

@@ -5,13 +5,10 @@ Building such a query in the ORM, and planning it in the database, each take sev
 
 from __future__ import annotations
 
-import json
 from typing import Any, TypeVar
 
 import psycopg
 from django.db import connection, models
-
-from runs.fields import JSONText
 
 M = TypeVar("M", bound=models.Model)
 
@@ -26,8 +23,8 @@ def objects(model: type[M], query: str, params: Any) -> list[M]:
     """`{columns}` in the query stands for the model's, in a table called `row`."""
     fields = model._meta.concrete_fields
     found = rows(query.format(columns=", ".join(f'row."{field.column}"' for field in fields)), params)
-    names, texts = [field.attname for field in fields], [isinstance(field, JSONText) for field in fields]
+    names, readers = [field.attname for field in fields], [getattr(field, "from_db_value", None) for field in fields]
     parsed = (
-        [json.loads(it) if is_text and it else it for it, is_text in zip(row, texts, strict=True)] for row in found
+        [read(it, None, connection) if read else it for it, read in zip(row, readers, strict=True)] for row in found
     )
     return [model.from_db(connection.alias, names, values) for values in parsed]
