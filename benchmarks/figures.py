@@ -13,7 +13,7 @@ class Figure:
     unit: str
 
     def __str__(self) -> str:
-        return f"{self.value:,.{1 if self.value < 100 else 0}f} {self.unit}".strip()
+        return f"{self.value:,.{1 if self.value < 100 and self.unit else 0}f} {self.unit}".strip()
 
 
 def since(started: float) -> float:

@@ -16,11 +16,14 @@ from tests.support.product import until
 STEPS = 10_000
 _MOVE = """(number) => new Promise((done) => {
   const [slider, started] = [document.getElementById("slider"), performance.now()];
-  const look = () => document.querySelector(`.frame[data-at="${number}"]`) && document.getElementById(`row-${number}`)
-    ? done(performance.now() - started) : requestAnimationFrame(look);
+  const watcher = new MutationObserver(() => {
+    if (!document.querySelector(`.frame[data-at="${number}"]`) || !document.getElementById(`row-${number}`)) return;
+    watcher.disconnect();
+    requestAnimationFrame(() => setTimeout(() => done(performance.now() - started)));
+  });
+  watcher.observe(document.body, { childList: true, subtree: true });
   slider.value = number;
   slider.dispatchEvent(new Event("input"));
-  look();
 })"""
 
 
@@ -28,18 +31,19 @@ def measure() -> list[Figure]:
     with ours.served() as product, screens.signed_in(product) as context:
         _, short, _ = _stored(product, STEPS // 10)
         run, long, milliseconds = _stored(product, STEPS)
-        opening = statistics.median(screens.opening(context, f"{run.path}/") for _ in range(5))
+        opening = screens.opening(context, "10,000 steps: the run page", f"{run.path}/")
         page, moves, chance = context.new_page(), {}, random.Random(1)
         for tab in ("changes", "state"):
             page.goto(f"{run.path}/?at=0&tab={tab}")
-            moves[tab] = [page.evaluate(_MOVE, chance.randint(1, STEPS)) for _ in range(30)]
+            moves[tab] = [page.evaluate(_MOVE, number) for number in chance.sample(range(1, STEPS), 30)]
         return [
             Figure("10,000 steps: storage against 1000 steps", long / short, "times"),
             Figure("10,000 steps: time per step", milliseconds / STEPS, "ms"),
-            Figure("10,000 steps: the run page opens", opening, "ms"),
+            *opening,
             *(
-                Figure(f"10,000 steps: slowest of 30 moves, in {tab.title()}", max(it), "ms")
-                for tab, it in moves.items()
+                Figure(f"10,000 steps: {name} of 30 moves, in {tab.title()}", pick(times), "ms")
+                for tab, times in moves.items()
+                for name, pick in (("median", statistics.median), ("slowest", max))
             ),
             Figure("10,000 steps: the web process at its largest", _peak(product.process.pid), "MB"),
         ]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import statistics
+import contextlib
 from typing import Any
+
+import psutil
 
 from benchmarks import ours, screens
 from benchmarks.figures import Figure
@@ -30,12 +32,9 @@ def measure() -> list[Figure]:
         at_first = _recording(product)
         until(lambda: _recording(product) == 0, "the processes to go")
         product.sql("analyze")
-        opening = {
-            page: statistics.median(screens.opening(context, page) for _ in range(5)) for page in ("/", "/approvals/")
-        }
         return [
-            Figure("10,000 runs: the list opens", opening["/"], "ms"),
-            Figure("10,000 runs: the inbox opens", opening["/approvals/"], "ms"),
+            *screens.opening(context, "10,000 runs: the list", "/"),
+            *screens.opening(context, "10,000 runs: the inbox", "/approvals/"),
             Figure("500 waiting runs: processes as the last one waits", at_first, ""),
             Figure("500 waiting runs: processes after FORKPOINT_KEEP_PAUSED", _recording(product), ""),
         ]
@@ -43,6 +42,8 @@ def measure() -> list[Figure]:
 
 def _recording(product: Any) -> int:
     """Only a process that has a run has a second thread."""
-    return sum(
-        "boot.py" in " ".join(it.cmdline()) and it.num_threads() > 1 for it in product.descendants() if it.is_running()
-    )
+    count = 0
+    for process in product.descendants():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            count += "boot.py" in " ".join(process.cmdline()) and process.num_threads() > 1
+    return count

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from playwright.sync_api import BrowserContext, sync_playwright
+from playwright.sync_api import BrowserContext, Page, sync_playwright
 
+from benchmarks.figures import Figure
 from tests.support import browser
 
 
@@ -24,10 +26,25 @@ def signed_in(product: Any) -> Iterator[BrowserContext]:
         yield context
 
 
-def opening(context: BrowserContext, address: str) -> float:
+def opening(context: BrowserContext, name: str, address: str) -> list[Figure]:
+    """Medians of five. A new tab also waits for the browser to start a process."""
+    in_new_tab, from_another_page = [], []
+    for _ in range(5):
+        page = context.new_page()
+        in_new_tab.append(_painted(page, address))
+        _painted(page, "/approvals/audit/")
+        page.wait_for_timeout(1000)  # as a person would, while the browser finishes starting
+        from_another_page.append(_painted(page, address))
+        page.close()
+    return [
+        Figure(f"{name} opens, from another page", statistics.median(from_another_page), "ms"),
+        Figure(f"{name} opens, in a new tab", statistics.median(in_new_tab), "ms"),
+    ]
+
+
+def _painted(page: Page, address: str) -> float:
     """Milliseconds from asking for the page until it has loaded and is painted."""
-    page = context.new_page()
     page.goto(address)
-    painted = page.evaluate("new Promise(done => requestAnimationFrame(() => done(performance.now())))")
-    page.close()
-    return float(painted)
+    return float(
+        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))")
+    )

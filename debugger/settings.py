@@ -83,9 +83,10 @@ TEMPLATES = [
         },
     }
 ]
-STATIC_URL = "/static/"
+# The address changes with the files, so a browser never has to ask whether its copies are still good.
+STATIC_URL = f"/static/{folders.digest(folders.STATIC)}/"
 STATIC_ROOT = folders.STATIC
-WHITENOISE_MAX_AGE = 0
+WHITENOISE_MAX_AGE = 365 * 24 * 3600
 
 USE_TZ = True
 USE_I18N = False

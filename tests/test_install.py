@@ -1,6 +1,7 @@
 """The wheel, and agents in an interpreter of their own, on the oldest and newest supported libraries."""
 
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -57,7 +58,8 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
         assert "Harbor Hostel" in run.fork(2).wait("finished").output
         boxed = {"agent": "trip-planner", "input": {"task": "Go."}, "sandbox": True}
         assert "forkpoint[sandbox]" in product.ask("POST", "/runs", boxed, 422)["detail"]
-        assert [pages.get(path).status_code for path in (f"{run.path}/", "/static/js/run.js")] == [200, 200]
+        script = re.search(r'"(/static/\w+/js/run\.js)"', pages.get(f"{run.path}/").text)[1]
+        assert pages.get(script).status_code == 200
 
 
 @pytest.mark.parametrize("version", ["1.2.2", "1.3.*"])

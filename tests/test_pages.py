@@ -218,11 +218,21 @@ def test_keys_the_address_and_back_all_move_the_selection(page, product):
 
 
 def test_a_long_run_loads_its_rows_as_they_are_needed(page, product):
-    page.goto(f"{product.finished('counter', {'to': 520}).path}/")
-    assert numbers(page) == list(range(400, 523))
+    page.goto(f"{product.finished('counter', {'to': 720}).path}/")
+    assert numbers(page) == list(range(600, 723))
     page.keyboard.press("Home")
     expect(row(page, 0)).to_be_in_viewport()
-    assert numbers(page)[:200] == list(range(200))
+    assert numbers(page)[:50] == list(range(50))
+
+    height = page.locator("#rows").bounding_box()["height"]
+    for number in range(70, 600, 50):
+        page.locator("#slider").fill(str(number))
+        expect(row(page, number)).to_be_in_viewport()
+    expect(row(page, 0)).to_have_count(0)
+    assert len(numbers(page)) <= 500 and numbers(page) == sorted(set(numbers(page)))
+    assert page.locator("#rows").bounding_box()["height"] == height
+    page.locator("#timeline").evaluate("it => (it.scrollTop = 0)")
+    expect(row(page, 0)).to_be_in_viewport()
 
 
 def test_a_click_on_a_node_sets_a_breakpoint(page, product):

@@ -21,7 +21,7 @@ from runs.engine.text import plural, printable
 from runs.engine.values.cells import Cells, Start
 from runs.engine.values.reading import Value
 
-PAGE = 50
+PAGE, LAST_MESSAGES = 50, 15
 LONGEST_TEXT, LONGEST_PART = 3000, 200_000  # characters at first, and for each click
 CODE_KEYS = ("code_action", "source")
 _STEP_FIELDS = {
@@ -98,7 +98,7 @@ class Node:
         """The path as JSON, so that any key survives the trip through a page."""
         return json.dumps(self.path)
 
-    @property
+    @cached_property
     def token(self) -> str:
         return _SIGNER.sign_object(self.value.cell, compress=True)
 
@@ -169,7 +169,7 @@ class Node:
     def page(self) -> Page:
         """A long conversation opens on its end, and anything else on its start."""
         size = self.value.size
-        start = size - PAGE if size > PAGE and self._is_conversation else 0
+        start = size - LAST_MESSAGES if size > PAGE and self._is_conversation else 0
         page = self.between(start, size)
         return replace(page, earlier=self.link(start=0, stop=start) if start else "", skipped=start)
 

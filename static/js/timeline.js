@@ -3,6 +3,7 @@
 const scroller = document.getElementById("timeline");
 const rows = document.getElementById("rows");
 const folded = new Set();
+const [CHUNK, MOST_ROWS, NEAR] = [50, 500, 150]; // a gap stands for CHUNK rows
 
 const rowOf = (number) => document.getElementById(`row-${number}`);
 const isAtEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
@@ -72,6 +73,25 @@ function applyFolds() {
   }
 }
 
+// Every row on the page slows every frame, so those far from the eye, the selection and the end become gaps again.
+function shed(selected) {
+  const all = [...rows.querySelectorAll(".row")];
+  if (all.length <= MOST_ROWS || folded.size) return;
+  const numberAt = (index) => Number(all[index].dataset.checkpoint);
+  const kept = [selected, scroller.scrollTop / all[0].offsetHeight, numberAt(all.length - 1)];
+  for (let index = 0; index + CHUNK <= all.length; index++) {
+    const first = numberAt(index);
+    if (numberAt(index + CHUNK - 1) !== first + CHUNK - 1 || kept.some((at) => Math.abs(first - at) < NEAR)) continue;
+    const gap = document.getElementById("gap").content.firstElementChild.cloneNode();
+    gap.dataset.first = first;
+    gap.setAttribute("hx-get", gap.getAttribute("hx-get") + first);
+    all[index].before(gap);
+    for (const row of all.slice(index, index + CHUNK)) row.remove();
+    htmx.process(gap);
+    index += CHUNK - 1;
+  }
+}
+
 export function watch({ selected, onScrollAway }) {
   // Only the user's own scrolling counts: new rows also move the end away.
   for (const kind of ["wheel", "touchmove", "pointerup"]) {
@@ -84,6 +104,7 @@ export function watch({ selected, onScrollAway }) {
     mark(selected());
     if (rowOf(rows.wanted)) reveal(rows.wanted);
     if (rowOf(rows.wanted)) rows.wanted = undefined;
+    shed(selected());
   }).observe(rows, { childList: true });
 
   // A socket that connects again says what the page has, so that no row is missed or doubled.
