@@ -1,5 +1,7 @@
 // Draws a graph as SVG. Names only ever become text.
 
+import { setText } from "./page.js";
+
 const HEIGHT = 28;
 
 function make(parent, tag, attributes = {}) {
@@ -74,7 +76,7 @@ export function showGraph(container, graph, { ran = [], next = [], breakpoints =
     const name = group.dataset.node;
     group.classList.toggle("ran", ran.includes(name));
     group.classList.toggle("next", next.includes(name));
-    group.querySelector(".mark").textContent = next.includes(name) ? "next" : ran.includes(name) ? "ran" : "";
+    setText(group.querySelector(".mark"), next.includes(name) ? "next" : ran.includes(name) ? "ran" : "");
     if (!isEnd(name)) group.setAttribute("aria-pressed", breakpoints.includes(name));
   }
 }

@@ -2,6 +2,11 @@
 
 export const isTyping = (element) => Boolean(element?.closest?.("textarea, select, input:not([type=checkbox], [type=range])"));
 
+// Writing the same text again would make the browser lay the page out again.
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
 let toastTimer;
 
 export function showError(source, detail) {

@@ -1,5 +1,7 @@
 // The find box. The server searches; this marks the matches and moves between them.
 
+import { setText } from "./page.js";
+
 const byId = (id) => document.getElementById(id);
 const address = byId("run").dataset.address;
 const [box, report] = [byId("find"), byId("find-report")];
@@ -78,6 +80,8 @@ function markRows() {
 
 function drawMarks() {
   const canvas = byId("marks");
+  if (!matches.size && !canvas.hasMarks) return;
+  canvas.hasMarks = matches.size > 0;
   const pen = canvas.getContext("2d");
   canvas.width = canvas.clientWidth;
   pen.fillStyle = getComputedStyle(canvas).color;
@@ -96,9 +100,9 @@ function tally() {
 }
 
 export function show() {
-  byId("find-mode").textContent = mode() === "where" ? "CEL" : "text";
+  setText(byId("find-mode"), mode() === "where" ? "CEL" : "text");
   box.classList.toggle("cel", mode() === "where");
-  byId("find-count").textContent = tally();
+  setText(byId("find-count"), tally());
   byId("find-previous").hidden = byId("find-next").hidden = !stops.length;
   byId("break-when")?.toggleAttribute("hidden", mode() !== "where" || !box.value.trim() || page.hasEnded());
   drawMarks();
