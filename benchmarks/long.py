@@ -35,6 +35,7 @@ def measure() -> list[Figure]:
         page, moves, chance = context.new_page(), {}, random.Random(1)
         for tab in ("changes", "state"):
             page.goto(f"{run.path}/?at=0&tab={tab}")
+            page.wait_for_timeout(1000)  # as a person would
             moves[tab] = [page.evaluate(_MOVE, number) for number in chance.sample(range(1, STEPS), 30)]
         return [
             Figure("10,000 steps: storage against 1000 steps", long / short, "times"),

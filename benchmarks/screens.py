@@ -7,23 +7,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from playwright.sync_api import BrowserContext, Page, sync_playwright
+from playwright.sync_api import BrowserContext, Page, ViewportSize, sync_playwright
 
 from benchmarks.figures import Figure
 from tests.support import browser
+
+_SIZE = ViewportSize(width=1440, height=900)
 
 
 @contextmanager
 def signed_in(product: Any) -> Iterator[BrowserContext]:
     with sync_playwright() as playwright:
-        context = browser.launch(playwright).new_context(
-            base_url=product.address, viewport={"width": 1440, "height": 900}
-        )
+        context = browser.launch(playwright).new_context(base_url=product.address, viewport=_SIZE)
         context.set_default_timeout(120_000)
         page = context.new_page()
         page.goto(product.link)
         page.close()
         yield context
+
+
+def window_like(context: BrowserContext, product: Any) -> Page:
+    """The pages of one context are tabs of one window."""
+    assert context.browser
+    return context.browser.new_page(base_url=product.address, viewport=_SIZE, storage_state=context.storage_state())
 
 
 def opening(context: BrowserContext, name: str, address: str) -> list[Figure]:
