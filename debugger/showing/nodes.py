@@ -21,7 +21,7 @@ from runs.engine.text import plural, printable
 from runs.engine.values.cells import Cells, Start
 from runs.engine.values.reading import Value
 
-PAGE, LAST_MESSAGES = 50, 15
+PAGE, LAST_MESSAGES = 50, 10
 LONGEST_TEXT, LONGEST_PART = 3000, 200_000  # characters at first, and for each click
 CODE_KEYS = ("code_action", "source")
 _STEP_FIELDS = {
