@@ -110,5 +110,7 @@ def test_a_longer_loop_has_steps_of_its_own_and_loads_in_parts(product, page):
     assert likeness == ["same"] * 205 + ["state"] * 2 + ["only_b"] * 2 + ["state"]
     page.goto(f"/compare/?a={run.id}&b={fork.id}")
     expect(page.locator("#pair-205.first")).to_be_in_viewport()
-    page.locator("#pairs").evaluate("list => list.scrollTo(0, 0)")
+    for first in range(0, 150, 50):
+        page.locator("#pairs").evaluate("(list, first) => list.scrollTo(0, 27 * first)", first)
+        expect(page.locator(f"#pair-{first + 1}")).to_be_in_viewport()
     expect(page.locator("#pairs a.pair")).to_have_count(210)

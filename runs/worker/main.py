@@ -47,7 +47,8 @@ async def work(targets: list[Target], database: str, runs_at_once: int, ready: C
     ]
     tasks = [asyncio.create_task(duty) for duty in duties]
     done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    _exit_within(GRACE_SECONDS)
+    # If the database has gone too, what is left to do would only wait for it.
+    giving_up = _exit_within(GRACE_SECONDS, 1)
     tasks += supervisor.close()
     for task in tasks:
         task.cancel()
@@ -58,6 +59,8 @@ async def work(targets: list[Target], database: str, runs_at_once: int, ready: C
     if not stopping.is_set():
         raise UnavailableError(f"The worker stopped: {done.pop().exception()!r}")
     await recovering.pause_all_of(key)
+    giving_up.cancel()
+    _exit_within(1, 0)  # All is done, and `asyncio.run` would wait for a task that has missed its cancellation.
 
 
 class _Post:
@@ -154,11 +157,11 @@ def _despite_outage() -> Iterator[None]:
             raise
 
 
-def _exit_within(seconds: float) -> None:
-    """If the database has gone too, what is left to do would only wait for it."""
-    timer = threading.Timer(seconds, os._exit, [1])
+def _exit_within(seconds: float, status: int) -> threading.Timer:
+    timer = threading.Timer(seconds, os._exit, [status])
     timer.daemon = True
     timer.start()
+    return timer
 
 
 async def _watch(host: Host, has_offered: asyncio.Event) -> None:

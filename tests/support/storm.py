@@ -42,7 +42,8 @@ class Faults:
     """Each returns whether it found a victim."""
 
     def __init__(self, site, chance, storm):
-        self._site, self._chance, self._storm, self.timers = site, chance, storm, []
+        self._site, self._chance, self._storm = site, chance, storm
+        self.timers, self.stopping = [], []
 
     def kill_agent(self):
         return self._storm.may_crash() and self._send(self._one(self._storm.agent_processes()), signal.SIGKILL)
@@ -69,7 +70,8 @@ class Faults:
 
     def restart_database(self):
         """Each of PostgreSQL's three kinds of shutdown."""
-        return self._send(self._site.postgres(), self._chance.choice([signal.SIGINT, signal.SIGQUIT, signal.SIGTERM]))
+        self.stopping += (servers := self._site.postgres())
+        return self._send(servers, self._chance.choice([signal.SIGINT, signal.SIGQUIT, signal.SIGTERM]))
 
     def suspend_database(self):
         return self._suspend(self._database())
@@ -126,6 +128,7 @@ class Storm:
             self._is_starting = False
             for timer in faults.timers:
                 timer.join()
+            until(lambda: all(map(is_gone, faults.stopping)), "PostgreSQL's last shutdown, which can be a slow one")
             until(lambda: self._errors or not self._open(), "every run to end")
         except AssertionError as error:
             raise AssertionError(f"{error}\n{self._open()}\n{self.site.printed[-4000:]}") from error
