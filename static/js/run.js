@@ -167,12 +167,10 @@ let wasOpen = false;
 byId("socket").addEventListener("htmx:ws:after:message:incoming", () => {
   const isReading = inspector.querySelector(".tab")?.contains(document.activeElement);
   if (view.isFollowing && isReading && view.at !== head()) go({ isFollowing: false });
-  if (view.isFollowing) {
-    view.at = head();
-    if (!isTyping(document.activeElement)) timeline.scrollToEnd();
-  }
+  if (view.isFollowing) view.at = head();
   showControls();
   showPlace();
+  if (view.isFollowing && !isTyping(document.activeElement)) timeline.scrollToEnd(); // last, since it lays the page out
   const isOpen = Boolean(byId(`open-${view.at}`));
   loadAtLeisure(isOpen || wasOpen);
   wasOpen = isOpen;
