@@ -5,16 +5,24 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, F, Func, IntegerField, QuerySet, Sum, Value
-from django.db.models.functions import TruncMinute
+from django.db.models import QuerySet
 
 from runs.costs import prices
 from runs.models import Call, Run
+from runs.queries import quick
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+# A price is linear within one tier and one minute, so such calls are priced together, at their mean.
+_GROUPS = f"""
+select run_id, provider, name, date_trunc('minute', created_at) as minute, count(*),
+       {", ".join(f"sum({name})" for name in _COUNTS)}
+from runs_call where {{column}} = any(%s) and kind = 'model' and source = 'live' and status <> 'running'
+group by run_id, provider, name, minute, width_bucket(input_tokens, %s::int[])
+"""
 
 
 @dataclass(frozen=True)
@@ -52,26 +60,22 @@ def of_run(run: Run) -> Spending:
 
 
 def of_runs(runs: Iterable[Run]) -> dict[UUID, Spending]:
-    return _by_run(Call.objects.filter(run__in=[run.id for run in runs]))
+    return _by_run("run_id", [run.id for run in runs])
 
 
 def of_calls(calls: QuerySet[Call]) -> Spending:
-    return sum(_by_run(calls).values(), Spending())
+    return sum(_by_run("id", list(calls.values_list("id", flat=True))).values(), Spending())
 
 
-def _by_run(calls: QuerySet[Call]) -> dict[UUID, Spending]:
-    """A price is linear within one tier and one minute, so such calls are priced together, at their mean."""
-    ended = calls.filter(kind="model", source="live").exclude(status="running").order_by()
-    tier = Func(F("input_tokens"), Value(prices.tier_starts()), function="width_bucket", output_field=IntegerField())
-    groups = ended.values("run", "provider", "name", tier=tier, minute=TruncMinute("created_at"))
+def _by_run(column: str, keys: list[Any]) -> dict[UUID, Spending]:
     found: dict[UUID, Spending] = defaultdict(Spending)
-    for group in groups.annotate(count=Count("id"), **{f"all_{name}": Sum(name) for name in _COUNTS}):
-        found[group["run"]] += _priced(group)
+    for run, *group in quick.rows(_GROUPS.format(column=column), [keys, prices.tier_starts()]):
+        found[run] += _priced(*group)
     return found
 
 
-def _priced(group: Any) -> Spending:
-    count, totals = group["count"], {name: group[f"all_{name}"] or 0 for name in _COUNTS}
-    means = {name: total / count for name, total in totals.items()}
-    each = prices.cost(group["provider"], group["name"], group["minute"], **means) if any(means.values()) else None
+def _priced(provider: str, name: str, minute: datetime, count: int, *sums: int | None) -> Spending:
+    totals = {kind: total or 0 for kind, total in zip(_COUNTS, sums, strict=True)}
+    means = {kind: total / count for kind, total in totals.items()}
+    each = prices.cost(provider, name, minute, **means) if any(means.values()) else None
     return Spending(count, 0 if each else count, totals["input_tokens"], totals["output_tokens"], (each or 0) * count)
