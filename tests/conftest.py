@@ -50,7 +50,7 @@ def coder(product):
 @pytest.fixture(scope="module")
 def chromium():
     with sync_playwright() as playwright:
-        yield browser.launch(playwright)
+        yield browser.launch(playwright, (browser.SHELL, *browser.NAMES))
 
 
 @pytest.fixture

@@ -7,12 +7,14 @@ import sys
 from playwright.sync_api import Error, sync_playwright
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The same engine without the browser's own windows, each of which costs a second to open.
+SHELL = "chromium-headless-shell"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
-def launch(playwright):
+def launch(playwright, names=NAMES):
     """The machine's own, or else the one that Playwright has downloaded."""
-    own = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
+    own = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
     try:
         return playwright.chromium.launch(executable_path=own, args=QUIET)
     except Error:

@@ -27,11 +27,12 @@ GOING = ([("queued",)], [("running",)])
 
 
 def until(condition, what="", patience=PATIENCE):
-    """Polls until the condition gives something true, and returns that."""
-    deadline = time.monotonic() + patience
+    """Polls until the condition gives something true, and returns that. It slows down, to leave the cores free."""
+    started = time.monotonic()
     while not (found := condition()):
-        assert time.monotonic() < deadline, f"Gave up waiting for {what or condition}"
-        time.sleep(0.02)
+        waited = time.monotonic() - started
+        assert waited < patience, f"Gave up waiting for {what or condition}"
+        time.sleep(min(0.02 + waited / 10, 0.15))
     return found
 
 
