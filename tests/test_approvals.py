@@ -87,6 +87,13 @@ def test_one_of_two_held_calls_runs_while_the_other_waits(case):
     assert "rejected" in said(run.decide("reject")) and len(ran(run)) == 1
 
 
+def test_a_run_is_not_waiting_while_a_slow_call_is_on_its_way(case):
+    run = case("asking.bulky_side_by_side", options={"approve": {"tools": ["ship"]}}).wait("waiting")
+    assert [it["value"]["to"] for it in run.questions()] == ["near", "far"]
+    assert ran(run.decide("approve", 1).wait("waiting")) == ["ship far"]
+    assert run.decide("approve").wait("finished").output == {"trail": ["near", "far"]}
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [

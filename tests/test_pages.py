@@ -120,10 +120,10 @@ def test_a_wrong_edit_shows_its_error_in_place_and_keeps_what_was_typed(page, ca
     page.reload()
     expect(page.get_by_label("New value for /ratio")).to_have_value("0.75")
     page.get_by_label("New value for /line/count").fill(str(2**70))
-    value_at(page, "/by_number").locator("[data-act=add]").first.click(force=True)
+    value_at(page, "/by_number").locator("[data-act=add]").first.click()
     value_at(page, "/by_number").get_by_label("New key").fill("2")
     page.get_by_label("New value for /by_number").fill('"two"')
-    value_at(page, "/tags/0").locator("[data-act=remove]").click(force=True)
+    value_at(page, "/tags/0").locator("[data-act=remove]").click()
     start_fork(page)
     seen = opened_run(page, product).wait("finished").output["seen"]
     assert (seen["ratio"], seen["by_number"], seen["tags"]) == ("0.75", "{1: 'one', 2: 'two'}", "set()") and str(
@@ -145,7 +145,7 @@ def test_the_panel_offers_to_route_again(page, case):
 def test_an_edit_to_a_whole_value_cannot_hide_an_edit_to_its_part(page, case):
     page.goto(f"{case('typed').wait('finished').path}/?at=2&tab=state")
     edit(page, "/box/side", "9")
-    value_at(page, "/box").get_by_role("button", name="JSON").first.click(force=True)
+    value_at(page, "/box").get_by_role("button", name="JSON").first.click()
     expect(page.locator("#toast")).to_contain_text("overlaps your edit to /box/side")
     expect(page.get_by_label("New value for /box/side")).to_be_visible()
 

@@ -3,10 +3,12 @@
 import asyncio
 import datetime
 import json
+import time
 import uuid
 
 from fakes import Chat, wait_for
 from graph_shapes import Merged, Trail, chain, stamp, step
+from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
@@ -97,6 +99,30 @@ def changed_meanwhile(settings):
 
     builder = StateGraph(Merged).add_node(meddle).add_edge(START, "meddle").add_edge(START, "pay")
     return builder.add_node("pay", lambda state: {"trail": [refund.invoke({"amount": 1, "orders": orders})]})
+
+
+class Bulky:
+    """Slow to read, as any argument is on a busy machine."""
+
+    def __repr__(self):
+        time.sleep(0.3)
+        return "Bulky()"
+
+
+def bulky_side_by_side(settings):
+    @tool
+    def ship(to: str, parcel: object) -> str:
+        """Sends a parcel."""
+        print(f"ran ship {to}")
+        return to
+
+    def both(state):
+        with ContextThreadPoolExecutor(2) as pool:
+            return {
+                "trail": list(pool.map(ship.invoke, [{"to": "near", "parcel": 1}, {"to": "far", "parcel": Bulky()}]))
+            }
+
+    return chain(("both", both))
 
 
 def shrinking(settings):

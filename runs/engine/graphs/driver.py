@@ -59,9 +59,10 @@ def _entry(session: Session, opened: Opened) -> Any:
 
 async def _let_calls_end(session: Session) -> None:
     """`gather` raises the first interrupt while the other tools still run. Left behind, they would run twice."""
-    await asyncio.sleep(SETTLE_SECONDS)
-    while session.activity.is_calling() or session.activity.holds:
-        await asyncio.sleep(0.01)
+    moves = None
+    while session.activity.is_calling() or moves != session.activity.moves:
+        moves = session.activity.moves
+        await asyncio.sleep(SETTLE_SECONDS)
 
 
 def _invoke(graph: Any, entry: Any, opened: Opened, is_async: bool) -> Any:

@@ -116,6 +116,7 @@ class Hold:
     task: Task
     calls: tuple[str, ...]
     is_over: Callable[[], bool]
+    thread: int = field(default_factory=threading.get_ident)
 
 
 @dataclass(eq=False)
@@ -148,6 +149,8 @@ class Activity:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._claimed: set[tuple[str, str]] = set()
         self.holds: list[Hold] = []
+        self._preparing: list[int] = []
+        self.moves = 0  # it grows whenever a call gets further, so that a lull between two calls is not taken for rest
 
     def start_over(self) -> None:
         self._counts.clear()
@@ -197,6 +200,19 @@ class Activity:
         finally:
             with self.lock:
                 self.live.remove(call)
+                self.moves += 1
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        """This thread has a call that is not live, or not yet: it reads the arguments, a decision or a recording."""
+        with self.lock:
+            self._preparing.append(threading.get_ident())
+        try:
+            yield
+        finally:
+            with self.lock:
+                self._preparing.remove(threading.get_ident())
+                self.moves += 1
 
     def task(self) -> Task | None:
         """The caller's task. A thread that the agent started has none, and gets the newest."""
@@ -204,7 +220,8 @@ class Activity:
             return TASK.get() or (self._tasks[-1] if self._tasks else None)
 
     def is_calling(self) -> bool:
-        return bool(self.live)
+        with self.lock:
+            return bool(self.live or self._preparing or self.holds)
 
     def is_idle(self) -> bool:
         """Whether all that is going on waits, in the end, for a blocked scope or for a person."""
@@ -218,4 +235,5 @@ class Activity:
                 all(scope.blocked or scope in busy for scope in scopes)
                 and waiting.issuperset(self._tasks)
                 and enclosing.issuperset(call.key for call in self.live)
+                and {hold.thread for hold in self.holds}.issuperset(self._preparing)
             )

@@ -16,7 +16,7 @@ from ..masking import SECRETS
 from ..replay import code
 from ..text import one_line, shortened, storable
 from . import answers, effects, failures, speech
-from .activity import CALLS, INSIDE, LiveCall, Task
+from .activity import CALLS, INSIDE, Activity, LiveCall, Task
 from .clearing import Attempt, Clearing
 from .database import Database
 from .gate import Gate
@@ -85,24 +85,30 @@ class Call:
 
 
 class Calls:
-    def __init__(self, recorder: Recorder, gate: Gate, output: Output, clearing: Clearing) -> None:
+    def __init__(self, recorder: Recorder, activity: Activity, gate: Gate, output: Output, clearing: Clearing) -> None:
         self._recorder, self._gate, self._output, self._clearing = recorder, gate, output, clearing
-        self._database = recorder.database
+        self._database, self._activity = recorder.database, activity
         self.write_again: Callable[[list[list[Any]]], None] = lambda writes: None  # to the Store
 
     def making(self, task: Task, request: Request) -> AbstractContextManager[Call]:
         """Blocks first, if the call waits for a person."""
-        SECRETS.learn_environment()
-        self._recorder.retreat.give_up_enclosing()
-        return self._making(self._clearing.cleared(self._clearing.attempt(task, request)))
+        return self._making(self._cleared(self._attempt(task, request)))
 
     async def making_later(self, task: Task, request: Request) -> AbstractContextManager[Call]:
-        SECRETS.learn_environment()
-        self._recorder.retreat.give_up_enclosing()
-        attempt = self._clearing.attempt(task, request)
+        attempt = self._attempt(task, request)
         if attempt.needs_a_person:
-            return self._making(await without_blocking(lambda: self._clearing.cleared(attempt)))
+            return self._making(await without_blocking(lambda: self._cleared(attempt)))
         return self._making(attempt)
+
+    def _attempt(self, task: Task, request: Request) -> Attempt:
+        self._recorder.retreat.give_up_enclosing()
+        with self._activity.preparing():
+            SECRETS.learn_environment()
+            return self._clearing.attempt(task, request)
+
+    def _cleared(self, attempt: Attempt) -> Attempt:
+        with self._activity.preparing():
+            return self._clearing.cleared(attempt)
 
     @contextmanager
     def _making(self, attempt: Attempt) -> Iterator[Call]:
@@ -111,7 +117,9 @@ class Calls:
             with self._gate.calling(live), self._live(attempt, live) as call:
                 yield call
         else:
-            yield (call := self._answered(attempt, live))
+            with self._activity.preparing():
+                call = self._answered(attempt, live)
+            yield call
         if attempt.request.kind == "model":
             attempt.task.said = lambda: speech.of_reply(call.result)
 

@@ -54,9 +54,9 @@ class Gate:
             self._activity.holds.append(hold)
             try:
                 while not hold.is_over():
-                    was_idle = self._activity.is_idle()
+                    was_idle, moves = self._activity.is_idle(), self._activity.moves
                     self._condition.wait(SETTLE_SECONDS)
-                    if was_idle and self._activity.is_idle():
+                    if was_idle and self._activity.is_idle() and moves == self._activity.moves:
                         self._wait()
             finally:
                 self._activity.holds.remove(hold)
