@@ -131,6 +131,31 @@ def test_a_wrong_edit_shows_its_error_in_place_and_keeps_what_was_typed(page, ca
     ) in seen["line"]
 
 
+def test_a_late_preview_moves_nothing_under_the_pointer_but_uncovers_what_is_typed(page, case):
+    page.goto(f"{case('typed').wait('finished').path}/?at=2&tab=state")
+    page.set_viewport_size({"width": 1440, "height": 820})
+    late = []
+    page.route(re.compile("preview"), lambda route: late.append(route))
+    value_at(page, "/by_number").locator("[data-act=add]").first.click()
+    value_at(page, "/by_number").get_by_label("New key").fill("2")
+    typed = page.get_by_label("New value for /by_number")
+    typed.fill('"two"')
+    typed.evaluate("box => box.scrollIntoView({block: 'end'})")
+    remove = value_at(page, "/tags/0").locator("[data-act=remove]")
+    remove.hover()
+    place = remove.bounding_box()
+    page.unroute_all()
+    expect(page.locator("#preview ins")).to_have_text('"two"')
+    page.evaluate("new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(drawn)))")
+    assert remove.bounding_box() == place
+
+    edit(page, "/ratio", "0.75")
+    typed = page.get_by_label("New value for /ratio")
+    typed.evaluate("box => box.scrollIntoView({block: 'end'})")
+    expect(page.locator("#preview ins")).to_have_count(2)
+    expect(typed).to_be_in_viewport(ratio=0.9)
+
+
 def test_the_panel_offers_to_route_again(page, case):
     page.goto(f"{case('routed', {'value': 1}).wait('finished').path}/?at=2&tab=state")
     edit(page, "/value", "99")

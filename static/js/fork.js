@@ -113,6 +113,17 @@ function showRefusal(path, detail) {
   for (const draft of all) Editor.of(draft)?.showError(draft === culprits.at(-1) ? detail : "");
 }
 
+// As the panel grows it must not cover the box that is being typed in, nor move another value under an aimed pointer.
+function keepTypingInView() {
+  let aimedAt = null;
+  inspector.addEventListener("pointermove", ({ target }) => (aimedAt = target.closest("[data-act], button")));
+  for (const name of ["pointerleave", "click", "input"]) inspector.addEventListener(name, () => (aimedAt = null));
+  new ResizeObserver(() => {
+    const editor = document.activeElement.closest(".editor");
+    if (editor && (!aimedAt || editor.parentElement.contains(aimedAt))) editor.scrollIntoView({ block: "nearest" });
+  }).observe(panel);
+}
+
 export function showAt(number) {
   if (number !== at) {
     at = number;
@@ -158,8 +169,7 @@ export function watch(callbacks) {
     panel.dispatchEvent(new Event("input"));
   });
   panel.addEventListener("htmx:finally:swap", () => (byId("fork-at").textContent = panel.querySelector("[data-from]")?.dataset.from ?? at));
-  // As the panel grows it must not cover the box that is being typed in.
-  new ResizeObserver(() => document.activeElement.closest(".editor")?.scrollIntoView({ block: "nearest" })).observe(panel);
+  keepTypingInView();
   panel.addEventListener("htmx:after:request", (event) => {
     byId("fork-busy").hidden = true;
     const { response, sourceElement } = event.detail.ctx;
