@@ -8,7 +8,8 @@ from tests.support import browser
 from tests.support.product import PATIENCE, ROOT, Product
 
 AGENTS = ROOT / "tests/agents"
-API_KEY = "sk-live-0123456789abcdefSECRET"
+API_KEY = "sk-live-0123456789abcdefSECRET"  # never type it into a run: a test looks for it in the whole database
+PASTED_KEY = "sk-test-9876543210fedcbaPASTED"
 
 sys.path.append(str(AGENTS))
 settings.register_profile(
@@ -22,7 +23,8 @@ expect.set_options(timeout=PATIENCE * 1000 / 3)
 def product(tmp_path_factory):
     """One server for most tests, with the test agents and the bundled examples."""
     data = tmp_path_factory.mktemp("shared") / "data"
-    with Product(AGENTS, ROOT / "examples", data=data, env={"SERVICE_API_KEY": API_KEY}) as running:
+    keys = {"SERVICE_API_KEY": API_KEY, "PASTED_API_KEY": PASTED_KEY}
+    with Product(AGENTS, ROOT / "examples", data=data, env=keys) as running:
         yield running
     assert "Traceback" not in running.printed, running.printed
 

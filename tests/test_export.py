@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from tests.conftest import API_KEY
+from tests.conftest import API_KEY, PASTED_KEY
 from tests.support.product import FORKPOINT, ROOT, environment, replace
 
 MARKUP = '</script><!--<script><img src="http://127.0.0.1:9/x" onerror="document.title=1">'
@@ -21,7 +21,7 @@ unpack = DOCUMENTED["unpack"]
 @pytest.fixture(scope="module")
 def family(product):
     """A run that was given markup and secrets, had a call edited and failed; and its fork."""
-    pasted = f"{MARKUP} {API_KEY} {SECRETS['api_key']}"
+    pasted = f"{MARKUP} {PASTED_KEY} {SECRETS['api_key']}"
     run = product.start(
         "sharing",
         {"text": pasted, "password": SECRETS["password"]},
@@ -30,9 +30,9 @@ def family(product):
         approve={"tools": ["echo"]},
     )
     run.wait("waiting").decide("edit", value={"text": pasted}, reason=pasted).wait("failed")
-    product.ask("PUT", f"{run.path}/name", {"name": f"{MARKUP} {API_KEY}"[-70:]})
+    product.ask("PUT", f"{run.path}/name", {"name": f"{MARKUP} {PASTED_KEY}"[-70:]})
     product.ask("PUT", f"{run.path}/checkpoints/1/note", {"text": pasted})
-    return run, run.fork(2, replace("/text", f"edited {API_KEY}")).wait("waiting")
+    return run, run.fork(2, replace("/text", f"edited {PASTED_KEY}")).wait("waiting")
 
 
 def test_the_json_has_the_states_that_the_api_shows_and_grows_in_step_with_the_run(product):
@@ -56,7 +56,7 @@ def test_no_secret_is_in_a_familys_export(product, family):
     assert [it["id"] for it in export["runs"]] == [run.id, fork.id] and export["run"] == fork.id
     assert export["runs"][1]["timeline"][:2] == export["runs"][0]["timeline"][:2]
     text = json.dumps(export)
-    assert [secret for secret in (API_KEY, *SECRETS.values()) if secret[:12] in text] == []
+    assert [secret for secret in (API_KEY, PASTED_KEY, *SECRETS.values()) if secret[:12] in text] == []
     assert "[secret input.password]" in export["runs"][0]["error"]
 
 
@@ -83,7 +83,7 @@ def test_the_file_opens_offline_and_shows_markup_as_text(chromium, page, family,
             expect(detail).to_contain_text(MARKUP)
         opened.click("#family button >> nth=1")
         opened.click('[data-checkpoint="2"]')
-        expect(detail).to_contain_text("edited [secret SERVICE_API_KEY]")
+        expect(detail).to_contain_text("edited [secret PASTED_API_KEY]")
         opened.keyboard.press("ArrowDown")
         expect(detail).to_contain_text("pending")
         assert opened.locator("img").count() == 0 and heard == [file.as_uri()]
@@ -95,8 +95,9 @@ def test_the_command_writes_a_fork_with_what_it_inherits(product, family, tmp_pa
     assert done.stdout == "fork.json\n", done.stderr
     export = json.loads((tmp_path / "fork.json").read_text())
     assert [row["run"] for row in export["checkpoints"]] == [family[0].id, family[0].id, family[1].id]
-    assert API_KEY not in json.dumps(export)  # though the command's environment does not have it
-    assert "[secret SERVICE_API_KEY]" in export["runs"][0]["input"]["text"]
+    text = json.dumps(export)
+    assert API_KEY not in text and PASTED_KEY not in text  # though the command's environment has neither
+    assert "[secret PASTED_API_KEY]" in export["runs"][0]["input"]["text"]
 
 
 def test_a_wrong_format_or_run_is_refused(product, family):
