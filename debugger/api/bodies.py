@@ -22,6 +22,7 @@ class Start(Body):
     break_when: StrictStr | None = None
     approve: Any = None
     sandbox: StrictBool = False
+    stream_tokens: StrictBool | None = None
     key: StrictStr | None = None
 
 

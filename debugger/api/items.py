@@ -44,12 +44,13 @@ def run(row: Run) -> Item:
         "approve": row.approve,
         "sandbox": row.is_sandboxed,
         "sandbox_from": row.sandbox_from,
+        "stream_tokens": row.stream_tokens,
         "executor": row.executor or None,
         "replay": {key: row.replay[key] for key in ("models", "tools", "by_tool", "allow_network")}
         if row.replay
         else None,
         "departure": row.departure,
-        "warnings": approvals.warnings(row),
+        "warnings": [*approvals.warnings(row), *row.warnings],
     }
 
 

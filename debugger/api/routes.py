@@ -1,3 +1,5 @@
+from dataclasses import fields
+
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import Query
@@ -25,9 +27,7 @@ def list_agents(request: HttpRequest, page: Query[bodies.Page]) -> Item:
 
 @api.post("/runs")
 def start_run(request: HttpRequest, body: bodies.Start) -> HttpResponse:
-    options = starting.Options(
-        body.context, body.config, body.paused, body.breakpoints, body.approve, body.break_when, body.sandbox
-    )
+    options = starting.Options(**{it.name: getattr(body, it.name) for it in fields(starting.Options)})
     run, is_new = starting.start_once(body.key, body.agent, body.input, options)
     return JsonResponse(items.run(run), status=201 if is_new else 200)
 

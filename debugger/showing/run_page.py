@@ -77,7 +77,7 @@ def step_context(run: Run) -> dict[str, Any]:
         "spent": spending.of_run(run) if tokens else None,
         "open_steps": steps,
         "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),
-        "warnings": approvals.warnings(run),
+        "unmatched": approvals.warnings(run),
     }
 
 

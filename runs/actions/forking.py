@@ -85,6 +85,7 @@ def make_draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> 
         required=server_policy.required(parent.required),
         sandbox_from=server_policy.sandbox_from(parent.sandbox_from, row.number),
         executor=parent.executor,
+        stream_tokens=parent.stream_tokens,
         label=agent.label if (agent := agents.known(parent.agent)) else parent.label,
         status=Status.DRAFT,
         replay=changes.replay,

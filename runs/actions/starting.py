@@ -28,6 +28,7 @@ class Options:
     approve: Any = None
     break_when: str | None = None
     sandbox: bool = False
+    stream_tokens: bool | None = None
 
 
 @transaction.atomic
@@ -64,6 +65,7 @@ def start(agent: str, input: Any, options: Options, key: str | None = None) -> R
         approve=policy.checked({} if options.approve is None else options.approve),
         required=server_policy.required(),
         sandbox_from=sandbox_from,
+        stream_tokens=options.stream_tokens,
         status=Status.QUEUED,
         pause=options.paused,
         breakpoints=inputs.checked_breakpoints([] if options.breakpoints is None else options.breakpoints),

@@ -3,7 +3,7 @@
 A column that is said to hold a cell holds JSON text in the form of `runs.engine.values.cells`.
 """
 
-from runs.models.approvals import Approval, Decision
+from runs.models.approvals import AllowedTool, Approval, Decision
 from runs.models.blobs import Blob, Pin, Sweep
 from runs.models.experiments import Experiment, Trial
 from runs.models.runs import ENDED, Agent, Check, Run, Status
@@ -12,6 +12,7 @@ from runs.models.timeline import Call, Checkpoint, Log, Note, StoreWrite
 __all__ = [
     "ENDED",
     "Agent",
+    "AllowedTool",
     "Approval",
     "Blob",
     "Call",

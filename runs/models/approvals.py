@@ -31,6 +31,7 @@ class Approval(models.Model):
     value = models.TextField(help_text="A cell.")
     schema = JSONText(help_text="Of the value if it can be edited, else of the answer.")
     allows = ArrayField(models.TextField(), db_default=["respond"], help_text="The decisions that it takes.")
+    nearest = models.BigIntegerField(null=True, help_text="The recorded call whose result the decision `reuse` takes.")
     description = models.TextField(db_default="")
     reasoning = models.TextField(db_default="", help_text="What a model had said last.")
     blocks = models.BooleanField(db_default=False, help_text="A thread waits for it, and goes on when it is decided.")
@@ -72,3 +73,15 @@ class Decision(models.Model):
     value = JSONText()
     reason = models.TextField()
     decided_at = models.DateTimeField()
+
+
+class AllowedTool(models.Model):
+    """A tool that an agent's guarded forks run without asking."""
+
+    agent = models.TextField()
+    tool = models.TextField()
+    allowed_by = models.TextField()
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "tool"], name="runs_allowedtool_name")]

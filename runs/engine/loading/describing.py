@@ -15,6 +15,7 @@ from .. import sandboxing
 from ..approvals import tools
 from ..edits import hints
 from ..values import shapes
+from . import versions
 from .opening import Opened
 from .scripts import suggested
 
@@ -33,6 +34,7 @@ def describe(opened: Opened, module: Any) -> dict[str, Any]:
         "description": {
             **_description(opened, getattr(module, "__forkpoint_input__", None)),
             "holdable": holdable(opened),
+            "warnings": versions.untested(),
             "no_sandbox": sandboxing.problem(),
         },
     }

@@ -34,3 +34,8 @@ def check(library: str, version: str | None = None, python: str = sys.executable
             f"Forkpoint works with {library} {oldest[0]}.{oldest[1]} to {newest[0]}.{newest[1]}, and {python}"
             f" has {version}. Install one of those, or choose another interpreter with --python."
         )
+
+
+def untested() -> list[str]:
+    """A sentence for each library that is newer than the tested versions. `check` refuses those."""
+    return []

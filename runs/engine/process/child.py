@@ -21,7 +21,7 @@ from ..errors import ForkpointError
 from ..forking.edited import Order
 from ..forking.fork import Fork
 from ..graphs import driver as graph_driver
-from ..loading import describing, finding, opening, sources
+from ..loading import describing, finding, opening, sources, versions
 from ..loading.opening import Found, Opened
 from ..loading.target import Target
 from ..masking import SECRETS
@@ -185,6 +185,8 @@ def _drive(session: Session, opened: Opened, is_drawn: bool) -> tuple[Any, str]:
     if session.run.policy.tools or session.run.policy.nodes:
         with session.recorder.commit(durable=False):
             session.recorder.set(holdable=json.dumps(describing.holdable(opened)))
+    for sentence in versions.untested():
+        session.warn(sentence)
     agent_driver: Any = sys.modules.get(_AGENT_DRIVER)
     if agent_driver:
         agent_driver.prepare(session)

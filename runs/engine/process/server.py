@@ -57,13 +57,14 @@ def _preload() -> Callable[[Wire], NoReturn]:
     gc.disable()  # nearly all that an import makes is there to stay
     versions.check("langgraph")
     adapters.install()
-    from ..graphs import chat, watching
+    from ..graphs import caches, chat, watching
     from ..graphs.internals import hooks
     from ..recording import chance
     from . import child
 
     hooks.install(watching.Watcher())
     chat.install()
+    caches.install()
     chance.install()
     if versions.is_installed("smolagents"):
         with contextlib.suppress(LoadError):  # it matters only to an agent that uses smolagents

@@ -54,6 +54,7 @@ class RunRow:
     policy: Policy
     replay: Choices
     is_sandboxed: bool
+    stream_tokens: bool | None
 
     @classmethod
     def read(cls, database: Database, run: str) -> RunRow:
@@ -79,6 +80,7 @@ class RunRow:
             policy,
             Choices.of(json.loads(row["replay"])),
             row["sandbox_from"] is not None,
+            row["stream_tokens"],
         )
 
 

@@ -102,6 +102,12 @@ class Session:
             self._reported.append(error)
             self.output.log("traceback", failures.traceback_of(error))
 
+    def warn(self, text: str) -> None:
+        """Puts a sentence on the run's page and in its `warnings`, once."""
+        with self.recorder.commit():
+            query = "update runs_run set warnings = warnings || %s::text where id = %s and %s <> all(warnings)"
+            self.database.rows(query, storable(text), self.run.id, storable(text))
+
     def count_open_step(self) -> None:
         """Adds the time of a step that stopped short of its checkpoint."""
         if root := self.activity.root:

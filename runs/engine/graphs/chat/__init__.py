@@ -8,7 +8,6 @@ from __future__ import annotations
 import functools
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.tools import BaseTool
 
 from . import models, tools
 
@@ -19,8 +18,7 @@ def install() -> None:
         (BaseChatModel, "_agenerate_with_cache", models.recorded_agenerate),
         (BaseChatModel, "stream", models.recorded_stream),
         (BaseChatModel, "astream", models.recorded_astream),
-        (BaseTool, "run", tools.recorded_run),
-        (BaseTool, "arun", tools.recorded_arun),
     ):
         original = getattr(owner, name)
         setattr(owner, name, functools.wraps(original)(wrapper(original)))
+    tools.install()

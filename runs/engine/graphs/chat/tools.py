@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,12 @@ from ...recording.calls import Call
 from ...recording.requests import Request
 from ...recording.session import Session
 from ...replay import code
+
+
+def install() -> None:
+    for name, wrapper in (("run", recorded_run), ("arun", recorded_arun)):
+        original = getattr(BaseTool, name)
+        setattr(BaseTool, name, functools.wraps(original)(wrapper(original)))
 
 
 def recorded_run(original: Any) -> Any:

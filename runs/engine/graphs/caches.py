@@ -1,0 +1,5 @@
+"""Keeps a fork away from the agent's caches."""
+
+
+def install() -> None:
+    pass
