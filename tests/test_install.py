@@ -1,6 +1,5 @@
-"""The wheel, and agents in an interpreter of their own, on the oldest and newest supported libraries."""
+"""The wheel, and agents in an interpreter of their own, on the oldest and newest supported smolagents."""
 
-import json
 import re
 import subprocess
 import sys
@@ -9,8 +8,7 @@ import zipfile
 import pytest
 from uv import find_uv_bin
 
-from tests.conftest import AGENTS
-from tests.support.product import ROOT, Product, add, replace
+from tests.support.product import ROOT, Product, replace
 
 SMOL = """
 from smolagents import ChatMessage, CodeAgent, Model
@@ -62,20 +60,6 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
         assert pages.get(script).status_code == 200
 
 
-@pytest.mark.parametrize("version", ["1.2.2", "1.3.*"])
-def test_graphs_run_on_the_projects_own_langgraph(tmp_path, version):
-    installed = environment_with(tmp_path / ".venv", f"langgraph=={version}")
-    with Product(f"{AGENTS}/graph_shapes.py:make", data=tmp_path / "data") as product:
-        for shape in ("called_twice", "gathered", "delta_channel", "functional", "remaining_steps", "with_a_store"):
-            parent = product.finished("make", {"trail": ["start"]}, config={"shape": shape})
-            for number in (1, len(parent.checkpoints()) // 2):
-                assert parent.fork(number).wait("finished").output == parent.output, (shape, number)
-            assert "x" in parent.fork(2, add("/trail/-", "x")).wait("finished").output["trail"]
-        target = json.loads(product.sql("select target from runs_agent")[0][0])
-        assert target["python"] == str(tmp_path / ".venv/bin/python")
-    assert sorted(path.name for path in tmp_path.glob(".venv/lib/*/site-packages/*.dist-info")) == installed
-
-
 @pytest.mark.parametrize("version", ["1.24.0", "1.26.*"])
 def test_agents_run_on_the_projects_own_smolagents(tmp_path, version):
     installed = environment_with(tmp_path / "env", f"smolagents=={version}")
@@ -88,9 +72,3 @@ def test_agents_run_on_the_projects_own_smolagents(tmp_path, version):
         assert boxed.fork(4, replace("/variables/rate", 10)).wait("finished").output == "30"
     assert sorted(path.name for path in tmp_path.glob("env/lib/*/site-packages/*.dist-info")) == installed
     assert not any(name.startswith("langgraph") for name in installed)
-
-
-def test_another_version_gets_a_message_that_names_the_range(tmp_path):
-    environment_with(tmp_path / ".venv", "--no-deps", "langgraph==1.1.*")
-    with Product(f"{AGENTS}/counter.py:graph", data=tmp_path / "data") as product:
-        assert "works with langgraph 1.2 to 1.3" in product.agent("graph")["error"]

@@ -20,7 +20,7 @@ from runs.engine import sandboxing
 from runs.engine.errors import LoadError
 from runs.engine.loading import versions
 
-NEEDS = ("langgraph>=1.2,<1.4", "langgraph-checkpoint-postgres>=3,<4", "psycopg>=3.2", "cloudpickle>=3")
+NEEDS = (versions.SAVER, "psycopg>=3.2", "cloudpickle>=3")
 OLDEST_PYTHON = (3, 10)
 OWN = sys.executable
 _PROBE = """
@@ -49,9 +49,12 @@ def extra_packages(python: str) -> list[str]:
     if tuple(version) < OLDEST_PYTHON:
         raise LoadError(f"{python} is Python {version[0]}.{version[1]}, and agents need 3.10 or later.")
     installed = {_normal(name): number for name, number in reversed(packages)}
-    if "langgraph" in installed:
-        versions.check("langgraph", installed["langgraph"], python)
     wanted = [*NEEDS, *_sandbox(tuple(version), installed)]
+    if "langgraph" in installed:
+        versions.check_number("langgraph", installed["langgraph"], python)
+        wanted.append("langgraph")
+    else:
+        wanted.append(versions.requirement("langgraph"))
     key = hashlib.sha256(json.dumps([version, sorted(installed.items()), wanted]).encode()).hexdigest()[:16]
     folder = platformdirs.user_cache_path("forkpoint") / "packages" / key
     if not folder.is_dir():

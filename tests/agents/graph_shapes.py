@@ -11,7 +11,6 @@ from typing import Annotated, TypedDict
 from fakes import Chat
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import tool
-from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_store
 from langgraph.func import entrypoint, task
@@ -131,6 +130,8 @@ def deferred():
 
 @shape
 def delta_channel():
+    from langgraph.channels import DeltaChannel
+
     def extend(trail, writes):
         return [*trail, *(item for write in writes for item in write)]
 

@@ -67,7 +67,7 @@ async def _let_calls_end(session: Session) -> None:
 
 def _invoke(graph: Any, entry: Any, opened: Opened, is_async: bool) -> Any:
     # `invoke`, unlike `stream(subgraphs=True)`, leaves sync nodes on the thread that imported them.
-    options = {"context": opened.graph_context(), **opened.options}
+    options = {"context": internals.coerce_context(graph.context_schema, opened.graph_context()), **opened.options}
     if is_async:
         return opened.runner.run(graph.ainvoke(entry, opened.config, **options))
     return graph.invoke(entry, opened.config, **options)

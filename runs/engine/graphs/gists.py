@@ -9,6 +9,7 @@ from langchain_core.messages import BaseMessage
 from ..recording.requests import signature
 from ..text import one_line, plural
 from ..values import shapes
+from .internals.compatibility import text_of
 
 LONGEST = 160
 
@@ -45,4 +46,4 @@ def _message_text(value: Any) -> str | None:
     if not isinstance(last, BaseMessage):
         return None
     calls = [signature(call["name"], call["args"]) for call in getattr(last, "tool_calls", [])]
-    return one_line(" ".join([str(last.text), *calls]), LONGEST)
+    return one_line(" ".join([text_of(last), *calls]), LONGEST)

@@ -78,6 +78,7 @@ class Watcher:
             loop.start_afresh()  # a subgraph with its own memory: that checkpoint is from an earlier call
         elif mark and (loop.is_resuming if call.task else loop.input is None) and not session.was_interrupted:
             loop.count_limit_from(mark.budget_from)
+            loop.keep_finished_tasks()
             scope.budget_from = mark.budget_from
         if mark and mark.number is not None and (call.task is None or loop.is_resuming):
             scope.shown = mark.state

@@ -15,6 +15,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
 from langgraph.checkpoint.postgres import PostgresSaver
 
+from ..graphs.internals import compatibility
 from .database import Database
 
 T = TypeVar("T")
@@ -22,6 +23,10 @@ T = TypeVar("T")
 _WRITES = (
     "insert into checkpoint_writes (thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type,"
     " blob) values {} on conflict do nothing"
+)
+_CELLS = (
+    "select checkpoint -> 'channel_values' as cells from checkpoints"
+    " where thread_id = %s and checkpoint_ns = %s and checkpoint_id = %s"
 )
 _WRITE = f"({', '.join(['%s'] * 9)})"
 
@@ -86,7 +91,7 @@ class CellSaver(PostgresSaver):
 
     def put_writes_later(self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task: str, path: str) -> None:
         """With the next commit."""
-        place = [config["configurable"][key] for key in ("thread_id", "checkpoint_ns", "checkpoint_id")]
+        place = _place(config)
         rows = [[*place, task, path, at, name, *self.serde.dumps_typed(it)] for at, (name, it) in enumerate(writes)]
         self.database.later(_WRITES.format(", ".join([_WRITE] * len(rows))), *itertools.chain(*rows))
 
@@ -98,7 +103,10 @@ class CellSaver(PostgresSaver):
         return map(self._decoded, [*super().list(config, **options)])
 
     def _decoded(self, found: CheckpointTuple) -> CheckpointTuple:
-        values = {name: self.database.decode(cell) for name, cell in found.checkpoint["channel_values"].items()}
+        cells = found.checkpoint["channel_values"]
+        if not compatibility.saver_reads_inline_values():
+            cells = self.database.rows(_CELLS, *_place(found.config))[0]["cells"]
+        values = {name: self.database.decode(cell) for name, cell in cells.items()}
         return found._replace(checkpoint={**found.checkpoint, "channel_values": values})
 
     def get_next_version(self, current: str | None, channel: None = None) -> str:
@@ -141,6 +149,10 @@ class CellSaver(PostgresSaver):
     def get_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Any:
         """A channel with a value has it whole in every checkpoint, so there is never a history."""
         return {channel: {"writes": []} for channel in channels}
+
+
+def _place(config: RunnableConfig) -> tuple[str, ...]:
+    return tuple(config["configurable"][key] for key in ("thread_id", "checkpoint_ns", "checkpoint_id"))
 
 
 async def in_thread(work: Callable[[], T]) -> T:

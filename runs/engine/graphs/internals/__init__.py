@@ -6,7 +6,8 @@ from typing import Any
 
 from langgraph._internal import _constants as names
 from langgraph.checkpoint.base import WRITES_IDX_MAP
-from langgraph.pregel.main import _coerce_context as coerce_context
+
+from .compatibility import coerce_context
 
 __all__ = ["coerce_context"]
 

@@ -9,14 +9,14 @@ from typing import Any
 from langgraph._internal import _constants as names
 from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
 from langgraph._internal._typing import MISSING
-from langgraph.channels import DeltaChannel, UntrackedValue
+from langgraph.channels import UntrackedValue
 from langgraph.pregel import _algo, _checkpoint
 
-from . import PLUMBING
+from . import PLUMBING, compatibility
 
 
 def whole(channel: Any) -> Any:
-    if isinstance(channel, DeltaChannel) or type(channel).__name__ == "TranscriptChannel":
+    if compatibility.is_stored_as_deltas(channel):
         return channel.get() if channel.is_available() else MISSING
     return channel.checkpoint()
 
@@ -70,10 +70,7 @@ def restore(
     """
     graph._migrate_checkpoint(checkpoint)
     config: Any = {names.CONF: {names.CONFIG_KEY_CHECKPOINT_NS: place[0]}}
-    saver: Any = types.SimpleNamespace(
-        get_delta_channel_history=lambda config, channels: {it: history(it) for it in channels}
-    )
-    channels, managed = _checkpoint.channels_from_checkpoint(graph.channels, checkpoint, saver=saver, config=config)
+    channels, managed = compatibility.channels_with_history(graph.channels, checkpoint, config, history)
     if updates:
         given = _algo.PregelTaskWrites((), names.INPUT, updates, [])
         _algo.apply_writes(checkpoint, channels, [given], version, graph.trigger_to_nodes)

@@ -8,7 +8,7 @@ from langgraph._internal import _constants as names
 from langgraph.channels import UntrackedValue
 from langgraph.constants import START
 
-from . import RETURN, is_resuming
+from . import RETURN, compatibility, is_resuming
 from .checkpoints import next_nodes, values_of
 from .tasks import is_call
 
@@ -50,6 +50,9 @@ class Loop:
     def start_afresh(self) -> None:
         conf = self._loop.config[names.CONF]
         self._loop.config = {**self._loop.config, names.CONF: {**conf, names.CONFIG_KEY_RESUMING: False}}
+
+    def keep_finished_tasks(self) -> None:
+        compatibility.keep_finished_tasks(self._loop)
 
     def count_limit_from(self, step: int) -> None:
         self._loop.stop = step + self._loop.config["recursion_limit"] + 1

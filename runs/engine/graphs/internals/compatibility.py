@@ -1,0 +1,91 @@
+"""Hides the differences between the supported releases of LangGraph, its savers and langchain-core.
+
+`loading/versions.py` has the supported range.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import langgraph.channels
+from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.tools import base as tools
+from langgraph.pregel import _checkpoint, main
+from pydantic import BaseModel
+
+from ...loading import versions
+
+# LangGraph
+
+_DELTA_CHANNEL = getattr(langgraph.channels, "DeltaChannel", None)  # since 1.2
+
+
+def is_stored_as_deltas(channel: Any) -> bool:
+    return bool(_DELTA_CHANNEL and isinstance(channel, _DELTA_CHANNEL)) or type(channel).__name__ == "TranscriptChannel"
+
+
+def channels_with_history(specs: Any, checkpoint: Any, config: Any, history: Callable[[str], Any]) -> tuple[Any, Any]:
+    """A checkpoint's channels and managed values. `history` gives the writes of a channel that is stored as deltas."""
+    if _DELTA_CHANNEL is None:
+        return _checkpoint.channels_from_checkpoint(specs, checkpoint)
+
+    class Saver:
+        def get_delta_channel_history(self, config: Any, channels: list[str]) -> dict[str, Any]:
+            return {name: history(name) for name in channels}
+
+    saver: Any = Saver()
+    return _checkpoint.channels_from_checkpoint(specs, checkpoint, saver=saver, config=config)
+
+
+def keep_finished_tasks(loop: Any) -> None:
+    """Has a loop use the stored writes of its first step. Older releases run a subgraph's finished tasks again."""
+    loop.skip_done_tasks, loop.is_replaying = True, False  # the first name is from before 1.1
+
+
+def coerce_context(schema: Any, context: Any) -> Any:
+    """Makes a graph's context from a dict, which early releases of 0.6 leave to the caller."""
+    if hasattr(main, "_coerce_context"):
+        return main._coerce_context(schema, context)
+    is_class = isinstance(schema, type) and (issubclass(schema, BaseModel) or dataclasses.is_dataclass(schema))
+    return schema(**context) if is_class and isinstance(context, dict) else context
+
+
+# langgraph-checkpoint-postgres
+
+
+def saver_reads_inline_values() -> bool:
+    """Whether the stock saver returns the values that are in a checkpoint's own row."""
+    return versions.installed("langgraph-checkpoint-postgres") >= (2, 0, 23)
+
+
+# langchain-core
+
+LAST_CHUNK = {"chunk_position": "last"} if "chunk_position" in AIMessageChunk.model_fields else {}
+
+
+def text_of(message: BaseMessage) -> str:
+    """A message's text, which is a method before 1.0."""
+    text: Any = message.text
+    return str(text if isinstance(text, str) else text())
+
+
+def thoughts_of(message: BaseMessage) -> list[str]:
+    """A message's reasoning, which has no standard form before 1.0."""
+    blocks = getattr(message, "content_blocks", ())
+    return [str(block.get("reasoning", "")) for block in blocks if block["type"] == "reasoning"]
+
+
+def without_injected(tool: Any, tool_input: dict[str, Any]) -> dict[str, Any]:
+    """A tool's arguments without those that LangGraph injects, such as the state."""
+    if hasattr(tool, "_filter_injected_args"):
+        arguments = tool._filter_injected_args(tool_input)
+    else:
+        hints = (
+            {} if isinstance(tool.args_schema, dict) else tools.get_all_basemodel_annotations(tool.get_input_schema())
+        )
+        injected = {*tools.FILTERED_ARGS, *(name for name, hint in hints.items() if tools._is_injected_arg_type(hint))}
+        arguments = {name: value for name, value in tool_input.items() if name not in injected}
+    runtime = getattr(tools, "_DirectlyInjectedToolArg", ())  # early releases of 1.0 look only at the tool's schema
+    return {name: value for name, value in arguments.items() if not isinstance(value, runtime)}

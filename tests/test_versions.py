@@ -1,0 +1,131 @@
+"""Agents on the releases of LangGraph that their projects have locked, and on releases that nobody has tested."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from packaging.requirements import Requirement
+
+from runs.engine.errors import LoadError
+from runs.engine.loading import versions
+from tests import test_fork_contract as contract
+from tests.conftest import AGENTS
+from tests.support.product import ROOT, Product, add, environment
+from tests.test_install import environment_with
+
+# The first releases come with the libraries of their day. The last ones get the newest that they allow.
+RELEASES = {
+    "0.6.0": ("langgraph==0.6.0", "langchain-core==0.3.72", "langgraph-checkpoint-postgres==2.0.21", "psycopg"),
+    "0.6": ("langgraph==0.6.*", "langchain-core<1"),
+    "1.0.0": (
+        *(f"{name}==1.0.0" for name in ("langgraph", "langgraph-prebuilt", "langchain", "langchain-core")),
+        "langgraph-checkpoint==2.1.2",
+    ),
+    "1.0": ("langgraph==1.0.*", "langchain", "langgraph-prebuilt==1.0.8"),  # the newest fails to import on 1.0
+    "1.1": ("langgraph==1.1.*", "langchain"),
+    "1.2": ("langgraph==1.2.*", "langchain"),
+    "1.3": ("langgraph==1.3.*", "langchain"),
+}
+EVERY_SHAPE = os.environ.get("EVERY_SHAPE") == "1"
+SINCE = {"agent_with_middleware": "1.0", "delta_channel": "1.2"}
+REPRESENTATIVE = ("called_twice", "gathered", "functional", "questions", "subgraph_in_a_tool")
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def release(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def project(release, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    installed = environment_with(folder / ".venv", *RELEASES[release], *["smolagents"] * EVERY_SHAPE)
+    graphs = {"graph": f"{AGENTS}/graph_shapes.py:make", "smol": f"{AGENTS}/agent_shapes.py:make"}
+    (folder / "langgraph.json").write_text(json.dumps({"graphs": dict(list(graphs.items())[: 1 + EVERY_SHAPE])}))
+    with Product(folder, data=folder / "data") as product:
+        yield product
+        targets = [json.loads(target) for (target,) in product.sql("select target from runs_agent")]
+        assert {target["python"] for target in targets} == {str(folder / ".venv/bin/python")}
+    assert sorted(path.name for path in folder.glob(".venv/lib/*/site-packages/*.dist-info")) == installed
+
+
+def test_graphs_run_and_fork_on_the_projects_own_langgraph(project):
+    for shape in REPRESENTATIVE:
+        parent = contract.recorded(project, "graph", shape)
+        inside = next(row["number"] for row in parent.checkpoints() if row["scope"])
+        fork = contract.to_the_end(parent.fork(inside, add("/trail/-", "EDITED")))
+        assert "EDITED" in json.dumps(fork.output), shape
+        assert parent["warnings"] == []
+    same = parent.fork(1).wait("finished")
+    assert contract.without_ids(same.output) == contract.without_ids(parent.output)
+    assert not any("stamp" in call for call in contract.live_tools(same))
+    assert "bound method" not in json.dumps([parent.checkpoints(), parent.calls()])
+
+
+if EVERY_SHAPE:
+
+    @pytest.mark.parametrize(("agent", "shape"), contract.SHAPES, ids=[name for _, name in contract.SHAPES])
+    def test_the_fork_contract_holds(project, release, agent, shape):
+        if release < SINCE.get(shape, ""):
+            pytest.skip(f"It needs LangGraph {SINCE[shape]}.")
+        contract.test_every_checkpoint_forks_exactly(project, agent, shape)
+
+
+def test_the_tests_the_docs_and_the_requirements_have_the_same_range():
+    oldest, newest = (".".join(map(str, number)) for number in versions.TESTED["langgraph"])
+    assert (min(RELEASES), max(RELEASES)) == (oldest, newest)
+    assert f"{oldest} to {newest}" in (ROOT / "docs/versions.md").read_text()
+    required = {it.name: it for it in map(Requirement, (ROOT / "requirements.txt").read_text().split())}
+    assert required["langgraph-checkpoint-postgres"] == Requirement(versions.SAVER)
+    for library, (first, last) in versions.TESTED.items():
+        assert required[library] == Requirement(f"{library}>={first[0]}.{first[1]},<{last[0] + 1}")
+
+
+@pytest.mark.parametrize("version", ["0.3.34", "2.0.0"])
+def test_a_version_outside_the_range_gets_a_message_that_names_the_range(version):
+    with pytest.raises(LoadError, match=rf"works with langgraph 0\.6 to 1\.3, and my/python has {version}"):
+        versions.check_number("langgraph", version, "my/python")
+
+
+def renumbered(folder, library, version):
+    """Makes the installed library pass for another release, wherever the folder is on the path."""
+    (folder / f"{library}-{version}.dist-info").mkdir(parents=True)
+    (folder / f"{library}-{version}.dist-info/METADATA").write_text(f"Name: {library}\nVersion: {version}\n")
+    return folder
+
+
+def test_a_newer_minor_version_runs_and_is_marked_untested(tmp_path):
+    later = renumbered(renumbered(tmp_path / "later", "langgraph", "1.99.0"), "smolagents", "1.99.1")
+    with Product(f"{AGENTS}/graph_shapes.py:make", data=tmp_path / "data", env={"PYTHONPATH": later}) as product:
+        run = product.finished("make", {"trail": []}, config={"shape": "agent_in_a_node"})
+        assert [it.partition(":")[0] for it in run["warnings"]] == [
+            "langgraph 1.99.0 is untested",
+            "smolagents 1.99.1 is untested",
+        ]
+        assert run.fork(3).wait("finished").output == run.output
+        assert "langgraph 1.99.0 is untested" in product.sql("select description from runs_agent")[0][0]
+
+
+@pytest.mark.parametrize(
+    ("library", "change", "blamed"),
+    [
+        ("langgraph", "del _loop.PregelLoop._first", "no attribute '_first'"),
+        (
+            "langgraph",
+            "_loop.SyncPregelLoop._put_checkpoint = _loop.PregelLoop._put_checkpoint",
+            "The hook on PregelLoop._put_checkpoint does not fit",
+        ),
+        ("smolagents", "del smolagents.MultiStepAgent._finalize_step", "The use of _finalize_step does not fit"),
+    ],
+)
+def test_a_failed_self_check_names_the_hook(tmp_path, library, change, blamed):
+    imports = "import smolagents" if library == "smolagents" else "from langgraph.pregel import _loop"
+    program = f"{imports}\n{change}\nfrom runs.engine.loading import versions\nversions.check({library!r})"
+    later = renumbered(tmp_path, library, "1.99.0")
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=ROOT, env=environment(PYTHONPATH=later), capture_output=True, text=True
+    )
+    assert f"{library} 1.99.0, which is newer than Forkpoint was tested with" in done.stderr
+    assert blamed in done.stderr
