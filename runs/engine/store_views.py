@@ -10,13 +10,20 @@ from typing import Any
 
 View = list[list[Any]]
 
+# In the order that the items were made, since a search returns them in it.
 LATEST = """
-select distinct on (place) write.id, place, value, index, created_at
-from runs_storewrite as write
-join unnest(%s::text[], %s::bigint[]) as seen(owner, last)
-  on write.owner = seen.owner and write.id <= seen.last or seen.owner is null and write.id = seen.last
-where write.id > %s
-order by place, write.id desc
+with writes as (
+  select write.id, place, value, index, created_at,
+    coalesce(max(write.id) filter (where value is null) over (partition by place), 0) as deleted
+  from runs_storewrite as write
+  join unnest(%s::text[], %s::bigint[]) as seen(owner, last)
+    on write.owner = seen.owner and write.id <= seen.last or seen.owner is null and write.id = seen.last
+  where write.id > %s
+), latest as (
+  select distinct on (place) *, min(id) filter (where id > deleted) over (partition by place) as made
+  from writes order by place, id desc
+)
+select id, place, value, index, created_at from latest order by made
 """
 EVERYTHING = (1 << 63) - 1
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,14 @@ from runs.projects.files import read_text
 
 NAME = "langgraph.json"
 _OTHER_LANGUAGES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx", ".jsx")
+# The keys that have an effect here. True stands for all that is below a key, and "*" for any name.
+_USED = {
+    "$schema": True,
+    "dependencies": True,
+    "env": True,
+    "graphs": {"*": {"path": True, "description": True}},
+    "store": {"index": {"embed": True, "dims": True, "fields": True}},
+}
 _STRING = re.compile(r'"((?:[^"\\\n]|\\.)*)"')
 _WINDOWS_PATH = re.compile(r"\.{1,2}\\[^\\]|.*\\[^\\]*\.py:|.*\\\.env")
 
@@ -33,6 +42,8 @@ class Manifest:
     skipped: list[str]
     dependencies: list[Path]
     env: Path | dict[str, str] | None
+    store_index: dict[str, Any] | None
+    ignored: list[str]
 
 
 def read(path: Path) -> Manifest:
@@ -49,7 +60,8 @@ def read(path: Path) -> Manifest:
     listed = data.get("dependencies") if isinstance(data.get("dependencies"), list) else []
     folders = [_beside(path, item) for item in listed if isinstance(item, str) and item.strip().startswith(".")]
     skipped = [entry.name for entry in entries if entry not in python]
-    return Manifest(path.parent, python, skipped, folders, _env(path, data.get("env")))
+    env, index = _env(path, data.get("env")), _store_index(path, data.get("store"))
+    return Manifest(path.parent, python, skipped, folders, env, index, list(_ignored(data, _USED)))
 
 
 def slashed(path: str) -> str:
@@ -123,6 +135,34 @@ def _entry(path: Path, name: str, value: Any) -> Entry:
         raise LoadError(f'{path}: the graph {name!r} needs a path, as in "./agent.py:graph".')
     about = value.get("description") if isinstance(value, dict) else None
     return Entry(name, slashed(_usable(path, place)), printable(about) if isinstance(about, str) else "")
+
+
+def _ignored(data: Any, used: dict[str, Any], above: str = "") -> Iterator[str]:
+    for key, value in data.items() if isinstance(data, dict) else ():
+        below = used.get(key, used.get("*"))
+        if below is None:
+            yield printable(above + key)
+        elif below is not True:
+            yield from _ignored(value, below, f"{above}{key}.")
+
+
+def _store_index(path: Path, store: Any) -> dict[str, Any] | None:
+    example = '"store": {"index": {"embed": "openai:text-embedding-3-small", "dims": 1536}}'
+    index = store.get("index") if isinstance(store, dict) else store
+    if not index:
+        return None
+    embed = index.get("embed") if isinstance(store, dict) and isinstance(index, dict) else None
+    if not isinstance(embed, str) or not embed.strip():
+        raise LoadError(f'{path}: store.index.embed names a model or a "./file.py:function", as in {example}.')
+    fields = index.get("fields")
+    if fields is not None and not (isinstance(fields, list) and all(isinstance(it, str) for it in fields)):
+        raise LoadError(f'{path}: store.index.fields is a list of field names, as in ["text"].')
+    dims = index.get("dims")
+    return {
+        "embed": slashed(_usable(path, embed)),
+        "dims": dims if isinstance(dims, int) else None,
+        "fields": fields and [_usable(path, name) for name in fields],
+    }
 
 
 def _env(path: Path, value: Any) -> Path | dict[str, str] | None:

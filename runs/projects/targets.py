@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from runs.engine.errors import LoadError
 from runs.engine.loading.target import Target
@@ -38,9 +39,14 @@ def of_project(path: Path) -> list[Target]:
     project = manifest.read(path)
     for name in project.skipped:
         logger.warning("%s: %s is not a Python graph, so it is left out.", path, name)
-    paths = [str(folder) for folder in project.dependencies]
+    shared: dict[str, Any] = {
+        "paths": [str(folder) for folder in project.dependencies],
+        "project": str(path),
+        "store_index": project.store_index,
+        "ignored": project.ignored,
+    }
     return [
-        replace(_at(entry.place, project.folder), name=entry.name, about=entry.about, paths=paths, project=str(path))
+        replace(_at(entry.place, project.folder), name=entry.name, about=entry.about, **shared)
         for entry in project.graphs
     ]
 

@@ -8,19 +8,19 @@ from __future__ import annotations
 import itertools
 import json
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import Any
 
-from langgraph.store.base import BaseStore, GetOp, Op, PutOp
+from langgraph.store.base import BaseStore, Op, PutOp
 from langgraph.store.memory import InMemoryStore
 
 from .. import store_views
-from ..errors import RestoreError
-from ..masking import SECRETS
 from ..recording.activity import CALLS, INSIDE
-from ..recording.database import Row
 from ..recording.session import Session
 from ..values.blobs import digest
+from .store_memory import Memory, place_of, put_at
+
+FACTORY = "factory"  # the task of a write that was made before the graph started
 
 
 def is_rewound(store: BaseStore | None) -> bool:
@@ -29,38 +29,44 @@ def is_rewound(store: BaseStore | None) -> bool:
 
 
 def attach(session: Session, own: BaseStore | None) -> BaseStore | None:
-    if not is_rewound(own):
+    """Makes this Store the run's: it has what the log has, and its writes are logged."""
+    if not is_rewound(own) or isinstance(getattr(own, "served_by", None), _Logged):
         return own
-    store = own or InMemoryStore()
-    log = _Log(session, store)
-    session.saver.store = log.marking()
-    plain: Any = type(store)
+    store: Any = own or InMemoryStore()
+    logged = _Logged(session, Memory(store))
+    logged.memory.serve_through(logged)
+    session.saver.store = logged.log.marking()
+    session.calls.write_again = logged.write_again
+    return store  # type: ignore[no-any-return]
 
-    def batch(self: Any, ops: Iterable[Op]) -> list[Any]:
-        use = _Use(session, list(ops))
+
+class _Logged:
+    """Answers the operations on a run's Store."""
+
+    def __init__(self, session: Session, memory: Memory) -> None:
+        self._session, self.memory, self.log = session, memory, _Log(session, memory)
+
+    def batch(self, ops: list[Op]) -> list[Any]:
+        return self._batch(ops, self.memory.batch)
+
+    async def abatch(self, ops: list[Op]) -> list[Any]:
+        use = _Use(self._session, ops)
         if use.recorded is not None:
             return use.recorded
-        with log.lock:
-            plain.batch(self, log.news())
-            log.restore_times(plain.batch)
-            return use.kept(log.recorded(use.ops, plain.batch(self, use.ops)))
+        self.log.catch_up()
+        return use.kept(self.log.recorded(ops, await self.memory.abatch(ops)))
 
-    async def abatch(self: Any, ops: Iterable[Op]) -> list[Any]:
-        use = _Use(session, list(ops))
+    def write_again(self, writes: list[list[Any]]) -> None:
+        """Makes the writes of a call whose result is reused."""
+        self._batch([put_at(*write) for write in writes], self.memory.restore)
+
+    def _batch(self, ops: list[Any], apply: Callable[[list[Any]], list[Any]]) -> list[Any]:
+        use = _Use(self._session, ops)
         if use.recorded is not None:
             return use.recorded
-        await plain.abatch(self, log.news())
-        log.restore_times(plain.batch)
-        return use.kept(log.recorded(use.ops, await plain.abatch(self, use.ops)))
-
-    # The same object, since nodes may use it by its name in their module.
-    store.__class__ = type(plain.__name__, (plain,), {"__slots__": (), "batch": batch, "abatch": abatch})
-    session.calls.write_again = lambda writes: _write_again(store, writes)
-    return store
-
-
-def _write_again(store: BaseStore, writes: list[list[Any]]) -> None:
-    store.batch([_put(*write) for write in writes])
+        with self.log.lock:
+            self.log.catch_up()
+            return use.kept(self.log.recorded(ops, apply(ops)))
 
 
 class _Use:
@@ -93,19 +99,18 @@ class _Use:
 
 
 class _Log:
-    def __init__(self, session: Session, store: BaseStore) -> None:
-        self._session, self._database, self._store, run = session, session.database, store, session.run
+    def __init__(self, session: Session, memory: Memory) -> None:
+        self._session, self._database, self._memory, run = session, session.database, memory, session.run
         self.lock = threading.RLock()
         self._owner = store_views.owner_of(run.agent, run.id, run.forked_at is not None)
         self._view = [*(run.store_view or []), [self._owner, store_views.EVERYTHING]]
         self._seen, self._own = 0, set[int]()
-        self._applied: list[tuple[PutOp, Row]] = []
         self._has_past = any(last for _, last in run.store_view or [])
         self._reset = self._seed()
 
     def _seed(self) -> list[PutOp]:
         """What the code puts in its Store as it loads is recorded once. A fork gets that, not today's."""
-        now = {_place(item.namespace, item.key): item.value for item in _items(self._store)}
+        now = {place_of(item.namespace, item.key): item.value for item in self._memory.items()}
         recorder, encoder = self._session.recorder, self._database.encoder()
         cell = self._database.rows("select store_seed from runs_run where id = %s", recorder.run.id)[0]["store_seed"]
         if self._session.saver.head is None and now:
@@ -117,65 +122,37 @@ class _Log:
         changed = [
             place for place in {**now, **then} if encoder.exact(now.get(place)) != encoder.exact(then.get(place))
         ]
-        return [_put(place, then.get(place)) for place in changed]
+        return [put_at(place, then.get(place)) for place in changed]
 
     def marking(self) -> tuple[str, int | None]:
         return self._owner, 0 if self._has_past else None
 
-    def news(self) -> list[PutOp]:
-        """What earlier runs, and those going on beside this one, have written since the last look."""
+    def catch_up(self) -> None:
+        """Applies what earlier runs, and those going on beside this one, have written since the last look."""
         with self.lock:
             rows = self._database.rows(store_views.LATEST, *store_views.arguments(self._view, self._seen))
             self._seen = max([self._seen, *(row["id"] for row in rows)])
-            others = [row for row in rows if row["id"] not in self._own]
-            self._applied = [(op, row) for row in others if (op := self._restored(row))]
             reset, self._reset = self._reset, []
-            return [*reset, *(op for op, _ in self._applied)]
-
-    def restore_times(self, batch: Any) -> None:
-        applied, self._applied = self._applied, []
-        for item, (_, row) in zip(
-            batch(self._store, [GetOp(op.namespace, op.key) for op, _ in applied]), applied, strict=True
-        ):
-            if item:
-                item.created_at = item.updated_at = row["created_at"]
+            self._memory.restore(reset)
+            for problem in self._memory.restore_rows(self._database, [it for it in rows if it["id"] not in self._own]):
+                self._session.output.log("note", problem)
 
     def recorded(self, ops: list[Op], results: list[Any]) -> list[Any]:
         puts, recorder = [op for op in ops if isinstance(op, PutOp)], self._session.recorder
         if puts:
             cells = [None if op.value is None else self._database.encoder().exact(dict(op.value)) for op in puts]
             task = self._session.activity.task()
+            writer = task.namespace if task else "" if self._session.activity.root else FACTORY
             for call in INSIDE.get():
                 call.stored += [
-                    [_place(op.namespace, op.key), cell and self._database.decode(cell), op.index]
+                    [place_of(op.namespace, op.key), cell and self._database.decode(cell), op.index]
                     for op, cell in zip(puts, cells, strict=True)
                 ]
             with recorder.commit(""):
                 # One writer at a time, so ids commit in order and a mark never gains a write later.
                 self._database.rows("select pg_advisory_xact_lock(hashtextextended(%s, 0))", self._owner)
                 for op, cell in zip(puts, cells, strict=True):
-                    row = {"place": _place(op.namespace, op.key), "value": cell, "index": json.dumps(op.index)}
-                    origin = {"owner": self._owner, "run": recorder.run.id, "task": task.namespace if task else ""}
+                    row = {"place": place_of(op.namespace, op.key), "value": cell, "index": json.dumps(op.index)}
+                    origin = {"owner": self._owner, "run": recorder.run.id, "task": writer}
                     self._own.add(self._database.insert("runs_storewrite", **row, **origin))
         return results
-
-    def _restored(self, row: Row) -> PutOp | None:
-        """All of an agent's runs share the Store, so one item must not stop them."""
-        try:
-            return _put(row["place"], row["value"] and self._database.decode(row["value"]), json.loads(row["index"]))
-        except RestoreError as error:
-            self._session.output.log("note", f"The Store's item {row['place']} is left out. {error}")
-            return None
-
-
-def _items(store: BaseStore) -> list[Any]:
-    return store.search((), limit=1 << 60)
-
-
-def _place(namespace: tuple[str, ...], key: str) -> str:
-    return json.dumps([SECRETS.split(part) or part for part in (*namespace, key)])
-
-
-def _put(place: str, value: Any, index: Any = None) -> PutOp:
-    *namespace, key = (part if isinstance(part, str) else SECRETS.join(part) for part in json.loads(place))
-    return PutOp(tuple(namespace), key, value, index)

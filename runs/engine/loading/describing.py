@@ -16,7 +16,7 @@ from ..approvals import tools
 from ..edits import hints
 from ..values import shapes
 from . import versions
-from .opening import Opened
+from .opening import Found, Opened
 from .scripts import suggested
 
 _TASK = {
@@ -26,7 +26,9 @@ _TASK = {
 }
 
 
-def describe(opened: Opened, module: Any) -> dict[str, Any]:
+def describe(opened: Opened, found: Found) -> dict[str, Any]:
+    module, ignored = found.module, found.target.ignored
+    unused = [f"Forkpoint ignores these keys of langgraph.json: {', '.join(ignored)}."] if ignored else []
     label = str(getattr(module, "__forkpoint_label__", ""))
     return {
         "kind": opened.kind,
@@ -34,7 +36,7 @@ def describe(opened: Opened, module: Any) -> dict[str, Any]:
         "description": {
             **_description(opened, getattr(module, "__forkpoint_input__", None)),
             "holdable": holdable(opened),
-            "warnings": versions.untested(),
+            "warnings": [*versions.untested(), *unused, *opened.warnings],
             "no_sandbox": sandboxing.problem(),
         },
     }

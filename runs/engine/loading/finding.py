@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import ForkpointError, LoadError, nearest
 from ..recording import failures
-from . import importing, scripts
+from . import importing, scripts, store_index
 from .opening import Found, Runner, kind_of
 from .scripts import ScriptCall
 from .target import Target
@@ -38,7 +38,7 @@ def load(target: Target, serve: Callable[[Found], None]) -> None:
         if failed:
             raise failed[0] from None
         return
-    serve(Found(_named(target, module), Runner(None), None, module))
+    serve(Found(target, _named(target, module), Runner(None), None, module, store_index.load(target)))
 
 
 def _found_in_call(target: Target, module: Any, call: ScriptCall) -> Found:
@@ -57,7 +57,8 @@ def _found_in_call(target: Target, module: Any, call: ScriptCall) -> Found:
                 f' under `if __name__ == "__main__":`, or give the file with no name to debug that call. ({error})'
             ) from error
     own = subject is call.subject or kind_of(subject) is None
-    return Found(subject, Runner(call.loop), call if own else ScriptCall(subject, loop=call.loop), module)
+    call = call if own else ScriptCall(subject, loop=call.loop)
+    return Found(target, subject, Runner(call.loop), call, module, store_index.load(target))
 
 
 def _named(target: Target, module: Any) -> Any:

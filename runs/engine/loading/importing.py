@@ -54,6 +54,16 @@ def import_target(target: Target) -> types.ModuleType:
     return module
 
 
+def import_beside(target: Target) -> types.ModuleType:
+    """Imports another file of the project, unless the agent's code already has."""
+    for module in list(sys.modules.values()):
+        if isinstance(module, types.ModuleType) and vars(module).get("__file__") == target.source:
+            return module
+    if (folder := str(_package_root(Path(target.source)))) not in sys.path:
+        sys.path.append(folder)
+    return import_target(target)
+
+
 def _package_root(file: Path) -> Path:
     folder = file.parent
     while (folder / "__init__.py").is_file() and folder.name.isidentifier():

@@ -8,17 +8,20 @@ import os
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
+from langgraph.store.memory import InMemoryStore
 
 from ..errors import InvalidError, LoadError
 from ..graphs import internals
 from ..masking import SECRETS, secret_part
-from . import versions
+from . import factories, server_settings, store_index, versions
 from .scripts import FROM_SCRIPT, ScriptCall, suggested
+from .supplies import Supplies
+from .target import Target
 
 T = TypeVar("T")
 
@@ -44,10 +47,12 @@ class Runner:
 class Found:
     """A graph, a builder, an agent, or a factory for one of them."""
 
+    target: Target
     subject: Any
     runner: Runner
     call: ScriptCall | None = None
     module: Any = None
+    index: Any = None  # for the Store, with its embeddings loaded
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class Opened:
     is_async: bool
     runner: Runner
     call: ScriptCall | None
+    warnings: list[str] = field(default_factory=list)  # about settings that have no effect
 
     @property
     def options(self) -> dict[str, Any]:
@@ -86,17 +92,27 @@ def kind_of(subject: Any) -> str | None:
 
 
 @contextmanager
-def opened(found: Found, config: dict[str, Any], context: Any, thread: str) -> Iterator[Opened]:
-    call = found.call
+def opened(found: Found, config: dict[str, Any], context: Any, supplies: Supplies) -> Iterator[Opened]:
+    call, target = found.call, found.target
     script_config = (call.config if call else None) or {}
     config = _merged(script_config, _resolved(config, script_config, "config"))
-    config["configurable"].setdefault("thread_id", thread)
+    config["configurable"].setdefault("thread_id", supplies.thread)
     script_context = call.context if call else None
     SECRETS.learn_settings("script.context", script_context)
     context = script_context if context is None else _resolved(context, script_context, "context")
     SECRETS.learn_settings("config", config["configurable"])
+    given = config["configurable"]
+    if target.project:
+        config, context = server_settings.mirrored(config, context)
+    store, is_async = InMemoryStore(index=found.index), False
     with ExitStack() as stack:
-        subject, is_async = _made(found, config, context, stack)
+        subject, is_store_in_use = found.subject, found.index is not None
+        if not kind_of(subject) and callable(subject):
+            identified = server_settings.with_ids(config, target.name, supplies.run_id) if target.project else config
+            factory = factories.FactoryCall(subject, bool(target.project), identified, context, store, supplies)
+            with factory.surroundings():
+                subject, is_async = _entered(factory.make(), found.runner, stack)
+            is_store_in_use |= factory.has_store
         kind = kind_of(subject)
         if kind is None:
             raise LoadError(
@@ -104,17 +120,24 @@ def opened(found: Found, config: dict[str, Any], context: Any, thread: str) -> I
             )
         versions.check(kind)
         subject = subject.compile() if isinstance(subject, StateGraph) else subject
-        yield Opened(kind, subject, config, context, is_async or bool(call and call.loop), found.runner, call)
+        warnings: list[str] = []
+        if kind == "langgraph" and is_store_in_use:
+            subject, warnings = store_index.with_store(subject, store)
+        if kind == "langgraph" and target.project:
+            config, context, dropped = server_settings.fitted(subject, config, context, given)
+            warnings += dropped
+        if target.project and supplies.run_id:
+            config = server_settings.with_ids(config, target.name, supplies.run_id)
+        is_async |= bool(call and call.loop)
+        yield Opened(kind, subject, config, context, is_async, found.runner, call, warnings)
 
 
 def _merged(script: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     return {**script, **given, "configurable": {**script.get("configurable", {}), **given.get("configurable", {})}}
 
 
-def _made(found: Found, config: Any, context: Any, stack: ExitStack) -> tuple[Any, bool]:
-    if kind_of(found.subject) or not callable(found.subject):
-        return found.subject, False
-    made, runner = found.subject(**_arguments(found.subject, config, context)), found.runner
+def _entered(made: Any, runner: Runner, stack: ExitStack) -> tuple[Any, bool]:
+    """What a factory returned, awaited and entered, and whether that took an event loop."""
     is_async = inspect.isawaitable(made)
     made = runner.run(made) if is_async else made
     if kind_of(made):
@@ -144,40 +167,6 @@ async def _held_open(manager: Any) -> tuple[Any, Callable[[], Awaitable[None]]]:
     if not entered.done():
         await holding
     return entered.result(), leave
-
-
-def _arguments(factory: Any, config: Any, context: Any) -> dict[str, Any]:
-    """By name, or by the text of the annotation, which need not resolve."""
-    arguments = {}
-    parameters = [
-        it
-        for it in inspect.signature(factory).parameters.values()
-        if it.kind not in (it.VAR_POSITIONAL, it.VAR_KEYWORD)
-    ]
-    for parameter in parameters:
-        words, required = f"{parameter.name} {parameter.annotation}".lower(), parameter.default is parameter.empty
-        if "runtime" in words:
-            arguments[parameter.name] = _FactoryRuntime(context)
-        elif parameter.name == "config" or "runnableconfig" in words or (required and len(parameters) == 1):
-            arguments[parameter.name] = config
-        elif required:
-            raise LoadError(f"The factory needs {parameter.name!r}. A factory takes nothing, `config` or `runtime`.")
-    return arguments
-
-
-class _FactoryRuntime:
-    """What LangGraph's server gives to a factory, for a run with no signed-in user."""
-
-    access_context = "threads.create_run"
-    user = None
-    store = None
-
-    def __init__(self, context: Any) -> None:
-        self.context = context
-
-    @property
-    def execution_runtime(self) -> _FactoryRuntime:
-        return self
 
 
 def _resolved(given: Any, script: Any, path: str, environment: bool = True) -> Any:

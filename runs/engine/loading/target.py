@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Target:
     about: str = ""
     python: str = ""
     setup: str | None = None
+    store_index: dict[str, Any] | None = None  # `store.index` of the project
+    ignored: list[str] = field(default_factory=list)  # the project's keys that have no effect here
 
     def __str__(self) -> str:
         return f"{self.source}:{self.attribute}" if self.attribute else self.source

@@ -21,7 +21,7 @@ from ..errors import ForkpointError
 from ..forking.edited import Order
 from ..forking.fork import Fork
 from ..graphs import driver as graph_driver
-from ..loading import describing, finding, opening, sources, versions
+from ..loading import describing, finding, opening, sources, supplies, versions
 from ..loading.opening import Found, Opened
 from ..loading.target import Target
 from ..masking import SECRETS
@@ -110,12 +110,13 @@ class _Child:
 
         database = Database(self._address)
         SECRETS.learn_settings("context", order["context"])
-        with database.connection, opening.opened(found, order["config"], order["context"], "") as opened:
+        given = supplies.without_run(self._address, found.target.name)
+        with database.connection, opening.opened(found, order["config"], order["context"], given) as opened:
             return Importer(database, opened, order).run()
 
     def _describe(self, found: Found) -> dict[str, Any]:
-        with opening.opened(found, {}, None, "") as opened:
-            return dict(SECRETS.mask_json(describing.describe(opened, found.module)))  # a default may be a key
+        with opening.opened(found, {}, None, supplies.without_run(self._address, found.target.name)) as opened:
+            return dict(SECRETS.mask_json(describing.describe(opened, found)))  # a default may be a key
 
     def _fork(self, found: Found, order: dict[str, Any]) -> dict[str, Any]:
         database = self._standby.take()
@@ -124,7 +125,8 @@ class _Child:
             run = dataclasses.replace(RunRow.read(database, order["run"]), **order.get("settings", {}))
             if run.is_sandboxed:
                 sandboxing.switch_on()
-            with opening.opened(found, run.config, run.context, run.family) as opened:
+            given = supplies.for_check(database, run, order["checkpoint"])
+            with opening.opened(found, run.config, run.context, given) as opened:
                 if agent_driver := sys.modules.get(_AGENT_DRIVER):
                     agent_driver.prepare_check()
                 asked = Order(
@@ -163,7 +165,7 @@ class _Child:
         try:
             if run.is_sandboxed:
                 sandboxing.switch_on()
-            with opening.opened(found, run.config, run.context, run.family) as opened:
+            with opening.opened(found, run.config, run.context, supplies.for_run(session)) as opened:
                 output, gist = _drive(session, opened, is_drawn)
         except BaseException as error:
             _flush_files()
@@ -185,7 +187,7 @@ def _drive(session: Session, opened: Opened, is_drawn: bool) -> tuple[Any, str]:
     if session.run.policy.tools or session.run.policy.nodes:
         with session.recorder.commit(durable=False):
             session.recorder.set(holdable=json.dumps(describing.holdable(opened)))
-    for sentence in versions.untested():
+    for sentence in (*versions.untested(), *opened.warnings):
         session.warn(sentence)
     agent_driver: Any = sys.modules.get(_AGENT_DRIVER)
     if agent_driver:

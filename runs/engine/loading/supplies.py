@@ -1,0 +1,71 @@
+"""What Forkpoint supplies when it opens an agent: ids, the Store's items, and the checkpoints so far."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from langgraph.store.memory import InMemoryStore
+
+from .. import store_views
+from ..graphs import past_store, store
+from ..graphs.store_memory import Memory
+from ..recording.database import Database
+
+if TYPE_CHECKING:
+    from ..recording.recorder import RunRow
+    from ..recording.session import Session
+
+
+@dataclass(frozen=True)
+class Supplies:
+    thread: str
+    run_id: str  # empty if there is no run
+    fill: Callable[[InMemoryStore], object]  # prepares the Store that a factory gets
+    session: Session | None = None
+
+
+def without_run(address: str, agent: str) -> Supplies:
+    """For describing an agent or importing its threads. A factory sees the Store that a new run would."""
+
+    def load(memory: Memory) -> None:
+        database = Database(address)
+        with database.connection:
+            past_store.load_view(memory, database, [[store_views.owner_of(agent, None, False), store_views.EVERYTHING]])
+
+    return Supplies("", "", lambda given: past_store.show(given, load))
+
+
+def for_check(database: Database, run: RunRow, checkpoint: int) -> Supplies:
+    """For checking a fork from the timeline's row with this id."""
+
+    def load(memory: Memory) -> None:
+        row = database.rows("select run_id, number from runs_checkpoint where id = %s", checkpoint)[0]
+        start = past_store.turn_start(database, str(row["run_id"]), row["number"])
+        past_store.load_view(memory, database, past_store.view_before(database, start))
+
+    return Supplies(run.family, run.id, lambda given: past_store.show(given, load))
+
+
+def for_run(session: Session) -> Supplies:
+    run, database, head = session.run, session.database, session.saver.head
+    if head is None and run.parent:  # a strict replay starts again from the parent's input
+        start = past_store.turn_start(database, run.parent, 0)
+    elif head is None or session.pending_input():
+        run_id = _turn_id(run, 0 if head is None else head + 1)
+        return Supplies(run.family, run_id, lambda given: store.attach(session, given), session)
+    else:
+        start = past_store.turn_start(database, run.id, head)
+
+    def load(memory: Memory) -> None:
+        past_store.load_view(memory, database, past_store.view_before(database, start))
+
+    run_id = _turn_id(run, start["number"] if start else 0)
+    return Supplies(run.family, run_id, lambda given: past_store.show(given, load), session)
+
+
+def _turn_id(run: RunRow, start: int) -> str:
+    """The run's own id. A later turn gets another, since LangGraph makes the ids of input messages from it."""
+    return run.id if start <= (run.forked_at or 0) else str(uuid.uuid5(uuid.UUID(run.id), str(start)))
