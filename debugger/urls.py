@@ -4,6 +4,7 @@ from debugger import health
 from debugger.api import routes
 from debugger.pages import (
     agents,
+    allowed_tools,
     approvals,
     compare,
     errors,
@@ -22,6 +23,7 @@ urlpatterns = [
     path("agents/", agents.page, name="agents"),
     path("agents/start/", agents.start, name="start"),
     path("agents/reload/", agents.reload, name="reload"),
+    path("agents/take-back/", allowed_tools.take_back, name="take-back"),
     path("runs/<uuid:key>/", run.page, name="run"),
     path("runs/<uuid:key>/rows/", run.rows, name="rows"),
     path("runs/<uuid:key>/inspector/", run.inspector, name="inspector"),

@@ -14,9 +14,14 @@ PARALLEL = graph_shapes.PARALLEL | agent_shapes.PARALLEL
 CHATS = ("tool_node", "agent_with_middleware", "subgraph_in_a_tool")
 
 
-def to_the_end(run):
+def to_the_end(run, may_act=False):
     while run.rest()["status"] == "waiting":
-        run.answer(f"answer to {run.questions()[0]['value']}")
+        asked = run.questions()[0]
+        if asked["kind"] == "unrecorded":
+            assert may_act or "failed when" in asked["description"], asked
+            run.decide("approve" if may_act else "reuse")
+        else:
+            run.answer(f"answer to {asked['value']}")
     return run.wait("finished")
 
 
@@ -62,7 +67,6 @@ def recorded(product, agent, shape):
 @pytest.mark.parametrize(("agent", "shape"), SHAPES, ids=[name for _, name in SHAPES])
 def test_every_checkpoint_forks_exactly(product, agent, shape):
     parent = recorded(product, agent, shape)
-    failed = Counter(call for call in live_tools(parent) if "bad" in call)
     rows, stored = parent.checkpoints(), parent.stored()
 
     for row in rows:
@@ -76,10 +80,9 @@ def test_every_checkpoint_forks_exactly(product, agent, shape):
         assert same.state(number) == checkpoint["state"], row
         assert without_ids(same.output) == without_ids(parent.output), row
         assert Counter(same.steps()) <= left if shape in PARALLEL else Counter(same.steps()) == left, row
-        started_inside = Counter(call for call in live_tools(parent) if call.startswith("delegate") and row["scope"])
-        assert live_tools(same) <= started_inside + failed, row
+        assert all(call.startswith("delegate") for call in live_tools(same)), row  # entered, for the graph inside
         if edited:
-            assert "EDITED" in json.dumps(to_the_end(edited).output), row
+            assert "EDITED" in json.dumps(to_the_end(edited, may_act=True).output), row
 
     assert parent.stored() == stored
 

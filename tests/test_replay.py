@@ -25,10 +25,10 @@ def mailed(case):
     return case("replaying.stamps", {"trail": ["a@b"]}).wait("finished")
 
 
-def test_a_default_fork_reuses_an_identical_call_and_makes_a_new_one(mailed):
+def test_a_fork_under_reuse_reuses_an_identical_call_and_makes_a_new_one(mailed):
     same = mailed.fork(0).wait("finished")
     assert (same.output, ran(same), sources(same)) == (mailed.output, ["a", "z"], ["recorded", "recorded"])
-    other = mailed.fork(0, replace("/trail/0", "c@d")).wait("finished")
+    other = mailed.fork(0, replace("/trail/0", "c@d"), tools="reuse").wait("finished")
     assert ran(other) == ["a", "mail c@d", "z"] and sources(other) == ["recorded", "live"]
     assert sources(mailed.fork(0, tools="live").wait("finished")) == ["live", "live"]
     assert ran(other.fork(1, replace("/trail/0", "a@b")).wait("finished")) == ["a", "z"]  # from the grandparent
@@ -70,12 +70,12 @@ def test_a_new_uuid_and_the_clock_make_no_other_call_but_another_time_does(case)
     run = case("replaying.reminders", {"trail": [10]}).wait("finished")
     paused = run.fork(1, paused=True).wait("paused").do("step").wait("paused")
     assert sources(paused.fork(2).wait("finished")) == ["recorded"]  # its uuid is from another process
-    assert sources(run.fork(2, replace("/trail/0", 0)).wait("finished")) == ["live"]
+    assert sources(run.fork(2, replace("/trail/0", 0), tools="reuse").wait("finished")) == ["live"]
 
 
-def test_a_call_that_failed_runs_again_unless_strict(case):
+def test_a_call_that_failed_runs_again_under_reuse_and_not_if_strict(case):
     run = case("replaying.stamps", {"trail": ["nobody"]}).wait("finished")
-    assert "mail nobody" in ran(run.fork(0).wait("finished"))
+    assert "mail nobody" in ran(run.fork(0, tools="reuse").wait("finished"))
     strict = run.fork(0, **STRICT).wait("finished")
     assert ran(strict) == ["a", "z"] and strict.output == run.output and strict["departure"] is None
 
@@ -166,7 +166,8 @@ def test_a_fork_is_answered_with_an_edited_reply_or_result(case, product, mailed
     run = case("asking.tools", HELLO).wait("finished")
     assert product.ask("GET", f"{run.path}/calls/{run.calls()[1]['id']}")["result"]["content"] == "refunded 120"
     assert said(with_result(run, 1, replace("", "declined"))).endswith("declined")
-    assert ran(with_result(run, 0, replace("/tool_calls/0/args/amount", 9)).wait("finished")) == ["refund 9.0 [1042]"]
+    fork = with_result(run, 0, replace("/tool_calls/0/args/amount", 9)).wait("waiting")
+    assert ran(fork.decide("approve").wait("finished")) == ["refund 9.0 [1042]"]
     path = f"{run.path}/calls/{run.calls()[0]['id']}/fork"
     assert "/contnt" in product.ask("POST", path, {"edits": [replace("/contnt", "")]}, 422)["detail"]
 

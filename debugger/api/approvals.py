@@ -3,15 +3,15 @@
 import json
 from collections.abc import AsyncIterator
 
-from django.http import HttpRequest, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from ninja import Query, Router
 
 from debugger import access
 from debugger.api import bodies, items
 from debugger.api.items import Item
-from runs.actions import deciding
+from runs.actions import allowing, deciding
 from runs.actions.answers import NO_VALUE, Choice
-from runs.queries import approvals
+from runs.queries import agents, approvals
 
 router = Router()
 
@@ -29,8 +29,26 @@ def get_approval(request: HttpRequest, key: str) -> Item:
 @router.post("/approvals/{key}")
 def decide(request: HttpRequest, key: str, body: bodies.Decision) -> Item:
     person = access.person_of(request)
-    choice = Choice(body.decision, body.value if "value" in body.model_fields_set else NO_VALUE, body.reason or "")
+    value = body.value if "value" in body.model_fields_set else NO_VALUE
+    choice = Choice(body.decision, value, body.reason or "", body.always)
     return items.approval(deciding.decide(approvals.get(key), choice, person.name, person.may_develop))
+
+
+@router.get("/allowed-tools")
+def list_allowed_tools(request: HttpRequest, filters: Query[bodies.OfOneAgent]) -> Item:
+    return items.listed(agents.get(filters.agent).allowed_tools, filters, items.allowed_tool)
+
+
+@router.post("/allowed-tools")
+def allow_tool(request: HttpRequest, body: bodies.ToolOfAgent) -> Item:
+    allowing.check_name(body.agent, body.tool)
+    return items.allowed_tool(deciding.allow_for_good(body.agent, body.tool, access.person_of(request).name))
+
+
+@router.delete("/allowed-tools")
+def take_tool_back(request: HttpRequest, agent: str, tool: str) -> HttpResponse:
+    allowing.take_back(agent, tool)
+    return HttpResponse(status=204)
 
 
 @router.get("/audit")

@@ -5,8 +5,6 @@ from typing import Any, Literal
 from ninja import Field, Schema
 from pydantic import ConfigDict, StrictBool, StrictStr
 
-Mode = Literal["live", "reuse", "strict"]
-
 
 class Body(Schema):
     model_config = ConfigDict(extra="forbid")
@@ -40,7 +38,7 @@ class Changes(Body):
 
     edits: Any = None
     reroute: StrictBool = False
-    models: Mode = "live"
+    models: Literal["live", "reuse", "strict"] = "live"
     by_tool: Any = None
     allow_network: StrictBool = False
     approve: Any = None
@@ -49,7 +47,7 @@ class Changes(Body):
 
 
 class Fork(Changes):
-    tools: Mode = "reuse"
+    tools: Literal["live", "reuse", "guarded", "strict"] = "guarded"
     break_when: StrictStr | None = None
     paused: StrictBool = False
 
@@ -58,6 +56,12 @@ class Decision(Body):
     decision: StrictStr
     value: Any = None
     reason: StrictStr | None = None
+    always: StrictBool = False
+
+
+class ToolOfAgent(Body):
+    agent: StrictStr
+    tool: StrictStr
 
 
 class Page(Schema):
@@ -70,6 +74,10 @@ class RunFilters(Page):
     text: str = ""
     experiment: str = ""
     status: str = ""
+
+
+class OfOneAgent(Page):
+    agent: str
 
 
 class OfOneRun(Page):

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from debugger.api.bodies import Page
 from runs.costs import spending
 from runs.engine.masking import hide_settings
-from runs.models import Agent, Approval, Call, Checkpoint, Decision, Run
+from runs.models import Agent, AllowedTool, Approval, Call, Checkpoint, Decision, Run
 from runs.queries import agents, approvals, stores, values
 
 Item = dict[str, Any]
@@ -116,10 +116,20 @@ def approval(row: Approval) -> Item:
         "checkpoint": row.checkpoint,
         "allows": row.allows,
         "description": row.description,
+        "nearest": whole_call(nearest) if (nearest := approvals.nearest_call(row)) else None,
         "expires_at": row.expires_at and row.expires_at.isoformat(),
         "decision": row.decision,
         "decided_by": row.decided_by or None,
         "reason": row.reason,
+    }
+
+
+def allowed_tool(row: AllowedTool) -> Item:
+    return {
+        "agent": row.agent,
+        "tool": row.tool,
+        "allowed_by": row.allowed_by,
+        "allowed_at": row.created_at.isoformat(),
     }
 
 

@@ -39,8 +39,9 @@ def one(request: HttpRequest, key: UUID) -> HttpResponse:
     approval = approvals.get(key)
     if request.method == "GET":
         return render(request, "approvals/one.html", {"cards": [Card(approval)], "approval": approval})
-    person, decision = access.person_of(request), request.POST.get("decision", "")
-    choice = Choice(decision, _value(approval, decision, request), request.POST.get("reason", "").strip())
+    person, always = access.person_of(request), "always" in request.POST
+    decision = "approve" if always else request.POST.get("decision", "")
+    choice = Choice(decision, _value(approval, decision, request), request.POST.get("reason", "").strip(), always)
     deciding.decide(approval, choice, person.name, person.may_develop)
     return render(request, "approvals/outcome.html", {"card": Card(approval), "approval": approval})
 

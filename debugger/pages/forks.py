@@ -13,7 +13,7 @@ from debugger.access import person_of
 from debugger.pages.rendering import render
 from debugger.parameters import checkpoint_number
 from debugger.showing import drafts, forms, replay_form
-from runs.actions import forking, inputs
+from runs.actions import allowing, forking, inputs
 from runs.models import Run
 from runs.queries import runs, timeline
 
@@ -40,7 +40,8 @@ def start(request: HttpRequest, key: UUID) -> HttpResponse:
     run = runs.get(key)
     number, changes = read(request.POST, run)
     changes = replace(changes, who=person_of(request).name)
-    with drafts.errors_in_place(changes.call):
+    always = replay_form.always(request.POST)
+    with drafts.errors_in_place(changes.call), allowing.allowed_unless_refused(run.agent, always, changes.who):
         fork = forking.fork(run, number, changes, "paused" in request.POST)
     return HttpResponseClientRedirect(reverse("run", args=[fork.id]))
 

@@ -6,16 +6,32 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from debugger.showing import approval_forms
+from debugger.showing import approval_forms, drafts
 from debugger.showing.nodes import Node
 from runs.engine.approvals.asks import BY_THE_CLOCK
 from runs.engine.text import printable
+from runs.engine.values import diff
 from runs.engine.values.reading import Value, same_json
 from runs.models import Approval
 from runs.queries import approvals, values
 
 MOST_ARGUMENTS = 50
-PAST = {"approve": "approved", "edit": "edited", "reject": "rejected", "respond": "answered"}
+PAST = {
+    "approve": "approved",
+    "edit": "edited",
+    "reject": "rejected",
+    "respond": "answered",
+    "reuse": "given the recorded result",
+}
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """The recorded call that can answer in place of a new one."""
+
+    differences: list[dict[str, Any]]  # from its arguments to the new ones
+    result: Node | None
+    error: str
 
 
 @dataclass(frozen=True)
@@ -71,6 +87,22 @@ class Card:
         is_text = self.approval.kind in ("code", "plan")
         value = values.read(self.approval.value) if is_text else self._value
         return Node(value, depth=3, is_code=self.approval.is_code, is_whole=is_text)
+
+    @cached_property
+    def nearest(self) -> Nearest | None:
+        if (call := approvals.nearest_call(self.approval)) is None:
+            return None
+        differences = [
+            {
+                "path": ".".join(it.path),
+                "old": [it.old.json()] if it.old else [],
+                "new": [it.new.json()] if it.new else [],
+            }
+            for it in diff.changes(values.read(call.request), values.read(self.approval.value))
+        ]
+        result = Node(values.read(call.result, values.glance()), depth=2) if call.result else None
+        error = values.read(call.raised).json() if call.raised else {}
+        return Nearest([drafts.shown(it) for it in differences], result, ": ".join(map(str, error.values())))
 
     @property
     def answer_fields(self) -> list[approval_forms.Field]:

@@ -12,7 +12,7 @@ from runs.actions.inputs import parse_json
 from runs.engine.errors import InvalidError
 from runs.engine.replay import choices
 from runs.models import Call, Checkpoint, Run
-from runs.queries import timeline
+from runs.queries import agents, timeline
 
 MOST_CALLS_SHOWN = 4
 MOST_TOOLS_SHOWN = 40
@@ -33,8 +33,13 @@ def read(posted: QueryDict) -> dict[str, Any]:
         for name, choice in _named(posted, "tool:").items()
         if choice
     }
-    modes = posted.get("models", "live"), posted.get("tools", "reuse")
+    modes = posted.get("models", "live"), posted.get("tools", "guarded")
     return choices.checked(*modes, by_tool, "allow-network" in posted)
+
+
+def always(posted: QueryDict) -> list[str]:
+    """The tools to allow for good when the fork starts."""
+    return list(_named(posted, "always:"))
 
 
 def holds(posted: QueryDict) -> dict[str, Any]:
@@ -65,6 +70,7 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
             )
             for name, count in counts
         ],
+        "allowable": _allowable(run, [name for name, _ in counts], posted) if replay["tools"] == "guarded" else [],
         "nodes": [
             (name, f"hold:{name}" in posted, name in held)
             for name in dict.fromkeys([*around, *following, *graph_nodes])
@@ -73,6 +79,14 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
         "holds_code": "hold-code" in posted,
         "must_hold_code": bool(run.approve.get("code")) or "code" in run.required,
     }
+
+
+def _allowable(run: Run, called: list[str], posted: QueryDict) -> list[tuple[str, bool, bool]]:
+    """Each tool of the agent, whether it is ticked, and whether it is allowed already."""
+    agent = agents.forkable(run.agent)
+    allowed, known = [it.tool for it in agent.allowed_tools], agent.description.get("holdable", {})
+    names = [it for it in dict.fromkeys([*called, *allowed, *known.get("tools", ())]) if it != "final_answer"]
+    return [(name, f"always:{name}" in posted, name in allowed) for name in names]
 
 
 def _named(posted: QueryDict, prefix: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import Any
 import jsonschema
 from referencing import Registry
 
-from runs.engine.approvals.asks import DECISIONS
+from runs.engine.approvals.asks import DECISIONS, REUSE
 from runs.engine.errors import InvalidError, TooLargeError, nearest
 from runs.engine.values.reading import same_json
 from runs.models import Approval
@@ -29,19 +29,22 @@ class Choice:
     decision: str
     value: Any = NO_VALUE
     reason: str = ""
+    always: bool = False  # with approve: run this tool in all of the agent's guarded forks
 
 
 def check(approval: Approval, choice: Choice) -> None:
     decision, value = choice.decision, choice.value
     if approval.kind == "question" and (decision != "respond" or value is NO_VALUE):
         raise InvalidError('A question takes {"decision": "respond", "value": ANSWER}.')
-    if decision not in DECISIONS:
+    if decision not in (*DECISIONS, REUSE):
         raise InvalidError(f"{decision!r} is not a decision. {nearest(decision, approval.allows)}")
     if decision not in approval.allows:
         raise InvalidError(f"This approval does not take {decision}. Choose from {', '.join(approval.allows)}.")
+    if choice.always and not (decision == "approve" and approval.can_be_allowed):
+        raise InvalidError("always goes only with approve, for a tool call that a guarded fork asks about.")
     if len(choice.reason) > LONGEST_REASON:
         raise TooLargeError(f"A reason may have at most {LONGEST_REASON:,} characters.")
-    if decision in ("approve", "reject"):
+    if decision in ("approve", "reject", REUSE):
         if value is not NO_VALUE and value is not None:
             raise InvalidError(f"{decision} takes no value. To change something use edit; to say why, give a reason.")
     elif value is NO_VALUE:

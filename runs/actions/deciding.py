@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import contextlib
+from dataclasses import replace
 
 from django.db import connection
 
-from runs.actions import answers, steering
+from runs.actions import allowing, answers, steering
 from runs.actions.answers import NO_VALUE, Choice
 from runs.actions.locking import locked
-from runs.engine.approvals.asks import BY_THE_CLOCK
+from runs.engine.approvals.asks import BY_THE_CLOCK, GUARD
 from runs.engine.errors import ForbiddenError, NotFoundError, WrongMomentError
 from runs.engine.text import printable
-from runs.models import Approval, Decision, Run, Status
+from runs.models import AllowedTool, Approval, Decision, Run, Status
 from runs.queries import approvals, values
 
 EXPIRED = "Nobody decided in time."
+ALWAYS = "Always run this tool in this agent's forks."
 
 
-def decide(approval: Approval, choice: Choice, who: str, may_edit_code: bool) -> Approval:
-    if choice.decision == "edit" and approval.is_code and not may_edit_code:
+def decide(approval: Approval, choice: Choice, who: str, is_developer: bool) -> Approval:
+    if choice.always and not is_developer:
+        raise ForbiddenError("Only a developer may allow a tool for good. You can approve this one call.")
+    if choice.decision == "edit" and approval.is_code and not is_developer:
         raise ForbiddenError("Only a developer may edit code, since that runs it. You can approve or reject it.")
-    if choice.decision == "respond" and approvals.is_prompt(approval) and not may_edit_code:
+    if choice.decision == "respond" and approvals.is_prompt(approval) and not is_developer:
         raise ForbiddenError(
             "Only a developer may answer in a model's place, since a reply can hold code. You can approve or reject it."
         )
@@ -29,10 +33,21 @@ def decide(approval: Approval, choice: Choice, who: str, may_edit_code: bool) ->
         is_open = _is_open(run, approval)
         if is_open:
             answers.check(approval, choice)
-            _settle(run, approval, choice, who)
+            _settle(run, approval, replace(choice, reason=choice.reason or ALWAYS) if choice.always else choice, who)
     if not is_open:
         raise WrongMomentError(_too_late(run, approval))
+    if choice.always:
+        allow_for_good(run.agent, str(approval.tool), who)
     return approval
+
+
+def allow_for_good(agent: str, tool: str, who: str) -> AllowedTool:
+    """Also approves the calls of that tool for which the agent's guarded forks are waiting."""
+    allowed = allowing.allow(agent, tool, who)
+    for waiting in approvals.pending().filter(run__agent=agent, tool=tool, form=GUARD):
+        with contextlib.suppress(NotFoundError, WrongMomentError):
+            decide(waiting, Choice("approve", reason=ALWAYS), who, is_developer=True)
+    return allowed
 
 
 def expire_overdue() -> None:

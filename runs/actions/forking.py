@@ -12,7 +12,7 @@ from django.db import connection, transaction
 
 from runs import jobs
 from runs import policy as server_policy
-from runs.actions import deleting, inputs
+from runs.actions import deleting, inputs, mirroring
 from runs.engine import errors
 from runs.engine.approvals import policy
 from runs.engine.edits import operations
@@ -105,9 +105,9 @@ def _settings(parent: Run, changes: Changes) -> dict[str, Any]:
     config = inputs.unmasked(inputs.checked_config({} if changes.config is None else changes.config), parent.config)
     given = inputs.unmasked(changes.context, parent.context)
     if not changes.inherits:
-        return {"config": config, "context": given}
+        return mirroring.in_step(parent, config, given, inherits=False)
     context = parent.context if given is None else inputs.merged(parent.context, given)
-    return {"config": inputs.merged(parent.config, config), "context": context}
+    return mirroring.in_step(parent, inputs.merged(parent.config, config), context, inherits=True)
 
 
 def order_for(run: Run, row: Checkpoint, changes: Changes) -> dict[str, Any]:

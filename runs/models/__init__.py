@@ -3,10 +3,10 @@
 A column that is said to hold a cell holds JSON text in the form of `runs.engine.values.cells`.
 """
 
-from runs.models.approvals import AllowedTool, Approval, Decision
+from runs.models.approvals import Approval, Decision
 from runs.models.blobs import Blob, Pin, Sweep
 from runs.models.experiments import Experiment, Trial
-from runs.models.runs import ENDED, Agent, Check, Run, Status
+from runs.models.runs import ENDED, Agent, AllowedTool, Check, Run, Status
 from runs.models.timeline import Call, Checkpoint, Log, Note, StoreWrite
 
 __all__ = [

@@ -8,6 +8,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
+from runs.engine.approvals.asks import GUARD
 from runs.fields import JSONText
 from runs.models.runs import Run
 
@@ -55,6 +56,10 @@ class Approval(models.Model):
     def is_code(self) -> bool:
         return self.kind == "code" or self.tool == "python_interpreter"
 
+    @property
+    def can_be_allowed(self) -> bool:
+        return self.form == GUARD
+
 
 class Decision(models.Model):
     """The audit trail. It refers to no other table, and a trigger refuses to change or remove a row."""
@@ -73,15 +78,3 @@ class Decision(models.Model):
     value = JSONText()
     reason = models.TextField()
     decided_at = models.DateTimeField()
-
-
-class AllowedTool(models.Model):
-    """A tool that an agent's guarded forks run without asking."""
-
-    agent = models.TextField()
-    tool = models.TextField()
-    allowed_by = models.TextField()
-    created_at = models.DateTimeField(db_default=Now())
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["agent", "tool"], name="runs_allowedtool_name")]

@@ -45,6 +45,22 @@ class Agent(models.Model):
         still = "It is still being imported. If that goes on, look for code at its top level that waits or loops."
         return self.error or (still if self.is_loading else None)
 
+    @property
+    def allowed_tools(self) -> models.QuerySet[AllowedTool]:
+        return AllowedTool.objects.filter(agent=self.name).order_by("tool")
+
+
+class AllowedTool(models.Model):
+    """A tool that an agent's guarded forks run without asking."""
+
+    agent = models.TextField()
+    tool = models.TextField()
+    allowed_by = models.TextField()
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "tool"], name="runs_allowedtool_name")]
+
 
 class Run(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)

@@ -54,6 +54,11 @@ def is_prompt(approval: Approval) -> bool:
     return approval.kind == "unrecorded" and "edit" not in approval.allows
 
 
+def nearest_call(approval: Approval) -> Call | None:
+    """The recorded call whose result the decision `reuse` takes."""
+    return Call.objects.filter(pk=approval.nearest).first() if approval.nearest else None
+
+
 def of_originals(found: QuerySet[Approval]) -> QuerySet[Approval]:
     return found.filter(run__parent=None, run__imported__isnull=True)
 

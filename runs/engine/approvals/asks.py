@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 DECISIONS = ("approve", "edit", "reject", "respond")
+REUSE = "reuse"  # one more, for a call that has a recorded one near it
+GUARD = "guard"  # the form of an approval that a developer can grant for good
 BY_THE_CLOCK = "forkpoint"  # who decides an approval that expires
 
 
@@ -20,6 +22,7 @@ class Ask:
     description: str = ""
     form: str = "hold"
     is_replayed: bool = False  # decided as in the recording, it runs nothing
+    nearest: int | None = None  # the recorded call that REUSE takes
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Verdict:
     asked: str  # a cell: the value that was shown
     asked_at: datetime.datetime
     was_begun: bool = False  # a process began what was approved, and neither ended it nor came to rest
+    nearest: int | None = None
 
     def refusal(self, what: str) -> str:
         """As the model or the user reads it."""

@@ -64,6 +64,7 @@ def verdicts_in(rows: list[Row]) -> list[Verdict] | None:
             row["value"],
             row["created_at"],
             row["is_under_way"],
+            row["nearest"],
         )
         for row in rows
     ]
@@ -75,6 +76,7 @@ def columns_of(database: Database, ask: Ask) -> dict[str, Any]:
         "tool": ask.tool and storable(ask.tool),
         "form": ask.form,
         "is_replayed": ask.is_replayed,
+        "nearest": ask.nearest,
         "value": database.encoder().view(ask.value),
         "schema": json.dumps(SECRETS.mask_json(ask.schema), default=str),
         "allows": list(ask.allows),

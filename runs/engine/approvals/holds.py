@@ -19,11 +19,17 @@ from ..recording.journal import name_in
 from ..text import storable
 from ..values.blobs import digest
 from ..values.reading import same_json
-from .asks import Ask, Verdict
+from .asks import REUSE, Ask, Verdict
 from .desk import Desk
 
 _CHANGED = "Something else in the run changed this while it waited, so nothing ran. This is what would run now."
 _AROUND_THE_FORK = "The fork starts inside this, so it runs again from its top to get back there."
+_APPROVED = """
+select decision, value, answer from runs_approval
+where run_id = %s and tool = %s and kind = 'tool' and form in ('batch', 'call', 'inbox') and inside = '{}'
+  and decision in ('approve', 'edit')
+"""
+_MADE = "select 1 from runs_call where run_id = %s and match = %s and (status <> 'stopped' or seconds is null)"
 
 
 def rebuilt(database: Database, old: Any, data: Any) -> Any:
@@ -72,7 +78,7 @@ class Holds:
             )
         for attempt in itertools.count():
             (verdict,) = self._desk.decide(task, f"{key}, {ask.kind} {attempt}", [ask])
-            if verdict.decision in ("reject", "respond"):
+            if verdict.decision in ("reject", "respond", REUSE):
                 return verdict
             wanted = verdict.value if verdict.decision == "edit" else self._json(verdict.asked)
             now = self._database.look(ask.value)
@@ -88,6 +94,20 @@ class Holds:
                 except (MisfitError, EditError) as error:
                     ask = replace(ask, description=f"The last edit could not be used, and nothing ran. {error}")
         raise AssertionError
+
+    def was_let_go(self, task: Task, key: str) -> bool:
+        """Whether a person has had this call made, before its step began again."""
+        groups = self._desk.stored(task, f"{key}, ").values()
+        return any(row["decision"] in ("approve", "edit") for rows in groups for row in rows)
+
+    def was_approved(self, run: str, name: str, arguments: Any, match: str) -> bool:
+        """Whether a person approved this very call when the graph itself asked, and it has not been made yet."""
+        now = self._database.look(arguments)
+        approved = sum(
+            same_json(json.loads(row["answer"]) if row["decision"] == "edit" else self._json(row["value"]), now)
+            for row in self._database.rows(_APPROVED, run, storable(name))
+        )
+        return approved > 0 and approved > len(self._database.rows(_MADE, run, match))
 
     def are_decided_as_before(self, task: Task, call: str, recorded: list[Row]) -> bool:
         """Asks again what was decided inside a recorded call, without making it, up to the first other decision.

@@ -53,7 +53,9 @@ class Questions:
         unanswered = interruption.unanswered()
         asks = payloads.asks_in(unanswered.value, getattr(unanswered, "response_schema", None))
         groups = {**self._desk.imported(task), **self._desk.stored(task, place)}
-        key = self._earlier(task, groups, asks)
+        key = self._earlier(task, groups, asks, position)
+        if task.draws and task.has_claimed(self._desk.stored(task, "interrupt ")):
+            task.draws.is_listening = False
         answered = [_position(it) for it, rows in groups.items() if verdicts_in(rows)]
         if not (key or calls or any(it <= position for it in answered)) and (
             inherited := interruption.stored(position)
@@ -93,6 +95,10 @@ class Questions:
                 self._recorder.set(status="waiting", note="")
         self._open, self._raised_in = {}, {}
 
+    def askers(self) -> set[str]:
+        query = "select distinct task from runs_approval where run_id = %s and starts_with(key, 'interrupt ')"
+        return {row["task"] for row in self._database.rows(query, self._recorder.run.id)}
+
     def take_news(self) -> dict[str, Any] | None:
         """None if nothing was answered since the graph last ran, else the answers to its raw interrupts."""
         with self._recorder.commit(""):
@@ -103,7 +109,7 @@ class Questions:
             )
         return {row["key"]: json.loads(row["answer"]) for row in rows if not row["task"]} if rows else None
 
-    def _earlier(self, task: Task, groups: dict[str, list[Row]], asks: list[Ask]) -> str:
+    def _earlier(self, task: Task, groups: dict[str, list[Row]], asks: list[Ask], position: int) -> str:
         """The key of the same question. LangGraph would go by position, and so answer another."""
         now = [[ask.tool, self._database.look(ask.value)] for ask in asks]
         then = {
@@ -111,9 +117,11 @@ class Questions:
             for key, rows in groups.items()
         }
         same = [key for key in groups if json.dumps(then[key]) == json.dumps(now)]
-        return task.claim_question(
-            [*same, *(key for key in groups if chance.Then(groups[key][0]["created_at"]).is_alike(then[key], now))]
-        )
+        times = {key: chance.Then(rows[0]["created_at"]) for key, rows in groups.items()}
+        alike = [key for key in groups if times[key].is_alike(then[key], now)]
+        in_its_place = [key for key in groups if _position(key) == position and key not in alike]
+        drawn = [key for key in in_its_place if task.draws and task.draws.explain(then[key], now, times[key])]
+        return task.claim_question([*same, *alike, *drawn])
 
     def _typed(self, ask: Ask, verdict: Verdict) -> Verdict:
         try:

@@ -11,11 +11,12 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from langgraph.store.base import BaseStore, Op, PutOp
+from langgraph.store.base import BaseStore, Item, Op, PutOp
 from langgraph.store.memory import InMemoryStore
 
 from .. import store_views
 from ..recording.activity import CALLS, INSIDE
+from ..recording.database import Database
 from ..recording.session import Session
 from ..values.blobs import digest
 from .store_memory import Memory, place_of, put_at
@@ -36,7 +37,7 @@ def attach(session: Session, own: BaseStore | None) -> BaseStore | None:
     logged = _Logged(session, Memory(store))
     logged.memory.serve_through(logged)
     session.saver.store = logged.log.marking()
-    session.calls.write_again = logged.write_again
+    session.calls.write_again, session.calls.read_again = logged.write_again, logged.read_again
     return store  # type: ignore[no-any-return]
 
 
@@ -60,6 +61,15 @@ class _Logged:
         """Makes the writes of a call whose result is reused."""
         self._batch([put_at(*write) for write in writes], self.memory.restore)
 
+    def read_again(self, asked: str) -> list[Any]:
+        """What a recorded call would find now. `asked` is the cell of its operation."""
+        op = self._session.database.decode(asked)
+        with self.log.lock:
+            self.log.catch_up()
+            (result,) = self.memory.batch([op])
+        _note_reads(self._session.database, [op], [result])
+        return [_found(result)]
+
     def _batch(self, ops: list[Any], apply: Callable[[list[Any]], list[Any]]) -> list[Any]:
         use = _Use(self._session, ops)
         if use.recorded is not None:
@@ -67,6 +77,21 @@ class _Logged:
         with self.log.lock:
             self.log.catch_up()
             return use.kept(self.log.recorded(ops, apply(ops)))
+
+
+def _note_reads(database: Database, ops: list[Op], results: list[Any]) -> None:
+    """For the tool calls around them. What one reads after its own write says nothing about what it was given."""
+    for call in INSIDE.get():
+        for op, result in zip(ops, results, strict=True):
+            if call.reads and not call.stored and not isinstance(op, PutOp):
+                call.reads.note_found(("store", database.encoder().exact(op)), _found(result))
+
+
+def _found(result: Any) -> Any:
+    """Without the times and the scores of its items."""
+    if isinstance(result, list):
+        return [_found(it) for it in result]
+    return [result.namespace, result.key, result.value] if isinstance(result, Item) else result
 
 
 class _Use:
@@ -93,6 +118,7 @@ class _Use:
             task.store_uses[self._key], self.recorded = cell, self._database.decode(cell)
 
     def kept(self, results: list[Any]) -> list[Any]:
+        _note_reads(self._database, self.ops, results)
         if self._task:
             self._task.store_uses[self._key] = self._database.encoder().exact(results)
         return results

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from . import profiling
+from .draws import Draws
 from .marks import Link, Mark, Slot
+
+if TYPE_CHECKING:
+    from .reads import Reads
 
 
 @dataclass(eq=False)
@@ -65,6 +70,7 @@ class Task:
     store_uses: dict[str, str] = field(default_factory=dict)
     recorded_store_uses: dict[str, str] | None = None
     said: Callable[[], str] = str  # the model's last words in this task
+    draws: Draws | None = None  # while it runs again towards a question that it had asked
     _questions: Counter[tuple[str, ...]] = field(default_factory=Counter)
     _answered: dict[str, object] = field(default_factory=dict)
 
@@ -102,6 +108,9 @@ class Task:
         claim = object()
         return next((key for key in keys if self.home._answered.setdefault(key, claim) is claim), "")
 
+    def has_claimed(self, keys: Iterable[str]) -> bool:
+        return self.home._answered.keys() >= set(keys)
+
     @property
     def names(self) -> list[str]:
         if self.scope.kind == "smolagents":
@@ -128,6 +137,8 @@ class LiveCall:
     may_connect: bool
     row: int = 0
     stored: list[list[Any]] = field(default_factory=list)  # the place, the value and the index of each write
+    reads: Reads | None = None
+    ran_graph: bool = False
 
 
 def calls_around() -> list[str]:
@@ -150,6 +161,7 @@ class Activity:
         self._claimed: set[tuple[str, str]] = set()
         self.holds: list[Hold] = []
         self._preparing: list[int] = []
+        self.asked_before: set[str] = set()  # the places of the tasks that have called `interrupt()`
         self.moves = 0  # it grows whenever a call gets further, so that a lull between two calls is not taken for rest
 
     def start_over(self) -> None:
@@ -183,8 +195,10 @@ class Activity:
         tokens = TASK.set(task), CALLS.set(())
         with self.lock:
             self._tasks.append(task)
+        task.draws = Draws() if task.place in self.asked_before else None
         try:
-            yield
+            with profiling.listening(*profiling.LISTENERS.get(), task.draws) if task.draws else nullcontext():
+                yield
         finally:
             with self.lock:
                 self._tasks.remove(task)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +12,21 @@ from .clearing import Attempt
 from .database import Database
 from .journal import Recorded
 
-_COPIED = ("status", "result", "raised", "changed", "error", "original", "code", "stored", "is_whole")
+_COPIED = (
+    "status",
+    "result",
+    "raised",
+    "changed",
+    "error",
+    "original",
+    "code",
+    "stored",
+    "is_whole",
+    "reads",
+    "writes",
+    "ran_graph",
+    "only_delegated",
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +35,7 @@ class Answer:
     result: Any = None
     raised: BaseException | None = None
     stored: list[list[Any]] = field(default_factory=list)  # to write to the Store
+    writes: dict[str, Any] | None = None  # to the state and the channels: see `reads`
     note: str = ""
 
 
@@ -48,6 +64,7 @@ def _stub(database: Database, result: Any, **columns: Any) -> Answer:
 def _from_the_journal(database: Database, attempt: Attempt, recorded: Recorded) -> Answer:
     """Its writes to the Store are there already."""
     answer = _recorded(database, attempt, recorded, recorded.result and database.decode(recorded.result))
+    answer = replace(answer, writes=database.decode(recorded.writes) if recorded.writes else None)
     columns = {**answer.columns, "key": recorded.key, "match": recorded.match}
     if recorded.key == attempt.key:
         return replace(answer, columns={**columns, "request": recorded.request})  # a person may have edited it
@@ -59,18 +76,23 @@ def _from_the_journal(database: Database, attempt: Attempt, recorded: Recorded) 
 
 def _from_an_ancestor(database: Database, attempt: Attempt, recorded: Recorded) -> Answer:
     answer = _recorded(database, attempt, recorded, attempt.plan.result)
-    columns, note = dict(answer.columns), ""
+    plan, columns, note, encoder = attempt.plan, dict(answer.columns), attempt.plan.note, database.encoder()
     if recorded.result:
-        columns["result"] = database.encoder().exact(answer.result)  # with this call's ids
-    if recorded.match != attempt.match and recorded.key.split()[:-1] == attempt.key.split()[:-1]:
-        columns.update(request=recorded.request, match=recorded.match)  # as a person had edited it
-    elif recorded.match != attempt.match:
-        note = (
-            f"{attempt.request.name} was given the recorded result of a call that differs only by a uuid or the time."
-        )
-    return replace(
-        answer, columns=columns, note=note, stored=database.decode(recorded.stored) if recorded.stored else []
-    )
+        columns["result"] = encoder.exact(answer.result)  # these three with this call's ids
+    if recorded.writes:
+        columns["writes"] = encoder.exact(plan.writes)
+    if recorded.reads:
+        paths = [name for name, _ in database.read(recorded.reads).entries()]
+        sources = attempt.request.sources
+        columns["reads"] = encoder.exact({it: sources.kept(database, tuple(json.loads(it))) for it in paths})
+    if recorded.match != attempt.match and not note:
+        if recorded.key.split()[:-1] == attempt.key.split()[:-1]:
+            columns.update(request=recorded.request, match=recorded.match)  # as a person had edited it
+        else:
+            name = attempt.request.name
+            note = f"{name} was given the recorded result of a call that differs only by a uuid or the time."
+    stored = database.decode(recorded.stored) if recorded.stored else []
+    return replace(answer, columns=columns, note=note, stored=stored, writes=plan.writes)
 
 
 def _recorded(database: Database, attempt: Attempt, recorded: Recorded, result: Any) -> Answer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -15,12 +16,14 @@ from ..approvals.desk import without_blocking
 from ..masking import SECRETS
 from ..replay import code
 from ..text import one_line, shortened, storable
-from . import answers, effects, failures, speech
+from . import answers, effects, failures, profiling, speech
 from .activity import CALLS, INSIDE, Activity, LiveCall, Task
 from .clearing import Attempt, Clearing
 from .database import Database
 from .gate import Gate
 from .output import LONGEST_ERROR, Output
+from .own_effects import OwnEffects
+from .reads import Reads
 from .recorder import Recorder
 from .requests import Request, signature
 from .usage import Tokens
@@ -65,6 +68,7 @@ class Call:
         self.is_whole = True
         self.tokens: Tokens | None = None
         self.error = ""
+        self.own_effects: OwnEffects | None = None
 
     def stream(self, text: str) -> None:
         if text:
@@ -77,8 +81,10 @@ class Call:
     def entered(self) -> Iterator[None]:
         """Marks the graphs and agents that start in this block as inside the call."""
         tokens = CALLS.set((*CALLS.get(), self.live.key)), INSIDE.set((*INSIDE.get(), self.live))
+        listeners = [it for it in profiling.LISTENERS.get() if not isinstance(it, OwnEffects)]
         try:
-            yield
+            with profiling.listening(*listeners, *filter(None, [self.own_effects])):
+                yield
         finally:
             CALLS.reset(tokens[0])
             INSIDE.reset(tokens[1])
@@ -89,21 +95,26 @@ class Calls:
         self._recorder, self._gate, self._output, self._clearing = recorder, gate, output, clearing
         self._database, self._activity = recorder.database, activity
         self.write_again: Callable[[list[list[Any]]], None] = lambda writes: None  # to the Store
+        self.read_again: Callable[[str], list[Any]] = lambda asked: []  # from the Store
 
     def making(self, task: Task, request: Request) -> AbstractContextManager[Call]:
         """Blocks first, if the call waits for a person."""
-        return self._making(self._cleared(self._attempt(task, request)))
+        attempt = self._attempt(task, request)
+        with self._clearing.giving_back(attempt):
+            return self._making(self._cleared(attempt))
 
     async def making_later(self, task: Task, request: Request) -> AbstractContextManager[Call]:
         attempt = self._attempt(task, request)
         if attempt.needs_a_person:
-            return self._making(await without_blocking(lambda: self._cleared(attempt)))
+            with self._clearing.giving_back(attempt):
+                attempt = await without_blocking(functools.partial(self._cleared, attempt))
         return self._making(attempt)
 
     def _attempt(self, task: Task, request: Request) -> Attempt:
         self._recorder.retreat.give_up_enclosing()
         with self._activity.preparing():
             SECRETS.learn_environment()
+            request.sources.readers["store"] = self.read_again
             return self._clearing.attempt(task, request)
 
     def _cleared(self, attempt: Attempt) -> Attempt:
@@ -132,6 +143,10 @@ class Calls:
                 attempt, live, source="live", status="running", code=code.digest_of(attempt.request.tool)
             )
             before = effects.mutable_arguments(self._database, arguments)
+            if is_tool:
+                live.reads = Reads(self._database, attempt.request.sources)
+                guard = self._clearing.guard(attempt)
+                call.own_effects = OwnEffects(code.package_of(attempt.request.tool), guard)
             self._recorder.confirm(asked_at)
             started, status, raised = time.monotonic(), "stopped", None
             try:
@@ -145,6 +160,8 @@ class Calls:
                 status, call.error, raised = "failed", failures.traceback_of(error), error
                 raise
             finally:
+                if live.reads:
+                    live.reads.close()
                 self._end(call, _Ending(status, time.monotonic() - started, raised, arguments, before))
 
     def _answered(self, attempt: Attempt, live: LiveCall) -> Call:
@@ -154,6 +171,8 @@ class Calls:
         if answer.stored:
             with Call(self._output, live, None).entered():
                 self.write_again(answer.stored)
+        if answer.writes:
+            attempt.request.sources.write_again(answer.writes)
         call = self._begin(attempt, live, **answer.columns)
         if answer.raised:
             raise answer.raised
@@ -203,6 +222,9 @@ class Calls:
         outcome.update(
             stored=database.encoder().exact(call.live.stored) if call.live.stored else None, is_whole=call.is_whole
         )
+        if call.live.reads and call.own_effects:
+            outcome.update(call.live.reads.columns(database), ran_graph=call.live.ran_graph)
+            outcome.update(only_delegated=call.live.ran_graph and not call.own_effects.found)
         database.update("runs_call", call.row, error=storable(shortened(call.error, LONGEST_ERROR)), **outcome)
         if call.tokens:
             database.rows(

@@ -104,15 +104,15 @@ class Then:
 
 
 def may_be_in(text: str) -> bool:
-    return bool(BY_NATURE.search(text)) or any(date in text for date in _spellings(datetime.date.today()))
+    return bool(BY_NATURE.search(text)) or any(date in text for date in spellings(datetime.date.today()))
 
 
-def _spellings(day: datetime.date) -> list[str]:
+def spellings(day: datetime.date) -> list[str]:
     return [day.strftime(form.replace("%-d", str(day.day))) for form in _DATES]
 
 
 def _dated(text: str, day: datetime.date) -> str:
-    for today, then in zip(_spellings(datetime.date.today()), _spellings(day), strict=True):
+    for today, then in zip(spellings(datetime.date.today()), spellings(day), strict=True):
         text = text.replace(today, then)
     return text
 

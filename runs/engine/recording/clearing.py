@@ -3,21 +3,32 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..approvals import tools
-from ..approvals.asks import DECISIONS, Ask, Verdict
+from ..approvals.asks import DECISIONS, GUARD, REUSE, Ask, Verdict
 from ..approvals.holds import Holds
 from ..replay import code
 from ..replay.departures import Departure
 from ..replay.following import Follower
 from ..replay.planning import NEW, Plan, Planner
 from ..values.blobs import digest
-from .activity import Task
+from .activity import TASK, Task
 from .journal import Journal, Recorded
 from .recorder import Recorder
 from .requests import Request
+
+_ABOUT_TO_ACT = (
+    "The fork runs this tool to get to the agent or graph inside it. The code there is now about to call {},"
+    " which may have an effect. Rejecting this stops the run."
+)
+
+
+class RejectedEffect(BaseException):
+    """Not an `Exception`, which the tool could catch before it went on to its next effect."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +70,7 @@ class Clearing:
 
     def attempt(self, task: Task, request: Request) -> Attempt:
         """It never waits, so calls that start together are numbered in their order."""
-        settings = code.settings_of(request.tool, self._run.config, self._run.context)
-        request = replace(request, given={**request.given, **settings})
+        request = replace(request, given={**request.given, **code.closed_over(request.tool)})
         cell = self._database.encoder().exact(request.content) if request.identity is None else None
         match = self._match(request, cell or request.identity)
         key = self._holds.key(task, request.name, [match, request.given.get("id")])
@@ -85,7 +95,7 @@ class Clearing:
             # Leave to use the recording is no leave to make the call, so the two have different keys.
             key = f"{attempt.key} recorded" if plan.recorded else attempt.key
             attempt = self._asked(attempt, "tool", key, f"{plan.doubt} {about}".strip())
-        elif plan.doubt:
+        elif plan.doubt and not (plan.can_be_allowed and self._was_approved(attempt)):
             attempt = self._asked(attempt, "unrecorded", attempt.key, plan.doubt)
         if attempt.plan.questions and not self._holds.are_decided_as_before(
             attempt.task, attempt.key, attempt.plan.questions
@@ -97,6 +107,35 @@ class Clearing:
                     attempt, "in_doubt", f"{attempt.key} after {earlier.id}", _doubt(earlier, attempt.key)
                 )
         return attempt
+
+    @contextmanager
+    def giving_back(self, attempt: Attempt) -> Iterator[None]:
+        """A wait ends early when a call beside it interrupts. The step then runs again, and needs the recorded call."""
+        try:
+            yield
+        except BaseException:
+            self._planner.drop(attempt.plan)
+            raise
+
+    def guard(self, attempt: Attempt) -> Callable[[str], None] | None:
+        """For a call that was entered without permission: asks before its own code has an effect."""
+        if not attempt.plan.is_guarded or attempt.is_held:
+            return None
+
+        def ask(what: str) -> None:
+            if self._holds.was_let_go(attempt.task, attempt.key):
+                return
+            form, task = GUARD if attempt.plan.can_be_allowed else "hold", TASK.get() or attempt.task
+            about = _ABOUT_TO_ACT.format(what)
+            asked = Ask("unrecorded", attempt.content, attempt.request.name, ("approve", "reject"), None, about, form)
+            verdict = self._holds.ask(task, asked, f"{attempt.key} effect")
+            if verdict.decision == "reject":
+                raise RejectedEffect(verdict.refusal(f"the call of {what} inside {attempt.request.name}"))
+
+        return ask
+
+    def _was_approved(self, attempt: Attempt) -> bool:
+        return self._holds.was_approved(self._run.id, attempt.request.name, attempt.content, attempt.match)
 
     def _match(self, request: Request, identity: Any) -> str:
         asked = [request.kind, request.name, "id" in request.given, self._database.look(identity)]
@@ -119,7 +158,12 @@ class Clearing:
         allows = tuple(name for name in DECISIONS if is_tool or name != "edit")
         schema = tools.schema_of(request.tool) if is_tool else None
         ask = Ask(kind, self._shown(attempt), request.name, allows, schema, description, is_replayed=is_replayed)
+        if kind == "unrecorded":
+            nearest, form = attempt.plan.nearest, GUARD if attempt.plan.can_be_allowed else ask.form
+            ask = replace(ask, allows=(*allows, REUSE) if nearest else allows, nearest=nearest, form=form)
         verdict = self._holds.ask(attempt.task, ask, key)
+        if verdict.decision == REUSE and verdict.nearest:
+            return replace(attempt, plan=self._planner.chosen(attempt.task, verdict.nearest, request))
         if verdict.decision in ("reject", "respond"):
             self._planner.drop(attempt.plan)
             return replace(attempt, plan=Plan(), verdict=replace(verdict, was_begun=kind == "in_doubt"))

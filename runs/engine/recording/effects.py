@@ -27,15 +27,16 @@ def changed_arguments(database: Database, arguments: dict[str, Any], before: dic
 
 def change_again(database: Database, arguments: dict[str, Any], changed: str) -> None:
     for name, after in database.decode(changed).items():
-        _become(arguments.get(name), after)
+        become(arguments.get(name), after)
 
 
-def _become(value: Any, after: Any) -> None:
+def become(value: Any, after: Any) -> None:
+    """Changes a value in place to equal another, as far as it can be changed."""
     if type(value) is not type(after):
         return
     if isinstance(value, tuple):
         for part, new in zip(value, after, strict=False):
-            _become(part, new)
+            become(part, new)
     elif isinstance(value, (list, bytearray)):
         value[:] = after
     elif tables.is_a(value, "numpy", "ndarray"):

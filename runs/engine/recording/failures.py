@@ -29,7 +29,7 @@ def users_frames(error: BaseException) -> list[traceback.FrameSummary]:
 
 
 def users_in(frames: list[traceback.FrameSummary]) -> list[traceback.FrameSummary]:
-    return [frame for frame in frames if _is_users(frame.filename)]
+    return [frame for frame in frames if is_users(frame.filename)]
 
 
 def traceback_of(error: BaseException) -> str:
@@ -39,5 +39,5 @@ def traceback_of(error: BaseException) -> str:
     return f"{summary_of(error)}\n\n{whole}"
 
 
-def _is_users(path: str) -> bool:
+def is_users(path: str) -> bool:
     return not path.startswith((_ENGINE, *_LIBRARIES, "<")) and "site-packages" not in path

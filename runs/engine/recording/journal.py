@@ -51,6 +51,12 @@ class Recorded:
     given: str | None
     stored: str | None
     is_whole: bool
+    reads: str | None
+    writes: str | None
+    ran_graph: bool | None
+    only_delegated: bool
+    run_id: Any
+    checkpoint: int
     created_at: datetime.datetime
 
     @classmethod

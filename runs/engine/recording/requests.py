@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from .reads import Sources
+
 _TUNING = (
     *("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "reasoning_effort"),
     *("reasoning", "thinking", "max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens"),
@@ -23,7 +25,9 @@ class Request:
     is_exact: bool = False  # it was read from the state, so a step that runs again asks the very same
     as_result: Callable[[Any], Any] = lambda value: value  # from a person's JSON to what the caller expects
     as_refusal: Callable[[str], Any] | None = None  # a result that tells the model; without it, a refusal raises
-    given: dict[str, Any] = field(default_factory=dict)  # what a tool gets besides: its call's id, the state
+    given: dict[str, Any] = field(default_factory=dict)  # a tool's call id, and the text that it closes over
+    sources: Sources = field(default_factory=Sources)  # what a tool can read and write besides
+    touches_only_state: bool = False
     is_reusable: bool = True
     provider: str = ""  # where a model's call goes
 

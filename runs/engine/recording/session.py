@@ -88,6 +88,7 @@ class Session:
     def start_over(self) -> None:
         """The graph is called again, so its unfinished tasks will make their calls again."""
         self.activity.start_over()
+        self.activity.asked_before = self.questions.askers()
         self.journal.read(self.was_interrupted)
 
     def pending_input(self) -> dict[str, Any] | None:

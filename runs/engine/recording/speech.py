@@ -7,12 +7,13 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
+from ..graphs.internals.compatibility import text_of, thoughts_of
+
 
 def of_reply(reply: Any) -> str:
     """Without the code, which the approval shows for itself."""
     if isinstance(reply, BaseMessage):
-        thoughts = [str(block.get("reasoning", "")) for block in reply.content_blocks if block["type"] == "reasoning"]
-        return str(reply.text) or "\n".join(thoughts)
+        return text_of(reply) or "\n".join(thoughts_of(reply))
     content = getattr(reply, "content", None)
     return (
         re.split(r"<code>|```", content)[0].strip().removeprefix("Thought:").strip() if isinstance(content, str) else ""

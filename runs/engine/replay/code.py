@@ -1,4 +1,4 @@
-"""What a tool's code is, as far as a fork needs to know: whether it has changed, and which names it uses."""
+"""What a tool's code is, as far as a fork needs to know: whether it has changed."""
 
 from __future__ import annotations
 
@@ -19,23 +19,17 @@ _BODIES = ("func", "coroutine", "forward", "_run", "_arun")
 
 def digest_of(tool: Any) -> str:
     """Of the compiled code, so a comment, a docstring or a move in the file is no change."""
-    return mcp_tools.digest_of(tool) or "".join(_read(function)[0] for function in _bodies(tool))[:64]
+    return mcp_tools.digest_of(tool) or "".join(_read(function) for function in _bodies(tool))[:64]
 
 
-def names_in(tool: Any) -> set[str]:
-    return {name for function in _bodies(tool) for name in _read(function)[1]}
+def closed_over(tool: Any) -> dict[str, str]:
+    """Digests of the texts that it closes over, such as an account that a factory chose."""
+    found = {name: text for function in _bodies(tool) for name, text in _closed_over(function).items()}
+    return {name: digest(json.dumps(text).encode()) for name, text in found.items() if text}
 
 
-def settings_of(tool: Any, config: Any, context: Any) -> dict[str, str]:
-    """Digests of what else its result may follow from: those of the two that it names, and the text it closes over."""
-    names, found = names_in(tool), dict[str, Any]()
-    if names & {"config", "configurable", "get_config"}:
-        found["config"] = config.get("configurable")
-    if "context" in names:
-        found["context"] = context
-    for function in _bodies(tool):
-        found.update(_closed_over(function))
-    return {name: digest(json.dumps(value, sort_keys=True).encode()) for name, value in found.items() if value}
+def package_of(tool: Any) -> str:
+    return next((str(it.__globals__.get("__name__")).partition(".")[0] for it in _bodies(tool)), "")
 
 
 def _bodies(tool: Any) -> list[types.FunctionType]:
@@ -56,18 +50,17 @@ def _function(value: Any) -> types.FunctionType | None:
 
 
 @functools.lru_cache(maxsize=1024)
-def _read(body: types.FunctionType) -> tuple[str, frozenset[str]]:
+def _read(body: types.FunctionType) -> str:
     """With the functions of its own module that it calls."""
-    functions, parts, names = [body], [], set[str]()
+    functions, parts = [body], []
     for function in functions:
         for code in _nested(function.__code__):
             constants = [_constant(it) for it in code.co_consts if it is not function.__doc__ or it is None]
             parts.append((code.co_code, code.co_names, constants))
-            names |= {*code.co_names, *code.co_varnames, *(it for it in code.co_consts if isinstance(it, str))}
             called = (_function(function.__globals__.get(name)) for name in code.co_names)
             functions += [it for it in called if it and it.__globals__ is body.__globals__ and it not in functions]
         parts.append((b"", (), [*map(_constant, function.__defaults__ or ())]))
-    return digest(ascii(parts).encode()), frozenset(names)
+    return digest(ascii(parts).encode())
 
 
 def _closed_over(function: types.FunctionType) -> dict[str, str]:

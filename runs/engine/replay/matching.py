@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import datetime
+import difflib
 import itertools
 import json
 from typing import Any
 
 from ..recording import chance
 from ..recording.database import Database
-from ..recording.journal import Recorded
 from ..recording.requests import Request
 from ..text import storable
 from . import ids
@@ -17,6 +17,8 @@ from .lineage import Lineage
 from .recording import Entry, Recording
 
 MOST_PROMPTS_TRIED = 16
+MOST_CALLS_COMPARED = 200
+LONGEST_COMPARED = 1000
 
 
 class Matcher:
@@ -53,18 +55,19 @@ class Matcher:
             self._asked[entry.id] = asked, row["created_at"]
         return self._asked[entry.id]
 
-    def new_ids(self, entry: Entry, recorded: Recorded, request: Request) -> dict[str, str] | None:
-        """By the recorded ones. None if the tool was given something else besides its arguments."""
-        old_ids, new_ids = list[Any](), list[Any]()
-        then = self._database.read(recorded.given).json() if recorded.given else {}
-        now = self._database.look(request.given)
-        old_ids.append(then.pop("id", None))
-        new_ids.append(now.pop("id", None))
-        old, new = ids.taken_out(then, old_ids), ids.taken_out(now, new_ids)
-        if old != new and not self._lineage.then(entry.run, recorded.created_at).is_alike(old, new):
-            return None
-        pairs = zip(old_ids, new_ids, strict=False)
-        return {old: new for old, new in pairs if isinstance(old, str) and isinstance(new, str) and old != new}
+    def closest(self, request: Request) -> Entry | None:
+        """The finished call of this tool whose arguments are most like these. One that is still unused comes first."""
+        now = json.dumps(self.said(request), sort_keys=True)[:LONGEST_COMPARED]
+
+        def likeness(entry: Entry) -> float:
+            then = json.dumps(self.recorded(entry)[0], sort_keys=True)[:LONGEST_COMPARED]
+            return difflib.SequenceMatcher(None, then, now).ratio()
+
+        for entries in (self._named(request), self._recording.all_named(request.kind, storable(request.name))):
+            finished = itertools.islice((it for it in entries if it.status == "finished"), MOST_CALLS_COMPARED)
+            if found := max(finished, key=likeness, default=None):
+                return found
+        return None
 
     def _named(self, request: Request) -> Any:
         return self._recording.named(request.kind, storable(request.name))

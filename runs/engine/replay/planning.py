@@ -13,16 +13,31 @@ from ..recording.journal import Recorded, name_in
 from ..recording.marks import Slot
 from ..recording.recorder import Recorder
 from ..recording.requests import Request
+from ..text import storable
 from . import code, ids
 from .lineage import Lineage
 from .matching import Matcher
 from .recording import Entry, Recording
+from .staleness import Staleness
 
 NEW = "The recording has no such call."
 _CHANGED = "This tool's code has changed since the same call was recorded."
-_OTHER_STATE = "The same call was recorded, but the tool also reads state or settings that differ now."
+_STALE = "The same call was recorded, but the tool also reads state or settings that differ now: {}."
+_FAILED = "The same call failed when it was recorded. It may have done a part of its work then."
+_OWN_EFFECTS = (
+    "The same call was recorded, and it ran an agent or a graph. To try today's code there, the tool must run again,"
+    " which may repeat its own effects. The calls inside it are still reused."
+)
+_NOT_ENTERED = "{} may have effects of its own, so it was reused whole. The agent or graph inside it did not run."
 _NOT_WHOLE = "The same call was recorded, but its result cannot be restored."
 
+_REUSING = ("reuse", "guarded", "strict")
+
+_ALLOWED = "select 1 from runs_allowedtool where agent = %s and tool = %s"
+_INNER_TASKS = """
+select 1 from runs_call as call join runs_call as made on made.run_id = call.run_id and made.within = call.id
+where call.id = %s and made.step <> call.step limit 1
+"""
 _QUESTIONS = """
 select approval.*,
        approval.task = call.task
@@ -46,6 +61,11 @@ class Plan:
     questions: list[Row] = field(default_factory=list)  # what people decided inside the recorded call
     is_fixed: bool = False  # nobody is to be asked about it
     may_connect: bool = True
+    writes: dict[str, Any] | None = None  # the recorded ones, fitted to this call
+    note: str = ""  # for the step's log
+    nearest: int | None = None  # with a doubt: the recorded call that a person may choose in its place
+    can_be_allowed: bool = False  # whether a developer's "always" for this tool settles it
+    is_guarded: bool = False  # it is made only for what is inside it, so an effect of its own must ask
 
 
 class Planner:
@@ -53,44 +73,73 @@ class Planner:
         self._database, self._choices, self._held = recorder.database, recorder.run.replay, recorder.run.policy.tools
         self._recording, self._lock = recording, recording.lock
         self.matcher = Matcher(self._database, recording, lineage)
-        self._family = recorder.run.family
+        self._staleness = Staleness(recorder, lineage)
+        self._family, self._agent = recorder.run.family, recorder.run.agent
 
     def plan(self, task: Task, request: Request, key: str, match: str, slots: list[Slot], is_held: bool) -> Plan:
         """It takes the recorded call that it names. `slots` are the graphs that the task must get back into."""
         mode, answer = self._choices.mode(request.kind, request.name), self._choices.answer
         if not request.is_reusable or any(key in slot.calls for slot in slots) or (answer and match in answer.around):
-            return self._entering(request, match)
+            return self._entering(request, match, mode)
         with self._lock:
-            found = self._candidates(task, request, key, match, mode) if answer or mode in ("reuse", "strict") else []
+            found = self._candidates(task, request, key, match, mode) if answer or mode in _REUSING else []
             if all(entry.match != match for entry in found) and _leads_into(request, slots):
-                return self._entering(request, match)
-            if found and (fixed := self._for_the_answer(found[0], request)):
+                return self._entering(request, match, mode)
+            if found and (fixed := self._for_the_answer(task, found[0], request)):
                 return fixed
             if isinstance(mode, dict):
                 return Plan(stub=(mode["stub"],), is_fixed=True)
             if mode in ("live", "ask"):
                 return Plan(asks=mode == "ask")
-            usable = [it for it in found if self._is_usable(it, mode, is_held)]
-            return self._reusing(usable[0], request, mode) if usable else Plan(doubt=self._doubt(request, mode))
+            entry = self._usable(found, mode, is_held)
+            plan = self._reusing(task, entry, request, mode) if entry else self._unrecorded(found, request, mode)
+            return self._allowed(plan, request, mode)
 
-    def _doubt(self, request: Request, mode: str) -> str:
-        """About a call that the recording cannot answer."""
-        if request.kind == "tool" and effects.was_made(self._database, self._family, request.name, request.content):
-            return effects.REPEATED
-        return NEW if mode == "strict" else ""
+    def chosen(self, task: Task, call: int, request: Request) -> Plan:
+        """Answers with the recorded call that a person chose."""
+        with self._lock:
+            recorded = self._read(call)
+            plan = self._taken(recorded, self._staleness.check(task, recorded, request).new_ids)
+        return replace(plan, note=f"A person chose the recorded result of {recorded.gist}, so nothing ran.")
+
+    def _unrecorded(self, found: list[Entry], request: Request, mode: str) -> Plan:
+        """`found` are the same calls, none of which can answer it."""
+        if request.kind == "model":
+            return Plan(doubt=NEW if mode == "strict" else "")
+        if effects.was_made(self._database, self._family, request.name, request.content):
+            return Plan(doubt=effects.REPEATED)
+        if mode == "reuse":
+            return Plan()
+        failed = next((it for it in found if it.status == "failed" and it.source != "stub"), None)
+        nearest = failed or self.matcher.closest(request)
+        return self._doubted(_FAILED if failed else NEW, nearest and self._read(nearest.id))
+
+    def _doubted(self, doubt: str, nearest: Recorded | None) -> Plan:
+        return Plan(doubt=doubt, nearest=nearest.id if nearest and nearest.is_whole else None)
+
+    def _allowed(self, plan: Plan, request: Request, mode: str) -> Plan:
+        """Lifts a doubt about a tool that needs no permission, or has it for good."""
+        if request.kind == "model" or not (plan.doubt or plan.is_guarded):
+            return plan
+        if request.touches_only_state:
+            plan = Plan(may_connect=False, is_guarded=True)
+        if mode == "guarded" and self._database.rows(_ALLOWED, self._agent, storable(request.name)):
+            return Plan()
+        return replace(plan, can_be_allowed=mode == "guarded", is_guarded=plan.is_guarded and mode != "reuse")
 
     def drop(self, plan: Plan) -> None:
         if plan.recorded:
             with self._lock:
                 self._recording.give_back(plan.recorded.original)
 
-    def _entering(self, request: Request, match: str) -> Plan:
+    def _entering(self, request: Request, match: str, mode: Any) -> Plan:
         """The call is made for the sake of what is inside it."""
         if self._choices.is_test:
             with self._lock:
                 if entry := next(iter(self._recording.identical(match)), None) or self.matcher.nearest(request):
                     self._recording.use(entry.original, is_whole=False)
-        return Plan(may_connect=False)
+        is_guarded = request.is_reusable and mode not in ("live", "reuse") and not self._choices.is_test
+        return self._allowed(Plan(may_connect=False, is_guarded=is_guarded), request, mode)
 
     def _candidates(self, task: Task, request: Request, key: str, match: str, mode: Any) -> list[Entry]:
         found = self._recording.identical(match)
@@ -100,49 +149,73 @@ class Planner:
         # Of identical calls that run side by side, each gets its own.
         return sorted(found, key=lambda it: (it.rank[:2], _asked(it.key) != _asked(key), it.path != task.path))
 
-    def _is_usable(self, entry: Entry, mode: str, is_held: bool) -> bool:
-        """To approve a held call is to want it made, so what stood in for it before will not do."""
-        if entry.source == "stub" and is_held and not self._choices.is_test:
-            return False
-        return mode == "strict" or entry.status == "finished"
+    def _usable(self, found: list[Entry], mode: str, is_held: bool) -> Entry | None:
+        """To approve a held call is to want it made, so what stood in for it before will not do.
 
-    def _for_the_answer(self, entry: Entry, request: Request) -> Plan | None:
+        Under `guarded`, a failure that a later try made good is given again, so that the fork takes the same way.
+        """
+        found = [it for it in found if not (it.source == "stub" and is_held and not self._choices.is_test)]
+        finished = [it for it in found if it.status == "finished"]
+        was_retried = mode == "guarded" and any(it.run == found[0].run for it in finished)
+        return next(iter(found if mode == "strict" or was_retried else finished), None)
+
+    def _for_the_answer(self, task: Task, entry: Entry, request: Request) -> Plan | None:
         """The edited result, and on the way to it the recorded ones, whatever else was chosen."""
         answer = self._choices.answer
         if answer is None or not (
             entry.original == answer.original or (entry.run == answer.run and entry.id < answer.call)
         ):
             return None
-        recorded = self._read(entry)
+        recorded = self._read(entry.id)
         if entry.original == answer.original and answer.is_json:
             self._recording.use(entry.original)
             return Plan(recorded, stub=(self._database.decode(answer.result),), is_fixed=True)
         if entry.original == answer.original:
             recorded = replace(recorded, source="stub", status="finished", result=answer.result, raised=None, error="")
-        return replace(self._taken(recorded, self.matcher.new_ids(entry, recorded, request) or {}), is_fixed=True)
+        return replace(self._taken(recorded, self._staleness.check(task, recorded, request).new_ids), is_fixed=True)
 
-    def _reusing(self, entry: Entry, request: Request, mode: str) -> Plan:
-        recorded, is_test = self._read(entry), self._choices.is_test
-        if mode == "reuse" and recorded.source != "stub" and recorded.code != code.digest_of(request.tool):
-            return Plan(doubt=_CHANGED)
-        new_ids = self.matcher.new_ids(entry, recorded, request)
-        if new_ids is None and not is_test:
-            return Plan(doubt=_OTHER_STATE)
+    def _reusing(self, task: Task, entry: Entry, request: Request, mode: str) -> Plan:
+        recorded, is_test, note = self._read(entry.id), self._choices.is_test, ""
+        has_changed = recorded.source != "stub" and recorded.code != code.digest_of(request.tool)
+        if has_changed and mode != "strict":
+            return self._doubted(_CHANGED, recorded)
+        if self._ran_graph(recorded):
+            is_harmless = request.touches_only_state or (recorded.only_delegated and not has_changed)
+            if is_harmless and (recorded.source == "live" or not self._choices.is_strict):
+                self._recording.use(recorded.original, is_whole=False)
+                return Plan(may_connect=False, is_guarded=True)
+            if not self._choices.is_strict:
+                return self._doubted(_OWN_EFFECTS, recorded)
+            note = _NOT_ENTERED.format(request.name)
+        freshness = self._staleness.check(task, recorded, request)
+        if request.touches_only_state and recorded.source != "stub" and (freshness.differing or recorded.reads is None):
+            self._recording.use(recorded.original)
+            return Plan(may_connect=False, is_guarded=True)
+        if freshness.differing and not is_test:
+            return self._doubted(_STALE.format(", ".join(freshness.differing[:10])), recorded)
         try:
-            plan = self._taken(recorded, new_ids or {}) if recorded.is_whole else None
+            plan = replace(self._taken(recorded, freshness.new_ids), note=note) if recorded.is_whole else None
         except RestoreError as error:
             return Plan(doubt=f"{_NOT_WHOLE} {error}")
         if plan is None or is_test or request.kind == "model":
             return replace(plan, is_fixed=is_test) if plan else Plan(doubt=_NOT_WHOLE)
         return replace(plan, questions=self._database.rows(_QUESTIONS, recorded.original))
 
-    def _taken(self, recorded: Recorded, new_ids: dict[str, str]) -> Plan:
-        result = recorded.result and self._database.decode(recorded.result)
-        self._recording.use(recorded.original)
-        return Plan(recorded, ids.renewed(result, new_ids) if new_ids else result)
+    def _ran_graph(self, recorded: Recorded) -> bool:
+        """Where that was not noted, the calls that it made from other tasks show it."""
+        if recorded.source == "stub" or recorded.ran_graph is not None:
+            return recorded.source != "stub" and bool(recorded.ran_graph)
+        return bool(recorded.code and self._database.rows(_INNER_TASKS, recorded.original))
 
-    def _read(self, entry: Entry) -> Recorded:
-        return Recorded.of(self._database.rows("select * from runs_call where id = %s", entry.id)[0])
+    def _taken(self, recorded: Recorded, new_ids: dict[str, str]) -> Plan:
+        result, writes = (cell and self._database.decode(cell) for cell in (recorded.result, recorded.writes))
+        self._recording.use(recorded.original)
+        if new_ids := {old: new for old, new in new_ids.items() if old != new}:
+            result, writes = ids.renewed([result, writes], new_ids)
+        return Plan(recorded, result, writes=writes)
+
+    def _read(self, call: int) -> Recorded:
+        return Recorded.of(self._database.rows("select * from runs_call where id = %s", call)[0])
 
 
 def _asked(key: str) -> str:

@@ -54,6 +54,9 @@ class Recording:
     def named(self, kind: str, name: str) -> Iterator[Entry]:
         return (entry for entry in self._by_name[kind, name] if entry.original not in self._used)
 
+    def all_named(self, kind: str, name: str) -> list[Entry]:
+        return list(self._by_name[kind, name])
+
     def unused_tools(self) -> list[Entry]:
         self._read()
         entries = (it for (kind, _), named in self._by_name.items() if kind == "tool" for it in named)

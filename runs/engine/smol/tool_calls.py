@@ -7,6 +7,7 @@ from typing import Any
 
 from smolagents import MultiStepAgent
 
+from ..graphs.internals import tool_config
 from ..recording.requests import Request
 from ..recording.session import Session
 from .callee import CALLEE, inside
@@ -23,14 +24,23 @@ def recorded_call(original: Any) -> Any:
         session, task = here
         options = {key: kwargs[key] for key in (_SANITIZE,) if key in kwargs}
         arguments = _by_name(tool, args, kwargs)
-        request = Request("tool", tool.name, arguments, arguments, tool, is_reusable=not is_plumbing)
+        request = Request(
+            "tool",
+            tool.name,
+            arguments,
+            arguments,
+            tool,
+            sources=tool_config.sources_of(None, {}),
+            is_reusable=not is_plumbing,
+        )
         if options and tool.name != "final_answer":
             # A ToolCallingAgent's own call. An exception would lose the results of the calls beside it.
             request = replace(request, is_exact=True, as_refusal=str)
         with session.calls.making(task, request) as call, call.entered(), inside(tool):
             if not call.answered:
                 args, kwargs = (args, kwargs) if call.edited is None else ((), {**call.edited, **options})
-                call.finish(original(tool, *args, **kwargs))
+                with tool_config.watching(call.live.reads):
+                    call.finish(original(tool, *args, **kwargs))
             return call.result
 
     return call_tool

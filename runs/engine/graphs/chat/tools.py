@@ -9,20 +9,32 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langchain_core.tools.base import FILTERED_ARGS
-from langgraph.store.base import BaseStore
+from langgraph.pregel import Pregel
 
 from ...approvals import payloads
 from ...approvals.tools import schema_of
+from ...recording import profiling, reads, watched
+from ...recording.activity import INSIDE
 from ...recording.calls import Call
 from ...recording.requests import Request
 from ...recording.session import Session
-from ...replay import code
+from ...replay import state_tools
+from ..internals import tool_config
+from ..internals.compatibility import text_of, without_injected
 
 
 def install() -> None:
-    for name, wrapper in (("run", recorded_run), ("arun", recorded_arun)):
-        original = getattr(BaseTool, name)
-        setattr(BaseTool, name, functools.wraps(original)(wrapper(original)))
+    for owner, name, wrapper in (
+        (BaseTool, "run", recorded_run),
+        (BaseTool, "arun", recorded_arun),
+        (BaseTool, "_to_args_and_kwargs", _watching_injected),
+        (Pregel, "stream", _noting_graph),
+        (Pregel, "astream", _noting_graph),
+    ):
+        original = getattr(owner, name)
+        setattr(owner, name, functools.wraps(original)(wrapper(original)))
+    watched.install()
+    profiling.install()
 
 
 def recorded_run(original: Any) -> Any:
@@ -33,7 +45,9 @@ def recorded_run(original: Any) -> Any:
         with session.calls.making(task, _tool_request(tool, tool_input, kwargs)) as call, call.entered():
             if call.answered:
                 return call.result
-            return _finish_tool(call, original(tool, _input_for(call, tool, tool_input), *args, **kwargs))
+            with tool_config.watching(call.live.reads, kwargs.pop("config", None)) as config:
+                given = _input_for(call, tool, tool_input)
+                return _finish_tool(call, original(tool, given, *args, config=config, **kwargs))
 
     return run
 
@@ -46,44 +60,64 @@ def recorded_arun(original: Any) -> Any:
         with await session.calls.making_later(task, _tool_request(tool, tool_input, kwargs)) as call, call.entered():
             if call.answered:
                 return call.result
-            return _finish_tool(call, await original(tool, _input_for(call, tool, tool_input), *args, **kwargs))
+            with tool_config.watching(call.live.reads, kwargs.pop("config", None)) as config:
+                given = _input_for(call, tool, tool_input)
+                return _finish_tool(call, await original(tool, given, *args, config=config, **kwargs))
 
     return run
+
+
+def _watching_injected(original: Any) -> Any:
+    """Checking the input against the schema goes through the whole state, which is not the tool's reading."""
+
+    def parsed(tool: BaseTool, *args: Any, **kwargs: Any) -> Any:
+        with reads.paused():
+            positional, named = original(tool, *args, **kwargs)
+        if INSIDE.get() and (noted := INSIDE.get()[-1].reads):
+            named = {name: tool_config.watched_argument(noted, name, value) for name, value in named.items()}
+        return positional, named
+
+    return parsed
+
+
+def _noting_graph(original: Any) -> Any:
+    def stream(*args: Any, **kwargs: Any) -> Any:
+        for call in INSIDE.get():
+            call.ran_graph = True
+        return original(*args, **kwargs)
+
+    return stream
 
 
 def _tool_request(tool: Any, tool_input: Any, kwargs: Any) -> Request:
     """A call with an id is a model's, and its result is a message for that model."""
     arguments, call_id = _arguments(tool, tool_input), kwargs.get("tool_call_id")
-    injected = (
-        {key: it for key, it in tool_input.items() if key not in arguments} if isinstance(tool_input, dict) else {}
+    named = tool_input if isinstance(tool_input, dict) else {}
+    injected = {key: it for key, it in named.items() if key not in (*arguments, *FILTERED_ARGS) and it is not call_id}
+    request = Request(
+        "tool",
+        tool.name,
+        arguments,
+        arguments,
+        tool,
+        sources=tool_config.sources_of(kwargs.get("config"), injected),
+        touches_only_state=state_tools.touches_only_state(tool, tool_input),
     )
-    request = Request("tool", tool.name, arguments, arguments, tool, given=_given(tool, injected))
     if call_id is None:
         return request
     return replace(
         request,
         is_exact=True,
-        given={"id": call_id, **request.given},
+        given={"id": call_id},
         as_result=lambda value: ToolMessage(payloads.as_text(value), tool_call_id=call_id, name=tool.name),
         as_refusal=lambda words: ToolMessage(words, tool_call_id=call_id, name=tool.name, status="error"),
     )
 
 
-def _given(tool: Any, injected: dict[str, Any]) -> dict[str, Any]:
-    """A runtime's state only if the tool's code names it."""
-    given = {}
-    for name, value in injected.items():
-        if hasattr(value, "tool_call_id") and hasattr(value, "state"):
-            given.update({"state": value.state} if "state" in code.names_in(tool) else {})
-        elif name not in FILTERED_ARGS and not isinstance(value, BaseStore):
-            given[f"{name} injected"] = value
-    return given
-
-
 def _arguments(tool: Any, tool_input: Any) -> dict[str, Any]:
     """Without those that LangGraph injects, such as the state."""
     if isinstance(tool_input, dict):
-        return dict(tool._filter_injected_args(tool_input))
+        return without_injected(tool, tool_input)
     return {next(iter((schema_of(tool) or {}).get("properties") or ()), "input"): tool_input}
 
 
@@ -102,5 +136,5 @@ def _input_for(call: Call, tool: Any, tool_input: Any) -> Any:
 
 def _finish_tool(call: Call, result: Any) -> Any:
     failed = isinstance(result, ToolMessage) and result.status == "error"
-    call.finish(result, error=str(result.text) or "The tool reported an error." if failed else "")
+    call.finish(result, error=text_of(result) or "The tool reported an error." if failed else "")
     return result

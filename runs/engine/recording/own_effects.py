@@ -1,0 +1,105 @@
+"""Tells whether a tool does anything besides running graphs, agents, models and other tools.
+
+A fork runs such a tool again, to get to the graph inside it. So it listens to what the tool's own code calls, and that
+of the graph's nodes. Any function that is not known to stay inside the process counts as a possible effect.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from types import FrameType, ModuleType
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langgraph.store.memory import InMemoryStore
+
+from . import failures
+
+MOST_CALLS = 20_000  # after that many, it gives up and lets the tool run at full speed
+
+_ENGINE = __name__.rsplit(".", 2)[0]
+_LIBRARIES = ("langchain", "langchain_core", "langgraph", "deepagents", "smolagents", _ENGINE)
+_HARMLESS = tuple(
+    f"{name}."
+    for name in (
+        *(_ENGINE, "langgraph", "langchain.agents", "langchain.chat_models", "deepagents.graph", "smolagents"),
+        *(f"langchain_core.{it}" for it in ("messages", "prompts", "prompt_values", "runnables", "tools", "load")),
+        *(f"langchain_core.{it}" for it in ("output_parsers", "documents", "utils", "callbacks", "_api")),
+        *("pydantic", "pydantic_core", "typing", "typing_extensions", "dataclasses", "enum", "abc", "_abc", "copy"),
+        *("builtins", "collections", "_collections", "_collections_abc", "itertools", "functools", "_functools"),
+        *("json", "re", "_sre", "string", "textwrap", "pprint", "operator", "_operator", "math", "decimal", "base64"),
+        *("time", "datetime", "_datetime", "zoneinfo", "uuid", "random", "_random", "secrets", "_hashlib"),
+        *("logging", "warnings", "_warnings", "traceback", "contextlib", "_contextvars", "importlib", "encodings"),
+        *("_frozen_importlib", "_frozen_importlib_external", "posixpath", "genericpath"),
+    )
+)
+_HARMLESS_FUNCTIONS = ("os.getenv", "os.__getitem__", "posix.urandom", "posix.getpid", "asyncio.tasks.sleep")
+
+
+class OwnEffects:
+    """`found` names the first possible effect. `guard`, if set, is called before that takes place."""
+
+    def __init__(self, package: str, guard: Callable[[str], None] | None) -> None:
+        self._package, self._guard = "" if package in _LIBRARIES else package, guard
+        self._left = MOST_CALLS
+        self.is_listening, self.found = True, ""
+
+    def hear(self, frame: FrameType, event: str, argument: Any) -> None:
+        caller = frame.f_back if event == "call" else frame if event == "c_call" else None
+        if caller is None or not self._is_own(caller):
+            return
+        self._left -= 1
+        if self._left < 0 and not self._guard:
+            self._find("more code than can be followed")
+        elif event == "c_call":
+            self._check(_module_of(argument), argument.__name__, caller)
+        elif not self._is_own(frame):
+            self._check(str(frame.f_globals.get("__name__")), frame.f_code.co_name, frame)
+
+    def miss(self) -> None:
+        self._find("code that cannot be followed under a profiler")
+
+    def _is_own(self, frame: FrameType) -> bool:
+        if _is_users(frame.f_code.co_filename):
+            return True
+        return bool(self._package) and str(frame.f_globals.get("__name__")).partition(".")[0] == self._package
+
+    def _check(self, module: str, name: str, frame: FrameType) -> None:
+        if module.startswith("langgraph.store"):  # only that kind is rewound
+            is_harmless = isinstance(_subject_of(frame), InMemoryStore)
+        else:
+            is_harmless = f"{module}.".startswith(_HARMLESS) or f"{module}.{name}" in _HARMLESS_FUNCTIONS
+        if not is_harmless and not _is_in_model(frame):
+            self._find(name if name == "open" else f"{module.lstrip('_')}.{name}")
+
+    def _find(self, what: str) -> None:
+        if self._guard:
+            self._guard(what)
+        self.is_listening, self.found = False, self.found or what
+
+
+_is_users = functools.lru_cache(maxsize=4096)(failures.is_users)
+
+
+def _module_of(function: Any) -> str:
+    """Of a function or a method that is written in C."""
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, ModuleType) or owner is None:
+        return str(getattr(owner, "__name__", None) or function.__module__ or "builtins")
+    kind = owner if isinstance(owner, type) else type(owner)
+    return next((it for it in kind.__mro__ if function.__name__ in vars(it)), kind).__module__
+
+
+def _subject_of(frame: FrameType) -> Any:
+    return frame.f_locals.get("self") if frame.f_code.co_varnames[:1] == ("self",) else None
+
+
+def _is_in_model(frame: FrameType | None) -> bool:
+    """A model's call is recorded by itself."""
+    smolagents = sys.modules.get("smolagents")
+    kinds = (BaseChatModel, smolagents.Model) if smolagents else (BaseChatModel,)
+    while frame and not issubclass(type(_subject_of(frame)), kinds):
+        frame = frame.f_back
+    return frame is not None

@@ -1,0 +1,83 @@
+"""Lets listeners hear the functions that some code calls, through Python's profile hook.
+
+The hook slows code down, so it is set only in the threads where somebody listens, and only for that long.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import FrameType
+from typing import Any, Protocol
+
+
+class Listener(Protocol):
+    is_listening: bool
+
+    def hear(self, frame: FrameType, event: str, argument: Any) -> None:
+        """Takes what `sys.setprofile` gives."""
+
+    def miss(self) -> None:
+        """Another profiler has the hook, so nothing will be heard in this thread."""
+
+
+LISTENERS: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.blocks: list[list[Listener]] = []
+
+
+_THREAD = _Thread()
+
+
+def install() -> None:
+    """Work that is handed to a pool keeps its listeners."""
+    plain = ThreadPoolExecutor.submit
+
+    @functools.wraps(plain)
+    def submit(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
+        listeners = [it for it in LISTENERS.get() if it.is_listening]
+        return plain(pool, listening(*listeners)(work) if listeners else work, *args, **kwargs)
+
+    ThreadPoolExecutor.submit = submit  # type: ignore[method-assign]
+
+
+@contextmanager
+def listening(*listeners: Listener) -> Iterator[None]:
+    """In this block these listen, and no others."""
+    token, block = LISTENERS.set(listeners), list(listeners)
+    _THREAD.blocks.append(block)
+    _set_hook()
+    try:
+        yield
+    finally:
+        LISTENERS.reset(token)
+        _THREAD.blocks = [it for it in _THREAD.blocks if it is not block]
+        _set_hook()
+
+
+def _set_hook() -> None:
+    """An event loop's tasks share their thread. Elsewhere only the innermost block is running."""
+    blocks = _THREAD.blocks if asyncio._get_running_loop() else _THREAD.blocks[-1:]
+    listeners = [it for block in blocks for it in block if it.is_listening]
+    if sys.getprofile() in (None, _hear):
+        sys.setprofile(_hear if listeners else None)
+    else:
+        for listener in listeners:
+            listener.miss()
+
+
+def _hear(frame: FrameType, event: str, argument: Any) -> None:
+    for listener in LISTENERS.get():
+        if listener.is_listening:
+            listener.hear(frame, event, argument)
+            if not listener.is_listening:
+                _set_hook()

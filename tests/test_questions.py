@@ -1,0 +1,37 @@
+"""An answer reaches the question that it was given for, when the node runs again."""
+
+import time
+
+import pytest
+
+from tests.support.product import replace, until
+from tests.test_approvals import HELLO, ran, said
+
+
+@pytest.mark.parametrize("within", ["node", "tool"])
+def test_a_fresh_id_or_the_time_makes_no_other_question_but_another_price_does(case, tmp_path, within):
+    (price := tmp_path / "price").write_text("1200")
+    same, other = (case("questions.fresh", HELLO, price=str(price), within=within).wait("waiting") for _ in "ab")
+    asked_at = int(time.time())
+    until(lambda: int(time.time()) > asked_at, "the clock to show another second")
+    assert said(same.answer("yes")) == "yes"
+    price.write_text("3400")
+    assert other.answer("yes").wait("waiting").questions()[0]["value"]["price"] == 3400
+    assert said(other.answer("no")) == "no"
+
+
+def answered(run):
+    while run.rest()["status"] == "waiting":
+        asked = run.questions()[0]
+        run.decide("approve") if asked["kind"] == "unrecorded" else run.answer(f"ok {asked['value']['book']}")
+    return run.wait("finished")
+
+
+@pytest.mark.parametrize("mode", ["guarded", "reuse"])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_tools_keep_their_recorded_results_when_one_beside_them_interrupts(case, is_async, mode):
+    run = answered(case("questions.bookings", HELLO, is_async=is_async))
+    assert sorted(ran(run)) == ["book hotel ok hotel", "book taxi ok taxi", "book taxi ok taxi"]
+    fork = answered(run.fork(run.before("tools"), replace("/messages/1/tool_calls/1/args/item", "boat"), tools=mode))
+    assert ran(fork) == ["book boat ok boat"]
+    assert [it["content"] for it in fork.output["messages"][2:]] == ["taxi=ok taxi", "boat=ok boat", "taxi=ok taxi"]
