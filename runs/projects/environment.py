@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import io
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv.main import DotEnv
 from dotenv.parser import parse_stream
 
 from runs.engine.errors import LoadError
@@ -32,6 +32,7 @@ _OURS = (
 class Environment:
     variables: dict[str, str]
     warning: str = ""
+    filled: list[str] = field(default_factory=list)  # the names that only the working folder's .env gave
 
 
 def stamps_of(target: Target) -> Stamps:
@@ -44,8 +45,11 @@ def stamps_of(target: Target) -> Stamps:
     return {path: stamp(path) for path in files}
 
 
-def of(target: Target) -> Environment:
-    """The command's own, less Forkpoint's secrets, with the project's variables on top."""
+def of(target: Target, fills: bool = True) -> Environment:
+    """The command's own, less Forkpoint's secrets, with the project's variables on top.
+
+    With no langgraph.json, the working folder's .env fills in what is not set, unless `fills` is false.
+    """
     variables = {name: value for name, value in os.environ.items() if name not in _OURS}
     if settings := os.environ.get(USERS_SETTINGS):
         variables["DJANGO_SETTINGS_MODULE"] = settings
@@ -57,11 +61,15 @@ def of(target: Target) -> Environment:
         return Environment(
             variables, f"{manifest.NAME} names {source}, which does not exist." if target.project else ""
         )
+    if target.project:
+        return Environment({**variables, **read(source, override=True)})
     # Only a project file says that .env wins. A script's load_dotenv() would leave the environment alone.
-    return Environment({**variables, **read(source)} if target.project else {**read(source), **variables})
+    missing = {name: value for name, value in read(source).items() if fills and name not in variables}
+    return Environment({**variables, **missing}, filled=list(missing))
 
 
-def read(path: Path) -> dict[str, str]:
+def read(path: Path, override: bool = False) -> dict[str, str]:
+    """The file's variables. `override` is that of `load_dotenv()`: whether `${X}` prefers the file's own X."""
     text = read_text(path)
     for binding in parse_stream(io.StringIO(text)):
         typed = binding.original.string
@@ -73,7 +81,8 @@ def read(path: Path) -> dict[str, str]:
             raise LoadError(
                 f"{path}, line {line}: the curly quotes would become part of {binding.key}. Use plain ones."
             )
-    return {name: value for name, value in dotenv_values(stream=io.StringIO(text)).items() if value is not None}
+    values = DotEnv(None, stream=io.StringIO(text), override=override).dict()
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _source(target: Target) -> Path | dict[str, str] | None:

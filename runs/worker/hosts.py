@@ -16,8 +16,10 @@ from runs.engine import settings
 from runs.engine.errors import LoadError
 from runs.engine.loading import sources
 from runs.engine.loading.target import Target
+from runs.engine.process.preloaded import Overrides
 from runs.projects import environment, targets
 from runs.worker import records
+from runs.worker.needs import Needs
 from runs.worker.processes import AgentProcess, Event, KilledError, PassingError, Server, load_error
 
 logger = logging.getLogger(__name__)
@@ -27,6 +29,7 @@ T = TypeVar("T")
 LONGEST_TURN = 3
 MOST_KILLS = 3
 LONGEST_RETRY = 15
+MOST_STARTS = 20
 LOAD_TIMEOUT = settings.number("FORKPOINT_LOAD_TIMEOUT", 120)
 
 
@@ -47,10 +50,10 @@ class Servers:
         finally:
             overdue.cancel()
 
-    def of(self, target: Target, variables: dict[str, str]) -> Server:
-        key = self._wanted[target.name] = json.dumps([target.python, variables])
+    def of(self, target: Target, variables: dict[str, str], overrides: Overrides) -> Server:
+        key = self._wanted[target.name] = json.dumps([target.python, variables, overrides], sort_keys=True)
         if key not in self._servers:
-            self._servers[key] = Server(target.python, variables)
+            self._servers[key] = Server(target.python, variables, overrides)
         return self._servers[key]
 
     async def stop_unused(self) -> None:
@@ -75,12 +78,14 @@ class Host:
         self._drawn: tuple[str, Any] = "", None
         self._wants_spare = False
         self._retries = 0
+        self._needs = Needs()
 
     async def watch(self) -> None:
         """Describes the agent now, and again whenever one of its files changes."""
         while True:
             self._reload.clear()
             self._drop_idle()
+            self._needs = Needs(self._needs.overrides)  # a process tells if those no longer hold
             describing = asyncio.create_task(self._describe())
             try:
                 while not self._reload.is_set() and sources.are_fresh(self._stamps):
@@ -203,17 +208,28 @@ class Host:
             self.target = replace(named[self.target.name], python=self.target.python, setup=self.target.setup)
 
     async def _load(self) -> AgentProcess:
-        stamps = environment.stamps_of(self.target)
-        process = await self._servers.of(self.target, environment.of(self.target).variables).fork()
+        corrected: set[tuple[str, str]] = set()
+        for _ in range(MOST_STARTS):
+            process, loaded = await self._start()
+            if loaded["event"] == "loaded":
+                return process
+            self.kill(process)
+            if loaded["event"] != "start_over":
+                raise load_error(loaded)
+            self._needs.learn(loaded, corrected)
+        names = ", ".join(sorted({name for _, name in corrected}))
+        raise LoadError(f"Its code keeps changing variables that libraries read on import: {names}. Put them in .env.")
+
+    async def _start(self) -> tuple[AgentProcess, Event]:
+        stamps, needs = environment.stamps_of(self.target), self._needs
+        given = environment.of(self.target, fills=not needs.has_own_dotenv)
+        process = await self._servers.of(self.target, given.variables, needs.overrides).fork()
         process.environment = stamps
         self.processes.add(process)
         async with self._patience(process):
-            loaded = await process.load(self.target, self._database)
+            loaded = await process.load(self.target, self._database, given.filled, sorted(needs.unsteady))
         self._stamps = {**process.stamps, **self._stamps}
-        if loaded["event"] != "loaded":
-            self.kill(process)
-            raise load_error(loaded)
-        return process
+        return process, loaded
 
     @contextlib.asynccontextmanager
     async def _patience(self, process: AgentProcess) -> AsyncIterator[None]:

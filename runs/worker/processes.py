@@ -18,6 +18,7 @@ from runs.engine import process, sandboxing
 from runs.engine.errors import LoadError
 from runs.engine.loading import sources
 from runs.engine.loading.target import Target
+from runs.engine.process import preloaded
 from runs.projects import interpreter
 from runs.sockets import socket_folder
 
@@ -47,13 +48,15 @@ class AgentProcess:
         self.uses_mcp = False
         self.has_run = self.is_factory = False
 
-    async def load(self, target: Target, database: str) -> Event:
+    async def load(self, target: Target, database: str, filled: list[str], unsteady: list[str]) -> Event:
         started = await self.hear()
         if started["event"] != "started":
             return started
         with contextlib.suppress(psutil.NoSuchProcess):  # its exit is the next event
             self._process = psutil.Process(started["pid"])
-        loaded = await self.ask({"target": asdict(target), "database": database})
+        loaded = await self.ask(
+            {"target": asdict(target), "database": database, "filled": filled, "unsteady": unsteady}
+        )
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
         self.is_factory = loaded.get("is_factory", False)
         return loaded
@@ -128,8 +131,8 @@ def load_error(event: Event) -> LoadError:
 class Server:
     """One for each interpreter and environment, since libraries read the environment as they load."""
 
-    def __init__(self, python: str, variables: dict[str, str]) -> None:
-        self._python, self._variables = python, variables
+    def __init__(self, python: str, variables: dict[str, str], overrides: preloaded.Overrides) -> None:
+        self._python, self._variables = python, {**variables, preloaded.SETTING: json.dumps(overrides)}
         self._starting: asyncio.Task[None] | None = None
         self._process: asyncio.subprocess.Process | None = None
         self._folder = socket_folder()

@@ -15,7 +15,7 @@ from .. import sandboxing
 from ..approvals import tools
 from ..edits import hints
 from ..values import shapes
-from . import versions
+from . import cautions, versions
 from .opening import Found, Opened
 from .scripts import suggested
 
@@ -36,7 +36,7 @@ def describe(opened: Opened, found: Found) -> dict[str, Any]:
         "description": {
             **_description(opened, getattr(module, "__forkpoint_input__", None)),
             "holdable": holdable(opened),
-            "warnings": [*versions.untested(), *unused, *opened.warnings],
+            "warnings": [*versions.untested(), *unused, *opened.warnings, *cautions.so_far()],
             "no_sandbox": sandboxing.problem(),
         },
     }

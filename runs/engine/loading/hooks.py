@@ -14,6 +14,13 @@ def after_import(adjustments: dict[str, Callable[[Any], None]]) -> None:
     sys.meta_path.insert(0, _Finder(adjustments))
 
 
+def now_or_after_import(name: str, adjust: Callable[[Any], None]) -> None:
+    if name in sys.modules:
+        adjust(sys.modules[name])
+    else:
+        after_import({name: adjust})
+
+
 class _Finder:
     def __init__(self, adjustments: dict[str, Callable[[Any], None]]) -> None:
         self._adjustments, self._seeking = adjustments, set[str]()

@@ -5,12 +5,14 @@ from __future__ import annotations
 import atexit
 import contextlib
 import dataclasses
+import functools
 import gc
 import io
 import json
 import os
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import psycopg
@@ -21,7 +23,7 @@ from ..errors import ForkpointError
 from ..forking.edited import Order
 from ..forking.fork import Fork
 from ..graphs import driver as graph_driver
-from ..loading import describing, finding, opening, sources, supplies, versions
+from ..loading import cautions, describing, finding, opening, sources, supplies, versions
 from ..loading.opening import Found, Opened
 from ..loading.target import Target
 from ..masking import SECRETS
@@ -32,6 +34,8 @@ from ..recording.recorder import Recorder, RunRow
 from ..recording.retreat import Retreat
 from ..recording.session import Session
 from ..text import storable
+from . import start_over
+from .preloaded import Preloaded
 from .standby import Standby
 from .streams import STREAMS
 from .wire import Wire
@@ -41,7 +45,7 @@ IDLE_SECONDS = 0.05
 _AGENT_DRIVER = f"{__package__.rpartition('.')[0]}.smol.driver"
 
 
-def main(wire: Wire) -> NoReturn:
+def main(libraries: Preloaded, wire: Wire) -> NoReturn:
     wire.send("started", pid=os.getpid())
     order = wire.receive()
     target = Target(**order["target"])
@@ -54,7 +58,8 @@ def main(wire: Wire) -> NoReturn:
     try:
         if sandboxing.is_required():  # for an agent that runs on import
             sandboxing.switch_on()
-        finding.load(target, child.serve)
+        with start_over.if_needed(wire, libraries, order) as loaded:
+            finding.load(target, functools.partial(child.serve, loaded))
     except BaseException as error:
         if not child.has_loaded:
             files.stop()
@@ -71,7 +76,8 @@ class _Child:
         self._wire, self._address, self._files = wire, database, files
         self._standby, self.has_loaded = Standby(database), False
 
-    def serve(self, found: Found) -> None:
+    def serve(self, loaded: Callable[[], None], found: Found) -> None:
+        loaded()
         self.has_loaded = True
         SECRETS.learn_environment()
         self._wire.send(
@@ -189,6 +195,7 @@ def _drive(session: Session, opened: Opened, is_drawn: bool) -> tuple[Any, str]:
             session.recorder.set(holdable=json.dumps(describing.holdable(opened)))
     for sentence in (*versions.untested(), *opened.warnings):
         session.warn(sentence)
+    cautions.pass_to(session.warn)
     agent_driver: Any = sys.modules.get(_AGENT_DRIVER)
     if agent_driver:
         agent_driver.prepare(session)

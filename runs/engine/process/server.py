@@ -6,6 +6,7 @@ It never imports the user's code, so every process that it forks gets today's.
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import importlib
 import json
@@ -23,12 +24,12 @@ from ..errors import LoadError
 from ..expressions.evaluating import Expression
 from ..loading import versions
 from ..mcp import adapters
-from . import lifetime
+from . import lifetime, preloaded
 from .streams import STREAMS
 from .wire import Wire
 
-# What most runs would import for themselves. Nothing here may read the environment as it loads, since an agent can
-# still set it: that rules out langchain.agents, which brings numpy.
+# What most runs would import for themselves. Only what Python reads from the environment can be followed, which rules
+# out langchain.agents: it brings numpy, whose C code reads variables that an agent can still set.
 _USUAL_IMPORTS = (
     "langchain_core.tracers.context",
     "langchain_core.tracers.stdout",
@@ -40,8 +41,10 @@ _USUAL_IMPORTS = (
 def main(address: str) -> None:
     Expression.python = os.environ.pop("_FORKPOINT_PYTHON")
     STREAMS.catch_python()
+    libraries = preloaded.Preloaded(json.loads(os.environ.pop(preloaded.SETTING)))
     try:
-        work = _preload()
+        with libraries.noting():
+            work = functools.partial(_preload(), libraries)
     except Exception as error:
         reason = str(error) if isinstance(error, LoadError) else traceback.format_exc(limit=-3)
         os.write(1, json.dumps({"error": reason}).encode() + b"\n")
@@ -53,7 +56,7 @@ def main(address: str) -> None:
     _serve(listener, work)
 
 
-def _preload() -> Callable[[Wire], NoReturn]:
+def _preload() -> Callable[[preloaded.Preloaded, Wire], NoReturn]:
     gc.disable()  # nearly all that an import makes is there to stay
     versions.check("langgraph")
     adapters.install()
