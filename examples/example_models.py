@@ -45,10 +45,10 @@ Script = Callable[[Prompt], Reply]
 
 def chat_model(script: Script) -> BaseChatModel:
     if not NAME:
-        return ScriptedChatModel(script=script)
+        return ScriptedChatModel(script=script, streaming=True)
     from langchain_openai import ChatOpenAI
 
-    return ChatOpenAI(model=NAME, **_server("base_url"))
+    return ChatOpenAI(model=NAME, streaming=True, stream_usage=True, **_server("base_url"))
 
 
 def agent_model(script: Script) -> Any:
@@ -73,6 +73,7 @@ def _count(prompt: Prompt, reply: Reply) -> tuple[int, int]:
 
 class ScriptedChatModel(BaseChatModel):
     script: Script
+    streaming: bool = False
     model_name: str = "scripted model"
 
     @property

@@ -26,10 +26,12 @@ def start(request: HttpRequest) -> HttpResponse:
         for part in ("context", "config")
     }
     breakpoints = inputs.parse_json(request.POST.get("breakpoints") or "[]", "breakpoints")
+    streams = "stream_tokens" in request.POST
     options = starting.Options(
         **settings,
         paused="paused" in request.POST,
         sandbox="sandbox" in request.POST,
+        stream_tokens=None if streams == agent_page.streams_by_default() else streams,
         breakpoints=breakpoints,
         approve=hold_form.read(request.POST),
         break_when=request.POST.get("break_when"),

@@ -4,11 +4,15 @@ import json
 from typing import Any
 
 from debugger.showing import forms, hold_form
-from runs.engine import sandboxing
+from runs.engine import sandboxing, settings
 from runs.engine.loading.target import Target
 from runs.engine.masking import hide_settings
 from runs.engine.values.blobs import digest
 from runs.queries import agents, approvals, runs
+
+
+def streams_by_default() -> bool:
+    return settings.is_on("FORKPOINT_STREAM_TOKENS")
 
 
 def context(name: str | None) -> dict[str, Any]:
@@ -34,6 +38,7 @@ def context(name: str | None) -> dict[str, Any]:
         "holds": hold_form.context(agent, last.approve if last else {}),
         "must_sandbox": sandboxing.is_required(),
         "was_sandboxed": bool(last and last.is_sandboxed),
+        "streams_tokens": last.stream_tokens if last and last.stream_tokens is not None else streams_by_default(),
         "warnings": approvals.unmatched_anywhere(),
         "has_settings": bool(last and (last.config or last.context)) or "context" in suggested,
     }

@@ -16,12 +16,17 @@ def wait_for(path):
         time.sleep(0.01)
 
 
+def text(message):
+    return message.text if isinstance(message.text, str) else message.text()  # a method before langchain-core 1.0
+
+
 class Chat(BaseChatModel):
     """Calls its tools once each, then repeats all that it was told. `wait@PATH` stops it mid-reply."""
 
     model_config = {"defer_build": True}  # most processes that import it never make one
     calls: list = []
     model_name: str = "fake chat"
+    streaming: bool = False
 
     @property
     def _llm_type(self):
@@ -43,6 +48,6 @@ class Chat(BaseChatModel):
             yield ChatGenerationChunk(message=AIMessageChunk("", tool_call_chunks=chunks, usage_metadata=usage))
             return
         yield ChatGenerationChunk(message=AIMessageChunk("You said: "))
-        wait_for(messages[-1].text.partition("wait@")[2])
-        said = " | ".join(message.text for message in messages if message.type != "ai")
+        wait_for(text(messages[-1]).partition("wait@")[2])
+        said = " | ".join(text(message) for message in messages if message.type != "ai")
         yield ChatGenerationChunk(message=AIMessageChunk(said, usage_metadata=usage))

@@ -59,6 +59,10 @@ def catching(serve: Callable[[ScriptCall], None]) -> Iterator[None]:
     async def caught_stream(graph: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         yield await caught_async(graph, *args, **kwargs)
 
+    def caught_events(graph: Any, *args: Any, **kwargs: Any) -> Any:
+        """Version 3 is awaited, and the others are iterated."""
+        return (caught_async if kwargs.get("version") == "v3" else caught_stream)(graph, *args, **kwargs)
+
     def caught_graph(graph: Any, *args: Any, **kwargs: Any) -> NoReturn:
         caught(_graph_call(graph, None, *args, **kwargs))
 
@@ -68,8 +72,10 @@ def catching(serve: Callable[[ScriptCall], None]) -> Iterator[None]:
         (Pregel, "stream", caught_graph),
         (Pregel, "ainvoke", caught_async),
         (Pregel, "astream", caught_stream),
-        (Pregel, "astream_events", caught_stream),
+        (Pregel, "astream_events", caught_events),
     ]
+    if hasattr(Pregel, "stream_events"):
+        catchers.append((Pregel, "stream_events", caught_graph))
     if smolagents := sys.modules.get("smolagents"):
         run = inspect.signature(smolagents.MultiStepAgent.run)
         catchers += [

@@ -14,9 +14,9 @@ from smolagents.models import (
 )
 
 from ..approvals import payloads
-from ..recording import usage
+from ..recording import model_attributes, model_settings, usage
 from ..recording.calls import Call
-from ..recording.requests import Request, tuning_of
+from ..recording.requests import Request
 from ..recording.session import Session
 from .callee import CALLEE, inside
 from .prompts import LastPrompt
@@ -29,7 +29,7 @@ def recorded_generate(original: Any) -> Any:
     def generate(model: Any, messages: Any, *args: Any, **kwargs: Any) -> Any:
         if not (making := _model_call(model, messages, args, kwargs)):
             return original(model, messages, *args, **kwargs)
-        with making as call, inside(model):
+        with making as call, inside(model), model_attributes.calling(model):
             return call.result if call.answered else _finish(call, original(model, messages, *args, **kwargs))
 
     return generate
@@ -44,13 +44,14 @@ def recorded_generate_stream(original: Any) -> Any:
             if call.answered:
                 yield _as_delta(call.result)
                 return
-            with inside(model):
-                stream = iter(original(model, messages, *args, **kwargs))
             seen = []
-            while (delta := _next(model, stream)) is not None:
-                seen.append(delta)
-                call.stream(_delta_text(delta))
-                yield delta
+            with model_attributes.calling(model):
+                with inside(model):
+                    stream = iter(original(model, messages, *args, **kwargs))
+                while (delta := _next(model, stream)) is not None:
+                    seen.append(delta)
+                    call.stream(_delta_text(delta))
+                    yield delta
             _finish(call, agglomerate_stream_deltas(seen), any(delta.token_usage for delta in seen))
 
     return generate_stream
@@ -61,16 +62,24 @@ def _model_call(model: Any, messages: Any, args: Any, kwargs: dict[str, Any]) ->
     if not here or isinstance(CALLEE.get(), type(model)):
         return None
     session, task = here
-    own = getattr(model, "kwargs", None)
     options = {key: value for key, value in kwargs.items() if value is not None}
-    options.update(tuning_of(own) if isinstance(own, dict) else {})
     if tools := options.pop("tools_to_call_from", None):
         options["tools"] = [{"name": it.name, "description": it.description, "inputs": it.inputs} for it in tools]
-    said = _PROMPT.lean(messages)
-    content = {"messages": said, "options": session.database.look({**options, **({"others": args} if args else {})})}
+    options.update({"others": args} if args else {})
+    content = {"messages": _PROMPT.lean(messages), **_settings(session, model, options)}
     name = str(getattr(model, "model_id", None) or type(model).__name__)
     request = Request("model", name, content, None, as_result=_as_reply, provider=usage.provider_of(model))
     return session.calls.making(task, request)
+
+
+def _settings(session: Session, model: Any, options: dict[str, Any]) -> dict[str, Any]:
+    if model_settings.counts_only_tuning(session.recorder):
+        own = getattr(model, "kwargs", None)
+        options = {**options, **(model_settings.tuning(own) if isinstance(own, dict) else {})}
+        return {"options": session.database.look(options)}
+    if address := getattr(getattr(model, "client", None), "base_url", None):  # it may come from the environment
+        options = {"server": str(address), **options}
+    return {"client": type(model).__name__, "options": session.database.look(model_settings.sent(model, options))}
 
 
 def _as_reply(value: Any) -> Any:

@@ -9,16 +9,19 @@ import functools
 
 from langchain_core.language_models import BaseChatModel
 
-from . import models, tools
+from . import events, models, tools
 
 
 def install() -> None:
-    for owner, name, wrapper in (
-        (BaseChatModel, "_generate_with_cache", models.recorded_generate),
-        (BaseChatModel, "_agenerate_with_cache", models.recorded_agenerate),
-        (BaseChatModel, "stream", models.recorded_stream),
-        (BaseChatModel, "astream", models.recorded_astream),
-    ):
-        original = getattr(owner, name)
-        setattr(owner, name, functools.wraps(original)(wrapper(original)))
+    wrappers = {
+        "_generate_with_cache": models.recorded_generate,
+        "_agenerate_with_cache": models.recorded_agenerate,
+        "stream": models.recorded_stream,
+        "astream": models.recorded_astream,
+    }
+    if hasattr(BaseChatModel, "_iter_v2_events"):  # the source of the version 3 events, where there are any
+        wrappers.update(_iter_v2_events=events.recorded_events, _aiter_v2_events=events.recorded_aevents)
+    for name, wrapper in wrappers.items():
+        original = getattr(BaseChatModel, name)
+        setattr(BaseChatModel, name, functools.wraps(original)(wrapper(original)))
     tools.install()

@@ -1,34 +1,47 @@
-"""Hears a model's tokens, and has it stream where that changes nothing."""
+"""Hears a model's tokens. The model streams only if the agent's code or the run asks for that."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.tracers._streaming import _StreamingCallbackHandler
+from langgraph.constants import TAG_NOSTREAM
 
 from ... import settings
+from ...approvals.payloads import as_text
 from ...recording.calls import Call
+from ...recording.recorder import RunRow
+from ..internals import compatibility
 
-STREAM = settings.is_on("FORKPOINT_STREAM_TOKENS", default=True)
+_STREAMS_BY_DEFAULT = settings.is_on("FORKPOINT_STREAM_TOKENS")
 
 
 class _Listener(BaseCallbackHandler):
     run_inline = True
 
-    def __init__(self, call: Call) -> None:
-        self._call = call
+    def __init__(self, call: Call, is_silent: bool) -> None:
+        self._call, self._is_silent = call, is_silent
         self._last: Any = None
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
         if chunk is None:
-            self._call.stream(str(token))
+            self._show(str(token))
         elif chunk is not self._last:
             self._last = chunk
-            self._call.stream(chunk_text(chunk.message))
+            self._show(chunk_text(chunk.message))
+
+    def on_stream_event(self, event: Any, **kwargs: Any) -> None:
+        if self._last is None:  # a provider may report each piece both ways
+            self._show(event_text(event))
+
+    def _show(self, text: str) -> None:
+        if not self._is_silent:
+            self._call.stream(text)
 
 
-class _StreamingListener(_Listener):
-    """A handler with these two methods makes a model stream even when it is invoked."""
+class _StreamingListener(_Listener, _StreamingCallbackHandler):  # type: ignore[type-arg]
+    """Makes a model stream under `invoke`, in the way that LangGraph's `messages` stream mode does."""
 
     def tap_output_iter(self, run_id: Any, output: Any) -> Any:
         return output
@@ -37,34 +50,29 @@ class _StreamingListener(_Listener):
         return output
 
 
-def listen(call: Call, model: Any, run_manager: Any, kwargs: dict[str, Any], is_async: bool) -> dict[str, Any]:
-    """Hears the tokens. Returns the options for the call."""
+def listen(run: RunRow, call: Call, run_manager: Any) -> None:
     if run_manager is None:
-        return kwargs
-    streamed = model._should_stream(async_api=is_async, run_manager=run_manager, **kwargs)
-    listener = _StreamingListener(call) if STREAM and _streams_the_same(model, kwargs) else _Listener(call)
+        return
+    streams = _STREAMS_BY_DEFAULT if run.stream_tokens is None else run.stream_tokens
+    listener = (_StreamingListener if streams else _Listener)(call, TAG_NOSTREAM in run_manager.tags)
     run_manager.handlers = [*run_manager.handlers, listener]
-    now_streams = not streamed and model._should_stream(async_api=is_async, run_manager=run_manager, **kwargs)
-    # An OpenAI-compatible server reports the usage of a streamed reply only when asked.
-    loses_usage = now_streams and getattr(model, "stream_usage", True) is not True
-    return {"stream_usage": True, **kwargs} if loses_usage and hasattr(model, "_should_stream_usage") else kwargs
 
 
-def _streams_the_same(model: Any, kwargs: dict[str, Any]) -> bool:
-    """Streaming must not skip a subclass's own `_generate`, or drop a part of the reply."""
-    if "response_format" in kwargs or getattr(model, "n", None) not in (None, 1):
-        return False
-    for kind in type(model).__mro__:
-        defined = vars(kind).keys()
-        if {"_stream", "_astream"} & defined:
-            return not kind.__module__.startswith("langchain_core.")  # its fakes drop tool calls
-        if {"_generate", "_agenerate"} & defined:
-            return False
-    return False
+def is_heard(run_manager: Any) -> bool:
+    """Whether the manager belongs to a call that is being recorded already."""
+    return any(isinstance(handler, _Listener) for handler in run_manager.handlers)
 
 
 def chunk_text(chunk: Any) -> str:
     calls = getattr(chunk, "tool_call_chunks", [])
-    return str(chunk.text) + "".join(
+    return compatibility.text_of(chunk) + "".join(
         f"{call['name'] + ' ' if call['name'] else ''}{call['args'] or ''}" for call in calls
     )
+
+
+def event_text(event: Any) -> str:
+    """The words in a version 3 event. A tool call is shown once it is whole."""
+    block = event.get("content") or {}
+    if event["event"] == "content-block-finish" and block.get("type") == "tool_call":
+        return f"{block['name']} {as_text(block['args'])}"
+    return str((event.get("delta") or {}).get("text", ""))

@@ -6,27 +6,33 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, message_chunk_to_message
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.messages import AIMessageChunk
+from langchain_core.outputs import ChatResult
 
-from ...approvals import payloads
-from ...recording import usage
+from ...recording import model_attributes, usage
 from ...recording.activity import Task
 from ...recording.calls import Call
-from ...recording.requests import Request, tuning_of
 from ...recording.session import Session
+from .. import caches
+from . import replies
+from .cached import CachedCall
 from .listening import chunk_text, listen
+from .requests import request_of
 
 
 def recorded_generate(original: Any) -> Any:
     def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
         if not (here := Session.in_step()):
             return original(model, messages, stop, run_manager, **kwargs)
-        with here[0].calls.making(here[1], _model_request(here[0], model, messages, stop, kwargs)) as call:
-            if call.answered:
-                return _as_result(call.result)
-            options = listen(call, model, run_manager, kwargs, False)
-            return _finish(call, original(model, messages, stop, run_manager, **options))
+        with here[0].calls.making(here[1], request_of(here[0], model, messages, stop, kwargs)) as call:
+            cached = CachedCall(model, call)
+            if known := _known(call, cached):
+                if announce := getattr(model, "_replay_v2_events_for_cache_hit", None):
+                    announce(known.generations, run_manager=run_manager, **kwargs)
+                return known
+            listen(here[0].run, call, run_manager)
+            with caches.model_lookups() as found, model_attributes.calling(model):
+                return _finish(call, cached, original(model, messages, stop, run_manager, **kwargs), found)
 
     return generate
 
@@ -35,11 +41,15 @@ def recorded_agenerate(original: Any) -> Any:
     async def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
         if not (here := Session.in_step()):
             return await original(model, messages, stop, run_manager, **kwargs)
-        with await here[0].calls.making_later(here[1], _model_request(here[0], model, messages, stop, kwargs)) as call:
-            if call.answered:
-                return _as_result(call.result)
-            options = listen(call, model, run_manager, kwargs, True)
-            return _finish(call, await original(model, messages, stop, run_manager, **options))
+        with await here[0].calls.making_later(here[1], request_of(here[0], model, messages, stop, kwargs)) as call:
+            cached = CachedCall(model, call)
+            if known := _known(call, cached):
+                if announce := getattr(model, "_areplay_v2_events_for_cache_hit", None):
+                    await announce(known.generations, run_manager=run_manager, **kwargs)
+                return known
+            listen(here[0].run, call, run_manager)
+            with caches.model_lookups() as found, model_attributes.calling(model):
+                return _finish(call, cached, await original(model, messages, stop, run_manager, **kwargs), found)
 
     return generate
 
@@ -50,14 +60,15 @@ def recorded_stream(original: Any) -> Any:
         if not (here := _streams_here(model, kwargs, False)):
             yield from chunks
             return
-        request = _model_request(here[0], model, model._convert_input(input).to_messages(), stop, kwargs)
+        request = request_of(here[0], model, model._convert_input(input).to_messages(), stop, kwargs)
         with here[0].calls.making(here[1], request) as call:
             if call.answered:
                 with suppress(GeneratorExit):
-                    yield _as_chunk(call.result)
+                    yield replies.as_chunk(call.result)
                 return
             seen: list[AIMessageChunk] = []
-            with suppress(GeneratorExit):  # what a node read before it stopped reading is the reply
+            # What a node read before it stopped reading is the reply.
+            with suppress(GeneratorExit), model_attributes.calling(model):
                 for chunk in chunks:
                     yield _note(call, seen, chunk)
             _finish_stream(call, seen)
@@ -74,35 +85,19 @@ def recorded_astream(original: Any) -> Any:
             async for chunk in chunks:
                 yield chunk
             return
-        request = _model_request(here[0], model, model._convert_input(input).to_messages(), stop, kwargs)
+        request = request_of(here[0], model, model._convert_input(input).to_messages(), stop, kwargs)
         with await here[0].calls.making_later(here[1], request) as call:
             if call.answered:
                 with suppress(GeneratorExit):
-                    yield _as_chunk(call.result)
+                    yield replies.as_chunk(call.result)
                 return
             seen: list[AIMessageChunk] = []
-            with suppress(GeneratorExit):
+            with suppress(GeneratorExit), model_attributes.calling(model):
                 async for chunk in chunks:
                     yield _note(call, seen, chunk)
             _finish_stream(call, seen)
 
     return stream
-
-
-def _model_request(session: Session, model: Any, messages: list[BaseMessage], stop: Any, kwargs: Any) -> Request:
-    named = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
-    name = next((name for name in named if isinstance(name, str)), type(model).__name__)
-    options = session.database.look({**tuning_of(vars(model)), **({"stop": stop} if stop else {}), **kwargs})
-    said = [(message.type, message.content, getattr(message, "tool_calls", None)) for message in messages]
-    content = {"messages": list(messages), "options": options}
-    return Request(
-        "model",
-        name,
-        content,
-        [said, options],
-        as_result=lambda value: AIMessage(payloads.as_text(value)),
-        provider=usage.provider_of(model),
-    )
 
 
 def _streams_here(model: Any, kwargs: Any, is_async: bool) -> tuple[Session, Task] | None:
@@ -121,23 +116,21 @@ def _finish_stream(call: Call, seen: list[AIMessageChunk]) -> None:
     call.finish(message, usage.of_message(message))
 
 
-def _finish(call: Call, result: ChatResult) -> ChatResult:
-    messages = [generation.message for generation in result.generations]
-    call.finish(messages[0] if len(messages) == 1 else messages, usage.of_message(messages[0]) if messages else None)
+def _known(call: Call, cached: CachedCall) -> ChatResult | None:
+    """The result, if the recording or a fork's cache has it."""
+    if call.answered:
+        result = replies.as_result(call.result)
+        cached.answered(result)
+        return result
+    if hit := cached.look_up():
+        call.finish(replies.recorded(hit))
+    return hit
+
+
+def _finish(call: Call, cached: CachedCall, result: ChatResult, found: list[Any]) -> ChatResult:
+    """A reply from the cache used no tokens, whatever its message says."""
+    is_hit = bool(found) and isinstance(found[0], list)
+    cached.made(result, is_hit)
+    tokens = usage.of_message(result.generations[0].message) if result.generations and not is_hit else None
+    call.finish(replies.recorded(result), tokens)
     return result
-
-
-def _as_result(recorded: Any) -> ChatResult:
-    messages = recorded if isinstance(recorded, list) else [recorded]
-    return ChatResult(generations=[ChatGeneration(message=message_chunk_to_message(it)) for it in messages])
-
-
-def _as_chunk(recorded: Any) -> AIMessageChunk:
-    """The whole reply at once. Its pieces are made from its tool calls, which may have been edited."""
-    fields = {key: value for key, value in dict(recorded).items() if key not in ("type", "tool_call_chunks")}
-    calls = [*recorded.tool_calls, *recorded.invalid_tool_calls]
-    pieces = [
-        {"name": it["name"], "args": payloads.as_text(it["args"]), "id": it["id"], "index": at}
-        for at, it in enumerate(calls)
-    ]
-    return AIMessageChunk(**{**fields, "tool_call_chunks": pieces, "chunk_position": "last"})
