@@ -29,11 +29,12 @@ CHAT = {"messages": [{"role": "user", "content": "hi"}]}
 CHATS = ("tool_node", "agent_with_middleware", "subgraph_in_a_tool", "asking_in_a_tool")
 USUAL = (
     *("delta_channel", "nested_twice", "built_in_the_node", "subgraph_with_memory"),
-    *("sends_to_subgraphs", "functional", "subgraph_in_a_tool"),
+    *("sends_to_subgraphs", "functional", "subgraph_in_a_tool", "error_handler"),
 )
 # With IMPORT_EVERYTHING=1, every checkpoint of every shape is forked, from both savers. That takes minutes.
 EVERYTHING = "IMPORT_EVERYTHING" in os.environ
-BEYOND_THE_THREAD = ("with_a_store", "agent_kept_between_nodes")  # they keep state that no stock saver has
+# They keep state that no stock saver has.
+BEYOND_THE_THREAD = ("with_a_store", "agent_kept_between_nodes", "untracked_channel")
 KINDS = ("postgres", "sqlite")
 CASES = (
     [(kind, shape) for shape in graph_shapes.SHAPES if shape not in BEYOND_THE_THREAD for kind in KINDS]
@@ -254,7 +255,7 @@ def test_a_tool_call_that_the_thread_made_is_not_repeated_unasked(stock, product
     number = run.before("tools")
     same = run.fork(number).wait("waiting")
     assert [(it["kind"], it["tool"]) for it in same.questions()] == [("unrecorded", "stamp")] and same.logs() == ""
-    other = run.fork(number, replace("/messages/1/tool_calls/0/args/text", "two")).wait("finished")
+    other = run.fork(number, replace("/messages/1/tool_calls/0/args/text", "two"), tools="reuse").wait("finished")
     assert other.logs() == "ran stamp two\n"
     with product.signed_in() as client:
         assert "was imported" in client.get(f"/runs/{run.id}/?at=2&tab=calls").text
@@ -325,7 +326,8 @@ def test_a_thread_from_an_older_langgraph_forks(stock):
     with thread.saver.cursor() as cursor:
         cursor.execute("insert into checkpoints values (?, '', ?, null, 'json', ?, ?)", row)
     (run,) = thread.imported()
-    assert run.fork(0).wait("finished").output["messages"][-1]["content"] == "You said: old | stamped one"
+    fork = run.fork(0, tools="reuse").wait("finished")
+    assert fork.output["messages"][-1]["content"] == "You said: old | stamped one"
 
 
 def test_a_subgraph_whose_task_had_an_older_id_goes_on_where_it_was(stock):

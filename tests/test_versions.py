@@ -29,7 +29,7 @@ RELEASES = {
     "1.3": ("langgraph==1.3.*", "langchain"),
 }
 EVERY_SHAPE = os.environ.get("EVERY_SHAPE") == "1"
-SINCE = {"agent_with_middleware": "1.0", "delta_channel": "1.2"}
+SINCE = {"agent_with_middleware": "1.0", "delta_channel": "1.2", "error_handler": "1.2"}
 REPRESENTATIVE = ("called_twice", "gathered", "functional", "questions", "subgraph_in_a_tool")
 
 

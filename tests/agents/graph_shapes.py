@@ -11,6 +11,7 @@ from typing import Annotated, TypedDict
 from fakes import Chat
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import tool
+from langgraph.channels import UntrackedValue
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_store
 from langgraph.func import entrypoint, task
@@ -231,6 +232,36 @@ def handoff_to_parent():
         .add_node("inner", chain("b", ("hand", hand_over)))
         .add_node(*step("other"))
         .add_edge(START, "inner")
+    )
+
+
+@shape
+def error_handler():
+    from langgraph.errors import NodeError
+
+    def fail(state):
+        raise ValueError(*state["trail"], stamp.invoke("failing"))
+
+    def handle(state, error: NodeError):
+        said = error.error if isinstance(error.error, str) else repr(error.error)  # a stock saver keeps only that
+        trail = chain("d").invoke({"trail": [said, stamp.invoke("handling")]})["trail"]
+        return Command(update={"trail": trail}, goto="z")
+
+    builder = StateGraph(Trail).add_node("inner", chain("b", ("fail", fail)), error_handler=handle)
+    return builder.add_node(*step("z")).add_edge(START, "inner")
+
+
+@shape
+def untracked_channel():
+    class Counted(Trail):
+        count: Annotated[int, UntrackedValue]
+
+    def count(state):
+        return {"count": state.get("count", 0) + 1, "trail": [*state["trail"], str(state.get("count"))]}
+
+    inner = chain(("b", count), ("c", count), state=Counted)
+    return chain(
+        ("a", count), ("inner", lambda state: {"trail": inner.invoke(state)["trail"]}), ("z", count), state=Counted
     )
 
 

@@ -51,9 +51,9 @@ class Fork:
         if order.call is not None:
             call = database.rows("select * from runs_call where id = %s", order.call)[0]
             answer, order = results.edit(database, call, order.operations, target.id), replace(order, operations=[])
-        for checkpoint, _ in around.checkpoints:
+        for checkpoint, writes in around.checkpoints:
             if checkpoint.mark.kind == "langgraph":
-                editing.check(database, opened, checkpoint)
+                editing.check(database, opened, checkpoint, surroundings.finished_nodes(checkpoint, writes))
         if target.mark.kind == "smolagents":
             if order.reroute:
                 raise InvalidError("A smolagents agent has no edges, so there is nothing to route again.")
@@ -160,7 +160,8 @@ class Fork:
             return storable(one_line(f"other result of {self.answer.name}", 48))
         changes = self._changes()
         if not changes:
-            return "" if self.edited.next == self.target.mark.next else "routed again"
+            is_routed = self.edited.rerouted is not None and self.edited.next != self.target.mark.next
+            return "routed again" if is_routed else ""
         first, keys = changes[0], pointers.split(changes[0]["path"])
         name = ".".join(keys[-2:]) if keys[-1].isdigit() else keys[-1]
         if not first["new"]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..graphs import internals
@@ -18,6 +18,8 @@ from ..recording.database import Database, Row
 from ..recording.marks import Link
 from . import stored
 from .stored import Stored
+
+_NOT_ITS_HANDLER = rf"(?!\|{internals.HANDLER_NAME})"
 
 
 @dataclass
@@ -41,6 +43,7 @@ class _Gatherer:
         self._heads = stored.subgraph_heads(database, target.thread, self._links[0].checkpoint if self._links else "")
         self._found = Surroundings()
         self._finished: set[str] = set()
+        self._kept_tasks: set[str] = set()
         self._asking: set[str] = set()  # the tasks that may have waited for an answer after the fork point
         query = "select id from runs_approval where run_id = %s and head >= %s limit 1"
         self._is_asked_later = bool(database.rows(query, target.thread, target.mark.number))
@@ -80,13 +83,19 @@ class _Gatherer:
         writes = stored.writes(self._database, around)
         if self._is_asked_later:
             self._asking |= {write["task_id"] for write in writes if write["channel"] == internals.INTERRUPT} - early
-        writes = [write for write in _results(writes) if write["task_id"] not in self._asking]
+        self._asking |= _handlers_of(self._asking, writes)
+        dropped = self._asking | _handlers_of(ours, writes)
+        writes = [write for write in _results(writes) if write["task_id"] not in dropped]
         late = {write["task_id"] for write in writes if write["channel"] == internals.RETURN} - early
         self._finished |= {write["task_id"] for write in writes} - ours
         writes = [write for write in writes if write["task_id"] not in ours | late]
         siblings = {write["task_id"]: write["task_path"] for write in writes if write["task_id"] not in early}
-        self._found.settled += siblings
-        self._found.kept += [_node_name(path, around) for path in siblings.values()]
+        self._kept_tasks |= siblings.keys()
+        # The namespace of an error handler that has yet to finish is within that of the task that failed.
+        self._found.settled += [task + _NOT_ITS_HANDLER * _awaits_handler(task, writes) for task in siblings]
+        self._found.kept += finished_nodes(around, [write for write in writes if write["task_id"] in siblings])
+        if not links[-1].has_untracked:
+            around = replace(around, mark=replace(around.mark, has_untracked=False))
         writes += [_answers(link) for link in links if link.answers]
         self._found.checkpoints.append((around, writes))
 
@@ -97,8 +106,10 @@ class _Gatherer:
             if (depth == len(theirs) and depth) or (depth and theirs[depth].namespace != self._target.namespace):
                 return head.mark.born < self._end_of_branch(depth).id  # another call by the same task
         elif depth < len(theirs) and theirs[depth].place[:2] == self._links[depth].place[:2]:
+            if theirs[depth].task.startswith(f"{self._links[depth].task}|") and _is_node(theirs, depth):
+                return False  # the error handler of our task
             if theirs[depth].task_id in self._finished:  # a task beside ours
-                return has_memory and theirs[depth].task_id in self._found.settled
+                return has_memory and theirs[depth].task_id in self._kept_tasks
             return head.mark.born < self._end_of_branch(depth + 1).id or _is_node(theirs, depth)
         elif depth and (depth == len(theirs) or theirs[depth].namespace != self._links[depth].namespace):
             return head.mark.born < self._end_of_branch(depth).id
@@ -150,10 +161,27 @@ def _is_node(links: list[Link], depth: int) -> bool:
 
 
 def _results(writes: list[Row]) -> list[Row]:
-    """The writes of the tasks that finished. A fork asks every open question again."""
-    failed = {write["task_id"] for write in writes if write["channel"] == internals.ERROR}
-    results = [write for write in writes if write["channel"] not in internals.CONTROL_WRITES]
+    """The writes of the tasks that finished, or whose error went to a handler. A fork asks open questions again."""
+    handled = {write["task_id"] for write in writes if write["channel"] == internals.HANDLED}
+    failed = {write["task_id"] for write in writes if write["channel"] == internals.ERROR} - handled
+    results = [write for write in writes if write["channel"] not in (internals.INTERRUPT, internals.RESUME)]
     return [write for write in results if write["task_id"] not in {*failed, internals.NO_TASK}]
+
+
+def _handlers_of(tasks: set[str], writes: list[Row]) -> set[str]:
+    failed = {write["task_path"] for write in writes if write["task_id"] in tasks}
+    return {it["task_id"] for it in writes if any(internals.is_handler_of(it["task_path"], path) for path in failed)}
+
+
+def _awaits_handler(task: str, writes: list[Row]) -> bool:
+    is_handled = any(write["task_id"] == task and write["channel"] == internals.HANDLED for write in writes)
+    return is_handled and not _handlers_of({task}, writes)
+
+
+def finished_nodes(around: Stored, writes: list[Row]) -> list[str]:
+    """The node of each task that has these writes. An error handler counts as a part of its node."""
+    paths = {write["task_id"]: write["task_path"] for write in writes if write["channel"] != internals.RESUME}
+    return [_node_name(path, around) for path in paths.values() if f", {internals.HANDLER}, " not in path]
 
 
 def _answers(link: Link) -> dict[str, Any]:

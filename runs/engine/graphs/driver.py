@@ -3,36 +3,24 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
 from typing import Any
 
-from langgraph.prebuilt import ToolNode
-from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from ..loading.opening import Opened
 from ..recording.gate import COMPILED_BREAKPOINT, SETTLE_SECONDS
 from ..recording.session import Session
-from . import gists, internals, store
-
-_NEEDS_ASYNC = ("No synchronous function provided", "does not support sync invocation", "Synchronous implementation of")
+from . import asynchrony, gists, internals, store
 
 
 def run(session: Session, opened: Opened) -> tuple[Any, str]:
     """Returns the graph's output, and a line that sums it up."""
     graph = opened.subject.copy({"checkpointer": session.saver, "store": store.attach(session, opened.subject.store)})
-    is_async = opened.is_async or needs_async(graph)
+    is_async = opened.is_async or asynchrony.needs_async(graph)
     while True:
         entry = _entry(session, opened)
         session.start_over()
-        try:
-            output = _invoke(graph, entry, opened, is_async)
-        except (NotImplementedError, TypeError) as error:
-            if is_async or not any(sign in str(error) for sign in _NEEDS_ASYNC):
-                raise
-            session.output.log("note", "This step works only under ainvoke, so it ran again that way.")
-            is_async = True
-            continue
+        output = _invoke(graph, entry, opened, is_async)
         root = session.activity.root
         assert root and root.mark
         if interrupts := isinstance(output, dict) and output.get(internals.INTERRUPT):
@@ -71,24 +59,3 @@ def _invoke(graph: Any, entry: Any, opened: Opened, is_async: bool) -> Any:
     if is_async:
         return opened.runner.run(graph.ainvoke(entry, opened.config, **options))
     return graph.invoke(entry, opened.config, **options)
-
-
-def needs_async(graph: Pregel[Any, Any, Any, Any]) -> bool:
-    return any(getattr(node, "timeout", None) for node in graph.nodes.values()) or any(
-        map(_is_async, _runnables(graph))
-    )
-
-
-def _runnables(graph: Pregel[Any, Any, Any, Any]) -> Iterator[Any]:
-    for node in graph.nodes.values():
-        yield from getattr(node.bound, "steps", [node.bound])
-    for branches in getattr(getattr(graph, "builder", None), "branches", {}).values():
-        yield from (branch.path for branch in branches.values())
-
-
-def _is_async(runnable: Any) -> bool:
-    if isinstance(runnable, Pregel):
-        return needs_async(runnable)
-    if isinstance(runnable, ToolNode):
-        return any(getattr(tool, "func", True) is None for tool in runnable.tools_by_name.values())
-    return getattr(runnable, "afunc", None) is not None and getattr(runnable, "func", None) is None

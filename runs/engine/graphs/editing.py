@@ -21,12 +21,19 @@ from ..loading.opening import Opened
 from ..namespaces import node_of
 from ..recording.database import Database
 from ..recording.saver import CellSaver
-from . import internals, layout, loaded, routing, sends
+from . import changes, internals, layout, loaded, routing, sends
 from .internals import checkpoints
 from .watching import callee_of
 
 
-def check(database: Database, opened: Opened, stored: Stored) -> tuple[Any, dict[str, Any]]:
+def check(database: Database, opened: Opened, stored: Stored, finished: list[str]) -> None:
+    """Raises if today's code cannot go on from a checkpoint around the fork point, with these nodes finished."""
+    graph, values = _read(database, opened, stored, finished)
+    if graph:
+        changes.check_values(graph.channels, stored.mark, values)
+
+
+def _read(database: Database, opened: Opened, stored: Stored, finished: list[str]) -> tuple[Any, dict[str, Any]]:
     """Today's graph for a checkpoint, if it can be found, and the checkpoint's values."""
     graph = _graph_of(opened, stored)
     for name in stored.mark.next:
@@ -35,12 +42,16 @@ def check(database: Database, opened: Opened, stored: Stored) -> tuple[Any, dict
                 f"The node {name!r} was to run next, but the graph no longer has it."
                 f" Fork from an earlier checkpoint, or bring the node back. {nearest(name, set(graph.nodes) - {START})}"
             )
-    return graph, {name: database.decode(cell) for name, cell in stored.cells.items()}
+    values = {name: database.decode(cell) for name, cell in stored.cells.items()}
+    if graph:
+        changes.check_joins(database, graph.channels, stored, values, finished)
+    return graph, values
 
 
 def edit(database: Database, opened: Opened, stored: Stored, order: Order) -> Edited:
+    graph, values = _read(database, opened, stored, [])
+    stored = changes.rescheduled(database, graph, stored, values) if graph else stored
     mark = stored.mark
-    graph, values = check(database, opened, stored)
     state = layout.state_of(values, mark.keys, mark.input_keys)
     # Routing functions are the user's code, so a fork that was not asked to route again calls none.
     routes = graph and (order.reroute or (order.is_preview and order.operations))
@@ -49,6 +60,10 @@ def edit(database: Database, opened: Opened, stored: Stored, order: Order) -> Ed
 
     edited = _Editor(database, graph, stored).apply(state, order.operations)
     edited = replace(edited, has_sends=bool(values.get(internals.SENDS)))
+    if graph:
+        held = {key: value for key, value in state.items() if key not in edited.input_keys}
+        changes.check_values(graph.channels, mark, held)
+        edited = replace(edited, notes=edited.notes + changes.notes(graph, mark, values))
     if router is None and not _validates(graph):  # the user's code has seen none of them
         left = _left_alone(state, order.operations) - set(mark.input_keys)
         edited = replace(edited, untouched={stored.cells[key]: values[key] for key in left if key in mark.keys})
@@ -63,6 +78,7 @@ class _Editor:
     def __init__(self, database: Database, graph: Any, stored: Stored) -> None:
         self._database, self._graph, self._mark = database, graph, stored.mark
         self._cells, self._versions = stored.cells, dict(stored.checkpoint["channel_versions"])
+        self._updated = stored.checkpoint.get("updated_channels")
         self._has_input = START in self._cells
         today = graph and [name for name, channel in graph.channels.items() if isinstance(channel, BaseChannel)]
         self._keys = layout.state_keys(today) if graph else stored.mark.keys
@@ -90,7 +106,8 @@ class _Editor:
         lost = [*map(list, encoder.lost), *(item for item in mark.lost if pointers.split(item[0])[0] not in before)]
         gone = [key for key in state if key in mark.keys and key not in self._keys]
         notes = [f"Today's graph has no {key!r} in its state, so no node will see it." for key in gone]
-        return Edited(self._cells, whole, lost, mark.next, notes, {"channel_versions": self._versions}, input_keys)
+        bookkeeping = {"channel_versions": self._versions, "updated_channels": self._updated}
+        return Edited(self._cells, whole, lost, mark.next, notes, bookkeeping, input_keys)
 
     def _input_keys(self, state: dict[str, Any]) -> list[str]:
         is_entrypoint = self._has_input and self._mark.next != [START]  # its input may have any key

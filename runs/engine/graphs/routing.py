@@ -19,7 +19,7 @@ from ..recording import failures
 from ..recording.database import Database
 from ..recording.saver import CellSaver
 from ..recording.session import Session
-from . import internals
+from . import internals, untracked
 from .internals import checkpoints
 
 
@@ -34,7 +34,7 @@ class Router:
     def __init__(self, database: Database, opened: Opened, graph: Any, stored: Stored) -> None:
         self._database, self._opened, self._graph, self._stored = database, opened, graph, stored
         branches = getattr(getattr(graph, "builder", None), "branches", {})
-        ran = dict.fromkeys(stored.mark.ran)
+        ran = stored.mark.succeeded
         self.branches = [(name, branch) for name in ran for branch in branches.get(name, {}).values()]
 
     def route(self, state: dict[str, Any]) -> Route:
@@ -54,7 +54,12 @@ class Router:
         )
         step = self._stored.metadata["step"]
         limit = opened.config.get("recursion_limit") or (self._graph.config or {}).get("recursion_limit")
-        seen = {**checkpoints.managed_values(self._graph, step, self._stored.mark.budget_from, limit), **state}
+        hidden = {key: self._database.decode(cell) for key, cell in untracked.among(self._stored.cells).items()}
+        seen = {
+            **checkpoints.managed_values(self._graph, step, self._stored.mark.budget_from, limit),
+            **hidden,
+            **state,
+        }
         seen = {key: copied(seen[key]) for key in builder.schemas[schema] if key in seen}
         mapper = self._graph.schema_to_mapper.get(schema)
         value = (
@@ -75,7 +80,7 @@ class Router:
     def applied(self, edited: Edited, old: Route, new: Route) -> Edited:
         """The checkpoint with the edges' new choice in place of their old one."""
         graph, database = self._graph, self._database
-        fixed = {end for start, end in graph.builder.edges if start in self._stored.mark.ran}
+        fixed = {end for start, end in graph.builder.edges if start in self._stored.mark.succeeded}
         possible = {end for _, branch in self.branches for end in (branch.ends or {}).values()}
         undone = ({getattr(place, "node", place) for place in old.destinations} | possible) - fixed
         values = {name: database.decode(cell) for name, cell in edited.cells.items()}
@@ -100,11 +105,15 @@ class Router:
         builder, ran = getattr(self._graph, "builder", None), self._stored.mark.ran
         if builder is None or not ran or self.branches:
             return []
-        by_edge = {end for start, end in builder.edges if start in ran} | {end for _, end in builder.waiting_edges}
+        by_edge = {end for start, end in builder.edges if start in self._stored.mark.succeeded} | {
+            end for _, end in builder.waiting_edges
+        }
         chosen = [name for name in dict.fromkeys(following) if name not in by_edge and not builder.nodes[name].defer]
         advice = "The edit does not change that. To let it choose again, fork from the checkpoint before."
         return (
-            [f"{' or '.join(dict.fromkeys(ran))} chose {', '.join(chosen)} with a Command. {advice}"] if chosen else []
+            [f"{' or '.join(self._stored.mark.succeeded)} chose {', '.join(chosen)} with a Command. {advice}"]
+            if chosen
+            else []
         )
 
     def sends_of(self, edited: Edited) -> Any:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from langgraph.constants import START
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.types import Command
 
-from .. import pointers
 from ..approvals.desk import without_blocking
 from ..errors import RestoreError
+from ..forking.stored import Stored
 from ..masking import SECRETS
 from ..recording import speech
 from ..recording.activity import CALLS, Scope, Task
@@ -25,7 +26,7 @@ from ..recording.timeline import Snapshot
 from ..replay.choices import Answer
 from ..text import printable
 from ..values.blobs import digest
-from . import gists, internals, layout, nodes, slots
+from . import changes, gists, internals, layout, nodes, slots, untracked
 from .internals.interrupts import Interruption
 from .internals.loops import Loop
 from .internals.tasks import Change, RunningTask
@@ -44,6 +45,10 @@ def callee_of(nodes: list[str]) -> str:
 
 
 class Watcher:
+    def __init__(self) -> None:
+        self._entered: set[tuple[str, str | None]] = set()  # each graph's namespace, and that of the task around it
+        self._emptied: set[tuple[str, str]] = set()  # checkpoints from which a graph went on without untracked values
+
     @property
     def _session(self) -> Session:
         assert Session.current
@@ -69,17 +74,25 @@ class Watcher:
         wanted = Slot(callee, digest(asked.encode()), calls, shown, index, driver["identity"] if driver else "")
         return GraphCall(kind, task, slots.claim(self._session, task, wanted, internals.is_resuming(config)))
 
+    def loading(self, checkpoint: Any, channels: dict[str, Any]) -> None:
+        changes.fit(checkpoint, channels)
+
     def entered(self, loop: Loop, call: GraphCall) -> Scope:
         session, mark = self._session, Mark.of(loop.metadata)
         scope = Scope(loop.namespace, call.kind, call.task, CALLS.get(), call.slot, self._links(call.task))
         scope.step, scope.mark, scope.started = loop.checkpoint_id, mark, session.gate.clock()
         scope.finished_tasks, scope.said = loop.finished_calls, lambda: speech.in_state(loop.values())
+        place, goes_on = (loop.namespace, call.task.namespace if call.task else None), False
         if mark and call.task and [link.task for link in mark.links[-1:]] != [call.task.namespace]:
             loop.start_afresh()  # a subgraph with its own memory: that checkpoint is from an earlier call
-        elif mark and (loop.is_resuming if call.task else loop.input is None) and not session.was_interrupted:
-            loop.count_limit_from(mark.budget_from)
-            loop.keep_finished_tasks()
-            scope.budget_from = mark.budget_from
+        elif mark and (loop.is_resuming if call.task else loop.input is None or isinstance(loop.input, Command)):
+            stored = Stored(session.run.id, loop.namespace, loop.checkpoint, loop.metadata, mark)
+            changes.check_joins(session.database, loop.channels, stored, loop.checkpoint["channel_values"])
+            # Without Forkpoint, only an interrupt or a retry would have made the graph stop here and start again.
+            goes_on = not session.was_interrupted and place not in self._entered
+        self._entered.add(place)
+        if mark:
+            self._restore(loop, scope, mark, goes_on)
         if mark and mark.number is not None and (call.task is None or loop.is_resuming):
             scope.shown = mark.state
         if scope.budget_from is None:
@@ -91,6 +104,25 @@ class Watcher:
         session.activity.enter(scope)
         return scope
 
+    def _restore(self, loop: Loop, scope: Scope, mark: Mark, goes_on: bool) -> None:
+        """A graph that goes on as if it had never stopped gets back what LangGraph keeps only in memory."""
+        values = loop.checkpoint["channel_values"]
+        changes.check_values(loop.channels, mark, values)
+        if goes_on:
+            loop.count_limit_from(mark.budget_from)
+            loop.keep_finished_tasks()
+            scope.budget_from = mark.budget_from
+        if goes_on and mark.has_untracked:
+            loop.restore_untracked(untracked.among(values))
+        else:
+            loop.forget_untracked()
+            self._emptied.add((scope.namespace, scope.step))
+
+    def writing(self, loop: Loop, task: str, writes: Sequence[tuple[str, Any]]) -> None:
+        channels, session = loop.untracked_channels(), self._session
+        if channels and any(name in (*channels, internals.SENDS) for name, _ in writes):
+            session.saver.expect_writes(task, lambda: untracked.Keeper(session.database, channels).writes(writes))
+
     def left(self, scope: Scope) -> None:
         self._session.activity.leave(scope)
 
@@ -100,7 +132,7 @@ class Watcher:
             yield
             return
         session = self._session
-        scope = None if running.is_call else session.activity.scopes.get(running.namespace.rpartition("|")[0])
+        scope = None if running.is_call else session.activity.scopes.get(running.graph)
         caller = None if scope else session.activity.task()  # of a `@task`, or of a graph without checkpoints
         scope = caller.scope if caller else scope
         assert scope
@@ -155,10 +187,13 @@ class Watcher:
         encoder = session.database.encoder()
         shown = {key: encoder.field(key, value) for key, value in layout.state_of(values, keys, input_keys).items()}
         cells = {key: cell for key, cell in shown.items() if key in keys and key not in input_keys}
-        hidden = session.database.encoder()
+        hidden, keeper = session.database.encoder(), untracked.Keeper(session.database, loop.untracked_channels())
+        if internals.SENDS in values:
+            values[internals.SENDS] = list(map(keeper.send, values[internals.SENDS]))
         cells.update({key: hidden.field(key, value) for key, value in values.items() if key not in cells})
         lost = encoder.lost + [item for item in hidden.lost if item[0].startswith((f"/{layout.DRIVER}", "/__pregel"))]
-        lost += [(pointers.join([key]), type(value).__name__) for key, value in loop.untracked().items()]
+        cells.update(keeper.cells(loop.untracked()))
+        lost += keeper.lost.items()
         finished = [] if is_input else loop.finished()
         ran, following = [name for name, _ in finished], loop.next()
         if scope.kind == "smolagents":
@@ -167,7 +202,7 @@ class Watcher:
             changed = [key for key in keys if cells.get(key) != scope.cells.get(key) or ran == [START]]
             writes = [write for _, writes in finished for write in writes if write[0] in changed]
             gist = gists.of_writes(_input_writes(values.get(START)) if is_input else writes)
-        scope.cells = cells
+        scope.cells, stops = cells, loop.stops_between(ran, following)
         assert scope.budget_from is not None
         mark = Mark(
             kind=scope.kind,
@@ -181,12 +216,15 @@ class Watcher:
             next=following,
             lost=[[printable(path), name] for path, name in lost],
             slot=scope.slot,
-            links=scope.links,
+            links=[replace(link, has_untracked=False) for link in scope.links] if stops else scope.links,
+            failed=[] if is_input else loop.failed(),
+            channels=changes.kinds_in(channels),
+            has_untracked=not stops,
         )
         # A subgraph's input is on the timeline once, as the state after `__start__`.
         is_plumbing = following == [START] and (scope.task is not None or scope.kind == "smolagents")
         sends = cells[internals.SENDS] if values.get(internals.SENDS) else None
-        step, stops = "" if is_input else scope.step, loop.stops_between(ran, following)
+        step = "" if is_input else scope.step
         return Snapshot(scope, cells, mark, not is_plumbing, step, gist, seconds, sends, stops)
 
     def _links(self, task: Task | None) -> list[Link]:
@@ -197,6 +235,7 @@ class Watcher:
         link = Link(
             scope.namespace, scope.step, task.namespace, task.id, cell, scope.finished_tasks(), dict(task.store_uses)
         )
+        link = replace(link, has_untracked=(scope.namespace, scope.step) not in self._emptied)
         return [*(self._links(task.caller) if task.caller else scope.links), link]
 
 

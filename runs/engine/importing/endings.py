@@ -53,7 +53,8 @@ def of(thread: Thread, entries: list[Entry]) -> Ending:
 def _errors(thread: Thread, entry: Entry) -> Iterator[str]:
     saved = entry.saved
     for write in saved.writes:
-        if write.channel == internals.ERROR and write.task_id not in saved.finished:
+        is_handled = saved.written(write.task_id, internals.HANDLED)
+        if write.channel == internals.ERROR and write.task_id not in saved.finished and not is_handled:
             asked, answered = (saved.written(write.task_id, it) for it in (internals.INTERRUPT, internals.RESUME))
             if answered or not asked:  # else it was tried again, and got as far as a question
                 yield str(thread.value(write.blob))

@@ -90,6 +90,8 @@ class Entries:
             links.append(
                 Link(around.saved.namespace, around.saved.id, inside, key, None, _early(around.saved, task_id))
             )
+        if len(tasks) > 1 and internals.is_handler(tasks[1][1]):  # it runs after the node, not within it
+            del tasks[0], links[0]
         ends = [self._thread.checkpoint(saved) for saved in (call[0], call[-1])]
         graph = self._graphs.called_by(around.place.graph, name, ends)
         nodes = list(graph.nodes if graph else fitting.nodes_in(ends[1]))
@@ -110,6 +112,8 @@ class Entries:
         cells.update({key: self._database.encoder().exact(value) for key, value in hidden.items()})
         lost = list(unrestored.places_in({**seen, internals.SENDS: hidden.get(internals.SENDS)}))
         lost += [*map(list, encoder.lost), *([pointers.join([key]), "UntrackedValue"] for key in state.untracked)]
+        if any(map(internals.is_handler, place.names)):  # a stock saver keeps only the text of the handler's error
+            lost.append([pointers.join([internals.ERROR]), "Exception"])
         is_first = saved.source == "input" or before is None
         mark = Mark(
             kind="langgraph",
@@ -124,6 +128,7 @@ class Entries:
             lost=lost,
             slot=place.slot,
             links=place.links,
+            failed=_failed(saved, before),
         )
         sends = cells[internals.SENDS] if state.values.get(internals.SENDS) else None
         gist = _gist(self._thread, saved, state, cells, before)
@@ -157,7 +162,15 @@ def _ran(saved: Saved, before: Entry | None) -> list[str]:
     if before is None or saved.step != before.saved.step + 1:
         return [_GAP]
     wrote = set() if before.is_old else {write.task_id for write in before.saved.writes}
-    return [name for key, name in before.tasks if key in wrote] or before.mark.next
+    nodes = getattr(before.place.graph, "nodes", {})
+    handlers = [it for name in _failed(saved, before) if (it := getattr(nodes.get(name), "error_handler_node", None))]
+    return [*(name for key, name in before.tasks if key in wrote), *handlers] or before.mark.next
+
+
+def _failed(saved: Saved, before: Entry | None) -> list[str]:
+    if before is None or saved.source != "loop" or saved.step != before.saved.step + 1:
+        return []
+    return [name for key, name in before.tasks if before.saved.written(key, internals.HANDLED)]
 
 
 def _budget_from(saved: Saved, before: Entry | None) -> int:

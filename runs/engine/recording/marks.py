@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +23,7 @@ class Link:
     answers: str | None = None  # a cell: what `interrupt()` had returned to the task by then
     finished: list[str] = field(default_factory=list)  # the `@task`s that had their result by then
     store: dict[str, str] = field(default_factory=dict)  # cells: what each of its uses of the Store had returned
+    has_untracked: bool = True  # False if an interrupt had emptied the untracked channels of the task's graph
 
     @property
     def place(self) -> tuple[str, str, str]:
@@ -57,6 +59,14 @@ class Mark:
     slot: Slot
     links: list[Link]
     format: int = FORMAT
+    failed: list[str] = field(default_factory=list)  # those that ran and whose error went to their handler
+    channels: dict[str, str] | None = None  # the kind of each that is not a plain value, if that is known
+    has_untracked: bool = True  # False if the run went on from here with its untracked channels empty
+
+    @property
+    def succeeded(self) -> list[str]:
+        """The nodes whose edges were followed."""
+        return list(Counter(self.ran) - Counter(self.failed))
 
     def stored(self) -> dict[str, Any]:
         return {**vars(self), "slot": vars(self.slot), "links": list(map(vars, self.links))}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -50,6 +50,7 @@ class RunSaver(CellSaver):
     def __init__(self, recorder: Recorder, output: Output, gate: Gate, follower: Follower) -> None:
         super().__init__(recorder.database)
         self._recorder, self._output, self._gate, self._follower = recorder, output, gate, follower
+        self._writes: dict[str, Callable[[], Sequence[tuple[str, Any]]]] = {}
         self._watchpoint, self._watched = Watchpoint(self.database), ""
         self._snapshots: dict[tuple[str, int], Snapshot] = {}
         self.head: int | None = self.database.rows("select head from runs_run where id = %s", recorder.run.id)[0][
@@ -63,6 +64,10 @@ class RunSaver(CellSaver):
 
     def expect(self, step: int, snapshot: Snapshot) -> None:
         self._snapshots[snapshot.scope.namespace, step] = snapshot
+
+    def expect_writes(self, task: str, writes: Callable[[], Sequence[tuple[str, Any]]]) -> None:
+        """Has these stored in place of the task's next writes, from which LangGraph removes untracked values."""
+        self._writes[task] = writes
 
     def put(
         self,
@@ -147,6 +152,7 @@ class RunSaver(CellSaver):
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
+        writes = self._writes.pop(task_id, lambda: writes)()
         alone = self._alone.get(config["configurable"]["checkpoint_ns"])
         is_plain = 0 < len(writes) < 50 and not any(name in WRITES_IDX_MAP or name == RETURN for name, _ in writes)
         if alone == config["configurable"]["checkpoint_id"] and is_plain:  # its checkpoint follows at once

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from langgraph._internal import _constants as names
@@ -17,11 +18,24 @@ RESUME_INDEX = WRITES_IDX_MAP[RESUME]
 RETURN = names.RETURN
 INTERRUPT = names.INTERRUPT
 ERROR = names.ERROR
-CONTROL_WRITES = (ERROR, "__error_source_node__", INTERRUPT, RESUME)
+HANDLED = "__error_source_node__"  # written beside an error that goes to the node's handler
+CONTROL_WRITES = (ERROR, HANDLED, INTERRUPT, RESUME)
 NO_TASK = names.NULL_TASK_ID
 RUNTIME = names.CONFIG_KEY_RUNTIME
 TRIGGER = "branch:to:"
-PLUMBING = ("branch:", "join:", "start:", "__pregel")
+JOIN = "join:"
+PLUMBING = ("branch:", JOIN, "start:", "__pregel")
+HANDLER_NAME = "__(default_)?error_handler__"  # a pattern for the start of its node's name
+HANDLER = "node_error_handler"  # an error handler's path is that of the failed task, this, and False
+
+
+def is_handler(node: str) -> bool:
+    return re.match(HANDLER_NAME, node) is not None
+
+
+def is_handler_of(path: str, failed: str) -> bool:
+    """Both are paths of tasks, as they are stored."""
+    return path.startswith(f"{failed}, {HANDLER}, ")
 
 
 def is_resuming(config: Any) -> bool:

@@ -6,13 +6,15 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import langgraph.channels
 from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_core.tools import base as tools
-from langgraph.pregel import _checkpoint, main
+from langgraph._internal._constants import TASKS
+from langgraph.pregel import _algo, _checkpoint, main
+from langgraph.types import Send
 from pydantic import BaseModel
 
 from ...loading import versions
@@ -40,8 +42,32 @@ def channels_with_history(specs: Any, checkpoint: Any, config: Any, history: Cal
 
 
 def keep_finished_tasks(loop: Any) -> None:
-    """Has a loop use the stored writes of its first step. Older releases run a subgraph's finished tasks again."""
+    """Has a loop use the stored writes of its first step. LangGraph would run some finished tasks again.
+
+    Those are a subgraph's in older releases, and error handlers in newer ones.
+    """
     loop.skip_done_tasks, loop.is_replaying = True, False  # the first name is from before 1.1
+    if schedule := getattr(loop, "_resume_error_handlers_if_applicable", None):
+
+        def schedule_unfinished() -> None:
+            schedule()
+            loop._reapply_writes_to_succeeded_nodes({key: it for key, it in loop.tasks.items() if not it.writes})
+
+        loop._resume_error_handlers_if_applicable = schedule_unfinished
+
+
+def forget_untracked(loop: Any, names: Collection[str]) -> None:
+    """Takes untracked values out of the pending writes and Sends. Before 1.0.2 LangGraph stores those itself."""
+    if not (sanitize := getattr(_algo, "sanitize_untracked_values_in_send", None)):
+        return
+
+    def cleaned(value: Any) -> Any:
+        return sanitize(value, loop.channels) if isinstance(value, Send) else value
+
+    writes = loop.checkpoint_pending_writes
+    loop.checkpoint_pending_writes = [(task, name, cleaned(value)) for task, name, value in writes if name not in names]
+    sends = loop.channels[TASKS]
+    sends.values = list(map(cleaned, sends.values))
 
 
 def coerce_context(schema: Any, context: Any) -> Any:

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import random
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -30,8 +30,10 @@ _OWN_RANDOM: ContextVar[bool] = ContextVar("own_random", default=False)
 class Watcher(Protocol):
     def is_ours(self, checkpointer: Any) -> bool: ...
     def calling(self, nodes: list[str], channels: list[str], input: Any, config: Any) -> Any: ...
+    def loading(self, checkpoint: Any, channels: dict[str, Any]) -> None: ...
     def entered(self, loop: Loop, call: Any) -> Any: ...
     def checkpointing(self, loop: Loop, scope: Any, source: str) -> None: ...
+    def writing(self, loop: Loop, task: str, writes: Sequence[tuple[str, Any]]) -> None: ...
     def left(self, scope: Any) -> None: ...
     def running(self, task: RunningTask) -> AbstractContextManager[None]: ...
     def draws_no_random(self, call: Any) -> bool: ...
@@ -83,7 +85,13 @@ def install(watcher: Watcher) -> None:
             loop.forkpoint_call = call
             if names.CONFIG_KEY_SCRATCHPAD in kwargs["config"][names.CONF]:
                 kwargs["config"] = _in_slot(kwargs["config"], call.slot.index)
+            kwargs["migrate_checkpoint"] = functools.partial(load, kwargs["specs"], kwargs.get("migrate_checkpoint"))
         original(loop, input, **kwargs)
+
+    def load(channels: dict[str, Any], migrate: Any, checkpoint: Any) -> None:
+        if migrate:
+            migrate(checkpoint)
+        watcher.loading(checkpoint, channels)
 
     @hook(base, "_first")
     def _(original: Any, loop: Any, **kwargs: Any) -> Any:
@@ -105,6 +113,12 @@ def install(watcher: Watcher) -> None:
             watcher.checkpointing(Loop(loop), loop.forkpoint_scope, metadata["source"])
         with ids_of(loop):
             original(loop, metadata)
+
+    @hook(base, "put_writes")
+    def _(original: Any, loop: Any, task_id: str, writes: Any, **kwargs: Any) -> None:
+        if loop.forkpoint_scope is not None and task_id != names.NULL_TASK_ID:
+            watcher.writing(Loop(loop), task_id, writes)
+        original(loop, task_id, writes, **kwargs)
 
     # LangGraph takes the first step without waiting for the input's checkpoint.
     @hook(_loop.SyncPregelLoop, "__enter__")

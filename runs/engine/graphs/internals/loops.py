@@ -8,8 +8,8 @@ from langgraph._internal import _constants as names
 from langgraph.channels import UntrackedValue
 from langgraph.constants import START
 
-from . import RETURN, compatibility, is_resuming
-from .checkpoints import next_nodes, values_of
+from . import ERROR, RETURN, compatibility, is_resuming
+from .checkpoints import next_nodes, untracked_in, values_of
 from .tasks import is_call
 
 
@@ -26,6 +26,10 @@ class Loop:
     @property
     def checkpoint_id(self) -> str:
         return str(self._loop.checkpoint["id"])
+
+    @property
+    def checkpoint(self) -> dict[str, Any]:
+        return dict(self._loop.checkpoint)
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -67,6 +71,21 @@ class Loop:
     def untracked(self) -> dict[str, Any]:
         found = self.channels.items()
         return {name: it.get() for name, it in found if isinstance(it, UntrackedValue) and it.is_available()}
+
+    def untracked_channels(self) -> list[str]:
+        return untracked_in(self._loop.channels)
+
+    def restore_untracked(self, values: dict[str, Any]) -> None:
+        for name in values.keys() & self.untracked_channels():
+            self._loop.channels[name].update([values[name]])
+
+    def forget_untracked(self) -> None:
+        if channels := self.untracked_channels():
+            compatibility.forget_untracked(self._loop, channels)
+
+    def failed(self) -> list[str]:
+        """The nodes whose error went to their handler, in the step that has just ended."""
+        return [name for name, writes in self.finished() if any(key == ERROR for key, _ in writes)]
 
     def finished(self) -> list[tuple[str, list[tuple[str, Any]]]]:
         """The name and the writes of each node in the step that has just ended."""

@@ -11,7 +11,7 @@ from langgraph._internal import _constants as names
 from langgraph._internal._runnable import RunnableSeq
 from langgraph.pregel import _algo
 
-from . import RESUME, RETURN, checkpointer_of
+from . import HANDLER, RESUME, RETURN, checkpointer_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,6 +19,7 @@ class RunningTask:
     id: str
     name: str
     namespace: str
+    graph: str  # the namespace of the graph that runs it
     is_call: bool
     checkpointer: Any
     answers: Callable[[], list[Any]]
@@ -44,6 +45,7 @@ def running_task(task: Any) -> RunningTask:
         task.id,
         task.name,
         namespace,
+        "|".join(namespace.split("|")[: -2 if is_handler(task) else -1]),
         is_call(task),
         checkpointer_of(task.config),
         answers,
@@ -65,6 +67,11 @@ def changed(task: Any, change: Change) -> Any:
         return dataclasses.replace(task, input=change.input)
     stand_in, writers = RunnableLambda(lambda _: change.result[0]), task.proc.steps[1:]
     return dataclasses.replace(task, proc=RunnableSeq(stand_in, *writers, name=task.name))
+
+
+def is_handler(task: Any) -> bool:
+    """A node's error handler has its namespace inside that of the task that failed."""
+    return len(task.path) > 3 and task.path[-2] == HANDLER
 
 
 def is_call(task: Any) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import operator
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Annotated, Any, TypedDict
 
@@ -35,13 +35,20 @@ class _Probe:
         self.steps: list[Any] = []
         self.tasks: list[str] = []
         self.unsaved: list[str] = []
-        self.open = 0
+        self.written: list[Any] = []
+        self.open = self.loaded = 0
 
     def is_ours(self, checkpointer: Any) -> bool:
         return checkpointer is self.saver
 
     def calling(self, nodes: list[str], channels: list[str], input: Any, config: Any) -> Any:
         return types.SimpleNamespace(slot=types.SimpleNamespace(index=_SLOT))
+
+    def loading(self, checkpoint: Any, channels: dict[str, Any]) -> None:
+        self.loaded += 1
+
+    def writing(self, loop: Loop, task: str, writes: Sequence[tuple[str, Any]]) -> None:
+        self.written += [value for name, value in writes if name == "trail" and not loop.namespace]
 
     def entered(self, loop: Loop, call: Any) -> Any:
         with trying("The hook on PregelLoop._first"):
@@ -91,6 +98,9 @@ def run() -> None:
     config: Any = {"configurable": {"thread_id": "trial"}, "recursion_limit": 1}
     _try(probe, "run_with_retry", lambda graph: graph.invoke(given, config))
     graph = _try(probe, "arun_with_retry", lambda graph: asyncio.run(graph.ainvoke(given, config)))
+    with trying("The hook on loading a checkpoint"):
+        graph.invoke(None, config)
+    expect("The hook on loading a checkpoint", probe.loaded, 1)
     with trying("The use of apply_writes and prepare_next_tasks"):
         last = graph.checkpointer.get_tuple(config).checkpoint
         following = checkpoints.retrigger(graph, last, [(f"{TRIGGER}held", None)], probe.saver.get_next_version)[1]
@@ -115,4 +125,5 @@ def _try(probe: _Probe, runner: str, invoke: Callable[[Any], Any]) -> Any:
     expect("The hook on interrupt()", probe.steps[1], steps[1])
     expect(f"The hook on {runner}", probe.steps[2], steps[2])
     expect("The hook on Pregel._defaults, which has each checkpoint saved before the next step,", probe.unsaved, [])
+    expect("The hook on PregelLoop.put_writes", probe.written, [[], ["sure? yes"], ["stand-in"]])
     return graph
