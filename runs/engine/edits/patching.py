@@ -10,10 +10,11 @@ from typing import Any
 from .. import pointers
 from ..errors import EditError
 from ..values.reading import same_json
-from . import hints, parts
+from . import hints, messages, parts
 from .building import Builder
 from .operations import Operation
 from .parts import ABSENT, MisfitError
+from .replies import Replies
 
 Change = Callable[[Any, Any, str], Any]
 
@@ -26,13 +27,32 @@ def apply(
         return
     names_a_class = any(it.source is not None or '"$type"' in json.dumps(it.value) for it in operations)
     patcher = _Patcher(state, types, look, Builder(state if names_a_class else None, look))  # finding them takes long
+    replies = Replies()
     for operation in operations:
         try:
+            replies.remember(_reached(state, operation.path))
+            replies.remember(None if operation.source is None else _reached(state, operation.source))
             patcher.apply(operation)
         except MisfitError as misfit:
             raise EditError(pointers.join([*operation.path, *misfit.inside]), str(misfit)) from misfit
         except Exception as error:  # from the user's own validators and constructors
             raise EditError(pointers.join(operation.path), f"{type(error).__name__}: {error}") from error
+    try:
+        is_whole = not all(it.path for it in operations)
+        replies.align([it for key, it in state.items() if is_whole or any(key == op.path[0] for op in operations)])
+    except MisfitError as misfit:
+        raise EditError(pointers.join(operations[-1].path), str(misfit)) from misfit
+
+
+def _reached(state: dict[str, Any], path: list[str]) -> Any:
+    """The message that a path leads into, or else the value at its end, if there is one."""
+    value: Any = state
+    try:
+        for key in path:
+            value = value if messages.is_message_class(type(value)) else parts.part(value, key)
+    except MisfitError:
+        return None
+    return value
 
 
 class _Patcher:

@@ -91,7 +91,7 @@ def _models_cleared(*args: Any, **kwargs: Any) -> list[Key]:
 def _wrap_subclasses(base: Any, wrappers: dict[str, Callable[[Any], Any]]) -> None:
     """Wraps these methods and their async twins in every subclass, also in those that are defined later."""
 
-    def wrap(kind: type) -> None:
+    def wrap(kind: Any) -> None:
         for name, wrapper in wrappers.items():
             for method in (name, f"a{name}"):
                 original = getattr(kind, method)
@@ -102,7 +102,7 @@ def _wrap_subclasses(base: Any, wrappers: dict[str, Callable[[Any], Any]]) -> No
         for subclass in kind.__subclasses__():
             wrap(subclass)
 
-    def on_subclass(kind: type, **options: Any) -> None:
+    def on_subclass(kind: type, /, **options: Any) -> None:
         super(base, kind).__init_subclass__(**options)
         wrap(kind)
 

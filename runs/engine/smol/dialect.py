@@ -9,8 +9,6 @@ import types
 from dataclasses import dataclass
 from typing import Any
 
-from smolagents.agent_types import AgentImage
-
 from ..values import pickles
 from ..values.lost import Lost
 from . import internals
@@ -73,8 +71,6 @@ class InterpreterDialect(pickles.Dialect):
     def reduce(self, value: Any) -> Any:
         if type(value) is types.FunctionType and (parts := internals.function_parts(value)):
             return internals.rebuild_function, parts
-        if isinstance(value, AgentImage):
-            return AgentImage, (value.to_raw(),)
         return NotImplemented
 
     def owns(self, value: Any) -> bool:

@@ -27,6 +27,8 @@ from . import actions, holding, internals, snapshots
 
 State = dict[str, Any]
 
+_NEWEST: dict[int, str] = {}  # the stepper that each agent last began a run with, by the agent's identity
+
 
 class Stepper:
     """The live agent is kept between steps. It is restored only from a state that another stepper saved."""
@@ -34,7 +36,7 @@ class Stepper:
     def __init__(self, session: Session, agent: Any, identity: str, max_steps: int, images: Any) -> None:
         self._session, self._agent, self._identity = session, agent, identity
         self._keeper = snapshots.Keeper(session.database, agent)
-        self._id = uuid.uuid4().hex
+        self._id = _NEWEST[id(agent)] = uuid.uuid4().hex
         self._max_steps, self._images = max_steps, images
         self._step: Any = None
         self._events: Generator[Any, None, None] | None = None
@@ -105,8 +107,9 @@ class Stepper:
         if not self._answered:
             self.answer = internals.answer_at_max_steps(self._agent, self._agent.task)
             self.pending += self._agent.memory.steps[-2:-1]
-        self.answer = handle_agent_output_types(self.answer)
-        internals.finalize(self._agent, FinalAnswerStep(self.answer))
+        step = FinalAnswerStep(handle_agent_output_types(self.answer))
+        internals.finalize(self._agent, step)
+        self.answer = step.output  # a callback may have replaced it
         return self._saved(END, gists.brief(self.answer))
 
     def _check_interrupted(self) -> None:
@@ -187,6 +190,12 @@ class Stepper:
 
     def _saved(self, following: str, gist: Any, action: Any = None, reply: Any = None, planned: bool = False) -> State:
         agent, keeper = self._agent, self._keeper
+        if _NEWEST[id(agent)] != self._id:
+            self._session.warn(
+                f"{agent.name or type(agent).__name__} was called again before its earlier call had ended. Both calls"
+                " share one memory, as they do without Forkpoint, so their steps and answers may be mixed up."
+                " Give each call an agent of its own, or set max_tool_threads=1 on the agent that calls it."
+            )
         return {
             "task": agent.task,
             "system_prompt": agent.memory.system_prompt.system_prompt,

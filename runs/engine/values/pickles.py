@@ -178,6 +178,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return reduced
         if isinstance(value, io.IOBase) and not isinstance(value, (io.StringIO, io.BytesIO)):
             raise pickle.PicklingError("cloudpickle would turn an open file into a copy of its text")
+        if tables.is_a(value, "smolagents.agent_types", "AgentImage"):  # it is an empty picture that holds the real one
+            return type(value), (value.to_raw(),)
         if isinstance(value, BaseException):
             return rebuild_error, (type(value), value.args), vars(value) or None
         if isinstance(value, (type, types.FunctionType)) and class_name(value):  # type: ignore[arg-type]

@@ -9,7 +9,8 @@ import functools
 
 from langchain_core.language_models import BaseChatModel
 
-from . import events, models, tools
+from ..internals import handlers, task_ends
+from . import events, listening, models, tools
 
 
 def install() -> None:
@@ -21,7 +22,9 @@ def install() -> None:
     }
     if hasattr(BaseChatModel, "_iter_v2_events"):  # the source of the version 3 events, where there are any
         wrappers.update(_iter_v2_events=events.recorded_events, _aiter_v2_events=events.recorded_aevents)
+        task_ends.install()
     for name, wrapper in wrappers.items():
         original = getattr(BaseChatModel, name)
         setattr(BaseChatModel, name, functools.wraps(original)(wrapper(original)))
+    handlers.install(listening.streaming_handlers)
     tools.install()

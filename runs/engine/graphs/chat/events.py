@@ -9,6 +9,7 @@ from typing import Any
 from ...recording import model_attributes, usage
 from ...recording.calls import Call
 from ...recording.session import Session
+from ..internals import task_ends
 from . import replies
 from .listening import event_text, is_heard
 from .requests import request_of
@@ -33,6 +34,7 @@ def recorded_events(original: Any) -> Any:
                 return
             open_call.enter_context(model_attributes.calling(model))
             end = _follow(call, stream, open_call)
+            task_ends.at_end(end)  # a stream that is left half read is not closed until the garbage is collected
             with suppress(GeneratorExit):
                 yield from live
             end()
@@ -70,15 +72,14 @@ def recorded_aevents(original: Any) -> Any:
 def _follow(call: Call, stream: Any, open_call: ExitStack) -> Callable[[], None]:
     """Shows the tokens, and ends the call with its last event: the reader goes on from there, and asks for no more.
 
-    Returns the function that ends it, for a stream that has no last event.
+    Returns the function that ends it with what has come so far. Once it has ended, that changes nothing.
     """
     dispatch = stream.dispatch
 
     def end() -> None:
-        if call.result is None:
-            message = stream.output_message or stream._assemble_message()
-            call.finish(message, usage.of_message(message))
-            open_call.close()
+        message = stream.output_message or stream._assemble_message()
+        call.finish(message, usage.of_message(message))
+        open_call.close()
 
     def dispatched(event: Any) -> None:
         dispatch(event)

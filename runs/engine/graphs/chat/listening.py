@@ -10,8 +10,9 @@ from langgraph.constants import TAG_NOSTREAM
 
 from ... import settings
 from ...approvals.payloads import as_text
+from ...recording.activity import TASK
 from ...recording.calls import Call
-from ...recording.recorder import RunRow
+from ...recording.session import Session
 from ..internals import compatibility
 
 _STREAMS_BY_DEFAULT = settings.is_on("FORKPOINT_STREAM_TOKENS")
@@ -40,8 +41,10 @@ class _Listener(BaseCallbackHandler):
             self._call.stream(text)
 
 
-class _StreamingListener(_Listener, _StreamingCallbackHandler):  # type: ignore[type-arg]
+class _AskToStream(BaseCallbackHandler, _StreamingCallbackHandler):  # type: ignore[type-arg]
     """Makes a model stream under `invoke`, in the way that LangGraph's `messages` stream mode does."""
+
+    run_inline = True
 
     def tap_output_iter(self, run_id: Any, output: Any) -> Any:
         return output
@@ -50,12 +53,17 @@ class _StreamingListener(_Listener, _StreamingCallbackHandler):  # type: ignore[
         return output
 
 
-def listen(run: RunRow, call: Call, run_manager: Any) -> None:
-    if run_manager is None:
-        return
-    streams = _STREAMS_BY_DEFAULT if run.stream_tokens is None else run.stream_tokens
-    listener = (_StreamingListener if streams else _Listener)(call, TAG_NOSTREAM in run_manager.tags)
-    run_manager.handlers = [*run_manager.handlers, listener]
+def streaming_handlers() -> list[Any]:
+    """For the run's own graph, if it is to stream tokens. Its subgraphs inherit them."""
+    if Session.current is None or TASK.get() is not None:
+        return []
+    chosen = Session.current.run.stream_tokens
+    return [_AskToStream()] if (_STREAMS_BY_DEFAULT if chosen is None else chosen) else []
+
+
+def listen(call: Call, run_manager: Any) -> None:
+    if run_manager is not None:
+        run_manager.handlers = [*run_manager.handlers, _Listener(call, TAG_NOSTREAM in run_manager.tags)]
 
 
 def is_heard(run_manager: Any) -> bool:

@@ -30,7 +30,7 @@ def recorded_generate(original: Any) -> Any:
                 if announce := getattr(model, "_replay_v2_events_for_cache_hit", None):
                     announce(known.generations, run_manager=run_manager, **kwargs)
                 return known
-            listen(here[0].run, call, run_manager)
+            listen(call, run_manager)
             with caches.model_lookups() as found, model_attributes.calling(model):
                 return _finish(call, cached, original(model, messages, stop, run_manager, **kwargs), found)
 
@@ -47,7 +47,7 @@ def recorded_agenerate(original: Any) -> Any:
                 if announce := getattr(model, "_areplay_v2_events_for_cache_hit", None):
                     await announce(known.generations, run_manager=run_manager, **kwargs)
                 return known
-            listen(here[0].run, call, run_manager)
+            listen(call, run_manager)
             with caches.model_lookups() as found, model_attributes.calling(model):
                 return _finish(call, cached, await original(model, messages, stop, run_manager, **kwargs), found)
 
