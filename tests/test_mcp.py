@@ -18,15 +18,15 @@ from tests.support.product import FORKPOINT, ROOT, Product, environment, is_gone
 class Till:
     """The project, and its server over HTTP."""
 
-    def __init__(self, folder):
-        self.folder, self.process = shutil.copytree(AGENTS / "mcp_project", folder), None
+    def __init__(self, folder, project="mcp_project", python=sys.executable):
+        self.folder, self.process, self.python = shutil.copytree(AGENTS / project, folder), None, python
         (folder / "calls").touch()
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
 
     def start(self):
         if self.process is None or self.process.poll() is not None:
-            self.process = subprocess.Popen([sys.executable, "till.py", str(self.port)], cwd=self.folder)
+            self.process = subprocess.Popen([self.python, "till.py", str(self.port)], cwd=self.folder)
             until(self._is_listening, "the MCP server")
 
     def stop(self):

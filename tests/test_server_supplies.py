@@ -60,6 +60,14 @@ def test_a_key_that_the_context_lacks_stays_only_if_it_was_given_in_config(serve
     assert "other" not in dropped.output["out"]["configurable"] and "has no 'other'" in dropped["warnings"][0]
 
 
+@pytest.mark.parametrize("started", [["context"], ["config"], ["context", "config"]])
+@pytest.mark.parametrize("changed", ["context", "config"])
+def test_a_fork_that_changes_one_side_changes_both(served, started, changed):
+    run = served.finished("settings", **{side: {"model": "big"} for side in started})
+    out = run.fork(1, **{changed: {"model": "small"}}).wait("finished").output["out"]
+    assert (out["context"], out["configurable"]["model"]) == ({"model": "small"}, "small")
+
+
 def test_a_file_target_gets_what_the_bare_library_gives(served):
     run = served.finished("served.settings", config={"model": "big"})
     assert run.output["out"]["context"] == {"model": "default"}

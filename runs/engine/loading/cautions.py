@@ -15,6 +15,11 @@ def add(sentence: str) -> None:
             listener(sentence)
 
 
+def misfit(module: str, reason: str, loss: str) -> None:
+    """Says that a hook into a library could not be made."""
+    add(f"Forkpoint's hook does not fit this version of {module.partition('.')[0]} ({reason}), so {loss}.")
+
+
 def so_far() -> list[str]:
     return list(_sentences)
 

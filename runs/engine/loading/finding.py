@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import ForkpointError, LoadError, nearest
+from ..mcp.links import server_error_in
 from ..recording import failures
 from . import importing, scripts, store_index
 from .opening import Found, Runner, kind_of
@@ -101,6 +102,7 @@ def _only_agent(target: Target, agents: dict[str, Any]) -> str:
 
 def explain(error: BaseException) -> str:
     """The cause, the place and the remedy."""
+    error = server_error_in(error) or error
     if isinstance(error, ForkpointError):
         return str(error)
     lines = [failures.summary_of(error)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shlex
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from ..text import one_line
 from ..values.blobs import digest
 
 CALL_EVENT = "forkpoint.mcp_call"  # an audit event, with the tool and the server
+_DRAWN_NAME = re.compile(r"^FastMCP\S*-[0-9a-f]{4}$")
 _SOURCES = (".py", ".js", ".mjs", ".cjs", ".ts")
 
 
@@ -64,12 +66,16 @@ class Link:
         parts = urlsplit(str(url))
         return cls(f"at {parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}")
 
+    def identify(self, server: Any) -> None:
+        """Notes its name and version. FastMCP draws a new name at each start for a server that has none."""
+        self.identity = f"{_DRAWN_NAME.sub('', server.name)} {server.version}" if server else ""
+
     def error(self, what: str, cause: Exception | None = None) -> ServerError:
-        """It is of its cause's class too, so that the agent's own `except` still catches it."""
+        """It has its cause's class too, and that name, which an agent may catch or show to its model."""
         message = f"The MCP server {self.name} {what}"
         if cause is None:
             return ServerError(message)
-        kind: Any = type("ServerError", (ServerError, type(cause)), {"__init__": lambda *_: None})
+        kind: Any = type(type(cause).__name__, (ServerError, type(cause)), {"__init__": lambda *_: None})
         error: ServerError = kind()
         error.args = (message,)
         vars(error).update(vars(cause))
@@ -97,6 +103,17 @@ CURRENT: ContextVar[Link | None] = ContextVar("link", default=None)  # set in a 
 def is_own_traffic(event: str) -> bool:
     """Names are looked up in threads with no context. Any other connection that follows is still seen."""
     return CURRENT.get() is not None or (event == "socket.getaddrinfo" and Link.has_been_made)
+
+
+def server_error_in(error: BaseException | None) -> ServerError | None:
+    """A client library may raise its own error from ours."""
+    seen = set()
+    while error and id(error) not in seen:
+        if isinstance(error := only_one(error), ServerError):
+            return error
+        seen.add(id(error))
+        error = error.__cause__
+    return None
 
 
 def only_one(error: BaseException) -> BaseException:

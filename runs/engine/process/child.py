@@ -27,7 +27,7 @@ from ..loading import cautions, describing, finding, opening, sources, supplies,
 from ..loading.opening import Found, Opened
 from ..loading.target import Target
 from ..masking import SECRETS
-from ..mcp.links import Link, ServerError
+from ..mcp.links import Link, ServerError, server_error_in
 from ..recording import pasted
 from ..recording.database import Database
 from ..recording.recorder import Recorder, RunRow
@@ -64,7 +64,7 @@ def main(libraries: Preloaded, wire: Wire) -> NoReturn:
         if not child.has_loaded:
             files.stop()
             SECRETS.learn_environment()
-            reason, may_pass = storable(finding.explain(error)), isinstance(error, ServerError)
+            reason, may_pass = storable(finding.explain(error)), bool(server_error_in(error))
             wire.send("failed", error=reason, stamps=files.stamps, may_pass=may_pass)
     atexit._run_exitfuncs()
     _flush_files()
@@ -95,7 +95,8 @@ class _Child:
                 details = {"status": error.status, "path": error.path, "may_pass": isinstance(error, ServerError)}
                 self._wire.send("refused", error=storable(str(error)), stamps=dict(self._files.stamps), **details)
             except BaseException as error:
-                self._wire.send("refused", error=storable(finding.explain(error)), status=422)
+                may_pass = bool(server_error_in(error))
+                self._wire.send("refused", error=storable(finding.explain(error)), status=422, may_pass=may_pass)
             else:
                 self._wire.send("answered", answer=answer, stamps=dict(self._files.stamps), uses_mcp=Link.has_been_made)
         self._files.stop()
@@ -195,12 +196,17 @@ def _drive(session: Session, opened: Opened, is_drawn: bool) -> tuple[Any, str]:
             session.recorder.set(holdable=json.dumps(describing.holdable(opened)))
     for sentence in (*versions.untested(), *opened.warnings):
         session.warn(sentence)
-    cautions.pass_to(session.warn)
+    cautions.pass_to(_warn)
     agent_driver: Any = sys.modules.get(_AGENT_DRIVER)
     if agent_driver:
         agent_driver.prepare(session)
     driver = agent_driver if opened.kind == "smolagents" else graph_driver
     return driver.run(session, opened)  # type: ignore[no-any-return]
+
+
+def _warn(sentence: str) -> None:
+    if Session.current:
+        Session.current.warn(sentence)
 
 
 def _let_go() -> None:
