@@ -144,7 +144,8 @@ def test_a_server_that_fails_is_named_with_the_cause(served, till):
 
 def test_the_example_is_fixed_by_the_fork_in_its_docstring(served):
     run = served.finished("library-desk", {"task": "Reserve the complete edition of Dune."})
-    fork = run.fork(run.before("act", 1), replace("/action/0/arguments/mark", "B-42")).wait("finished")
+    fork = run.fork(run.before("act", 1), replace("/action/0/arguments/mark", "B-42")).wait("waiting")
+    fork.decide("approve").wait("finished")
     assert (run.output, fork.output) == ("Reserved Dune (abridged).", "Reserved Dune (complete).")
 
 

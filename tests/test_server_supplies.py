@@ -1,6 +1,7 @@
 """What LangGraph's server supplies to a project's graphs. The expected values are those of `langgraph dev`."""
 
 import json
+import subprocess
 import sys
 import uuid
 
@@ -12,7 +13,7 @@ from runs.engine.errors import LoadError
 from runs.engine.loading import factories, store_index
 from runs.projects import manifest, targets
 from tests.conftest import AGENTS
-from tests.support.product import Product
+from tests.support.product import FORKPOINT, Product, environment
 
 PROJECT = AGENTS / "served_project"
 FILES = (f"{PROJECT}/served.py:{name}" for name in ("settings", "with_default", "supplied"))
@@ -96,11 +97,13 @@ def test_the_servers_ids_are_the_same_in_a_family_but_for_the_runs_own(served):
         }
 
 
-def test_a_later_turn_has_another_run_id_so_its_messages_get_their_own_ids(served):
+def test_a_later_turn_has_another_run_id_and_a_replay_has_the_recorded_ones(served):
     run = served.finished("talk", {"messages": ["one"]})
     run.do("continue", {"input": {"messages": ["two"]}}).wait("finished")
-    assert [message["content"] for message in run.output["messages"]] == ["one", "ok", "two", "ok"]
-    assert "reuses an earlier run's id" not in run.logs()
+    one, first, two, second = (message["content"] for message in run.output["messages"])
+    assert (one, first, two) == ("one", run.id, "two") and uuid.UUID(second) != uuid.UUID(first)
+    command = [*FORKPOINT, "replay", run.id, f"--data={served.data}"]
+    assert subprocess.check_output(command, env=environment(), text=True).startswith("The same")
 
 
 def test_a_factory_gets_the_store_as_it_was_when_the_turn_began(served):

@@ -17,6 +17,7 @@ from langgraph.store.memory import InMemoryStore
 
 from ..errors import InvalidError, LoadError
 from ..graphs import internals
+from ..graphs.internals import message_ids
 from ..masking import SECRETS, secret_part
 from . import factories, server_settings, store_index, versions
 from .scripts import FROM_SCRIPT, ScriptCall, suggested
@@ -127,6 +128,7 @@ def opened(found: Found, config: dict[str, Any], context: Any, supplies: Supplie
             config, context, dropped = server_settings.fitted(subject, config, context, given)
             warnings += dropped
         if target.project and supplies.run_id:
+            message_ids.keep_random(supplies.run_id)
             config = server_settings.with_ids(config, target.name, supplies.run_id)
         is_async |= bool(call and call.loop)
         yield Opened(kind, subject, config, context, is_async, found.runner, call, warnings)

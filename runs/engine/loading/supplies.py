@@ -67,5 +67,6 @@ def for_run(session: Session) -> Supplies:
 
 
 def _turn_id(run: RunRow, start: int) -> str:
-    """The run's own id. A later turn gets another, since LangGraph makes the ids of input messages from it."""
-    return run.id if start <= (run.forked_at or 0) else str(uuid.uuid5(uuid.UUID(run.id), str(start)))
+    """The run's own id. A later turn gets another, as on LangGraph's server. A replay stands for the recorded run."""
+    own = run.parent if run.replay.is_test and run.parent else run.id
+    return own if start <= (run.forked_at or 0) else str(uuid.uuid5(uuid.UUID(own), str(start)))

@@ -52,11 +52,15 @@ def look(state):
     return {"out": {"context": context, "configurable": own, **ids}}
 
 
+def reply(state):
+    return {"messages": [get_config()["configurable"]["run_id"]]}
+
+
 memory = sequence(remember, recall).compile()
 own_store = sequence(remember, recall).compile(store=InMemoryStore())
 settings = sequence(look, context_schema=Context).compile()
 untyped = sequence(look).compile()
-talk = StateGraph(MessagesState).add_node("reply", lambda state: {"messages": ["ok"]}).add_edge(START, "reply")
+talk = StateGraph(MessagesState).add_node(reply).add_edge(START, "reply")
 
 
 def with_default(cfg=None):
