@@ -139,6 +139,20 @@ def test_a_fork_goes_on_after_defer_was_switched(changed, old, new):
         assert fork.checkpoint(number)["next"] == run.preview(number)["next"] == fork.checkpoint(number + 1)["ran"]
 
 
+@pytest.mark.parametrize(("old", "new"), [("nested", "nested defer"), ("nested defer", "nested")])
+def test_a_fork_in_a_subgraph_goes_on_after_defer_was_switched_around_it(changed, old, new):
+    run, _ = changed(old, new)
+    steps = run.fork(run.before("c")).wait("finished").steps()
+    assert steps[-2:] == (["longest", "join"] if "defer" in new else ["join", "longest"])
+
+
+def test_a_later_turn_says_why_its_state_does_not_fit_a_new_reducer(changed, tmp_path):
+    run, _ = changed("barrier", "barrier")
+    fork = run.fork(len(run.checkpoints()) - 1, replace("/extra", "text")).wait("finished")
+    (tmp_path / "code").write_text("barrier reducer")
+    assert "'extra' has changed" in fork.do("continue", {"input": GIVEN}).wait("failed")["error"]
+
+
 @pytest.mark.parametrize(("old", "new"), [("", "barrier"), ("barrier", "")])
 def test_a_fork_is_refused_only_where_a_changed_join_would_lose_count(changed, old, new):
     run, right = changed(old, new)

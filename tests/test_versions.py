@@ -17,6 +17,14 @@ from tests.test_install import environment_with
 
 # The first releases come with the libraries of their day. The last ones get the newest that they allow.
 RELEASES = {
+    "0.4.5": (
+        "langgraph==0.4.5",
+        "langchain-core==0.3.60",
+        "langgraph-checkpoint==2.0.26",
+        "langgraph-prebuilt==0.1.8",
+    ),
+    "0.4": ("langgraph==0.4.*", "langchain-core<1", "langgraph-prebuilt<0.5"),
+    "0.5": ("langgraph==0.5.*", "langchain-core<1"),
     "0.6.0": ("langgraph==0.6.0", "langchain-core==0.3.72", "langgraph-checkpoint-postgres==2.0.21", "psycopg"),
     "0.6": ("langgraph==0.6.*", "langchain-core<1"),
     "1.0.0": (
@@ -75,17 +83,17 @@ if EVERY_SHAPE:
 
 def test_the_tests_the_docs_and_the_requirements_have_the_same_range():
     oldest, newest = (".".join(map(str, number)) for number in versions.TESTED["langgraph"])
-    assert (min(RELEASES), max(RELEASES)) == (oldest, newest)
+    assert [*RELEASES][:: len(RELEASES) - 1] == [oldest, newest]
     assert f"{oldest} to {newest}" in (ROOT / "docs/versions.md").read_text()
     required = {it.name: it for it in map(Requirement, (ROOT / "requirements.txt").read_text().split())}
     assert required["langgraph-checkpoint-postgres"] == Requirement(versions.SAVER)
     for library, (first, last) in versions.TESTED.items():
-        assert required[library] == Requirement(f"{library}>={first[0]}.{first[1]},<{last[0] + 1}")
+        assert required[library] == Requirement(f"{library}>={'.'.join(map(str, first))},<{last[0] + 1}")
 
 
-@pytest.mark.parametrize("version", ["0.3.34", "2.0.0"])
+@pytest.mark.parametrize("version", ["0.4.3", "2.0.0"])
 def test_a_version_outside_the_range_gets_a_message_that_names_the_range(version):
-    with pytest.raises(LoadError, match=rf"works with langgraph 0\.6 to 1\.3, and my/python has {version}"):
+    with pytest.raises(LoadError, match=rf"works with langgraph 0\.4\.5 to 1\.3, and my/python has {version}"):
         versions.check_number("langgraph", version, "my/python")
 
 

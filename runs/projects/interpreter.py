@@ -56,7 +56,8 @@ def extra_packages(python: str) -> list[str]:
     else:
         wanted.append(versions.requirement("langgraph"))
     key = hashlib.sha256(json.dumps([version, sorted(installed.items()), wanted]).encode()).hexdigest()[:16]
-    folder = platformdirs.user_cache_path("forkpoint") / "packages" / key
+    # The last name tells the engine that what is in there is not the user's own code.
+    folder = platformdirs.user_cache_path("forkpoint") / "packages" / key / "site-packages"
     if not folder.is_dir():
         _install_missing(python, wanted, installed, folder)
     return [str(folder)]

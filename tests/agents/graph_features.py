@@ -122,7 +122,8 @@ def changing(settings):
     kind = next((Annotated[list, kinds[word]] for word in code if word in kinds), Any)
     builder = StateGraph(TypedDict("State", {**Merged.__annotations__, "extra": kind}))
     for name in ("short", "long", "longer", "longest"):
-        builder.add_node(*step(name, True))
+        is_nested = name == "longer" and "nested" in code
+        builder.add_node(name, chain("b", "c") if is_nested else step(name, True)[1])
     builder.add_node("join", lambda state: {"trail": ["join"], "extra": ["joined"]}, defer="defer" in code)
     builder.add_edge(START, "short").add_edge(START, "long").add_edge("long", "longer").add_edge("longer", "longest")
     if "barrier" in code:

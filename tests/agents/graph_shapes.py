@@ -6,6 +6,7 @@ import operator
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
 from typing import Annotated, TypedDict
 
 from fakes import Chat
@@ -22,6 +23,7 @@ from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
 SHAPES, PARALLEL = {}, set()
+INPUT_SCHEMA = "input" if metadata.version("langgraph").startswith("0.4.") else "input_schema"
 
 
 def shape(build=None, *, parallel=False):
@@ -57,7 +59,7 @@ def chain(*nodes, state=Trail, **options):
     nodes = [step(node, state is Merged) if isinstance(node, str) else node for node in nodes]
     builder = StateGraph(state).add_edge(START, nodes[0][0])
     for (name, node), following in zip(nodes, [*nodes[1:], (END,)], strict=True):
-        builder.add_node(name, node, input_schema=state).add_edge(name, following[0])
+        builder.add_node(name, node, **{INPUT_SCHEMA: state}).add_edge(name, following[0])
     return builder.compile(**options)
 
 

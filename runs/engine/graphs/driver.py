@@ -11,6 +11,7 @@ from ..loading.opening import Opened
 from ..recording.gate import COMPILED_BREAKPOINT, SETTLE_SECONDS
 from ..recording.session import Session
 from . import asynchrony, gists, internals, store
+from .internals import compatibility
 
 
 def run(session: Session, opened: Opened) -> tuple[Any, str]:
@@ -55,7 +56,7 @@ async def _let_calls_end(session: Session) -> None:
 
 def _invoke(graph: Any, entry: Any, opened: Opened, is_async: bool) -> Any:
     # `invoke`, unlike `stream(subgraphs=True)`, leaves sync nodes on the thread that imported them.
-    options = {"context": internals.coerce_context(graph.context_schema, opened.graph_context()), **opened.options}
+    options = {**compatibility.context_option(graph, opened.graph_context()), **opened.options}
     if is_async:
         return opened.runner.run(graph.ainvoke(entry, opened.config, **options))
     return graph.invoke(entry, opened.config, **options)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AnyMessage
-from langgraph.channels import BaseChannel
+from langgraph.channels.base import BaseChannel
 from langgraph.constants import START
 from pydantic import BaseModel, ValidationError
 

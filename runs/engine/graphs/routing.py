@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from langgraph.constants import END
-from langgraph.runtime import Runtime
 from langgraph.types import Send
 
 from ..edits.building import copied
@@ -20,7 +19,7 @@ from ..recording.database import Database
 from ..recording.saver import CellSaver
 from ..recording.session import Session
 from . import internals, untracked
-from .internals import checkpoints
+from .internals import checkpoints, compatibility
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Router:
         context = internals.coerce_context(getattr(opened.subject, "context_schema", None), opened.graph_context())
         config = {
             **opened.config,
-            "configurable": {**opened.config["configurable"], internals.RUNTIME: Runtime(context=context)},
+            "configurable": {**opened.config["configurable"], internals.RUNTIME: compatibility.runtime_with(context)},
         }
         if getattr(branch.path, "func", True) is None:
             result = opened.runner.run(branch.path.ainvoke(value, config))

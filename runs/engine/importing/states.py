@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import InvalidError
 from ..graphs import internals, layout
-from ..graphs.internals import checkpoints
+from ..graphs.internals import checkpoints, compatibility
 from ..recording.saver import CellSaver
 from . import fitting
 from .thread import NEWEST_VERSION, Saved, Thread
@@ -53,6 +53,7 @@ def of(thread: Thread, saved: Saved, graph: Any, scope: list[str]) -> State:
             f" {type(error).__name__}: {error}"
         ) from error
     values, keys = checkpoints.values_of(channels), layout.state_keys(channels)
+    values |= compatibility.sends_outside_channels(checkpoint)
     untracked = checkpoints.untracked_in(channels)
     return State(_current(checkpoint), values, keys, layout.input_keys(channels, values), tasks, untracked, is_old)
 

@@ -23,6 +23,7 @@ from langgraph.types import Interrupt, Send
 from pydantic import SecretBytes, SecretStr
 
 from ..errors import InvalidError
+from ..graphs.internals.compatibility import interrupt_with_id
 from .classes import Classes, UnbuildableError, instance
 from .unrestored import unrestored
 
@@ -41,7 +42,7 @@ _ADDRESSES = [f"IPv{version}{part}" for version in "46" for part in ("Address", 
 def _interrupt(value: Any, id: str = "", response_schema: Any = None, ns: Any = None, **_: Any) -> Interrupt:
     """Older ones have a namespace in place of an id."""
     schema = {} if response_schema is None else {"response_schema": response_schema}
-    return Interrupt(value, id or "|".join(ns or ()), **schema)
+    return interrupt_with_id(value, id or "|".join(ns or ()), **schema)
 
 
 def _send(node: str, arg: Any, timeout: Any = None) -> Send:

@@ -11,8 +11,11 @@ from importlib import metadata
 from ..errors import LoadError
 from . import self_check
 
-# The oldest and the newest minor version that the tests run on.
-TESTED = {"langgraph": ((0, 6), (1, 3)), "smolagents": ((1, 24), (1, 26))}
+# The oldest release and the newest minor version that the tests run on.
+TESTED: dict[str, tuple[tuple[int, ...], tuple[int, ...]]] = {
+    "langgraph": ((0, 4, 5), (1, 3)),
+    "smolagents": ((1, 24), (1, 26)),
+}
 SAVER = "langgraph-checkpoint-postgres>=2.0.19,<4"
 
 

@@ -68,7 +68,8 @@ class CellSaver(PostgresSaver):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         encoder = self.database.encoder()
-        cells = {name: encoder.exact(value) for name, value in checkpoint["channel_values"].items()}
+        values = checkpoint["channel_values"] | compatibility.sends_outside_channels(checkpoint)
+        cells = {name: encoder.exact(value) for name, value in values.items()}
         with self.writing():
             return self.put_cells(config, checkpoint, cells, metadata)
 
@@ -78,7 +79,7 @@ class CellSaver(PostgresSaver):
         """The stock saver's row, less what that copies from the config, keys and all."""
         given = config["configurable"]
         thread, namespace = given["thread_id"], given.get("checkpoint_ns", "")
-        stored = json.dumps({**checkpoint, "channel_values": cells}), json.dumps(metadata)
+        stored = json.dumps({**compatibility.as_stored(checkpoint), "channel_values": cells}), json.dumps(metadata)
         query = self.UPSERT_CHECKPOINTS_SQL.strip().rstrip(";")
         self.database.later(query, thread, namespace, checkpoint["id"], given.get("checkpoint_id"), *stored)
         return {"configurable": {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint["id"]}}
@@ -107,7 +108,7 @@ class CellSaver(PostgresSaver):
         if not compatibility.saver_reads_inline_values():
             cells = self.database.rows(_CELLS, *_place(found.config))[0]["cells"]
         values = {name: self.database.decode(cell) for name, cell in cells.items()}
-        return found._replace(checkpoint={**found.checkpoint, "channel_values": values})
+        return found._replace(checkpoint=compatibility.as_loaded({**found.checkpoint, "channel_values": values}))
 
     def get_next_version(self, current: str | None, channel: None = None) -> str:
         return self.next_version(current)

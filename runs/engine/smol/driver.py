@@ -105,7 +105,7 @@ def _graph(stepper: Stepper) -> Any:
     graph: Any = StateGraph(State)
     for name in (START, *STEPS):
         if name != START:
-            graph.add_node(name, getattr(stepper, name), input_schema=State)
+            graph.add_node(name, getattr(stepper, name))
         graph.add_conditional_edges(name, lambda state: state[DRIVER]["next"], [*STEPS, END])
     return graph
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from langgraph._internal import _constants as names
 from langgraph.checkpoint.base import WRITES_IDX_MAP
 
-from .compatibility import coerce_context
+from .compatibility import RUNTIME, coerce_context, names
 
-__all__ = ["coerce_context"]
+__all__ = ["RUNTIME", "coerce_context"]
 
 SENDS = names.TASKS
 RESUME = names.RESUME
@@ -21,7 +20,6 @@ ERROR = names.ERROR
 HANDLED = "__error_source_node__"  # written beside an error that goes to the node's handler
 CONTROL_WRITES = (ERROR, HANDLED, INTERRUPT, RESUME)
 NO_TASK = names.NULL_TASK_ID
-RUNTIME = names.CONFIG_KEY_RUNTIME
 TRIGGER = "branch:to:"
 JOIN = "join:"
 PLUMBING = ("branch:", JOIN, "start:", "__pregel")

@@ -7,19 +7,15 @@ import typing
 from collections import abc
 from typing import Any
 
-from langgraph.channels import (
-    BaseChannel,
-    LastValue,
-    LastValueAfterFinish,
-    NamedBarrierValue,
-    NamedBarrierValueAfterFinish,
-)
+from langgraph.channels.base import BaseChannel
+from langgraph.channels.last_value import LastValue, LastValueAfterFinish
+from langgraph.channels.named_barrier_value import NamedBarrierValue, NamedBarrierValueAfterFinish
 from langgraph.constants import START
-from langgraph.pregel import _checkpoint
 from typing_extensions import NotRequired, Required
 
 from . import JOIN, PLUMBING, TRIGGER
 from .checkpoints import next_nodes, values_of
+from .compatibility import as_loaded, channels_of
 
 _MERGING = ("BinaryOperatorAggregate", "DeltaChannel", "TranscriptChannel", "Topic")
 _STORING_THE_VALUE = (*_MERGING, "LastValue", "AnyValue", "EphemeralValue", "UntrackedValue")
@@ -91,10 +87,11 @@ def with_todays_deferring(values: dict[str, Any], channels: Any) -> dict[str, An
 
 def deferred_anew(graph: Any, checkpoint: Any, changed: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """Makes newly deferred nodes wait for the others. Returns the triggers' values, and the nodes that run next."""
+    checkpoint = as_loaded(checkpoint)
     waiting = {name: (value[0], False) if isinstance(value, tuple) else value for name, value in changed.items()}
     values = {name: it for name, it in checkpoint["channel_values"].items() if name.startswith((*PLUMBING, START))}
     bare: Any = {**checkpoint, "channel_values": values | waiting, "channel_versions": {}}  # none looks for a history
-    channels, managed = _checkpoint.channels_from_checkpoint(graph.channels, bare)
+    channels, managed = channels_of(graph.channels, bare)
     triggers = {name: channels[name] for name in values if name.startswith((TRIGGER, JOIN)) and name in channels}
     if not next_nodes(checkpoint, graph.nodes, channels, managed):
         for channel in triggers.values():

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import types
 from collections.abc import Callable
 from typing import Any
 
-from langgraph._internal import _constants as names
-from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
-from langgraph._internal._typing import MISSING
 from langgraph.channels import UntrackedValue
-from langgraph.pregel import _algo, _checkpoint
 
 from . import PLUMBING, compatibility
+from .compatibility import DEFAULT_RECURSION_LIMIT, MISSING, algo, names
 
 
 def whole(channel: Any) -> Any:
@@ -34,10 +30,7 @@ def has_default(channel: Any) -> bool:
 
 
 def next_nodes(checkpoint: Any, nodes: Any, channels: Any, managed: Any) -> list[str]:
-    tasks = _algo.prepare_next_tasks(
-        checkpoint, [], nodes, channels, managed, {names.CONF: {}}, 0, 1, for_execution=False
-    )
-    return [task.name for task in tasks.values()]
+    return [task.name for task in compatibility.next_tasks(checkpoint, nodes, channels, managed, {names.CONF: {}}, 0)]
 
 
 def retrigger(
@@ -46,14 +39,16 @@ def retrigger(
     """Applies routing writes to a checkpoint. Returns every channel's value, and the nodes that run next."""
     held = {name: at for name, at in checkpoint["channel_versions"].items() if name in checkpoint["channel_values"]}
     whole_values: Any = {**checkpoint, "channel_versions": held}  # so that no channel looks for a history
-    channels, managed = _checkpoint.channels_from_checkpoint(graph.channels, whole_values)
-    routing = _algo.PregelTaskWrites((), "__route__", writes, [names.PUSH])
+    channels, managed = compatibility.channels_of(graph.channels, whole_values)
+    routing = algo.PregelTaskWrites((), "__route__", writes, [names.PUSH])
     plumbing = {name: channel for name, channel in channels.items() if name.startswith(PLUMBING)}
-    _algo.apply_writes(checkpoint, plumbing, [routing], version, graph.trigger_to_nodes)
+    algo.apply_writes(checkpoint, plumbing, [routing], version, graph.trigger_to_nodes)
     del checkpoint["versions_seen"][routing.name]
     checkpoint["updated_channels"] = None
     values = {name: value for name, channel in plumbing.items() if (value := whole(channel)) is not MISSING}
-    return values, next_nodes(checkpoint, graph.nodes, channels, managed)
+    return values | compatibility.sends_outside_channels(checkpoint), next_nodes(
+        checkpoint, graph.nodes, channels, managed
+    )
 
 
 def restore(
@@ -69,18 +64,17 @@ def restore(
     `place` is its namespace and step. `updates` came with a `Command`. The checkpoint is migrated in place.
     """
     graph._migrate_checkpoint(checkpoint)
+    checkpoint.update({**compatibility.as_loaded(checkpoint), **checkpoint})
     config: Any = {names.CONF: {names.CONFIG_KEY_CHECKPOINT_NS: place[0]}}
     channels, managed = compatibility.channels_with_history(graph.channels, checkpoint, config, history)
     if updates:
-        given = _algo.PregelTaskWrites((), names.INPUT, updates, [])
-        _algo.apply_writes(checkpoint, channels, [given], version, graph.trigger_to_nodes)
-    tasks = _algo.prepare_next_tasks(
-        checkpoint, [], graph.nodes, channels, managed, config, place[1] + 1, place[1] + 3, for_execution=False
-    )
-    return dict(channels), [(task.id, task.name) for task in tasks.values()]
+        given = algo.PregelTaskWrites((), names.INPUT, updates, [])
+        algo.apply_writes(checkpoint, channels, [given], version, graph.trigger_to_nodes)
+    tasks = compatibility.next_tasks(checkpoint, graph.nodes, channels, managed, config, place[1] + 1)
+    return dict(channels), [(task.id, task.name) for task in tasks]
 
 
 def managed_values(graph: Any, step: int, budget_from: int, limit: int | None) -> dict[str, Any]:
     """`RemainingSteps` and the like, as they were during a step."""
-    scratchpad = types.SimpleNamespace(step=step, stop=budget_from + (limit or DEFAULT_RECURSION_LIMIT) + 1)
-    return {name: manager.get(scratchpad) for name, manager in graph.builder.managed.items()}
+    stop = budget_from + (limit or DEFAULT_RECURSION_LIMIT) + 1
+    return {name: compatibility.managed_value(manager, step, stop) for name, manager in graph.builder.managed.items()}

@@ -14,11 +14,11 @@ from typing import Any, Protocol
 
 import langgraph.types
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph._internal import _constants as names
 from langgraph.checkpoint.base import id as checkpoint_ids
-from langgraph.pregel import Pregel, _loop, _runner
+from langgraph.pregel import Pregel
 
-from . import checkpointer_of
+from . import checkpointer_of, compatibility
+from .compatibility import loops, names, runner
 from .interrupts import Interruption
 from .loops import Loop
 from .tasks import Change, RunningTask, changed, running_task
@@ -52,7 +52,8 @@ class _IdRandom:
 
 def install(watcher: Watcher) -> None:
     """Hooks the loop of every graph in this process. Graphs on other checkpointers are left alone."""
-    base: Any = _loop.PregelLoop
+    compatibility.add_later_names()
+    base: Any = loops.PregelLoop
     checkpoint_ids.random = _IdRandom()  # type: ignore[assignment, attr-defined]
 
     def hook(owner: Any, name: str) -> Callable[[Any], None]:
@@ -75,7 +76,7 @@ def install(watcher: Watcher) -> None:
     @hook(Pregel, "_defaults")
     def _(original: Any, *args: Any, **kwargs: Any) -> Any:
         settings = original(*args, **kwargs)
-        return (*settings[:-1], "sync") if watcher.is_ours(settings[4]) else settings
+        return compatibility.saving_each_step(settings) if watcher.is_ours(settings[4]) else settings
 
     @hook(base, "__init__")
     def _(original: Any, loop: Any, input: Any, **kwargs: Any) -> None:
@@ -98,7 +99,8 @@ def install(watcher: Watcher) -> None:
         if loop.forkpoint_call is not None:
             loop.forkpoint_scope = watcher.entered(Loop(loop), loop.forkpoint_call)
             loop.stack.callback(watcher.left, loop.forkpoint_scope)
-            if isinstance(loop, _loop.SyncPregelLoop):
+            compatibility.save_each_step(loop)
+            if isinstance(loop, loops.SyncPregelLoop):
                 loop.submit = types.MethodType(_saving_at_once, loop.submit)  # the runner wants a method
         try:
             return original(loop, **kwargs)
@@ -121,7 +123,7 @@ def install(watcher: Watcher) -> None:
         original(loop, task_id, writes, **kwargs)
 
     # LangGraph takes the first step without waiting for the input's checkpoint.
-    @hook(_loop.SyncPregelLoop, "__enter__")
+    @hook(loops.SyncPregelLoop, "__enter__")
     def _(original: Any, loop: Any) -> Any:
         with ids_of(loop):
             original(loop)
@@ -129,14 +131,14 @@ def install(watcher: Watcher) -> None:
             loop._put_checkpoint_fut.result()
         return loop
 
-    @hook(_loop.AsyncPregelLoop, "__aenter__")
+    @hook(loops.AsyncPregelLoop, "__aenter__")
     async def _(original: Any, loop: Any) -> Any:
         await original(loop)
         if loop.forkpoint_scope is not None and hasattr(loop, "_put_checkpoint_fut"):
             await loop._put_checkpoint_fut
         return loop
 
-    @hook(_runner, "run_with_retry")
+    @hook(runner, "run_with_retry")
     def _(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
         with watcher.running(running := running_task(task)):
             if not watcher.is_held(running):
@@ -144,7 +146,7 @@ def install(watcher: Watcher) -> None:
             with watcher.hold(running) as change:
                 return original(changed(task, change), *args, **kwargs)
 
-    @hook(_runner, "arun_with_retry")
+    @hook(runner, "arun_with_retry")
     async def _(original: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
         with watcher.running(running := running_task(task)):
             if not watcher.is_held(running):

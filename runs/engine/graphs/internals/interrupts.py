@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph._internal import _constants as names
 from langgraph.errors import GraphInterrupt
 
 from . import RESUME
+from .compatibility import names, renamed
 
 
 class Interruption:
@@ -36,7 +36,7 @@ class Interruption:
 
     def named(self, interrupt: Any, key: str) -> Any:
         place = ascii([self._conf[names.CONFIG_KEY_CHECKPOINT_NS], key])
-        return dataclasses.replace(interrupt, id=hashlib.sha256(place.encode()).hexdigest()[:32])
+        return renamed(interrupt, hashlib.sha256(place.encode()).hexdigest()[:32])
 
     def answered(self, answer: Any, position: int | None) -> Any:
         """With a position it also goes on the task's list, from which a fork inside the task gets it."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from langgraph._internal import _constants as names
 from langgraph.channels import UntrackedValue
 from langgraph.constants import START
 
 from . import ERROR, RETURN, compatibility, is_resuming
 from .checkpoints import next_nodes, untracked_in, values_of
+from .compatibility import names
 from .tasks import is_call
 
 
@@ -66,7 +66,7 @@ class Loop:
 
     def values(self) -> dict[str, Any]:
         """Each channel's whole value, including those that LangGraph would store as deltas."""
-        return values_of(self.channels)
+        return values_of(self.channels) | compatibility.sends_outside_channels(self._loop.checkpoint)
 
     def untracked(self) -> dict[str, Any]:
         found = self.channels.items()

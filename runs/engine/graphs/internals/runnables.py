@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from langchain_core.runnables import RunnableGenerator
-from langgraph.func import _TaskFunction
+
+from .compatibility import TaskFunction
 
 
 def is_task(value: Any) -> bool:
     """Whether it is a function with `@task` on it."""
-    return type(value) is _TaskFunction
+    return type(value) is TaskFunction
 
 
 def is_async_generator(runnable: Any) -> bool:

@@ -7,11 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from langchain_core.runnables import RunnableLambda
-from langgraph._internal import _constants as names
-from langgraph._internal._runnable import RunnableSeq
-from langgraph.pregel import _algo
 
 from . import HANDLER, RESUME, RETURN, checkpointer_of
+from .compatibility import RunnableSeq, algo, names
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +48,7 @@ def running_task(task: Any) -> RunningTask:
         checkpointer_of(task.config),
         answers,
         task.input,
-        _algo.task_path_str(task.path),
+        algo.task_path_str(task.path),
     )
 
 
