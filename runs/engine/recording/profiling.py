@@ -40,7 +40,7 @@ _THREAD = _Thread()
 
 def install() -> None:
     """Work that is handed to a pool keeps its listeners."""
-    plain = ThreadPoolExecutor.submit
+    plain: Any = ThreadPoolExecutor.submit
 
     @functools.wraps(plain)
     def submit(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:

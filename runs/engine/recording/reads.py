@@ -28,7 +28,8 @@ from .database import Database
 Path = tuple[str, ...]
 
 SETTINGS = ("context", "config", "metadata")
-_RUNS_OWN = ("__", "checkpoint_", "langgraph_", "thread_id", "run_id")  # keys of the config that every run fills anew
+# How those keys of the config begin that every run fills anew.
+_RUNS_OWN = ("__", "checkpoint_", "langgraph_", "thread_id", "run_id", "lc_tool_call_id")
 _WHOLE_RECORD = ("__dict__", "__getstate__", "__reduce_ex__")
 _IS_PAUSED: ContextVar[bool] = ContextVar("reads_paused", default=False)
 
@@ -201,7 +202,7 @@ class _RootListener:
 def _parts(value: Any) -> dict[str, Any] | None:
     """The values by key, or None if its keys cannot be watched."""
     if type(value) in (dict, watched.WatchedDict):
-        return value if all(type(key) is str for key in dict.keys(value)) else None  # type: ignore[no-any-return]
+        return value if all(type(key) is str for key in dict.keys(value)) else None
     with paused():
         return shapes.fields_of(value) if watched.is_record(value) else None
 

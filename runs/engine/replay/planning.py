@@ -112,7 +112,7 @@ class Planner:
             return Plan()
         failed = next((it for it in found if it.status == "failed" and it.source != "stub"), None)
         nearest = failed or self.matcher.closest(request)
-        return self._doubted(_FAILED if failed else NEW, nearest and self._read(nearest.id))
+        return self._doubted(_FAILED if failed else NEW, self._read(nearest.id) if nearest else None)
 
     def _doubted(self, doubt: str, nearest: Recorded | None) -> Plan:
         return Plan(doubt=doubt, nearest=nearest.id if nearest and nearest.is_whole else None)
@@ -208,7 +208,7 @@ class Planner:
         return bool(recorded.code and self._database.rows(_INNER_TASKS, recorded.original))
 
     def _taken(self, recorded: Recorded, new_ids: dict[str, str]) -> Plan:
-        result, writes = (cell and self._database.decode(cell) for cell in (recorded.result, recorded.writes))
+        result, writes = (self._database.decode(cell) if cell else None for cell in (recorded.result, recorded.writes))
         self._recording.use(recorded.original)
         if new_ids := {old: new for old, new in new_ids.items() if old != new}:
             result, writes = ids.renewed([result, writes], new_ids)

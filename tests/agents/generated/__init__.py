@@ -1,0 +1,1 @@
+"""Agents that a seed composes from LangGraph's features, LangChain's middleware and deepagents."""
