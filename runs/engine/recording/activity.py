@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from . import profiling
 from .draws import Draws
 from .marks import Link, Mark, Slot
+from .own_effects import OwnEffects
 
 if TYPE_CHECKING:
     from .reads import Reads
@@ -138,6 +139,7 @@ class LiveCall:
     row: int = 0
     stored: list[list[Any]] = field(default_factory=list)  # the place, the value and the index of each write
     reads: Reads | None = None
+    own_effects: OwnEffects | None = None
     ran_graph: bool = False
 
 

@@ -68,7 +68,6 @@ class Call:
         self.is_whole = True
         self.tokens: Tokens | None = None
         self.error = ""
-        self.own_effects: OwnEffects | None = None
 
     def stream(self, text: str) -> None:
         if text:
@@ -83,7 +82,7 @@ class Call:
         tokens = CALLS.set((*CALLS.get(), self.live.key)), INSIDE.set((*INSIDE.get(), self.live))
         listeners = [it for it in profiling.LISTENERS.get() if not isinstance(it, OwnEffects)]
         try:
-            with profiling.listening(*listeners, *filter(None, [self.own_effects])):
+            with profiling.listening(*listeners, *filter(None, [self.live.own_effects])):
                 yield
         finally:
             CALLS.reset(tokens[0])
@@ -146,7 +145,7 @@ class Calls:
             if is_tool:
                 live.reads = Reads(self._database, attempt.request.sources)
                 guard = self._clearing.guard(attempt)
-                call.own_effects = OwnEffects(code.package_of(attempt.request.tool), guard)
+                live.own_effects = OwnEffects(code.package_of(attempt.request.tool), guard)
             self._recorder.confirm(asked_at)
             started, status, raised = time.monotonic(), "stopped", None
             try:
@@ -222,9 +221,9 @@ class Calls:
         outcome.update(
             stored=database.encoder().exact(call.live.stored) if call.live.stored else None, is_whole=call.is_whole
         )
-        if call.live.reads and call.own_effects:
+        if call.live.reads and call.live.own_effects:
             outcome.update(call.live.reads.columns(database), ran_graph=call.live.ran_graph)
-            outcome.update(only_delegated=call.live.ran_graph and not call.own_effects.found)
+            outcome.update(only_delegated=call.live.ran_graph and not call.live.own_effects.found)
         database.update("runs_call", call.row, error=storable(shortened(call.error, LONGEST_ERROR)), **outcome)
         if call.tokens:
             database.rows(

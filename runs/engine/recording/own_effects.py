@@ -6,7 +6,6 @@ of the graph's nodes. Any function that is not known to stay inside the process 
 
 from __future__ import annotations
 
-import functools
 import sys
 from collections.abc import Callable
 from types import FrameType, ModuleType
@@ -15,10 +14,11 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langgraph.store.memory import InMemoryStore
 
-from . import failures
+from . import failures, profiling
 
 MOST_CALLS = 20_000  # after that many, it gives up and lets the tool run at full speed
 
+_NOT_BEGUN = "code that was not followed"
 _ENGINE = __name__.rsplit(".", 2)[0]
 _LIBRARIES = ("langchain", "langchain_core", "langgraph", "deepagents", "smolagents", _ENGINE)
 _HARMLESS = tuple(
@@ -33,6 +33,8 @@ _HARMLESS = tuple(
         *("time", "datetime", "_datetime", "zoneinfo", "uuid", "random", "_random", "secrets", "_hashlib"),
         *("logging", "warnings", "_warnings", "traceback", "contextlib", "_contextvars", "importlib", "encodings"),
         *("_frozen_importlib", "_frozen_importlib_external", "posixpath", "genericpath"),
+        *("hashlib", "zlib", "binascii", "_struct", "unicodedata", "statistics", "fractions", "heapq", "_heapq"),
+        *("_bisect", "difflib", "html", "urllib.parse", "ast"),
     )
 )
 _HARMLESS_FUNCTIONS = ("os.getenv", "os.__getitem__", "posix.urandom", "posix.getpid", "asyncio.tasks.sleep")
@@ -43,12 +45,18 @@ class OwnEffects:
 
     def __init__(self, package: str, guard: Callable[[str], None] | None) -> None:
         self._package, self._guard = "" if package in _LIBRARIES else package, guard
-        self._left = MOST_CALLS
-        self.is_listening, self.found = True, ""
+        self._left, self._own_files = MOST_CALLS, dict[str, bool]()
+        self.is_listening, self.found = False, _NOT_BEGUN
+
+    def begin(self) -> None:
+        """Call it just before the tool's own function, past the library's checks of its input."""
+        if self.found is _NOT_BEGUN:
+            self.is_listening, self.found = True, ""
+            profiling.set_hook()
 
     def hear(self, frame: FrameType, event: str, argument: Any) -> None:
         caller = frame.f_back if event == "call" else frame if event == "c_call" else None
-        if caller is None or not self._is_own(caller):
+        if caller is None or self._own_files.get(caller.f_code.co_filename) is False or not self._is_own(caller):
             return
         self._left -= 1
         if self._left < 0 and not self._guard:
@@ -62,9 +70,11 @@ class OwnEffects:
         self._find("code that cannot be followed under a profiler")
 
     def _is_own(self, frame: FrameType) -> bool:
-        if _is_users(frame.f_code.co_filename):
-            return True
-        return bool(self._package) and str(frame.f_globals.get("__name__")).partition(".")[0] == self._package
+        file = frame.f_code.co_filename
+        if file not in self._own_files:
+            package = str(frame.f_globals.get("__name__")).partition(".")[0]
+            self._own_files[file] = failures.is_users(file) or package == self._package
+        return self._own_files[file]
 
     def _check(self, module: str, name: str, frame: FrameType) -> None:
         if module.startswith("langgraph.store"):  # only that kind is rewound
@@ -78,9 +88,6 @@ class OwnEffects:
         if self._guard:
             self._guard(what)
         self.is_listening, self.found = False, self.found or what
-
-
-_is_users = functools.lru_cache(maxsize=4096)(failures.is_users)
 
 
 def _module_of(function: Any) -> str:

@@ -55,16 +55,16 @@ def listening(*listeners: Listener) -> Iterator[None]:
     """In this block these listen, and no others."""
     token, block = LISTENERS.set(listeners), list(listeners)
     _THREAD.blocks.append(block)
-    _set_hook()
+    set_hook()
     try:
         yield
     finally:
         LISTENERS.reset(token)
         _THREAD.blocks = [it for it in _THREAD.blocks if it is not block]
-        _set_hook()
+        set_hook()
 
 
-def _set_hook() -> None:
+def set_hook() -> None:
     """An event loop's tasks share their thread. Elsewhere only the innermost block is running."""
     blocks = _THREAD.blocks if asyncio._get_running_loop() else _THREAD.blocks[-1:]
     listeners = [it for block in blocks for it in block if it.is_listening]
@@ -80,4 +80,4 @@ def _hear(frame: FrameType, event: str, argument: Any) -> None:
         if listener.is_listening:
             listener.hear(frame, event, argument)
             if not listener.is_listening:
-                _set_hook()
+                set_hook()

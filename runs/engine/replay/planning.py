@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import RestoreError
 from ..importing import effects
+from ..mcp import tools as mcp_tools
 from ..recording.activity import CALLS, Task
 from ..recording.database import Row
 from ..recording.journal import Recorded, name_in
@@ -22,6 +23,7 @@ from .staleness import Staleness
 
 NEW = "The recording has no such call."
 _CHANGED = "This tool's code has changed since the same call was recorded."
+_UNKNOWN = "Forkpoint cannot see this MCP tool's definition, so it cannot tell whether the tool has changed."
 _STALE = "The same call was recorded, but the tool also reads state or settings that differ now: {}."
 _FAILED = "The same call failed when it was recorded. It may have done a part of its work then."
 _OWN_EFFECTS = (
@@ -178,7 +180,8 @@ class Planner:
         recorded, is_test, note = self._read(entry.id), self._choices.is_test, ""
         has_changed = recorded.source != "stub" and recorded.code != code.digest_of(request.tool)
         if has_changed and mode != "strict":
-            return self._doubted(_CHANGED, recorded)
+            is_unknown = any(map(mcp_tools.is_unknown, (recorded.code, code.digest_of(request.tool))))
+            return self._doubted(_UNKNOWN if is_unknown else _CHANGED, recorded)
         if self._ran_graph(recorded):
             is_harmless = request.touches_only_state or (recorded.only_delegated and not has_changed)
             if is_harmless and (recorded.source == "live" or not self._choices.is_strict):

@@ -40,6 +40,8 @@ def recorded_call(original: Any) -> Any:
             if not call.answered:
                 args, kwargs = (args, kwargs) if call.edited is None else ((), {**call.edited, **options})
                 with tool_config.watching(call.live.reads):
+                    assert call.live.own_effects
+                    call.live.own_effects.begin()
                     call.finish(original(tool, *args, **kwargs))
             return call.result
 

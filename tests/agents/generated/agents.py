@@ -1,11 +1,10 @@
 """Generated agents that take messages: LangChain's with middleware, and deep agents."""
 
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import StructuredTool
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command, interrupt
 
-from generated.world import Model, short
+from generated.world import Model, short, tool_of
 
 
 def toolbox(world, name):
@@ -55,8 +54,7 @@ def delegating(world, inner):
     async def delegate_later(task: str) -> str:
         return await run(task)
 
-    body = {"coroutine": delegate_later} if world.is_async else {"func": delegate}
-    return StructuredTool.from_function(**body, name="delegate", description="Hands a task on.")
+    return tool_of(delegate_later if world.is_async else delegate, "delegate")
 
 
 def agent(world, depth):

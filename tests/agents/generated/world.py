@@ -1,6 +1,7 @@
 """What generated agents act on, and the models that they ask. Both keep a log, for the test to compare."""
 
 import asyncio
+import inspect
 import json
 import random
 import re
@@ -21,6 +22,18 @@ def short(value):
     return f"{zlib.crc32(json.dumps(value, default=str).encode()):08x}"
 
 
+_SCHEMAS = {}  # making one takes longer than a whole run
+
+
+def tool_of(body, name=None):
+    given = {"coroutine" if inspect.iscoroutinefunction(body) else "func": body}
+    made = StructuredTool.from_function(
+        **given, name=name, description="A tool.", args_schema=_SCHEMAS.get(body.__code__)
+    )
+    _SCHEMAS[body.__code__] = made.args_schema
+    return made
+
+
 @dataclass
 class World:
     folder: Path
@@ -38,14 +51,14 @@ class World:
         with open(self.folder / book, "a") as file:
             file.write(f"{line}\n")
 
-    def tool(self, body, name=None):
+    def tool(self, body):
         """In an async agent, half of the tools are async only."""
 
         async def later(*args, **kwargs):
             await asyncio.sleep(0)
             return body(*args, **kwargs)
 
-        made = StructuredTool.from_function(body, name=name, description="A tool.")
+        made = tool_of(body)
         if self.is_async and self.chance.random() < 0.5:
             later.__wrapped__, later.__annotations__ = body, body.__annotations__
             made.func, made.coroutine = None, later

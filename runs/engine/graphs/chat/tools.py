@@ -73,8 +73,10 @@ def _watching_injected(original: Any) -> Any:
     def parsed(tool: BaseTool, *args: Any, **kwargs: Any) -> Any:
         with reads.paused():
             positional, named = original(tool, *args, **kwargs)
-        if INSIDE.get() and (noted := INSIDE.get()[-1].reads):
-            named = {name: tool_config.watched_argument(noted, name, value) for name, value in named.items()}
+        call = INSIDE.get()[-1] if INSIDE.get() else None
+        if call and call.reads and call.own_effects:
+            named = {name: tool_config.watched_argument(call.reads, name, value) for name, value in named.items()}
+            call.own_effects.begin()
         return positional, named
 
     return parsed
