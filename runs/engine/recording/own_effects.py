@@ -63,7 +63,7 @@ class OwnEffects:
             self._find("more code than can be followed")
         elif event == "c_call":
             self._check(_module_of(argument), argument.__name__, caller)
-        elif not self._is_own(frame):
+        elif frame.f_code.co_filename != "<string>" and not self._is_own(frame):  # a dataclass's methods have no file
             self._check(str(frame.f_globals.get("__name__")), frame.f_code.co_name, frame)
 
     def miss(self) -> None:

@@ -145,8 +145,8 @@ class Reads:
         encoder = database.encoder()
         with paused():
             mutable = [path for path in self._before if path[0] not in (*SETTINGS, *self.sources.readers)]
-            after = {path: encoder.exact(self.sources.at(path)) for path in mutable}
-        changed = {json.dumps(path): cell for path, cell in after.items() if cell != self._before[path]}
+            after = {path: _whole(database, self.sources.at(path)) for path in mutable}
+        changed = {json.dumps(path): cell for path, cell in after.items() if cell and cell != self._before[path]}
         writes = {"sent": encoder.exact(self._sent), "changed": encoder.record(changed)}
         reads = {json.dumps(path): self._before[path] for path in self._read}
         return {
@@ -205,6 +205,13 @@ def _parts(value: Any) -> dict[str, Any] | None:
         return value if all(type(key) is str for key in dict.keys(value)) else None
     with paused():
         return shapes.fields_of(value) if watched.is_record(value) else None
+
+
+def _whole(database: Database, value: Any) -> str | None:
+    """Its cell, unless a part cannot be saved. Putting that back would break a live connection, say."""
+    encoder = database.encoder()
+    cell = encoder.exact(value)
+    return None if encoder.lost else cell
 
 
 def _is_runs_own(root: str, key: str) -> bool:

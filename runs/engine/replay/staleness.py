@@ -10,6 +10,7 @@ from ..recording.activity import Task
 from ..recording.journal import Recorded
 from ..recording.recorder import Recorder
 from ..recording.requests import Request
+from ..values.reading import LOST
 from . import ids
 from .lineage import Lineage
 
@@ -52,11 +53,15 @@ class Staleness:
         )
 
     def _read(self, recorded: Recorded, request: Request) -> dict[str, tuple[Any, Any]]:
-        paths = {tuple(json.loads(name)): value for name, value in self._json(recorded.reads).items()}
-        return {
-            ".".join(path): (old, self._database.look(request.sources.kept(self._database, path)))
-            for path, old in paths.items()
-        }
+        """A value that cannot be saved, such as a connection, is compared only in the parts that can."""
+        pairs = {}
+        for name, old in self._json(recorded.reads).items():
+            new = request.sources.kept(self._database, path := tuple(json.loads(name)))
+            if f'"{LOST}":' not in json.dumps(old):
+                pairs[".".join(path)] = old, self._database.look(new)
+            elif new:
+                pairs[".".join(path)] = old, self._json(self._database.encoder().exact(new))
+        return pairs
 
     def _given(self, task: Task, recorded: Recorded, request: Request, given: dict[str, Any]) -> dict[str, Any]:
         """With no record of its reads, it may have read all that it was given."""

@@ -137,7 +137,9 @@ def command(world, builder, depth):
 
 def loop(world, builder, depth):
     """A cached body is answered from its cache the second time round."""
-    cached = {"cache_policy": CachePolicy(key_func=lambda state: "same")} if world.chance.random() < 0.6 else {}
+    cached = (
+        {"cache_policy": CachePolicy(key_func=lambda state: state["trail"][0])} if world.chance.random() < 0.6 else {}
+    )
     body, turn = node(world, builder, depth, "cache" if cached else "loop", **cached), world.name("turn")
     builder.add_node(turn, lambda state: {"turns": 1}).add_edge(body, turn)
     last = plain(world, builder, "after")
