@@ -31,7 +31,9 @@ def suggested(product, name):
 def test_a_fork_fixes_the_mistake(product, name):
     node, nth, edit, wrong, right = FIXES[name]
     run = product.finished(name, suggested(product, name))
-    fixed = run.fork(run.before(node, nth), edit).wait("finished")
+    fixed = run.fork(run.before(node, nth), edit).rest()
+    while fixed["status"] == "waiting":  # on a tool call that the edit has made new
+        fixed.decide("approve").rest()
     assert wrong in json.dumps(run.output) and right in json.dumps(fixed.output)
     with product.signed_in() as pages:
         assert '<span class="tag">scripted model</span>' in pages.get(f"{run.path}/").text

@@ -5,6 +5,7 @@ import json
 import provider_calls
 import pytest
 
+from tests.conftest import AGENTS
 from tests.support.product import Product, Run, replace, until
 from tests.support.providers_stand_in import Providers
 
@@ -125,3 +126,18 @@ async def main():
     (tmp_path / "plain.py").write_text(f"{graph}build().stream_events({{'n': 1}}, version='v3').output")
     with Product(tmp_path / "awaiting.py", tmp_path / "plain.py", data=tmp_path / "data") as product:
         assert [product.finished(name, {"n": 4}).output for name in ("awaiting", "plain")] == [{"n": 5}] * 2
+
+
+def test_the_setting_streams_tokens_unless_the_run_says_otherwise(tmp_path, providers):
+    (tmp_path / "asking.py").write_text(
+        f"import sys; sys.path.append({str(AGENTS)!r})\n"
+        "import provider_calls\n"
+        f"graph = provider_calls.asking({{'url': {providers.url!r}, 'calls': [['openai', {{}}, {{}}]]}})\n"
+    )
+    with Product(f"{tmp_path}/asking.py:graph", data=tmp_path / "data", env={"FORKPOINT_STREAM_TOKENS": 1}) as product:
+        name = product.items("/agents")[0]["name"]
+        product.finished(name).fork(1).wait("finished")
+        with product.signed_in() as pages:
+            assert 'name="stream_tokens" checked' in pages.get("/agents/").text
+        product.finished(name, stream_tokens=False).fork(1).wait("finished")
+    assert [json.loads(body)["stream"] for _, body in providers.take()] == [True, True, False, False]

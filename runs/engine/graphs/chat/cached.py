@@ -25,7 +25,8 @@ class CachedCall:
     def look_up(self) -> ChatResult | None:
         """What a fork finds in place of the cache. Any other run leaves the lookup to LangChain."""
         found = self._history.look_up(self._key, self._task) if self._history and caches.is_fork() else None
-        return None if found is None else ChatResult(generations=self._model._convert_cached_generations(found))
+        as_cached = getattr(self._model, "_convert_cached_generations", list)  # early releases of 0.3 lack it
+        return None if found is None else ChatResult(generations=as_cached(found))
 
     def answered(self, result: ChatResult) -> None:
         """A fork's recorded or edited reply is the one that its later calls find."""

@@ -6,8 +6,7 @@ import functools
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from langgraph._internal import _constants as names
-from langgraph.pregel import _loop
+from .compatibility import loops, names
 
 Writes = list[tuple[str, Any]]
 
@@ -32,8 +31,8 @@ class CacheWatcher(Protocol):
 
 def install(watcher: CacheWatcher) -> None:
     """Hooks every graph in this process. While the watcher `stands_in`, it is asked in place of the cache."""
-    sync_loop: Any = _loop.SyncPregelLoop
-    async_loop: Any = _loop.AsyncPregelLoop
+    sync_loop: Any = loops.SyncPregelLoop
+    async_loop: Any = loops.AsyncPregelLoop
     match, amatch = sync_loop.match_cached_writes, async_loop.amatch_cached_writes
 
     def answered(loop: Any) -> list[Any]:

@@ -6,12 +6,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from langgraph.pregel import _loop
+from .compatibility import loops
 
 
 def install(handlers: Callable[[], list[Any]]) -> None:
     """`handlers` is asked as each graph starts."""
-    base: Any = _loop.PregelLoop
+    base = loops.PregelLoop
     original = base.__init__
 
     @functools.wraps(original)

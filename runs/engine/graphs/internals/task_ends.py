@@ -8,13 +8,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from langgraph.pregel import _runner
+from .compatibility import runner
 
 _ENDINGS: ContextVar[list[Callable[[], None]] | None] = ContextVar("endings", default=None)
 
 
 def install() -> None:
-    runner: Any = _runner
     run, arun = runner.run_with_retry, runner.arun_with_retry
 
     @functools.wraps(run)
