@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from langgraph.pregel import _loop
+from .compatibility import loops
 
 
 @functools.cache
 def keep_random(run_id: str) -> None:
     """A replay knows a newly drawn id for what it is. One that is made from another run's id would be a difference."""
-    ensure = getattr(_loop, "ensure_message_ids", None)
+    ensure = getattr(loops, "ensure_message_ids", None)
     if ensure is None:
         return
 
@@ -21,4 +21,4 @@ def keep_random(run_id: str) -> None:
             del kwargs["input_run_id"]
         return ensure(*args, **kwargs)
 
-    vars(_loop)["ensure_message_ids"] = ensure_random
+    vars(loops)["ensure_message_ids"] = ensure_random
