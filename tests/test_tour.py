@@ -32,6 +32,7 @@ def test_search_blame_fork_and_compare_lead_from_the_wrong_refund_to_the_right_o
     edit(page, "/order/amount", "40")
     expect(page.locator("#by-tool")).to_contain_text("refund(order=1042, amount=120)")
     start_fork(page)
+    page.get_by_role("button", name="Run it").click()
     expect(page.locator("#outcome")).to_contain_text("Refunded $40")
 
     page.get_by_role("link", name="Compare with parent").click()

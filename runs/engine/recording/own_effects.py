@@ -11,6 +11,7 @@ from collections.abc import Callable
 from types import FrameType, ModuleType
 from typing import Any
 
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from langgraph.store.memory import InMemoryStore
 
@@ -81,7 +82,7 @@ class OwnEffects:
             is_harmless = isinstance(_subject_of(frame), InMemoryStore)
         else:
             is_harmless = f"{module}.".startswith(_HARMLESS) or f"{module}.{name}" in _HARMLESS_FUNCTIONS
-        if not is_harmless and not _is_in_model(frame):
+        if not is_harmless and not _is_incidental(frame):
             self._find(name if name == "open" else f"{module.lstrip('_')}.{name}")
 
     def _find(self, what: str) -> None:
@@ -103,10 +104,10 @@ def _subject_of(frame: FrameType) -> Any:
     return frame.f_locals.get("self") if frame.f_code.co_varnames[:1] == ("self",) else None
 
 
-def _is_in_model(frame: FrameType | None) -> bool:
-    """A model's call is recorded by itself."""
+def _is_incidental(frame: FrameType | None) -> bool:
+    """Within a model, whose call is recorded by itself, or a callback handler, which hears every run and fork."""
     smolagents = sys.modules.get("smolagents")
-    kinds = (BaseChatModel, smolagents.Model) if smolagents else (BaseChatModel,)
+    kinds = (BaseChatModel, BaseCallbackHandler, *([smolagents.Model] if smolagents else []))
     while frame and not issubclass(type(_subject_of(frame)), kinds):
         frame = frame.f_back
     return frame is not None

@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from .reads import Sources
-
-_TUNING = (
-    *("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "reasoning_effort"),
-    *("reasoning", "thinking", "max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens"),
-)
 
 
 @dataclass(frozen=True)
@@ -30,11 +25,6 @@ class Request:
     touches_only_state: bool = False
     is_reusable: bool = True
     provider: str = ""  # where a model's call goes
-
-
-def tuning_of(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a model's own settings that shape its reply."""
-    return {name: settings[name] for name in _TUNING if settings.get(name) not in (None, {}, [])}
 
 
 def signature(name: str, arguments: Any) -> str:

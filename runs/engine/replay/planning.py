@@ -123,7 +123,7 @@ class Planner:
         """Lifts a doubt about a tool that needs no permission, or has it for good."""
         if request.kind == "model" or not (plan.doubt or plan.is_guarded):
             return plan
-        if request.touches_only_state:
+        if request.touches_only_state and plan.doubt != _OWN_EFFECTS:
             plan = Plan(may_connect=False, is_guarded=True)
         if mode == "guarded" and self._database.rows(_ALLOWED, self._agent, storable(request.name)):
             return Plan()
@@ -183,7 +183,8 @@ class Planner:
             is_unknown = any(map(mcp_tools.is_unknown, (recorded.code, code.digest_of(request.tool))))
             return self._doubted(_UNKNOWN if is_unknown else _CHANGED, recorded)
         if self._ran_graph(recorded):
-            is_harmless = request.touches_only_state or (recorded.only_delegated and not has_changed)
+            is_harmless = recorded.only_delegated and not has_changed
+            is_harmless |= recorded.ran_graph is None and request.touches_only_state and not self._choices.is_strict
             if is_harmless and (recorded.source == "live" or not self._choices.is_strict):
                 self._recording.use(recorded.original, is_whole=False)
                 return Plan(may_connect=False, is_guarded=True)
@@ -191,7 +192,8 @@ class Planner:
                 return self._doubted(_OWN_EFFECTS, recorded)
             note = _NOT_ENTERED.format(request.name)
         freshness = self._staleness.check(task, recorded, request)
-        if request.touches_only_state and recorded.source != "stub" and (freshness.differing or recorded.reads is None):
+        is_unsure = bool(freshness.differing) or recorded.reads is None
+        if request.touches_only_state and is_unsure and recorded.source != "stub" and not note:
             self._recording.use(recorded.original)
             return Plan(may_connect=False, is_guarded=True)
         if freshness.differing and not is_test:
