@@ -26,7 +26,7 @@ _CHANGED = "Something else in the run changed this while it waited, so nothing r
 _AROUND_THE_FORK = "The fork starts inside this, so it runs again from its top to get back there."
 _APPROVED = """
 select decision, value, answer from runs_approval
-where run_id = %s and tool = %s and kind = 'tool' and form in ('batch', 'call', 'inbox') and inside = '{}'
+where run_id = %s and tool = %s and kind = 'tool' and form in ('batch', 'call', 'inbox') and not is_replayed
   and decision in ('approve', 'edit')
 """
 _MADE = "select 1 from runs_call where run_id = %s and match = %s and (status <> 'stopped' or seconds is null)"
