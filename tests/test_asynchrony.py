@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from django.utils.functional import SimpleLazyObject, empty
 from fakes import Chat
 from graph_shapes import Trail, chain, stamp, step
 from langchain.agents import create_agent, middleware
@@ -102,6 +103,15 @@ def test_a_graph_that_works_only_under_ainvoke_gets_that(build):
 def test_a_graph_that_works_under_invoke_stays_there(build):
     build().invoke(GIVEN)
     assert not needs_async(build())
+
+
+def test_deciding_wakes_no_lazy_object():
+    woken = []
+    client = SimpleLazyObject(lambda: woken.append("client"))
+    graph = chain(("a", lambda state: {"trail": [client]}))
+    woken.clear()  # LangGraph itself looks at it
+    client._wrapped = empty
+    assert not needs_async(graph) and woken == []
 
 
 def test_a_deep_agent_needs_ainvoke_only_for_an_async_tool():

@@ -64,9 +64,15 @@ def _parts(graph: Any) -> Iterator[Any]:
     while waiting:
         yield (part := waiting.pop())
         for inner in _inside(part):
-            if id(inner) not in seen:
+            if id(inner) not in seen and _is_part(inner):
                 seen[id(inner)] = inner
                 waiting.append(inner)
+
+
+def _is_part(value: Any) -> bool:
+    """It goes by the type alone, since `isinstance` would wake a lazy object."""
+    kinds = (Runnable, _middleware_class(), types.MethodType, types.FunctionType, functools.partial)
+    return issubclass(type(value), kinds) or type(value) in (list, tuple, dict) or runnables.is_task(value)
 
 
 def _inside(part: Any) -> list[Any]:
@@ -83,9 +89,7 @@ def _inside(part: Any) -> list[Any]:
         return [part.func]
     if isinstance(part, types.FunctionType):
         return _used_by(part)
-    if type(part) in (list, tuple, dict):
-        return list(part.values() if isinstance(part, dict) else part)
-    return []
+    return list(part.values() if isinstance(part, dict) else part)
 
 
 def _used_by(function: types.FunctionType) -> list[Any]:
@@ -105,7 +109,7 @@ def _used_by(function: types.FunctionType) -> list[Any]:
     return [
         it
         for it in held
-        if runnables.is_task(it) or (isinstance(it, types.FunctionType) and it.__globals__ is function.__globals__)
+        if runnables.is_task(it) or (type(it) is types.FunctionType and it.__globals__ is function.__globals__)
     ]
 
 

@@ -133,10 +133,8 @@ def channels_of(specs: Any, checkpoint: Any) -> tuple[Any, Any]:
     """A checkpoint's channels and managed values."""
     if not _BEFORE_0_5:
         return _checkpoint.channels_from_checkpoint(specs, checkpoint)  # type: ignore[no-any-return]
-    values, channels = (
-        checkpoint["channel_values"],
-        {key: it for key, it in specs.items() if isinstance(it, BaseChannel)},
-    )
+    values = checkpoint["channel_values"]
+    channels = {name: it for name, it in specs.items() if isinstance(it, BaseChannel)}
     restored = {name: channel.from_checkpoint(values.get(name, MISSING)) for name, channel in channels.items()}
     return restored, dict.fromkeys(specs.keys() - channels.keys(), lambda: None)
 
@@ -174,7 +172,7 @@ def keep_finished_tasks(loop: Any) -> None:
 
 
 def forget_untracked(loop: Any, untracked: Collection[str]) -> None:
-    """Takes untracked values out of the pending writes and Sends. Before 1.0.2 LangGraph stores those itself."""
+    """Takes untracked values out of the pending writes and Sends. Up to early 1.0, LangGraph stores those."""
     if not (sanitize := getattr(algo, "sanitize_untracked_values_in_send", None)):
         return
 
