@@ -182,6 +182,20 @@ def test_the_preview_names_a_new_edge_from_a_node_that_has_run(changed):
     assert "edge from long to short, but long has already run" in note
 
 
+def test_a_graph_within_an_unrecorded_one_is_unrecorded_and_repeats_no_tool(case):
+    run = ended(case("graph_features.within_an_unrecorded_graph", GIVEN))
+    assert run.output == {"trail": ["start", "a", "b", "stamped asking", "answer to Go on?", "z"]}
+    assert run.steps() == ["outer", "z"] and run.logs().count("ran stamp") == 1
+    for row, fork in forks_of(run):
+        assert (fork.output, live_tools(fork)) == (run.output, Counter()), row
+
+
+def test_a_fork_in_a_graph_with_memory_within_an_unrecorded_one_is_refused(case):
+    run = case("graph_features.within_an_unrecorded_graph", GIVEN, memory=True).wait("finished")
+    assert "checkpointer=False" in run.refusal(run.before("c"))
+    assert run.fork(run.before("outer")).wait("finished").output == run.output
+
+
 def test_an_async_tool_of_a_subagent_runs_no_step_twice(case):
     run = case("graph_features.async_only_subagent", {"messages": ["Go."]}).wait("finished")
     assert "fetched it" in run.output["messages"][-1]["content"]

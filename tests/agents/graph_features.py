@@ -133,6 +133,14 @@ def changing(settings):
     return (builder.add_edge("long", "short") if "edge" in code else builder).compile()
 
 
+def within_an_unrecorded_graph(settings):
+    def ask(state):
+        return {"trail": [*state["trail"], stamp.invoke("asking"), interrupt("Go on?")]}
+
+    inner = chain("b", "c", checkpointer=True) if settings.get("memory") else chain("b", ("ask", ask))
+    return chain(("outer", chain("a", ("inner", inner), checkpointer=False)), "z")
+
+
 def async_only_subagent(settings):
     """Only a tool of the subagent is async."""
     from deepagents import create_deep_agent

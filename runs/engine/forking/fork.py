@@ -46,6 +46,11 @@ class Fork:
         """Stores nothing. Raises if the edit does not apply, or today's code cannot go on from here."""
         row = database.rows("select * from runs_checkpoint where id = %s", row_id)[0]
         target = stored.read(database, str(row["run_id"]), row["namespace"], row["checkpoint_id"])
+        if any(link.is_unrecorded for link in target.mark.links):
+            raise InvalidError(
+                "This checkpoint is within a graph that has checkpointer=False, which can only run again from its"
+                " start. Fork from the checkpoint before that graph's step."
+            )
         around, answer = surroundings.gather(database, target), None
         _check_tools(database, row, order.tools)
         if order.call is not None:

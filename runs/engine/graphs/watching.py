@@ -60,11 +60,13 @@ class Watcher:
     def draws_no_random(self, call: GraphCall) -> bool:
         return call.kind == "smolagents"
 
-    def calling(self, nodes: list[str], channels: list[str], input: Any, config: Any) -> GraphCall:
-        kind = "smolagents" if layout.DRIVER in channels else "langgraph"
+    def calling(self, nodes: list[str], channels: list[str], input: Any, config: Any) -> GraphCall | None:
+        """None for a graph that is not recorded: within one without checkpoints, it has a new namespace each time."""
+        kind, task = "smolagents" if layout.DRIVER in channels else "langgraph", self._session.activity.task()
+        if task and task.is_unrecorded and kind == "langgraph" and not internals.has_memory(config):
+            return None
         driver = input[layout.DRIVER] if kind == "smolagents" and input else None
         callee, index = driver["agent"] if driver else callee_of(nodes), internals.next_slot(config)
-        task = self._session.activity.task()
         if index is None or task is None:
             return GraphCall(kind, None, Slot(callee))
         asked = json.dumps(self._session.database.look(input["task"] if driver else input), sort_keys=True)
@@ -235,7 +237,8 @@ class Watcher:
         link = Link(
             scope.namespace, scope.step, task.namespace, task.id, cell, scope.finished_tasks(), dict(task.store_uses)
         )
-        link = replace(link, has_untracked=(scope.namespace, scope.step) not in self._emptied)
+        has_untracked = (scope.namespace, scope.step) not in self._emptied
+        link = replace(link, has_untracked=has_untracked, is_unrecorded=task.is_unrecorded)
         return [*(self._links(task.caller) if task.caller else scope.links), link]
 
 

@@ -24,6 +24,7 @@ class Link:
     finished: list[str] = field(default_factory=list)  # the `@task`s that had their result by then
     store: dict[str, str] = field(default_factory=dict)  # cells: what each of its uses of the Store had returned
     has_untracked: bool = True  # False if an interrupt had emptied the untracked channels of the task's graph
+    is_unrecorded: bool = False  # it is in a graph without checkpoints, and so has a new id each time
 
     @property
     def place(self) -> tuple[str, str, str]:

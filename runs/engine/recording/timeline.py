@@ -77,8 +77,9 @@ class RunSaver(CellSaver):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         snapshot = self._snapshots.pop((config["configurable"].get("checkpoint_ns", ""), metadata["step"]), None)
+        kept: Any = {key: metadata.get(key) for key in ("source", "step", "parents")}
         if snapshot is None:
-            return _seen_as(super().put(self._own(config), checkpoint, metadata, new_versions), config)
+            return _seen_as(super().put(self._own(config), checkpoint, kept, new_versions), config)
         scope = snapshot.scope
         # Tried before the run's row is locked, unless the expression is new. The commit deals with a lost database.
         watched, turned = None, None
@@ -90,7 +91,6 @@ class RunSaver(CellSaver):
             self._output.write_pending(snapshot.step)
             number = self._add_row(snapshot, checkpoint["id"], wishes, turned) if snapshot.shown else None
             mark = replace(snapshot.mark, number=number, born=snapshot.mark.born or checkpoint["id"])
-            kept = {key: metadata.get(key) for key in ("source", "step", "parents")}
             saved = self.put_cells(self._own(config), checkpoint, snapshot.cells, {**kept, marks.KEY: mark.stored()})
             if scope.task is None and metadata["source"] == "input":
                 self._recorder.set(pending="null")

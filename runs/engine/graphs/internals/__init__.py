@@ -40,6 +40,11 @@ def is_resuming(config: Any) -> bool:
     return bool(config[names.CONF].get(names.CONFIG_KEY_RESUMING))
 
 
+def has_memory(config: Any) -> bool:
+    """Whether a subgraph has `checkpointer=True`. Its namespace then names no task."""
+    return ":" not in config[names.CONF].get(names.CONFIG_KEY_CHECKPOINT_NS, "")
+
+
 def checkpointer_of(config: Any) -> Any:
     return config.get(names.CONF, {}).get(names.CONFIG_KEY_CHECKPOINTER)
 

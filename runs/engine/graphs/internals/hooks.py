@@ -82,8 +82,8 @@ def install(watcher: Watcher) -> None:
     def _(original: Any, loop: Any, input: Any, **kwargs: Any) -> None:
         loop.forkpoint_call = loop.forkpoint_scope = None
         if watcher.is_ours(kwargs["checkpointer"]):
-            call = watcher.calling(list(kwargs["nodes"]), list(kwargs["specs"]), input, kwargs["config"])
-            loop.forkpoint_call = call
+            loop.forkpoint_call = watcher.calling(list(kwargs["nodes"]), list(kwargs["specs"]), input, kwargs["config"])
+        if (call := loop.forkpoint_call) is not None:
             if names.CONFIG_KEY_SCRATCHPAD in kwargs["config"][names.CONF]:
                 kwargs["config"] = _in_slot(kwargs["config"], call.slot.index)
             kwargs["migrate_checkpoint"] = functools.partial(load, kwargs["specs"], kwargs.get("migrate_checkpoint"))

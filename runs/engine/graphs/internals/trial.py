@@ -114,7 +114,7 @@ def _try(probe: _Probe, runner: str, invoke: Callable[[Any], Any]) -> Any:
     outer: Any = StateGraph(_State)
     outer.add_node("inner", inner.compile()).add_node("held", lambda state: {"trail": ["ran"]})
     graph = outer.add_edge(START, "inner").add_edge("inner", "held").compile(checkpointer=probe.saver)
-    with trying("The hooks on PregelLoop"):
+    with trying("A hook on PregelLoop"):
         output = invoke(graph)
     expect("The hook on interrupt()", output.get(INTERRUPT), None)
     expect("The hook on PregelLoop._first", (len(probe.namespaces), probe.open), (2, 0))
