@@ -26,7 +26,10 @@ def held(product):
 def screens(page, product, held, folder):
     """Shows each screen in turn, and gives its name."""
     run = product.finished("support-desk", BROKEN)
-    fork = run.fork(5, replace("/order/amount", 40)).wait("finished")
+    fork = run.fork(5, replace("/order/amount", 40)).wait("waiting")
+    page.goto(f"{fork.path}/")
+    yield "a call that is not in the recording"
+    fork.decide("approve").wait("finished")
     trial = {"n": 1, "check": "true", "edits": [replace("/order/amount", 40)]}
     experiment = product.ask("POST", f"{run.path}/checkpoints/{run.checkpoints()[-2]['number']}/experiment", trial, 201)
 

@@ -22,7 +22,7 @@ def rows(product, a, b):
 @pytest.fixture(scope="module")
 def desk(product):
     run = product.finished("support-desk", TICKET)
-    return run, run.fork(run.before("decide"), replace("/order/amount", 40)).wait("finished")
+    return run, run.fork(run.before("decide"), replace("/order/amount", 40), tools="reuse").wait("finished")
 
 
 def test_a_fork_first_differs_at_its_edit_and_pays_only_for_what_follows(product, desk):

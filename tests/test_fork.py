@@ -96,6 +96,8 @@ def test_a_pending_tool_call_follows_an_edit_to_its_message(product):
     fork = parent.fork(
         at, replace(f"{calls}/0/args/text", "uno"), {"op": "remove", "path": f"{calls}/1"}, add(f"{calls}/-", extra)
     )
+    for _ in range(2):
+        fork.wait("waiting").decide("approve")
     assert sorted(call["name"] for call in fork.wait("finished").calls()) == ["fake chat", "stamp", "stamp"]
     assert fork.output["messages"][-1]["content"] == "You said: hi | stamped uno | stamped three"
 

@@ -105,7 +105,8 @@ def test_edited_text_is_in_the_next_prompt(coder, path):
 
 
 def test_a_step_can_be_removed_from_memory(coder):
-    fork = coder("print(stamp('a'))", "final_answer(1)").wait("finished").fork(2, remove("/memory/1")).wait("finished")
+    run = coder("print(stamp('a'))", "final_answer(1)").wait("finished")
+    fork = run.fork(2, remove("/memory/1"), tools="reuse").wait("finished")
     assert "ran stamp a" in fork.logs()
 
 

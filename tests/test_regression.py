@@ -59,7 +59,7 @@ def test_a_recording_with_edits_decisions_and_turns_is_a_test_of_todays_code(tmp
     flow.write_text(FLOW)
     with Product("flow.py:graph", data=data) as product:
         first = product.start("graph", {"price": 10}, approve={"tools": ["pay"]}).wait("waiting")
-        run = first.fork(first.before("settle"), replace("/price", 7)).wait("waiting")
+        run = first.fork(first.before("settle"), replace("/price", 7), tools="reuse").wait("waiting")
         run.answer("yes").wait("waiting").decide("edit", value={"amount": 6}).wait("finished")
         run.do("continue", {"input": {"price": 1}}).wait("waiting").answer("again").wait("waiting").decide("approve")
         stored = run.wait("finished").stored()
@@ -101,7 +101,7 @@ def test_every_shape_and_a_fork_of_it_replay_with_no_live_call_and_no_difference
         parent = runs[shape] = recorded(product, agent, shape)
         if (deepest := max(parent.checkpoints(), key=lambda row: len(row["scope"])))["scope"]:
             edit = marking(parent.checkpoint(deepest["number"]))
-            runs[f"fork of {shape}"] = to_the_end(parent.fork(deepest["number"], edit))
+            runs[f"fork of {shape}"] = to_the_end(parent.fork(deepest["number"], edit), may_act=True)
     product.sql(WITNESS)
     first, *others = runs.values()
     code, report = replay(first, product.data, *(run.id for run in others))
@@ -110,4 +110,4 @@ def test_every_shape_and_a_fork_of_it_replay_with_no_live_call_and_no_difference
     for name, run in runs.items():
         report = report.replace(run.id, name)
     assert code == 0 and report.count("The same") == len(runs), report
-    assert live == [("delegate",)]  # the call that one fork starts inside
+    assert set(live) == {("delegate",)}  # entered, for the graph inside it
