@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from pathlib import PurePath
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -80,6 +81,8 @@ class OwnEffects:
     def _check(self, module: str, name: str, frame: FrameType) -> None:
         if module.startswith("langgraph.store"):  # only that kind is rewound
             is_harmless = isinstance(_subject_of(frame), InMemoryStore)
+        elif module.startswith("pathlib"):
+            is_harmless = hasattr(PurePath, name)
         else:
             is_harmless = f"{module}.".startswith(_HARMLESS) or f"{module}.{name}" in _HARMLESS_FUNCTIONS
         if not is_harmless and not _is_incidental(frame):

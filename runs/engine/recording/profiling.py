@@ -36,6 +36,7 @@ class _Thread(threading.local):
 
 
 _THREAD = _Thread()
+_SETTING = threading.Lock()  # Python 3.11 raises if two threads set their hooks at once
 
 
 def install() -> None:
@@ -68,11 +69,13 @@ def set_hook() -> None:
     """An event loop's tasks share their thread. Elsewhere only the innermost block is running."""
     blocks = _THREAD.blocks if asyncio._get_running_loop() else _THREAD.blocks[-1:]
     listeners = [it for block in blocks for it in block if it.is_listening]
-    if sys.getprofile() in (None, _hear):
-        sys.setprofile(_hear if listeners else None)
-    else:
+    now, wanted = sys.getprofile(), _hear if listeners else None
+    if now not in (None, _hear):
         for listener in listeners:
             listener.miss()
+    elif now is not wanted:
+        with _SETTING:
+            sys.setprofile(wanted)
 
 
 def _hear(frame: FrameType, event: str, argument: Any) -> None:
