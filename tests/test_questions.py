@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.product import replace, until
 from tests.test_approvals import HELLO, ran, said
+from tests.test_regression import replay
 
 
 @pytest.mark.parametrize("within", ["node", "tool"])
@@ -18,6 +19,14 @@ def test_a_fresh_id_or_the_time_makes_no_other_question_but_another_price_does(c
     price.write_text("3400")
     assert other.answer("yes").wait("waiting").questions()[0]["value"]["price"] == 3400
     assert said(other.answer("no")) == "no"
+
+
+def test_a_question_inside_a_reused_tool_interrupts_the_graph_as_it_did(case, product):
+    run = case("questions.limited", HELLO).wait("waiting").answer("yes").wait("waiting").answer("yes")
+    assert said(run) == "a yes | b yes"
+    fork = run.fork(0).wait("waiting").answer("yes").wait("waiting").answer("yes")
+    assert (said(fork), ran(fork)) == (said(run), [])
+    assert replay(run, product.data, fork.id)[0] == 0
 
 
 def answered(run):

@@ -15,7 +15,7 @@ from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
-from reading import asking_for
+from reading import Script, asking_for
 
 FRESH = {
     "uuid": lambda: str(uuid.uuid4()),
@@ -51,6 +51,16 @@ def fresh(settings):
         steps = [("ask", asking_for(("ship", {}))), ("tools", ToolNode([ship]))]
         return StateGraph(MessagesState).add_sequence(steps).add_edge(START, "ask")
     return chain(("ask", lambda state: {"messages": [AIMessage(interrupt(question()))]}), state=MessagesState)
+
+
+def limited(settings):
+    """In bare LangChain, an interrupt starts the count of the run's model calls anew."""
+    from asking import confirm
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import ModelCallLimitMiddleware
+
+    model = Script(rounds=[[("confirm", {"what": what})] for what in "ab"])
+    return create_agent(model, [confirm], middleware=[ModelCallLimitMiddleware(run_limit=2)])
 
 
 def bookings(settings):

@@ -127,12 +127,12 @@ def writes(settings):
 
 
 def remembers(settings):
-    place = ("sizes", settings["shelf"])
+    place, session = ("sizes", settings["shelf"]), f"session_{uuid.uuid4().hex[:8]}"
 
     @tool
     def recall() -> str:
-        """Reads the Store, then writes there and reads that."""
-        print("ran recall")
+        """Reads the Store, then writes there and reads that. It closes over an id that is new in every process."""
+        print("ran recall", session[:0], sep="")
         found = [it.value for it in get_store().search(place)]
         get_store().put(place, "recalled", {"found": found})
         return str(get_store().get(place, "recalled").value)

@@ -13,8 +13,8 @@ from ..edits.building import Builder
 from ..edits.parts import MisfitError
 from ..errors import EditError
 from ..recording import chance
-from ..recording.activity import CALLS, Activity, Task, calls_around
-from ..recording.database import Database, Row
+from ..recording.activity import Activity, Task
+from ..recording.database import Database
 from ..recording.journal import name_in
 from ..text import storable
 from ..values.blobs import digest
@@ -108,29 +108,6 @@ class Holds:
             for row in self._database.rows(_APPROVED, run, storable(name))
         )
         return approved > 0 and approved > len(self._database.rows(_MADE, run, match))
-
-    def are_decided_as_before(self, task: Task, call: str, recorded: list[Row]) -> bool:
-        """Asks again what was decided inside a recorded call, without making it, up to the first other decision.
-
-        If the call is then made, its own `interrupt()`s find these answers.
-        """
-        groups: dict[tuple[str, str], list[Row]] = {}
-        for row in recorded:
-            groups.setdefault((row["task"], row["key"]), []).append(row)
-        place, inside = place_of_questions((*CALLS.get(), call)), [*calls_around(), f"{task.place} {call}"]
-        for at, ((_, key), rows) in enumerate(groups.items()):
-            rows.sort(key=lambda row: row["position"])
-            is_own = rows[0]["is_own"] and key.startswith("interrupt ")
-            key = f"{place}again{at} {key.rpartition(' ')[2]}" if is_own else f"again {at} in {call}"
-            verdicts = self._desk.decide(task, key, [self._asked_again(row) for row in rows], inside)
-            before = [[row["decision"], json.loads(row["answer"])] for row in rows]
-            if not same_json([[it.decision, it.value] for it in verdicts], before):
-                return False
-        return True
-
-    def _asked_again(self, row: Row) -> Ask:
-        value, schema = self._json(row["value"]), json.loads(row["schema"])
-        return Ask(row["kind"], value, row["tool"], tuple(row["allows"]), schema, row["description"], row["form"], True)
 
     def _rebuilt(self, old: Any, data: Any) -> Any:
         return rebuilt(self._database, old, data)

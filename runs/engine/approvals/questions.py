@@ -17,11 +17,14 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
 
 from ..edits.parts import MisfitError
+from ..graphs.internals.compatibility import interrupt_with_id
 from ..graphs.internals.interrupts import Interruption
 from ..recording import chance
 from ..recording.activity import CALLS, Task, calls_around
 from ..recording.database import Row
 from ..recording.recorder import Recorder
+from ..values.blobs import digest
+from ..values.reading import same_json
 from . import payloads, tools
 from .asks import Ask, Verdict
 from .desk import Desk, verdicts_in
@@ -44,6 +47,7 @@ class Questions:
         self._recorder, self._database, self._desk = recorder, recorder.database, desk
         self._open: dict[str, _Open] = {}
         self._raised_in: dict[str, Task] = {}
+        self._passed: set[tuple[str, str]] = set()  # the recorded interrupts that a test has raised again
 
     def answer(self, task: Task, interruption: Interruption) -> Any:
         """What `interrupt()` returns. With no answer yet it raises, as LangGraph's does."""
@@ -74,6 +78,45 @@ class Questions:
             raise GraphInterrupt([raised])
         answer = payloads.answer(asks, [self._typed(*pair) for pair in zip(asks, verdicts, strict=True)])
         return interruption.answered(answer, None if calls else position)
+
+    def are_decided_as_before(self, task: Task, call: str, recorded: list[Row]) -> bool:
+        """Asks again what was decided inside a recorded call, without making it, up to the first other decision.
+
+        If the call is then made, its own `interrupt()`s find these answers. A question that interrupted the graph does
+        so again, also in a test, since that starts LangGraph's untracked channels and its count of steps anew.
+        """
+        groups: dict[tuple[str, str], list[Row]] = {}
+        for row in recorded:
+            groups.setdefault((row["task"], row["key"]), []).append(row)
+        place, inside = place_of_questions((*CALLS.get(), call)), [*calls_around(), f"{task.place} {call}"]
+        for at, ((_, key), rows) in enumerate(groups.items()):
+            rows.sort(key=lambda row: row["position"])
+            is_own = rows[0]["is_own"] and key.startswith("interrupt ")
+            key = f"{place}again{at} {key.rpartition(' ')[2]}" if is_own else f"again {at} in {call}"
+            asks = [] if self._recorder.run.replay.is_test else [self._asked_again(row) for row in rows]
+            if not (rows[0]["blocks"] or task.is_in_agent):
+                self._interrupt_once(_Open(task, key, asks, inside))
+            before = [[row["decision"], json.loads(row["answer"])] for row in rows]
+            verdicts = self._desk.decide(task, key, asks, inside) if asks else None
+            if verdicts and not same_json([[it.decision, it.value] for it in verdicts], before):
+                return False
+        return True
+
+    def _interrupt_once(self, question: _Open) -> None:
+        task, key = question.task, question.key
+        if question.asks:
+            is_due = not verdicts_in(self._desk.stored(task, key).get(key, []))
+        else:
+            is_due = (task.place, key) not in self._passed
+            self._passed.add((task.place, key))
+        if is_due:
+            raised = interrupt_with_id([it.value for it in question.asks], digest(ascii([task.place, key]).encode()))
+            self._open[raised.id] = question
+            raise GraphInterrupt([raised])
+
+    def _asked_again(self, row: Row) -> Ask:
+        value, schema = self._database.read(row["value"]).json(), json.loads(row["schema"])
+        return Ask(row["kind"], value, row["tool"], tuple(row["allows"]), schema, row["description"], row["form"], True)
 
     def passed(self, task: Task, error: GraphInterrupt) -> None:
         for interrupt in error.args[0] if error.args else ():

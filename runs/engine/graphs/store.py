@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from langgraph.store.base import BaseStore, Item, Op, PutOp
@@ -85,6 +85,11 @@ def _note_reads(database: Database, ops: list[Op], results: list[Any]) -> None:
         for op, result in zip(ops, results, strict=True):
             if call.reads and not call.stored and not isinstance(op, PutOp):
                 call.reads.note_found(("store", database.encoder().exact(op)), _found(result))
+
+
+def _stored(value: Any) -> Any:
+    """LangGraph asks for a mapping, and the Store of its older releases takes anything."""
+    return dict(value) if isinstance(value, Mapping) else value
 
 
 def _found(result: Any) -> Any:
@@ -166,7 +171,7 @@ class _Log:
     def recorded(self, ops: list[Op], results: list[Any]) -> list[Any]:
         puts, recorder = [op for op in ops if isinstance(op, PutOp)], self._session.recorder
         if puts:
-            cells = [None if op.value is None else self._database.encoder().exact(dict(op.value)) for op in puts]
+            cells = [None if op.value is None else self._database.encoder().exact(_stored(op.value)) for op in puts]
             task = self._session.activity.task()
             writer = task.namespace if task else "" if self._session.activity.root else FACTORY
             for call in INSIDE.get():

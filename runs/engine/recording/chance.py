@@ -103,6 +103,16 @@ class Then:
         return is_time and not is_round and max(0, resumed - at - slack) <= new - old <= now - began + slack
 
 
+def without_drawn(text: str) -> str:
+    """The text less each uuid that this process drew, whole or cut short."""
+
+    def kept(found: re.Match[str]) -> str:
+        digits = found[0].replace("-", "")[:32]
+        return "" if any(it.startswith(digits) for it in list(_drawn)) else found[0]
+
+    return re.sub(r"(?<![0-9a-f])[0-9a-f]{8}[0-9a-f-]*", kept, text)
+
+
 def may_be_in(text: str) -> bool:
     return bool(BY_NATURE.search(text)) or any(date in text for date in spellings(datetime.date.today()))
 

@@ -11,6 +11,7 @@ from typing import Any
 from ..approvals import tools
 from ..approvals.asks import DECISIONS, GUARD, REUSE, Ask, Verdict
 from ..approvals.holds import Holds
+from ..approvals.questions import Questions
 from ..replay import code
 from ..replay.departures import Departure
 from ..replay.following import Follower
@@ -50,7 +51,7 @@ class Attempt:
     @property
     def needs_a_person(self) -> bool:
         plan = self.plan
-        return not plan.is_fixed and bool(self.is_held or self.doubts or plan.doubt or plan.asks or plan.questions)
+        return bool(plan.questions or (not plan.is_fixed and (self.is_held or self.doubts or plan.doubt or plan.asks)))
 
     @property
     def is_live(self) -> bool:
@@ -63,10 +64,16 @@ class Attempt:
 
 class Clearing:
     def __init__(
-        self, recorder: Recorder, journal: Journal, holds: Holds, follower: Follower, planner: Planner
+        self,
+        recorder: Recorder,
+        journal: Journal,
+        holds: Holds,
+        questions: Questions,
+        follower: Follower,
+        planner: Planner,
     ) -> None:
         self._database, self._run, self._planner = recorder.database, recorder.run, planner
-        self._journal, self._holds, self._follower = journal, holds, follower
+        self._journal, self._holds, self._questions, self._follower = journal, holds, questions, follower
 
     def attempt(self, task: Task, request: Request) -> Attempt:
         """It never waits, so calls that start together are numbered in their order."""
@@ -91,15 +98,16 @@ class Clearing:
         plan, about = attempt.plan, str(getattr(attempt.request.tool, "description", "") or "")
         if plan.doubt:
             self._follower.leave(attempt.task.scope.number, self._departure(attempt))
-        if attempt.is_held or plan.asks:
+        if (attempt.is_held and not plan.is_fixed) or plan.asks:
             # Leave to use the recording is no leave to make the call, so the two have different keys.
             key = f"{attempt.key} recorded" if plan.recorded else attempt.key
             attempt = self._asked(attempt, "tool", key, f"{plan.doubt} {about}".strip())
         elif plan.doubt and not (plan.can_be_allowed and self._was_approved(attempt)):
             attempt = self._asked(attempt, "unrecorded", attempt.key, plan.doubt)
-        if attempt.plan.questions and not self._holds.are_decided_as_before(
+        if attempt.plan.questions and not self._questions.are_decided_as_before(
             attempt.task, attempt.key, attempt.plan.questions
         ):
+            self._planner.drop(attempt.plan)
             attempt = replace(attempt, plan=Plan())
         for earlier in attempt.doubts:
             if attempt.is_live:

@@ -28,7 +28,7 @@ _HARMLESS = tuple(
     for name in (
         *(_ENGINE, "langgraph", "langchain.agents", "langchain.chat_models", "deepagents.graph", "smolagents"),
         *(f"langchain_core.{it}" for it in ("messages", "prompts", "prompt_values", "runnables", "tools", "load")),
-        *(f"langchain_core.{it}" for it in ("output_parsers", "documents", "utils", "callbacks", "_api")),
+        *(f"langchain_core.{it}" for it in ("output_parsers", "documents", "utils", "callbacks", "decisions", "_api")),
         *("pydantic", "pydantic_core", "typing", "typing_extensions", "dataclasses", "enum", "abc", "_abc", "copy"),
         *("builtins", "collections", "_collections", "_collections_abc", "itertools", "functools", "_functools"),
         *("json", "re", "_sre", "string", "textwrap", "pprint", "operator", "_operator", "math", "decimal", "base64"),
@@ -39,7 +39,14 @@ _HARMLESS = tuple(
         *("_bisect", "difflib", "html", "urllib.parse", "ast"),
     )
 )
-_HARMLESS_FUNCTIONS = ("os.getenv", "os.__getitem__", "posix.urandom", "posix.getpid", "asyncio.tasks.sleep")
+_HARMLESS_FUNCTIONS = (
+    "os.getenv",
+    "os.__getitem__",
+    "posix.urandom",
+    "posix.getpid",
+    "asyncio.tasks.sleep",
+    "concurrent.futures._base.result",
+)
 
 
 class OwnEffects:
@@ -81,6 +88,11 @@ class OwnEffects:
     def _check(self, module: str, name: str, frame: FrameType) -> None:
         if module.startswith("langgraph.store"):  # only that kind is rewound
             is_harmless = isinstance(_subject_of(frame), InMemoryStore)
+        elif (module, name) == ("asyncio.tasks", "gather"):  # the event loop calls these, and so no one is heard to
+            started = [it.cr_frame for it in frame.f_locals["coros_or_futures"] if getattr(it, "cr_frame", None)]
+            is_harmless = all(
+                self._is_own(it) or f"{it.f_globals['__name__']}.".startswith(_HARMLESS) for it in started
+            )
         elif module.startswith("pathlib"):
             is_harmless = hasattr(PurePath, name)
         else:

@@ -50,7 +50,7 @@ class Session:
         self.holds = Holds(self.database, self.activity, self.desk)
         self.questions = Questions(recorder, self.desk)
         planner = Planner(recorder, lineage, self.recording)
-        clearing = Clearing(recorder, self.journal, self.holds, self.follower, planner)
+        clearing = Clearing(recorder, self.journal, self.holds, self.questions, self.follower, planner)
         self.calls = Calls(recorder, self.activity, self.gate, self.output, clearing)
         self.fork_scope = self._unentered_fork_scope()
         self.was_interrupted = False  # after which LangGraph counts its recursion limit anew

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..mcp import tools as mcp_tools
+from ..recording import chance
 from ..values.blobs import digest
 
 _BODIES = ("func", "coroutine", "forward", "_run", "_arun")
@@ -25,7 +26,7 @@ def digest_of(tool: Any) -> str:
 def closed_over(tool: Any) -> dict[str, str]:
     """Digests of the texts that it closes over, such as an account that a factory chose."""
     found = {name: text for function in _bodies(tool) for name, text in _closed_over(function).items()}
-    return {name: digest(json.dumps(text).encode()) for name, text in found.items() if text}
+    return {name: digest(json.dumps(chance.without_drawn(text)).encode()) for name, text in found.items() if text}
 
 
 def package_of(tool: Any) -> str:

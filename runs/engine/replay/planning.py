@@ -202,9 +202,10 @@ class Planner:
             plan = replace(self._taken(recorded, freshness.new_ids), note=note) if recorded.is_whole else None
         except RestoreError as error:
             return Plan(doubt=f"{_NOT_WHOLE} {error}")
-        if plan is None or is_test or request.kind == "model":
-            return replace(plan, is_fixed=is_test) if plan else Plan(doubt=_NOT_WHOLE)
-        return replace(plan, questions=self._database.rows(_QUESTIONS, recorded.original))
+        if plan is None:
+            return Plan(doubt=_NOT_WHOLE)
+        questions = self._database.rows(_QUESTIONS, recorded.original) if request.kind == "tool" else []
+        return replace(plan, is_fixed=is_test, questions=questions)
 
     def _ran_graph(self, recorded: Recorded) -> bool:
         """Where that was not noted, the calls that it made from other tasks show it."""
