@@ -22,6 +22,7 @@ MOST_CALLS = 20_000  # after that many, it gives up and lets the tool run at ful
 
 _NOT_BEGUN = "code that was not followed"
 _ENGINE = __name__.rsplit(".", 2)[0]
+_STORING = tuple(f"{_ENGINE}.{name}" for name in ("values.", "recording.database", "recording.saver"))
 _LIBRARIES = ("langchain", "langchain_core", "langgraph", "deepagents", "smolagents", _ENGINE)
 _HARMLESS = tuple(
     f"{name}."
@@ -120,9 +121,11 @@ def _subject_of(frame: FrameType) -> Any:
 
 
 def _is_incidental(frame: FrameType | None) -> bool:
-    """Within a model, whose call is recorded by itself, or a callback handler, which hears every run and fork."""
+    """Whether it is within a model's call, a callback handler, or the work of recording."""
     smolagents = sys.modules.get("smolagents")
     kinds = (BaseChatModel, BaseCallbackHandler, *([smolagents.Model] if smolagents else []))
-    while frame and not issubclass(type(_subject_of(frame)), kinds):
+    while frame:
+        if str(frame.f_globals.get("__name__")).startswith(_STORING) or issubclass(type(_subject_of(frame)), kinds):
+            return True
         frame = frame.f_back
-    return frame is not None
+    return False
