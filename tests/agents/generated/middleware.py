@@ -52,7 +52,7 @@ MAKERS = {
         "classifier": Judge(),
     },
     stock.PIIMiddleware: lambda world, model: {"pii_type": "email", "apply_to_tool_results": True},
-    stock.ProviderToolSearchMiddleware: lambda world, model: {"searchable_tools": ["peek"]},
+    stock.ProviderToolSearchMiddleware: lambda world, model: {"searchable_tools": ["act"]},
     stock.ShellToolMiddleware: lambda world, model: {"workspace_root": workspace(world)},
     stock.SummarizationMiddleware: lambda world, model: {
         "model": helper(world),
