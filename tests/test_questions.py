@@ -3,6 +3,9 @@
 import time
 
 import pytest
+import questions
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 from tests.support.product import replace, until
 from tests.test_approvals import HELLO, ran, said
@@ -27,6 +30,16 @@ def test_a_question_inside_a_reused_tool_interrupts_the_graph_as_it_did(case, pr
     fork = run.fork(0).wait("waiting").answer("yes").wait("waiting").answer("yes")
     assert (said(fork), ran(fork)) == (said(run), [])
     assert replay(run, product.data, fork.id)[0] == 0
+
+
+def test_calls_of_one_subgraph_keep_their_order_when_an_answer_changes_their_input(case):
+    plain, config = questions.asks_twice({}).copy({"checkpointer": InMemorySaver()}), {"thread_id": "1"}
+    outputs = [plain.invoke(entry, config) for entry in ({"trail": []}, Command(resume="a"), Command(resume="b"))]
+    run = case("questions.asks_twice", {"trail": []}).wait("waiting").answer("a").wait("waiting").answer("b")
+    assert run.wait("finished").output == outputs[-1] == {"trail": [["noted", "a"], ["gone", "b"]]}
+    first, second = (row["number"] for row in run.checkpoints() if row["ran"] == ["ask"])
+    assert run.fork(first).wait("waiting").answer("b").wait("finished").output == run.output
+    assert run.fork(second).wait("finished").output == run.output
 
 
 def answered(run):

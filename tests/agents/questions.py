@@ -8,10 +8,12 @@ import string
 import time
 import uuid
 from pathlib import Path
+from typing import Annotated, TypedDict
 
 from graph_shapes import chain
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
+from langgraph.channels import UntrackedValue
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
@@ -61,6 +63,21 @@ def limited(settings):
 
     model = Script(rounds=[[("confirm", {"what": what})] for what in "ab"])
     return create_agent(model, [confirm], middleware=[ModelCallLimitMiddleware(run_limit=2)])
+
+
+def asks_twice(settings):
+    """A node calls one subgraph twice. An interrupt empties `note`, so the first call then has the second's input."""
+
+    class State(TypedDict, total=False):
+        trail: list
+        note: Annotated[str, UntrackedValue(str)]
+
+    inner = chain(("ask", lambda state: {"trail": [*state["trail"], interrupt("Sure?")]}))
+
+    def twice(state):
+        return {"trail": [inner.invoke({"trail": [state.get("note", "gone")]})["trail"] for _ in "ab"]}
+
+    return chain(("note", lambda state: {"note": "noted"}), ("twice", twice), state=State)
 
 
 def bookings(settings):

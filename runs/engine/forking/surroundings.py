@@ -53,7 +53,8 @@ class _Gatherer:
         for namespace, checkpoint in dict.fromkeys((link.namespace, link.checkpoint) for link in self._links):
             self._keep_enclosing(stored.read(self._database, self._target.thread, namespace, checkpoint))
         for head in self._heads:
-            self._found.inputs.setdefault(head.mark.links[-1].task, set()).add(head.mark.slot.input)
+            if not head.mark.slot.after:  # its input may be that of the call before it
+                self._found.inputs.setdefault(head.mark.links[-1].task, set()).add(head.mark.slot.input)
         taken = {self._target.namespace, *(link.namespace for link in self._links)}
         latest = {head.namespace: head for head in self._heads if head.namespace not in taken and self._is_kept(head)}
         for head in latest.values():

@@ -18,9 +18,11 @@ def claim(session: Session, task: Task, wanted: Slot, resuming: bool) -> Slot:
         task.recorded_slots = session.saver.slots_of(task.namespace) if resuming else []
     with session.activity.lock:
         free = [_completed(slot, wanted) for slot in task.recorded_slots if slot.index not in task.claimed]
-        fitting = [slot for slot in free if slot.callee == wanted.callee and _is_reachable(session, task, slot, wanted)]
+        possible = [
+            slot for slot in free if slot.callee == wanted.callee and _is_reachable(session, task, slot, wanted)
+        ]
         # An input with a uuid in it matches nothing and takes the next slot. Another call's known input must not.
-        fitting = [slot for slot in fitting if wanted.input not in slot.others or _is_same_call(slot, wanted)]
+        fitting = [slot for slot in possible if wanted.input not in slot.others or _is_same_call(slot, wanted)]
         if (wanted.callee, wanted.input) in task.taken_inputs:
             raise RestoreError(
                 "Subgraphs that run side by side started in another order, and one was given another's checkpoint."
@@ -28,14 +30,16 @@ def claim(session: Session, task: Task, wanted: Slot, resuming: bool) -> Slot:
             )
         if fitting:
             slot = max(fitting, key=lambda slot: (slot.calls == wanted.calls) + 2 * (slot.input == wanted.input))
+            slot = next((earlier for earlier in possible if earlier.index in slot.after), slot)
             if slot.input != wanted.input and not _is_same_call(slot, wanted):
                 task.taken_inputs.add((slot.callee, slot.input))
         else:
             slot = wanted
             if task.recorded_slots:
-                taken = task.claimed | {slot.index for slot in task.recorded_slots}
+                taken = task.claimed.keys() | {slot.index for slot in task.recorded_slots}
                 slot = replace(wanted, index=min(set(range(len(taken) + 1)) - taken))
-        task.claimed.add(slot.index)
+                slot = replace(slot, after=[at for at, it in task.claimed.items() if it == (slot.callee, slot.input)])
+        task.claimed[slot.index] = wanted.callee, wanted.input
         return replace(slot, is_imported=False)
 
 

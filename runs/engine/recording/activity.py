@@ -65,7 +65,7 @@ class Task:
     answers: Callable[[], list[Any]]
     is_unrecorded: bool = False  # in a graph without checkpoints, whose tasks get new ids each time that it runs
     path: str = ""  # tells it from the tasks beside it, in any run
-    claimed: set[int] = field(default_factory=set)
+    claimed: dict[int, tuple[str, str]] = field(default_factory=dict)  # by slot, the callee and the input that took it
     taken_inputs: set[tuple[str, str]] = field(default_factory=set)  # of slots given to a call with another input
     recorded_slots: list[Slot] | None = None
     store_uses: dict[str, str] = field(default_factory=dict)

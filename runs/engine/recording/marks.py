@@ -43,6 +43,7 @@ class Slot:
     identity: str = ""  # of a smolagents agent that outlives the step
     others: list[str] = field(default_factory=list)  # the inputs of the task's other calls, before a fork
     is_imported: bool = False  # the calls around it are not known, and `callee` may have only the nodes that ran
+    after: list[int] = field(default_factory=list)  # the slots that calls with this input had taken before it
 
 
 @dataclass(frozen=True)
