@@ -32,7 +32,7 @@ def test_a_recorded_run_equals_a_plain_run(product, tmp_path, shape):
 @pytest.mark.parametrize("shape", ["code", "tool_calls", "planning", "errors", "callbacks"])
 def test_a_fork_sends_the_prompts_that_its_parent_had_left_to_send(product, tmp_path, shape):
     parent = product.finished("smol", {"task": "Work."}, config={"shape": shape, "witness": str(tmp_path / "parent")})
-    parent.fork(parent.before("act", 1), config={"witness": str(tmp_path / "fork")}).wait("finished")
+    parent.fork(parent.before("act", 1), config={"witness": str(tmp_path / "fork")}, tools="reuse").wait("finished")
     rest = witnessed(tmp_path / "fork")
     assert rest and rest == witnessed(tmp_path / "parent")[-len(rest) :]
 

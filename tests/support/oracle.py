@@ -79,11 +79,7 @@ def check(product, seed, folder, choose=lambda numbers: numbers):
     given, features, expected, was_asked = bare(seed, plain)
 
     run = product.start("case", given, config={"case": "generated.graphs.make", "seed": seed, "folder": str(recorded)})
-    found = ending(run)
-    if found != expected and "cache" in features:  # LangGraph fills its cache in the background, and can be too late
-        (plain := folder / "bare again" / plain.name).mkdir(parents=True)
-        expected = bare(seed, plain)[2]
-    assert found == expected, "the recorded run"
+    assert ending(run) == expected, "the recorded run"
     for book in ("effects", "prompts"):
         logs = lines(recorded, book), lines(plain, book)
         # After an answer, bare LangGraph makes a node's earlier calls again. Forkpoint does not.

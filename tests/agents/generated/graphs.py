@@ -3,6 +3,7 @@
 import asyncio
 import operator
 import random
+import time
 from pathlib import Path
 from typing import Annotated, TypedDict
 
@@ -29,6 +30,30 @@ class State(TypedDict, total=False):
     longest: Annotated[str, lambda old, new: max(old, new, key=len)]
     turns: Annotated[int, operator.add]
     scratch: Annotated[str, UntrackedValue(str, guard=False)]
+
+
+class PatientCache(InMemoryCache):
+    """LangGraph fills its cache in the background, so a node may or may not find its last result. This one waits."""
+
+    def __init__(self):
+        super().__init__()
+        self.asked = set()
+
+    def waits(self, keys):
+        deadline, again = time.monotonic() + 3, self.asked & set(keys)
+        self.asked |= set(keys)
+        while time.monotonic() < deadline and len(super().get(again)) < len(again):
+            yield 0.005
+
+    def get(self, keys):
+        for seconds in self.waits(keys):
+            time.sleep(seconds)
+        return super().get(keys)
+
+    async def aget(self, keys):
+        for seconds in self.waits(keys):
+            await asyncio.sleep(seconds)
+        return super().get(keys)
 
 
 def seen(state):
@@ -203,7 +228,7 @@ def graph(world, depth, may_go_unrecorded=False):
         end = last
     may_ask = {"interrupt", "agent"} & world.features  # which needs checkpoints
     is_unrecorded = may_go_unrecorded and not may_ask and world.chance.random() < 0.3
-    return builder.compile(checkpointer=False if is_unrecorded else None, cache=InMemoryCache())
+    return builder.compile(checkpointer=False if is_unrecorded else None, cache=PatientCache())
 
 
 def compose(seed, folder):
