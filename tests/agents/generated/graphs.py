@@ -35,12 +35,12 @@ class State(TypedDict, total=False):
 class PatientCache(InMemoryCache):
     """LangGraph fills its cache in the background, so a node may or may not find its last result. This one waits."""
 
-    def __init__(self):
+    def __init__(self, world):
         super().__init__()
-        self.asked = set()
+        self.world, self.asked = world, set()
 
     def waits(self, keys):
-        deadline, again = time.monotonic() + 3, self.asked & set(keys)
+        deadline, again = time.monotonic() + 1, {it for it in self.asked & set(keys) if it[0][-1] in self.world.turned}
         self.asked |= set(keys)
         while time.monotonic() < deadline and len(super().get(again)) < len(again):
             yield 0.005
@@ -166,7 +166,7 @@ def loop(world, builder, depth):
         {"cache_policy": CachePolicy(key_func=lambda state: state["trail"][0])} if world.chance.random() < 0.6 else {}
     )
     body, turn = node(world, builder, depth, "cache" if cached else "loop", **cached), world.name("turn")
-    builder.add_node(turn, lambda state: {"turns": 1}).add_edge(body, turn)
+    builder.add_node(turn, lambda state: world.turned.add(body) or {"turns": 1}).add_edge(body, turn)
     last = plain(world, builder, "after")
     builder.add_conditional_edges(turn, lambda state: body if state["turns"] % 2 else last)
     return body, last
@@ -228,7 +228,7 @@ def graph(world, depth, may_go_unrecorded=False):
         end = last
     may_ask = {"interrupt", "agent"} & world.features  # which needs checkpoints
     is_unrecorded = may_go_unrecorded and not may_ask and world.chance.random() < 0.3
-    return builder.compile(checkpointer=False if is_unrecorded else None, cache=PatientCache())
+    return builder.compile(checkpointer=False if is_unrecorded else None, cache=PatientCache(world))
 
 
 def compose(seed, folder):

@@ -40,6 +40,7 @@ class World:
     chance: random.Random
     is_async: bool
     features: set = field(default_factory=set)
+    turned: set = field(default_factory=set)  # the bodies of the loops that have gone round once
     count: int = 0
 
     def name(self, stem):
