@@ -42,6 +42,19 @@ def test_calls_of_one_subgraph_keep_their_order_when_an_answer_changes_their_inp
     assert run.fork(second).wait("finished").output == run.output
 
 
+def test_an_untracked_value_written_after_an_answer_stays_with_the_branch_that_a_fork_keeps(case):
+    run = case("questions.notes_beside", {"trail": []}).wait("waiting").answer("yes").answer("yes").wait("finished")
+    last = [row["number"] for row in run.checkpoints() if row["scope"] == ["other"]][-1]
+    assert run.fork(last).wait("finished").output == run.output == {"trail": ["yes"], "note": "yes"}
+
+
+def test_a_tool_in_a_branch_beside_the_fork_point_asks_its_question_again(case):
+    run = case("questions.confirms_beside", {"trail": []}).wait("waiting").answer("yes").answer("yes").wait("finished")
+    fork = run.fork(run.before("ask", 1)).wait("waiting")
+    assert sorted(it["value"] for it in fork.questions()) == ["left?", "right?"]
+    assert fork.answer("yes").answer("yes").wait("finished").output == run.output and "confirm" not in str(ran(fork))
+
+
 def answered(run):
     while run.rest()["status"] == "waiting":
         asked = run.questions()[0]

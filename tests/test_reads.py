@@ -3,13 +3,17 @@
 import copy
 import json
 import pickle
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import reading
 
 from runs.engine.recording.watched import WatchedDict
-from tests.support.product import replace
+from runs.engine.values.cells import Cells
+from runs.engine.values.reading import Value
+from tests.support.product import PATIENCE, replace
 from tests.test_approvals import ran, said
 
 CART = {"messages": [], "size": 1, "colour": "red"}
@@ -69,7 +73,7 @@ def test_with_no_record_of_reads_all_that_was_given_is_compared(case, product):
     assert ran(run.fork(run.before("tools")).wait("finished")) == []
     for name, change in (("state", OTHER_SIZE), READ["runtime context"], READ["config"]):
         fork = run.fork(run.before("tools"), **change).wait("waiting")
-        assert f"differ now: {name.partition('.')[0]}" in fork.questions()[0]["description"]
+        assert name.partition(".")[0] in fork.questions()[0]["description"].partition("differ now")[2]
         fork.do("cancel")
 
 
@@ -83,6 +87,24 @@ def test_a_reused_tool_writes_to_channels_and_changes_the_state_in_place_again(c
     for it in (run, fork, again, after_a_question.wait("finished")):
         assert [it.output["notes"], it.output["seen"]] == [plain["notes"], plain["seen"]] == [["noted"], ["seen"]]
     assert (ran(fork), ran(again), ran(after_a_question)) == ([], [], ["note"])
+
+
+def test_a_value_that_waits_for_the_database_does_not_hold_up_another():
+    is_fetching, may_go_on = threading.Event(), threading.Event()
+
+    def fetch(keys):
+        is_fetching.set()
+        may_go_on.wait()
+        return dict.fromkeys(keys, b'["list",[]]')
+
+    with ThreadPoolExecutor(2) as pool:
+        waiting = pool.submit(lambda: Value.parse(json.dumps({"#": "0" * 32}), Cells(fetch)).kind)
+        is_fetching.wait()
+        try:
+            assert pool.submit(lambda: Value.parse("1", Cells(fetch)).kind).result(PATIENCE) == "scalar"
+        finally:
+            may_go_on.set()
+    assert waiting.result() == "list"
 
 
 class Notes(list):

@@ -10,7 +10,7 @@ import uuid
 from pathlib import Path
 from typing import Annotated, TypedDict
 
-from graph_shapes import chain
+from graph_shapes import Merged, chain
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.channels import UntrackedValue
@@ -36,6 +36,11 @@ FRESH = {
     "expiry": lambda: (datetime.datetime.now() + datetime.timedelta(hours=1)).isoformat(),
     "message": lambda: AIMessage("May I?", id=str(uuid.uuid4())),
 }
+
+
+class Noted(TypedDict, total=False):
+    trail: list
+    note: Annotated[str, UntrackedValue(str)]
 
 
 def fresh(settings):
@@ -68,16 +73,39 @@ def limited(settings):
 def asks_twice(settings):
     """A node calls one subgraph twice. An interrupt empties `note`, so the first call then has the second's input."""
 
-    class State(TypedDict, total=False):
-        trail: list
-        note: Annotated[str, UntrackedValue(str)]
-
     inner = chain(("ask", lambda state: {"trail": [*state["trail"], interrupt("Sure?")]}))
 
     def twice(state):
         return {"trail": [inner.invoke({"trail": [state.get("note", "gone")]})["trail"] for _ in "ab"]}
 
-    return chain(("note", lambda state: {"note": "noted"}), ("twice", twice), state=State)
+    return chain(("note", lambda state: {"note": "noted"}), ("twice", twice), state=Noted)
+
+
+def notes_beside(settings):
+    """Two branches ask. After the answers, one writes an untracked value."""
+    inner = chain(("ask", lambda state: {"trail": [interrupt("Sure?")]}), "end")
+
+    def note(state):
+        return {"note": inner.invoke({"trail": []})["trail"][0]}
+
+    builder = (
+        StateGraph(Noted)
+        .add_node(note)
+        .add_node("other", lambda state: {"trail": inner.invoke({"trail": []})["trail"]})
+    )
+    builder.add_node("last", lambda state: {"trail": [state.get("note", "gone")]}).add_edge(["note", "other"], "last")
+    return builder.add_edge(START, "note").add_edge(START, "other")
+
+
+def confirms_beside(settings):
+    from asking import confirm
+
+    def branch(name):
+        inner = chain("first", ("ask", lambda state: {"trail": [confirm.invoke(name)]}))
+        return lambda state: {"trail": inner.invoke({"trail": []})["trail"]}
+
+    builder = StateGraph(Merged).add_node("left", branch("left")).add_node("right", branch("right"))
+    return builder.add_edge(START, "left").add_edge(START, "right")
 
 
 def bookings(settings):

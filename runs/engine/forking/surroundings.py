@@ -96,7 +96,7 @@ class _Gatherer:
         self._found.settled += [task + _NOT_ITS_HANDLER * _awaits_handler(task, writes) for task in siblings]
         self._found.kept += finished_nodes(around, [write for write in writes if write["task_id"] in siblings])
         if not links[-1].has_untracked:
-            around = replace(around, mark=replace(around.mark, has_untracked=False))
+            around = replace(around, mark=replace(around.mark, has_untracked=False, emptied=links[-1].emptied))
         writes += [_answers(link) for link in links if link.answers]
         self._found.checkpoints.append((around, writes))
 
@@ -133,7 +133,9 @@ class _Gatherer:
         steps = {checkpoint.id for checkpoint, _ in self._found.checkpoints}
         inherited = self._database.rows("select journal from runs_run where id = %s", self._target.thread)[0]["journal"]
         calls = self._database.rows(
-            "select id, task, key, head, status, run_id::text as run from runs_call"
+            "select id, task, key, head, status, run_id::text as run,"
+            " exists (select from runs_approval as asked where asked.run_id = call.run_id"
+            "  and call.task || ' ' || call.key = any(asked.inside)) as has_asked from runs_call as call"
             " where status in ('finished', 'failed') and step = any(%s) and (run_id = %s or id = any(%s)) order by id",
             list(steps),
             self._target.thread,
@@ -148,8 +150,10 @@ class _Gatherer:
     def _came_before(self, call: Row) -> bool:
         depths = [at + 1 for at, link in enumerate(self._links) if f"{call['task']}|".startswith(f"{link.task}|")]
         if not depths or call["run"] != self._target.thread:
-            # Beside the fork point a failure may be what ended the run, so that call is made again.
-            return bool(depths or call["status"] == "finished")
+            # Beside the fork point a failure may be what ended the run, so that call is made again. A call that got
+            # its answer after the fork point must ask again.
+            is_later = call["run"] == self._target.thread and call["head"] >= self._target.mark.number
+            return bool(depths or (call["status"] == "finished" and not (call["has_asked"] and is_later)))
         branch = self._end_of_branch(depths[-1])
         if call["task"] == self._links[depths[-1] - 1].task and call["key"] in branch.mark.slot.calls:
             return False

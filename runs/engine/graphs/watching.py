@@ -47,7 +47,8 @@ def callee_of(nodes: list[str]) -> str:
 class Watcher:
     def __init__(self) -> None:
         self._entered: set[tuple[str, str | None]] = set()  # each graph's namespace, and that of the task around it
-        self._emptied: set[tuple[str, str]] = set()  # checkpoints from which a graph went on without untracked values
+        # The checkpoints from which a graph went on without untracked values, and the tasks that had finished by then.
+        self._emptied: dict[tuple[str, str], list[str]] = {}
 
     @property
     def _session(self) -> Session:
@@ -117,8 +118,7 @@ class Watcher:
         if goes_on and mark.has_untracked:
             loop.restore_untracked(untracked.among(values))
         else:
-            loop.forget_untracked()
-            self._emptied.add((scope.namespace, scope.step))
+            self._emptied[scope.namespace, scope.step] = loop.forget_untracked(mark.emptied if goes_on else None)
 
     def writing(self, loop: Loop, task: str, writes: Sequence[tuple[str, Any]]) -> None:
         channels, session = loop.untracked_channels(), self._session
@@ -218,7 +218,7 @@ class Watcher:
             next=following,
             lost=[[printable(path), name] for path, name in lost],
             slot=scope.slot,
-            links=[replace(link, has_untracked=False) for link in scope.links] if stops else scope.links,
+            links=[replace(link, has_untracked=False, emptied=None) for link in scope.links] if stops else scope.links,
             failed=[] if is_input else loop.failed(),
             channels=changes.kinds_in(channels),
             has_untracked=not stops,
@@ -237,8 +237,8 @@ class Watcher:
         link = Link(
             scope.namespace, scope.step, task.namespace, task.id, cell, scope.finished_tasks(), dict(task.store_uses)
         )
-        has_untracked = (scope.namespace, scope.step) not in self._emptied
-        link = replace(link, has_untracked=has_untracked, is_unrecorded=task.is_unrecorded)
+        emptied = self._emptied.get((scope.namespace, scope.step))
+        link = replace(link, has_untracked=emptied is None, emptied=emptied, is_unrecorded=task.is_unrecorded)
         return [*(self._links(task.caller) if task.caller else scope.links), link]
 
 

@@ -24,6 +24,7 @@ class Link:
     finished: list[str] = field(default_factory=list)  # the `@task`s that had their result by then
     store: dict[str, str] = field(default_factory=dict)  # cells: what each of its uses of the Store had returned
     has_untracked: bool = True  # False if an interrupt had emptied the untracked channels of the task's graph
+    emptied: list[str] | None = None  # the tasks whose untracked writes went with that; None for all
     is_unrecorded: bool = False  # it is in a graph without checkpoints, and so has a new id each time
 
     @property
@@ -64,6 +65,7 @@ class Mark:
     failed: list[str] = field(default_factory=list)  # those that ran and whose error went to their handler
     channels: dict[str, str] | None = None  # the kind of each that is not a plain value, if that is known
     has_untracked: bool = True  # False if the run went on from here with its untracked channels empty
+    emptied: list[str] | None = None  # as in a `Link`
 
     @property
     def succeeded(self) -> list[str]:

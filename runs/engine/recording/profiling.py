@@ -82,5 +82,5 @@ def _hear(frame: FrameType, event: str, argument: Any) -> None:
     for listener in LISTENERS.get():
         if listener.is_listening:
             listener.hear(frame, event, argument)
-            if not listener.is_listening:
+            if not listener.is_listening and not _SETTING.locked():  # this very thread may have the lock
                 set_hook()

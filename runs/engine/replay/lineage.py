@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import datetime
 from dataclasses import dataclass
-from functools import cached_property
 
+from ..lazy import cached_property
 from ..recording.chance import Then
 from ..recording.database import Row
 from ..recording.recorder import Recorder

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from functools import cached_property
 from typing import Any
 
 from .. import pointers
+from ..lazy import cached_property
 from ..masking import masked
 from .cells import Cell, Cells, compact, count
 

@@ -171,8 +171,8 @@ def keep_finished_tasks(loop: Any) -> None:
         loop._resume_error_handlers_if_applicable = schedule_unfinished
 
 
-def forget_untracked(loop: Any, untracked: Collection[str]) -> None:
-    """Takes untracked values out of the pending writes and Sends. Up to early 1.0, LangGraph stores those."""
+def forget_untracked(loop: Any, untracked: Collection[str], tasks: Collection[str]) -> None:
+    """Takes untracked values out of the Sends and these tasks' writes. Up to early 1.0, LangGraph stores those."""
     if not (sanitize := getattr(algo, "sanitize_untracked_values_in_send", None)):
         return
 
@@ -181,7 +181,9 @@ def forget_untracked(loop: Any, untracked: Collection[str]) -> None:
 
     writes = loop.checkpoint_pending_writes
     loop.checkpoint_pending_writes = [
-        (task, name, cleaned(value)) for task, name, value in writes if name not in untracked
+        (task, name, cleaned(value) if task in tasks else value)
+        for task, name, value in writes
+        if name not in untracked or task not in tasks
     ]
     sends = loop.channels[names.TASKS]
     sends.values = list(map(cleaned, sends.values))

@@ -7,7 +7,7 @@ from typing import Any
 from langgraph.channels import UntrackedValue
 from langgraph.constants import START
 
-from . import ERROR, RETURN, compatibility, is_resuming
+from . import CONTROL_WRITES, ERROR, RETURN, compatibility, is_resuming
 from .checkpoints import next_nodes, untracked_in, values_of
 from .compatibility import names
 from .tasks import is_call
@@ -79,9 +79,17 @@ class Loop:
         for name in values.keys() & self.untracked_channels():
             self._loop.channels[name].update([values[name]])
 
-    def forget_untracked(self) -> None:
-        if channels := self.untracked_channels():
-            compatibility.forget_untracked(self._loop, channels)
+    def forget_untracked(self, tasks: list[str] | None) -> list[str]:
+        """Also what these tasks wrote there, or with None, all that have finished. It returns the tasks."""
+        if not (channels := self.untracked_channels()):
+            return []
+        tasks = (
+            sorted({task for task, name, _ in self._loop.checkpoint_pending_writes if name not in CONTROL_WRITES})
+            if tasks is None
+            else tasks
+        )
+        compatibility.forget_untracked(self._loop, channels, tasks)
+        return tasks
 
     def failed(self) -> list[str]:
         """The nodes whose error went to their handler, in the step that has just ended."""
