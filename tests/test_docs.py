@@ -25,7 +25,7 @@ def test_every_setting_is_documented():
 def test_every_route_is_documented(product):
     paths = product.ask("GET", "/openapi.json")["paths"]
     routes = {f"{method.upper()} {path.removeprefix('/api/v1')}" for path in paths for method in paths[path]}
-    documented = re.findall(r"^\| `([A-Z]+ /[\w/]+)", MANUAL, re.M)
+    documented = re.findall(r"^\| `([A-Z]+ /[\w/-]+)", MANUAL, re.M)
     assert {route.replace("{key}", "ID").replace("{number}", "N") for route in routes} == set(documented)
 
 
