@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import browser
+from tests.support.people import owner_of, remove_everyone
 from tests.support.product import PATIENCE, ROOT, Product
 
 AGENTS = ROOT / "tests/agents"
@@ -27,6 +28,14 @@ def product(tmp_path_factory):
     with Product(AGENTS, ROOT / "examples", data=data, env=keys) as running:
         yield running
     assert "Traceback" not in running.printed, running.printed
+
+
+@pytest.fixture
+def owner(product):
+    """The owner's browser. Whoever the test added is removed after it, since the server is shared."""
+    with_cookie = owner_of(product)
+    yield with_cookie
+    remove_everyone(with_cookie)
 
 
 @pytest.fixture

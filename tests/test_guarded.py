@@ -5,7 +5,7 @@ import uuid
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.people import join, owner_of
+from tests.support.people import join
 from tests.support.product import replace
 from tests.test_approvals import HELLO, agent, ran
 
@@ -64,8 +64,8 @@ def test_always_is_remembered_for_the_agent_until_it_is_taken_back(refunded, pro
     assert "has no tool 'no such'" in refused["detail"] and tool not in allowed(product)
 
 
-def test_an_approver_may_approve_one_call_and_not_allow_the_tool(refunded, product, tool):
-    approver = join(owner_of(product), product, "guardian", "approver")
+def test_an_approver_may_approve_one_call_and_not_allow_the_tool(refunded, product, owner, tool):
+    approver = join(owner, product, "guardian", "approver")
     path = f"/approvals/{refunded.fork(0, REWORDED).wait('waiting').questions()[0]['id']}"
     assert "Always run" not in approver.get(f"{path}/").text
     assert approver.api("POST", path, {"decision": "approve", "always": True}).status_code == 403

@@ -4,21 +4,13 @@ import re
 import subprocess
 from contextlib import contextmanager
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support import clusters
-from tests.support.people import PASSWORD, Visitor, closing_code, join, owner_of, problem, remove_everyone
+from tests.support.people import PASSWORD, Visitor, closing_code, join, problem
 from tests.support.product import FORKPOINT, Product, environment, until
 
 SIGNED_OUT, NEW_ROLE = 4001, 4002
-
-
-@pytest.fixture
-def owner(product):
-    with_cookie = owner_of(product)
-    yield with_cookie
-    remove_everyone(with_cookie)
 
 
 def people(*arguments, data, typed=""):
