@@ -7,6 +7,7 @@ from runs.models.approvals import Approval, Decision
 from runs.models.blobs import Blob, Pin, Sweep
 from runs.models.experiments import Experiment, Trial
 from runs.models.runs import ENDED, Agent, AllowedTool, Check, Run, Status
+from runs.models.submissions import Submission
 from runs.models.timeline import Call, Checkpoint, Log, Note, StoreWrite
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Run",
     "Status",
     "StoreWrite",
+    "Submission",
     "Sweep",
     "Trial",
 ]
