@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
-import hashlib
 import os
-import re
 import secrets
 import sys
 from collections.abc import Iterator
@@ -13,23 +12,30 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-import platformdirs
-
+from debugger.commands import projects
+from debugger.postgres.server import full_disk
 from runs.engine.errors import InvalidError, WrongMomentError
 
 
 def folder(given: str | None) -> Path:
-    if given:
-        return Path(given).expanduser().resolve()
-    here = Path.cwd().resolve()
-    name = re.sub(r"[^\w.-]", "_", here.name)[:40]
-    return platformdirs.user_data_path("forkpoint") / f"{name}-{hashlib.sha256(bytes(here)).hexdigest()[:10]}"
+    return Path(given).expanduser().resolve() if given else projects.data_folder()
+
+
+@contextmanager
+def writing(data: Path) -> Iterator[None]:
+    """Turns the error of a full disk into a sentence."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise full_disk(data) from error
 
 
 @contextmanager
 def locked(data: Path) -> Iterator[None]:
     """For `serve`. Our own lock, because PostgreSQL's can outlast a killed server by seconds."""
-    with _open(data, "serve.lock") as lock:
+    with writing(data), _open(data, "serve.lock") as lock:
         with _turn(data):
             if not _take(lock):
                 lock.seek(0)
@@ -73,8 +79,9 @@ def _turn(data: Path) -> Iterator[None]:
 
 def _open(data: Path, name: str) -> TextIO:
     try:
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return (data / name).open("a+")
+        with writing(data):
+            data.mkdir(mode=0o700, parents=True, exist_ok=True)
+            return (data / name).open("a+")
     except OSError as error:
         raise InvalidError(
             f"{data} cannot hold the data: {error.strerror}. Choose another folder with --data."

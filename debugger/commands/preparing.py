@@ -7,7 +7,7 @@ import secrets
 from pathlib import Path
 
 from debugger import address
-from debugger.commands import data
+from debugger.commands import data, projects
 from debugger.webhooks import receiver
 
 
@@ -27,6 +27,8 @@ def start(folder: Path, is_shared: bool, own_address: str) -> tuple[str, str]:
     if not token:
         token = keys.agreed("owner's token", secrets.token_urlsafe(24)) if is_shared else data.token(folder)
     keys.adopt(token)
+    if not is_shared:
+        projects.follow(folder)
 
     from debugger.webhooks import outbox
     from runs import chores

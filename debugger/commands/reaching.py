@@ -10,10 +10,10 @@ from pathlib import Path
 
 import psycopg
 from django.db import OperationalError, connection
-from psycopg.conninfo import make_conninfo
 
-from debugger.commands import data, starting
-from debugger.postgres.server import PATIENCE, ROLE, private_server
+from debugger.commands import data, projects, starting
+from debugger.postgres.server import PATIENCE, private_server, running_server
+from runs.engine import shortages
 from runs.engine.errors import InvalidError, UnavailableError
 
 
@@ -24,21 +24,27 @@ def database(given: str | None, create: bool = False) -> Iterator[str]:
     That is the one that `serve` is running, or else is started for the length of the block.
     """
     with ExitStack() as stack:
-        address = os.environ.get("FORKPOINT_DATABASE_URL") or _private(data.folder(given), create, stack)
+        address = os.environ.get("FORKPOINT_DATABASE_URL", "")
+        folder = None if address else data.folder(given)
+        if folder:
+            with data.writing(folder):
+                address = _private(folder, create, stack)
         starting.open_database(address)
         stack.callback(connection.close_pool)  # type: ignore[attr-defined]
         stack.callback(connection.close)
         try:
+            if folder:
+                projects.follow(folder)
             yield address
-        except OperationalError as error:
-            raise UnavailableError(f"The database stopped answering: {str(error).splitlines()[0]}") from error
+        except (OperationalError, psycopg.OperationalError) as error:
+            raise UnavailableError(shortages.explain(error)) from error
 
 
 def _private(folder: Path, create: bool, stack: ExitStack) -> str:
     if not create and not folder.is_dir():
         raise _no_data(folder)
     for _ in range(PATIENCE * 10):
-        if address := _started(folder, create, stack) or _running(folder):
+        if address := _started(folder, create, stack) or running_server(folder):
             return address
         time.sleep(0.1)  # `serve` is starting, or stopping
     raise UnavailableError(f"A serve is using {folder}, but its database does not answer. Try again.")
@@ -62,15 +68,3 @@ def _no_data(folder: Path) -> InvalidError:
     return InvalidError(
         f"There is no data in {folder}. Run this where you run serve, with the same --data or FORKPOINT_DATABASE_URL."
     )
-
-
-def _running(folder: Path) -> str | None:
-    try:
-        port, sockets = (folder / "postgres/cluster/postmaster.pid").read_text().splitlines()[3:5]
-        if not sockets:
-            return None  # not written yet, and an empty host would mean the machine's own server
-        address = make_conninfo(host=sockets, port=port, user=ROLE, dbname="postgres")
-        psycopg.connect(address, connect_timeout=10).close()
-    except (OSError, ValueError, psycopg.OperationalError):
-        return None
-    return address

@@ -9,14 +9,15 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import django
-import psycopg
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from debugger import folders
 from debugger.commands.main import SETTINGS
-from runs.engine.errors import InvalidError, UnavailableError
+from debugger.postgres import requirements
+from runs import connections
+from runs.engine.errors import InvalidError
 from runs.engine.loading.target import Target
 from runs.projects import environment, interpreter, manifest, targets
 
@@ -42,32 +43,26 @@ def _examples(options: argparse.Namespace) -> list[str]:
     return [str(folders.EXAMPLES), *([str(folders.EXAMPLES / "mcp.langgraph.json")] if has_mcp else [])]
 
 
-def open_database(address: str) -> None:
-    """Sets Django up, and brings the tables up to date."""
+def open_database(address: str, needed: int = connections.COMMAND) -> None:
+    """Checks that the database will do, with `needed` free connections. Sets Django up, and updates the tables."""
     if os.environ.get("DJANGO_SETTINGS_MODULE", SETTINGS) != SETTINGS:
         os.environ[environment.USERS_SETTINGS] = os.environ["DJANGO_SETTINGS_MODULE"]
     os.environ.update(DJANGO_SETTINGS_MODULE=SETTINGS, FORKPOINT_DATABASE_URL=address)
-    with _connect(address) as turn:
+    with requirements.connect(address) as turn:
+        spare = requirements.check(turn, address, needed)
         # Polled: a statement that waits for the lock would block another process's CREATE INDEX CONCURRENTLY.
         while not turn.execute("select pg_try_advisory_lock(%s)", [_MIGRATION_LOCK]).fetchall()[0][0]:
             turn.execute("select pg_sleep(0.1)")
         django.setup()
-        _migrate()
+        pool = connection.settings_dict["OPTIONS"]["pool"]
+        pool["max_size"] = connections.pool_size(spare, pool["max_size"])
+        try:
+            _migrate()
+        except Exception as error:
+            if refusal := requirements.explained(error, turn):
+                raise refusal from error
+            raise
     connection.close()
-
-
-def _connect(address: str) -> psycopg.Connection:
-    try:
-        return psycopg.connect(address, autocommit=True, connect_timeout=10)
-    except psycopg.OperationalError as error:
-        raise UnavailableError(
-            f"The database at FORKPOINT_DATABASE_URL does not answer: {str(error).splitlines()[0]}"
-        ) from error
-    except psycopg.Error:
-        # The library's own message would quote the password.
-        raise InvalidError(
-            "FORKPOINT_DATABASE_URL is not of the form postgresql://user:password@host/database."
-        ) from None
 
 
 def _migrate() -> None:

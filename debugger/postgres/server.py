@@ -21,7 +21,8 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from debugger.postgres import binaries
+from debugger.postgres import binaries, lock_file
+from runs.engine import shortages
 from runs.engine.errors import UnavailableError
 from runs.engine.process import lifetime
 from runs.sockets import socket_folder
@@ -31,7 +32,7 @@ logger = logging.getLogger(__name__)
 ROLE = "forkpoint"
 PATIENCE = 60
 SHUTDOWN_SECONDS = 5
-_LOG_SEGMENT = 16 << 20
+_NEW_CLUSTER = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class _Cluster:
     folder: str  # as the server's user reaches it
     options: dict[str, Any]
     log: Path
+
+    @property
+    def files(self) -> Path:
+        return self.log.parent / "postgres" / "cluster"
 
     def start(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
         variables = {
@@ -62,7 +67,14 @@ class _Cluster:
         return " ".join(self.log.read_text(errors="replace").strip().splitlines()[-3:])
 
     def failure(self, what: str) -> UnavailableError:
+        # A cluster that could not be made has been removed again, and so has left some space.
+        if shortages.is_private_disk_full(shortages.LOG_SEGMENT if self.files.is_dir() else _NEW_CLUSTER):
+            return full_disk(self.log.parent)
         return UnavailableError(f"PostgreSQL could not {what}: {self.last_words()} (see {self.log})")
+
+
+def full_disk(data: Path) -> UnavailableError:
+    return UnavailableError(f"The disk of {data} is full: free some space, or choose another folder with --data.")
 
 
 @contextmanager
@@ -70,6 +82,7 @@ def private_server(data: Path) -> Iterator[str]:
     """Yields the server's address."""
     home = data / "postgres"
     home.mkdir(mode=0o700, exist_ok=True)
+    os.environ[shortages.DATA_FOLDER] = str(data)
     as_user, version = _server_user(home), home / "cluster" / "PG_VERSION"
     programs = binaries.find(int(version.read_text()) if version.is_file() else None, as_user)
     with ExitStack() as stack:
@@ -78,6 +91,9 @@ def private_server(data: Path) -> Iterator[str]:
         if as_user:
             for owned in (home, sockets):
                 os.chown(owned, as_user["user"], as_user["group"])
+            if version.is_file() and version.stat().st_uid != as_user["user"]:  # root has copied the folder
+                for owned in home.rglob("*"):
+                    os.lchown(owned, as_user["user"], as_user["group"])
             if sys.platform == "linux":
                 # Through an open descriptor, so that no folder of root's above it has to be opened up.
                 descriptor = os.open(home, os.O_RDONLY)
@@ -92,6 +108,21 @@ def private_server(data: Path) -> Iterator[str]:
         keeper.start()
         keeper.watch()
         yield address
+
+
+def running_server(data: Path) -> str | None:
+    """The address of the server that another process runs in this folder, if it answers."""
+    cluster = data / "postgres" / "cluster"
+    try:
+        port, sockets = lock_file.lines(cluster)[3:5]
+        # An empty host would mean the machine's own server, and a copied folder's file names the original's.
+        if not sockets or not lock_file.holder(cluster):
+            return None
+        address = make_conninfo(host=sockets, port=port, user=ROLE, dbname="postgres")
+        psycopg.connect(address, connect_timeout=10).close()
+    except (ValueError, psycopg.OperationalError):
+        return None
+    return address
 
 
 def _server_user(home: Path) -> dict[str, Any]:
@@ -124,16 +155,21 @@ class _Keeper:
 
     def __init__(self, cluster: _Cluster, sockets: str, address: str) -> None:
         self._cluster, self._sockets, self._address = cluster, sockets, address
+        self._files = Path(cluster.folder, "cluster")
         self._server: subprocess.Popen[bytes] | None = None
         self._is_over, self._launching = threading.Event(), threading.Lock()
 
     def start(self) -> None:
-        deadline = time.monotonic() + PATIENCE
+        started = time.monotonic()
         self._launch()
         while not self._answers():
             self._hurry_shutdown()
-            has_ended = self._has_ended()
-            if time.monotonic() > deadline or (has_ended and not self._met_a_lock()):
+            has_ended, waited = self._has_ended(), time.monotonic() - started
+            if has_ended and waited > SHUTDOWN_SECONDS:
+                self._refuse_another_server(is_overdue=waited > PATIENCE)
+            if has_ended and not self._met_a_lock():
+                raise self._cluster.failure("start")
+            if waited > PATIENCE + (0 if has_ended else SHUTDOWN_SECONDS):  # one that has just begun has said nothing
                 raise self._cluster.failure("start")
             if self._is_over.wait(0.05):
                 return
@@ -173,14 +209,17 @@ class _Keeper:
                     self._server.send_signal(signal.SIGQUIT)
 
     def _is_stopping(self, pid: int) -> bool:
-        with contextlib.suppress(OSError):
-            lines = Path(self._cluster.folder, "cluster", "postmaster.pid").read_text(errors="replace").splitlines()
-            return [line.strip() for line in lines[:1] + lines[7:8]] == [str(pid), "stopping"]
-        return False
+        lines = lock_file.lines(self._files)
+        return lines[:1] + lines[7:8] == [str(pid), "stopping"]
+
+    def _refuse_another_server(self, is_overdue: bool) -> None:
+        """One that was started by hand. That of a killed `serve` stops by itself."""
+        if (pid := lock_file.holder(self._files)) and (is_overdue or lock_file.lines(self._files)[7:8] == ["ready"]):
+            raise UnavailableError(f"Another PostgreSQL (process {pid}) is running in {self._cluster.files}. Stop it.")
 
     def _reason(self) -> str:
         folder = self._cluster.log.parent
-        if shutil.disk_usage(folder).free < _LOG_SEGMENT:
+        if shortages.is_private_disk_full():
             return f"PostgreSQL has ended, and the disk of {folder} is full. It starts once there is space."
         with contextlib.suppress(OSError):
             return f"PostgreSQL has ended. Starting it again. Its last words: {self._cluster.last_words()}"
@@ -196,6 +235,7 @@ class _Keeper:
         )
         with self._launching:
             if not self._is_over.is_set():
+                lock_file.remove_if_stale(self._files)
                 self._server = self._cluster.start(
                     "postgres", "-D", f"{self._cluster.folder}/cluster", *(f"--{setting}" for setting in settings)
                 )

@@ -3,6 +3,7 @@ from __future__ import annotations
 from django.db import connection
 from django.db.models import QuerySet
 
+from runs.engine import shortages
 from runs.engine.errors import InvalidError, NotFoundError, UnavailableError, nearest
 from runs.engine.text import printable
 from runs.models import Agent, Run, Status
@@ -60,7 +61,9 @@ def forkable(name: str) -> Agent:
 
 
 def lack_of_worker(run: Run) -> str:
-    """Why the run cannot go on, if that is the want of a worker."""
+    """Why the run cannot go on, if that is the want of a worker, or of the space to store a note."""
+    if run.status in (Status.RUNNING, Status.QUEUED) and shortages.is_private_disk_full(least=1 << 16):
+        return f"{shortages.FULL_DISK} The run then goes on."
     if run.status == Status.RUNNING and run.worker not in live_workers():
         return f"Its worker does not answer. The run goes on once a worker that has {run.agent} takes it."
     if run.status == Status.QUEUED and not is_served(run.agent):
