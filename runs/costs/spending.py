@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
@@ -18,10 +19,10 @@ from runs.queries import quick
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 # A price is linear within one tier and one minute, so such calls are priced together, at their mean.
 _GROUPS = f"""
-select run_id, provider, name, date_trunc('minute', created_at) as minute, count(*),
+select run_id, provider, name, date_trunc('minute', created_at) as minute, token_details::text, count(*),
        {", ".join(f"sum({name})" for name in _COUNTS)}
 from runs_call where {{column}} = any(%s) and kind = 'model' and source = 'live' and status <> 'running'
-group by run_id, provider, name, minute, width_bucket(input_tokens, %s::int[])
+group by run_id, provider, name, minute, token_details, width_bucket(input_tokens, %s::int[])
 """
 
 
@@ -52,7 +53,8 @@ class Spending:
 def of_call(call: Call) -> float | None:
     if (call.kind, call.source) != ("model", "live") or call.input_tokens is None:
         return None
-    return prices.cost(call.provider, call.name, call.created_at, **{it: getattr(call, it) or 0 for it in _COUNTS})
+    counts = {name: getattr(call, name) or 0 for name in _COUNTS}
+    return prices.cost(call.provider, call.name, call.created_at, **counts, **(call.token_details or {}))
 
 
 def of_run(run: Run) -> Spending:
@@ -74,8 +76,8 @@ def _by_run(column: str, keys: list[Any]) -> dict[UUID, Spending]:
     return found
 
 
-def _priced(provider: str, name: str, minute: datetime, count: int, *sums: int | None) -> Spending:
+def _priced(provider: str, name: str, minute: datetime, details: str | None, count: int, *sums: int | None) -> Spending:
     totals = {kind: total or 0 for kind, total in zip(_COUNTS, sums, strict=True)}
     means = {kind: total / count for kind, total in totals.items()}
-    each = prices.cost(provider, name, minute, **means) if any(means.values()) else None
+    each = prices.cost(provider, name, minute, **means, **json.loads(details or "{}")) if any(means.values()) else None
     return Spending(count, 0 if each else count, totals["input_tokens"], totals["output_tokens"], (each or 0) * count)

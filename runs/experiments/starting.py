@@ -57,7 +57,9 @@ def estimate(run: Run, number: int, changes: forking.Changes, size: int) -> Esti
     paid = later.order_by().values(
         paid=Coalesce("original", "id", output_field=BigIntegerField())
     )  # a recorded reply cost what its original did
-    return Estimate(spending.of_calls(Call.objects.filter(pk__in=paid)), size, preview)
+    originals = Call.objects.filter(pk__in=paid)
+    cached = originals.filter(source="cached").count()  # an edited prompt would miss the cache
+    return Estimate(spending.of_calls(originals) + spending.Spending(cached, cached), size, preview)
 
 
 def start(run: Run, number: int, changes: forking.Changes, size: int, check: object) -> Experiment:

@@ -23,7 +23,7 @@ def whole(reply):
     return "application/json", json.dumps(reply).encode()
 
 
-def openai_chat(path, request, calls):
+def openai_chat(path, request, calls, usage):
     """The model `cut` runs out of tokens inside its call, and the model `plain` cannot stream."""
     model = request.get("model") or path.split("/")[3]
     message, end = {"role": "assistant", "content": RATING if "response_format" in request else "".join(WORDS)}, "stop"
@@ -32,7 +32,7 @@ def openai_chat(path, request, calls):
         call = {"index": 0, "id": "call_1", "type": "function", "function": {"name": "pay", "arguments": arguments}}
         message = {"role": "assistant", "content": None, "tool_calls": [call]}
     head, places = {"id": "chat_1", "created": 1, "model": model}, range(request.get("n") or 1)
-    usage = {"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 18}
+    usage = usage or {"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 18}
     if not request.get("stream") or model == "plain":
         choices = [{"index": at, "message": message, "finish_reason": end} for at in places]
         return whole({**head, "object": "chat.completion", "choices": choices, "usage": usage})
@@ -45,7 +45,7 @@ def openai_chat(path, request, calls):
     return events({**head, "object": "chat.completion.chunk", **chunk} for chunk in chunks)
 
 
-def openai_responses(path, request, calls):
+def openai_responses(path, request, calls, usage):
     text = RATING if "text" in request else "".join(WORDS)
     item = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
     item["content"] = [{"type": "output_text", "text": text, "annotations": []}]
@@ -68,13 +68,13 @@ def openai_responses(path, request, calls):
     return events(stream, is_named=True)
 
 
-def anthropic(path, request, calls):
+def anthropic(path, request, calls, usage):
     block, empty = {"type": "text", "text": "".join(WORDS)}, {"text": ""}
     deltas = [{"type": "text_delta", "text": word} for word in WORDS]
     if calls:
         block, empty = {"type": "tool_use", "id": "call_1", "name": "pay", "input": ARGUMENTS}, {"input": {}}
         deltas = [{"type": "input_json_delta", "partial_json": json.dumps(ARGUMENTS)}]
-    end, usage = {"stop_reason": "tool_use" if calls else "end_turn"}, {"input_tokens": 11, "output_tokens": 7}
+    end, usage = {"stop_reason": "tool_use" if calls else "end_turn"}, usage or {"input_tokens": 11, "output_tokens": 7}
     head = {"id": "msg_1", "type": "message", "role": "assistant", "model": request["model"], "usage": usage}
     if not request.get("stream"):
         return whole({**head, "content": [block], **end})
@@ -83,15 +83,15 @@ def anthropic(path, request, calls):
         {"type": "content_block_start", "index": 0, "content_block": {**block, **empty}},
         *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": end, "usage": usage},
+        {"type": "message_delta", "delta": end, "usage": {k: v for k, v in usage.items() if k != "cache_creation"}},
         {"type": "message_stop"},
     ]
     return events(stream, is_named=True)
 
 
-def bedrock(path, request, calls):
+def bedrock(path, request, calls, usage):
     use, end = {"toolUseId": "call_1", "name": "pay"}, {"stopReason": "tool_use" if calls else "end_turn"}
-    totals = {"usage": {"inputTokens": 11, "outputTokens": 7, "totalTokens": 18}, "metrics": {"latencyMs": 1}}
+    totals = {"usage": usage or {"inputTokens": 11, "outputTokens": 7, "totalTokens": 18}, "metrics": {"latencyMs": 1}}
     if path.endswith("/converse"):
         block = {"toolUse": {**use, "input": ARGUMENTS}} if calls else {"text": "".join(WORDS)}
         return whole({"output": {"message": {"role": "assistant", "content": [block]}}, **end, **totals})
@@ -119,17 +119,17 @@ def aws_event(kind, body):
     return message + struct.pack(">I", zlib.crc32(message))
 
 
-def gemini(path, request, calls):
+def gemini(path, request, calls, usage):
     part = {"functionCall": {"id": "call_1", "name": "pay", "args": ARGUMENTS}} if calls else {"text": "".join(WORDS)}
     reply = {
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP", "index": 0}],
-        "usageMetadata": {"promptTokenCount": 11, "candidatesTokenCount": 7, "totalTokenCount": 18},
+        "usageMetadata": usage or {"promptTokenCount": 11, "candidatesTokenCount": 7, "totalTokenCount": 18},
         "modelVersion": "gemini-2.5-flash",
     }
     return events([reply]) if "stream" in path else whole(reply)
 
 
-def ollama(path, request, calls):
+def ollama(path, request, calls, usage):
     call = {"function": {"name": "pay", "arguments": ARGUMENTS}}
     said = [{"content": "", "tool_calls": [call]}] if calls else [{"content": word} for word in WORDS]
     end = {"done": True, "done_reason": "stop", "prompt_eval_count": 11, "eval_count": 7, "message": {"content": ""}}
@@ -153,7 +153,8 @@ class _Handler(BaseHTTPRequestHandler):
         sent = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.requests.append((self.path, sent))
         protocol = next(answer for sign, answer in PROTOCOLS.items() if sign in self.path)
-        kind, body = protocol(self.path, json.loads(sent), b'"pay"' in sent and b"paid " not in sent)
+        calls = b'"pay"' in sent and b"paid " not in sent
+        kind, body = protocol(self.path, json.loads(sent), calls, self.server.usage.get(protocol))
         self.send_response_only(200)  # with no date, which Bedrock's client puts in the reply
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(body)))
@@ -164,6 +165,7 @@ class _Handler(BaseHTTPRequestHandler):
 class Providers(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.usage = {}  # by protocol, what to report in place of the usual
         self.requests, self.url = [], f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 

@@ -6,7 +6,7 @@ import functools
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp
@@ -66,6 +66,7 @@ class Call:
         self.result: Any = None
         self.cell: str | None = None
         self.is_whole = True
+        self.is_cached = False  # the agent's own cache answered it
         self.tokens: Tokens | None = None
         self.error = ""
 
@@ -217,7 +218,8 @@ class Calls:
         self._recorder.insist(write, call.is_durable)
 
     def _store(self, database: Database, call: Call, **outcome: Any) -> None:
-        outcome.update(asdict(call.tokens) if call.tokens else {})
+        outcome.update(call.tokens.columns() if call.tokens else {})
+        outcome.update({"source": "cached"} if call.is_cached else {})
         outcome.update(
             stored=database.encoder().exact(call.live.stored) if call.live.stored else None, is_whole=call.is_whole
         )

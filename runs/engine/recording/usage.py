@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,38 +17,65 @@ _ADDRESSES = (
     "groq_api_base",
 )
 _CLIENTS = {"litellm": "litellm", "bedrock": "aws", "groq": "groq", "cohere": "cohere", "ollama": "ollama"}
+_RAW_DETAILS = {  # as OpenAI and LiteLLM report them
+    "cache_write_1h_tokens": "prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens",
+    "input_audio_tokens": "prompt_tokens_details.audio_tokens",
+    "output_audio_tokens": "completion_tokens_details.audio_tokens",
+    "output_image_tokens": "completion_tokens_details.image_tokens",
+}
 _MOST = (1 << 31) - 1
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """The fields are columns of a call. The cached tokens are a part of the input."""
+    """The fields are columns of a call. The cached tokens are a part of the input.
+
+    `token_details` has the other parts with a price of their own, by their names in genai-prices.
+    """
 
     input_tokens: int
     output_tokens: int
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    token_details: dict[str, int] = field(default_factory=dict)
+
+    def columns(self) -> dict[str, Any]:
+        details = {name: count for name, count in self.token_details.items() if _count(count)}
+        return {**vars(self), "token_details": json.dumps(details) if details else None}
 
 
-def of_message(message: Any) -> Tokens | None:
-    """A LangChain message's. Anthropic reports its cache writes in all, or by how long they last, or both."""
+def of_message(message: Any, heard: dict[str, int]) -> Tokens | None:
+    """A LangChain message's, with the details that were heard from the provider.
+
+    Anthropic reports its cache writes in all, or by how long they last, or both.
+    """
     if not (usage := getattr(message, "usage_metadata", None)):
         return None
-    details = usage.get("input_token_details") or {}
-    read = sum(_count(count) for name, count in details.items() if name.endswith("cache_read"))
-    lasting = sum(_count(count) for name, count in details.items() if name.startswith("ephemeral_"))
-    return Tokens(usage["input_tokens"], usage["output_tokens"], read, _count(details.get("cache_creation")) or lasting)
+    given, made = (usage.get(f"{side}_token_details") or {} for side in ("input", "output"))
+    read, written = (  # a service tier may come before the name
+        sum(_count(count) for name, count in given.items() if name.endswith(ending))
+        for ending in ("cache_read", "cache_creation")
+    )
+    lasting = sum(_count(count) for name, count in given.items() if name.startswith("ephemeral_"))
+    details = {
+        "cache_write_1h_tokens": _count(given.get("ephemeral_1h_input_tokens")),
+        "input_audio_tokens": _count(given.get("audio")),
+        "output_audio_tokens": _count(made.get("audio")),
+    }
+    return Tokens(usage["input_tokens"], usage["output_tokens"], read, written or lasting, {**details, **heard})
 
 
 def of_reply(reply: Any) -> Tokens | None:
-    """A smolagents reply's. Only the server's raw answer has the cached tokens, and a streamed reply has none."""
+    """A smolagents reply's. Only the server's raw answer has the parts, and a streamed reply has none."""
     if not (usage := getattr(reply, "token_usage", None)):
         return None
-    read, written = (
-        _count(_follow(reply, f"raw.usage.{path}"))
-        for path in ("prompt_tokens_details.cached_tokens", "cache_creation_input_tokens")
-    )
-    return Tokens(usage.input_tokens, usage.output_tokens, read, written)
+
+    def raw(path: str) -> int:
+        return _count(_follow(reply, f"raw.usage.{path}"))
+
+    written = raw("cache_creation_input_tokens") or raw("prompt_tokens_details.cache_write_tokens")
+    details = {name: raw(path) for name, path in _RAW_DETAILS.items()}
+    return Tokens(usage.input_tokens, usage.output_tokens, raw("prompt_tokens_details.cached_tokens"), written, details)
 
 
 def provider_of(model: Any) -> str:

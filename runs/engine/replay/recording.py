@@ -121,6 +121,6 @@ class Recording:
             depth = self._ancestors[row["run"]].depth
             beyond = (it for it in self._by_match[row["match"]] if self._ancestors[it.run].depth > depth)
             same = next((it.original for it in beyond if it.original not in self._used), None)
-            is_live = row["source"] == "live" and row["status"] == "finished"
+            is_live = row["source"] in ("live", "cached") and row["status"] == "finished"
             may_be_entered = row["source"] == "live" and row["id"] not in self._run.journal
             self.use(same if same and is_live else row["original"], is_whole=not may_be_entered)

@@ -10,7 +10,7 @@ import functools
 from langchain_core.language_models import BaseChatModel
 
 from ..internals import handlers, task_ends
-from . import events, listening, models, tools
+from . import events, listening, models, token_details, tools
 
 
 def install() -> None:
@@ -27,4 +27,5 @@ def install() -> None:
         original = getattr(BaseChatModel, name)
         setattr(BaseChatModel, name, functools.wraps(original)(wrapper(original)))
     handlers.install(listening.streaming_handlers)
+    token_details.install()
     tools.install()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from ...recording import model_attributes, usage
@@ -13,6 +13,7 @@ from ..internals import task_ends
 from . import replies
 from .listening import event_text, is_heard
 from .requests import request_of
+from .token_details import hear_in
 
 
 def recorded_events(original: Any) -> Any:
@@ -33,10 +34,13 @@ def recorded_events(original: Any) -> Any:
                     yield event
                 return
             open_call.enter_context(model_attributes.calling(model))
-            end = _follow(call, stream, open_call)
+            heard = hear_in({})
+            end = _follow(call, stream, open_call, heard)
             task_ends.at_end(end)  # a stream that is left half read is not closed until the garbage is collected
-            with suppress(GeneratorExit):
-                yield from live
+            with suppress(GeneratorExit), closing(live):
+                for event in live:
+                    yield event
+                    hear_in(heard)
             end()
 
     return events
@@ -61,15 +65,17 @@ def recorded_aevents(original: Any) -> Any:
                     yield event
                 return
             open_call.enter_context(model_attributes.calling(model))
-            end = _follow(call, stream, open_call)
+            heard = hear_in({})
+            end = _follow(call, stream, open_call, heard)
             async for event in live:
                 yield event
+                hear_in(heard)
             end()
 
     return events
 
 
-def _follow(call: Call, stream: Any, open_call: ExitStack) -> Callable[[], None]:
+def _follow(call: Call, stream: Any, open_call: ExitStack, heard: dict[str, int]) -> Callable[[], None]:
     """Shows the tokens, and ends the call with its last event: the reader goes on from there, and asks for no more.
 
     Returns the function that ends it with what has come so far. Once it has ended, that changes nothing.
@@ -78,7 +84,7 @@ def _follow(call: Call, stream: Any, open_call: ExitStack) -> Callable[[], None]
 
     def end() -> None:
         message = stream.output_message or stream._assemble_message()
-        call.finish(message, usage.of_message(message))
+        call.finish(message, usage.of_message(message, heard))
         open_call.close()
 
     def dispatched(event: Any) -> None:

@@ -18,6 +18,7 @@ from . import replies
 from .cached import CachedCall
 from .listening import chunk_text, listen
 from .requests import request_of
+from .token_details import hear_in
 
 
 def recorded_generate(original: Any) -> Any:
@@ -31,8 +32,9 @@ def recorded_generate(original: Any) -> Any:
                     announce(known.generations, run_manager=run_manager, **kwargs)
                 return known
             listen(call, run_manager)
+            heard = hear_in({})
             with caches.model_lookups() as found, model_attributes.calling(model):
-                return _finish(call, cached, original(model, messages, stop, run_manager, **kwargs), found)
+                return _finish(call, cached, original(model, messages, stop, run_manager, **kwargs), found, heard)
 
     return generate
 
@@ -48,8 +50,9 @@ def recorded_agenerate(original: Any) -> Any:
                     await announce(known.generations, run_manager=run_manager, **kwargs)
                 return known
             listen(call, run_manager)
+            heard = hear_in({})
             with caches.model_lookups() as found, model_attributes.calling(model):
-                return _finish(call, cached, await original(model, messages, stop, run_manager, **kwargs), found)
+                return _finish(call, cached, await original(model, messages, stop, run_manager, **kwargs), found, heard)
 
     return generate
 
@@ -67,11 +70,13 @@ def recorded_stream(original: Any) -> Any:
                     yield replies.as_chunk(call.result)
                 return
             seen: list[AIMessageChunk] = []
+            heard = hear_in({})
             # What a node read before it stopped reading is the reply.
             with suppress(GeneratorExit), model_attributes.calling(model):
                 for chunk in chunks:
                     yield _note(call, seen, chunk)
-            _finish_stream(call, seen)
+                    hear_in(heard)
+            _finish_stream(call, seen, heard)
 
     return stream
 
@@ -92,10 +97,12 @@ def recorded_astream(original: Any) -> Any:
                     yield replies.as_chunk(call.result)
                 return
             seen: list[AIMessageChunk] = []
+            heard = hear_in({})
             with suppress(GeneratorExit), model_attributes.calling(model):
                 async for chunk in chunks:
                     yield _note(call, seen, chunk)
-            _finish_stream(call, seen)
+                    hear_in(heard)
+            _finish_stream(call, seen, heard)
 
     return stream
 
@@ -111,9 +118,9 @@ def _note(call: Call, seen: list[AIMessageChunk], chunk: AIMessageChunk) -> AIMe
     return chunk
 
 
-def _finish_stream(call: Call, seen: list[AIMessageChunk]) -> None:
+def _finish_stream(call: Call, seen: list[AIMessageChunk], heard: dict[str, int]) -> None:
     message = seen[0] + seen[1:]
-    call.finish(message, usage.of_message(message))
+    call.finish(message, usage.of_message(message, heard))
 
 
 def _known(call: Call, cached: CachedCall) -> ChatResult | None:
@@ -123,14 +130,15 @@ def _known(call: Call, cached: CachedCall) -> ChatResult | None:
         cached.answered(result)
         return result
     if hit := cached.look_up():
+        call.is_cached = True
         call.finish(replies.recorded(hit))
     return hit
 
 
-def _finish(call: Call, cached: CachedCall, result: ChatResult, found: list[Any]) -> ChatResult:
+def _finish(call: Call, cached: CachedCall, result: ChatResult, found: list[Any], heard: dict[str, int]) -> ChatResult:
     """A reply from the cache used no tokens, whatever its message says."""
-    is_hit = bool(found) and isinstance(found[0], list)
+    is_hit = call.is_cached = bool(found) and isinstance(found[0], list)
     cached.made(result, is_hit)
-    tokens = usage.of_message(result.generations[0].message) if result.generations and not is_hit else None
+    tokens = usage.of_message(result.generations[0].message, heard) if result.generations and not is_hit else None
     call.finish(replies.recorded(result), tokens)
     return result
