@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,13 +12,17 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
 from django.http.request import split_domain_port, validate_host
 from django.shortcuts import render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from debugger.accounts import identity, people, rules
-from debugger.accounts.roles import Person
+from debugger.accounts.roles import OWNER, Person
 
 View = Callable[[HttpRequest], HttpResponse]
 
 _OTHER_SITE = "Requests from other sites are refused. Behind a proxy, set FORKPOINT_URL to the address that people use."
+_OTHER_HOST = "That Host is not this server's. To allow it, add it to FORKPOINT_ALLOWED_HOSTS."
+_OLD_PAGE = "Nothing was done: the page was opened before your last sign-in or password change, or is not Forkpoint's."
 POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self';"
     " frame-ancestors 'none'"
@@ -45,7 +50,8 @@ def person_of(request: HttpRequest) -> Person:
 
 
 def template_context(request: HttpRequest) -> dict[str, Any]:
-    return {"person": getattr(request, "person", None)}
+    """`page_key` is what tells a repeated form from a new one: see `debugger.pages.repeats`."""
+    return {"person": getattr(request, "person", None), "page_key": secrets.token_hex(24)}
 
 
 def person_at_socket(headers: Mapping[str, str], session: str | None) -> Person | None:
@@ -67,10 +73,10 @@ def guard_host(respond: View) -> View:
         try:
             host = request.get_host()
         except DisallowedHost:
-            response = refusal(400, "That Host is not this server's. To allow it, add it to FORKPOINT_ALLOWED_HOSTS.")
+            response = _refuse(request, 400, _OTHER_HOST)
         else:
             is_ours = is_own_origin(request.headers.get("Origin"), host)
-            response = respond(request) if is_ours else refusal(403, _OTHER_SITE)
+            response = respond(request) if is_ours else _refuse(request, 403, _OTHER_SITE)
         response["Content-Security-Policy"] = POLICY
         response.headers.setdefault("Cache-Control", "no-store")
         return response
@@ -92,24 +98,48 @@ def require_role(respond: View) -> View:
             return _ask_for_bearer() if is_api else _ask_to_sign_in(request)
         request.person = person  # type: ignore[attr-defined]
         objection = rules.objection(person, request.method or "", request.path_info)
-        if objection is None:
-            return respond(request)
-        if is_api or "HX-Request" in request.headers:
-            return refusal(403, objection)
-        return render(request, "error.html", {"detail": objection}, status=403)
+        return respond(request) if objection is None else _refuse(request, 403, objection)
 
     return check
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    detail = "This request did not come from a Forkpoint page. Reload the page and try again."
+    """Signing in and changing a password make the forms of every page that is already open invalid."""
     if reason.startswith("Origin checking failed"):
-        detail += " Behind a proxy, set FORKPOINT_URL to the address that people use."
-    return refusal(403, detail)
+        return _refuse(request, 403, _OTHER_SITE)
+    if is_from_script(request):
+        return _refuse(request, 403, f"{_OLD_PAGE} Reload the page and try again.")
+    if request.path != reverse("sign_in"):
+        back = request.path if request.path in (reverse("account:page"), reverse("people:page")) else ""
+        return render(request, "error.html", {"detail": _OLD_PAGE, "back": back}, status=403)
+    wanted, person = own_path(request.POST.get("next", "")), identity.of_cookie(request)
+    named = OWNER.name if "token" in request.POST else people.plain(request.POST.get("name", ""))
+    if person and person.name == named:  # another tab has done it
+        return HttpResponseRedirect(first_page(person, wanted))
+    return sign_in_page(request, wanted, "This page was out of date. Sign in again.", 403)
+
+
+def is_from_script(request: HttpRequest) -> bool:
+    """Whether a program reads the response. Otherwise a browser shows it as it is."""
+    return "HX-Request" in request.headers or request.path.startswith("/api/")
+
+
+def _refuse(request: HttpRequest, status: int, detail: str) -> HttpResponse:
+    if is_from_script(request):
+        return refusal(status, detail)
+    return render(request, "error.html", {"detail": detail}, status=status)
 
 
 def refusal(status: int, detail: str) -> HttpResponse:
     return JsonResponse({"detail": detail}, status=status)
+
+
+def own_path(path: str) -> str:
+    return path if path.startswith("/") and path.isprintable() and url_has_allowed_host_and_scheme(path, None) else "/"
+
+
+def first_page(person: Person, wanted: str) -> str:
+    return reverse("approvals") if wanted == "/" and person.role == "approver" else wanted
 
 
 def trade_token(request: HttpRequest, token: str, wanted: str) -> HttpResponse:

@@ -14,7 +14,7 @@ def bounded(application: Any) -> Any:
     async def serve(scope: Any, receive: Any, send: Any) -> None:
         largest, received = settings.DATA_UPLOAD_MAX_MEMORY_SIZE, 0
         if int(dict(scope["headers"]).get(b"content-length", 0)) > largest:
-            await _refuse(send)
+            await _refuse(scope, send)
             return
 
         async def counting() -> Any:
@@ -23,7 +23,7 @@ def bounded(application: Any) -> Any:
             received += len(message.get("body", b""))
             if received <= largest:
                 return message
-            await _refuse(send)
+            await _refuse(scope, send)
             return {"type": "http.disconnect"}
 
         await application(scope, counting, send)
@@ -31,6 +31,10 @@ def bounded(application: Any) -> Any:
     return serve
 
 
-async def _refuse(send: Any) -> None:
-    await send({"type": "http.response.start", "status": 413, "headers": [(b"content-type", b"application/json")]})
-    await send({"type": "http.response.body", "body": json.dumps({"detail": TOO_LARGE}).encode()})
+async def _refuse(scope: Any, send: Any) -> None:
+    is_from_script = scope["path"].startswith("/api/") or b"hx-request" in dict(scope["headers"])
+    kind, body = (
+        (b"application/json", json.dumps({"detail": TOO_LARGE})) if is_from_script else (b"text/plain", TOO_LARGE)
+    )
+    await send({"type": "http.response.start", "status": 413, "headers": [(b"content-type", kind)]})
+    await send({"type": "http.response.body", "body": body.encode()})

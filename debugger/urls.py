@@ -50,6 +50,7 @@ urlpatterns = [
     path("approvals/", approvals.page, name="approvals"),
     path("approvals/audit/", approvals.audit, name="audit"),
     path("approvals/audit/export/", approvals.export, name="export-audit"),
+    path("approvals/audit/<uuid:key>/", approvals.past, name="past-decision"),
     path("approvals/<uuid:key>/", approvals.one, name="decide"),
     path("approvals/<uuid:key>/form/", approvals.form, name="decision-form"),
     path("approvals/<uuid:key>/fork/", approvals.fork, name="decide-again"),

@@ -117,6 +117,7 @@ def test_an_approval_is_decided_and_a_fork_is_made_with_the_keyboard_alone(page,
     tab_to(page, value_at(page, "/order/amount").locator("[data-act=edit]"))
     keys.press("Enter")
     expect(page.get_by_label("New value for /order/amount")).to_be_focused()
+    expect(page.locator("#start-fork")).to_be_enabled()
     keys.type("40")
     keys.press("Control+Enter")
     page.wait_for_url(lambda url: held.id not in url)

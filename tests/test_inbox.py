@@ -52,11 +52,13 @@ def test_an_edit_is_typed_and_a_wrong_one_keeps_what_was_typed(case, held):
     run, card = held()
     press(card, "Edit")
     card.get_by_label("amount").fill("forty")
-    card.get_by_label("orders").fill("1, 2")
+    card.get_by_role("textbox", name="orders, item 1").fill("1")
+    press(card, "Add an item to orders")
+    card.get_by_role("textbox", name="orders, item 2").fill("2")
     press(card, "Approve with edits")
     expect(card.get_by_role("alert")).to_contain_text("amount must be a number")
     expect(card_of(card.page, case("asking.tools", HELLO, HOLD_REFUND).wait("waiting"))).to_be_visible()
-    expect(card.get_by_label("orders")).to_have_value("1, 2")
+    expect(card.get_by_role("textbox", name="orders, item 2")).to_have_value("2")
     card.get_by_label("amount").fill("40.5")
     press(card, "Approve with edits")
     expect(card).to_contain_text("edited by owner")
@@ -69,7 +71,7 @@ def test_an_edit_is_typed_and_a_wrong_one_keeps_what_was_typed(case, held):
 def test_the_agent_reads_a_reason_or_a_response(page, held, decision, field, past):
     run, card = held()
     press(card, decision)
-    card.get_by_label(field).fill("Typed by a person.")
+    card.get_by_role("textbox", name=field).fill("Typed by a person.")
     press(card, decision)
     expect(card).to_contain_text(f"{past} by owner")
     assert "Typed by a person." in said(run) and ran(run) == []
@@ -88,7 +90,7 @@ def test_of_two_people_deciding_at_once_the_second_is_told_who_and_what(page, he
     press(card, "Reject")
     expect(card).to_contain_text("rejected by owner")
     press(late, "Approve")
-    expect(other.locator("#toast")).to_contain_text("owner chose to reject (Too much.)")
+    expect(late.get_by_role("alert")).to_contain_text("owner chose to reject (Too much.)")
     assert ran(run.wait("finished")) == []
 
 

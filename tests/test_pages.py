@@ -112,10 +112,8 @@ def test_a_wrong_edit_shows_its_error_in_place_and_keeps_what_was_typed(page, ca
     edit(page, "/line/count", "{broken")
     expect(value_at(page, "/line/count").locator(".problem")).to_contain_text("not valid JSON")
     page.get_by_label("New value for /line/count").fill("-5")
-    runs = product.ask("GET", "/runs")["count"]
-    page.get_by_role("button", name="Start fork").click()
     expect(value_at(page, "/line/count").locator(".problem")).to_contain_text("greater than 0")
-    assert product.ask("GET", "/runs")["count"] == runs
+    expect(page.get_by_role("button", name="Start fork")).to_be_disabled()
 
     page.reload()
     expect(page.get_by_label("New value for /ratio")).to_have_value("0.75")
@@ -277,11 +275,11 @@ def test_a_click_on_a_node_sets_a_breakpoint(page, product):
 def test_a_question_takes_a_json_answer_and_a_finished_run_another_turn(page, case, product):
     page.goto(f"{case('asking', {'value': 'May I?'}).path}/")
     expect(page.locator(".approval")).to_contain_text("May I?")
-    page.get_by_text("Answer with JSON instead").click()
-    page.get_by_label("Answer, as JSON").fill("yes")
+    page.get_by_role("radio", name="JSON").check()
+    page.get_by_role("textbox", name="Your answer").fill("yes")
     page.get_by_role("button", name="Respond").click()
-    expect(page.locator(".approval .problem")).to_contain_text("not valid JSON")
-    page.get_by_label("Answer, as JSON").fill('"yes"')
+    expect(page.locator(".approval").get_by_role("alert")).to_contain_text("not valid JSON")
+    page.get_by_role("textbox", name="Your answer").fill('"yes"')
     page.get_by_role("button", name="Respond").click()
     expect(page.locator("#outcome")).to_contain_text("yes")
 

@@ -16,7 +16,7 @@ EXCEPTIONS = {
     r"\w+ /(healthz|sign-in/)": "nobody",
     r"\w+ /(account|sign-out)/": "viewer",
     r"\w+ /people/": "owner",
-    r"POST /approvals/[-\d]+/|POST /api/v1/approvals/0": "approver",
+    r"POST /approvals/[-\d]+/(form/)?|POST /api/v1/approvals/0": "approver",
 }
 
 

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_POST
 
 from debugger import access
 from debugger.accounts import identity, people, tokens
 from debugger.accounts.models import Account
 from debugger.accounts.roles import ROLES
+from debugger.pages import repeats
 from runs.engine.errors import ForkpointError, InvalidError
 
-Context = dict[str, Any]
+NEW_TOKEN = "forkpoint_new_token"  # a cookie takes it past the redirect, since a session is stored readable
 
 _form_page = require_http_methods(["GET", "HEAD", "POST"])
 
@@ -26,7 +26,7 @@ _form_page = require_http_methods(["GET", "HEAD", "POST"])
 def sign_in(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return access.sign_in_page(request, "/", status=200)
-    form, wanted = request.POST, _own_path(request.POST.get("next", ""))
+    form, wanted = request.POST, access.own_path(request.POST.get("next", ""))
     if "token" in form:
         return access.trade_token(request, form.get("token", ""), wanted)
     try:
@@ -36,8 +36,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     if user is None:
         return access.sign_in_page(request, wanted, "That name and password do not match.")
     identity.sign_in(request, user)
-    wants_inbox = wanted == "/" and people.get(user.username).role == "approver"
-    return HttpResponseRedirect(reverse("approvals") if wants_inbox else wanted)
+    return HttpResponseRedirect(access.first_page(people.get(user.username).person, wanted))
 
 
 @require_POST
@@ -51,40 +50,74 @@ def account(request: HttpRequest) -> HttpResponse:
     person = access.person_of(request)
     if person.is_owner:
         return redirect("people:page")
-    own = people.get(person.name)
-    outcome, status = _attempt(request, lambda: _change_account(request, own))
-    return render(request, "accounts/account.html", {"account": own, **outcome}, status=status)
+    own, outcome, status = people.get(person.name), {}, 200
+    if request.method == "POST":
+        token = tokens.PREFIX + repeats.secret_of(request)
+        try:
+            response = _carry_out(request, lambda: _change_account(request, own, token))
+        except ForkpointError as error:
+            outcome, status = {"problem": str(error), "typed": request.POST}, error.status
+        else:
+            if request.POST.get("do") == "token":
+                is_secure = settings.SESSION_COOKIE_SECURE
+                response.set_cookie(
+                    NEW_TOKEN, token, 60, path=request.path, secure=is_secure, httponly=True, samesite="Strict"
+                )
+            return response
+    made = request.COOKIES.get(NEW_TOKEN, "")
+    context = {
+        "account": own,
+        "new_token": made if made and tokens.has(own, made) else "",
+        "done": request.session.pop("done", ""),
+        **outcome,
+    }
+    response = render(request, "accounts/account.html", context, status=status)
+    if made:
+        response.delete_cookie(NEW_TOKEN, request.path)
+    return response
 
 
 @_form_page
 def everyone(request: HttpRequest) -> HttpResponse:
-    outcome, status = _attempt(request, lambda: {"done": _change_people(request.POST)})
+    outcome, status = {}, 200
+    if request.method == "POST":
+        try:
+            return _carry_out(request, lambda: _change_people(request.POST))
+        except ForkpointError as error:
+            outcome, status = {"problem": str(error), "typed": request.POST}, error.status
     accounts = people.everyone().prefetch_related("tokens")
     address = access.public_address(request) + reverse("sign_in")
-    context = {"accounts": accounts, "roles": ROLES, "address": address, **outcome}
+    context = {
+        "accounts": accounts,
+        "roles": ROLES,
+        "address": address,
+        "done": request.session.pop("done", ""),
+        **outcome,
+    }
     return render(request, "accounts/people.html", context, status=status)
 
 
-def _attempt(request: HttpRequest, change: Callable[[], Context]) -> tuple[Context, int]:
-    if request.method != "POST":
-        return {}, 200
-    try:
-        return change(), 200
-    except ForkpointError as error:
-        return {"problem": str(error), "typed": request.POST}, error.status
+@repeats.once
+def _carry_out(request: HttpRequest, change: Callable[[], str]) -> HttpResponse:
+    """Redirects to the page, which says what was done. A reload then sends no form."""
+    done = change()
+    request.session["done"] = done
+    request.session.save()  # now, for a repeat that is waiting
+    return HttpResponseRedirect(request.path, status=303)
 
 
-def _change_account(request: HttpRequest, own: Account) -> Context:
+def _change_account(request: HttpRequest, own: Account, token: str) -> str:
     form = request.POST
     match form.get("do"):
         case "token":
-            return {"new_token": tokens.make(own, form.get("name", ""))}
+            tokens.make(own, form.get("name", ""), token)
+            return ""
         case "revoke":
             tokens.revoke(own, form.get("token", ""))
-            return {"done": "The token is revoked."}
+            return "The token is revoked."
         case "password":
             _change_password(request, own)
-            return {"done": "Your password is changed, and you are signed out everywhere else."}
+            return "Your password is changed, and you are signed out everywhere else."
     raise InvalidError("The form does not say what to do. Reload the page.")
 
 
@@ -107,8 +140,7 @@ def _change_people(form: QueryDict) -> str:
             people.set_role(people.get(name), role)
             return f"{name} now has the {role} role."
         case "password":
-            people.set_password(people.get(name), password)
-            return f"{name} has a new password, and is signed out everywhere."
+            return people.reset_password(people.get(name), password)
         case "revoke":
             tokens.revoke(people.get(name), form.get("token", ""))
             return "The token is revoked."
@@ -116,7 +148,3 @@ def _change_people(form: QueryDict) -> str:
             people.remove(people.get(name))
             return f"{name} is removed."
     raise InvalidError("The form does not say what to do. Reload the page.")
-
-
-def _own_path(path: str) -> str:
-    return path if path.startswith("/") and path.isprintable() and url_has_allowed_host_and_scheme(path, None) else "/"

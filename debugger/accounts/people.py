@@ -26,7 +26,7 @@ def everyone() -> QuerySet[Account]:
 
 
 def get(name: str) -> Account:
-    found = everyone().filter(user__username=printable(_plain(name))).first()
+    found = everyone().filter(user__username=printable(plain(name))).first()
     if found is None:
         names = everyone().values_list("user__username", flat=True)
         raise NotFoundError(f"Nobody is called {name!r}. {nearest(name, names)}")
@@ -60,6 +60,15 @@ def set_password(account: Account, password: str) -> None:
     notify.access_changed()
 
 
+def reset_password(account: Account, password: str) -> str:
+    """Sets it for them and revokes their tokens, which whoever had the old one could have made. Says what it did."""
+    with transaction.atomic():
+        set_password(account, password)
+        revoked = account.tokens.all().delete()[0]
+    tokens = f" Their API token{' is' if revoked == 1 else 's are'} revoked." if revoked else ""
+    return f"{account.person.name} has a new password, and is signed out everywhere.{tokens}"
+
+
 def remove(account: Account) -> None:
     """Their decisions stay in the audit trail, under their name."""
     account.user.delete()
@@ -67,7 +76,7 @@ def remove(account: Account) -> None:
 
 
 def with_password(name: str, password: str) -> User | None:
-    name = printable(_plain(name))
+    name = printable(plain(name))
     throttle.count(name)
     user = authenticate(username=name, password=password)
     if user:
@@ -75,13 +84,13 @@ def with_password(name: str, password: str) -> User | None:
     return user
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     """Phones start a word with a capital, and end it with a space."""
     return name.strip().lower()
 
 
 def _checked_name(typed: str) -> str:
-    name = _plain(typed)
+    name = plain(typed)
     if not _NAME.fullmatch(name):
         raise InvalidError("A name is 1 to 150 ASCII letters, digits and . @ + _ -, and starts with a letter or digit.")
     if name in RESERVED:

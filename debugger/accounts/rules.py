@@ -8,7 +8,7 @@ from debugger.accounts.roles import Person
 
 OPEN_PATHS = ("/healthz", "/sign-in/")
 _SAFE = ("GET", "HEAD", "OPTIONS")
-_DECISIONS = ("approvals/<uuid:key>/", "api/v1/approvals/<key>")
+_DECISIONS = ("approvals/<uuid:key>/", "approvals/<uuid:key>/form/", "api/v1/approvals/<key>")
 
 
 def objection(person: Person, method: str, path: str) -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import secrets
 from datetime import timedelta
 
 from django.db import IntegrityError
@@ -17,16 +16,19 @@ from runs.engine.errors import InvalidError, NotFoundError, WrongMomentError
 PREFIX = "fp_"
 
 
-def make(account: Account, name: str) -> str:
-    """The token, which is not stored."""
-    name, token = name.strip(), PREFIX + secrets.token_urlsafe(32)
+def make(account: Account, name: str, token: str) -> None:
+    """Only a digest of the token is stored."""
+    name = name.strip()
     if not 0 < len(name) <= 100 or not name.isprintable():
         raise InvalidError("Give the token a name of 1 to 100 characters, on one line.")
     try:
         account.tokens.create(name=name, digest=digest(token))
     except IntegrityError:
         raise WrongMomentError(f"You already have a token called {name}. Revoke it, or choose another name.") from None
-    return token
+
+
+def has(account: Account, token: str) -> bool:
+    return account.tokens.filter(digest=digest(token)).exists()
 
 
 def revoke(account: Account, key: str) -> None:

@@ -11,6 +11,7 @@ from debugger.api import bodies, items
 from debugger.api.items import Item
 from runs.actions import allowing, deciding
 from runs.actions.answers import NO_VALUE, Choice
+from runs.models import Decision
 from runs.queries import agents, approvals
 
 router = Router()
@@ -53,7 +54,7 @@ def take_tool_back(request: HttpRequest, agent: str, tool: str) -> HttpResponse:
 
 @router.get("/audit")
 def list_decisions(request: HttpRequest, filters: Query[bodies.OfOneRun]) -> Item:
-    return items.listed(approvals.trail(filters.run), filters, items.decision)
+    return items.listed(approvals.trail(filters.run), filters, _line)
 
 
 @router.get("/audit/export")
@@ -62,7 +63,12 @@ def export_decisions(request: HttpRequest, run: str = "") -> StreamingHttpRespon
         last = 0
         while rows := [row async for row in approvals.trail(run).filter(id__gt=last)[:200]]:
             last = rows[-1].pk
-            yield "".join(f"{json.dumps(items.decision(row))}\n" for row in rows)
+            yield "".join(f"{json.dumps(_line(row))}\n" for row in rows)
 
     headers = {"Content-Disposition": 'attachment; filename="audit.jsonl"'}
     return StreamingHttpResponse(lines(), content_type="application/jsonl", headers=headers)
+
+
+def _line(row: Decision) -> Item:
+    """With what the person had before them."""
+    return {**items.decision(row), "request": row.request, "description": row.description, "reasoning": row.reasoning}

@@ -29,8 +29,7 @@ def _act(options: argparse.Namespace, password: str) -> list[str]:
         people.set_role(account, options.role)
         return [f"{name} now has the {options.role} role."]
     if options.action == "password":
-        people.set_password(account, password)
-        return [f"{name} has a new password, and is signed out everywhere."]
+        return [people.reset_password(account, password)]
     people.remove(account)
     return [f"{name} is removed."]
 

@@ -42,7 +42,7 @@ class InboxConsumer(PageConsumer):
     def news(self) -> str:
         if only := self.query.get("only"):
             cards = [Card(approval) for approval in approvals.visible().filter(pk=runs.as_id(only))]
-            return self.region("cards", "approvals/cards.html", {"cards": cards})
+            return self.region("cards", "approvals/cards.html", {"cards": cards, "is_whole": True})
         assert self.person
         context = inbox.context(self.person, self.query, self._shown)
         self._shown = [card.approval.id for card in context["cards"]]

@@ -14,7 +14,7 @@ from django.utils.html import format_html
 
 from debugger.live.door import TRY_AGAIN_LATER
 from debugger.parameters import integer
-from debugger.showing import agent_page, run_list, run_page
+from debugger.showing import agent_page, agent_version, run_list, run_page
 from runs.engine import notices
 from runs.engine.errors import NotFoundError
 from runs.models import Run
@@ -134,7 +134,11 @@ class RunConsumer(PageConsumer):
         if is_stale:
             self._standing, names = (_stage(run), run_page.standing_context(run)), ["heading", *names, "family"]
         context = {**self._standing[1], **run_page.step_context(run)}
-        return "".join([new_rows, *(self.region(name, f"run/{name}.html", context) for name in names)])
+        regions = [self.region(name, f"run/{name}.html", context) for name in names]
+        if is_stale:
+            version = {"agent_version": agent_version.of(run.agent)}
+            regions.append(self.region("agent-version", "run/agent_version.html", version))
+        return "".join([new_rows, *regions])
 
 
 def _stage(run: Run) -> tuple[Any, ...]:

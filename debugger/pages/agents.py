@@ -4,6 +4,7 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
 from debugger.pages.rendering import done, render
+from debugger.pages.repeats import once
 from debugger.showing import agent_page, forms, hold_form
 from runs import notify
 from runs.actions import inputs, starting
@@ -18,6 +19,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
+@once
 def start(request: HttpRequest) -> HttpResponse:
     name, given = request.POST.get("agent", ""), forms.read(request.POST, "input")
     last = runs.last_started(name)

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -11,7 +10,8 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from debugger import access
 from debugger.api.approvals import export_decisions
-from debugger.pages.rendering import render
+from debugger.pages.rendering import done, render
+from debugger.pages.repeats import once
 from debugger.parameters import integer
 from debugger.showing import approval_forms, inbox
 from debugger.showing.cards import Card
@@ -21,7 +21,6 @@ from runs.models import Approval
 from runs.queries import approvals, runs
 
 DECISIONS_PER_PAGE = 100
-_FIELDS = {"edit": approval_forms.edit_fields, "respond": approval_forms.response_fields}
 
 
 @require_GET
@@ -39,25 +38,31 @@ def one(request: HttpRequest, key: UUID) -> HttpResponse:
     approval = approvals.get(key)
     if request.method == "GET":
         return render(request, "approvals/one.html", {"cards": [Card(approval)], "approval": approval})
-    person, always = access.person_of(request), "always" in request.POST
-    decision = "approve" if always else request.POST.get("decision", "")
-    choice = Choice(decision, _value(approval, decision, request), request.POST.get("reason", "").strip(), always)
-    deciding.decide(approval, choice, person.name, person.may_develop)
+    _decide(request, approval)
+    approval.refresh_from_db(fields=["status", "decision", "answer", "reason", "decided_by", "decided_at"])
     return render(request, "approvals/outcome.html", {"card": Card(approval), "approval": approval})
 
 
-@require_GET
+@require_http_methods(["GET", "POST"])
 def form(request: HttpRequest, key: UUID) -> HttpResponse:
-    """The form for one decision or, with none named, the buttons again."""
-    approval, decision = approvals.get(key), request.GET.get("decision", "")
+    """The form for one decision, a new item for one of its lists or, with no decision named, the buttons again.
+
+    Given the filled form, it says what that would send, and decides nothing.
+    """
+    approval, decision = approvals.get(key), (request.POST or request.GET).get("decision", "")
     context = {"approval": approval, "card": Card(approval), "decision": decision}
     if decision not in approval.allows:
         return render(request, "approvals/choices.html", context)
-    fields = _FIELDS[decision](approval) if decision in _FIELDS else []
-    return render(request, "approvals/form.html", {**context, "fields": fields})
+    typed = approval_forms.Form(approval, decision, request.POST) if decision in approval_forms.WITH_A_VALUE else None
+    if typed and request.method == "POST":
+        return render(request, "approvals/sending.html", {"form": typed})
+    if typed and "item" in request.GET:
+        return render(request, "approvals/item.html", {"field": typed.with_item(request.GET["item"])})
+    return render(request, "approvals/form.html", {**context, "form": typed})
 
 
 @require_POST
+@once
 def fork(request: HttpRequest, key: UUID) -> HttpResponse:
     """From the checkpoint before it, so that the fork asks again."""
     approval = approvals.get(key)
@@ -70,10 +75,17 @@ def fork(request: HttpRequest, key: UUID) -> HttpResponse:
 @require_GET
 def audit(request: HttpRequest) -> HttpResponse:
     trail, before = approvals.trail().reverse(), integer(request.GET.get("before"), 0)
-    rows = approvals.abridged((trail.filter(id__lt=before) if before else trail)[: DECISIONS_PER_PAGE + 1])
+    rows = approvals.listed((trail.filter(id__lt=before) if before else trail)[: DECISIONS_PER_PAGE + 1])
     older = rows[-2].pk if len(rows) > DECISIONS_PER_PAGE else None
     present = set(runs.visible().filter(pk__in=[row.run for row in rows]).values_list("id", flat=True))
     return render(request, "approvals/audit.html", {"rows": rows[:DECISIONS_PER_PAGE], "older": older, "runs": present})
+
+
+@require_GET
+def past(request: HttpRequest, key: UUID) -> HttpResponse:
+    row = approvals.past(key)
+    present = set(runs.visible().filter(pk=row.run).values_list("id", flat=True))
+    return render(request, "approvals/audit.html", {"rows": [row], "runs": present, "is_whole": True})
 
 
 @require_GET
@@ -81,9 +93,12 @@ def export(request: HttpRequest) -> HttpResponseBase:
     return export_decisions(request)
 
 
-def _value(approval: Approval, decision: str, request: HttpRequest) -> Any:
-    if decision not in _FIELDS or approval.status != "pending":
-        return NO_VALUE
-    if "yes-or-no" in request.POST:
-        return request.POST["yes-or-no"] == "yes"
-    return approval_forms.read(_FIELDS[decision](approval), request.POST)
+@once
+def _decide(request: HttpRequest, approval: Approval) -> HttpResponse:
+    person, always = access.person_of(request), "always" in request.POST
+    decision = "approve" if always else request.POST.get("decision", "")
+    has_value = decision in approval_forms.WITH_A_VALUE and decision in approval.allows and approval.status == "pending"
+    value = approval_forms.Form(approval, decision, request.POST).value() if has_value else NO_VALUE
+    choice = Choice(decision, value, request.POST.get("reason", "").strip(), always)
+    deciding.decide(approval, choice, person.name, person.may_develop)
+    return done()

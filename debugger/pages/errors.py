@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
+from debugger.access import is_from_script
 from runs import availability
 from runs.engine import outages
 from runs.engine.errors import ForkpointError
@@ -55,6 +56,6 @@ def _unavailable(request: HttpRequest, detail: str) -> HttpResponse:
 
 
 def _show(request: HttpRequest, status: int, detail: str, path: str | None = None) -> HttpResponse:
-    if "HX-Request" in request.headers or request.path.startswith("/api/"):
+    if is_from_script(request):
         return JsonResponse({"detail": detail, "path": path}, status=status)
     return render(request, "error.html", {"detail": printable(detail)}, status=status)

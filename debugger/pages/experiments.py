@@ -9,6 +9,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from debugger.access import person_of
 from debugger.pages import forks
 from debugger.pages.rendering import done, render
+from debugger.pages.repeats import once
 from debugger.parameters import integer
 from debugger.showing import experiment_page
 from runs.engine.errors import InvalidError
@@ -26,6 +27,7 @@ def form(request: HttpRequest, key: UUID) -> HttpResponse:
 
 
 @require_POST
+@once
 def start(request: HttpRequest, key: UUID) -> HttpResponse:
     run = runs.get(key)
     number, changes = forks.read(request.POST, run)
@@ -40,12 +42,14 @@ def page(request: HttpRequest, key: UUID) -> HttpResponse:
 
 
 @require_POST
+@once
 def cancel(request: HttpRequest, key: UUID) -> HttpResponse:
     stopping.cancel(results.get(key))
     return done()
 
 
 @require_POST
+@once
 def delete(request: HttpRequest, key: UUID) -> HttpResponse:
     experiment = results.get(key)
     stopping.delete(experiment)

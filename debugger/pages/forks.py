@@ -11,6 +11,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from debugger.access import person_of
 from debugger.pages.rendering import render
+from debugger.pages.repeats import once
 from debugger.parameters import checkpoint_number
 from debugger.showing import drafts, forms, replay_form
 from runs.actions import allowing, forking, inputs
@@ -36,6 +37,7 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
 
 
 @require_POST
+@once
 def start(request: HttpRequest, key: UUID) -> HttpResponse:
     run = runs.get(key)
     number, changes = read(request.POST, run)

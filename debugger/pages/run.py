@@ -6,10 +6,12 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
 from debugger.pages.rendering import done, render
+from debugger.pages.repeats import once
 from debugger.parameters import checkpoint_number
-from debugger.showing import forms, run_page
+from debugger.showing import agent_version, forms, run_page
 from debugger.showing import inspector as tabs
 from runs.actions import starting, steering
+from runs.engine.errors import InvalidError
 from runs.engine.masking import hide_settings
 from runs.experiments import stopping
 from runs.queries import runs
@@ -23,6 +25,7 @@ def page(request: HttpRequest, key: UUID) -> HttpResponse:
         **run_page.live_context(run),
         "rows": run_page.rows_after(run, -1, selected),
         "selected": selected,
+        "agent_version": agent_version.of(run.agent),
         "inspector": None if selected is None else tabs.context(run, selected, request.GET.get("tab", "")),
         "settings": {
             part: forms.as_text(hide_settings(getattr(run, part))) if getattr(run, part) else ""
@@ -47,6 +50,7 @@ def inspector(request: HttpRequest, key: UUID) -> HttpResponse:
 
 
 @require_POST
+@once
 def steer(request: HttpRequest, key: UUID, verb: str) -> HttpResponse:
     if verb not in steering.VERBS:
         raise Http404
@@ -61,13 +65,17 @@ def toggle_breakpoint(request: HttpRequest, key: UUID) -> HttpResponse:
 
 
 @require_POST
+@once
 def take_another_turn(request: HttpRequest, key: UUID) -> HttpResponse:
     given = forms.read(request.POST, "input")
-    starting.take_another_turn(runs.get(key), {} if given is None else given)
+    if given is None:
+        raise InvalidError("Type the next turn's input first. To run a turn with no input, give {} as raw JSON.")
+    starting.take_another_turn(runs.get(key), given)
     return done()
 
 
 @require_POST
+@once
 def delete(request: HttpRequest, key: UUID) -> HttpResponse:
     stopping.delete_run(runs.get(key))
     return HttpResponseClientRedirect(reverse("runs"))

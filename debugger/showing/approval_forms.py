@@ -1,145 +1,147 @@
-"""The typed forms for an edit and for an answer, and the JSON from a filled one.
-
-A field that comes back as it was shown keeps its exact value, whatever a text box does to line ends.
-"""
+"""The forms for an edit and for an answer. Each takes one kind of value at a time, and says what it would send."""
 
 from __future__ import annotations
 
-import contextlib
-import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from django.http import QueryDict
 
-from debugger.showing import forms
-from runs.actions.inputs import parse_json
-from runs.engine.errors import InvalidError
-from runs.engine.text import printable
+from debugger.showing import exact, filled_fields, likely_answers, misfits, value_fields
+from debugger.showing.filled_fields import Doubt, Reader
+from debugger.showing.schemas import Schema
+from debugger.showing.value_fields import Field
+from runs.actions import answers
+from runs.engine.approvals import payloads
+from runs.engine.errors import ForkpointError, InvalidError, NotFoundError
+from runs.engine.values.reading import same_json
 from runs.models import Approval
-from runs.queries import values
+from runs.queries import approvals, values
 
-LARGEST_FIELD = 200_000
-_ABSENT: Any = object()
-_HINTS = {
-    "lines": "One on each line.",
-    "numbers": "Numbers, with commas between them.",
-    "json": "JSON.",
-    "date": "As in 2030-03-25.",
-    "date-time": "As in 2030-03-25T14:30.",
-}
+WITH_A_VALUE = ("edit", "respond")
+_TITLES = {"yes-no": "Yes or no", "text": "Text", "number": "Number", "fields": "Form", "json": "JSON"}
+_TYPES = {"yes-no": "boolean", "text": "string", "number": "number"}
+_OLD_FORM = "This form is out of date, so nothing was sent. Reload the page."
 
 
 @dataclass(frozen=True)
-class Field:
-    name: str
-    key: str | None  # None if the field is the whole value
-    label: str
-    kind: str  # text, code, number, choice, lines, numbers or json
-    text: str
-    hint: str
-    value: Any
-    choices: list[tuple[str, str]] = field(default_factory=list)
+class Sending:
+    """What a form would send as it stands, or why it would be refused."""
+
+    text: str = ""
+    kind: str = ""
+    problem: str = ""
+    doubts: list[Doubt] = field(default_factory=list)
+    is_partial: bool = False  # without the values that are too large to edit
 
 
-def edit_fields(approval: Approval) -> list[Field]:
-    old = values.read(approval.value).json()
-    if not isinstance(old, dict):
-        return [_field(0, None, approval.kind.capitalize(), {}, old, approval.is_code)]
-    return _by_key(approval.schema, old)
+@dataclass(frozen=True)
+class Form:
+    approval: Approval
+    decision: str
+    posted: QueryDict = field(default_factory=QueryDict)
 
+    @cached_property
+    def _asked(self) -> Any:
+        return values.read(self.approval.value).json()
 
-def response_fields(approval: Approval) -> list[Field]:
-    schema = forms.resolved(approval.schema, approval.schema) if approval.kind == "question" else {}
-    if schema.get("properties"):
-        return _by_key(approval.schema, {})
-    schema = schema or {"type": "object" if approval.kind == "node" else "string"}
-    return [_field(0, None, "Your answer" if approval.kind == "question" else "The result to use", schema, _ABSENT)]
+    @cached_property
+    def _fields(self) -> dict[str, Field]:
+        """By the kind of value, which is also the field's name."""
+        return {it.name: it for it in (self._for_edit() if self.decision == "edit" else self._for_answer())}
 
+    @property
+    def kinds(self) -> list[tuple[str, Field]]:
+        return [(_TITLES[name], it) for name, it in self._fields.items()]
 
-def read(fields: list[Field], posted: QueryDict) -> Any:
-    if raw := posted.get("json", "").strip():
-        return parse_json(raw, "The JSON")
-    found = {item.key: value for item in fields if (value := _read(item, posted)) is not _ABSENT}
-    if any(item.key is None for item in fields) and None not in found:
-        raise InvalidError(f"{fields[0].label} is empty.")
-    return found.get(None, found)
+    @cached_property
+    def first_kind(self) -> str:
+        likely = likely_answers.of(self._asked) if self.approval.kind == "question" else "text"
+        return likely if likely in self._fields and len(self._fields) > 2 else next(iter(self._fields))
 
+    @property
+    def is_written_out(self) -> bool:
+        """Whether its one box already shows exactly what is sent."""
+        return self.decision == "edit" and self.approval.kind in ("code", "plan")
 
-def _by_key(schema: Any, old: dict[str, Any]) -> list[Field]:
-    properties = forms.resolved(schema, schema).get("properties") or {}
-    return [
-        _field(at, key, key.replace("_", " "), forms.resolved(properties.get(key), schema), old.get(key, _ABSENT))
-        for at, key in enumerate({**old, **properties})
-    ]
+    def value(self) -> Any:
+        reader = Reader(self.posted)
+        value = self._read(reader, self.posted.get("kind", ""))
+        for doubt in reader.doubts:
+            if not doubt.is_settled:
+                raise filled_fields.refusal(doubt.field, self._objection(doubt))
+        return value
 
+    @cached_property
+    def sending(self) -> Sending:
+        reader = Reader(self.posted)
+        try:
+            value = self._read(reader, self.posted.get("kind", self.first_kind))
+        except ForkpointError as error:
+            return Sending(problem=str(error), doubts=reader.doubts)
+        is_partial = isinstance(value, dict) and self.decision == "edit" and "json" not in self._fields
+        if is_partial:
+            value = {key: it for key, it in value.items() if not same_json(it, self._asked.get(key))}
+        return Sending(exact.text(value), exact.kind(value), doubts=reader.doubts, is_partial=is_partial)
 
-def _field(at: int, key: str | None, label: str, schema: dict[str, Any], value: Any, is_code: bool = False) -> Field:
-    kind, is_set = _kind(schema, value), value is not _ABSENT and value is not None
-    choices = [(json.dumps(it), _said(it)) for it in schema.get("enum", [True, False])] if kind == "choice" else []
-    if not is_set:
-        text = ""
-    elif kind == "choice":
-        text = json.dumps(value)
-    elif kind == "numbers":
-        text = json.dumps(value)[1:-1]
-    else:
-        text = value if kind == "text" else "\n".join(value) if kind == "lines" else forms.as_text(value)
-    default = f"If empty, {_said(schema['default'])}." if not is_set and schema.get("default") not in (None, "") else ""
-    hint = " ".join([str(schema.get("description", "")), _HINTS.get(str(schema.get("format", kind)), ""), default])
-    if len(text) > LARGEST_FIELD or key == "$type":
-        kind, text = "kept", ""
-    kind = "code" if is_code and kind == "text" else kind
-    return Field(f"field-{at}", key, printable(label), kind, text, hint.strip(), value, choices)
+    def with_item(self, name: str) -> Field:
+        """An item to add to a list, by the name that it will have."""
+        lists, parts = QueryDict(mutable=True), name.split(".")[: 2 * value_fields.DEEPEST]
+        for at in range(1, len(parts)):
+            lists[".".join(parts[:at])] = parts[at]
+        found = value_fields.find(replace(self, posted=lists)._chosen(parts[0]), name)
+        if found is None:
+            raise NotFoundError(_OLD_FORM)
+        return found
 
+    def _read(self, reader: Reader, kind: str) -> Any:
+        whole = self._chosen(kind)
+        value = reader.read(whole)
+        try:
+            answers.check(self.approval, answers.Choice(self.decision, value))
+        except answers.SchemaError as error:
+            path, words = misfits.explained(error.violation, "The edit" if self.decision == "edit" else whole.label)
+            raise filled_fields.refusal(value_fields.at_path(whole, path), words) from error
+        return value
 
-def _kind(schema: dict[str, Any], value: Any) -> str:
-    is_unset, named, items = value is _ABSENT or value is None, schema.get("type"), schema.get("items")
-    if isinstance(named, list):
-        named = next((name for name in named if name != "null"), None)
-    if isinstance(schema.get("enum"), list) and (is_unset or value in schema["enum"]):
-        return "choice"
-    if isinstance(value, bool) or (is_unset and named == "boolean"):
-        return "choice"
-    if isinstance(value, (int, float)) or (is_unset and named in ("integer", "number")):
-        return "number"
-    if (isinstance(value, str) and printable(value) == value) or (is_unset and named == "string"):
-        return "text"
-    is_words = isinstance(items, dict) and items.get("type") == "string"
-    if (is_unset and is_words) or (isinstance(value, list) and (value or is_words) and all(map(_is_line, value))):
-        return "lines"
-    return "numbers" if isinstance(value, list) and value and all(type(it) in (int, float) for it in value) else "json"
+    def _chosen(self, kind: str) -> Field:
+        if kind not in self._fields:
+            raise InvalidError(_OLD_FORM)
+        return self._fields[kind]
 
+    def _for_edit(self) -> list[Field]:
+        approval = self.approval
+        whole = Field("fields", approval.kind.capitalize(), Schema.of(approval.schema), self._asked, is_required=True)
+        fields = value_fields.expanded(whole, self.posted)
+        if self.is_written_out:
+            return [replace(fields, kind="code") if fields.kind == "text" else fields]
+        raw = value_fields.as_json(replace(whole, name="json", label="All the values", schema=Schema()))
+        if fields.kind == "json":
+            return [raw]
+        return [fields] if raw.kind == "kept" else [fields, raw]
 
-def _is_line(item: Any) -> bool:
-    return isinstance(item, str) and item.isprintable() and item.strip() == item != ""
+    def _for_answer(self) -> list[Field]:
+        approval, is_question = self.approval, self.approval.kind == "question"
+        schema = Schema.of(approval.schema if is_question else None)
+        whole = Field("json", "Your answer" if is_question else "The result to use", Schema(), is_required=True)
+        raw = value_fields.as_json(whole)
+        if approval.kind == "node":
+            return [raw]
+        if schema.choices or len(schema.types) == 1:
+            only = value_fields.expanded(replace(whole, name="fields", schema=schema), self.posted)
+            is_enough = only.kind in ("choice", "text", "number") and not schema.is_nullable
+            return [raw] if only.kind == "json" else [only] if is_enough else [only, raw]
+        plain = {
+            name: value_fields.expanded(replace(whole, name=name, schema=Schema.of({"type": of})), self.posted)
+            for name, of in _TYPES.items()
+            if of in schema.types or not schema.types
+        }
+        if approval.form in payloads.TEXT_ONLY:
+            return [plain["text"]]
+        return [plain["text"], raw] if approvals.is_prompt(approval) else [*plain.values(), raw]
 
-
-def _said(choice: Any) -> str:
-    return ("Yes" if choice else "No") if isinstance(choice, bool) else printable(str(choice))
-
-
-def _read(item: Field, posted: QueryDict) -> Any:
-    text = _lines(posted.get(item.name, item.text))
-    if text == _lines(item.text):
-        return item.value
-    if item.kind in ("text", "code"):
-        return text
-    if item.kind == "lines":
-        return [line.strip() for line in text.split("\n") if line.strip()]
-    if item.kind == "numbers":
-        return [_number(part, item.label) for part in text.strip("[] \n").replace("\n", ",").split(",") if part.strip()]
-    if not text.strip():
-        return _ABSENT
-    return _number(text, item.label) if item.kind == "number" else parse_json(text, item.label)
-
-
-def _number(text: str, label: str) -> Any:
-    with contextlib.suppress(InvalidError):
-        if type(value := parse_json(text, label)) in (int, float):
-            return value
-    raise InvalidError(f"{label} must be a number, such as 40 or 12.5.")
-
-
-def _lines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    def _objection(self, doubt: Doubt) -> str:
+        other = "Yes or no" if "yes-no" in self._fields else "JSON" if "json" in self._fields else ""
+        advice = f" To answer with a real yes or no, choose {other} above." if other else ""
+        return f'Nothing was sent: "{doubt.word}" here is only text.{advice} To send it as text, tick the box.'

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from debugger.showing import approval_forms, drafts
+from debugger.showing import approval_forms, drafts, exact
 from debugger.showing.nodes import Node
 from runs.engine.approvals.asks import BY_THE_CLOCK
 from runs.engine.text import printable
 from runs.engine.values import diff
+from runs.engine.values.cells import Start
 from runs.engine.values.reading import Value, same_json
 from runs.models import Approval
-from runs.queries import approvals, values
+from runs.queries import approvals, requests, values
 
 MOST_ARGUMENTS = 50
 PAST = {
@@ -35,8 +36,31 @@ class Nearest:
 
 
 @dataclass(frozen=True)
+class Together:
+    """The approvals that one interrupt, or one step, asked for."""
+
+    position: int
+    size: int
+    open: int
+    tools: list[str]
+
+
+@dataclass(frozen=True)
 class Card:
     approval: Approval
+
+    @cached_property
+    def request(self) -> str:
+        return requests.at(self.approval.run_id, self.approval.checkpoint)
+
+    @property
+    def together(self) -> Together | None:
+        group = list(approvals.asked_with(self.approval).values_list("id", "tool", "status"))
+        if len(group) < 2 or self.approval.id not in [key for key, _, _ in group]:
+            return None
+        keys, tools, statuses = zip(*group, strict=True)
+        names = [tool or "a question" for tool in tools]
+        return Together(keys.index(self.approval.id) + 1, len(group), statuses.count("pending"), names)
 
     @cached_property
     def _value(self) -> Value:
@@ -51,7 +75,11 @@ class Card:
         depth = 0 if approvals.is_prompt(self.approval) else 1 if self.approval.kind == "node" else 3
         is_code = self.approval.is_code
         return [
-            (printable(key).replace("_", " "), Node(it, depth=depth, is_code=is_code)) for key, it in value.entries()
+            (
+                printable(key).replace("_", " "),
+                Node(it, depth=depth, is_code=is_code, is_whole=bool(depth) and _is_all_read(it)),
+            )
+            for key, it in value.entries()
         ]
 
     @property
@@ -72,21 +100,24 @@ class Card:
         ]
 
     @property
-    def edits(self) -> dict[str, Any]:
+    def edits(self) -> list[tuple[str, str]]:
         """The values that an edit changed, if it is one of named values."""
         if self.approval.decision != "edit":
-            return {}
+            return []
         old, new = values.read(self.approval.value).json(), self.approval.answer
         if not isinstance(old, dict) or not isinstance(new, dict):
-            return {}
-        return {key: new.get(key, "not set") for key in {**old, **new} if not same_json(old.get(key), new.get(key))}
+            return []
+        changed = [
+            key for key in {**old, **new} if key not in old or key not in new or not same_json(old[key], new[key])
+        ]
+        return [(key, exact.text(new[key]) if key in new else "not set") for key in changed]
 
     @property
     def whole(self) -> Node:
         """Code and plans start unfolded: a person must see all that they approve."""
         is_text = self.approval.kind in ("code", "plan")
         value = values.read(self.approval.value) if is_text else self._value
-        return Node(value, depth=3, is_code=self.approval.is_code, is_whole=is_text)
+        return Node(value, depth=3, is_code=self.approval.is_code, is_whole=_is_all_read(value))
 
     @cached_property
     def nearest(self) -> Nearest | None:
@@ -102,11 +133,13 @@ class Card:
         ]
         result = Node(values.read(call.result, values.glance()), depth=2) if call.result else None
         error = values.read(call.raised).json() if call.raised else {}
-        return Nearest([drafts.shown(it) for it in differences], result, ": ".join(map(str, error.values())))
+        return Nearest(
+            [drafts.shown(it, is_whole=True) for it in differences], result, ": ".join(map(str, error.values()))
+        )
 
     @property
-    def answer_fields(self) -> list[approval_forms.Field]:
-        return approval_forms.response_fields(self.approval)
+    def answer_form(self) -> approval_forms.Form:
+        return approval_forms.Form(self.approval, "respond")
 
     @property
     def has_expired(self) -> bool:
@@ -120,3 +153,7 @@ class Card:
     @property
     def differs_from_original(self) -> bool:
         return bool(self.original and self.original.approval.value != self.approval.value)
+
+
+def _is_all_read(value: Value) -> bool:
+    return not (value.kind == "scalar" and isinstance(value.scalar, Start))

@@ -83,15 +83,17 @@ def _operation(draft: dict[str, str]) -> dict[str, Any]:
     return {"op": draft["op"], "path": draft["path"], "value": value}
 
 
-def shown(change: dict[str, Any]) -> dict[str, Any]:
+def shown(change: dict[str, Any], is_whole: bool = False) -> dict[str, Any]:
     """A change for the fork panel. Each side is empty or holds one value; long texts differ by line."""
     old, new = change["old"], change["new"]
+    cut = str if is_whole else _cut
     texts = [side[0] for side in (old, new) if side and isinstance(side[0], str)]
     if len(texts) == 2 and "\n" in "".join(texts):
         lines = list(difflib.unified_diff(texts[0].split("\n"), texts[1].split("\n"), n=0, lineterm=""))[2:]
-        differing = [(line[0], _cut(line[1:])) for line in lines if not line.startswith("@@")]
-        return {"path": change["path"], "lines": differing[:MOST_LINES], "left": max(0, len(differing) - MOST_LINES)}
-    sides = {name: _cut(json.dumps(side[0], ensure_ascii=False)) for name, side in (("old", old), ("new", new)) if side}
+        differing = [(line[0], cut(line[1:])) for line in lines if not line.startswith("@@")]
+        most = len(differing) if is_whole else MOST_LINES
+        return {"path": change["path"], "lines": differing[:most], "left": max(0, len(differing) - most)}
+    sides = {name: cut(json.dumps(side[0], ensure_ascii=False)) for name, side in (("old", old), ("new", new)) if side}
     return {"path": change["path"], **sides}
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from django import template
 
 from debugger.accounts.roles import Person
-from debugger.showing import cards, inbox
+from debugger.showing import cards, exact, inbox
 from runs.costs import spending
 from runs.engine import text
 from runs.engine.approvals import payloads
@@ -70,10 +70,24 @@ def readable(data: Any) -> str:
     return text.printable(payloads.as_text(data))
 
 
+@register.filter
+def is_lines(data: Any) -> bool:
+    """Whether it is text of several lines, which reads better as it is than as JSON."""
+    return isinstance(data, str) and "\n" in data.strip()
+
+
+@register.filter
+def entries(data: Any) -> list[tuple[str, Any]]:
+    """Of a dict, and none of anything else. In a template, `.items` would find a key of that name."""
+    return list(data.items()) if isinstance(data, dict) else []
+
+
 @register.simple_tag
 def waiting_count(person: Person | None) -> int:
     return inbox.waiting_for(person).count() if person and approvals.is_any_pending() else 0
 
 
 register.filter("cost", spending.of_call)
+register.filter("exact", exact.text)
+register.filter("kind_of_value", exact.kind)
 register.filter("printable", text.printable)

@@ -24,6 +24,14 @@ for _name, _kind in (("date-time", datetime.datetime), ("time", datetime.time)):
     _FORMATS.checks(_name, ValueError)(lambda it, kind=_kind: not isinstance(it, str) or bool(kind.fromisoformat(it)))
 
 
+class SchemaError(InvalidError):
+    """A value does not fit the schema of its question or tool."""
+
+    def __init__(self, message: str, violation: jsonschema.ValidationError) -> None:
+        super().__init__(message)
+        self.violation = violation
+
+
 @dataclass(frozen=True)
 class Choice:
     decision: str
@@ -54,7 +62,9 @@ def check(approval: Approval, choice: Choice) -> None:
     elif approval.kind == "node" and not isinstance(value, (dict, type(None))):
         raise InvalidError("A response for a node is the update that it would return: an object of state keys.")
     elif approval.kind == "question" and (error := _best(_errors(approval.schema, value))):
-        raise InvalidError(f"The answer does not fit the question's schema, at {error.json_path}: {error.message}.")
+        raise SchemaError(
+            f"The answer does not fit the question's schema, at {error.json_path}: {error.message}.", error
+        )
 
 
 def _check_edit(approval: Approval, new: Any) -> None:
@@ -85,7 +95,7 @@ def _check_arguments(approval: Approval, old: dict[str, Any], new: dict[str, Any
     errors = [error for error in _errors(schema, new) if not (error.path and error.path[0] in exempt)]
     if error := _best(errors):
         place = ".".join(map(str, error.absolute_path))
-        raise InvalidError(f"{place or 'The edit'} does not fit {approval.tool}: {error.message}.")
+        raise SchemaError(f"{place or 'The edit'} does not fit {approval.tool}: {error.message}.", error)
 
 
 def _is_object(shown: Any) -> bool:

@@ -14,9 +14,11 @@ from runs.engine.approvals.asks import BY_THE_CLOCK, GUARD
 from runs.engine.errors import ForbiddenError, NotFoundError, WrongMomentError
 from runs.engine.text import printable
 from runs.models import AllowedTool, Approval, Decision, Run, Status
-from runs.queries import approvals, values
+from runs.queries import approvals, requests, values
 
 EXPIRED = "Nobody decided in time."
+_COPIED = ("checkpoint", "kind", "tool", "description", "reasoning", "decision", "reason", "decided_at")
+_SENT = {"edit": "edit", "respond": "answer"}
 ALWAYS = "Always run this tool in this agent's forks."
 
 
@@ -35,7 +37,9 @@ def decide(approval: Approval, choice: Choice, who: str, is_developer: bool) -> 
             answers.check(approval, choice)
             _settle(run, approval, replace(choice, reason=choice.reason or ALWAYS) if choice.always else choice, who)
     if not is_open:
-        raise WrongMomentError(_too_late(run, approval))
+        raise WrongMomentError(
+            f"Your {_SENT.get(choice.decision, 'decision')} was not used. {_too_late(run, approval)}"
+        )
     if choice.always:
         allow_for_good(run.agent, str(approval.tool), who)
     return approval
@@ -72,13 +76,12 @@ def _settle(run: Run, approval: Approval, choice: Choice, who: str) -> None:
     approval.answer, approval.reason = None if choice.value is NO_VALUE else choice.value, printable(choice.reason)
     approval.save()
     Decision.objects.create(
-        **{
-            name: getattr(approval, name) for name in ("checkpoint", "kind", "tool", "decision", "reason", "decided_at")
-        },
+        **{name: getattr(approval, name) for name in _COPIED},
         approval=approval.id,
         run=run.id,
         agent=run.agent,
         origin=run.origin,
+        request=requests.at(run.id, approval.checkpoint),
         asked=values.read(approval.value).json(),
         asked_at=approval.created_at,
         who=who,

@@ -1,10 +1,10 @@
 from __future__ import annotations
 
-import json
-from typing import Any
+from typing import Any, cast
 
-from django.db.models import Q, QuerySet, TextField
-from django.db.models.functions import Left, Now
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Length, Now
+from django.db.models.lookups import GreaterThan
 
 from runs import policy as server_policy
 from runs.engine.approvals import policy
@@ -13,7 +13,8 @@ from runs.models import Approval, Call, Decision, Run
 from runs.queries import agents, quick
 from runs.queries.runs import as_id
 
-ABRIDGED = 20_000
+LONGEST_LISTED = 20_000
+_GROUNDS = ("request", "description", "reasoning", "asked", "value")
 STATUSES = ("pending", "decided", "withdrawn")
 _RUN_BULK = [f"run__{name}" for name in ("graphs", "input", "pending", "context", "config", "journal", "store_view")]
 
@@ -52,6 +53,17 @@ def overdue() -> QuerySet[Approval]:
 def is_prompt(approval: Approval) -> bool:
     """Whether it holds a model call, which a strict fork found no recording of."""
     return approval.kind == "unrecorded" and "edit" not in approval.allows
+
+
+def asked_with(approval: Approval) -> QuerySet[Approval]:
+    """It and those that must all be decided before any takes effect: the interrupts that were open at one time."""
+    group = Approval.objects.filter(run=approval.run_id, head=approval.head, blocks=approval.blocks)
+    if approval.blocks:
+        group = group.filter(task=approval.task, key=approval.key)
+    group = group.exclude(decided_at__lt=approval.created_at)
+    if approval.decided_at:
+        group = group.exclude(created_at__gt=approval.decided_at)
+    return group.order_by("created_at", "position", "id")
 
 
 def nearest_call(approval: Approval) -> Call | None:
@@ -110,11 +122,16 @@ def unmatched_anywhere(names: list[str] | None = None) -> list[str]:
     return [f"--approve: {sentence}" for sentence in policy.unmatched({}, names, known)]
 
 
-def abridged(decisions: QuerySet[Decision]) -> list[Decision]:
-    """For a list. A long value is only the start of its JSON."""
-    starts = {f"{name}_start": Left(name, ABRIDGED, output_field=TextField()) for name in ("asked", "value")}
-    rows: list[Any] = list(decisions.defer("asked", "value").annotate(**starts))
-    for row in rows:
-        texts = row.asked_start, row.value_start
-        row.asked, row.value = (json.loads(text) if len(text) < ABRIDGED else text for text in texts)
-    return rows
+def listed(decisions: QuerySet[Decision]) -> list[Decision]:
+    """For a list. One that `is_long` comes without its values, since the start of a value can mislead."""
+    size = sum((Length(name) for name in _GROUNDS[1:]), start=cast(Any, Length(_GROUNDS[0])))
+    rows = list(decisions.defer(*_GROUNDS).annotate(is_long=GreaterThan(size, LONGEST_LISTED)))
+    short = Decision.objects.in_bulk([row.pk for row in rows if not row.is_long])
+    return [short.get(row.pk, row) for row in rows]
+
+
+def past(key: object) -> Decision:
+    found = Decision.objects.filter(approval=as_id(key)).first()
+    if found is None:
+        raise NotFoundError(f"There is no decision on the approval {key}.")
+    return found

@@ -13,6 +13,10 @@ const { drafts, settings } = JSON.parse(sessionStorage.getItem(storageKey) ?? '{
 let at;
 let previewTimer;
 let onEdit;
+let stage = "checking"; // or checked, refused or starting
+let warningsSeen = null; // null until a check of this checkpoint has been shown
+let hasChangedSince = false; // since the start was sent
+let isStartWanted = false; // Ctrl+Enter came during the check
 
 const pathOf = (node) => JSON.parse(node.dataset.path);
 const escaped = (key) => key.replaceAll("~", "~0").replaceAll("/", "~1");
@@ -27,21 +31,43 @@ function save() {
   }
 }
 
+function enter(next, words = { checking: "checking…", starting: "starting…" }[next] ?? "") {
+  stage = next;
+  isStartWanted = false;
+  byId("start-fork").disabled = stage !== "checked";
+  byId("check-again").hidden = stage !== "refused";
+  byId("fork-busy").textContent = words;
+}
+
+// A start that was asked for during the check goes ahead only if the check brings nothing new to read first.
+function showChecked() {
+  const warnings = [...byId("preview").querySelectorAll(".caution, dt.bad + dd")].map((warning) => warning.textContent);
+  const hasNews = !warningsSeen || warnings.some((warning) => !warningsSeen.includes(warning));
+  const isWanted = isStartWanted;
+  warningsSeen = warnings;
+  enter("checked", isWanted && hasNews ? "not started: read this first" : "");
+  if (isWanted && !hasNews) panel.requestSubmit();
+}
+
 function changed(delay = 250) {
   save();
+  hasChangedSince = stage === "starting";
+  if (hasChangedSince) return;
   const edits = (drafts[at] ?? []).filter(isReady).map((draft) => ({ op: draft.op, path: target(draft), text: draft.text, mode: draft.mode }));
   panel.hidden = !drafts[at];
   panel.elements.at.value = byId("fork-at").textContent = at;
   panel.elements.edits.value = JSON.stringify(edits);
   clearTimeout(previewTimer);
+  htmx.trigger(byId("preview"), "htmx:abort"); // its answer is for an earlier edit, and would undo a choice
+  enter("checking");
   if (panel.hidden) return;
-  byId("fork-busy").hidden = false;
   previewTimer = setTimeout(() => byId("preview").dispatchEvent(new Event("preview")), delay);
 }
 
 function showSettings() {
   const saved = settings[at] ?? {};
   panel.reset();
+  warningsSeen = null;
   byId("preview").replaceChildren();
   for (const box of panel.querySelectorAll("textarea")) box.value = saved[box.name] ?? box.defaultValue;
   panel.elements.paused.checked = "paused" in saved;
@@ -160,7 +186,6 @@ export function watch(callbacks) {
   panel.addEventListener("input", () => {
     const { edits, ...fields } = Object.fromEntries(new FormData(panel));
     settings[at] = fields;
-    htmx.trigger(byId("preview"), "htmx:abort"); // its answer would undo this choice
     changed();
   });
   panel.addEventListener("click", ({ target }) => {
@@ -171,12 +196,36 @@ export function watch(callbacks) {
   panel.addEventListener("htmx:finally:swap", () => (byId("fork-at").textContent = panel.querySelector("[data-from]")?.dataset.from ?? at));
   keepTypingInView();
   panel.addEventListener("htmx:after:request", (event) => {
-    byId("fork-busy").hidden = true;
     const { response, sourceElement } = event.detail.ctx;
-    byId("preview").classList.toggle("stale", response.status >= 400);
+    if (sourceElement.id === "preview") sourceElement.classList.toggle("stale", response.status >= 400);
     if (response.status < 400) showRefusal();
     if (response.status < 400 && sourceElement === panel) forget();
   });
+  panel.addEventListener("htmx:config:request", (event) => {
+    if (event.target !== panel) return;
+    if (stage === "checked") return enter("starting");
+    event.preventDefault();
+    isStartWanted = stage === "checking";
+  });
+  panel.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
+    const isAnswered = ctx.response?.status < 400 && !ctx.status.startsWith("error");
+    if (ctx.sourceElement === panel && !isAnswered) {
+      enter("checked");
+      if (hasChangedSince) changed(0);
+    } else if (ctx.sourceElement.id === "preview" && ctx.request.signal.reason?.name !== "AbortError") {
+      isAnswered ? showChecked() : enter("refused");
+    }
+  });
+  byId("check-again").addEventListener("click", () => changed(0));
+  addEventListener("pageshow", ({ persisted }) => persisted && stage === "starting" && location.reload());
+
+  // The file was saved, a worker came back, or a tool was allowed.
+  let version = byId("agent-version").textContent.trim();
+  new MutationObserver(() => {
+    const before = version;
+    version = byId("agent-version").textContent.trim();
+    if (version !== before && at !== undefined) changed(0);
+  }).observe(byId("agent-version"), { subtree: true, childList: true, characterData: true });
   panel.addEventListener("refused", ({ detail }) => showRefusal(detail.path, detail.detail));
   byId("discard").addEventListener("click", () => {
     for (const draft of drafts[at]) Editor.of(draft)?.close();

@@ -1,4 +1,4 @@
-// What every page shares: the CSRF header, errors beside their form, the connection notice and times.
+// What every page shares: the CSRF header, the key against repeats, errors beside their form, the connection notice and times.
 
 export const isTyping = (element) => Boolean(element?.closest?.("textarea, select, input:not([type=checkbox], [type=range])"));
 
@@ -9,16 +9,20 @@ export function setText(element, text) {
 
 let toastTimer;
 
-export function showError(source, detail) {
+// A toast that `stays` goes only when it is clicked.
+export function showError(source, detail, { stays = false } = {}) {
   const beside = source?.isConnected && source.closest("form")?.querySelector("[data-error]");
   const place = beside || document.getElementById("toast");
   place.textContent = detail;
   place.hidden = false;
   if (place.id === "toast") {
     clearTimeout(toastTimer);
-    toastTimer = setTimeout(() => (place.hidden = true), 8000);
+    place.classList.toggle("stays", stays);
+    if (!stays) toastTimer = setTimeout(() => (place.hidden = true), 8000);
   }
 }
+
+document.getElementById("toast").addEventListener("click", ({ target }) => (target.hidden = true));
 
 function showTimes() {
   const today = new Date().toDateString();
@@ -30,22 +34,40 @@ function showTimes() {
   }
 }
 
+// The server carries out the same form with the same key once. A page that Back restores counts as a new load.
+const pageKey = document.querySelector("meta[name=page-key]");
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  pageKey.content = crypto.getRandomValues(new Uint32Array(6)).join("-");
+  for (const field of document.querySelectorAll("input[name=once]")) field.value = pageKey.content;
+  sentAt = -Infinity;
+});
+
 document.addEventListener("htmx:config:request", (event) => {
+  const { request } = event.detail.ctx;
   if (event.target.getAttribute?.("aria-disabled") === "true") event.preventDefault();
-  event.detail.ctx.request.headers["X-CSRFToken"] = document.querySelector("meta[name=csrf-token]").content;
+  request.headers["X-CSRFToken"] = document.querySelector("meta[name=csrf-token]").content;
+  if (request.method === "POST") request.body.set("once", pageKey.content);
+});
+
+// A second click makes the browser drop the first response, and with it the cookie that a new password brings.
+let sentAt = -Infinity;
+document.addEventListener("submit", (event) => {
+  if (!event.target.matches("[method=post]")) return;
+  if (event.timeStamp - sentAt < 5000) event.preventDefault();
+  else sentAt = event.timeStamp;
 });
 
 // htmx would swap an error response in. A refusal is text, and leaves the form as it was typed.
 document.addEventListener("htmx:after:request", (event) => {
   const { response, text, sourceElement } = event.detail.ctx;
   if (response.status < 400) {
-    sourceElement.closest("form")?.querySelector("[data-error]")?.setAttribute("hidden", "");
+    if (!sourceElement.matches(".sending")) sourceElement.closest("form")?.querySelector("[data-error]")?.setAttribute("hidden", "");
     return;
   }
   event.preventDefault();
   const refusal = text.startsWith("{") ? JSON.parse(text) : { detail: `The server answered ${response.status}.` };
-  // After a lost race for an approval its form is about to go, and the message must not go with it.
-  showError(response.status === 409 && sourceElement.closest(".approval") ? null : sourceElement, refusal.detail);
+  showError(sourceElement, refusal.detail);
   sourceElement.dispatchEvent(new CustomEvent("refused", { bubbles: true, detail: refusal }));
 });
 
@@ -75,7 +97,8 @@ for (const form of document.querySelectorAll("form[data-address]")) {
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-    event.target.closest("form:not(.choices)")?.requestSubmit();
+    const form = event.target.closest("form:not(.choices)");
+    form?.requestSubmit(form.matches("[method=post]") ? form.querySelector("button") : null); // its button says what to do
   } else if (event.key === "Escape" && isTyping(event.target)) {
     event.preventDefault(); // a search box would be emptied
     event.target.blur();

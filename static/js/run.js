@@ -162,9 +162,14 @@ addEventListener("popstate", () => {
   show();
 });
 
+// Step and Resume mean "from where I see it", so two presses with no news between them are one.
+let messages = 0;
+byId("heading").addEventListener("htmx:config:request", (event) => event.detail.ctx.request.body.set("seen", messages));
+
 // A live update never moves what the user is looking at or typing into.
 let wasOpen = false;
 byId("socket").addEventListener("htmx:ws:after:message:incoming", () => {
+  messages += 1;
   const isReading = inspector.querySelector(".tab")?.contains(document.activeElement);
   if (view.isFollowing && isReading && view.at !== head()) go({ isFollowing: false });
   if (view.isFollowing) view.at = head();

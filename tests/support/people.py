@@ -19,7 +19,8 @@ class Visitor(httpx.Client):
 
     def submit(self, path, headers=None, **form):
         csrf = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', self.get("/sign-in/").text)[1]
-        return self.post(path, data={**form, "csrfmiddlewaretoken": csrf}, headers=headers)
+        response = self.post(path, data={**form, "csrfmiddlewaretoken": csrf}, headers=headers)
+        return self.get(response.headers["location"]) if response.status_code == 303 else response
 
     def sign_in(self, name, password=PASSWORD, **form):
         return self.submit("/sign-in/", name=name, password=password, **form)

@@ -13,6 +13,7 @@ from typing import Any
 
 from .asks import DECISIONS, Ask, Verdict
 
+TEXT_ONLY = ("batch", "call", "inbox")  # the forms in which a response reaches the graph as text
 _INBOX = {"approve": "accept", "edit": "edit", "reject": "ignore", "respond": "response"}
 _INBOX_FLAGS = {"approve": "allow_accept", "edit": "allow_edit", "reject": "allow_ignore", "respond": "allow_respond"}
 
@@ -82,7 +83,8 @@ def _inbox(item: dict[str, Any]) -> Ask:
 
 
 def _description(item: dict[str, Any]) -> str:
-    return str(item.get("description") or "")
+    """Without the tool's name and arguments, which LangChain's middleware adds and an approval shows for itself."""
+    return str(item.get("description") or "").removesuffix(f"\n\nTool: {item.get('name')}\nArgs: {item.get('args')}")
 
 
 def _middleware_decision(ask: Ask, verdict: Verdict) -> dict[str, Any]:
