@@ -99,9 +99,9 @@ def test_failures_count_as_not_passed_and_one_request_cancels_the_rest(product, 
     found = product.ask("POST", f"/experiments/{started['id']}/cancel")
     assert counts(found, "edited", "unedited") == {"passed": 1, "failed": 1, "check_error": 1, "cancelled": 17}
     for side in ("edited", "unedited"):
-        judged = 10 - found[side]["counts"]["cancelled"]
+        judged = 10 - found[side]["counts"]["cancelled"] - found[side]["counts"]["check_error"]
         assert found[side]["rate"] == (found[side]["counts"]["passed"] / judged if judged else None)
-    assert (found["status"], found["verdict"]) == ("cancelled", "open")
+    assert (found["status"], found["verdict"]) == ("cancelled", "unchecked")
     assert {it["status"] for it in product.items(f"/runs?experiment={found['id']}")} <= {
         "finished",
         "failed",
@@ -125,3 +125,31 @@ def test_a_wrong_experiment_is_refused_and_stores_nothing(product):
     assert "/nowhere" in start(run, 2, replace("/nowhere/x", 1), expect=422)["detail"]
     assert "Nothing runs after" in start(run, 2, at=4, expect=422)["detail"]
     assert product.items(f"/experiments?run={run.id}") == []
+
+
+def test_a_check_is_tried_on_the_run_first_and_its_errors_are_never_a_comparison(product, page):
+    run = drawn(product)
+    assert "Did you mean 'score'?" in start(run, 5, BONUS, check="output.scroe >= 1", expect=422)["detail"]
+    assert "not true or false" in start(run, 5, BONUS, check="output.score", expect=422)["detail"]
+    page.goto(f"{run.path}/?at=2&tab=state")
+    page.click("""[data-path='"/bonus"'] [data-act=edit]""")
+    page.locator(".editor textarea:visible").fill("1")
+    expect(page.locator("#preview ins")).to_have_text("1.0")
+    page.click("#open-experiment")
+    page.fill("#experiment-form [name=check]", "output.scroe >= 1")
+    page.click("#start-experiment")
+    expect(page.locator("#experiment-form [data-error]")).to_contain_text("The check names scroe")
+    assert product.items(f"/experiments?run={run.id}") == []
+
+    expect(page.locator("#experiment-form [name=despite_error]")).to_be_visible()
+
+    page.goto(f"/experiments/{start(run, 10, BONUS, check='output.scroe >= 1', despite_error=True)['id']}/")
+    expect(page.locator("#finding h2")).to_contain_text("The check gave errors, so the sides cannot be compared")
+    found = when(product, product.items(f"/experiments?run={run.id}")[0])
+    assert (found["status"], found["verdict"], found["p_value"]) == ("failed", "unchecked", None)
+    assert found["edited"]["rate"] is None and counts(found, "edited", "unedited")["cancelled"]
+
+
+def test_sides_on_which_every_fork_failed_are_not_compared(product, tmp_path):
+    found = when(product, start(drawn(product, queue=str(tmp_path), fates=["", "fail", "fail"]), 1))
+    assert (found["verdict"], found["p_value"]) == ("unchecked", None)

@@ -147,7 +147,7 @@ def test_a_note_in_a_fork_leaves_its_parent_alone_and_a_name_can_be_found(produc
     write(fork, 1, "mine")
     write(fork, 99, "nowhere", 404)
     write(fork, 1, "x" * 2001, 422)
-    assert notes(fork) == {1: ("mine", False), 2: ("p2", True)}
+    assert notes(fork) == {1: ("mine", False), 2: ("p2", True), 3: ("p3", True)}
     assert notes(parent) == {number: (f"p{number}", False) for number in range(5)}
     assert product.ask("PUT", f"{fork.path}/name", {"name": " Second\nthought "})["name"] == "Second thought"
     assert [run["id"] for run in product.items("/runs?text=second+thought")] == [fork.id]

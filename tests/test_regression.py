@@ -63,7 +63,13 @@ def test_a_recording_with_edits_decisions_and_turns_is_a_test_of_todays_code(tmp
         run.answer("yes").wait("waiting").decide("edit", value={"amount": 6}).wait("finished")
         run.do("continue", {"input": {"price": 1}}).wait("waiting").answer("again").wait("waiting").decide("approve")
         stored = run.wait("finished").stored()
-        assert replay(run, data) == (0, "The same: 7 steps of graph replayed, with no difference.\n")
+        assert replay(run, data) == (
+            0,
+            "The same: 7 steps of graph replayed, with no difference.\n"
+            "These did not run, so a change inside them was not tested:\n"
+            "  tools:  audit, pay\n",
+        )
+        assert "\n  nodes:  tax\n" in replay(run, data, "--hold=tax")[1]
         assert run.stored() == stored and product.sql("select count(*) from runs_run") == [(2,)]
 
         flow.write_text(FLOW.replace('"paid {amount}"', '"sent {amount}"'))
@@ -92,7 +98,10 @@ def test_a_changed_system_prompt_is_a_difference(tmp_path):
         (tmp_path / "brief.py").write_text(source.replace("brief", "long"))
         code, report = replay(run, tmp_path / "data")
         assert code == 1 and "/system_prompt" in report
-        assert product.items("/runs")[0]["departure"]["checkpoint"] == 0
+        kept = product.items("/runs")[0]
+        assert (kept["departure"]["checkpoint"], kept["status"]) == (0, "failed") and "a difference" in kept["error"]
+        with product.signed_in() as pages:
+            assert "cancelled" not in pages.get(f"/runs/{kept['id']}/").text.lower()
 
 
 def test_every_shape_and_a_fork_of_it_replay_with_no_live_call_and_no_difference(product, tmp_path):

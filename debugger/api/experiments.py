@@ -3,7 +3,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Query, Router
-from pydantic import StrictInt
+from pydantic import StrictBool, StrictInt
 
 from debugger.api import bodies, forks, items
 from debugger.api.items import Item
@@ -20,12 +20,13 @@ class Plan(bodies.Changes):
 
     n: StrictInt
     check: Any = None
+    despite_error: StrictBool = False
     call: StrictInt | None = None
 
 
 @router.post("/runs/{key}/checkpoints/{number}/experiment")
 def start_experiment(request: HttpRequest, key: str, number: int, body: Plan) -> HttpResponse:
-    started = starting.start(runs.get(key), number, _changes(request, body), body.n, body.check)
+    started = starting.start(runs.get(key), number, _changes(request, body), body.n, body.check, body.despite_error)
     return JsonResponse(_experiment(started), status=201)
 
 

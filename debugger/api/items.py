@@ -11,7 +11,7 @@ from debugger.api.bodies import Page
 from runs.costs import spending
 from runs.engine.masking import hide_settings
 from runs.models import Agent, AllowedTool, Approval, Call, Checkpoint, Decision, Run
-from runs.queries import agents, approvals, stores, values
+from runs.queries import agents, approvals, breakpoints, stores, values
 
 Item = dict[str, Any]
 
@@ -50,7 +50,7 @@ def run(row: Run) -> Item:
         if row.replay
         else None,
         "departure": row.departure,
-        "warnings": [*approvals.warnings(row), *row.warnings],
+        "warnings": [*approvals.warnings(row), *breakpoints.warnings(row), *row.warnings],
     }
 
 

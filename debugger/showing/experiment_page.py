@@ -56,6 +56,7 @@ def form(run: Run, number: int, changes: forking.Changes, size: int, posted: Que
 def context(experiment: Experiment) -> dict[str, Any]:
     found, changes = results.of(experiment), forking.Changes(**experiment.changes)
     arms = {"Edited": found.edited, "Unedited": found.unedited}
+    attempts = [*found.edited.attempts, *found.unedited.attempts]
     return {
         "experiment": experiment,
         "run": experiment.run,
@@ -66,6 +67,7 @@ def context(experiment: Experiment) -> dict[str, Any]:
         "tools": _tools([], changes.replay["by_tool"]),
         "waiting": sum(arm.counts["waiting"] for arm in arms.values()),
         "check_errors": sum(arm.counts["check_error"] for arm in arms.values()),
+        "first_error": next((it.trial.detail for it in attempts if it.standing == "check_error"), ""),
         "is_going": any(arm.counts[it] for arm in arms.values() for it in ("waiting", "running", "not_started")),
         "lacks_worker": experiment.status == "running" and not agents.is_served(experiment.run.agent),
     }

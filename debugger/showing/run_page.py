@@ -8,9 +8,10 @@ from typing import Any
 from debugger.showing import forms, inbox
 from debugger.showing.cards import Card
 from debugger.showing.nodes import Node
+from runs.actions import testing
 from runs.costs import spending
 from runs.models import Run, Status
-from runs.queries import agents, approvals, runs, timeline, values
+from runs.queries import agents, approvals, breakpoints, runs, timeline, values
 from runs.queries.finding import notes
 
 CHUNK, NEWEST = 50, 100
@@ -67,17 +68,18 @@ def standing_context(run: Run) -> dict[str, Any]:
 
 
 def step_context(run: Run) -> dict[str, Any]:
-    steps, tokens = (
-        timeline.open_steps(run) if run.status != Status.FINISHED else [],
-        run.input_tokens + run.output_tokens,
-    )
+    is_between_steps = run.status == Status.FINISHED or (testing.was_stopped(run) and not run.departure["is_within"])
+    steps, tokens = [] if is_between_steps else timeline.open_steps(run), run.input_tokens + run.output_tokens
+    unheld, unreached = approvals.warnings(run), breakpoints.warnings(run)
     return {
         "run": run,
         "tokens": tokens,
         "spent": spending.of_run(run) if tokens else None,
         "open_steps": steps,
         "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),
-        "unmatched": approvals.warnings(run),
+        "unmatched": [*unheld, *unreached],
+        "has_unmatched_hold": bool(unheld),
+        "has_unmatched_breakpoint": bool(unreached),
     }
 
 

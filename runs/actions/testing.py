@@ -15,9 +15,11 @@ from runs import notify
 from runs.actions import deleting, forking
 from runs.engine import pointers
 from runs.engine.errors import WrongMomentError
-from runs.engine.replay import choices
-from runs.models import Run, Status
+from runs.engine.replay import choices, stand_ins
+from runs.models import Log, Run, Status
 from runs.queries import timeline
+
+DIFFERS = "The replay found a difference from the recording, and stopped there."
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def stretches(run: Run) -> list[Stretch]:
     ends = {
         str(run.family): 0,
         **ends,
-        str(run.id): None if run.status in (Status.FINISHED, Status.FAILED) else run.head,
+        str(run.id): None if run.status in (Status.FINISHED, Status.FAILED) and not was_stopped(run) else run.head,
     }
     found = [Stretch(Run.objects.get(pk=holder), until) for holder, until in ends.items()]
     found = [it for it in found if not it.run.imported]
@@ -80,8 +82,23 @@ def keep(replay: Run) -> None:
     """One that differs becomes a fork like any other, to be looked at."""
     replay.is_deleted, replay.edit = False, "regression test"
     replay.replay = {**replay.replay, "is_test": False, "until": None}
+    if replay.status == Status.CANCELLED:  # by itself, at the difference
+        replay.status, replay.error, replay.note = Status.FAILED, DIFFERS, ""
     replay.save()
     notify.run_changed(replay)
+
+
+def was_stopped(run: Run) -> bool:
+    """Whether it is a kept replay that failed for its difference, and not for an error of the agent's."""
+    return bool(run.departure) and run.error == DIFFERS
+
+
+def skipped(replay: Run) -> list[tuple[str, str]]:
+    """The kind and name of each node, tool and model that something stood in for."""
+    calls = timeline.calls(replay).exclude(source="live").values_list("kind", "name")
+    notes = Log.objects.filter(run=replay, kind="note").order_by("id").values_list("text", flat=True)
+    endings = (stand_ins.HELD, stand_ins.CACHED)
+    return [*(("node", text.removesuffix(it)) for text in notes for it in endings if text.endswith(it)), *calls]
 
 
 @transaction.atomic

@@ -8,19 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from runs.comparing import aligning
-from runs.engine import pointers
 from runs.engine.errors import NotFoundError
+from runs.engine.values import volatile
 from runs.engine.values.diff import Change
 from runs.engine.values.likeness import Likeness
-from runs.engine.values.reading import Value
 from runs.models import Checkpoint, Run
 from runs.queries import timeline, values
 
-# What a provider makes up anew for each reply, however alike two replies are.
-_BY_NATURE = re.compile(
-    r"/(response_metadata|usage_metadata|token_usage)(/|$)|/tool_call_id$|/(tool_calls|tool_call_chunks|action)/\d+/id$"
-    r"|/content/\d+/(id|call_id)$"
-)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+>")
 
 
@@ -39,7 +33,7 @@ class Comparison:
 
     def __init__(self, a: Run, b: Run) -> None:
         self.a, self.b = a, b
-        self._cells, self._likeness = values.reader(), Likeness(_differ_only_in_addresses)
+        self._cells, self._likeness = values.reader(), Likeness(_differ_only_in_addresses, volatile.OF_A_REPLY)
 
     @property
     def is_one_style(self) -> bool:
@@ -77,7 +71,9 @@ class Comparison:
         return [self.row(number) for number in range(first, min(first + count, self.size))]
 
     def differences(self, a: Checkpoint, b: Checkpoint) -> Iterator[Change]:
-        return self._between(a.state, b.state)
+        if a.kind == "smolagents":
+            return self._between(a.state, b.state, volatile.AGENT_STATE)
+        return self._between(a.state, b.state, volatile.NOTHING if a.ran or b.ran else volatile.GRAPH_INPUT)
 
     @property
     def has_same_output(self) -> bool | None:
@@ -85,10 +81,10 @@ class Comparison:
             return None
         return not any(self._between(self.a.output, self.b.output))
 
-    def _between(self, a: str, b: str) -> Iterator[Change]:
+    def _between(self, a: str, b: str, rule: volatile.Rule = volatile.NOTHING) -> Iterator[Change]:
         if a != b:
             old, new = values.read(a, self._cells), values.read(b, self._cells)
-            yield from (it for it in self._likeness.differences(old, new) if not _is_by_nature(it.path, old))
+            yield from self._likeness.differences(old, new, rule=rule)
 
     def _are_alike(self, a: Checkpoint, b: Checkpoint) -> bool:
         return not any(self.differences(a, b))
@@ -101,14 +97,6 @@ class Comparison:
         if sorted(a.ran) != sorted(b.ran):
             return "step"
         return "same" if self._are_alike(a, b) else "state"
-
-
-def _is_by_nature(path: tuple[str, ...], root: Value) -> bool:
-    """LangGraph gives an id also to a message that is still a dict, as in the input."""
-    if _BY_NATURE.search(pointers.join(path)):
-        return True
-    holder = root.at(pointers.join(path[:-1])) if path[-1:] == ("id",) else None
-    return bool(holder and holder.get("content") and holder.get("role"))
 
 
 def _differ_only_in_addresses(a: object, b: object) -> bool:

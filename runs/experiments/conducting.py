@@ -6,6 +6,7 @@ All that it knows is in the rows, so any web process can go on with an experimen
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
 
 from django.db import connection, transaction
@@ -14,14 +15,15 @@ from django.db.models import Q
 from runs import notify
 from runs.actions import forking
 from runs.engine.errors import ForkpointError, NotFoundError, UnavailableError, WrongMomentError
-from runs.engine.expressions.evaluating import Expression, TooCostlyError
+from runs.engine.expressions.evaluating import Expression
 from runs.engine.text import printable
-from runs.experiments import results, starting
+from runs.experiments import checking, results, starting
 from runs.experiments.results import STARTED
 from runs.models import ENDED, Experiment, Run, Status, Trial
-from runs.queries import agents, timeline, values
+from runs.queries import agents
 
 AT_ONCE = 6
+MOST_ERRORS = 2
 _PASSING = (UnavailableError, NotFoundError)  # it waits for a worker, or a fork has just been deleted
 
 
@@ -33,6 +35,7 @@ def advance_experiments() -> None:
         with _turn(experiment) as is_ours, contextlib.suppress(*_PASSING):
             if is_ours:
                 _judge_ended(experiment)
+                _stop_if_unchecked(experiment)
                 _start_more(experiment)
                 _finish(experiment)
 
@@ -59,27 +62,21 @@ def _judge_ended(experiment: Experiment) -> None:
     if started.exclude(run__is_deleted=False).update(outcome="cancelled", detail="The fork was deleted."):
         notify.run_changed(experiment.run)
     if ended := list(results.forks(experiment).filter(trial__outcome=STARTED, status__in=ENDED)):
-        with Expression(experiment.condition, starting.VARIABLES) as check:
+        with Expression(experiment.condition, checking.VARIABLES) as check:
             for run in ended:
-                outcome, detail = _judged(run, check)
+                is_finished = run.status == Status.FINISHED
+                outcome, detail = checking.outcome(run, check) if is_finished else (run.status, run.error or "")
                 started.filter(run=run).update(outcome=outcome, detail=printable(detail))
         notify.run_changed(experiment.run)
 
 
-def _judged(run: Run, check: Expression) -> tuple[str, str]:
-    if run.status != Status.FINISHED:
-        return run.status, run.error or ""
-    state = timeline.checkpoints(run).filter(namespace="").values_list("state", flat=True).last()
-    cells = {"output": run.output, "state": state}
-    try:
-        verdict = check.test({name: values.read(cell) if cell else None for name, cell in cells.items()})
-    except TooCostlyError as error:
-        return "check_error", str(error)
-    if verdict.missing is not None:
-        return "check_error", f"The check names {verdict.missing}, which is not there."
-    if verdict.error:
-        return "check_error", f"The check failed: {verdict.error}."
-    return "passed" if verdict.is_true else "missed", ""
+def _stop_if_unchecked(experiment: Experiment) -> None:
+    """A check that has given only errors, on both sides, would spend the other forks for nothing."""
+    counted = Counter(experiment.trials.values_list("outcome", "is_edited"))
+    has_answered = any(outcome in ("passed", "missed") for outcome, _ in counted)
+    is_hopeless = not has_answered and all(counted[checking.ERROR, side] >= MOST_ERRORS for side in (True, False))
+    if is_hopeless and (trial := experiment.trials.filter(outcome=None).first()):
+        _give_up(experiment, trial, "The check gave an error on every fork that had finished.")
 
 
 def _start_more(experiment: Experiment) -> None:

@@ -15,8 +15,8 @@ from runs.models import Experiment, Run, Status, Trial
 from runs.queries import runs
 
 STARTED = "started"
-JUDGED = ("passed", "missed", "failed", "check_error")
-OUTCOMES = (*JUDGED, "cancelled")
+JUDGED = ("passed", "missed", "failed")
+OUTCOMES = (*JUDGED, "check_error", "cancelled")
 STANDINGS = (*OUTCOMES, "waiting", "running", "not_started")
 
 
@@ -57,11 +57,15 @@ class Results:
 
     @property
     def p_value(self) -> float | None:
-        return odds.p_value(self.edited.score, self.unedited.score)
+        return None if self.verdict == "unchecked" else odds.p_value(self.edited.score, self.unedited.score)
 
     @property
     def verdict(self) -> str:
-        return odds.verdict(self.edited.score, self.unedited.score)
+        """That of `odds`, or `unchecked` if what keeps it from one is that the check could not be evaluated."""
+        found, counts = odds.verdict(self.edited.score, self.unedited.score), Counter(self.edited.counts)
+        counts.update(self.unedited.counts)
+        has_only_failures = found == "chance" and not (counts["passed"] or counts["missed"])
+        return "unchecked" if has_only_failures or (found == "open" and counts["check_error"]) else found
 
 
 def matching(run: str = "") -> QuerySet[Experiment]:

@@ -13,12 +13,11 @@ from runs import notify
 from runs.actions import forking
 from runs.costs import spending
 from runs.engine.errors import InvalidError
-from runs.engine.expressions import evaluating
+from runs.experiments import checking
 from runs.models import Call, Experiment, Run, Trial
 from runs.queries import runs, timeline
 
 LARGEST = 50
-VARIABLES = ("output", "state")
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,10 @@ def estimate(run: Run, number: int, changes: forking.Changes, size: int) -> Esti
     return Estimate(spending.of_calls(originals) + spending.Spending(cached, cached), size, preview)
 
 
-def start(run: Run, number: int, changes: forking.Changes, size: int, check: object) -> Experiment:
-    condition = evaluating.check(check, VARIABLES)
+def start(
+    run: Run, number: int, changes: forking.Changes, size: int, check: object, despite_error: bool = False
+) -> Experiment:
+    condition = checking.accepted(run, check, despite_error)
     estimate(run, number, changes, size)
     with transaction.atomic():
         runs.get(run.id, runs.visible().select_for_update(no_key=True))  # so that it is not deleted meanwhile

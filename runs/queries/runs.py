@@ -9,7 +9,7 @@ from django.db.models import Max, Prefetch, Q, QuerySet
 from runs.engine.errors import InvalidError, NotFoundError, nearest
 from runs.engine.text import printable
 from runs.models import Experiment, Run, Status
-from runs.queries import quick
+from runs.queries import caseless, quick
 
 STATUSES = [status.value for status in Status if status != Status.DRAFT]
 _ONE = "select {columns} from runs_run as row where id = %s and not is_deleted and status <> 'draft'"
@@ -55,7 +55,7 @@ def matching(agent: str = "", status: str = "", text: str = "", experiment: str 
     found = found.filter(trial__experiment=as_id(experiment)) if experiment else found.filter(_LISTED)
     for word in printable(text).split():
         fields = ("name", "title", "outcome", "error", "edit", "agent", "id")
-        found = found.filter(Q(*((f"{field}__icontains", word) for field in fields), _connector=Q.OR))
+        found = found.filter(Q(*(caseless.contains(field, word) for field in fields), _connector=Q.OR))
     return found
 
 

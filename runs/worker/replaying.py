@@ -29,17 +29,28 @@ def replay(keys: list[str], database: str, options: testing.Options) -> Iterator
 
 
 def _outcome(lender: lending.Lender, run: Run, options: testing.Options) -> tuple[bool, str]:
-    stretches = testing.stretches(run)
+    stretches, skipped = testing.stretches(run), list[tuple[str, str]]()
     for stretch in stretches:
-        if differing := _differing(lender, stretch, options):
+        if differing := _differing(lender, stretch, options, skipped):
             return False, _report(differing)
     imported = (stretches[0].run.forked_at or 0) if stretches else run.head or 0
     before = f" The {plural(imported, 'step')} that it inherits from an import cannot be replayed." if imported else ""
     steps = plural((run.head or 0) - imported, "step")
-    return True, f"The same: {steps} of {run.agent} replayed, with no difference.{before}"
+    return True, f"The same: {steps} of {run.agent} replayed, with no difference.{before}{_not_run(skipped)}"
 
 
-def _differing(lender: lending.Lender, stretch: testing.Stretch, options: testing.Options) -> Run | None:
+def _not_run(skipped: list[tuple[str, str]]) -> str:
+    lines = []
+    for kind in ("node", "tool", "model"):
+        names = dict.fromkeys(name for of, name in skipped if of == kind)
+        lines += [f"\n  {kind + 's:':7} {', '.join(names)}"] if names else []
+    return "".join(["\nThese did not run, so a change inside them was not tested:", *lines]) if lines else ""
+
+
+def _differing(
+    lender: lending.Lender, stretch: testing.Stretch, options: testing.Options, skipped: list[tuple[str, str]]
+) -> Run | None:
+    """Adds to `skipped` what the replay did not run."""
     replay = None
     try:
         for turn in [None, *stretch.run.turns]:
@@ -57,6 +68,8 @@ def _differing(lender: lending.Lender, stretch: testing.Stretch, options: testin
                 return replay
             if replay.status != Status.FINISHED:
                 break
+        if replay:
+            skipped.extend(testing.skipped(replay))
         return None
     finally:
         if replay:

@@ -59,6 +59,7 @@ class Expression:
         if not isinstance(text, str) or not text.strip() or len(text) > LONGEST or printable(text) != text:
             raise InvalidError(f"An expression is text of 1 to {LONGEST:,} characters, such as {names[0]}.total > 100.")
         self.text, self.need = text, source.needs(text, names)
+        self._opened = source.opened(text)
         self._known: dict[Hashable, Verdict] = {}
         self._process: subprocess.Popen[bytes] | None = None
         try:
@@ -94,7 +95,9 @@ class Expression:
         batch: dict[Hashable, bytes] = {}
         for mark, case in zip(marks, cases, strict=True):
             if mark not in self._known and mark not in batch:
-                batch[mark] = _encoded({name: parts.named_json(case[name], need) for name, need in named})
+                batch[mark] = _encoded(
+                    {name: parts.named_json(case[name], need, name, self._opened) for name, need in named}
+                )
             if len(batch) >= BATCH_SIZE or sum(map(len, batch.values())) > BATCH_BYTES:
                 self._try(batch, deadline)
                 batch = {}

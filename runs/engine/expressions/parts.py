@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+import contextlib
+from collections.abc import Callable, Hashable, Sequence
+from fractions import Fraction
 from typing import Any
 
 from ..values.reading import Value
-from .source import Need
+from .source import ITEM, Need
+
+# Numbers that JSON cannot hold, and that are stored as text.
+_NUMBERS: dict[str, Callable[[str], float]] = {
+    "Decimal": float,
+    "float": float,
+    "Fraction": lambda text: float(Fraction(text)),
+}
 
 
 def preload(values: Sequence[Value], need: Need) -> None:
@@ -28,13 +37,35 @@ def fingerprint(value: Any, need: Need) -> Hashable:
     return value.type, *((key, fingerprint(part, need.keys[key])) for key, part in _named(value, need))
 
 
-def named_json(value: Any, need: Need) -> Any:
+def named_json(value: Any, need: Need, name: str, opened: frozenset[str]) -> Any:
+    """`name` is the variable or the key that holds the value, and `opened` is from `source.opened`."""
     if not isinstance(value, Value):
         return value
     if _has_named_keys(value, need):
-        parts = {key: named_json(part, need.keys[key]) for key, part in _named(value, need)}
+        parts = {key: named_json(part, need.keys[key], key, opened) for key, part in _named(value, need)}
         return {"$type": value.type, **parts} if value.type else parts
-    return [0] * value.size if value.kind == "list" and not need.is_whole else value.json()
+    return [0] * value.size if value.kind == "list" and not need.is_whole else _as_shown(value.json(), name, opened)
+
+
+def keys_beside(value: Value, need: Need) -> list[str]:
+    """The keys among which the expression names one, the deepest first."""
+    entries = value.entries(0, 500) if need.keys and value.kind != "list" else []
+    inner = [key for name, part in entries if name in need.keys for key in keys_beside(part, need.keys[name])]
+    return [*inner, *(name for name, _ in entries)]
+
+
+def _as_shown(data: Any, name: str, opened: frozenset[str]) -> Any:
+    """State shows an object that has only a `value`, such as an enum, a date or a Decimal, as that value."""
+    if isinstance(data, list):
+        return [_as_shown(item, name + ITEM, opened) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if data.keys() != {"$type", "value"} or name in opened or (name.endswith(ITEM) and ITEM in opened):
+        return {key: _as_shown(item, key, opened) for key, item in data.items()}
+    if isinstance(data["value"], str) and (read := _NUMBERS.get(str(data["$type"]))):
+        with contextlib.suppress(ValueError, ArithmeticError):
+            return read(data["value"])
+    return _as_shown(data["value"], name, opened)
 
 
 def _has_named_keys(value: Value, need: Need) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ _FUNCTIONS = (
     *("int", "uint", "double", "string", "bytes", "type", "dyn", "duration", "timestamp"),
     *(f"get{part}" for part in (*_TIMES, "Milliseconds")),
 )
+ITEM = "[]"
 
 
 class ExpressionError(InvalidError):
@@ -61,6 +63,33 @@ def needs(text: str, names: Sequence[str]) -> Need:
             else:
                 need.is_whole = True
     return root
+
+
+def opened(text: str) -> frozenset[str]:
+    """The names of what the expression reads a `value` from: `colour` for `state.colour.value`.
+
+    An item of the list `rows` is `rows[]`, and `[]` is an item of a list that the text does not name.
+    """
+    words = ["", "", "", *(token[0] for token in _tokens(text)), "", ""]
+
+    def names(end: int) -> set[str]:
+        """Of what the words before `end` give."""
+        last = words[end - 1]
+        if last == "]":
+            if key := _selection(words[end - 3 : end]):
+                return {key[0]}
+            depths = itertools.accumulate((word == "]") - (word == "[") for word in reversed(words[:end]))
+            return items(end - 1 - next((back for back, depth in enumerate(depths) if not depth), end - 1))
+        if words[end - 2] == ".":
+            return {last}
+        loops = [at for at in range(3, end - 2) if words[at] in _MACROS and words[at + 1 : at + 3] == ["(", last]]
+        return items(loops[-1] - 1) if loops else {last} if last.isidentifier() else {ITEM}
+
+    def items(end: int) -> set[str]:
+        return {name if name == ITEM else name + ITEM for name in names(end)} if end > 3 else {ITEM}
+
+    reads = (at for at in range(4, len(words) - 2) if (_selection(words[at : at + 3]) or [""])[0] == "value")
+    return frozenset(name for at in reads for name in names(at))
 
 
 def syntax_error(text: str, message: str) -> ExpressionError:

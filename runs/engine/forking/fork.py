@@ -40,6 +40,7 @@ class Fork:
     edited: Edited
     around: surroundings.Surroundings
     answer: Answer | None
+    only_replaces: bool
 
     @classmethod
     def check(cls, database: Database, opened: Opened, row_id: int, order: Order) -> Fork:
@@ -52,6 +53,7 @@ class Fork:
                 " start. Fork from the checkpoint before that graph's step."
             )
         around, answer = surroundings.gather(database, target), None
+        only_replaces = all(it.op in ("replace", "test") for it in order.operations)
         _check_tools(database, row, order.tools)
         if order.call is not None:
             call = database.rows("select * from runs_call where id = %s", order.call)[0]
@@ -71,7 +73,7 @@ class Fork:
             edited.notes.append(
                 f"The graph's {type(own).__name__} is not rewound: the fork reads and writes it as it is now."
             )
-        return cls(database, row, target, edited, around, answer)
+        return cls(database, row, target, edited, around, answer, only_replaces)
 
     def preview(self) -> dict[str, Any]:
         edited, around = self.edited, self.around
@@ -92,7 +94,7 @@ class Fork:
         if self.answer:
             recorded = self.database.rows("select result from runs_call where id = %s", self.answer.call)[0]
             old, new = recorded["result"] or "null", self.answer.result
-        found = diff.changes(self.database.read(old), self.database.read(new))
+        found = diff.changes(self.database.read(old), self.database.read(new), in_place=self.only_replaces)
         return [
             {
                 "path": pointers.join(change.path),
@@ -167,7 +169,8 @@ class Fork:
         if not changes:
             is_routed = self.edited.rerouted is not None and self.edited.next != self.target.mark.next
             return "routed again" if is_routed else ""
-        first, keys = changes[0], pointers.split(changes[0]["path"])
+        first = next((it for it in changes if it["new"]), changes[0])  # a replaced item can look removed and added
+        keys = pointers.split(first["path"])
         name = ".".join(keys[-2:]) if keys[-1].isdigit() else keys[-1]
         if not first["new"]:
             words = f"removed {name}"

@@ -16,6 +16,7 @@ from langgraph.cache.base import BaseCache as NodeCache
 from ..loading.hooks import after_import
 from ..recording.activity import TASK
 from ..recording.session import Session
+from ..replay import stand_ins
 from ..replay.cache_history import CLEAR, HIT, MISS, SET, CacheHistory, Key, history_of
 from .internals import cached_tasks
 from .internals.cached_tasks import CachedTask, Writes
@@ -61,7 +62,7 @@ class _Nodes:
         assert session
         writes: Writes | None = history_of(session.recorder).look_up(*_place(task))
         if writes:
-            session.output.log("note", f"{task.name} did not run. Its cached result stands in.")
+            session.output.log("note", task.name + stand_ins.CACHED)
         return writes
 
     def looked_up(self, task: CachedTask, writes: Writes | None) -> None:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from ..approvals.asks import Ask, Verdict
 from ..recording.activity import Task
 from ..recording.session import Session
-from ..replay import writes
+from ..replay import stand_ins, writes
 from .internals.tasks import Change, RunningTask
 
 _CUT_SHORT = "A crash cut this node short after it was approved. It may have done some or all of its work."
@@ -48,7 +48,7 @@ def _recorded(session: Session, task: Task, running: RunningTask) -> Change | No
         return None
     session.calls.write_again(found.store)
     session.recording.pass_over(found.task)
-    session.output.log("note", f"{running.name} is held, so it did not run. Its recorded writes stand in.")
+    session.output.log("note", running.name + stand_ins.HELD)
     return Change(running.input, writes=found.channels)
 
 

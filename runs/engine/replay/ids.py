@@ -9,6 +9,8 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langgraph.types import Command, Send
 
+from ..values.volatile import CHAT_MESSAGE, MESSAGE
+
 _KEYS = ("id", "tool_call_id")
 _SAID = ("type", "role", "content", "name", "id", "tool_call_id", "tool_calls")
 
@@ -19,7 +21,7 @@ def taken_out(data: Any, ids: list[Any], is_message: bool = False) -> Any:
         return [taken_out(item, ids, is_message) for item in data]
     if not isinstance(data, dict):
         return data
-    if str(data.get("$type")).endswith(("Message", "MessageChunk")):
+    if "$type" in data and (MESSAGE.issubset(data) or CHAT_MESSAGE.issubset(data)):
         data, is_message = {key: data[key] for key in _SAID if key in data}, True
         data["type"] = str(data.get("type")).lower().removesuffix("messagechunk")
     dropped = _KEYS if is_message else ()

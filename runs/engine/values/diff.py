@@ -21,7 +21,8 @@ class Change:
     new: Value | None
 
 
-def changes(old: Value, new: Value, path: tuple[str, ...] = ()) -> Iterator[Change]:
+def changes(old: Value, new: Value, path: tuple[str, ...] = (), in_place: bool = False) -> Iterator[Change]:
+    """With `in_place` it is known that no item has moved, so lists of one length are compared by position."""
     if old.text == new.text:
         return
     if (old.kind, old.type) != (new.kind, new.type):
@@ -30,9 +31,9 @@ def changes(old: Value, new: Value, path: tuple[str, ...] = ()) -> Iterator[Chan
         if _identity(old.scalar) != _identity(new.scalar):
             yield Change(path, old, new)
     elif old.kind == "list":
-        yield from _list_changes(old, new, path)
+        yield from _list_changes(old, new, path, in_place)
     else:
-        found = list(_field_changes(old, new, path))
+        found = list(_field_changes(old, new, path, in_place))
         # A table or an image shows only a part of itself, or reads best whole.
         if found and old.kind == "object" and _is_whole(new):
             found = [Change(path, old, new)]
@@ -48,19 +49,19 @@ def _is_whole(value: Value) -> bool:
     return bool({"digest", "png"} & {key for key, _ in value.entries()})
 
 
-def _field_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Change]:
+def _field_changes(old: Value, new: Value, path: tuple[str, ...], in_place: bool) -> Iterator[Change]:
     start = _shared_pages(old, new) * PAGE
     before = dict(old.entries(start))
     for key, value in new.entries(start):
         if key in before:
-            yield from changes(before.pop(key), value, (*path, key))
+            yield from changes(before.pop(key), value, (*path, key), in_place)
         else:
             yield Change((*path, key), None, value)
     for key, value in before.items():
         yield Change((*path, key), value, None)
 
 
-def _list_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Change]:
+def _list_changes(old: Value, new: Value, path: tuple[str, ...], in_place: bool) -> Iterator[Change]:
     start = _shared_pages(old, new) * PAGE
     for (_, was), (_, now) in zip(_onwards(old, start), _onwards(new, start), strict=False):
         if not _is_same(was, now):
@@ -68,7 +69,9 @@ def _list_changes(old: Value, new: Value, path: tuple[str, ...]) -> Iterator[Cha
         start += 1
     left = old.size - start, new.size - start
     can_match = 0 < left[0] * left[1] <= MOST_PAIRS and max(left) <= MOST_MATCHED
-    return (_matched if can_match else _by_position)(old, new, start, path)
+    if can_match and not (in_place and old.size == new.size):
+        return _matched(old, new, start, path)
+    return _by_position(old, new, start, path, in_place)
 
 
 def _shared_pages(old: Value, new: Value) -> int:
@@ -82,7 +85,7 @@ def _onwards(value: Value, start: int) -> Iterator[tuple[str, Value]]:
         yield from value.entries(at, at + PAGE)
 
 
-def _by_position(old: Value, new: Value, start: int, path: tuple[str, ...]) -> Iterator[Change]:
+def _by_position(old: Value, new: Value, start: int, path: tuple[str, ...], in_place: bool) -> Iterator[Change]:
     both = min(old.size, new.size)
     shared = {page for page, (was, now) in enumerate(zip(old.pages, new.pages, strict=False)) if was == now}
     for page in range(start // PAGE, -(-both // PAGE)):
@@ -91,7 +94,7 @@ def _by_position(old: Value, new: Value, start: int, path: tuple[str, ...]) -> I
             pairs = list(zip(old.entries(*span), new.entries(*span), strict=True))
             new.preload([value for pair in pairs if not _is_same(pair[0][1], pair[1][1]) for _, value in pair])
             for (_, was), (key, now) in pairs:
-                yield from changes(was, now, (*path, key))
+                yield from changes(was, now, (*path, key), in_place)
     yield from (Change((*path, key), was, None) for key, was in _onwards(old, both))
     yield from (Change((*path, key), None, now) for key, now in _onwards(new, both))
 

@@ -24,7 +24,7 @@ class Occurrences(NamedTuple):
 
 class Finder:
     def __init__(self, text: str, cells: Cells) -> None:
-        self.cells, self._text = cells, text.lower()
+        self.cells, self._text = cells, text.casefold()
         self._known: dict[tuple[str, bool], Occurrences] = {}
 
     def in_cell(self, cell: Cell) -> Occurrences:
@@ -41,7 +41,7 @@ class Finder:
         return self._in_items(cell[2 if cell[0] in ("object", "shown") else 1], cell[0] not in ("list", "tuple"))
 
     def in_text(self, text: str) -> Occurrences:
-        return Occurrences(1, hash(text)) if self._text in text.lower() else Occurrences()
+        return Occurrences(1, hash(text)) if self._text in text.casefold() else Occurrences()
 
     def _in_items(self, items: Any, has_keys: bool) -> Occurrences:
         if isinstance(items, dict):

@@ -4,7 +4,7 @@ from runs.models import Note, Run
 
 
 def of(run: Run) -> dict[int, Note]:
-    """By checkpoint. An inherited one shows the note of the nearest ancestor that has one."""
+    """By checkpoint. One up to the fork point shows the note of the nearest ancestor that has one."""
     written = list(Note.objects.filter(run__family=run.family))
     if not written:
         return {}
@@ -15,5 +15,5 @@ def of(run: Run) -> dict[int, Note]:
     while holder in origins:
         found = {note.number: note for note in written if note.run_id == holder and note.number < below} | found
         holder, forked_at = origins[holder]
-        below = min(below, forked_at)
+        below = min(below, forked_at + 1)
     return {number: note for number, note in sorted(found.items()) if note.text}

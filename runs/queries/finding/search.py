@@ -13,14 +13,14 @@ from uuid import UUID
 from django.contrib.postgres.aggregates import StringAgg
 
 from runs.engine.errors import InvalidError, nearest
+from runs.engine.expressions import parts
 from runs.engine.expressions.evaluating import AT_A_CHECKPOINT, Expression, Verdict, turn
 from runs.engine.expressions.source import Need
 from runs.engine.text import plural, printable
 from runs.engine.values.cells import Cells
 from runs.engine.values.occurrences import Finder, Occurrences
-from runs.engine.values.reading import Value
 from runs.models import Call, Checkpoint, Log, Run
-from runs.queries import timeline, values
+from runs.queries import caseless, timeline, values
 from runs.queries.finding import notes
 
 SECONDS = 20
@@ -119,14 +119,8 @@ def _lack(rows: list[Checkpoint], missing: Counter[str], need: Need) -> str:
 
 def _keys_near(rows: list[Checkpoint], need: Need) -> list[str]:
     """The keys beside those that the expression names, at the end of each kind of scope."""
-
-    def keys(value: Value, need: Need) -> list[str]:
-        entries = value.entries(0, 500) if need.keys and value.kind != "list" else []
-        inner = [key for name, part in entries if name in need.keys for key in keys(part, need.keys[name])]
-        return [*inner, *(name for name, _ in entries)]
-
     ends = list({tuple(row.scope): row for row in rows}.values())[:20]
-    return [key for row in ends for key in keys(values.read(row.state), need)]
+    return [key for row in ends for key in parts.keys_beside(values.read(row.state), need)]
 
 
 def _occurrences(finder: Finder, stored: Sequence[str], deadline: float) -> list[Occurrences]:
@@ -161,5 +155,5 @@ def _in_calls(finder: Finder, steps: dict[tuple[UUID, str], int], deadline: floa
 def _in_logs(text: str, steps: dict[tuple[UUID, str], int]) -> set[int]:
     """Output is stored as it comes, so a word may be in two rows."""
     logs = Log.objects.filter(run__in={run for run, _ in steps}).values("run", "step", "node")
-    found = logs.annotate(whole=StringAgg("text", "", order_by="id")).filter(whole__icontains=text)
+    found = logs.annotate(whole=StringAgg("text", "", order_by="id")).filter(caseless.contains("whole", text))
     return {steps[key] for key in found.values_list("run", "step") if key in steps}
