@@ -9,7 +9,7 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, close_old_connections
 
-from runs import availability, notify
+from runs import availability, locks, notify
 from runs.actions import deciding
 from runs.experiments import conducting
 from runs.queries import agents, approvals
@@ -47,6 +47,7 @@ CHORES: list[Callable[[], None]] = [
 
 
 def start(*more: Callable[[], None]) -> None:
+    locks.limit_web_process()
     availability.watch(settings.DATABASE_URL, "web server")
     for chore in (*CHORES, *more):
         threading.Thread(target=_repeat, args=[chore], name=chore.__name__, daemon=True).start()

@@ -1,11 +1,12 @@
 import os
 import tempfile
+from contextlib import AbstractContextManager
+
+from runs import scratch
 
 
-def socket_folder() -> tempfile.TemporaryDirectory[str]:
+def socket_folder() -> AbstractContextManager[str]:
     """A private folder with a short path: a socket's whole path holds only about 100 bytes."""
     usual = tempfile.gettempdir()
     is_open_to_all = os.stat(usual).st_mode & 0o001 and os.stat(os.path.dirname(usual)).st_mode & 0o001
-    return tempfile.TemporaryDirectory(
-        prefix="forkpoint-", dir=usual if len(usual.encode()) < 50 and is_open_to_all else "/tmp"
-    )
+    return scratch.folder(usual if len(usual.encode()) < 50 and is_open_to_all else "/tmp")

@@ -75,7 +75,7 @@ def test_a_failure_has_its_traceback_with_the_users_frames_first(case):
 def test_a_step_that_kills_its_process_three_times_fails_its_run_with_the_reason(case):
     run = case("crashing", {"value": signal.SIGSEGV}).wait("failed")
     assert run["error"] == "The same step ended its process 3 times. The agent's process was ended by SIGSEGV."
-    assert run.logs("note").count("goes on from its last checkpoint") == 2
+    assert run.logs("restart").count("goes on from its last checkpoint") == 2
 
 
 def test_a_change_made_in_place_is_in_the_checkpoint(case):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from datetime import timedelta
 
 from django.db import DatabaseError, InterfaceError, connection, transaction
@@ -12,7 +14,7 @@ from django.db.models.functions import Now
 
 from debugger.webhooks import bodies
 from debugger.webhooks.models import Event, Subscription
-from debugger.webhooks.receiver import TIMEOUT, Receiver
+from debugger.webhooks.receiver import Receiver
 
 logger = logging.getLogger(__name__)
 
@@ -63,8 +65,6 @@ def _send_one(receiver: Receiver, base: str) -> bool:
     event = due.select_for_update(skip_locked=True).first()
     if event is None:
         return False
-    with connection.cursor() as cursor:  # for a process that is suspended, or whose machine has gone
-        cursor.execute(f"set local idle_in_transaction_session_timeout = '{4 * TIMEOUT}s'")
     if problem := _attempt(event, receiver, base):
         _put_off(event, problem)
     else:
@@ -74,11 +74,31 @@ def _send_one(receiver: Receiver, base: str) -> bool:
 
 def _attempt(event: Event, receiver: Receiver, base: str) -> str | None:
     try:
-        return receiver.post(_name(event), bodies.of(event, base))
+        return _post(receiver, _name(event), bodies.of(event, base))
     except (DatabaseError, InterfaceError):
         raise
     except Exception as error:  # one event that cannot be sent must not stay at the head of the queue
         return f"{type(error).__name__}: {error}"
+
+
+def _post(receiver: Receiver, name: str, body: bytes) -> str | None:
+    """Keeps the transaction in use meanwhile. PostgreSQL ends a silent one, so a suspended process gives the row up."""
+    outcome: Future[str | None] = Future()
+
+    def post() -> None:
+        try:
+            outcome.set_result(receiver.post(name, body))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    poster = threading.Thread(target=post, name="webhook", daemon=True)
+    poster.start()
+    poster.join(1)
+    while poster.is_alive():
+        with connection.cursor() as cursor:
+            cursor.execute("select 1")
+        poster.join(1)
+    return outcome.result()
 
 
 def _put_off(event: Event, problem: str) -> None:

@@ -3,13 +3,14 @@ from __future__ import annotations
 from django.db import connection, transaction
 
 from runs.actions import steering
-from runs.actions.locking import locked
+from runs.actions.locking import locked, seize
 from runs.models import Run, Status, StoreWrite, Sweep
 
 
 @transaction.atomic
 def delete(run: Run) -> None:
     """A run with forks is only hidden, and goes with the last of them."""
+    seize(run)
     with locked(run, "be deleted") as run:
         steering.release(run, run.status if run.has_ended else Status.CANCELLED)
         run.is_deleted, run.key = True, None

@@ -1,11 +1,14 @@
+"""Locks on a run's row."""
+
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import transaction
+from django.db import OperationalError, connection, transaction
 
-from runs import notify
+from runs import notify, sessions
+from runs.engine import outages
 from runs.engine.errors import WrongMomentError
 from runs.models import Run
 from runs.queries import runs
@@ -21,6 +24,26 @@ def locked(run: Run, verb: str, *statuses: str) -> Iterator[Run]:
         yield run
         run.save()
         notify.run_changed(run)
+
+
+def seize(run: Run) -> None:
+    """Locks a run that this transaction will cancel or delete, whatever its process is doing.
+
+    A process can hang in the middle of a transaction, as when one of its threads never gives up the GIL.
+    """
+    row = Run.objects.filter(pk=run.pk).values_list("holder", flat=True)
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("select current_setting('lock_timeout'), set_config('lock_timeout', '500ms', true)")
+            usual = cursor.fetchone()[0]
+            list(row.select_for_update(no_key=True))
+            cursor.execute("select set_config('lock_timeout', %s, true)", [usual])
+    except OperationalError as error:
+        if not outages.is_lock_timeout(error):
+            raise
+        if holder := row.first():
+            sessions.end(holder)
+        list(row.select_for_update(no_key=True))
 
 
 def _either(words: tuple[str, ...]) -> str:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from django.db import transaction
+
 from runs import jobs, notify
 from runs.actions import inputs
-from runs.actions.locking import locked
+from runs.actions.locking import locked, seize
 from runs.engine.errors import InvalidError
 from runs.models import Approval, Call, Run, Status
 
@@ -35,7 +37,9 @@ def resume(run: Run) -> Run:
     return run
 
 
+@transaction.atomic
 def cancel(run: Run) -> Run:
+    seize(run)
     with locked(run, "be cancelled", Status.QUEUED, Status.RUNNING, Status.PAUSED, Status.WAITING) as run:
         release(run, Status.CANCELLED)
     return run

@@ -9,12 +9,18 @@ import psycopg
 from django.db.backends.postgresql import base
 from psycopg_pool import PoolClosed, PoolTimeout
 
-from runs import availability
+from runs import availability, locks
 
 PATIENCE = 30
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
+        must_commit: bool = super()._configure_connection(connection)  # type: ignore[misc]
+        if locks.IS_WEB.is_set():
+            locks.limit_web_session(connection)
+        return must_commit
+
     def get_new_connection(self, conn_params: Any) -> Any:
         """In short tries: a pool sleeps ever longer between dead connections, and may be replaced meanwhile."""
         deadline = time.monotonic() + PATIENCE

@@ -5,8 +5,9 @@ from __future__ import annotations
 import psycopg
 
 _DISK_FULL = "53100"
+_LOCK_TIMEOUT = "55P03"
 # Connection, deadlock, disk full, too many clients, shutdown, I/O, lock timeout, idle too long, read-only standby.
-_PASSING = ("08", "40", _DISK_FULL, "53300", "57P", "58", "55P03", "25P03", "25006")
+_PASSING = ("08", "40", _DISK_FULL, "53300", "57P", "58", _LOCK_TIMEOUT, "25P03", "25006")
 
 
 def is_outage(error: BaseException | None) -> bool:
@@ -19,6 +20,11 @@ def is_outage(error: BaseException | None) -> bool:
 def is_full_disk(error: BaseException | None) -> bool:
     cause = _cause(error)
     return cause is not None and cause.sqlstate == _DISK_FULL
+
+
+def is_lock_timeout(error: BaseException | None) -> bool:
+    cause = _cause(error)
+    return cause is not None and cause.sqlstate == _LOCK_TIMEOUT
 
 
 def reason_of(error: BaseException) -> str:

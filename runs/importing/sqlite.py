@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from runs import scratch
 from runs.engine.errors import InvalidError, UnavailableError
 from runs.importing.rows import THREADS, Rows, check_size
 
@@ -70,7 +70,7 @@ def _address(path: Path, stack: ExitStack) -> str:
     stack.enter_context(_unchanged(path))
     if not log.exists():
         return f"{path.as_uri()}?immutable=1"
-    copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "copy"
+    copy = Path(stack.enter_context(scratch.folder())) / "copy"
     shutil.copyfile(path, copy)
     shutil.copyfile(log, f"{copy}-wal")
     return f"{copy.as_uri()}?mode=ro"

@@ -9,13 +9,13 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from importlib import metadata
 from pathlib import Path
 
 import platformdirs
 from uv import find_uv_bin
 
+from runs import scratch
 from runs.engine import sandboxing
 from runs.engine.errors import LoadError
 from runs.engine.loading import versions
@@ -73,13 +73,13 @@ def _sandbox(version: tuple[int, ...], installed: dict[str, str]) -> list[str]:
 
 def _install_missing(python: str, wanted: list[str], installed: dict[str, str], folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        needs, pins, packages = Path(scratch, "needs.in"), Path(scratch, "pins.txt"), Path(scratch, "packages")
+    with scratch.folder(folder.parent) as place:
+        needs, pins, packages = Path(place, "needs.in"), Path(place, "pins.txt"), Path(place, "packages")
         needs.write_text(
             "\n".join([*wanted, f"psycopg-binary{'==' + installed['psycopg'] if 'psycopg' in installed else ''}"])
         )
         pins.write_text("\n".join(f"{name}=={number}" for name, number in installed.items()))
-        uv, options = [find_uv_bin(), "pip"], ["--python", python, "--quiet", "--directory", scratch]
+        uv, options = [find_uv_bin(), "pip"], ["--python", python, "--quiet", "--directory", place]
         failure = f"What Forkpoint needs could not be added beside the packages of {python}"
         _run(
             [

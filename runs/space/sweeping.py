@@ -18,6 +18,7 @@ from django.conf import settings
 from django.db import connection as pooled
 from django.db import transaction
 
+from runs import locks
 from runs.actions import deleting
 from runs.engine.errors import UnavailableError
 from runs.models import Run, Status
@@ -109,8 +110,9 @@ def _connected() -> Iterator[Connection]:
     try:
         with psycopg.connect(settings.DATABASE_URL, autocommit=True) as connection:
             connection.execute("set jit = off")
+            locks.end_when_silent(connection)
             yield connection
-    except psycopg.OperationalError as error:
+    except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
         raise UnavailableError(f"The database could not be swept: {str(error).splitlines()[0]}") from error
 
 

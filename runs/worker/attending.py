@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import time
 
-from runs.worker import lease, limits, recovering
+from runs.worker import awake, lease, limits, recovering
 from runs.worker.processes import AgentProcess, Event
 
 logger = logging.getLogger(__name__)
@@ -46,11 +45,10 @@ class Attendance:
         return last if last.get("error") else event
 
     async def _guard(self) -> Event:
-        suspended, before = 0.0, time.monotonic()
+        suspended, stopwatch = 0.0, awake.Stopwatch()
         while True:
             await asyncio.sleep(TICK)
-            now = time.monotonic()
-            passed, before = min(now - before, 4 * TICK), now  # more, and this worker was suspended itself
+            passed = stopwatch.lap()
             suspended = suspended + passed if self._process.is_suspended() else 0
             self._spent += 0 if self._stall or suspended else passed
             if suspended > lease.SECONDS:

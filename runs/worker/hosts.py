@@ -18,7 +18,7 @@ from runs.engine.loading import sources
 from runs.engine.loading.target import Target
 from runs.engine.process.preloaded import Overrides
 from runs.projects import environment, targets
-from runs.worker import records
+from runs.worker import awake, records
 from runs.worker.needs import Needs
 from runs.worker.processes import AgentProcess, Event, KilledError, PassingError, Server, load_error
 
@@ -234,7 +234,7 @@ class Host:
     @contextlib.asynccontextmanager
     async def _patience(self, process: AgentProcess) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(LOAD_TIMEOUT):
+            async with awake.timeout(LOAD_TIMEOUT):
                 yield
         except TimeoutError:
             self.kill(process)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import time
 from collections.abc import AsyncIterator, Hashable, Iterable
 from typing import Generic, TypeVar
 
@@ -12,22 +11,22 @@ import psycopg
 from django.db import connection
 from psycopg.conninfo import make_conninfo
 
-from runs import availability
+from runs import availability, sessions
 from runs.engine import settings
 from runs.queries.agents import WORKER_LOCKS
+from runs.worker import awake
 
 K = TypeVar("K", bound=Hashable)
 
 SECONDS = max(1, settings.number("FORKPOINT_LEASE") or 8)
 GRACE = min(3, SECONDS)  # for a worker that is alive to connect again
-NAME = "forkpoint worker "
 
 
 def sign_connections(address: str, worker: int) -> str:
     """Names this process's connections after the worker, and returns an address that does the same."""
-    connection.settings_dict["OPTIONS"]["application_name"] = f"{NAME}{worker}"
+    connection.settings_dict["OPTIONS"]["application_name"] = name = f"{sessions.WORKER}{worker}"
     connection.close_pool()  # type: ignore[attr-defined]
-    return make_conninfo(availability.impatient(address), application_name=f"{NAME}{worker}")
+    return make_conninfo(availability.impatient(address), application_name=name)
 
 
 @contextlib.asynccontextmanager
@@ -45,12 +44,16 @@ async def renew(session: psycopg.AsyncConnection) -> None:
 
 
 class Suspects(Generic[K]):
-    """Lets through what has been amiss at every look for the whole of the grace."""
+    """Lets through what has been amiss at every look for the whole of the grace.
+
+    Time for which this process was suspended, or waited for the database, does not count.
+    """
 
     def __init__(self) -> None:
-        self._since: dict[K, float] = {}
+        self._amiss_for: dict[K, float] = {}
+        self._stopwatch = awake.Stopwatch()
 
     def overdue(self, amiss: Iterable[K]) -> list[K]:
-        now = time.monotonic()
-        self._since = {key: self._since.get(key, now) for key in amiss}
-        return [key for key, since in self._since.items() if now - since >= GRACE]
+        passed, before = self._stopwatch.lap(), self._amiss_for
+        self._amiss_for = {key: before[key] + passed if key in before else 0 for key in amiss}
+        return [key for key, seconds in self._amiss_for.items() if seconds >= GRACE]

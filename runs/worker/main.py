@@ -18,7 +18,7 @@ from runs import availability, jobs
 from runs.engine import notices, outages
 from runs.engine.errors import UnavailableError
 from runs.engine.loading.target import Target
-from runs.worker import lease, records, recovering
+from runs.worker import awake, lease, records, recovering
 from runs.worker.hosts import Host, Servers
 from runs.worker.supervising import Supervisor
 
@@ -70,12 +70,15 @@ class _Post:
         self._database, self._key, self._hosts = database, key, hosts
         self._supervisor, self._at_once = supervisor, at_once
         self.has_offered = asyncio.Event()
+        self._has_had_lease = False
 
     async def keep(self) -> None:
         while True:
             with _despite_outage():
                 async with lease.taken(self._database, self._key) as session:
-                    await _until_one_ends(lease.renew(session), self._listen(), self._sweep(), self._take_jobs())
+                    await _until_one_ends(
+                        lease.renew(session), self._listen(), self._sweep(), self._relieve_others(), self._take_jobs()
+                    )
             await asyncio.sleep(availability.RETRY_SECONDS)
 
     async def _listen(self) -> None:
@@ -97,13 +100,23 @@ class _Post:
                 self._hosts[name].reload()
         self.has_offered.set()
         await records.discard_abandoned()
-        workers, runs = lease.Suspects[int](), lease.Suspects[str]()
+        runs = lease.Suspects[str]()
         while True:
-            if gone := workers.overdue(await recovering.missing_workers()):
-                await recovering.take_over(gone)
             jobless = await recovering.without_a_job(list(self._hosts))
             if forgotten := runs.overdue(run for run in jobless if not self._supervisor.has(run)):
                 await recovering.enqueue(forgotten)
+            await asyncio.sleep(SWEEP_SECONDS)
+
+    async def _relieve_others(self) -> None:
+        """Takes the runs and the locks of processes that have fallen silent."""
+        has_had_lease, self._has_had_lease = self._has_had_lease, True
+        if has_had_lease:  # what cost this worker its lease, such as a closed laptop, may have held up the others too
+            await awake.sleep(lease.SECONDS - lease.GRACE)
+        workers = lease.Suspects[int]()
+        while True:
+            if gone := workers.overdue(await recovering.missing_workers() - {self._key}):
+                await recovering.take_over(gone)
+            await recovering.end_unread_sessions()
             await asyncio.sleep(SWEEP_SECONDS)
 
     async def _take_jobs(self) -> None:

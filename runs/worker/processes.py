@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import signal
+import socket
 import uuid
 from dataclasses import asdict
 from pathlib import Path
@@ -14,13 +15,13 @@ from typing import Any
 
 import psutil
 
+from runs import sessions
 from runs.engine import process, sandboxing
 from runs.engine.errors import LoadError
 from runs.engine.loading import sources
 from runs.engine.loading.target import Target
 from runs.engine.process import preloaded
 from runs.projects import interpreter
-from runs.sockets import socket_folder
 
 Event = dict[str, Any]
 
@@ -54,6 +55,7 @@ class AgentProcess:
             return started
         with contextlib.suppress(psutil.NoSuchProcess):  # its exit is the next event
             self._process = psutil.Process(started["pid"])
+        database = sessions.address_for(self.holder, database)
         loaded = await self.ask(
             {"target": asdict(target), "database": database, "filled": filled, "unsteady": unsteady}
         )
@@ -135,8 +137,7 @@ class Server:
         self._python, self._variables = python, {**variables, preloaded.SETTING: json.dumps(overrides)}
         self._starting: asyncio.Task[None] | None = None
         self._process: asyncio.subprocess.Process | None = None
-        self._folder = socket_folder()
-        self._address = os.path.join(self._folder.name, "socket")
+        self._requests: socket.socket | None = None  # it has no path, so a killed worker leaves nothing on the disk
 
     async def fork(self) -> AgentProcess:
         is_up = self._process is not None and self._process.returncode is None
@@ -144,26 +145,41 @@ class Server:
             self._starting = asyncio.create_task(self._start())
         try:
             await asyncio.shield(self._starting)  # others wait for it too, so giving up must not stop it
-            return AgentProcess(*await asyncio.open_unix_connection(self._address, limit=_LONGEST_LINE))
+            return AgentProcess(*await asyncio.open_unix_connection(sock=self._request(), limit=_LONGEST_LINE))
         except OSError as error:
             raise KilledError(f"No process could be started in {self._python}: {error}.") from error
 
+    def _request(self) -> socket.socket:
+        """Sends the server one end of a new socket, for the process that it forks, and returns the other."""
+        assert self._requests
+        ours, theirs = socket.socketpair()
+        with theirs, contextlib.ExitStack() as unless_sent:
+            unless_sent.enter_context(ours)
+            socket.send_fds(self._requests, [b"f"], [theirs.fileno()])
+            unless_sent.pop_all()
+        return ours
+
+    def _hang_up(self) -> None:
+        if self._requests:
+            self._requests.close()
+
     async def _start(self) -> None:
         extra = await asyncio.to_thread(interpreter.extra_packages, self._python)
-        Path(self._address).unlink(missing_ok=True)
         sandbox = {sandboxing.SETTING: "1"} if sandboxing.is_required() else {}  # a project's .env has no say
         variables = {name: value for name, value in self._variables.items() if name != sandboxing.SETTING}
-        pipe = asyncio.subprocess.PIPE
-        started = await asyncio.create_subprocess_exec(
-            self._python,
-            _BOOT,
-            self._address,
-            *extra,
-            stdin=pipe,
-            stdout=pipe,
-            env={**variables, **sandbox, "_FORKPOINT_PYTHON": interpreter.OWN},
-            start_new_session=True,
-        )
+        self._hang_up()
+        self._requests, theirs = socket.socketpair()
+        self._requests.setblocking(False)
+        with theirs:
+            started = await asyncio.create_subprocess_exec(
+                self._python,
+                _BOOT,
+                *extra,
+                stdin=theirs.fileno(),
+                stdout=asyncio.subprocess.PIPE,
+                env={**variables, **sandbox, "_FORKPOINT_PYTHON": interpreter.OWN},
+                start_new_session=True,
+            )
         self._process = started
         assert started.stdout
         async for line in started.stdout:
@@ -190,4 +206,4 @@ class Server:
         if self._process and self._process.returncode is None:
             self._process.kill()
             await self._process.wait()
-        self._folder.cleanup()
+        self._hang_up()

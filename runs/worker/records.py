@@ -17,6 +17,7 @@ from runs.engine.loading.target import Target
 from runs.engine.text import printable
 from runs.models import Agent, Check, Run, Status
 from runs.queries import agents
+from runs.worker import restarts
 from runs.worker.transactions import patiently
 
 
@@ -74,10 +75,14 @@ def claim(key: str, holder: str, worker: int, code: str, has_run: bool, graphs: 
         return None
     if worker not in agents.live_workers():
         return None
-    if not has_run and (run.stop_due or (run.stop_due == "" and run.pause)):
-        note, run.stop_due = run.stop_due, None
+    if not has_run and restarts.is_due_to_stop(run):
+        _let_go(run)
+        note, run.stop_due = run.stop_due or "", None
         release(run, Status.PAUSED, note)  # a new process would start past that stop
         return None
+    if not has_run:
+        _let_go(run)
+        restarts.note_new_process(run)
     run.status, run.holder, run.worker, run.code = Status.RUNNING, holder, worker, run.code or code
     run.required, run.note = policy.required(run.required), ""
     run.sandbox_from = policy.sandbox_from(run.sandbox_from, run.head)
@@ -102,6 +107,7 @@ def fail_to_load(key: str, error: str) -> None:
             run.error = printable(error)
             release(run, Status.FAILED)
         else:
+            _let_go(run)
             release(run, Status.PAUSED, printable(f"The agent does not load. {error}"))
 
 
@@ -126,6 +132,12 @@ def answer(check: int, event: dict[str, Any], seeded: str | None = None) -> None
     Check.objects.filter(pk=check).update(answer={key: value for key, value in event.items() if key != "stamps"})
     for run in Run.objects.filter(pk=seeded, status=Status.QUEUED) if seeded else ():
         jobs.enqueue_run(run)
+
+
+def _let_go(run: Run) -> None:
+    """A queued run that still names a holder was at rest in a process which is no longer there for it."""
+    if run.holder:
+        restarts.note_lost_process(run, restarts.LET_GO)
 
 
 def release(run: Run, status: str, note: str = "") -> None:

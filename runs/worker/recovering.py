@@ -7,11 +7,11 @@ import logging
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from runs import jobs
+from runs import jobs, locks, sessions
 from runs.engine.text import printable
-from runs.models import Checkpoint, Log, Run, Status
+from runs.models import Run, Status
 from runs.queries import agents
-from runs.worker import lease
+from runs.worker import restarts
 from runs.worker.records import release
 from runs.worker.transactions import patiently
 
@@ -24,8 +24,8 @@ FULL_DISK = "The database's disk is full. The run goes on once there is space."
 _PROBE_ROWS = 4096  # of 1 kB each
 
 _SESSIONS = """
-select pid, substr(application_name, length(%(name)s) + 1)::bigint as worker from pg_stat_activity
-where application_name ~ ('^' || %(name)s || '[0-9]{1,10}$') and state <> 'idle'
+select pid, split_part(substr(application_name, length(%(name)s) + 1), ' ', 1)::bigint as worker from pg_stat_activity
+where application_name ~ ('^' || %(name)s || '[0-9]{1,10}( |$)') and state <> 'idle'
   and datname = current_database() and usename = current_user
 """
 _WITHOUT_A_JOB = """
@@ -63,7 +63,7 @@ def missing_workers() -> set[int]:
     with connection.cursor() as cursor:
         cursor.execute(
             f"select worker from ({_SESSIONS}) as busy union select worker from runs_run where status = 'running'",
-            {"name": lease.NAME},
+            {"name": sessions.WORKER},
         )
         return {worker for (worker,) in cursor.fetchall()} - set(agents.live_workers())
 
@@ -74,7 +74,7 @@ def take_over(workers: list[int]) -> None:
     gone = list(set(workers) - set(agents.live_workers()))
     with connection.cursor() as cursor:
         query = f"select pg_terminate_backend(pid, 200) from ({_SESSIONS}) as busy where worker = any(%(gone)s)"
-        cursor.execute(query, {"name": lease.NAME, "gone": gone})
+        cursor.execute(query, {"name": sessions.WORKER, "gone": gone})
     for run in _running(worker__in=gone).select_for_update(no_key=True, skip_locked=True):
         _queue_again(run, f"Its worker was lost. {GOES_ON}")
 
@@ -82,6 +82,7 @@ def take_over(workers: list[int]) -> None:
 @patiently
 def pause_all_of(worker: int) -> None:
     for run in _running(worker=worker).select_for_update(no_key=True):
+        restarts.note_lost_process(run, "Forkpoint stopped while this run was going.")
         note, run.stop_due = run.stop_due or STOPPED, None
         release(run, Status.PAUSED, note)
 
@@ -106,6 +107,10 @@ def still_held(holders: list[str]) -> set[str | None]:
     return set(Run.objects.filter(holder__in=holders).values_list("holder", flat=True))
 
 
+still_connected = patiently(sessions.connected)
+end_unread_sessions = patiently(locks.end_unread_sessions)
+
+
 @patiently
 def save_spent(key: str, holder: str, seconds: float) -> None:
     Run.objects.filter(pk=key, holder=holder, spent__lt=seconds).update(spent=seconds)
@@ -122,8 +127,7 @@ def wait_for_space() -> None:
 
 
 def _queue_again(run: Run, note: str) -> None:
+    restarts.note_lost_process(run, note)
     release(run, Status.QUEUED, note)
     jobs.enqueue_run(run)
-    for step in Checkpoint.objects.filter(run=run, number=run.head or 0).values_list("checkpoint_id", flat=True):
-        Log.objects.create(run=run, step=step, node="", kind="note", text=note)
     transaction.on_commit(lambda: logger.warning("Run %s: %s", run.id, note))

@@ -6,12 +6,14 @@ import asyncio
 import contextlib
 import logging
 import weakref
+from collections.abc import Coroutine
 from dataclasses import dataclass
+from typing import Any
 
 from runs.engine import settings
 from runs.engine.errors import LoadError
 from runs.models import Run, Status
-from runs.worker import records, recovering
+from runs.worker import awake, records, recovering
 from runs.worker.attending import Attendance
 from runs.worker.hosts import Host
 from runs.worker.processes import AgentProcess, Event, describe_exit
@@ -29,7 +31,7 @@ STALL_SECONDS = 0.5
 class _Kept:
     host: Host
     process: AgentProcess
-    expiry: asyncio.TimerHandle
+    expiry: asyncio.Task[None]
 
 
 class Supervisor:
@@ -51,9 +53,10 @@ class Supervisor:
             await asyncio.wait([task])
 
     def _begin(self, run: str) -> asyncio.Task[None] | None:
-        if self._is_closed:
-            return None
-        task = asyncio.create_task(self._see_through(run))
+        return None if self._is_closed else self._outliving_its_job(self._see_through(run))
+
+    def _outliving_its_job(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
@@ -67,13 +70,16 @@ class Supervisor:
         return list(self._tasks)
 
     async def catch_up(self) -> None:
-        """After a lost connection: orders to stop were missed, and kept processes have lost theirs too."""
-        for run in [run for run, kept in self._kept.items() if kept.process.has_run]:
-            self._drop_kept(run)
+        """After a lost connection or lease, when orders to stop were missed.
+
+        A process stays if the run is still its own. One at rest must also still have its session.
+        """
+        resting = {run: kept.process.holder for run, kept in self._kept.items() if kept.process.has_run}
         going = {run: process.holder for run, (_, process) in self._active.items() if process.has_run}
-        held = await recovering.still_held(list(going.values()))
-        for run, holder in going.items():
-            if holder not in held:
+        held = await recovering.still_held([*resting.values(), *going.values()])
+        connected = await recovering.still_connected(list(resting.values()))
+        for run, holder in {**resting, **going}.items():
+            if holder not in held or (run in resting and run in self._kept and holder not in connected):
                 self.stop(run, holder)
 
     async def _see_through(self, run: str) -> None:
@@ -123,12 +129,17 @@ class Supervisor:
         await _settle(key, process.holder, event)
 
     async def check(self, check: int) -> None:
+        """It outlives its job too, since a request is waiting for the answer."""
+        if not self._is_closed:
+            await asyncio.shield(self._outliving_its_job(self._check(check)))
+
+    async def _check(self, check: int) -> None:
         order = await records.order_of(check)
         if order is None:
             return
         host = self._hosts[order["agent"]]
         try:
-            async with asyncio.timeout(CHECK_SECONDS):
+            async with awake.timeout(CHECK_SECONDS):
                 event = await (self._preview(host, order) if order["do"] == "preview" else self._seed(host, order))
         except LoadError as error:
             event = {"event": "refused", "status": 422, "error": f"{host.target.name} does not load. {error}"}
@@ -167,8 +178,12 @@ class Supervisor:
     def _keep(self, run: str, host: Host, process: AgentProcess) -> None:
         if len(self._kept) >= MOST_KEPT:
             self._drop_kept(next(iter(self._kept)))
-        expiry = asyncio.get_running_loop().call_later(KEEP_SECONDS, self._drop_kept, run)
-        self._kept[run] = _Kept(host, process, expiry)
+        self._drop_kept(run)
+        self._kept[run] = _Kept(host, process, asyncio.create_task(self._expire(run)))
+
+    async def _expire(self, run: str) -> None:
+        await awake.sleep(KEEP_SECONDS)
+        self._drop_kept(run)
 
     def _take_kept(self, run: str, holder: str | None) -> AgentProcess | None:
         """Not if another process has had the run since. A run that has begun keeps the code that it began with."""

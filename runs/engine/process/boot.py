@@ -1,4 +1,4 @@
-"""Run by path in the user's interpreter: `python boot.py SOCKET [EXTRA_PACKAGES]`.
+"""Run by path in the user's interpreter: `python boot.py [EXTRA_PACKAGES]`, with a socket as standard input.
 
 The engine loads under a private name, because users have packages called `runs` too. Stored
 pickles refer to that name, so it never changes.
@@ -13,8 +13,8 @@ NAME = "_forkpoint_engine"
 
 if __name__ == "__main__":
     here = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here] + sys.argv[2:]
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here] + sys.argv[1:]
     spec = importlib.util.spec_from_file_location(NAME, os.path.join(os.path.dirname(here), "__init__.py"))
     assert spec and spec.loader
     sys.modules[NAME] = importlib.util.module_from_spec(spec)
-    importlib.import_module(f"{NAME}.process.server").main(sys.argv[1])
+    importlib.import_module(f"{NAME}.process.server").main()

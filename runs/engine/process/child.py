@@ -34,7 +34,7 @@ from ..recording.recorder import Recorder, RunRow
 from ..recording.retreat import Retreat
 from ..recording.session import Session
 from ..text import storable
-from . import start_over
+from . import start_over, terminal
 from .preloaded import Preloaded
 from .standby import Standby
 from .streams import STREAMS
@@ -54,6 +54,7 @@ def main(libraries: Preloaded, wire: Wire) -> NoReturn:
     files = sources.Sources(folders, [target.source] if target.is_file else [])
     child = _Child(wire, order["database"], files)
     os.register_at_fork(after_in_child=_let_go)
+    terminal.explain_reads(_warn_of_read)
     SECRETS.learn_environment()
     try:
         if sandboxing.is_required():  # for an agent that runs on import
@@ -168,7 +169,7 @@ class _Child:
         run = session.run
         STREAMS.pull()
         STREAMS.listener, session.output.pull = session.output.print, STREAMS.pull
-        session.output.start()
+        session.output.start(holder)
         try:
             if run.is_sandboxed:
                 sandboxing.switch_on()
@@ -207,6 +208,15 @@ def _drive(session: Session, opened: Opened, is_drawn: bool) -> tuple[Any, str]:
 def _warn(sentence: str) -> None:
     if Session.current:
         Session.current.warn(sentence)
+
+
+def _warn_of_read(sentence: str) -> bool:
+    """Only within a step: a script may well read until its input ends."""
+    session = Session.current
+    if session is None or session.activity.task() is None:
+        return False
+    session.warn(sentence)
+    return True
 
 
 def _let_go() -> None:

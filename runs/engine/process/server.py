@@ -1,4 +1,4 @@
-"""The preloading server: it imports the libraries once, then forks a process for each connection.
+"""The preloading server: it imports the libraries once, then forks a process for each socket that it is sent.
 
 It never imports the user's code, so every process that it forks gets today's.
 """
@@ -38,7 +38,7 @@ _USUAL_IMPORTS = (
 )
 
 
-def main(address: str) -> None:
+def main() -> None:
     Expression.python = os.environ.pop("_FORKPOINT_PYTHON")
     STREAMS.catch_python()
     libraries = preloaded.Preloaded(json.loads(os.environ.pop(preloaded.SETTING)))
@@ -49,11 +49,8 @@ def main(address: str) -> None:
         reason = str(error) if isinstance(error, LoadError) else traceback.format_exc(limit=-3)
         os.write(1, json.dumps({"error": reason}).encode() + b"\n")
         return
-    listener = socket.socket(socket.AF_UNIX)
-    listener.bind(address)
-    listener.listen(128)
     os.write(1, b"{}\n")
-    _serve(listener, work)
+    _serve(socket.socket(fileno=os.dup(0)), work)
 
 
 def _preload() -> Callable[[preloaded.Preloaded, Wire], NoReturn]:
@@ -85,7 +82,7 @@ def _preload() -> Callable[[preloaded.Preloaded, Wire], NoReturn]:
     return child.main
 
 
-def _serve(listener: socket.socket, work: Callable[[Wire], NoReturn]) -> None:
+def _serve(worker: socket.socket, work: Callable[[Wire], NoReturn]) -> None:
     """Until standard input closes, which it does when the worker ends for any reason."""
     children: dict[int, socket.socket] = {}
     wake, ring = socket.socketpair()
@@ -93,17 +90,21 @@ def _serve(listener: socket.socket, work: Callable[[Wire], NoReturn]) -> None:
     lifetime.adopt_orphans()  # what a killed process had started, such as an MCP server in a session of its own
     signal.signal(signal.SIGCHLD, lambda number, frame: None)
     signal.set_wakeup_fd(ring.fileno(), warn_on_full_buffer=False)
-    while sys.stdin not in (ready := select.select([sys.stdin, listener, wake], [], [])[0]):
+    while True:
+        ready = select.select([worker, wake], [], [])[0]
         if wake in ready:
             wake.recv(4096)
             _report_exits(children)
             lifetime.end_orphans(children)
-        if listener in ready:
-            connection = listener.accept()[0]
+        if worker in ready:
+            if not (sent := socket.recv_fds(worker, 1, 1)[1]):
+                break
+            os.set_inheritable(sent[0], False)
+            connection = socket.socket(fileno=sent[0])
             if pid := os.fork():
                 children[pid] = connection
             else:
-                _become_child([listener, wake, ring, *children.values()])
+                _become_child([worker, wake, ring, *children.values()])
                 try:
                     work(Wire(connection))
                 finally:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bdb
 import os
 import sysconfig
 import traceback
@@ -11,8 +12,19 @@ from ..errors import ForkpointError
 _ENGINE = os.path.dirname(os.path.dirname(__file__))
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
+NO_INPUT = (
+    "input() has no terminal to read from in a run. To ask a person, call interrupt() from langgraph.types, or hold"
+    " the tool for approval and respond to it."
+)
+NO_DEBUGGER = (
+    "breakpoint() and pdb have no terminal in a run. Take that line out and set a breakpoint on the node in Forkpoint,"
+    " or print() what you need and read it in the Logs tab."
+)
+
 
 def summary_of(error: BaseException) -> str:
+    if isinstance(error, bdb.BdbQuit):
+        return f"BdbQuit: {NO_DEBUGGER}"
     return str(error) if isinstance(error, ForkpointError) else f"{type(error).__name__}: {error}".removesuffix(": ")
 
 

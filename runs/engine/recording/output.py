@@ -5,7 +5,12 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 
+import psycopg
+
+from .. import notices
 from ..masking import SECRETS
 from ..text import shortened, storable, without_colour
 from .activity import Activity
@@ -14,6 +19,37 @@ from .recorder import Recorder
 MOST_PER_STEP = 1_000_000
 LONGEST_ERROR = 200_000
 INTERVAL = 0.05
+# One statement, so that it can be sent with no transaction around it. A step that never gives up the GIL then cannot
+# leave the writing thread stuck with the run's row locked.
+_WRITE = """
+with run as (select id from runs_run where id = %s and holder = %s for no key update),
+printed as (
+    insert into runs_log (run_id, step, node, kind, text)
+    select run.id, step, node, 'output', text
+    from run, unnest(%s::text[], %s::text[], %s::text[]) with ordinality as it(step, node, text, position)
+    order by position),
+streamed as (
+    update runs_call set partial = it.text from run, unnest(%s::bigint[], %s::text[]) as it(id, text)
+    where runs_call.id = it.id)
+select id{also} from run
+"""
+_IN_A_COMMIT = _WRITE.format(also="")
+_ALONE = _WRITE.format(also=", set_config('synchronous_commit', 'off', true), pg_notify(%s, %s)")
+
+
+@dataclass(frozen=True)
+class _Pending:
+    printed: dict[tuple[str, str], str]  # by step and node
+    streamed: dict[int, str]  # by call
+
+    def columns(self) -> list[list[str] | list[int]]:
+        return [
+            [step for step, _ in self.printed],
+            [storable(node) for _, node in self.printed],
+            [storable(without_colour(text)) for text in self.printed.values()],
+            list(self.streamed),
+            [storable(text[: SECRETS.settled(text)]) for text in self.streamed.values()],
+        ]
 
 
 class Output:
@@ -24,10 +60,11 @@ class Output:
         self._sizes: Counter[str] = Counter()
         self._streamed: dict[int, str] = {}
         self._stale: set[int] = set()
-        self._step = ("", "")
+        self._step, self._holder = ("", ""), ""
         self.pull: Callable[[], None] = lambda: None  # collects what C code and subprocesses wrote
 
-    def start(self) -> None:
+    def start(self, holder: str) -> None:
+        self._holder = holder
         threading.Thread(target=self._keep_writing, name="output", daemon=True).start()
 
     def print(self, text: str) -> None:
@@ -60,6 +97,9 @@ class Output:
 
     def write_pending(self, ended: str | None = None) -> None:
         """Call it inside a commit. `ended` is a step that will print no more; None stands for all."""
+        self._write(self._take_pending(ended))
+
+    def _take_pending(self, ended: str | None) -> _Pending:
         self.pull()
         with self._lock:
             printed, self._printed = self._printed, {}
@@ -72,11 +112,21 @@ class Output:
                 ready[place] = text[:end]
                 if text[end:]:
                     self._printed[place] = [text[end:]]
-        for (step, node), text in ready.items():
-            if text:
-                self._add(step, node, "output", text)
-        for call, text in streamed.items():
-            self._recorder.database.update("runs_call", call, partial=storable(text[: SECRETS.settled(text)]))
+        return _Pending({place: text for place, text in ready.items() if text}, streamed)
+
+    def _write(self, pending: _Pending) -> None:
+        if pending.printed or pending.streamed:
+            self._recorder.database.rows(_IN_A_COMMIT, self._recorder.run.id, self._holder, *pending.columns())
+
+    def _write_alone(self) -> None:
+        recorder = self._recorder
+        with recorder.database.lock, suppress(psycopg.Error):
+            pending = self._take_pending("no step")
+            values = recorder.run.id, self._holder, *pending.columns(), notices.PAGES, recorder.page
+            if recorder.database.rows(_ALONE, *values):
+                return
+        with recorder.commit(durable=False):  # it knows what to do about a lost run or database
+            self._write(pending)
 
     def _where(self) -> tuple[str, str]:
         """Between steps, output belongs to the step that ran last."""
@@ -97,5 +147,4 @@ class Output:
             with self._lock:
                 due = self._stale or any(SECRETS.settled("".join(pieces)) for pieces in self._printed.values())
             if due:
-                with self._recorder.commit(durable=False):
-                    self.write_pending("no step")
+                self._write_alone()
