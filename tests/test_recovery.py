@@ -12,9 +12,11 @@ import psycopg
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import network
+from tests.support.faults import LEASE
 from tests.support.product import FORKPOINT, Product, environment, is_gone, until
 from tests.support.site import EFFECTS, RESULTS, TARGETS, Site, family, lines, maker_of, send, start
-from tests.support.storm import LEASE, Storm
+from tests.support.storm import Storm
 
 HELD = {"tools": ["pay"]}
 
@@ -79,7 +81,7 @@ def test_a_killed_process_repeats_no_finished_call_and_asks_about_the_one_cut_sh
     maker_of(tmp_path / "b1").kill()
     (doubt,) = run.wait("waiting").questions()
     assert (doubt["kind"], doubt["value"]) == ("in_doubt", {"label": str(tmp_path / "b1")})
-    assert "ended by SIGKILL" in run.logs("note")
+    assert "ended by SIGKILL" in run.logs("restart")
     (tmp_path / "b1.stay").unlink()
     (tmp_path / "b1").unlink()
     assert_each_call_was_made_once(run.decide("approve"), tmp_path)
@@ -184,7 +186,7 @@ def test_a_run_past_the_memory_limit_fails_with_the_reason(site, second, tmp_pat
 
 def test_a_short_storm_loses_repeats_and_strands_nothing(site, second):
     storm = Storm(site, seed=1)
-    storm.blow(["kill_agent", "cut_connections", "suspend_agent", "kill_database", "kill_agent", "restart_database"])
+    storm.blow(["kill_agent", "cut_connections", "suspend_agent", "kill_database", "runaway_node", "restart_database"])
     storm.check()
     assert storm.decided and storm.checkpoints
 
@@ -205,6 +207,31 @@ def test_a_run_whose_only_worker_dies_says_so_and_the_time_limit_leaves_out_wait
     assert "longer than the 2 s that FORKPOINT_TIME_LIMIT allows" in run.wait("failed")["error"]
     assert later.wait("finished")["status_detail"] is None
     assert patient.decide("approve").wait("finished") and len(lines(tmp_path / "one/pay")) == 2
+
+
+def test_a_worker_that_is_cut_off_loses_its_run_and_takes_new_ones_when_the_network_is_back(site, tmp_path):
+    """Only it has `greedy`, so the run waits for it."""
+    try:
+        site.add_a_host()
+    except network.NotAllowedError as error:
+        pytest.skip(f"This machine does not let a process make network namespaces. {error}")
+    if site.second:
+        site.second.terminate()
+        site.second.wait()
+    ready = site.printed.count("Worker ready")
+    site.start_second(f"{EFFECTS}:greedy")
+    until(lambda: site.printed.count("Worker ready") > ready)
+    run = start(site.product, "greedy", tmp_path, stay=["pay"])
+    process = maker_of(tmp_path / "pay")
+    site.link.cut()
+    try:
+        (tmp_path / "pay.stay").unlink()
+        until(lambda: run.read()["status"] == "queued" and "ended" in lines(tmp_path / "pay"))
+    finally:
+        site.link.mend()
+    assert [doubt["kind"] for doubt in run.wait("waiting").questions()] == ["in_doubt"]
+    until(lambda: is_gone(process))
+    assert "worker was lost" in run.answer("pay").wait("finished").logs("restart") and len(lines(tmp_path / "pay")) == 2
 
 
 def test_a_limit_that_is_no_number_gets_one_line(site):

@@ -61,6 +61,7 @@ def graph(config):
         return {"label": f"{state['folder']}/{name}{state.get('round', 0)}"}
 
     def first(state):
+        log(f"{state['folder']}.starts", state.get("round", 0))
         return {"got": [working.invoke(label(state, "a")), working.invoke(label(state, "b"))]}
 
     def held(state):

@@ -66,7 +66,9 @@ def is_gone(process):
 
 
 class Product:
-    def __init__(self, *arguments, data, cwd=None, command=FORKPOINT, env=None, first_start=False, **options):
+    def __init__(
+        self, *arguments, data, cwd=None, command=FORKPOINT, env=None, first_start=False, hear=None, **options
+    ):
         """A new data folder gets a copy of an empty database, unless the test is about the first start."""
         self.data, self.lines, self._idle = Path(data), [], []
         self._elsewhere = (env or {}).get("FORKPOINT_DATABASE_URL")
@@ -83,7 +85,7 @@ class Product:
             start_new_session=True,
             **options,
         )
-        threading.Thread(target=lambda: [self.lines.append(line) for line in self.process.stdout], daemon=True).start()
+        threading.Thread(target=self._read, args=[hear], daemon=True).start()
         try:
             until(lambda: "?token=" in self.printed or self.process.poll() is not None, "the sign-in link", 600)
             link = re.search(r"(https?://\S+)/\?token=(\S+)", self.printed)
@@ -94,6 +96,12 @@ class Product:
         self.link, self.address, self.token = link[0], link[1], link[2]
         headers = {"Authorization": f"Bearer {self.token}"}
         self.client = httpx.Client(base_url=f"{self.address}/api/v1", headers=headers, timeout=PATIENCE)
+
+    def _read(self, hear):
+        for line in self.process.stdout:
+            self.lines.append(line)
+            if hear:
+                hear(line)
 
     def __enter__(self):
         return self

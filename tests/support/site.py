@@ -1,6 +1,7 @@
 """A `serve` and a second worker on its database, with the means to harm them."""
 
 import contextlib
+import datetime
 import signal
 import subprocess
 import threading
@@ -8,11 +9,14 @@ import threading
 import httpx
 import psutil
 import psycopg
+from psycopg.conninfo import conninfo_to_dict
 
+from tests.support import network
 from tests.support.product import FORKPOINT, ROOT, Product, Run, environment, is_gone, until
 
 EFFECTS = ROOT / "tests/agents/effects.py"
 TARGETS = (f"{EFFECTS}:graph", f"{EFFECTS}:coder")
+UNRULY = ROOT / "tests/agents/unruly.py"
 RESULTS = sorted(f"{name}{round}" for name in ("a", "b", "c", "pay") for round in range(3))
 AWAY = (httpx.TransportError, psycopg.OperationalError, OSError, IndexError, RuntimeError)
 
@@ -58,56 +62,74 @@ def maker_of(label, nth=0):
 
 
 class Site:
+    """All that it prints, and all that is done to it, goes to journal.txt with the time."""
+
     def __init__(self, folder, **env):
-        self.folder, self.env, self.second, self.lines = folder, env, None, []
+        self.folder, self.env, self.second, self.link, self.lines = folder, env, None, None, []
+        self._targets = (*TARGETS, f"{UNRULY}:make")
         self.start()
 
     def start(self):
-        self.product = Product(*TARGETS, data=self.folder / "data", env=self.env)
+        self.product = Product(*self._targets, data=self.folder / "data", env=self.env, hear=self._hearing("serve"))
         self.database = self.product.database
         self.serve = psutil.Process(self.product.process.pid)
+        (self.folder / "socket").write_text(f"{conninfo_to_dict(self.database)['host']}/.s.PGSQL.5432")
+
+    def add_a_host(self):
+        """From now on, a second worker starts on the far side of `link`."""
+        self.link = network.Link(self.folder / "socket")
 
     def start_second(self, *targets, **env):
         self.second = psutil.Popen(
-            [*FORKPOINT, "worker", *TARGETS, *targets],
+            [*(self.link.prefix if self.link else ()), *FORKPOINT, "worker", *self._targets, *targets],
             cwd=self.folder,
-            env=environment(FORKPOINT_DATABASE_URL=self.database, **self.env, **env),
+            env=environment(FORKPOINT_DATABASE_URL=(self.link or self).database, **self.env, **env),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
-        threading.Thread(target=self._read, args=[self.second.stdout], daemon=True).start()
+        output, hear = self.second.stdout, self._hearing(f"worker {self.second.pid}")
+        threading.Thread(target=lambda: [hear(line) for line in output], daemon=True).start()
 
-    def _read(self, output):
-        for line in output:
+    def _hearing(self, who):
+        def hear(line):
             self.lines.append(line)
+            self.write(line, who)
+
+        return hear
+
+    def write(self, text, who="test"):
+        with (self.folder / "journal.txt").open("a") as journal:
+            journal.write(f"{datetime.datetime.now():%H:%M:%S.%f} {who}: {text.rstrip()}\n")
+
+    def everyone(self):
+        return family(self.serve) + (family(self.second) if self.second else [])
 
     def stop(self):
-        for process in [self.serve, *filter(None, [self.second])]:
-            send(family(process), signal.SIGCONT)
+        send(self.everyone(), signal.SIGCONT)
         if self.second:
             send([self.second], signal.SIGINT)
             self.second.wait(30)
         self.product.stop()
+        if self.link:
+            self.link.close()
 
     def kill_everything(self):
-        everyone = family(self.serve) + (family(self.second) if self.second else [])
-        send(everyone, signal.SIGKILL)
+        send(self.everyone(), signal.SIGKILL)
         self.product.process.wait()
-        self.lines += self.product.lines
 
     @property
     def printed(self):
-        return "".join(self.lines) + self.product.printed
+        return "".join(self.lines)
 
     def workers(self):
-        own = [child for child in children(self.serve) if self._is_named(child, "python")]
+        own = [child for child in children(self.serve) if self.is_named(child, "python")]
         return own + ([self.second] if self.second and not is_gone(self.second) else [])
 
     def postgres(self):
-        return [child for child in children(self.serve) if self._is_named(child, "postgres")]
+        return [child for child in children(self.serve) if self.is_named(child, "postgres")]
 
-    def _is_named(self, process, name):
+    def is_named(self, process, name):
         with contextlib.suppress(psutil.NoSuchProcess):
             return process.name().lower().startswith(name)
 

@@ -12,95 +12,17 @@ import statistics
 import tempfile
 import threading
 import time
+import traceback
 from collections import Counter, defaultdict
 from pathlib import Path
 
-import psutil
-import psycopg
-
+from tests.support import evidence, network
 from tests.support import site as sites
+from tests.support.faults import LEASE, WEIGHTS, Faults, has_ended
 from tests.support.product import is_gone, until
-from tests.support.site import AWAY, RESULTS, Site, children, family, lines, send
+from tests.support.site import AWAY, RESULTS, Site, family, lines
 
-LEASE = 2
 RUNS_AT_ONCE = 4
-WEIGHTS = {
-    "kill_agent": 30,
-    "suspend_agent": 8,
-    "kill_worker": 8,
-    "suspend_worker": 10,
-    "kill_preloader": 4,
-    "kill_database": 12,
-    "restart_database": 8,
-    "suspend_database": 4,
-    "cut_connections": 12,
-    "kill_everything": 4,
-}
-
-
-class Faults:
-    """Each returns whether it found a victim."""
-
-    def __init__(self, site, chance, storm):
-        self._site, self._chance, self._storm = site, chance, storm
-        self.timers, self.stopping = [], []
-
-    def kill_agent(self):
-        return self._storm.may_crash() and self._send(self._one(self._storm.agent_processes()), signal.SIGKILL)
-
-    def suspend_agent(self):
-        return self._suspend(self._one(self._storm.agent_processes()))
-
-    def kill_worker(self):
-        return self._send(self._one(self._site.workers()), signal.SIGKILL)
-
-    def suspend_worker(self):
-        """Alone, or as when its whole machine sleeps."""
-        workers = self._one(self._site.workers())
-        return self._suspend(family(workers[0]) if workers and self._chance.random() < 0.6 else workers)
-
-    def kill_preloader(self):
-        servers = [server for worker in self._site.workers() for server in children(worker)]
-        return self._storm.may_crash() and self._send(self._one(servers), signal.SIGKILL)
-
-    def kill_database(self):
-        """All of it, or one process, upon which PostgreSQL resets the rest."""
-        everyone = self._database()
-        return self._send(everyone if self._chance.random() < 0.6 else self._one(everyone), signal.SIGKILL)
-
-    def restart_database(self):
-        """Each of PostgreSQL's three kinds of shutdown."""
-        self.stopping += (servers := self._site.postgres())
-        return self._send(servers, self._chance.choice([signal.SIGINT, signal.SIGQUIT, signal.SIGTERM]))
-
-    def suspend_database(self):
-        return self._suspend(self._database())
-
-    def cut_connections(self):
-        with contextlib.suppress(*AWAY), psycopg.connect(self._site.database, connect_timeout=2) as connection:
-            query = "select pid from pg_stat_activity where backend_type = 'client backend' and pid <> pg_backend_pid()"
-            pids = [pid for (pid,) in connection.execute(query) if self._chance.random() < 0.5]
-            return connection.execute("select pg_terminate_backend(unnest(%s::int[]))", [pids]).fetchall()
-
-    def kill_everything(self):
-        self._site.kill_everything()
-        self._site.start()
-        return True
-
-    def _database(self):
-        return [member for server in self._site.postgres() for member in family(server)]
-
-    def _one(self, processes):
-        return [self._chance.choice(processes)] if processes else []
-
-    def _send(self, processes, number):
-        send(processes, number)
-        return bool(processes)
-
-    def _suspend(self, processes):
-        self.timers.append(threading.Timer(self._chance.uniform(0.2, 3.5 * LEASE), send, [processes, signal.SIGCONT]))
-        self.timers[-1].start()
-        return self._send(processes, signal.SIGSTOP)
 
 
 class Storm:
@@ -113,36 +35,38 @@ class Storm:
     def blow(self, kinds):
         """Strikes with each kind in turn, then lets every run end."""
         chance = random.Random(self.seed)
-        faults = Faults(self.site, chance, self)
+        faults = self._faults = Faults(self.site, chance, self)
         duties = self._observe, self._start_a_run, self._decide
         threads = [threading.Thread(target=self._repeat, args=[duty]) for duty in duties]
         for thread in threads:
             thread.start()
         try:
             for kind in kinds:
+                self.site.write(f"Fault {len(self.faults) + 1}: {kind}")
                 self._strike(faults, kind)
                 print(len(self.faults), kind, flush=True)
                 if chance.random() < 0.5:  # otherwise the next fault meets the recovery from this one
                     self._wait_for_progress()
                 time.sleep(chance.uniform(0, 0.5))
             self._is_starting = False
-            for timer in faults.timers:
-                timer.join()
-            until(lambda: all(map(is_gone, faults.stopping)), "PostgreSQL's last shutdown, which can be a slow one")
+            faults.wait_until_over()
             until(lambda: self._errors or not self._open(), "every run to end")
+            assert not self._errors
         except AssertionError as error:
-            raise AssertionError(f"{error}\n{self._open()}\n{self.site.printed[-4000:]}") from error
+            self.site.write(f"Stopped: {error}")
+            found = f"{self._open()}\n{self._errors}\nSee {evidence.collect(self.site)} and the journal beside it."
+            raise AssertionError(f"After fault {len(self.faults)}: {error}\n{found}") from error
         finally:
             self._over.set()
             for thread in threads:
                 thread.join()
-        assert not self._errors, self._errors
 
     def _strike(self, faults, kind):
         def has_struck():
             if (self.site.second is None or is_gone(self.site.second)) and self.site.is_up():
                 self.site.start_second()
             going = [run for run, row in self._open().items() if row[0] in ("running", "queued")]
+            assert not self._errors
             now = time.time()
             return going and getattr(faults, kind)() and (kind, now, going)
 
@@ -153,7 +77,7 @@ class Storm:
         until(
             lambda: self._errors or all(row[1] != heads.get(run, -1) for run, row in self._open().items()), "progress"
         )
-        assert not self._errors, self._errors
+        assert not self._errors
 
     def _open(self):
         rows = {run: self.rows.get(run, ("queued", None, 0)) for run in list(self.runs)}
@@ -175,6 +99,7 @@ class Storm:
                 with contextlib.suppress(*AWAY):
                     duty()
             except Exception as error:
+                self.site.write(traceback.format_exc())
                 self._errors.append(repr(error))
 
     def _observe(self):
@@ -203,6 +128,8 @@ class Storm:
                     log.write("allowed\n")
             if choice and self._ask("POST", f"/approvals/{approval['id']}", choice):
                 self.decided[approval["id"]] = choice["decision"]
+                if approval["kind"] == "in_doubt":
+                    self.site.write(f"In doubt: {label} had {lines(label)}, so {choice['decision']}")
 
     def _choice(self, label):
         decision = random.Random(f"{self.seed} {label.parent.name} {label.name}").choice(_DECISIONS)
@@ -210,8 +137,7 @@ class Storm:
 
     def _settle_doubt(self, label):
         """As a person would: by looking at whether the call took effect, once it no longer can."""
-        pids = [int(line.split()[1]) for line in lines(label) if line.startswith("began")]
-        is_over = not pids or _has_ended(pids[-1])
+        is_over = all(has_ended(line) for line in lines(label) if line.startswith("began"))
         if "ended" in lines(label):
             return {"decision": "respond", "value": label.name}
         return {"decision": "approve"} if is_over else None
@@ -220,6 +146,18 @@ class Storm:
         response = self.site.product.send(method, path, body)
         assert response.status_code in (200, 201, 409, 503), f"{method} {path}: {response.status_code} {response.text}"
         return response.json() if response.is_success else None
+
+    def insist(self, method, path, body=None):
+        """Sends a request until it is not refused for now. One whose answer was lost may then be too late."""
+
+        def answered():
+            with contextlib.suppress(*AWAY):
+                response = self.site.product.send(method, path, body)
+                return response.status_code != 503 and response
+
+        response = until(answered, f"an answer to {method} {path}")
+        assert response.is_success or response.status_code in (404, 409), f"{method} {path}: {response.text}"
+        return response.content and response.json()
 
     def check(self):
         product = self.site.product
@@ -247,6 +185,9 @@ class Storm:
             log = [line.split()[0] for line in lines(label)]
             assert log.count("ended") == 1 and log.count("began") <= 1 + again.count(str(label)), (label, log)
             assert "pay" not in label.name or log[0] == "allowed", f"{label} was made unapproved"
+        marked = Counter(number for (number,) in sql(_RESTARTED_ROUNDS, run["id"]))
+        for number, starts in Counter(map(int, lines(folder.with_suffix(".starts")))).items():
+            assert starts <= 1 + marked[number], f"round {number} of {run['id']} began again with no mark"
 
     def report(self):
         sql, events, waits = self.site.product.sql, defaultdict(list), defaultdict(list)
@@ -262,6 +203,8 @@ class Storm:
         calls = sum(len(list(folder.iterdir())) for folder in self.runs.values())
         yield f"{len(self.faults)} faults, {len(self.runs)} runs, {calls} tool calls"
         yield f"{len(self.checkpoints)} checkpoints seen during it, decisions: {dict(kinds)}"
+        if kills := self._faults.kill_seconds:
+            yield f"Seconds to kill a runaway node: median {statistics.median(kills):.2f}, longest {max(kills):.2f}"
         yield "Seconds from a fault until every run had gone on:"
         yield f"{'fault':18} count median longest  longest with no further fault"
         for kind, pairs in sorted(waits.items()):
@@ -276,18 +219,17 @@ _REPEATED = """
 select later.run_id, later.gist from runs_call as done join runs_call as later using (run_id, kind, request)
 where kind = 'tool' and done.status = 'finished' and later.source = 'live' and later.id > done.id
 """
+_RESTARTED_ROUNDS = """
+select round from runs_log as log join (
+    select run_id, checkpoint_id, rank() over (order by number) - 1 as round from runs_checkpoint
+    where run_id = %s and next = '{first}') as first on (first.run_id, first.checkpoint_id) = (log.run_id, log.step)
+where kind = 'restart'
+"""
 _EVENTS = """
 select run_id::text, extract(epoch from created_at)::float from (
     select run_id, created_at from runs_checkpoint union all select run_id, created_at from runs_call
     union all select run_id, created_at from runs_approval) as events order by 2
 """
-
-
-def _has_ended(pid):
-    try:
-        return is_gone(psutil.Process(pid))
-    except psutil.NoSuchProcess:
-        return True
 
 
 def main():
@@ -297,16 +239,25 @@ def main():
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it stops what it started
     folder = Path(tempfile.mkdtemp(prefix="forkpoint-storm-"))
-    print(f"The data, the tools' logs and the terminal's output stay in {folder}.", flush=True)
-    site = Site(folder, FORKPOINT_LEASE=LEASE)
+    print(f"The data, the tools' logs and a journal stay in {folder}.", flush=True)
+    site = Site(folder, FORKPOINT_LEASE=LEASE, PYTHONFAULTHANDLER=1)
     try:
-        storm = Storm(site, options.seed)
-        storm.blow(random.Random(options.seed).choices(list(WEIGHTS), list(WEIGHTS.values()), k=options.faults))
+        storm, weights = Storm(site, options.seed), dict(WEIGHTS)
+        try:
+            site.add_a_host()
+        except network.NotAllowedError as error:
+            print(f"The network is not cut, since this machine allows no network namespaces. {error}", flush=True)
+            del weights["cut_network"]
+        storm.blow(random.Random(options.seed).choices(list(weights), list(weights.values()), k=options.faults))
         print(*storm.report(), sep="\n", flush=True)
         storm.check()
         print("Nothing was lost, repeated, made unapproved or stuck.")
+    except Exception:
+        if not (folder / "evidence.txt").exists():
+            evidence.collect(site)
+        evidence.add_stacks(site)
+        raise
     finally:
-        (folder / "printed.txt").write_text(site.printed)
         site.stop()
 
 
