@@ -42,7 +42,7 @@ def environment(**extra):
         for name, value in os.environ.items()
         if not name.startswith(("FORKPOINT_", "OPENAI_", "VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE"))
     }
-    merged = {**inherited, "FORKPOINT_TOKEN": TOKEN, **extra}
+    merged = {**inherited, "FORKPOINT_TOKEN": TOKEN, "FORKPOINT_SECRET_KEY": "the secret key of the tests", **extra}
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 

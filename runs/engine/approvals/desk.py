@@ -23,7 +23,6 @@ from .asks import Ask, Verdict
 
 T = TypeVar("T")
 
-LONGEST_TEXT = 20_000
 _BEFORE_THE_FORK = """
 with recursive line as (
     select id, parent_id from runs_run where id = %s
@@ -80,7 +79,7 @@ def columns_of(database: Database, ask: Ask) -> dict[str, Any]:
         "value": database.encoder().view(ask.value),
         "schema": json.dumps(SECRETS.mask_json(ask.schema), default=str),
         "allows": list(ask.allows),
-        "description": storable(ask.description)[:LONGEST_TEXT],
+        "description": storable(ask.description),
     }
 
 
@@ -158,7 +157,7 @@ class Desk:
                     key=key,
                     position=position,
                     blocks=blocks,
-                    reasoning=storable(reasoning)[-LONGEST_TEXT:],
+                    reasoning=storable(reasoning),
                     expires_at=expires and now + datetime.timedelta(seconds=expires),
                     inside=inside,
                     **columns_of(self._database, ask),
