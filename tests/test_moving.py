@@ -54,6 +54,15 @@ def test_data_follows_a_move_and_is_not_given_to_the_next_project_in_that_place(
     assert other != data and (visit(old), visit(new)) == (other, data)
 
 
+def test_a_command_from_elsewhere_does_not_claim_a_projects_data(tmp_path, visit, monkeypatch):
+    old = project(tmp_path / "old")
+    (data := named_as_by_0_1_0(tmp_path / "share", old)).joinpath("postgres").mkdir(parents=True)
+    for _ in ("with no record", "with one"):
+        monkeypatch.chdir(tmp_path)
+        projects.follow(data)
+        assert visit(old) == data and visit(tmp_path) != data
+
+
 def test_a_copy_gets_no_data_even_after_the_original_has_moved(tmp_path, visit, capsys):
     data = visit(old := project(tmp_path / "old"))
     first, second = shutil.copytree(old, tmp_path / "first"), shutil.copytree(old, tmp_path / "second")

@@ -14,7 +14,7 @@ from typing import TextIO
 
 from debugger.commands import projects
 from debugger.postgres.server import full_disk
-from runs.engine.errors import InvalidError, WrongMomentError
+from runs.engine.errors import InvalidError, UnavailableError, WrongMomentError
 
 
 def folder(given: str | None) -> Path:
@@ -29,6 +29,8 @@ def writing(data: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
+        if error.filename and not Path(os.fsdecode(error.filename)).is_relative_to(data):
+            raise UnavailableError(f"The disk of {error.filename} is full: free some space.") from error
         raise full_disk(data) from error
 
 

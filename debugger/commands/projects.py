@@ -54,8 +54,9 @@ class Project:
             return None
 
     def is_same_folder(self, other: Project) -> bool:
-        """A deleted folder's inode is used again, so that alone does not tell."""
-        return bool(self.created) and (self.inode, self.created) == (other.inode, other.created)
+        """A deleted folder's inode is used again, so that alone does not tell. A disk's snapshot has both."""
+        is_snapshot = self.device != other.device and os.path.exists(self.path)
+        return bool(self.created) and (self.inode, self.created) == (other.inode, other.created) and not is_snapshot
 
     def has_left_for(self, other: Project) -> bool:
         """A move keeps the inode within a disk, and only the files' times between two. A copy leaves this in place."""
@@ -68,7 +69,7 @@ class Project:
 
 
 def data_folder() -> Path:
-    here, root = Project.here(), platformdirs.user_data_path("forkpoint")
+    here, root = Project.here(), _root()
     known = {record.parent: it for record in sorted(root.glob(f"*/{_RECORD}")) if (it := Project.of(record.parent))}
     named = root / _name(here.path)
     candidates = [
@@ -83,12 +84,14 @@ def data_folder() -> Path:
         if it.is_gone_and_like(here):
             _say(f"This looks like a copy of {it.path}, which is no longer there. For its runs, give --data {data}")
     # The name is taken if a project that was here has moved away.
-    return root / _name(here.path, f" {here.inode} {here.created}") if named in known else named
+    return root / _second_name(here) if named in known else named
 
 
 def follow(data: Path) -> None:
     """Notes whose data this is. If that project has moved, so do its agents' targets. Django must be set up."""
     before, here = Project.of(data), Project.here()
+    if before is None and data.parent.resolve() == _root().resolve() and not _is_named_for(data, here):
+        return  # --data names the folder that 0.1.0 made for another project
     if before and before.path != here.path:
         if not (before.is_same_folder(here) or before.has_left_for(here)):
             return  # --data names another project's folder
@@ -113,6 +116,18 @@ def _move_targets(old: str, new: str) -> None:
     for name, target in Agent.objects.values_list("name", "target"):
         paths = {key: moved(target[key]) for key in ("root", "source", "paths", "project", "python")}
         Agent.objects.filter(name=name).update(target={**target, **paths})
+
+
+def _root() -> Path:
+    return platformdirs.user_data_path("forkpoint")
+
+
+def _is_named_for(data: Path, project: Project) -> bool:
+    return data.name in (_name(project.path), _second_name(project))
+
+
+def _second_name(project: Project) -> str:
+    return _name(project.path, f" {project.inode} {project.created}")
 
 
 def _name(path: str, salt: str = "") -> str:

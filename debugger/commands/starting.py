@@ -48,7 +48,7 @@ def open_database(address: str, needed: int = connections.COMMAND) -> None:
     if os.environ.get("DJANGO_SETTINGS_MODULE", SETTINGS) != SETTINGS:
         os.environ[environment.USERS_SETTINGS] = os.environ["DJANGO_SETTINGS_MODULE"]
     os.environ.update(DJANGO_SETTINGS_MODULE=SETTINGS, FORKPOINT_DATABASE_URL=address)
-    with requirements.connect(address) as turn:
+    with requirements.connect(address) as turn, requirements.explaining(turn):
         spare = requirements.check(turn, address, needed)
         # Polled: a statement that waits for the lock would block another process's CREATE INDEX CONCURRENTLY.
         while not turn.execute("select pg_try_advisory_lock(%s)", [_MIGRATION_LOCK]).fetchall()[0][0]:
@@ -56,12 +56,7 @@ def open_database(address: str, needed: int = connections.COMMAND) -> None:
         django.setup()
         pool = connection.settings_dict["OPTIONS"]["pool"]
         pool["max_size"] = connections.pool_size(spare, pool["max_size"])
-        try:
-            _migrate()
-        except Exception as error:
-            if refusal := requirements.explained(error, turn):
-                raise refusal from error
-            raise
+        _migrate()
     connection.close()
 
 

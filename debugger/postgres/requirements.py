@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import psycopg
@@ -57,8 +59,20 @@ def check(session: psycopg.Connection, address: str, needed: int) -> int:
     return free - needed
 
 
-def explained(error: BaseException, session: psycopg.Connection) -> ForkpointError | None:
-    """For an error from making or reading the tables, if the database's set-up is its cause."""
+@contextmanager
+def explaining(session: psycopg.Connection) -> Iterator[None]:
+    """Turns an error from making or reading the tables into a sentence, if the database's set-up is its cause."""
+    try:
+        yield
+    except ForkpointError:
+        raise
+    except Exception as error:
+        if refusal := _explained(error, session):
+            raise refusal from error
+        raise
+
+
+def _explained(error: BaseException, session: psycopg.Connection) -> ForkpointError | None:
     cause: BaseException | None = error
     while cause is not None and not isinstance(cause, psycopg.Error):
         cause = cause.__cause__ or cause.__context__  # Django raises one of its own while handling the driver's
