@@ -13,7 +13,7 @@ from django.db import connection
 from procrastinate.exceptions import AppNotOpen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from runs.engine import outages
+from runs.engine import outages, shortages
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,8 @@ def _watch(address: str, who: str) -> None:
             if not AWAY.is_set():
                 AWAY.set()
                 if not EXPECTED.is_set():
-                    logger.warning("The %s has lost its database, and waits for it: %s", who, outages.reason_of(error))
+                    reason = shortages.cause_of(error) or outages.reason_of(error)
+                    logger.warning("The %s has lost its database, and waits for it: %s", who, reason)
                 _forget_pool()
             time.sleep(RETRY_SECONDS)
 

@@ -14,8 +14,9 @@ from psycopg.conninfo import conninfo_to_dict
 from debugger.postgres import requirements
 from runs import connections
 from runs.engine.errors import ForkpointError
-from tests.support.product import FORKPOINT, environment, until
-from tests.test_serve import refusal
+from tests.support.product import FORKPOINT, Product, environment, until
+from tests.test_recovery import on_a_small_disk
+from tests.test_serve import COUNTER, refusal
 
 
 @contextlib.contextmanager
@@ -74,6 +75,26 @@ def test_too_few_connections_are_counted(product, holder, limits):
         assert "has no connection left" in complaint(address)
 
 
+def test_the_fewest_connections_are_enough_and_a_run_that_gets_none_says_so(product, tmp_path):
+    least = connections.WEB + connections.for_worker(agents=1)
+    with own_database(product, role=f"connection limit {least - 1}") as address:
+        for command in (["serve", "--port=0", f"--data={tmp_path}/data"], ["worker"]):
+            needed = least if command[0] == "serve" else least - connections.WEB
+            product.sql(f"alter role plain connection limit {needed - 1}")
+            assert f"needs {needed}:" in refusal(*command, COUNTER, cwd=tmp_path, FORKPOINT_DATABASE_URL=address)
+        product.sql(f"alter role plain connection limit {least}")
+        with Product(COUNTER, data=tmp_path / "data", env={"FORKPOINT_DATABASE_URL": address}) as own:
+            own._elsewhere = f"{address} user=forkpoint"  # the test's own queries must not count
+            assert own.finished("graph").output == {"n": 3}
+
+            product.sql("alter role plain connection limit 1")
+            runs = [own.start("graph") for _ in range(3)]  # more than there are spare processes
+            until(lambda: any("no connection left" in (run.read()["status_detail"] or "") for run in runs))
+            product.sql(f"alter role plain connection limit {least}")
+            assert [run.wait("finished").output for run in runs] == [{"n": 3}] * 3
+        assert "Traceback" not in own.printed and "The database was lost" not in own.printed
+
+
 @pytest.mark.skipif(not shutil.which("pgbouncer"), reason="pgbouncer is not installed")
 @pytest.mark.parametrize("mode", ["transaction", "statement", "session"])
 def test_a_pooler_is_refused_unless_it_keeps_sessions(product, mode):
@@ -106,3 +127,19 @@ def test_a_first_start_on_a_full_disk_says_so(tmp_path, free):
     done = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=90)
     remedy = "free some space, or choose another folder with --data"
     assert done.stderr == f"forkpoint: The disk of {tmp_path}/data is full: {remedy}.\n"
+
+
+def test_a_run_on_a_full_disk_names_the_cause(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    with Product(COUNTER, data=disk / "data", command=(*on_a_small_disk(disk), *FORKPOINT), first_start=True) as own:
+        inside = Path(f"/proc/{own.process.pid}/root{disk}")
+        own.data = inside / "data"
+        run = own.start("graph", {"to": 1, "gates": str(tmp_path)})
+        until(lambda: "counting 1" in run.logs())
+        with (inside / "filler").open("wb") as filler:
+            os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(inside).free)
+        until(lambda: "disk is full" in own.send("GET", run.path).text)
+        (tmp_path / "1").touch()
+        (inside / "filler").unlink()
+        until(lambda: own.send("GET", run.path).json().get("status") == "finished")
+    assert "Traceback" not in own.printed and "The database was lost" not in own.printed, own.printed

@@ -22,7 +22,7 @@ import uvicorn
 from debugger import health
 from debugger.commands import children, data, preparing, starting
 from debugger.postgres.server import private_server
-from runs import availability
+from runs import availability, connections
 from runs.engine.errors import InvalidError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -32,8 +32,9 @@ _EVERYWHERE = ("0.0.0.0", "::")
 def run(options: argparse.Namespace) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
-    if options.workers:
-        starting.agents_named(options)  # a wrong TARGET is refused before anything starts
+    needed = connections.WEB
+    if options.workers:  # a wrong TARGET is refused before anything starts
+        needed += connections.for_worker(len(starting.agents_named(options)))
     preparing.check_settings()
     folder, address = data.folder(options.data), os.environ.get("FORKPOINT_DATABASE_URL")
     with contextlib.ExitStack() as stack:
@@ -44,7 +45,7 @@ def run(options: argparse.Namespace) -> None:
         )
         print("Starting Forkpoint …", flush=True)
         place = "the database at FORKPOINT_DATABASE_URL" if address else folder
-        starting.open_database(address or stack.enter_context(private_server(folder)))
+        starting.open_database(address or stack.enter_context(private_server(folder)), needed)
         stack.callback(availability.EXPECTED.set)
         host = "127.0.0.1" if options.host in _EVERYWHERE else _names(options.host)[0]
         base, token = preparing.start(folder, bool(address), f"http://{host}:{listener.getsockname()[1]}")

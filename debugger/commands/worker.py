@@ -6,6 +6,7 @@ import gc
 import os
 
 from debugger.commands import starting
+from runs import connections
 from runs.engine.errors import InvalidError
 
 
@@ -16,7 +17,7 @@ def run(options: argparse.Namespace) -> None:
     if not options.workers:
         raise InvalidError("A worker with --workers 0 would run nothing.")
     targets = starting.agents_named(options)
-    starting.open_database(address)
+    starting.open_database(address, connections.for_worker(len(targets)))
 
     def ready() -> None:
         if options.ready_fd is None:

@@ -31,6 +31,11 @@ def explain(error: BaseException) -> str:
     return cause_of(error) or f"The database stopped answering: {outages.reason_of(error)}"
 
 
+def for_a_run(shortage: str) -> str:
+    """The note on a run that waits for it to end."""
+    return f"{shortage} The run then goes on."
+
+
 def is_private_disk_full(least: int = LOG_SEGMENT) -> bool:
     """A server that a full disk has ended cannot say so itself."""
     try:

@@ -7,12 +7,11 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Q
 
-from runs import notify
+from runs import locks, notify
 from runs.actions import forking
 from runs.engine.errors import ForkpointError, NotFoundError, UnavailableError, WrongMomentError
 from runs.engine.expressions.evaluating import Expression
@@ -32,26 +31,12 @@ def advance_experiments() -> None:
         return
     unsettled = Trial.objects.filter(outcome=STARTED).values("experiment")
     for experiment in results.matching().filter(Q(status="running") | Q(pk__in=unsettled)).reverse():
-        with _turn(experiment) as is_ours, contextlib.suppress(*_PASSING):
+        with locks.turn(f"experiment {experiment.id}") as is_ours, contextlib.suppress(*_PASSING):
             if is_ours:
                 _judge_ended(experiment)
                 _stop_if_unchecked(experiment)
                 _start_more(experiment)
                 _finish(experiment)
-
-
-@contextlib.contextmanager
-def _turn(experiment: Experiment) -> Iterator[bool]:
-    """A session's lock, since making a fork takes several transactions."""
-    name = [f"experiment {experiment.id}"]
-    with connection.cursor() as cursor:
-        cursor.execute("select pg_try_advisory_lock(hashtextextended(%s, 0))", name)
-        is_ours = cursor.fetchone()[0]
-        try:
-            yield is_ours
-        finally:
-            if is_ours:
-                cursor.execute("select pg_advisory_unlock(hashtextextended(%s, 0))", name)
 
 
 def _judge_ended(experiment: Experiment) -> None:

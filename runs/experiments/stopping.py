@@ -7,7 +7,7 @@ import contextlib
 from django.db import transaction
 
 from runs import notify
-from runs.actions import deleting, forking, steering
+from runs.actions import deleting, forking, locking, steering
 from runs.engine.errors import NotFoundError, WrongMomentError
 from runs.experiments import results
 from runs.models import ENDED, Experiment, Run, Status
@@ -32,7 +32,8 @@ def delete(experiment: Experiment) -> None:
 @transaction.atomic
 def delete_run(run: Run) -> None:
     """Its experiments start no more forks. Those that they have started stay, and are judged."""
-    for experiment in _lock(run).experiments.filter(status="running"):
+    locking.seize(run)
+    for experiment in run.experiments.filter(status="running"):
         if _drop_unstarted(experiment):
             Experiment.objects.filter(pk=experiment.pk, status="running").update(status="cancelled")
     deleting.delete(run)

@@ -41,6 +41,8 @@ def runnable(name: str) -> Agent:
     agent = get(name)
     if agent.error:
         raise InvalidError(f"{name} does not load. {agent.error}")
+    if agent.is_loading and not is_served(name):
+        raise UnavailableError(f"The worker that was loading {name} has gone. Try again once a worker has it.")
     if agent.is_loading:
         raise UnavailableError(f"{name} is still loading. Try again in a moment.")
     return agent
@@ -63,7 +65,7 @@ def forkable(name: str) -> Agent:
 def lack_of_worker(run: Run) -> str:
     """Why the run cannot go on, if that is the want of a worker, or of the space to store a note."""
     if run.status in (Status.RUNNING, Status.QUEUED) and shortages.is_private_disk_full(least=1 << 16):
-        return f"{shortages.FULL_DISK} The run then goes on."
+        return shortages.for_a_run(shortages.FULL_DISK)
     if run.status == Status.RUNNING and run.worker not in live_workers():
         return f"Its worker does not answer. The run goes on once a worker that has {run.agent} takes it."
     if run.status == Status.QUEUED and not is_served(run.agent):

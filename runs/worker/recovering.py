@@ -7,7 +7,7 @@ import logging
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from runs import jobs, locks, sessions
+from runs import connections, jobs, locks, sessions
 from runs.engine.text import printable
 from runs.models import Run, Status
 from runs.queries import agents
@@ -20,7 +20,6 @@ logger = logging.getLogger(__name__)
 MOST_CRASHES = 3
 GOES_ON = "The run goes on from its last checkpoint."
 STOPPED = "Forkpoint stopped while this run was going. Resume runs the unfinished step again."
-FULL_DISK = "The database's disk is full. The run goes on once there is space."
 _PROBE_ROWS = 4096  # of 1 kB each
 
 _SESSIONS = """
@@ -124,6 +123,11 @@ def wait_for_space() -> None:
             "create temporary table probe on commit drop as"
             f" select repeat('x', 1000) from generate_series(1, {_PROBE_ROWS})"
         )
+
+
+@patiently
+def has_a_free_connection() -> bool:
+    return connections.room(connection).free > 0
 
 
 def _queue_again(run: Run, note: str) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-from runs.engine import settings
+from runs.engine import settings, shortages
 from runs.engine.errors import LoadError
 from runs.models import Run, Status
 from runs.worker import awake, records, recovering
@@ -100,10 +100,14 @@ class Supervisor:
                 self._taken.discard(run)
 
     async def _wait_for_space(self, row: Run) -> None:
-        if row.note == recovering.FULL_DISK:
+        if row.note == shortages.for_a_run(shortages.FULL_DISK):
             await asyncio.sleep(FULL_DISK_SECONDS)
             async with self._probing:
                 await recovering.wait_for_space()
+        elif row.note == shortages.for_a_run(shortages.NO_CONNECTION):
+            async with self._probing:
+                while not await recovering.has_a_free_connection():
+                    await asyncio.sleep(STALL_SECONDS)
 
     async def _run(self, row: Run, host: Host) -> None:
         key = str(row.id)
@@ -205,7 +209,11 @@ async def _settle(run: str, holder: str, event: Event) -> None:
     """It changes nothing if the run has ended, or was taken from that process."""
     if event["event"] == "stalled":
         await asyncio.sleep(STALL_SECONDS)  # a database may take the worker's writes and still refuse new connections
-        note = recovering.FULL_DISK if event["is_full"] else f"The database was lost. {recovering.GOES_ON}"
+        note = (
+            shortages.for_a_run(event["shortage"])
+            if event["shortage"]
+            else f"The database was lost. {recovering.GOES_ON}"
+        )
         await recovering.interrupted(run, holder, note)
     elif event["event"] == "suspended":
         await recovering.interrupted(run, holder, f"The agent's process was suspended. {recovering.GOES_ON}")

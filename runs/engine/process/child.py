@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 
 import psycopg
 
-from .. import outages, sandboxing
+from .. import outages, sandboxing, shortages
 from ..edits import operations
 from ..errors import ForkpointError
 from ..forking.edited import Order
@@ -96,8 +96,12 @@ class _Child:
                 details = {"status": error.status, "path": error.path, "may_pass": isinstance(error, ServerError)}
                 self._wire.send("refused", error=storable(str(error)), stamps=dict(self._files.stamps), **details)
             except BaseException as error:
-                may_pass = bool(server_error_in(error))
-                self._wire.send("refused", error=storable(finding.explain(error)), status=422, may_pass=may_pass)
+                shortage = shortages.cause_of(error)
+                reason, may_pass = (
+                    shortage or storable(finding.explain(error)),
+                    bool(shortage or server_error_in(error)),
+                )
+                self._wire.send("refused", error=reason, status=503 if shortage else 422, may_pass=may_pass)
             else:
                 self._wire.send("answered", answer=answer, stamps=dict(self._files.stamps), uses_mcp=Link.has_been_made)
         self._files.stop()

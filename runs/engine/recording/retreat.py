@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from .. import outages
+from .. import outages, shortages
 from ..process.wire import Wire
 from .activity import CALLS
 
@@ -47,7 +47,7 @@ class Retreat:
         with self._changed:
             is_first, self._cause = self._cause is None, self._cause or error
         if is_first:
-            self._wire.send("stalled", error=outages.reason_of(error), is_full=outages.is_full_disk(error))
+            self._wire.send("stalled", error=outages.reason_of(error), shortage=shortages.cause_of(error))
 
     def stop(self) -> NoReturn:
         with self._changed:
