@@ -67,10 +67,13 @@ def test_text_that_reads_as_yes_goes_once_chosen_and_the_trail_tells_it_from_tru
     box(card, "Your answer").fill("true")
     card.get_by_label("Send “true” as text").check()
     press(card, "Respond")
-    expect(card.locator(".outcome pre")).to_have_text('"true" text')
+    expect(card.locator(".outcome pre")).to_have_text('"true" (text)')
     as_yes = case("meaning.deleting", TRAIL).wait("waiting").answer(True)
     assert as_text.wait("finished").output == {"trail": ["true"]}
-    for run, shown, exported in ((as_text, '"true" text', '"answer": "true"'), (as_yes, "true yes", '"answer": true')):
+    for run, shown, exported in (
+        (as_text, '"true" (text)', '"answer": "true"'),
+        (as_yes, "true (yes)", '"answer": true'),
+    ):
         page.goto("/approvals/audit/")
         expect(page.locator(".approval", has=page.locator(f'[href*="{run.id}"]')).locator(".outcome pre")).to_have_text(
             shown
@@ -126,6 +129,7 @@ def test_lists_and_objects_are_edited_field_by_field(case, opened):
     box(card, "orders, item 1").fill("1200")
     press(card, "Add an item to orders")
     box(card, "orders, item 2").fill("50")
+    box(card, "orders, item 2").press("Enter")  # sends nothing
     press(card, "Add an item to parcels")
     expect(box(card, "contents").nth(1)).to_be_focused()
     expect(card.locator(".sending")).to_contain_text("parcels, item 2, contents is required")

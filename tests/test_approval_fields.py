@@ -58,16 +58,20 @@ def test_untouched_fields_come_back_from_a_browser_exactly(case, page):
     press(card := card_of(page, run), "Edit")
     box(card, "amount").fill("40")
     box(card, "windows").fill("a\nb\nc")
+    box(card, "$ref").fill("z")
     press(card, "Remove list, item 1")
     box(card, "spaces").fill("no")
     expect(card.get_by_label("Send “no” as text in spaces")).to_be_visible()
     box(card, "spaces").fill(ODD["spaces"])
+    expect(card.locator(".sending:not([aria-busy]) pre")).to_contain_text('"spaces": "  x "')
     radio(card, "JSON").check()
-    expect(card.locator(".sending pre")).to_contain_text('"amount": 120.0')
+    expect(box(card, "All the values")).to_have_value(re.compile('"amount": 40.0'))
+    box(card, "All the values").fill("{}")
     radio(card, "Form").check()
     press(card, "Approve with edits")
     expect(card).to_contain_text("edited by owner")
     wanted = {**ODD, "amount": 40.0, "windows": "a\r\nb\r\nc", "list": ODD["list"][1:]}
+    wanted[""] = {**ODD[""], "$ref": "z"}
     assert run.wait("finished").output == {"trail": [ascii(wanted)]}
 
 
@@ -77,7 +81,7 @@ def outcomes(owner, run, decision, forms):
     for form in forms:
         response = owner.submit(path, **{"decision": decision, "kind": "fields", **form})
         value = re.search("<pre>(.*)</pre>", response.text, re.S)
-        found.append(json.loads(html.unescape(value[1])) if value else text_of(response).partition("yet. ")[2])
+        found.append(json.loads(html.unescape(value[1])) if value else text_of(response).partition("yet: ")[2])
     run.do("cancel")
     return found
 

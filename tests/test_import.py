@@ -219,6 +219,17 @@ def test_a_pending_question_waits_in_the_inbox_and_sends_no_webhook(stock, produ
     assert run.answer("two").wait("finished").output == thread.invoke(Command(resume="two"))
 
 
+def test_a_question_on_a_later_turn_is_headed_by_that_turns_request(stock, product):
+    thread = stock("questions")
+    thread.start()
+    for answer in "abc":
+        thread.invoke(Command(resume=answer))
+    thread.invoke({"trail": ["the second turn"]})
+    (run,) = thread.imported()
+    run.answer("in").do("cancel")
+    assert [line["request"] for line in product.items(f"/audit?run={run.id}")] == ['trail: ["the second turn"]']
+
+
 def test_a_question_from_inside_a_task_is_answered_once(stock):
     thread = stock("asking_in_a_task")
     thread.start()

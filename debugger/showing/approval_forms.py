@@ -22,6 +22,7 @@ from runs.queries import approvals, values
 WITH_A_VALUE = ("edit", "respond")
 _TITLES = {"yes-no": "Yes or no", "text": "Text", "number": "Number", "fields": "Form", "json": "JSON"}
 _TYPES = {"yes-no": "boolean", "text": "string", "number": "number"}
+_MOST_WORDED = 50
 _OLD_FORM = "This form is out of date, so nothing was sent. Reload the page."
 
 
@@ -57,7 +58,7 @@ class Form:
 
     @cached_property
     def first_kind(self) -> str:
-        likely = likely_answers.of(self._asked) if self.approval.kind == "question" else "text"
+        likely = likely_answers.of(self._wording()) if self.approval.kind == "question" else "text"
         return likely if likely in self._fields and len(self._fields) > 2 else next(iter(self._fields))
 
     @property
@@ -94,6 +95,13 @@ class Form:
         if found is None:
             raise NotFoundError(_OLD_FORM)
         return found
+
+    def _wording(self) -> Any:
+        """The question without its nested values, which can be large."""
+        asked = values.read(self.approval.value, values.glance())
+        if asked.kind == "dict":
+            return {key: it.scalar for key, it in asked.entries(0, _MOST_WORDED) if it.kind == "scalar"}
+        return asked.scalar if asked.kind == "scalar" else None
 
     def _read(self, reader: Reader, kind: str) -> Any:
         whole = self._chosen(kind)

@@ -38,7 +38,7 @@ class Reader:
     doubts: list[Doubt] = field(default_factory=list)
 
     def read(self, it: Field) -> Any:
-        if it.kind == "kept":
+        if it.kind in ("kept", "mark"):
             return it.value
         if it.kind == "object":
             return {child.key: value for child in it.children if (value := self.read(child)) is not ABSENT}
@@ -87,7 +87,7 @@ def _unset(it: Field) -> Any:
     if it.key and it.schema.is_nullable:
         return None
     if it.kind == "choice":
-        raise refusal(it, f"{it.place} is required. Choose one." if it.place else "Choose an answer.")
+        raise refusal(it, f"{it.place} is required. Choose one." if it.place else "No answer is chosen.")
     if it.key:
         raise refusal(it, f"{it.place} is required. Fill it in.")
     raise refusal(it, f"{it.place} is empty. Fill it in, or remove it." if it.place else f"{it.label} is empty.")

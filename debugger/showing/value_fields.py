@@ -16,12 +16,13 @@ from django.http import QueryDict
 from debugger.showing import exact, forms, schemas
 from debugger.showing.schemas import Schema
 from runs.engine.text import printable
-from runs.engine.values.reading import same_json
+from runs.engine.values.reading import LOST, same_json
 
 ABSENT: Any = object()
 LARGEST_FIELD = 200_000  # characters
 MOST_KEYS, MOST_NESTED = 200, 300  # Django reads at most 1,000 fields of a form
 DEEPEST = 8
+_MARKS = ("$type", LOST, "$unopened")  # what an object is, which no edit changes
 _LEAVES = {"string": "text", "number": "number"}
 _HINTS = {
     "json": "JSON, so text needs double quotes.",
@@ -39,7 +40,9 @@ class Field:
     place: str = ""  # its label with those of the fields around it. Empty for the whole value
     key: str = ""
     is_required: bool = False
-    kind: str = ""  # text, code, number, choice, json or kept; object, list or optional (an object that may be added)
+    # Typed in: text, code, number, choice, json. Left as it is: kept (too large), mark.
+    # With children: object, list, optional (an object that may be added).
+    kind: str = ""
     text: str = ""
     choices: list[tuple[str, str]] = field(default_factory=list)
     children: list[Field] = field(default_factory=list)
@@ -112,8 +115,8 @@ def said(choice: Any) -> str:
 
 def _built(it: Field, posted: QueryDict, depth: int) -> Field:
     value, schema = it.value, it.schema
-    if it.key.startswith("$") and value is not ABSENT:  # says what class the object is of
-        return replace(it, kind="kept")
+    if it.key in _MARKS:
+        return replace(it, kind="mark")
     if schema.choices:
         return _choice(it, schema.choices)
     if depth < DEEPEST and (isinstance(value, list) or (not it.is_set and schema.types == {"array"})):

@@ -18,7 +18,9 @@ def at(run: object, number: int) -> str:
     """A fork's turn may have begun in an ancestor. Its edits since are named, as they may have changed the request."""
     edits: list[str] = []
     while True:
-        found = Run.objects.only("turns", "parent", "forked_at", "edit", "imported").get(pk=str(run))
+        found = Run.objects.only("turns", "parent", "forked_at", "edit", "imported").filter(pk=str(run)).first()
+        if found is None:  # deleted just now
+            return ""
         if given := [said for after, said in found.turns if after < number] or _imported_input(found, number):
             break
         if found.parent_id is None:

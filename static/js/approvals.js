@@ -17,6 +17,14 @@ function changed(form) {
   sending.dispatchEvent(new Event("typed"));
 }
 
+// The box of JSON starts from what the fields hold, until it has been typed in itself.
+function showKind(form, kind) {
+  const box = form.elements.json;
+  const filled = form.querySelector("[data-kind-of-value=fields]:not([hidden])") && form.querySelector(".sending:not([aria-busy]) pre");
+  if (kind === "json" && filled && box.value === box.defaultValue) box.value = box.defaultValue = filled.textContent;
+  for (const part of form.querySelectorAll("[data-kind-of-value]")) part.hidden = part.dataset.kindOfValue !== kind;
+}
+
 function renumber(list) {
   if (!list.matches(".list")) return;
   for (const [at, item] of [...list.querySelector("ol").children].entries()) {
@@ -42,7 +50,7 @@ async function addItem(form, list, button) {
 
 function tellUnused(form, words) {
   typedIn.delete(form);
-  const card = document.getElementById(`approval-${form.dataset.decides}`);
+  const card = document.querySelector(`#cards > #approval-${form.dataset.decides}`); // on a run's page the card goes
   if (!card) return showError(null, words, { stays: true });
   const place = card.querySelector("[data-unused]");
   Object.assign(place, { textContent: words, hidden: false }).scrollIntoView({ block: "nearest" });
@@ -51,7 +59,7 @@ function tellUnused(form, words) {
 document.addEventListener("input", ({ target }) => {
   const form = formOf(target);
   if (!form) return;
-  if (target.name === "kind") for (const part of form.querySelectorAll("[data-kind-of-value]")) part.hidden = part.dataset.kindOfValue !== target.value;
+  if (target.name === "kind") showKind(form, target.value);
   if (target.name === "reason") typedIn.add(form);
   else changed(form);
 });
@@ -66,6 +74,12 @@ document.addEventListener("click", ({ target }) => {
     list.querySelector(":scope > [data-add]").focus();
     changed(form);
   }
+});
+
+// Enter in one of several boxes, or a phone's Go key, would approve an edit that is half made.
+document.addEventListener("keydown", (event) => {
+  const isPlainEnter = event.key === "Enter" && !event.ctrlKey && !event.metaKey;
+  if (isPlainEnter && event.target.matches?.("form[data-decides] :is(label.field, .item) input")) event.preventDefault();
 });
 
 // From here on the server's answer says what became of it.
