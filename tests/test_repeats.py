@@ -7,6 +7,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import psycopg
 import pytest
 from playwright.sync_api import expect
 
@@ -96,6 +97,9 @@ def test_a_refused_form_can_be_sent_again_and_one_that_was_cut_short_warns_first
     assert tab.send(path, **turn).status_code == 409
     (tmp_path / "go").touch()
     run.wait("finished")
+    with psycopg.connect(product.database) as other:
+        other.execute("select from runs_run where id = %s for update", [run.id])
+        assert tab.send(path, **turn).status_code == 503
     assert tab.send(path, **turn).status_code == 204
     head = head_of(run.wait("finished"))
     # As a web process leaves it that is killed before it has stored the outcome.

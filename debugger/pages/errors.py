@@ -10,8 +10,8 @@ from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
 from debugger.access import is_from_script
-from runs import availability
-from runs.engine import outages
+from runs import availability, locks
+from runs.engine import outages, shortages
 from runs.engine.errors import ForkpointError
 from runs.engine.text import printable
 
@@ -23,11 +23,15 @@ FULL_DISK = "The database's disk is full, so nothing was stored. Free some space
 
 class RefuseWithoutDatabase(MiddlewareMixin):
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
-        return _unavailable(request, DATABASE_AWAY) if availability.AWAY.is_set() else None
+        if not availability.AWAY.is_set():
+            return None
+        return _unavailable(request, FULL_DISK if shortages.is_private_disk_full() else DATABASE_AWAY)
 
 
 class ShowErrors(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if outages.is_lock_timeout(error):
+            return _unavailable(request, locks.BUSY)
         return _show(request, error.status, str(error), error.path) if isinstance(error, ForkpointError) else None
 
 
@@ -42,7 +46,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 def server_error(request: HttpRequest) -> HttpResponse:
     if (error := sys.exception()) and outages.is_outage(error):
         logger.warning("A request failed: %s", outages.reason_of(error))
-        return _unavailable(request, FULL_DISK if outages.is_full_disk(error) else DATABASE_AWAY)
+        cause = shortages.cause_of(error)
+        return _unavailable(request, FULL_DISK if cause == shortages.FULL_DISK else cause or DATABASE_AWAY)
     return _show(request, 500, "Forkpoint failed to answer. The terminal that runs `serve` has the reason.")
 
 

@@ -32,7 +32,9 @@ def start(request: HttpRequest, key: UUID) -> HttpResponse:
     run = runs.get(key)
     number, changes = forks.read(request.POST, run)
     changes = replace(changes, who=person_of(request).name)
-    experiment = starting.start(run, number, changes, _size(request), request.POST.get("check"))
+    experiment = starting.start(
+        run, number, changes, _size(request), request.POST.get("check"), "despite_error" in request.POST
+    )
     return HttpResponseClientRedirect(reverse("experiment", args=[experiment.id]))
 
 

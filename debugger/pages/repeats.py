@@ -25,6 +25,7 @@ from django.utils.crypto import salted_hmac
 
 from debugger.access import person_of
 from runs.actions import forking
+from runs.engine import outages
 from runs.engine.errors import ForkpointError, WrongMomentError
 from runs.models import Submission
 
@@ -57,12 +58,12 @@ def once(
         own = Submission.objects.filter(key=key)
         try:
             response = view(request, *args, **kwargs)
-        except ForkpointError:
-            own.delete()
-            raise
-        except BaseException:
+        except BaseException as error:
             with contextlib.suppress(Error):
-                own.update(due_at=Now())
+                if isinstance(error, ForkpointError) or outages.is_lock_timeout(error):  # so nothing was done
+                    own.delete()
+                else:
+                    own.update(due_at=Now())
             raise
         headers = {name: response[name] for name in _REDIRECTS if name in response}
         with contextlib.suppress(Error):  # it has happened, and the person must hear that
