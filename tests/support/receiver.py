@@ -16,6 +16,7 @@ class _Handler(BaseHTTPRequestHandler):
         event = Webhook(SECRET).verify(self.rfile.read(int(self.headers["content-length"])), dict(self.headers))
         status = self.server.status
         self.server.taken.append({**event, "id": self.headers["webhook-id"], "answered": status, "path": self.path})
+        self.server.answers.wait()
         self.send_response(status)
         self.send_header("Location", "/moved")
         self.end_headers()
@@ -28,6 +29,8 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.status, self.taken = 204, []
+        self.answers = threading.Event()  # clear it to keep the sender waiting
+        self.answers.set()
         url = f"http://127.0.0.1:{self.server_port}/hook"
         self.settings = {"FORKPOINT_WEBHOOK_URL": url, "FORKPOINT_WEBHOOK_SECRET": SECRET}
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
