@@ -9,7 +9,7 @@ from tests.support.people import owner_of, remove_everyone
 from tests.support.product import PATIENCE, ROOT, Product
 
 AGENTS = ROOT / "tests/agents"
-API_KEY = "sk-live-0123456789abcdefSECRET"  # never type it into a run: a test looks for it in the whole database
+API_KEY = "sk-live-0123456789abcdefSECRET"
 PASTED_KEY = "sk-test-9876543210fedcbaPASTED"
 
 sys.path.append(str(AGENTS))

@@ -10,6 +10,7 @@ import pytest
 from tests.releases.keep import HERE, answers, named
 from tests.support.people import Visitor
 from tests.support.product import FORKPOINT, Product, environment, replace
+from tests.support.stored import everything_stored
 
 RELEASES = sorted(HERE.glob("*.json.gz"))
 
@@ -45,6 +46,27 @@ def test_a_releases_data_opens_and_forks_and_a_newer_ones_is_refused(product, tm
     command = [*FORKPOINT, "serve", "--port=0", "--no-browser", "--workers=0", f"--data={tmp_path}/data"]
     refused = subprocess.run(command, env=environment(**env), capture_output=True, text=True, timeout=90)
     assert refused.returncode == 1 and "A newer Forkpoint" in refused.stderr
+
+
+def test_the_secrets_that_the_first_release_stored_as_typed_are_sealed(product, tmp_path):
+    kept, pasted, key = json.loads(gzip.decompress(RELEASES[0].read_bytes())), "pasted-00001", "sk-" + "Ab1" * 9
+    with product.another_database("first_secrets") as database:
+        with psycopg.connect(database) as connection:
+            connection.execute(kept["sql"])
+            connection.execute(
+                "update public.runs_run set config = %s, pasted = %s, title = %s",
+                [json.dumps({"configurable": {"api_key": "typed-00002"}}), json.dumps({"A_TOKEN": pasted}), pasted],
+            )
+            connection.execute("update public.runs_approval set reason = %s where decision is not null", [key])
+            connection.execute("set session_replication_role = replica")
+            connection.execute("update public.runs_decision set reason = %s", [key])
+        with Product(HERE, data=tmp_path / "data", env={"FORKPOINT_DATABASE_URL": database}) as opened:
+            stored, first = everything_stored(opened), named(opened, "first")
+            assert [it for it in (pasted, key, "typed-00002") if it.encode() in stored] == []
+            assert first["config"] == {"configurable": {"api_key": "••••••••"}}
+            assert first.fork(first.checkpoints()[-1]["number"]).wait("finished").output == first.output
+            with pytest.raises(psycopg.Error, match="cannot be changed"):
+                opened.sql("delete from runs_decision")
 
 
 def test_there_is_a_release_to_open():

@@ -10,6 +10,7 @@ from websockets.sync.client import connect
 
 from tests.conftest import API_KEY
 from tests.support.product import replace
+from tests.support.stored import everything_stored
 
 ELSEWHERE = "http://elsewhere.example"
 
@@ -63,13 +64,6 @@ def test_the_policy_allows_no_other_host_and_no_inline_script(product):
         policy = pages.get("/").headers["Content-Security-Policy"]
     assert "default-src 'self';" in policy and "frame-ancestors 'none'" in policy
     assert "unsafe" not in policy and "http" not in policy and "*" not in policy
-
-
-def everything_stored(product):
-    tables = [name for (name,) in product.sql("select tablename from pg_tables where schemaname = 'public'")]
-    binary = product.sql("select data from runs_blob union all select blob from checkpoint_writes")
-    rows = [row for name in tables if name != "runs_blob" for (row,) in product.sql(f"select t::text from {name} t")]
-    return b"".join(data for (data,) in binary) + "".join(rows).encode()
 
 
 def test_a_key_in_the_environment_is_never_stored_yet_a_fork_has_it(case, product, coder):

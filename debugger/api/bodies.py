@@ -40,6 +40,7 @@ class Changes(Body):
     reroute: StrictBool = False
     models: Literal["live", "reuse", "strict"] = "live"
     by_tool: Any = None
+    secrets: Any = None
     allow_network: StrictBool = False
     approve: Any = None
     context: Any = None

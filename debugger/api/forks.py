@@ -42,6 +42,7 @@ def changes_of(request: HttpRequest, body: bodies.Changes, tools: str) -> forkin
         context=body.context,
         approve=body.approve,
         replay=choices.checked(body.models, tools, body.by_tool, body.allow_network),
+        secrets={} if body.secrets is None else body.secrets,
         who=person_of(request).name,
     )
 

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from debugger.api.bodies import Page
 from runs.costs import spending
-from runs.engine.masking import hide_settings
+from runs.engine.masking.typed import hide_settings, shown
 from runs.models import Agent, AllowedTool, Approval, Call, Checkpoint, Decision, Run
 from runs.queries import agents, approvals, breakpoints, stores, values
 
@@ -46,7 +46,7 @@ def run(row: Run) -> Item:
         "sandbox_from": row.sandbox_from,
         "stream_tokens": row.stream_tokens,
         "executor": row.executor or None,
-        "replay": {key: row.replay[key] for key in ("models", "tools", "by_tool", "allow_network")}
+        "replay": {key: shown(row.replay[key]) for key in ("models", "tools", "by_tool", "allow_network")}
         if row.replay
         else None,
         "departure": row.departure,
@@ -77,7 +77,7 @@ def lost(pairs: list[list[str]]) -> list[Item]:
 
 
 def preview(answer: Item) -> Item:
-    plain = {key: answer[key] for key in ("next", "rerouted", "kept", "enclosing")}
+    plain = {key: answer[key] for key in ("next", "rerouted", "kept", "enclosing", "missing_secrets")}
     return {**plain, "lost": lost(answer["lost"]), "warnings": answer["notes"]}
 
 
@@ -120,7 +120,7 @@ def approval(row: Approval) -> Item:
         "expires_at": row.expires_at and row.expires_at.isoformat(),
         "decision": row.decision,
         "decided_by": row.decided_by or None,
-        "reason": row.reason,
+        "reason": shown(row.reason),
     }
 
 

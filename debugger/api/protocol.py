@@ -35,7 +35,7 @@ def _refuse(request: HttpRequest, error: Any) -> HttpResponse:
     if isinstance(error, HttpError):  # it wraps what the parser raised
         error = error.__cause__ or error
     if isinstance(error, ValidationError):
-        return refusal(422, " ".join(map(_sentence, error.errors)))
+        error = InvalidError(" ".join(map(_sentence, error.errors)))
     return refusal(getattr(error, "status", 422), str(error))
 
 

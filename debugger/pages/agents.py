@@ -38,7 +38,7 @@ def start(request: HttpRequest) -> HttpResponse:
         approve=hold_form.read(request.POST),
         break_when=request.POST.get("break_when"),
     )
-    run = starting.start(name, {} if given is None else given, options)
+    run = starting.start(name, {} if given is None else inputs.with_secrets_of(last and last.input, given), options)
     return HttpResponseClientRedirect(reverse("run", args=[run.id]))
 
 

@@ -29,6 +29,7 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
         **answer,
         **replay_form.context(run, timeline.checkpoint(run, number), answer, request.POST),
         "number": number,
+        "missing_secrets": [{**it, "chosen": changes.secrets.get(it["name"])} for it in answer["missing_secrets"]],
         "call": changes.call and timeline.call(run, changes.call),
         "changes": [drafts.shown(change) for change in answer["changes"]],
         "reroute": "reroute" in request.POST,
@@ -64,4 +65,5 @@ def read(posted: QueryDict, run: Run) -> tuple[int, forking.Changes]:
         call=call,
         inherits=False,
         break_when=posted.get("break_when"),
+        secrets={name.removeprefix("secret:"): it for name, it in posted.items() if name.startswith("secret:")},
     )

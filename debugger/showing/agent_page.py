@@ -6,7 +6,7 @@ from typing import Any
 from debugger.showing import forms, hold_form
 from runs.engine import sandboxing, settings
 from runs.engine.loading.target import Target
-from runs.engine.masking import hide_settings
+from runs.engine.masking.typed import hide_settings, shown
 from runs.engine.values.blobs import digest
 from runs.queries import agents, approvals, runs
 
@@ -28,7 +28,7 @@ def context(name: str | None) -> dict[str, Any]:
         "fields_key": digest(
             json.dumps([agent.description.get(part) for part in ("input", "context", "suggested")]).encode()
         ),
-        "input": forms.input_form(agent, last.input if last else suggested.get("input")),
+        "input": forms.input_form(agent, shown(last.input) if last else suggested.get("input")),
         "context": forms.form(
             "context",
             agent.description.get("context"),

@@ -104,7 +104,7 @@ class Card:
         """The values that an edit changed, if it is one of named values."""
         if self.approval.decision != "edit":
             return []
-        old, new = values.read(self.approval.value).json(), self.approval.answer
+        old, new = values.read(self.approval.value).json(), self.approval.shown_answer
         if not isinstance(old, dict) or not isinstance(new, dict):
             return []
         changed = [

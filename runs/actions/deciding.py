@@ -10,6 +10,7 @@ from django.db import connection
 from runs.actions import allowing, answers, steering
 from runs.actions.answers import NO_VALUE, Choice
 from runs.actions.locking import locked
+from runs.actions.sealing import Sealer
 from runs.engine.approvals.asks import BY_THE_CLOCK, GUARD
 from runs.engine.errors import ForbiddenError, NotFoundError, WrongMomentError
 from runs.engine.text import printable
@@ -17,7 +18,7 @@ from runs.models import AllowedTool, Approval, Decision, Run, Status
 from runs.queries import approvals, requests, values
 
 EXPIRED = "Nobody decided in time."
-_COPIED = ("checkpoint", "kind", "tool", "description", "reasoning", "decision", "reason", "decided_at")
+_COPIED = ("checkpoint", "kind", "tool", "description", "reasoning", "decision", "decided_at")
 _SENT = {"edit": "edit", "respond": "answer"}
 ALWAYS = "Always run this tool in this agent's forks."
 
@@ -73,7 +74,9 @@ def _settle(run: Run, approval: Approval, choice: Choice, who: str) -> None:
         cursor.execute("select now()")
         approval.decided_at = cursor.fetchone()[0]
     approval.status, approval.decision, approval.decided_by = "decided", choice.decision, who
-    approval.answer, approval.reason = None if choice.value is NO_VALUE else choice.value, printable(choice.reason)
+    sealer = Sealer(run.agent, run)
+    approval.answer = None if choice.value is NO_VALUE else sealer.seal("answer", choice.value)
+    approval.reason = sealer.seal("reason", printable(choice.reason))
     approval.save()
     Decision.objects.create(
         **{name: getattr(approval, name) for name in _COPIED},
@@ -85,7 +88,8 @@ def _settle(run: Run, approval: Approval, choice: Choice, who: str) -> None:
         asked=values.read(approval.value).json(),
         asked_at=approval.created_at,
         who=who,
-        value=approval.answer,
+        value=approval.shown_answer,
+        reason=approval.shown_reason,
     )
     if choice.decision not in approval.allows:
         steering.release(run, Status.CANCELLED, "An approval expired, and the graph has no way to be told no.")
@@ -99,7 +103,7 @@ def _too_late(run: Run, approval: Approval) -> str:
         return f"This approval was withdrawn: {cause}."
     if approval.decided_by == BY_THE_CLOCK:
         return "This approval has expired, which rejected it. To decide differently, fork the run."
-    reason = f" ({approval.reason})" if approval.reason else ""
+    reason = f" ({approval.shown_reason})" if approval.reason else ""
     return (
         f"This has been answered already: {approval.decided_by or 'someone'} chose to {approval.decision}{reason}."
         " To decide differently, fork the run."

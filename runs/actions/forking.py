@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.db import connection, transaction
@@ -13,6 +13,7 @@ from django.db import connection, transaction
 from runs import jobs
 from runs import policy as server_policy
 from runs.actions import deleting, inputs, mirroring
+from runs.actions.sealing import Sealer
 from runs.engine import errors
 from runs.engine.approvals import policy
 from runs.engine.edits import operations
@@ -35,11 +36,30 @@ class Changes:
     inherits: bool = True  # whether config and context add to the parent's, or take their place
     break_when: str | None = None  # in place of the parent's
     who: str = ""
+    secrets: Any = field(default_factory=dict)  # what to use for those that cannot be put back
+
+
+def sealed(parent: Run, changes: Changes) -> Changes:
+    """The changes as they may be stored, with the parent's secrets where their masks were left in."""
+    operations.parse(changes.edits)
+    sealer = Sealer(parent.agent, parent)
+    config = inputs.checked_config({} if changes.config is None else changes.config)
+    given = sealer.seal_together(
+        config=inputs.unmasked(config, parent.config), context=inputs.unmasked(changes.context, parent.context)
+    )
+    return replace(
+        changes,
+        **given,
+        edits=sealer.seal_edits(changes.edits),
+        replay=sealer.seal("stub", changes.replay),
+        break_when=changes.break_when and sealer.mask(changes.break_when),
+        secrets=inputs.checked_secret_choices(changes.secrets),
+    )
 
 
 def preview(run: Run, number: int, changes: Changes) -> dict[str, Any]:
     """What a fork would do. It stores nothing."""
-    row = timeline.checkpoint(run, number)
+    row, changes = timeline.checkpoint(run, number), sealed(run, changes)
     return _ask(run, row, changes, {"do": "preview", "run": str(run.id), "settings": _settings(run, changes)})
 
 
@@ -47,7 +67,7 @@ def fork(
     run: Run, number: int, changes: Changes, paused: bool = False, adopt: Callable[[Run], None] | None = None
 ) -> Run:
     """`adopt` is given the draft, in the transaction that makes it."""
-    row = timeline.checkpoint(run, number)
+    row, changes = timeline.checkpoint(run, number), sealed(run, changes)
     inputs.checked_break_when(changes.break_when)
     with transaction.atomic():
         draft = make_draft(run, row, changes, paused and bool(row.next or row.scope or changes.reroute))
@@ -89,6 +109,7 @@ def make_draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> 
         label=agent.label if (agent := agents.known(parent.agent)) else parent.label,
         status=Status.DRAFT,
         replay=changes.replay,
+        secret_choices=changes.secrets,
         pause=paused,
         pending=None,
         parent=parent,
@@ -102,8 +123,7 @@ def make_draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> 
 
 
 def _settings(parent: Run, changes: Changes) -> dict[str, Any]:
-    config = inputs.unmasked(inputs.checked_config({} if changes.config is None else changes.config), parent.config)
-    given = inputs.unmasked(changes.context, parent.context)
+    config, given = changes.config or {}, changes.context
     if not changes.inherits:
         return mirroring.in_step(parent, config, given, inherits=False)
     context = parent.context if given is None else inputs.merged(parent.context, given)
@@ -123,7 +143,6 @@ def order_for(run: Run, row: Checkpoint, changes: Changes) -> dict[str, Any]:
 
 
 def _ask(run: Run, row: Checkpoint, changes: Changes, order: dict[str, Any]) -> dict[str, Any]:
-    operations.parse(changes.edits)
     agents.forkable(run.agent)
     order = {**order, **order_for(run, row, changes)}
     with transaction.atomic():

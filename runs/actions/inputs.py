@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from typing import Any
 
 from runs.engine.errors import InvalidError, TooLargeError, nearest
 from runs.engine.expressions import evaluating
-from runs.engine.masking import HIDDEN, hide_settings
+from runs.engine.masking import HIDDEN, masks
+from runs.engine.masking.restoring import CHOICES
+from runs.engine.masking.typed import each_text, shown
 from runs.engine.text import one_line, printable
 from runs.models import Agent
 
@@ -123,26 +126,42 @@ def merged(inherited: Any, given: Any) -> Any:
 
 
 def unmasked(typed: Any, stored: Any, name: str = "") -> Any:
-    """Settings come back from a form as they were shown. A mask that was left alone stands for its secret."""
+    """Settings come back from a form as they were shown. A mask that was left in stands for its secret."""
     if isinstance(typed, dict):
         return {
             key: unmasked(item, stored.get(key) if isinstance(stored, dict) else None, key)
             for key, item in typed.items()
         }
-    if isinstance(typed, list) and isinstance(stored, list):
-        return [unmasked(item, stored[at] if at < len(stored) else None, name) for at, item in enumerate(typed)]
+    if isinstance(typed, list):
+        known = stored if isinstance(stored, list) else []
+        return [unmasked(item, known[at] if at < len(known) else None, name) for at, item in enumerate(typed)]
     if isinstance(typed, str) and HIDDEN in typed:
-        if typed != hide_settings(stored, name):
+        sealed = [match[0] for match in masks.SEALED.finditer(stored)] if isinstance(stored, str) else []
+        if typed == stored:
+            return typed
+        if len(sealed) != typed.count(HIDDEN):
             raise InvalidError(
                 f'{name} is masked. Type it again, or write {{"$env": "NAME"}} to read it from the environment.'
             )
-        return stored
+        return "".join(itertools.chain(*zip(typed.split(HIDDEN), [*sealed, ""], strict=True)))
     return typed
 
 
+def with_secrets_of(stored: Any, typed: Any) -> Any:
+    """An input that a form began with the stored one. A mask that was left in stands for its secret."""
+    sealed = {masks.mask_for(it[1]): it[0] for it in masks.SEALED.finditer(json.dumps(stored, ensure_ascii=False))}
+    return each_text(typed, lambda text, key: masks.MASK.sub(lambda mask: sealed.get(mask[0], mask[0]), text))
+
+
+def checked_secret_choices(given: Any) -> dict[str, str]:
+    if not isinstance(given, dict) or any(printable(name) != name or it not in CHOICES for name, it in given.items()):
+        raise InvalidError('secrets says what to use for each name, as in {"DB_PASSWORD": "today"}, or "mask".')
+    return given
+
+
 def title_of(given: Any) -> str:
-    """The task, the last message, or else the values."""
-    text = _said(hide_settings(given))
+    """The task, the last message, or else the values, of an input that is sealed."""
+    text = _said(shown(given))
     return printable(one_line(text, 200))
 
 

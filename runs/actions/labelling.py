@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from runs.actions.locking import locked
+from runs.actions.sealing import Sealer
 from runs.engine.errors import InvalidError
 from runs.engine.text import printable
 from runs.models import Note, Run
@@ -15,13 +16,14 @@ LONGEST_NOTE = 2000
 def rename(run: Run, name: str) -> Run:
     name = _checked(" ".join(name.split()), "A name", LONGEST_NAME)
     with locked(run, "be named") as run:
-        run.name = name
+        run.name = Sealer(run.agent, run).mask(name)
     return run
 
 
 def write_note(run: Run, number: int, text: str, who: str) -> Note:
     """It belongs to this run, even on a checkpoint that the run inherits."""
-    written = {"text": _checked(text.replace("\r\n", "\n").strip(), "A note", LONGEST_NOTE), "author": who}
+    text = _checked(text.replace("\r\n", "\n").strip(), "A note", LONGEST_NOTE)
+    written = {"text": Sealer(run.agent, run).mask(text), "author": who}
     with locked(run, "take a note") as run:
         timeline.checkpoint(run, number)
         return Note.objects.update_or_create(written, run=run, number=number)[0]

@@ -10,6 +10,7 @@ from runs import jobs, notify
 from runs import policy as server_policy
 from runs.actions import inputs
 from runs.actions.locking import locked
+from runs.actions.sealing import Sealer
 from runs.engine.approvals import policy
 from runs.engine.errors import InvalidError
 from runs.engine.text import printable
@@ -49,7 +50,8 @@ def start(agent: str, input: Any, options: Options, key: str | None = None) -> R
     found = agents.runnable(agent)
     inputs.check_input(found, input)
     sandbox_from = _checked_sandbox(found, 0 if options.sandbox else None, 0)
-    family = uuid.uuid4()
+    sealer, config = Sealer(found.name), inputs.checked_config({} if options.config is None else options.config)
+    typed, family = sealer.seal_together(config=config, context=options.context, input=input), uuid.uuid4()
     run = Run.objects.create(
         id=family,
         family=family,
@@ -57,11 +59,9 @@ def start(agent: str, input: Any, options: Options, key: str | None = None) -> R
         agent=found.name,
         kind=found.kind,
         label=found.label,
-        title=inputs.title_of(input),
-        input=input,
-        pending={"input": input},
-        context=options.context,
-        config=inputs.checked_config({} if options.config is None else options.config),
+        **typed,
+        title=inputs.title_of(typed["input"]),
+        pending={"input": typed["input"]},
         approve=policy.checked({} if options.approve is None else options.approve),
         required=server_policy.required(),
         sandbox_from=sandbox_from,
@@ -69,7 +69,7 @@ def start(agent: str, input: Any, options: Options, key: str | None = None) -> R
         status=Status.QUEUED,
         pause=options.paused,
         breakpoints=inputs.checked_breakpoints([] if options.breakpoints is None else options.breakpoints),
-        break_when=inputs.checked_break_when(options.break_when),
+        break_when=sealer.mask(inputs.checked_break_when(options.break_when)),
     )
     jobs.enqueue_run(run)
     notify.run_changed(run)
@@ -80,6 +80,7 @@ def take_another_turn(run: Run, input: Any) -> Run:
     with locked(run, "take another turn", Status.FINISHED) as run:
         inputs.check_input(found := agents.runnable(run.agent), input)
         run.sandbox_from = _checked_sandbox(found, run.sandbox_from, run.head)
+        input = Sealer(run.agent, run).seal("input", input)
         run.pending, run.output, run.outcome, run.pause = {"input": input}, None, "", False
         run.turns = [*run.turns, [run.head, input]]
         run.status, run.required = Status.QUEUED, server_policy.required(run.required)

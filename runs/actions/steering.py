@@ -9,6 +9,7 @@ from django.db import transaction
 from runs import jobs, notify
 from runs.actions import inputs
 from runs.actions.locking import locked, seize
+from runs.actions.sealing import Sealer
 from runs.engine.errors import InvalidError
 from runs.models import Approval, Call, Run, Status
 
@@ -49,7 +50,7 @@ def set_breakpoints(run: Run, names: Any = None, break_when: str | None = None) 
     """What is not given stays as it is."""
     if names is None and break_when is None:
         raise InvalidError("Give breakpoints, a list of node names, or break_when, an expression.")
-    expression = inputs.checked_break_when(break_when)
+    expression = Sealer(run.agent, run).mask(inputs.checked_break_when(break_when))
     with locked(run, "change") as run:
         run.breakpoints = run.breakpoints if names is None else inputs.checked_breakpoints(names)
         run.break_when = run.break_when if break_when is None else expression

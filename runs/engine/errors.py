@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
+
+LONGEST_MESSAGE = 6000
+_ENDLESS_WORD = re.compile(r"(?<!\S)(\S{200})\S{800,}(\S{40})")
 
 
 class ForkpointError(Exception):
@@ -11,6 +15,13 @@ class ForkpointError(Exception):
 
     status = 422
     path: str | None = None  # of the edit at fault
+
+    def __init__(self, message: str = "") -> None:
+        """A message may quote what was sent, which can be of any size."""
+        if (excess := len(message) - LONGEST_MESSAGE) > 0:
+            half = LONGEST_MESSAGE // 2
+            message = f"{message[:half]}… [{excess:,} more characters] …{message[-half:]}"
+        super().__init__(_ENDLESS_WORD.sub(r"\1…\2", message))
 
 
 class InvalidError(ForkpointError):
@@ -45,6 +56,12 @@ class RestoreError(ForkpointError):
     """A stored value cannot be brought back by today's code."""
 
 
+class MissingSecretError(RestoreError):
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(f"This needs the secret {name}. {reason}")
+        self.reason = reason
+
+
 class EditError(InvalidError):
     def __init__(self, path: str, reason: str) -> None:
         super().__init__(f"The edit at {path or 'the top of the state'} does not apply: {reason}")
@@ -54,7 +71,7 @@ class EditError(InvalidError):
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the names which `name` may have meant."""
     names = list(dict.fromkeys(known))
-    if close := difflib.get_close_matches(name, names, n=3):
+    if close := difflib.get_close_matches(name[:200], names, n=3):
         return f"Did you mean {' or '.join(map(repr, close))}?"
     if not names:
         return "There are none."

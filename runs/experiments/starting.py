@@ -11,6 +11,7 @@ from django.db.models.functions import Coalesce
 
 from runs import notify
 from runs.actions import forking
+from runs.actions.sealing import Sealer
 from runs.costs import spending
 from runs.engine.errors import InvalidError
 from runs.experiments import checking
@@ -40,7 +41,7 @@ def guarded(changes: forking.Changes) -> forking.Changes:
 
 def without_edit(changes: forking.Changes) -> forking.Changes:
     """The config and context are a part of the edit. How calls are answered and held is not."""
-    return forking.Changes(approve=changes.approve, replay=changes.replay, who=changes.who, break_when="")
+    return replace(changes, edits=[], reroute=False, config=None, context=None, call=None, inherits=True, break_when="")
 
 
 def estimate(run: Run, number: int, changes: forking.Changes, size: int) -> Estimate:
@@ -64,7 +65,8 @@ def estimate(run: Run, number: int, changes: forking.Changes, size: int) -> Esti
 def start(
     run: Run, number: int, changes: forking.Changes, size: int, check: object, despite_error: bool = False
 ) -> Experiment:
-    condition = checking.accepted(run, check, despite_error)
+    condition = Sealer(run.agent, run).mask(checking.accepted(run, check, despite_error))
+    changes = forking.sealed(run, changes)
     estimate(run, number, changes, size)
     with transaction.atomic():
         runs.get(run.id, runs.visible().select_for_update(no_key=True))  # so that it is not deleted meanwhile

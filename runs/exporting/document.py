@@ -32,6 +32,7 @@ def of(key: object, whole_family: bool) -> Item:
     """All from one moment, though a run may be going."""
     with connection.cursor() as cursor:
         cursor.execute("set transaction isolation level repeatable read read only")
+        cursor.execute("set local idle_in_transaction_session_timeout = 0")  # it locks no row, and can take long
     run = runs.get(key)
     members = [it.run.id for it in runs.family(run) if not it.run.is_deleted] if whole_family else [run.id]
     writer, found = _Writer(run), Run.objects.in_bulk(members)
@@ -67,7 +68,7 @@ class _Writer:
         for step in steps:
             self._places[step.checkpoint.pk] = len(self.checkpoints)
             self.checkpoints.append(self._checkpoint(step))
-        given = mask.json(hide_settings({"input": run.input, "config": run.config, "context": run.context}))
+        given = mask.json({"input": run.input, **hide_settings({"config": run.config, "context": run.context})})
         spent = spending.of_run(run)
         return {
             "id": str(run.id),
@@ -84,7 +85,7 @@ class _Writer:
             "parent": {"run": str(run.parent_id), "checkpoint": run.forked_at} if run.parent_id else None,
             "edit": mask.summary(run.edit) or None,
             **given,
-            "turns": [{"after": after, "input": mask.json(hide_settings(said))} for after, said in run.turns],
+            "turns": [{"after": after, "input": mask.json(said)} for after, said in run.turns],
             "output": self._value(run.output),
             "error": run.error and mask.text(run.error),
             "seconds": None if run.imported else run.seconds,

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import uuid
+from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
 from runs.engine.approvals.asks import GUARD
+from runs.engine.masking import typed
 from runs.fields import JSONText
 from runs.models.runs import Run
 
@@ -51,6 +53,14 @@ class Approval(models.Model):
         indexes = [
             models.Index(fields=["created_at"], condition=models.Q(status="pending"), name="runs_approval_pending")
         ]
+
+    @property
+    def shown_answer(self) -> Any:
+        return typed.shown(self.answer)
+
+    @property
+    def shown_reason(self) -> str:
+        return str(typed.shown(self.reason))
 
     @property
     def is_code(self) -> bool:

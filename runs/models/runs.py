@@ -76,7 +76,7 @@ class Run(models.Model):
     config = JSONText(default=dict)
     turns = JSONText(default=list, help_text="[the checkpoint before it, its input] for each later turn.")
     pending = JSONText(help_text='{"input": ...} until the first checkpoint of that turn is stored.')
-    pasted = JSONText(default=dict, db_default={}, help_text="By name, the agent's secrets that people typed into it.")
+    secret_choices = models.JSONField(default=dict, db_default={}, help_text="What a fork uses for a missing secret.")
 
     key = models.TextField(null=True, unique=True, help_text="The caller's own, so that a retry starts nothing.")
     approve = JSONText(default=dict, help_text="What to hold for a person: see runs.engine.approvals.policy.")

@@ -20,7 +20,7 @@ from runs.engine import sandboxing
 from runs.engine.errors import LoadError
 from runs.engine.loading import versions
 
-NEEDS = (versions.SAVER, "psycopg>=3.2", "cloudpickle>=3")
+NEEDS = (versions.SAVER, "psycopg>=3.2", "cloudpickle>=3", "cryptography")
 OLDEST_PYTHON = (3, 10)
 OWN = sys.executable
 _PROBE = """

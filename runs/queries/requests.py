@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from runs.engine.masking import hide_settings
+from runs.engine.masking.typed import shown
 from runs.engine.text import storable
 from runs.models import Checkpoint, Run
 from runs.queries import values
@@ -28,7 +28,7 @@ def at(run: object, number: int) -> str:
             break
         edits[:0] = [found.edit] if found.edit else []
         run, number = found.parent_id, min(number, found.forked_at or 0)
-    text = as_text(hide_settings(given[-1]))
+    text = as_text(shown(given[-1]))
     return storable(f"{text}\n(Then edited in a fork: {'; '.join(edits)})" if text and edits else text)
 
 

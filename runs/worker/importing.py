@@ -8,6 +8,7 @@ from django.db import connection
 
 from runs import policy
 from runs.actions import inputs
+from runs.actions.sealing import Sealer
 from runs.engine.text import printable
 from runs.importing.threads import Copy
 from runs.models import Agent, Run
@@ -18,6 +19,7 @@ def store(lender: lending.Lender, copy: Copy, agent: str, config: Any, context: 
     """The runs, the newest last, and whether they are new."""
     config = inputs.checked_config(config)
     config["configurable"] = {"thread_id": copy.thread, **config.get("configurable", {})}
+    config, context = Sealer(agent).seal_together(config=config, context=context).values()
     with lender.process(agent) as process:
         label = Agent.objects.get(name=agent).label
         blank = Run(agent=agent, kind="langgraph", label=label, config=config, context=context)

@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-from runs import sessions
+from runs import secret_key, sessions
 from runs.engine import process, sandboxing
 from runs.engine.errors import LoadError
 from runs.engine.loading import sources
@@ -56,8 +56,9 @@ class AgentProcess:
         with contextlib.suppress(psutil.NoSuchProcess):  # its exit is the next event
             self._process = psutil.Process(started["pid"])
         database = sessions.address_for(self.holder, database)
+        keys = [key.material.hex() for key in secret_key.load()]
         loaded = await self.ask(
-            {"target": asdict(target), "database": database, "filled": filled, "unsteady": unsteady}
+            {"target": asdict(target), "database": database, "keys": keys, "filled": filled, "unsteady": unsteady}
         )
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
         self.is_factory = loaded.get("is_factory", False)

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from ..masking import SECRETS
+from ..masking import SECRETS, typed
 from ..recording.activity import CALLS, Hold, Task, calls_around
 from ..recording.database import Database, Row
 from ..recording.gate import Gate
@@ -57,8 +57,8 @@ def verdicts_in(rows: list[Row]) -> list[Verdict] | None:
         Verdict(
             str(row["id"]),
             row["decision"],
-            json.loads(row["answer"]),
-            row["reason"],
+            typed.opened(json.loads(row["answer"])),
+            typed.opened(row["reason"]),
             row["decided_by"],
             row["value"],
             row["created_at"],

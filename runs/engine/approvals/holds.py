@@ -12,6 +12,7 @@ from typing import Any
 from ..edits.building import Builder
 from ..edits.parts import MisfitError
 from ..errors import EditError
+from ..masking import typed
 from ..recording import chance
 from ..recording.activity import Activity, Task
 from ..recording.database import Database
@@ -88,9 +89,8 @@ class Holds:
                 return replace(verdict, value=given)
             else:
                 try:
-                    return replace(
-                        verdict, decision="edit", value=apply(wanted) if apply else self._rebuilt(given, wanted)
-                    )
+                    value = self._rebuilt(given, wanted)
+                    return replace(verdict, decision="edit", value=apply(value) if apply else value)
                 except (MisfitError, EditError) as error:
                     ask = replace(ask, description=f"The last edit could not be used, and nothing ran. {error}")
         raise AssertionError
@@ -104,7 +104,9 @@ class Holds:
         """Whether a person approved this very call when the graph itself asked, and it has not been made yet."""
         now = self._database.look(arguments)
         approved = sum(
-            same_json(json.loads(row["answer"]) if row["decision"] == "edit" else self._json(row["value"]), now)
+            same_json(
+                typed.shown(json.loads(row["answer"])) if row["decision"] == "edit" else self._json(row["value"]), now
+            )
             for row in self._database.rows(_APPROVED, run, storable(name))
         )
         return approved > 0 and approved > len(self._database.rows(_MADE, run, match))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import uuid
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +19,8 @@ from langgraph.types import Interrupt
 from ..edits.parts import MisfitError
 from ..graphs.internals.compatibility import interrupt_with_id
 from ..graphs.internals.interrupts import Interruption
+from ..masking import typed
+from ..masking.editing import Masks, UnknownMaskError
 from ..recording import chance
 from ..recording.activity import CALLS, Task, calls_around
 from ..recording.database import Row
@@ -96,7 +98,7 @@ class Questions:
             asks = [] if self._recorder.run.replay.is_test else [self._asked_again(row) for row in rows]
             if not (rows[0]["blocks"] or task.is_in_agent):
                 self._interrupt_once(_Open(task, key, asks, inside))
-            before = [[row["decision"], json.loads(row["answer"])] for row in rows]
+            before = [[row["decision"], typed.opened(json.loads(row["answer"]))] for row in rows]
             verdicts = self._desk.decide(task, key, asks, inside) if asks else None
             if verdicts and not same_json([[it.decision, it.value] for it in verdicts], before):
                 return False
@@ -150,7 +152,8 @@ class Questions:
                 " and status = 'decided' and not delivered and not blocks returning task, key, answer",
                 self._recorder.run.id,
             )
-        return {row["key"]: json.loads(row["answer"]) for row in rows if not row["task"]} if rows else None
+            raw = {row["key"]: typed.opened(json.loads(row["answer"])) for row in rows if not row["task"]}
+        return raw if rows else None
 
     def _earlier(self, task: Task, groups: dict[str, list[Row]], asks: list[Ask], position: int) -> str:
         """The key of the same question. LangGraph would go by position, and so answer another."""
@@ -167,11 +170,13 @@ class Questions:
         return task.claim_question([*same, *alike, *drawn])
 
     def _typed(self, ask: Ask, verdict: Verdict) -> Verdict:
-        try:
-            is_edit = verdict.decision == "edit"
-            return replace(verdict, value=rebuilt(self._database, ask.value, verdict.value)) if is_edit else verdict
-        except MisfitError:
-            return verdict  # the graph gets the JSON, as it would from any other client
+        """With the objects and the secrets that were shown. What does not fit goes as JSON, as from any client."""
+        with suppress(MisfitError):
+            if verdict.decision == "edit":
+                return replace(verdict, value=rebuilt(self._database, ask.value, verdict.value))
+        with suppress(UnknownMaskError):
+            return replace(verdict, value=Masks(ask.value, self._database.look).unmasked(verdict.value))
+        return verdict
 
 
 def _position(key: str) -> int:

@@ -21,6 +21,7 @@ import typing_extensions
 from pydantic import BaseModel, ValidationError
 
 from ..errors import nearest
+from ..masking.editing import Masks, UnknownMaskError
 from ..values import shapes, tables
 from ..values.reading import LOST, same_json
 from . import hints, messages, parts
@@ -35,10 +36,21 @@ _SEQUENCES = (collections.abc.Sequence, collections.abc.Set, collections.abc.Ite
 class Builder:
     """Whatever looks as it did before is kept as the very object, so it keeps its type."""
 
-    def __init__(self, root: Any, look: Callable[[Any], Any]) -> None:
-        self._look = look
+    def __init__(self, root: Any, look: Callable[[Any], Any], names_a_class: bool = True) -> None:
+        self._look, self._masks = look, Masks(root, look)
         self._objects: dict[str, list[Any]] = collections.defaultdict(list)
-        self._gather(root, set(), 0)
+        if names_a_class:  # finding them takes long
+            self._gather(root, set(), 0)
+
+    def note_secrets(self) -> None:
+        """Call it before the root changes, since a mask may stand for a secret that an earlier edit has removed."""
+        self._masks.note_root()
+
+    def unmasked(self, data: Any, old: Any = ABSENT) -> Any:
+        try:
+            return self._masks.unmasked(data, None if old is ABSENT else old)
+        except UnknownMaskError as error:
+            raise MisfitError(str(error)) from error
 
     def _gather(self, value: Any, seen: set[int], depth: int) -> None:
         if shapes.is_scalar(value) or id(value) in seen or depth > 12 or parts.is_lost(value):
@@ -55,6 +67,7 @@ class Builder:
         """`old` is the value being replaced, and `peer` a neighbour in the same list."""
         if old is not ABSENT and same_json(self._look(old), data):
             return old
+        data = self.unmasked(data, old) if isinstance(data, str) else data
         like = peer if old is ABSENT else old
         if like is not ABSENT and like is not None and not hints.holds(hint, like):
             hint = Any  # the state does not follow this annotation, so an edit need not
@@ -102,7 +115,7 @@ class Builder:
         if type(old).__name__ == name and shapes.shape(old).role != "summary":
             return self._updated(old, fields)
         if messages.is_message_class(classes[name]):
-            return messages.build(fields, old, classes[name])
+            return messages.build(self.unmasked(fields, old), old, classes[name])
         built = self._as(classes[name], fields, old)
         if built is ABSENT:
             raise MisfitError(f"{name} values cannot be made from JSON. Put a plain value here, or edit the code.")
@@ -116,7 +129,7 @@ class Builder:
         if kind is None:
             return ABSENT
         if messages.is_message_class(kind) and isinstance(data, (dict, str, list)):
-            return messages.build(data, old)
+            return messages.build(self.unmasked(data, old), old)
         if hints.is_record(kind):
             if issubclass(kind, tuple) and isinstance(data, list):
                 data = dict(zip(kind._fields, data, strict=False))  # type: ignore[attr-defined]
@@ -127,7 +140,7 @@ class Builder:
             return self._sequence(option, kind, data, old) if isinstance(data, list) else ABSENT
         if type(old) is kind and isinstance(data, dict) and shapes.shape(old).role == "attributes":
             return self._updated(old, data)
-        return _leaf(kind, data, old)
+        return _leaf(kind, self.unmasked(data, old), old)
 
     def _mapping(self, option: Any, kind: type, data: dict[str, Any], old: Any) -> Any:
         before = old if isinstance(old, dict) else {}
@@ -135,7 +148,7 @@ class Builder:
         built = copy.copy(before) if isinstance(old, dict) else _empty(option, kind)
         built.clear()
         for text, item in data.items():
-            key = shown[text] if text in shown else parts.new_key(text, before, hints.key_of(option))
+            key = shown[text] if text in shown else parts.new_key(self.unmasked(text), before, hints.key_of(option))
             built[key] = self._part(text, item, hints.inside(option, text), before.get(key, ABSENT))
         return built
 

@@ -9,6 +9,7 @@ from .. import pointers
 from ..errors import EditError, InvalidError, TooLargeError
 
 MOST = 1000
+LONGEST_PATH = 10_000
 _NEEDS = {"add": "value", "replace": "value", "test": "value", "remove": None, "move": "from", "copy": "from"}
 
 
@@ -32,6 +33,8 @@ def _operation(number: int, edit: Any) -> Operation:
     if not isinstance(edit, dict) or not isinstance(edit.get("path"), str):
         raise InvalidError(f'Edit {number} needs an "op" and a "path", as in {{"op": "remove", "path": "/notes/0"}}.')
     op, path = edit.get("op"), edit["path"]
+    if (length := max(len(path), len(str(edit.get("from"))))) > LONGEST_PATH:
+        raise InvalidError(f"A path has at most {LONGEST_PATH:,} characters, and that of edit {number} has {length:,}.")
     if not isinstance(op, str) or op not in _NEEDS:
         raise EditError(path, f"{op!r} is not an op. Choose from {', '.join(_NEEDS)}.")
     needs = _NEEDS[op]

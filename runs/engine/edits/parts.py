@@ -10,6 +10,7 @@ import ast
 import collections
 import copy
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -131,7 +132,7 @@ def new_key(text: str, mapping: dict[Any, Any], hint: Any) -> Any:
         raise MisfitError(f"the keys here are of type {next(iter(kinds)).__name__}, and {text!r} is not.") from error
 
 
-def set_cell(table: Any, keys: list[str], value: Any) -> bool:
+def set_cell(table: Any, keys: list[str], value: Any, unmasked: Callable[[Any], Any]) -> bool:
     """Sets one cell of a DataFrame, Series or array, if that is where the keys lead."""
     places = [pointers.index(key) for key in keys[1:]]
     shown = "rows" if tables.is_frame(table) else "values"
@@ -142,6 +143,7 @@ def set_cell(table: Any, keys: list[str], value: Any) -> bool:
         return False
     cells = getattr(table, "iat", table)
     at = tuple(places) if len(places) > 1 else places[0]
+    value = unmasked(value)
     try:
         cells[at] = value
     except (IndexError, TypeError, ValueError) as error:

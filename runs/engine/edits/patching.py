@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import copy
 import json
 from collections.abc import Callable
 from typing import Any
 
 from .. import pointers
 from ..errors import EditError
+from ..masking.masks import MASK
 from ..values.reading import same_json
 from . import hints, messages, parts
 from .building import Builder
+from .copies import Copies
 from .operations import Operation
 from .parts import ABSENT, MisfitError
 from .replies import Replies
@@ -26,7 +27,10 @@ def apply(
     if not operations:
         return
     names_a_class = any(it.source is not None or '"$type"' in json.dumps(it.value) for it in operations)
-    patcher = _Patcher(state, types, look, Builder(state if names_a_class else None, look))  # finding them takes long
+    builder = Builder(state, look, names_a_class)
+    if any(MASK.search(json.dumps(it.value)) for it in operations):
+        builder.note_secrets()
+    patcher = _Patcher(state, types, look, builder)
     replies = Replies()
     for operation in operations:
         try:
@@ -60,7 +64,7 @@ class _Patcher:
         self, state: dict[str, Any], types: dict[str, Any], look: Callable[[Any], Any], builder: Builder
     ) -> None:
         self._state, self._types, self._look = state, types, look
-        self._builder = builder
+        self._builder, self._copies = builder, Copies()
 
     def apply(self, operation: Operation) -> None:
         op, path, data = operation.op, operation.path, operation.value
@@ -94,7 +98,7 @@ class _Patcher:
         except MisfitError as misfit:
             raise MisfitError(f"from {pointers.join(source)}: {misfit}") from misfit
         if op == "copy":
-            value = copy.deepcopy(value)
+            value = self._copies.make(value)
         elif path == source:
             return
         elif path[: len(source)] == source:
@@ -145,7 +149,7 @@ class _Patcher:
     def _set_cell(self, path: list[str], data: Any) -> bool:
         value: Any = self._state
         for depth, key in enumerate(path):
-            if parts.set_cell(value, path[depth:], data):
+            if parts.set_cell(value, path[depth:], data, self._builder.unmasked):
                 return True
             value = parts.part(value, key)
         return False

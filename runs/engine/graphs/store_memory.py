@@ -11,7 +11,7 @@ from langgraph.store.base import GetOp, Op, PutOp, SearchOp, get_text_at_path
 from langgraph.store.memory import InMemoryStore
 
 from ..errors import RestoreError
-from ..masking import SECRETS
+from ..masking import RESTORER, SECRETS
 from ..recording.database import Database, Row
 from .internals.vectors import copy_vectors
 
@@ -142,5 +142,5 @@ def place_of(namespace: tuple[str, ...], key: str) -> str:
 
 
 def put_at(place: str, value: Any, index: Any = None) -> PutOp:
-    *namespace, key = (part if isinstance(part, str) else SECRETS.join(part) for part in json.loads(place))
+    *namespace, key = (part if isinstance(part, str) else RESTORER.join(part) for part in json.loads(place))
     return PutOp(tuple(namespace), key, value, index)

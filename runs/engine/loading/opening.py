@@ -18,7 +18,7 @@ from langgraph.store.memory import InMemoryStore
 from ..errors import InvalidError, LoadError
 from ..graphs import internals
 from ..graphs.internals import message_ids
-from ..masking import SECRETS, secret_part
+from ..masking import SECRETS, typed
 from . import factories, server_settings, store_index, versions
 from .scripts import FROM_SCRIPT, ScriptCall, suggested
 from .supplies import Supplies
@@ -72,7 +72,7 @@ class Opened:
         return self.call.options if self.call else {}
 
     def input(self, given: Any) -> Any:
-        return _resolved(given, self.call.input if self.call else None, "input", environment=False)
+        return _resolved(typed.opened(given), self.call.input if self.call else None, "input", environment=False)
 
     def graph_context(self) -> Any:
         """With none given, a graph gets its context's defaults, as it would from LangGraph's server."""
@@ -95,6 +95,9 @@ def kind_of(subject: Any) -> str | None:
 @contextmanager
 def opened(found: Found, config: dict[str, Any], context: Any, supplies: Supplies) -> Iterator[Opened]:
     call, target = found.call, found.target
+    config, context = typed.opened(config), typed.opened(context)
+    SECRETS.learn_settings("config", config)
+    SECRETS.learn_settings("context", context)
     script_config = (call.config if call else None) or {}
     config = _merged(script_config, _resolved(config, script_config, "config"))
     config["configurable"].setdefault("thread_id", supplies.thread)
@@ -189,7 +192,7 @@ def _resolved(given: Any, script: Any, path: str, environment: bool = True) -> A
         name = str(given["$env"])
         if name not in os.environ:
             raise InvalidError(f"{path} names the variable {name}, which the agent's environment does not have.")
-        SECRETS.learn(name, secret_part(path.rpartition(".")[2], os.environ[name]))
+        SECRETS.learn_variable(name, os.environ[name], path.rpartition(".")[2])
         return os.environ[name]
     fields = script if isinstance(script, dict) else {}
     return {key: _resolved(item, fields.get(key), f"{path}.{key}", environment) for key, item in given.items()}

@@ -106,7 +106,7 @@ def suggested(value: Any) -> Any:
         return {key: suggested(item) for key, item in value.items()}
     said = getattr(value, "content", None)
     if type(value).__name__ == "HumanMessage" and isinstance(said, str):
-        return {"role": "user", "content": SECRETS.mask(said)}
+        return {FROM_SCRIPT: "HumanMessage"} if SECRETS.split(said) else {"role": "user", "content": said}
     return {FROM_SCRIPT: type(value).__name__}
 
 

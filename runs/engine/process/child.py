@@ -20,13 +20,14 @@ import psycopg
 from .. import outages, sandboxing, shortages
 from ..edits import operations
 from ..errors import ForkpointError
+from ..forking import missing_secrets
 from ..forking.edited import Order
-from ..forking.fork import Fork
 from ..graphs import driver as graph_driver
 from ..loading import cautions, describing, finding, opening, sources, supplies, versions
 from ..loading.opening import Found, Opened
 from ..loading.target import Target
-from ..masking import SECRETS
+from ..masking import SECRETS, typed
+from ..masking.keys import Key
 from ..mcp.links import Link, ServerError, server_error_in
 from ..recording import pasted
 from ..recording.database import Database
@@ -55,6 +56,7 @@ def main(libraries: Preloaded, wire: Wire) -> NoReturn:
     child = _Child(wire, order["database"], files)
     os.register_at_fork(after_in_child=_let_go)
     terminal.explain_reads(_warn_of_read)
+    SECRETS.keys = [Key(bytes.fromhex(it)) for it in order.pop("keys")]
     SECRETS.learn_environment()
     try:
         if sandboxing.is_required():  # for an agent that runs on import
@@ -121,7 +123,6 @@ class _Child:
         from ..importing.importer import Importer  # few processes need it
 
         database = Database(self._address)
-        SECRETS.learn_settings("context", order["context"])
         given = supplies.without_run(self._address, found.target.name)
         with database.connection, opening.opened(found, order["config"], order["context"], given) as opened:
             return Importer(database, opened, order).run()
@@ -142,15 +143,15 @@ class _Child:
                 if agent_driver := sys.modules.get(_AGENT_DRIVER):
                     agent_driver.prepare_check()
                 asked = Order(
-                    operations.parse(order["edits"]),
+                    operations.parse(typed.opened(order["edits"])),
                     order["reroute"],
                     order["do"] == "preview",
                     order["call"],
                     order["tools"],
                 )
-                fork = Fork.check(database, opened, order["checkpoint"], asked)
+                fork, missing = missing_secrets.check(database, opened, order["checkpoint"], asked)
                 if asked.is_preview:
-                    return fork.preview()
+                    return {**fork.preview(), "missing_secrets": missing}
                 fork.store(run, order["status"])
                 database.decoded = fork.edited.untouched
                 self._standby.give_back(database)
@@ -195,7 +196,7 @@ def _drive(session: Session, opened: Opened, is_drawn: bool) -> tuple[Any, str]:
     with session.recorder.commit(durable=False):
         if not is_drawn:  # a factory's graph, or today's, may not be the one on the Agents page
             session.recorder.set(graphs=json.dumps(describing.graphs_of(opened)))
-        pasted.note(session.recorder)
+        pasted.seal(session.recorder)
     if session.run.policy.tools or session.run.policy.nodes:
         with session.recorder.commit(durable=False):
             session.recorder.set(holdable=json.dumps(describing.holdable(opened)))

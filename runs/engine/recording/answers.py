@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..masking import typed
 from ..text import storable
 from . import effects
 from .clearing import Attempt
@@ -44,7 +45,7 @@ def of(database: Database, attempt: Attempt) -> Answer:
     if attempt.journalled:
         return _from_the_journal(database, attempt, attempt.journalled)
     if plan.stub or (verdict and verdict.decision == "respond"):
-        result = request.as_result(verdict.value if verdict else plan.stub[0])
+        result = request.as_result(verdict.value if verdict else typed.opened(plan.stub[0]))
         return _stub(database, result, status="finished", original=plan.recorded and plan.recorded.original)
     if plan.recorded:
         return _from_an_ancestor(database, attempt, plan.recorded)

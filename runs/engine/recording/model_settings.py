@@ -20,7 +20,7 @@ _TUNING = (
 # How a request travels, and not what it asks.
 _TRANSPORT = re.compile(r"(^|_)(timeout|retries|proxy|proxies)$|^(streaming|stream_usage|credentials.*|http_.*)$")
 _CREDENTIAL = re.compile(
-    r"(^|[-_])(api[-_]?key|access[-_]key([-_]id)?|secret([-_]key)?|password|authorization|auth|cookie|sig(nature)?)$"
+    r"(^|[-_])(api[-_]?key|access[-_]key([-_]id)?|secret([-_]key)?|pass(word|wd)|pwd|dsn|authorization|auth|cookie|sig(nature)?)$"
     r"|(^|(api|auth|authorization|access|session|bearer|ad|hf|refresh|security)[-_])token$",
     re.IGNORECASE,
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ import psycopg
 
 from .. import notices
 from ..masking import SECRETS
+from ..masking.growing import GrowingText
 from ..text import shortened, storable, without_colour
 from .activity import Activity
 from .recorder import Recorder
@@ -57,6 +58,7 @@ class Output:
         self._recorder, self._activity = recorder, activity
         self._lock = threading.RLock()
         self._printed: dict[tuple[str, str], list[str]] = {}
+        self._texts: dict[tuple[str, str], GrowingText] = defaultdict(lambda: GrowingText(SECRETS))
         self._sizes: Counter[str] = Counter()
         self._streamed: dict[int, str] = {}
         self._stale: set[int] = set()
@@ -108,10 +110,12 @@ class Output:
             ready = {}
             for place, pieces in printed.items():
                 text = "".join(pieces)
-                end = len(text) if ended in (None, place[0]) else SECRETS.settled(text)
-                ready[place] = text[:end]
+                end = len(text) if ended in (None, place[0]) else self._texts[place].settled(text)
+                ready[place] = self._texts[place].masked(text[:end])
                 if text[end:]:
                     self._printed[place] = [text[end:]]
+            for place in [it for it in self._texts if ended in (None, it[0])]:
+                del self._texts[place]
         return _Pending({place: text for place, text in ready.items() if text}, streamed)
 
     def _write(self, pending: _Pending) -> None:
@@ -145,6 +149,6 @@ class Output:
         while not timer.wait(INTERVAL):
             self.pull()
             with self._lock:
-                due = self._stale or any(SECRETS.settled("".join(pieces)) for pieces in self._printed.values())
+                due = self._stale or any(self._texts[at].settled("".join(it)) for at, it in self._printed.items())
             if due:
                 self._write_alone()

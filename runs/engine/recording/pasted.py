@@ -1,41 +1,30 @@
-"""What people type is stored as typed. Only this process can tell which parts of it are the agent's secrets."""
+"""Seals the secrets that people typed and that only this process knows, such as a remote worker's."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from typing import Any
 
-from ..masking import SECRETS
+from ..masking import SECRETS, typed
 from .recorder import Recorder
 
-_TYPED = """
-select pasted, input, turns, config, context, to_json(name)::text as name,
-       array(select coalesce(answer, 'null') from runs_approval where run_id = run.id)
-       || array(select to_json(reason)::text from runs_approval where run_id = run.id) as answers
-from runs_run as run where id = %s
-"""
+_JSON = ("input", "turns", "pending", "config", "context")
+_TEXT = ("name", "title")
+_OF_RUN = f"select {', '.join(_JSON + _TEXT)} from runs_run where id = %s"
+_ANSWERS = "select id, answer, reason from runs_approval where run_id = %s and status = 'decided'"
 
 
-def note(recorder: Recorder) -> None:
-    """For an export to mask. Call it inside a commit. It stores no value that the run's rows do not hold already."""
-    row = recorder.database.rows(_TYPED, recorder.run.id)[0]
-    known = json.loads(row.pop("pasted"))
-    typed = [json.loads(text or "null") for text in (*row.pop("answers"), *row.values())]
-    found = {
-        name: SECRETS.join(["", name])
-        for text in _texts(typed)
-        for name in (SECRETS.split(text) or [])[1::2]
-        if not name.startswith(("config.", "context."))  # an export finds those by their names
-        if SECRETS.join(["", name]) in text  # the variable may have changed since
-    }
-    if found.keys() - known.keys():
-        recorder.set(pasted=json.dumps(known | found))
+def seal(recorder: Recorder) -> None:
+    """Call it inside a commit."""
+    database = recorder.database
+    run = database.rows(_OF_RUN, recorder.run.id)[0]
+    new = {name: _sealed(run[name]) for name in _JSON} | {name: SECRETS.mask(run[name]) for name in _TEXT}
+    if changed := {name: text for name, text in new.items() if text != run[name]}:
+        recorder.set(**changed)
+    for row in database.rows(_ANSWERS, recorder.run.id):
+        answer, reason = _sealed(row["answer"]), json.loads(_sealed(json.dumps(row["reason"])))
+        if (answer, reason) != (row["answer"], row["reason"]):
+            database.update("runs_approval", row["id"], answer=answer, reason=reason)
 
 
-def _texts(data: Any) -> Iterator[str]:
-    if isinstance(data, str):
-        yield data
-    elif isinstance(data, (list, dict)):
-        for item in [*data, *data.values()] if isinstance(data, dict) else data:
-            yield from _texts(item)
+def _sealed(text: str) -> str:
+    return json.dumps(typed.sealed(SECRETS, json.loads(text))) if text and SECRETS.keys else text

@@ -19,6 +19,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..masking import SECRETS
 from ..values import shapes
 from ..values.blobs import digest
 from . import effects, watched
@@ -227,9 +228,9 @@ def _is_copying_config() -> bool:
 
 
 def _digest(database: Database, value: Any) -> str:
-    """A setting may be a key. Masking would make one user's key look like another's."""
+    """A setting may be a key. Masking would make one user's key look like another's, so it is fingerprinted."""
     try:
         text = json.dumps(value, sort_keys=True, default=database.look)
     except (TypeError, ValueError):
         text = json.dumps(database.look(value), sort_keys=True)
-    return digest(text.encode())
+    return SECRETS.fingerprint(value, text) or digest(text.encode())

@@ -6,7 +6,7 @@ import asyncio
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,8 @@ from psycopg import sql
 
 from .. import notices, outages
 from ..approvals.policy import Policy
-from ..masking import SECRETS
+from ..errors import MissingSecretError
+from ..masking import RESTORER, SECRETS, typed
 from ..process.wire import Wire
 from ..replay.choices import Choices
 from .database import Database
@@ -62,8 +63,10 @@ class RunRow:
         if row["parent_id"]:
             cls.read(database, str(row["parent_id"]))  # an inherited state may hold a key that the fork has replaced
         config, context = json.loads(row["config"]), json.loads(row["context"])
-        SECRETS.learn_settings("config", config)
-        SECRETS.learn_settings("context", context)
+        for part, settings in (("config", config), ("context", context)):
+            with suppress(MissingSecretError):  # if the run needs it, opening its agent says so
+                SECRETS.learn_settings(part, typed.opened(settings))
+        RESTORER.choices = row["secret_choices"]
         policy = Policy.of(json.loads(row["approve"]), row["required"])
         inherits, journal, view = (json.loads(row[column]) for column in ("inherits", "journal", "store_view"))
         return cls(

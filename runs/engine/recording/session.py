@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from ..approvals.desk import Desk
 from ..approvals.holds import Holds
 from ..approvals.questions import Questions
-from ..errors import InvalidError
+from ..errors import InvalidError, MissingSecretError
 from ..replay import network
 from ..replay.decisions import Decisions
 from ..replay.departures import Departure
@@ -126,6 +126,10 @@ class Session:
         )
 
     def fail(self, error: BaseException) -> None:
+        if isinstance(error, MissingSecretError) and self.saver.head is not None and not self.run.replay.is_test:
+            with self.recorder.change_status():  # it can go on once the secret is there
+                self.recorder.set(holder=None, status="paused", note=storable(str(error)))
+            return
         if self.activity.root:
             self.report(error)
             self.count_open_step()
@@ -146,7 +150,7 @@ class Session:
             if values["status"] != "cancelled":
                 self.follower.end(self.saver.head or 0, values.get("output"), values.get("error"))
             self.output.write_pending()
-            pasted.note(self.recorder)
+            pasted.seal(self.recorder)
             self.database.rows(
                 "update runs_call set status = 'stopped' where run_id = %s and status = 'running'", self.run.id
             )

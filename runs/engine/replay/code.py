@@ -11,6 +11,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+from ..masking import SECRETS
 from ..mcp import tools as mcp_tools
 from ..recording import chance
 from ..values.blobs import digest
@@ -26,7 +27,8 @@ def digest_of(tool: Any) -> str:
 def closed_over(tool: Any) -> dict[str, str]:
     """Digests of the texts that it closes over, such as an account that a factory chose."""
     found = {name: text for function in _bodies(tool) for name, text in _closed_over(function).items()}
-    return {name: digest(json.dumps(chance.without_drawn(text)).encode()) for name, text in found.items() if text}
+    spelt = {name: json.dumps(chance.without_drawn(text)) for name, text in found.items() if text}
+    return {name: SECRETS.fingerprint(found[name], it) or digest(it.encode()) for name, it in spelt.items()}
 
 
 def package_of(tool: Any) -> str:

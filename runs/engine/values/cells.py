@@ -1,4 +1,4 @@
-"""The stored form of a value, format 1, and the reading of it that needs no user code.
+"""The stored form of a value, format 2, and the reading of it that needs no user code.
 
 A cell is JSON: null, a boolean, a number, a string, {"#": digest} for the cell in that blob, or a
 list that starts with a tag.
@@ -9,7 +9,7 @@ list that starts with a tag.
     ["pickle", chunks, buffers, view]  anything else: its exact bytes, and a cell to show; if those bytes
                                        name more blobs, their digests are listed before `view`
     ["shown", type, items]             only inside a view: the fields of an object
-    ["secret", parts]                  a string; odd parts name the secrets that were in it
+    ["secret", parts]                  a string that held secrets: see masking.masks
     ["lost", type]                     a value that could not be saved
     ["held", cell]                     a cell that the smolagents driver decodes for itself
 
@@ -26,7 +26,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .blobs import Fetch
 
-FORMAT = 1
+FORMAT = 2  # format 1 differs only in how it refers to secrets
 PAGE = 32
 INLINE = 120
 

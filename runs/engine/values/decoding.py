@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ..errors import ForkpointError, RestoreError
-from ..masking import SECRETS
+from ..masking import RESTORER, SECRETS
 from . import pickles, shapes
 from .blobs import Blobs
 from .cells import PAGE, Cell, Cells, compact, count
@@ -65,7 +65,7 @@ class Decoder:
         if tag == "pickle":
             return pickles.load(pickles.Pickled(cell[1], cell[2]), self._blobs, self._dialect)
         if tag == "secret":
-            return SECRETS.join(cell[1])
+            return RESTORER.join(cell[1])
         if tag == "held":
             return Held(compact(cell[1]))
         if tag == "lost":

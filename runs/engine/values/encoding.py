@@ -165,7 +165,7 @@ class Encoder:
             return json.dumps(value)
         if len(value) > LONGEST_TEXT:
             return None
-        parts = SECRETS.split(value)
+        parts = SECRETS.split(value, self._path[-1] if self._path else "")
         text = compact(["secret", parts]) if parts else _quote(value)
         return self._keep(text) if len(text) <= LONGEST_TEXT else None
 

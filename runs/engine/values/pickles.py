@@ -15,7 +15,7 @@ from typing import Any
 import cloudpickle
 
 from ..errors import RestoreError
-from ..masking import SECRETS
+from ..masking import RESTORER, SECRETS, binary
 from . import tables
 from .blobs import Blobs
 from .lost import Lost
@@ -23,6 +23,7 @@ from .lost import Lost
 CHUNK = 1 << 20
 OWN_BLOB = 1 << 16
 BIG_FRAME = 10_000
+DEEPEST_SEARCH = 4  # for the part to give up, in a value that is nested too deep to pickle
 
 
 class Dialect:
@@ -103,31 +104,38 @@ def find_lost(value: Any, dialect: Dialect) -> dict[int, Lost]:
     lost: dict[int, Lost] = {}
     seen: set[int] = set()
 
-    def visit(part: Any) -> None:
-        if id(part) in seen or _pickles(part, dialect, lost):
+    def visit(part: Any, depth: int = 0) -> None:
+        if id(part) in seen or (error := _failure(part, dialect, lost)) is None:
             return
         seen.add(id(part))
-        if isinstance(part, dict):
+        if depth >= DEEPEST_SEARCH and _is_too_deep(error):
+            inside = []
+        elif isinstance(part, dict):
             inside = [*part.values()]
         elif isinstance(part, (list, tuple, set, frozenset)):
             inside = [*part]
         else:
             inside = [*getattr(part, "__dict__", {}).values()] if dialect.owns(part) else []
         for item in inside:
-            visit(item)
-        if not _pickles(part, dialect, lost):
+            visit(item, depth + 1)
+        if _failure(part, dialect, lost):
             lost[id(part)] = Lost(type(part).__name__)
 
     visit(value)
     return lost
 
 
-def _pickles(value: Any, dialect: Dialect, lost: dict[int, Lost]) -> bool:
+def _failure(value: Any, dialect: Dialect, lost: dict[int, Lost]) -> Exception | None:
     try:
         _Pickler(io.BytesIO(), value, None, dialect, lost, lambda buffer: False).dump(value)
-    except Exception:
-        return False
-    return True
+    except Exception as error:
+        return error
+    return None
+
+
+def _is_too_deep(error: Exception) -> bool:
+    """cloudpickle raises its own error from that one."""
+    return isinstance(error, RecursionError) or isinstance(error.__cause__, RecursionError)
 
 
 def _chunks(data: memoryview, blobs: Blobs) -> list[str]:
@@ -156,12 +164,24 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is str:
             return ("secret", parts) if (parts := SECRETS.split(value)) else None
         if kind is bytes:
-            return ("secret bytes", parts) if (parts := SECRETS.split(value.decode("latin-1"))) else None
+            return ("secret bytes", *found) if (found := binary.split(value, is_exact=False)) else None
+        if kind is bytearray or kind is pickle.PickleBuffer:
+            return self._without_secrets(value)
         if kind is Lost or id(value) in self._lost:
             return ("lost", self._lost.get(id(value), value).lost_type)
         if value is not self._root and tables.is_frame(value) and value.size > BIG_FRAME:
             return self._set_apart(value)
         return self._dialect.reference(value)
+
+    def _without_secrets(self, value: Any) -> tuple[Any, ...] | None:
+        """Of a bytearray or an array's memory. Its size must stay, so no other value can take a secret's place."""
+        if id(value) not in self._apart:
+            memory = memoryview(value)
+            data = memory.tobytes("A") if binary.may_hold_text(memory) else b""
+            if not (found := binary.split(data, is_exact=True)):
+                return None
+            self._apart[id(value)] = value, ("secret memory", len(self._apart), memory.readonly, *found)
+        return self._apart[id(value)][1]
 
     def _set_apart(self, frame: Any) -> tuple[Any, ...] | None:
         """A big table gets its own blobs, which stay the same while the values around it change."""
@@ -213,9 +233,12 @@ class _Unpickler(pickle.Unpickler):
     def persistent_load(self, reference: Any) -> Any:
         tag = reference[0]
         if tag == "secret":
-            return SECRETS.join(reference[1])
+            return RESTORER.join(reference[1])
         if tag == "secret bytes":
-            return SECRETS.join(reference[1]).encode("latin-1")
+            return binary.join(*reference[1:])
+        if tag == "secret memory":
+            data = binary.join(*reference[3:])
+            return data if reference[2] else self._apart.setdefault(reference[1], bytearray(data))
         if tag == "lost":
             return Lost(reference[1])
         if tag == "apart":

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from .. import pointers
 from ..lazy import cached_property
-from ..masking import masked
+from ..masking.masks import Parts, masked
 from .cells import Cell, Cells, compact, count
 
 LOST = "$lost"
@@ -29,10 +30,20 @@ class Value:
 
     @cached_property
     def _view(self) -> Cell:
+        cell = self._unwrapped()
+        return masked(cell[1]) if _has_secrets(cell) else cell
+
+    def _unwrapped(self) -> Cell:
         cell = self._cells.resolve(self.cell)
         while isinstance(cell, list) and cell[0] in ("held", "pickle"):
             cell = self._cells.resolve(cell[-1])
-        return masked(cell[1]) if isinstance(cell, list) and cell[0] == "secret" else cell
+        return cell
+
+    def texts_with_secrets(self) -> Iterator[Parts]:
+        if _has_secrets(cell := self._unwrapped()):
+            yield cell[1]
+        for _, value in self.entries():
+            yield from value.texts_with_secrets()
 
     @property
     def kind(self) -> str:
@@ -102,6 +113,10 @@ class Value:
             return [value._json() for _, value in self.entries()]
         fields = {key: value._json() for key, value in self.entries()}
         return {"$type": self.type, **fields} if self.kind == "object" else fields
+
+
+def _has_secrets(cell: Cell) -> bool:
+    return isinstance(cell, list) and cell[0] == "secret"
 
 
 def same_json(left: Any, right: Any) -> bool:

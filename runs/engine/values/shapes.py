@@ -20,7 +20,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ..masking import SECRETS
+from ..masking import SECRETS, binary
 from . import tables
 
 SEQUENCES = (list, tuple, collections.deque)
@@ -122,7 +122,7 @@ def _summary(value: Any) -> dict[str, Any] | None:
     if isinstance(value, int):
         return {"value": hex(value)}
     if isinstance(value, (bytes, bytearray)):
-        return {"base64": base64.b64encode(SECRETS.mask(value.decode("latin-1")).encode("latin-1", "replace")).decode()}
+        return {"base64": base64.b64encode(binary.masked(value)).decode()}
     if isinstance(value, BaseException):
         return {"message": str(value)}
     if isinstance(value, types.ModuleType):

@@ -7,6 +7,7 @@ import io
 import sys
 from typing import Any
 
+from ..masking import binary
 from .blobs import digest
 
 ROWS = 50
@@ -47,12 +48,20 @@ def summary(value: Any) -> dict[str, Any] | None:
             "digest": _table_digest(value),
         }
     if is_a(value, "numpy", "ndarray"):
-        shown = {"values": value.tolist()} if value.size <= ITEMS else {"first": value.flat[:ITEMS].tolist()}
-        content = repr(value.tolist()).encode() if value.dtype.hasobject else value.tobytes()
-        return {"shape": list(value.shape), "dtype": str(value.dtype), **shown, "digest": digest(content)}
+        return _array(value)
     if is_a(value, "PIL.Image", "Image"):
         return _picture(value.to_raw() if hasattr(value, "to_raw") else value)
     return None
+
+
+def _array(array: Any) -> dict[str, Any]:
+    shown = {"values": array.tolist()} if array.size <= ITEMS else {"first": array.flat[:ITEMS].tolist()}
+    content = repr(array.tolist()).encode() if array.dtype.hasobject else array.tobytes()
+    if (array.dtype.kind in "OSU" or array.itemsize == 1) and (hidden := binary.masked(content)) != content:
+        content = hidden
+        if array.dtype.kind in "iu":  # its numbers would spell the secret
+            shown = {"text": hidden[:ITEMS].decode(errors="replace")}
+    return {"shape": list(array.shape), "dtype": str(array.dtype), **shown, "digest": digest(content)}
 
 
 def _table_digest(table: Any) -> str:

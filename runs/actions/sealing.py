@@ -1,0 +1,67 @@
+"""Takes the secrets out of what people type, before it is stored."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from runs import secret_key
+from runs.engine.errors import ForkpointError, MissingSecretError
+from runs.engine.loading.target import Target
+from runs.engine.masking import Secrets, masks, restoring, setting_names, typed
+from runs.models import Run
+from runs.projects import environment
+from runs.queries import agents
+
+
+class Sealer:
+    """Knows the secrets in an agent's environment, and those that were typed into a run before."""
+
+    def __init__(self, agent: str, run: Run | None = None) -> None:
+        self.secrets = Secrets(secret_key.load())
+        for name, value in sorted(_variables_of(agent).items()):
+            self.secrets.learn_variable(name, value)
+        self.secrets.learn_environment()
+        if run:
+            self.recall([run.config, run.context, run.input, run.turns])
+
+    def recall(self, stored: Any) -> None:
+        for _, _, text in setting_names.texts_in(stored, "", ""):
+            for name, proof in masks.SEALED.findall(text):
+                with contextlib.suppress(MissingSecretError):
+                    restoring.value_of(self.secrets, name, proof)
+
+    def seal(self, part: str, data: Any) -> Any:
+        """For what the agent is to get. Its secrets are encrypted."""
+        typed.learn(self.secrets, part, data)
+        return typed.sealed(self.secrets, data)
+
+    def seal_together(self, **parts: Any) -> dict[str, Any]:
+        """A key in one part may be pasted into another."""
+        for part, data in parts.items():
+            typed.learn(self.secrets, part, data)
+        return {part: self.seal(part, data) for part, data in parts.items()}
+
+    def seal_edits(self, edits: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """The end of an edit's path names its value."""
+        return [
+            {**self.seal("edit", edit), "value": self._under(edit["path"].rpartition("/")[2], edit["value"])}
+            if "value" in edit
+            else self.seal("edit", edit)
+            for edit in edits
+        ]
+
+    def mask(self, text: str) -> str:
+        """For what is only shown, such as a name. Its secrets are dropped."""
+        return self.secrets.mask(text)
+
+    def _under(self, key: str, value: Any) -> Any:
+        return next(iter(self.seal("edit", {key: value}).values()))
+
+
+def _variables_of(name: str) -> dict[str, str]:
+    """Its project may be on another machine."""
+    with contextlib.suppress(ForkpointError, OSError, TypeError):
+        if agent := agents.known(name):
+            return environment.of(Target(**agent.target)).variables
+    return {}
