@@ -82,6 +82,11 @@ def test_a_key_from_no_variable_is_stored_encrypted_and_a_fork_has_it(case, prod
     assert key("fetched").encode() not in everything_stored(product)
 
 
+def test_so_is_one_from_a_variable_that_a_step_set(case, product):
+    parent = case("secret_keeping.exporting", backwards="30000-noisses").wait("finished")
+    assert seen(parent.fork(2)) == ["session-00003"] and b"session-00003" not in everything_stored(product)
+
+
 def test_a_key_in_a_bytearray_or_an_array_is_not_stored_and_a_fork_has_it(case, product):
     parent = case("secret_keeping.in_memory").wait("finished")
     assert parent.fork(2).wait("finished").output["seen"] == parent.output["seen"] == [[True] * 6, "bytearray", True]

@@ -49,6 +49,16 @@ def fetching(settings):
     return chain(("fetch", fetch), ("report", report), state=Loose)
 
 
+def exporting(settings):
+    """A step sets its variable."""
+
+    def log_in(state):
+        os.environ["SESSION_TOKEN"] = settings["backwards"][::-1]
+        return {"value": os.environ["SESSION_TOKEN"]}
+
+    return chain(("log_in", log_in), ("report", report), state=Loose)
+
+
 @tool
 def send(body: str) -> str:
     """Sends a text."""

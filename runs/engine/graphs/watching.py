@@ -179,7 +179,7 @@ class Watcher:
             _check_used(session, answer)
         if scope.task is None and scope.mark:
             session.desk.withdraw_left_over()
-        SECRETS.learn_environment()
+        SECRETS.learn_what_a_step_set()
         session.saver.expect(loop.step, self._snapshot(loop, scope, source == "input"))
 
     def _snapshot(self, loop: Loop, scope: Scope, is_input: bool) -> Snapshot:

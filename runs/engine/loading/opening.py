@@ -117,6 +117,7 @@ def opened(found: Found, config: dict[str, Any], context: Any, supplies: Supplie
             with factory.surroundings():
                 subject, is_async = _entered(factory.make(), found.runner, stack)
             is_store_in_use |= factory.has_store
+            SECRETS.learn_environment()
         kind = kind_of(subject)
         if kind is None:
             raise LoadError(

@@ -66,11 +66,22 @@ class Secrets:
                 self.learn(f"{name}.{at}", piece)
 
     def learn_environment(self) -> None:
+        for name, value in self._changed_environment():
+            self.learn_variable(name, value)
+
+    def learn_what_a_step_set(self) -> None:
+        """A fork's environment will not have these variables, so their values are stored."""
+        for name, value in self._changed_environment():
+            part = setting_names.secret_part(name, value)
+            if part and len(part) >= setting_names.SHORTEST and not self.knows(part):
+                self.add(self.sealed(name, part))
+
+    def _changed_environment(self) -> list[tuple[str, str]]:
         raw = getattr(os.environ, "_data", os.environ)  # decoding every variable would cost each step 0.1 ms
-        if raw != self._environment:
-            self._environment = dict(raw)
-            for name, value in sorted(os.environ.items()):
-                self.learn_variable(name, value)
+        if raw == self._environment:
+            return []
+        self._environment = dict(raw)
+        return sorted(os.environ.items())
 
     def learn_settings(self, name: str, data: Any) -> None:
         for path, key, value in setting_names.texts_in(data, name, name):

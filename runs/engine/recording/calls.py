@@ -113,7 +113,7 @@ class Calls:
     def _attempt(self, task: Task, request: Request) -> Attempt:
         self._recorder.retreat.give_up_enclosing()
         with self._activity.preparing():
-            SECRETS.learn_environment()
+            SECRETS.learn_what_a_step_set()
             request.sources.readers["store"] = self.read_again
             return self._clearing.attempt(task, request)
 
