@@ -54,6 +54,7 @@ def exporting(settings):
 
     def log_in(state):
         os.environ["SESSION_TOKEN"] = settings["backwards"][::-1]
+        print(os.environ["SESSION_TOKEN"])
         return {"value": os.environ["SESSION_TOKEN"]}
 
     return chain(("log_in", log_in), ("report", report), state=Loose)

@@ -144,7 +144,10 @@ class Watcher:
         with session.activity.running(task):
             session.output.began()
             try:
-                yield
+                try:
+                    yield
+                finally:
+                    SECRETS.learn_what_a_step_set()
             except GraphInterrupt as error:
                 session.questions.passed(task, error)
                 raise
@@ -179,7 +182,6 @@ class Watcher:
             _check_used(session, answer)
         if scope.task is None and scope.mark:
             session.desk.withdraw_left_over()
-        SECRETS.learn_what_a_step_set()
         session.saver.expect(loop.step, self._snapshot(loop, scope, source == "input"))
 
     def _snapshot(self, loop: Loop, scope: Scope, is_input: bool) -> Snapshot:

@@ -71,6 +71,8 @@ class Output:
 
     def print(self, text: str) -> None:
         step, node = self._where()
+        if step:
+            SECRETS.learn_what_a_step_set()
         with self._lock:
             before = self._sizes[step]
             self._sizes[step] += len(text)
