@@ -154,3 +154,9 @@ def test_a_breakpoint_on_no_node_gets_a_warning(product, case):
         page = pages.get(f"{run.path}/").text
     assert "a breakpoint matches nothing" in page and "matches no node" in page and "a held name" not in page
     run.do("cancel")
+
+
+def test_only_an_agents_own_action_has_ids_that_do_not_differ(stored):
+    a, b = (stored({"action": [{"id": n}], "variables": {"action": [{"id": n}]}}) for n in "12")
+    found = Likeness(rules=volatile.OF_A_REPLY).differences(a, b, rule=volatile.AGENT_STATE)
+    assert [pointers.join(change.path) for change in found] == ["/variables/action/0/id"]
