@@ -3,7 +3,7 @@
 import os
 import re
 
-from runs.engine.errors import InvalidError
+from forkpoint.errors import InvalidError
 
 _ADDRESS = re.compile(r"(https?)://([a-z0-9.-]+|\[[0-9a-f:]+\])(?::([1-9]\d{0,4}))?/?")
 _USUAL_PORTS = {"http": "80", "https": "443"}

@@ -5,7 +5,7 @@ import threading
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 
-from runs.engine.text import plural
+from forkpoint.text import plural
 
 READY = threading.Event()
 

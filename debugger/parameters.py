@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from runs.engine.errors import InvalidError
+from forkpoint.errors import InvalidError
 
 
 def integer(text: str | None, default: int) -> int:

@@ -13,7 +13,7 @@ from django.db import connection
 from procrastinate.exceptions import AppNotOpen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from runs.engine import outages, shortages
+from forkpoint.store.postgres import outages, shortages
 
 logger = logging.getLogger(__name__)
 

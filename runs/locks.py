@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 from django.db import connection
 
-from runs.engine import settings
+from forkpoint import settings
 
 WAIT_SECONDS = 5
 SILENT_SECONDS = max(WAIT_SECONDS, settings.number("FORKPOINT_LEASE") or 8)

@@ -2,7 +2,7 @@
 
 from django.db import connection
 
-from runs.engine import notices
+from forkpoint.store.postgres import notices
 from runs.models import Run
 
 

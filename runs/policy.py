@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from runs.engine import sandboxing
-from runs.engine.errors import InvalidError
-from runs.engine.text import printable
+from forkpoint.errors import InvalidError
+from forkpoint.hosting import sandbox_setting
+from forkpoint.text import printable
 
 
 def require(names: list[str]) -> None:
@@ -24,11 +24,11 @@ def required(also: list[str] | None = None) -> list[str]:
 
 
 def require_sandbox() -> None:
-    os.environ[sandboxing.SETTING] = "1"
+    os.environ[sandbox_setting.SETTING] = "1"
 
 
 def sandbox_from(since: int | None, checkpoint: int | None) -> int | None:
     """For a run that goes on from this checkpoint, and was sandboxed after `since`. The sandbox is never left."""
     if since is not None:
         return min(since, checkpoint or 0)
-    return (checkpoint or 0) if sandboxing.is_required() else None
+    return (checkpoint or 0) if sandbox_setting.is_required() else None

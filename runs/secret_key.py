@@ -12,7 +12,7 @@ from pathlib import Path
 
 import platformdirs
 
-from runs.engine.masking.keys import Key
+from forkpoint.masking.keys import Key
 
 SETTING = "FORKPOINT_SECRET_KEY"
 

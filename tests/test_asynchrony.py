@@ -12,7 +12,7 @@ from langchain_core.tools import tool
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
 
-from runs.engine.graphs.asynchrony import needs_async
+from forkpoint.integrations.langgraph.async_detection import needs_async
 
 
 async def later(state, runtime=None):

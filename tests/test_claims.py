@@ -13,12 +13,12 @@ from langchain_core.messages import AIMessage, ToolMessage
 from smolagents.memory import ActionStep, ToolCall
 from smolagents.monitoring import Timing, TokenUsage
 
-from runs.engine import pointers
-from runs.engine.expressions.evaluating import Expression, Verdict
-from runs.engine.recording.database import Database
-from runs.engine.replay import ids
-from runs.engine.values import volatile
-from runs.engine.values.likeness import Likeness
+from forkpoint import pointers
+from forkpoint.expressions.expression import Expression, Verdict
+from forkpoint.replay import message_ids
+from forkpoint.store.postgres.connection import Database
+from forkpoint.values import volatile_fields
+from forkpoint.values.comparison import ValueComparer
 from tests.support.product import replace, until
 
 
@@ -34,11 +34,11 @@ def stored(product):
 
 
 def differing(stored, make, rules):
-    found = Likeness(rules=rules).differences(stored(make(1)), stored(make(2)))
+    found = ValueComparer(rules=rules).differences(stored(make(1)), stored(make(2)))
     return [pointers.join(change.path) for change in found]
 
 
-@pytest.mark.parametrize("rules", [volatile.OF_A_RUN, volatile.OF_A_REPLY], ids=["replay", "compare"])
+@pytest.mark.parametrize("rules", [volatile_fields.OF_A_RUN, volatile_fields.OF_A_REPLY], ids=["replay", "compare"])
 def test_a_field_of_the_users_own_differs_whatever_its_name(stored, rules):
     def make(n):
         return {
@@ -72,13 +72,13 @@ def test_the_libraries_own_ids_timings_and_counts_do_not_differ(stored):
             ActionStep(1, Timing(n), tool_calls=[ToolCall("f", {}, str(n))], token_usage=TokenUsage(n, n)),
         ]
 
-    assert differing(stored, make, volatile.OF_A_REPLY) == []
-    assert differing(stored, lambda n: [Reply("", id=str(n)), ActionStep(1, Timing(n))], volatile.OF_A_RUN) == []
+    assert differing(stored, make, volatile_fields.OF_A_REPLY) == []
+    assert differing(stored, lambda n: [Reply("", id=str(n)), ActionStep(1, Timing(n))], volatile_fields.OF_A_RUN) == []
 
 
 def test_what_a_tool_read_keeps_all_of_a_class_that_is_only_named_like_a_message(stored):
     own, message = stored(SlackMessage("1", "hi", 5)).json(), stored(Reply("hi", id="1")).json()
-    assert ids.taken_out(own, []) == own and "id" not in ids.taken_out(message, [])
+    assert message_ids.taken_out(own, []) == own and "id" not in message_ids.taken_out(message, [])
 
 
 def test_compare_finds_the_users_own_ids_in_state_and_output(product, case):
@@ -158,5 +158,5 @@ def test_a_breakpoint_on_no_node_gets_a_warning(product, case):
 
 def test_only_an_agents_own_action_has_ids_that_do_not_differ(stored):
     a, b = (stored({"action": [{"id": n}], "variables": {"action": [{"id": n}]}}) for n in "12")
-    found = Likeness(rules=volatile.OF_A_REPLY).differences(a, b, rule=volatile.AGENT_STATE)
+    found = ValueComparer(rules=volatile_fields.OF_A_REPLY).differences(a, b, rule=volatile_fields.AGENT_STATE)
     assert [pointers.join(change.path) for change in found] == ["/variables/action/0/id"]

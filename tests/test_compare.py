@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from runs.engine.recording.database import Database
-from runs.engine.values.likeness import Likeness
+from forkpoint.store.postgres.connection import Database
+from forkpoint.values.comparison import ValueComparer
 from tests.support.product import replace, until
 
 QUESTION = "How many lamps should we reorder?"
@@ -50,7 +50,7 @@ def test_two_code_agents_do_not_differ_for_timings_or_addresses(product, coder):
 
 
 def test_skipping_the_pages_of_a_long_list_misses_no_difference(product):
-    database, likeness = Database(product.database), Likeness()
+    database, likeness = Database(product.database), ValueComparer()
     for size, other, changed in ((33, 33, 32), (31, 70, 0), (1000, 1025, 999), (1100, 1090, 1060), (1100, 1090, 1060)):
         sides = list(range(size)), [-1 if item == changed else item for item in range(other)]
         found = likeness.differences(*(database.read(database.encoder().exact(side)) for side in sides))

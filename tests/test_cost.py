@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from forkpoint.integrations import token_usage
 from runs.costs import prices
-from runs.engine.recording import usage
 
 THEN = datetime.datetime(2025, 11, 1, tzinfo=datetime.UTC)
 LOCAL = "http://localhost"
@@ -63,8 +63,8 @@ def test_counts_that_are_absent_or_contradict_each_other_give_no_price():
 
 def test_a_provider_is_recorded_without_the_secrets_in_its_address():
     model = SimpleNamespace(client=SimpleNamespace(base_url="https://me:secret@API.openai.com:443/v1?key=secret"))
-    assert usage.provider_of(model) == "https://api.openai.com"
-    assert usage.provider_of(type("LiteLLMModel", (), {"api_base": None})()) == "litellm"
+    assert token_usage.provider_of(model) == "https://api.openai.com"
+    assert token_usage.provider_of(type("LiteLLMModel", (), {"api_base": None})()) == "litellm"
 
 
 def test_a_total_counts_cached_tokens_and_says_what_it_leaves_out(product):

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from runs.engine.process.preloaded import Preloaded
+from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from runs.projects import environment as project_environment
 from runs.projects import targets
 from tests.support.product import Product, environment
@@ -83,7 +83,7 @@ def preload(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
     def load(overrides):
-        libraries = Preloaded(overrides)
+        libraries = PreloadedLibraries(overrides)
         with libraries.noting():
             importlib.import_module("preloaded_package")
         return libraries

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from runs.engine.errors import InvalidError
-from runs.engine.expressions import evaluating
-from runs.engine.expressions.evaluating import Expression, TooCostlyError, Verdict
-from runs.engine.values.cells import Cells
-from runs.engine.values.reading import Value
+from forkpoint.errors import InvalidError
+from forkpoint.expressions import expression
+from forkpoint.expressions.expression import Expression, TooCostlyError, Verdict
+from forkpoint.values.cells import Cells
+from forkpoint.values.stored_value import Value
 
 PLAIN = {"n": 3, "s": "Hi \ud800", "none": None, "l": [{"a": 1}, {"a": 2}], "d": {"x": 1, "y": {"z": 2}}, "b": 10**30}
 
@@ -37,7 +37,7 @@ def stored(content):
 )
 def test_a_wrong_expression_says_where(text, message):
     with pytest.raises(InvalidError) as caught:
-        evaluating.check(text, ["state"])
+        expression.check(text, ["state"])
     assert message in str(caught.value)
 
 
@@ -78,8 +78,8 @@ def test_a_missing_key_and_a_wrong_type_are_told_from_false_and_other_keys_are_n
     [("l.all(a, l.all(b, l.all(c, true)))", ("SECONDS", 0.2)), ("size(l.map(a, s + s)) > 0", ("MEGABYTES", 200))],
 )
 def test_a_costly_expression_is_stopped_and_can_be_used_again(text, limit, monkeypatch):
-    monkeypatch.setattr(evaluating, *limit)
-    with Expression(text, ["l", "s"]) as expression:
+    monkeypatch.setattr(expression, *limit)
+    with Expression(text, ["l", "s"]) as compiled:
         with pytest.raises(TooCostlyError):
-            expression.test({"l": list(range(1000)), "s": json.dumps([0] * 100_000)})
-        assert expression.test({"l": [1], "s": ""}).is_true
+            compiled.test({"l": list(range(1000)), "s": json.dumps([0] * 100_000)})
+        assert compiled.test({"l": [1], "s": ""}).is_true

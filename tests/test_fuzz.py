@@ -20,19 +20,19 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from runs.engine import pointers
-from runs.engine.edits import operations, patching
-from runs.engine.errors import ForkpointError
-from runs.engine.importing.classes import Classes
-from runs.engine.importing.unpacking import Unpacker
-from runs.engine.values import diff, encoding
-from runs.engine.values.blobs import Blobs
-from runs.engine.values.cells import Cells
-from runs.engine.values.decoding import Decoder
-from runs.engine.values.encoding import Encoder
-from runs.engine.values.likeness import Likeness
-from runs.engine.values.occurrences import Finder
-from runs.engine.values.reading import Value
+from forkpoint import pointers
+from forkpoint.edits import json_patch, operations
+from forkpoint.errors import ForkpointError
+from forkpoint.hosting.thread_import.classes import LoadedClasses
+from forkpoint.hosting.thread_import.unpacker import Unpacker
+from forkpoint.values import diff, encoder
+from forkpoint.values.blobs import Blobs
+from forkpoint.values.cells import Cells
+from forkpoint.values.comparison import ValueComparer
+from forkpoint.values.decoder import Decoder
+from forkpoint.values.encoder import Encoder
+from forkpoint.values.occurrences import Finder
+from forkpoint.values.stored_value import Value
 from runs.projects import targets
 from tests.test_properties import TEXT, VALUES
 
@@ -77,7 +77,7 @@ def test_every_reader_takes_every_stored_value(first, second, path):
     assert ascii(store.restored(first)) == ascii(first)
     is_same = json.dumps(old.json(), sort_keys=True) == json.dumps(new.json(), sort_keys=True)
     assert is_same == (not list(diff.changes(old, new)))
-    assert not (is_same and list(Likeness().differences(old, new)))
+    assert not (is_same and list(ValueComparer().differences(old, new)))
     assert Finder("", Cells(store.fetch)).in_cell(old.cell).holders >= (old.kind == "scalar")
     if part := old.at(pointers.join(path)):
         json.dumps(part.json(), allow_nan=False)
@@ -108,7 +108,7 @@ def test_a_change_to_a_long_list_reads_few_of_its_pages():
 
 
 def test_a_text_that_is_too_long_to_show_is_still_restored(monkeypatch):
-    monkeypatch.setattr(encoding, "LONGEST_TEXT", 1000)
+    monkeypatch.setattr(encoder, "LONGEST_TEXT", 1000)
     store, value = Store(), ["a" * 1001, "é" * 500, b"b" * 900]
     assert store.restored(value) == value
     assert json.dumps(store.look(value)).count("too large to show") == 3
@@ -148,7 +148,7 @@ EDIT = st.fixed_dictionaries(
 def test_an_edit_applies_and_can_be_stored_or_is_refused(edits):
     store, state = Store(), typed_state()
     try:
-        patching.apply(state, operations.parse(edits), {"line": Line, "box": Box}, store.look)
+        json_patch.apply(state, operations.parse(edits), {"line": Line, "box": Box}, store.look)
     except ForkpointError as error:
         assert error.status == 422
     else:
@@ -213,7 +213,7 @@ ENVELOPES = st.fixed_dictionaries(
 @given(damaged() | EXTENSIONS | ENVELOPES | st.tuples(st.sampled_from(["json", "msgpack", "pickle", "a"]), st.binary()))
 def test_an_imported_blob_gives_a_value_that_can_be_stored_or_a_clear_error(blob):
     try:
-        value = Unpacker(Classes([Line, Box])).value([blob[0], base64.b64encode(blob[1]).decode()])
+        value = Unpacker(LoadedClasses([Line, Box])).value([blob[0], base64.b64encode(blob[1]).decode()])
     except ForkpointError as error:
         assert "The thread" in str(error)
     else:

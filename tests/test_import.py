@@ -20,7 +20,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
-from runs.engine.errors import ForkpointError
+from forkpoint.errors import ForkpointError
 from runs.importing import threads
 from tests.support.people import join, owner_of
 from tests.support.product import FORKPOINT, ROOT, Run, add, environment, replace

@@ -7,10 +7,10 @@ import socket
 
 import pytest
 
-from runs.engine.errors import UnavailableError
-from runs.engine.expressions import evaluating
-from runs.engine.recording.database import Database
-from runs.engine.values import blobs
+from forkpoint.errors import UnavailableError
+from forkpoint.expressions import expression
+from forkpoint.store.postgres.connection import Database
+from forkpoint.values import blobs
 from tests.support.product import add
 
 
@@ -24,13 +24,13 @@ def test_a_request_that_is_too_large_is_refused_before_it_has_arrived(product):
 
 
 def test_only_so_many_expressions_are_tried_at_once(monkeypatch):
-    monkeypatch.setattr(evaluating, "TURN_SECONDS", 0)
+    monkeypatch.setattr(expression, "TURN_SECONDS", 0)
     with contextlib.ExitStack() as turns:
-        for _ in range(evaluating.AT_ONCE):
-            turns.enter_context(evaluating.turn())
+        for _ in range(expression.AT_ONCE):
+            turns.enter_context(expression.turn())
         with pytest.raises(UnavailableError, match="4 other expressions"):
-            evaluating.check("true", ["state"])
-    assert evaluating.check("true", ["state"]) == "true"
+            expression.check("true", ["state"])
+    assert expression.check("true", ["state"]) == "true"
 
 
 def test_values_that_one_statement_cannot_hold_commit_together(product, monkeypatch):

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from runs.engine.errors import MissingSecretError
-from runs.engine.masking import Secrets, typed
-from runs.engine.masking.growing import GrowingText
-from runs.engine.masking.keys import Key
-from runs.engine.masking.restoring import Restorer
+from forkpoint.errors import MissingSecretError
+from forkpoint.masking import Secrets, sealed_text
+from forkpoint.masking.growing_text import GrowingText
+from forkpoint.masking.keys import Key
+from forkpoint.masking.restorer import Restorer
 
 OURS, THEIRS = Key(b"ours"), Key(b"theirs")
 RANDOM = "q7Zr2LmX9vKd4TbN8wYs"
@@ -154,15 +154,20 @@ def test_typed_text_is_sealed_once_and_opens_as_it_was_typed():
     key = IN_ANY_TEXT["Authorization: Bearer {}"]
     data = {"password": "abc", "token": "the", "cache_key": "reports/2024/summary.pdf", key: [f"use {key}\0\ud800"]}
     secrets = knowing()
-    typed.learn(secrets, "input", data)
-    stored = typed.sealed(secrets, data)
-    assert key not in json.dumps(stored) and typed.shown(stored)["password"].startswith("[secret input.password #")
+    sealed_text.learn(secrets, "input", data)
+    stored = sealed_text.sealed(secrets, data)
+    assert key not in json.dumps(stored) and sealed_text.shown(stored)["password"].startswith(
+        "[secret input.password #"
+    )
     assert (stored["token"], stored["cache_key"]) == (data["token"], data["cache_key"])
-    assert typed.sealed(secrets, stored) == stored and typed.opened(stored, knowing([THEIRS, OURS])) == data
+    assert sealed_text.sealed(secrets, stored) == stored and sealed_text.opened(stored, knowing([THEIRS, OURS])) == data
 
 
 def test_text_cannot_pose_as_a_stored_secret():
     secrets = knowing(A_TOKEN=RANDOM)
-    assert secrets.split("[secret A_TOKEN]") is None and typed.opened("[secret A_TOKEN]", secrets) == "[secret A_TOKEN]"
+    assert (
+        secrets.split("[secret A_TOKEN]") is None
+        and sealed_text.opened("[secret A_TOKEN]", secrets) == "[secret A_TOKEN]"
+    )
     with pytest.raises(MissingSecretError, match="damaged"):
-        typed.opened(f"[secret A_TOKEN sealed:{OURS.proof(RANDOM)}.00ff]", secrets)
+        sealed_text.opened(f"[secret A_TOKEN sealed:{OURS.proof(RANDOM)}.00ff]", secrets)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from runs.engine.mcp import tools
+from forkpoint.integrations.mcp import tool_digests
 from tests.support.product import Product
 from tests.test_loading import write
 
@@ -39,4 +39,4 @@ def test_the_agents_page_and_the_run_say_so_and_a_fork_asks(served):
 
 
 def test_any_other_tool_is_left_to_its_own_code():
-    assert tools.digest_of(lambda: None) == ""
+    assert tool_digests.digest_of(lambda: None) == ""

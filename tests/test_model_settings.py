@@ -10,8 +10,8 @@ from provider_calls import chat
 from pydantic import create_model
 from smolagents import AzureOpenAIServerModel, OpenAIServerModel
 
-from runs.engine.recording import model_attributes
-from runs.engine.recording.model_settings import sent, without_keys
+from forkpoint.integrations import model_attributes
+from forkpoint.integrations.model_settings import sent, without_keys
 
 URL = "http://127.0.0.1:1"
 

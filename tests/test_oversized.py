@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from runs.engine.edits import operations, patching
-from runs.engine.errors import EditError, ForkpointError
+from forkpoint.edits import json_patch, operations
+from forkpoint.errors import EditError, ForkpointError
 from tests.support.product import add, replace
 
 
@@ -13,7 +13,7 @@ from tests.support.product import add, replace
 def test_copies_of_a_value_into_itself_are_refused_while_it_is_small(value):
     state, edits = {"value": value}, [{"op": "copy", "from": "/value", "path": "/value/-"}] * 30
     with pytest.raises(EditError, match="copies of one fork may add at most"):
-        patching.apply(state, operations.parse(edits), {}, lambda it: it)
+        json_patch.apply(state, operations.parse(edits), {}, lambda it: it)
     assert 5 < len(state["value"]) < 20
 
 

@@ -17,8 +17,8 @@ from pathlib import Path
 import pytest
 from langchain_core.messages import HumanMessage
 
-from runs.engine.recording import profiling
-from runs.engine.recording.own_effects import OwnEffects
+from forkpoint.integrations.effect_detector import EffectDetector
+from forkpoint.recording import profile_hook
 
 DATABASE = sqlite3.connect(":memory:")
 
@@ -29,8 +29,8 @@ class Order:
 
 
 def found_in(work):
-    listener = OwnEffects("", None)
-    with profiling.listening(listener):
+    listener = EffectDetector("", None)
+    with profile_hook.listening(listener):
         listener.begin()
         work()
     assert sys.getprofile() is None
@@ -66,10 +66,10 @@ def test_another_profiler_is_left_alone_and_nothing_is_claimed():
     def other(*event):
         pass
 
-    listener = OwnEffects("", None)
+    listener = EffectDetector("", None)
     sys.setprofile(other)
     try:
-        with profiling.listening(listener):
+        with profile_hook.listening(listener):
             listener.begin()
         assert sys.getprofile() is other and "profiler" in listener.found
     finally:

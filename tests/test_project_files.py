@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from runs.engine.errors import LoadError
+from forkpoint.errors import LoadError
 from runs.projects import environment, targets
 
 MANIFEST = '{\n  "graphs": {"my agent": "./app/new.py:graph"},\n  "env": ".env"\n}\n'

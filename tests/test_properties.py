@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 
-from runs.engine import pointers
-from runs.engine.edits import operations, patching
-from runs.engine.errors import EditError
-from runs.engine.recording.database import Database
-from runs.engine.recording.saver import CellSaver
-from runs.engine.values import diff
+from forkpoint import pointers
+from forkpoint.edits import json_patch, operations
+from forkpoint.errors import EditError
+from forkpoint.store.postgres.connection import Database
+from forkpoint.store.postgres.saver import CellSaver
+from forkpoint.values import diff
 from tests.support.product import replace
 
 Point = collections.namedtuple("Point", "x y")
@@ -109,7 +109,7 @@ def test_cycles_deep_nesting_and_huge_integers_come_back(database, product):
 def test_replacing_a_value_with_what_it_shows_changes_nothing(database, value):
     state = {"value": [value, "beside"]}
     edit = replace("/value", [*reversed(database.look(state["value"]))])
-    patching.apply(state, operations.parse([edit]), {}, database.look)
+    json_patch.apply(state, operations.parse([edit]), {}, database.look)
     assert ascii(state["value"]) == ascii(["beside", value])
 
 
@@ -141,7 +141,7 @@ def test_a_patch_on_plain_json_does_what_the_reference_does(database, value, dat
     except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError):
         expected = None
     try:
-        patching.apply(state, operations.parse([edit]), {}, database.look)
+        json_patch.apply(state, operations.parse([edit]), {}, database.look)
     except EditError as error:
         assert expected is None or "into itself" in str(error)
     else:

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from bulky import frame, text
 
-from runs.engine.recording.database import Database
+from forkpoint.store.postgres.connection import Database
 from tests.conftest import AGENTS
 from tests.support.product import FORKPOINT, ROOT, Product, Run, environment, until
 

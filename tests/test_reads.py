@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import reading
 
-from runs.engine.recording.watched import WatchedDict
-from runs.engine.values.cells import Cells
-from runs.engine.values.reading import Value
+from forkpoint.recording.watched_values import WatchedDict
+from forkpoint.values.cells import Cells
+from forkpoint.values.stored_value import Value
 from tests.support.product import PATIENCE, replace
 from tests.test_approvals import ran, said
 

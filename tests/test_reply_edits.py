@@ -7,9 +7,9 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from provider_calls import PROVIDERS, Rating, chat, pay
 
-from runs.engine.edits import operations, patching
-from runs.engine.errors import EditError
-from runs.engine.values import shapes
+from forkpoint.edits import json_patch, operations
+from forkpoint.errors import EditError
+from forkpoint.values import shapes
 from tests.support.product import add, remove, replace
 from tests.support.providers_stand_in import Providers
 
@@ -32,7 +32,7 @@ def look(value):
 
 def edited(reply, *edits):
     state = {"reply": reply.model_copy(deep=True)}
-    patching.apply(state, operations.parse(list(edits)), {}, look)
+    json_patch.apply(state, operations.parse(list(edits)), {}, look)
     return state["reply"]
 
 

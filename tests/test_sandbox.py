@@ -9,8 +9,8 @@ from importlib import metadata
 import psutil
 import pytest
 
-from runs.engine import sandboxing
-from runs.engine.errors import InvalidError
+from forkpoint.errors import InvalidError
+from forkpoint.hosting import sandbox_setting
 from tests.conftest import AGENTS
 from tests.support.product import FORKPOINT, Product, Run, add, environment, is_gone, remove, replace, until
 
@@ -143,7 +143,7 @@ def test_the_start_form_has_a_switch_and_the_run_and_the_list_show_it(product, m
 def test_without_the_extra_the_refusal_has_the_install_command(monkeypatch):
     monkeypatch.setattr(metadata, "version", lambda name: metadata.distribution("forkpoint-lacks-this").version)
     with pytest.raises(InvalidError, match=r"forkpoint\[sandbox\].* pip install 'pydantic-monty>=1\.7,<2'"):
-        sandboxing.switch_on()
+        sandbox_setting.switch_on()
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ import pytest
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
-from runs.engine.errors import LoadError
-from runs.engine.loading import factories, store_index
+from forkpoint.errors import LoadError
+from forkpoint.hosting.loading import factories, store_index
 from runs.projects import manifest, targets
 from tests.conftest import AGENTS
 from tests.support.product import FORKPOINT, Product, environment

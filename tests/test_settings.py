@@ -2,8 +2,8 @@
 
 import pytest
 
-from runs.engine import settings
-from runs.engine.errors import InvalidError
+from forkpoint import settings
+from forkpoint.errors import InvalidError
 
 NAME = "FORKPOINT_KEEP_PAUSED"
 

@@ -12,8 +12,8 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from debugger.postgres import requirements
+from forkpoint.errors import ForkpointError
 from runs import connections
-from runs.engine.errors import ForkpointError
 from tests.support.product import FORKPOINT, Product, environment, until
 from tests.test_recovery import on_a_small_disk
 from tests.test_serve import COUNTER, refusal

@@ -8,8 +8,8 @@ import sys
 import pytest
 from packaging.requirements import Requirement
 
-from runs.engine.errors import LoadError
-from runs.engine.loading import versions
+from forkpoint.errors import LoadError
+from forkpoint.integrations import versions
 from tests import test_fork_contract as contract
 from tests.conftest import AGENTS
 from tests.support.product import ROOT, Product, add, environment
@@ -130,7 +130,7 @@ def test_a_newer_minor_version_runs_and_is_marked_untested(tmp_path):
 )
 def test_a_failed_self_check_names_the_hook(tmp_path, library, change, blamed):
     imports = "import smolagents" if library == "smolagents" else "from langgraph.pregel import _loop"
-    program = f"{imports}\n{change}\nfrom runs.engine.loading import versions\nversions.check({library!r})"
+    program = f"{imports}\n{change}\nfrom forkpoint.integrations import versions\nversions.check({library!r})"
     later = renumbered(tmp_path, library, "1.99.0")
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=ROOT, env=environment(PYTHONPATH=later), capture_output=True, text=True

@@ -7,7 +7,7 @@ import pytest
 
 from debugger import address
 from debugger.webhooks import receiver as posting
-from runs.engine.errors import InvalidError
+from forkpoint.errors import InvalidError
 from tests.conftest import AGENTS
 from tests.support.product import Product, until
 from tests.support.receiver import SECRET, Receiver

@@ -15,7 +15,7 @@ from debugger.accounts import identity, people, tokens
 from debugger.accounts.models import Account
 from debugger.accounts.roles import ROLES
 from debugger.pages import repeats
-from runs.engine.errors import ForkpointError, InvalidError
+from forkpoint.errors import ForkpointError, InvalidError
 
 NEW_TOKEN = "forkpoint_new_token"  # a cookie takes it past the redirect, since a session is stored readable
 

@@ -13,9 +13,9 @@ from django.db.models import QuerySet
 from debugger.accounts import throttle
 from debugger.accounts.models import Account
 from debugger.accounts.roles import RESERVED, ROLES
+from forkpoint.errors import InvalidError, NotFoundError, WrongMomentError, nearest
+from forkpoint.text import printable
 from runs import notify
-from runs.engine.errors import InvalidError, NotFoundError, WrongMomentError, nearest
-from runs.engine.text import printable
 
 # ASCII only, so that no name in the audit trail looks like another.
 _NAME = re.compile(r"[a-z0-9][a-z0-9.@+_-]{0,149}")

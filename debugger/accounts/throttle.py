@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 
 from debugger.accounts.keys import digest
 from debugger.accounts.models import Guesses
-from runs.engine.errors import ForkpointError
+from forkpoint.errors import ForkpointError
 
 LIMIT = 10
 MINUTES = 15

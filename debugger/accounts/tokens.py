@@ -10,8 +10,8 @@ from django.utils import timezone
 from debugger.accounts.keys import digest
 from debugger.accounts.models import Account, Token
 from debugger.accounts.roles import Person
+from forkpoint.errors import InvalidError, NotFoundError, WrongMomentError
 from runs import notify
-from runs.engine.errors import InvalidError, NotFoundError, WrongMomentError
 
 PREFIX = "fp_"
 

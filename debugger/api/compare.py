@@ -5,10 +5,10 @@ from ninja import Query, Router, Schema
 
 from debugger.api import bodies, items
 from debugger.api.items import Item
+from forkpoint import pointers
+from forkpoint.values.diff import Change
 from runs.comparing import totals
 from runs.comparing.comparison import Comparison, Row
-from runs.engine import pointers
-from runs.engine.values.diff import Change
 from runs.models import Run
 from runs.queries import runs
 

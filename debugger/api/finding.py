@@ -7,8 +7,8 @@ from pydantic import StrictStr
 from debugger import access
 from debugger.api import bodies, items
 from debugger.api.items import Item
+from forkpoint.errors import InvalidError
 from runs.actions import labelling
-from runs.engine.errors import InvalidError
 from runs.models import Note, Run
 from runs.queries import runs
 from runs.queries.finding import blame, notes, search

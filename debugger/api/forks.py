@@ -8,8 +8,8 @@ from ninja import Router
 from debugger.access import person_of
 from debugger.api import bodies, items
 from debugger.api.items import Item
+from forkpoint.replay import replay_options
 from runs.actions import forking
-from runs.engine.replay import choices
 from runs.queries import runs, timeline
 
 router = Router()
@@ -41,7 +41,7 @@ def changes_of(request: HttpRequest, body: bodies.Changes, tools: str) -> forkin
         config=body.config,
         context=body.context,
         approve=body.approve,
-        replay=choices.checked(body.models, tools, body.by_tool, body.allow_network),
+        replay=replay_options.checked(body.models, tools, body.by_tool, body.allow_network),
         secrets={} if body.secrets is None else body.secrets,
         who=person_of(request).name,
     )

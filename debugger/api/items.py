@@ -8,8 +8,8 @@ from typing import Any
 from django.db.models import QuerySet
 
 from debugger.api.bodies import Page
+from forkpoint.masking.sealed_text import hide_settings, shown
 from runs.costs import spending
-from runs.engine.masking.typed import hide_settings, shown
 from runs.models import Agent, AllowedTool, Approval, Call, Checkpoint, Decision, Run
 from runs.queries import agents, approvals, breakpoints, stores, values
 

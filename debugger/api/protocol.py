@@ -10,8 +10,8 @@ from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
 from debugger.access import refusal
+from forkpoint.errors import ForkpointError, InvalidError
 from runs.actions.inputs import parse_json
-from runs.engine.errors import ForkpointError, InvalidError
 
 
 class _StrictJSON(Parser):

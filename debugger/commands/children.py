@@ -10,8 +10,8 @@ import sys
 from collections.abc import Awaitable, Callable
 
 from debugger import folders
-from runs.engine.errors import UnavailableError
-from runs.engine.process import lifetime
+from forkpoint.errors import UnavailableError
+from forkpoint.hosting.process import lifetime
 
 # Not `-m`, which would find a `debugger` or `runs` package in the user's working folder first.
 _WORKER = "import sys; sys.path.append(sys.argv.pop(1)); from debugger.commands.main import main; main()"

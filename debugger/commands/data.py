@@ -14,7 +14,7 @@ from typing import TextIO
 
 from debugger.commands import projects
 from debugger.postgres.server import full_disk
-from runs.engine.errors import InvalidError, UnavailableError, WrongMomentError
+from forkpoint.errors import InvalidError, UnavailableError, WrongMomentError
 
 
 def folder(given: str | None) -> Path:

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from debugger.commands import reaching
-from runs.engine.errors import InvalidError
+from forkpoint.errors import InvalidError
 
 
 def run(options: argparse.Namespace) -> None:

@@ -5,8 +5,8 @@ import sys
 from importlib import import_module
 
 from debugger.commands import reaching
-from runs.engine.errors import InvalidError
-from runs.engine.text import one_line, plural, printable
+from forkpoint.errors import InvalidError
+from forkpoint.text import one_line, plural, printable
 from runs.importing import threads
 
 

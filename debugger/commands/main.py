@@ -8,8 +8,8 @@ from datetime import timedelta
 from importlib import import_module, metadata
 
 from debugger.accounts.roles import ROLES
+from forkpoint.errors import ForkpointError
 from runs import policy
-from runs.engine.errors import ForkpointError
 
 SETTINGS = "debugger.settings"
 _FOR_MAINTAINERS = ("makemigrations", "check")

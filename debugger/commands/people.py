@@ -5,7 +5,7 @@ import getpass
 import sys
 
 from debugger.commands import reaching
-from runs.engine.errors import InvalidError
+from forkpoint.errors import InvalidError
 
 
 def run(options: argparse.Namespace) -> None:

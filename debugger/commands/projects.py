@@ -18,7 +18,7 @@ from typing import Any
 
 import platformdirs
 
-from runs.engine.errors import InvalidError
+from forkpoint.errors import InvalidError
 
 VERSION = 1
 MOST_FILES = 200

@@ -3,8 +3,8 @@ from __future__ import annotations
 import argparse
 
 from debugger.commands import reaching
-from runs.engine.errors import InvalidError
-from runs.engine.text import plural
+from forkpoint.errors import InvalidError
+from forkpoint.text import plural
 
 
 def run(options: argparse.Namespace) -> None:

@@ -13,8 +13,8 @@ from django.db import OperationalError, connection
 
 from debugger.commands import data, projects, starting
 from debugger.postgres.server import PATIENCE, private_server, running_server
-from runs.engine import shortages
-from runs.engine.errors import InvalidError, UnavailableError
+from forkpoint.errors import InvalidError, UnavailableError
+from forkpoint.store.postgres import shortages
 
 
 @contextmanager

@@ -22,8 +22,8 @@ import uvicorn
 from debugger import health
 from debugger.commands import children, data, preparing, starting
 from debugger.postgres.server import private_server
+from forkpoint.errors import InvalidError
 from runs import availability, connections
-from runs.engine.errors import InvalidError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _EVERYWHERE = ("0.0.0.0", "::")

@@ -16,9 +16,9 @@ from django.db.migrations.executor import MigrationExecutor
 from debugger import folders
 from debugger.commands.main import SETTINGS
 from debugger.postgres import requirements
+from forkpoint.errors import InvalidError
+from forkpoint.hosting.loading.target import Target
 from runs import connections
-from runs.engine.errors import InvalidError
-from runs.engine.loading.target import Target
 from runs.projects import environment, interpreter, manifest, targets
 
 _MIGRATION_LOCK = 0x464B504D

@@ -6,8 +6,8 @@ import gc
 import os
 
 from debugger.commands import starting
+from forkpoint.errors import InvalidError
 from runs import connections
-from runs.engine.errors import InvalidError
 
 
 def run(options: argparse.Namespace) -> None:

@@ -10,7 +10,7 @@ from django.utils.dateparse import parse_datetime
 from debugger.live.consumers import PageConsumer
 from debugger.showing import inbox
 from debugger.showing.cards import Card
-from runs.engine import notices
+from forkpoint.store.postgres import notices
 from runs.queries import approvals, runs
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import psycopg
 from channels.layers import InMemoryChannelLayer
 
+from forkpoint.store.postgres import notices
 from runs import availability
-from runs.engine import notices
 
 
 class NotifyLayer(InMemoryChannelLayer):

@@ -15,8 +15,8 @@ from django.utils.html import format_html
 from debugger.live.door import TRY_AGAIN_LATER
 from debugger.parameters import integer
 from debugger.showing import agent_page, agent_version, run_list, run_page
-from runs.engine import notices
-from runs.engine.errors import NotFoundError
+from forkpoint.errors import NotFoundError
+from forkpoint.store.postgres import notices
 from runs.models import Run
 from runs.queries import runs
 

@@ -14,7 +14,7 @@ from django.db import DatabaseError, InterfaceError
 
 from debugger import access
 from debugger.accounts.roles import Person
-from runs.engine import notices
+from forkpoint.store.postgres import notices
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]

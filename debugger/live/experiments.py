@@ -2,8 +2,8 @@ from __future__ import annotations
 
 from debugger.live.consumers import PageConsumer
 from debugger.showing import experiment_page
-from runs.engine import notices
-from runs.engine.errors import NotFoundError
+from forkpoint.errors import NotFoundError
+from forkpoint.store.postgres import notices
 from runs.experiments import results
 
 

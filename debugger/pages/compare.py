@@ -4,8 +4,8 @@ from django.views.decorators.http import require_GET
 from debugger.pages.rendering import render
 from debugger.parameters import integer
 from debugger.showing import compare_page
+from forkpoint.errors import InvalidError
 from runs.comparing.comparison import Comparison
-from runs.engine.errors import InvalidError
 from runs.queries import runs
 
 

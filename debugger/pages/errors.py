@@ -10,10 +10,10 @@ from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
 from debugger.access import is_from_script
+from forkpoint.errors import ForkpointError
+from forkpoint.store.postgres import outages, shortages
+from forkpoint.text import printable
 from runs import availability, locks
-from runs.engine import outages, shortages
-from runs.engine.errors import ForkpointError
-from runs.engine.text import printable
 
 logger = logging.getLogger(__name__)
 

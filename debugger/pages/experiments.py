@@ -12,7 +12,7 @@ from debugger.pages.rendering import done, render
 from debugger.pages.repeats import once
 from debugger.parameters import integer
 from debugger.showing import experiment_page
-from runs.engine.errors import InvalidError
+from forkpoint.errors import InvalidError
 from runs.experiments import results, starting, stopping
 from runs.queries import runs
 

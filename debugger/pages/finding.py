@@ -9,9 +9,9 @@ from debugger import access
 from debugger.pages.rendering import done, render
 from debugger.parameters import checkpoint_number, integer
 from debugger.showing.nodes import Budget, Node
+from forkpoint import pointers
+from forkpoint.expressions.source import ExpressionError
 from runs.actions import labelling, steering
-from runs.engine import pointers
-from runs.engine.expressions.source import ExpressionError
 from runs.queries import runs
 from runs.queries.finding import blame, search
 from runs.queries.finding.history import History

@@ -24,9 +24,9 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import salted_hmac
 
 from debugger.access import person_of
+from forkpoint.errors import ForkpointError, WrongMomentError
+from forkpoint.store.postgres import outages
 from runs.actions import forking
-from runs.engine import outages
-from runs.engine.errors import ForkpointError, WrongMomentError
 from runs.models import Submission
 
 P = ParamSpec("P")

@@ -10,9 +10,9 @@ from debugger.pages.repeats import once
 from debugger.parameters import checkpoint_number
 from debugger.showing import agent_version, forms, run_page
 from debugger.showing import inspector as tabs
+from forkpoint.errors import InvalidError
+from forkpoint.masking import hide_settings
 from runs.actions import starting, steering
-from runs.engine.errors import InvalidError
-from runs.engine.masking import hide_settings
 from runs.experiments import stopping
 from runs.queries import runs
 

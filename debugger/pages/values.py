@@ -6,9 +6,9 @@ from django.views.decorators.http import require_GET
 from debugger.pages.rendering import render
 from debugger.parameters import integer
 from debugger.showing import forms, nodes
+from forkpoint.errors import TooLargeError
+from forkpoint.text import printable
 from runs.actions.inputs import parse_json
-from runs.engine.errors import TooLargeError
-from runs.engine.text import printable
 from runs.queries import values
 
 LARGEST_EDITABLE = 2_000_000

@@ -14,7 +14,7 @@ from typing import Any
 
 import platformdirs
 
-from runs.engine.errors import UnavailableError
+from forkpoint.errors import UnavailableError
 
 OLDEST = 14
 FETCHED = 18

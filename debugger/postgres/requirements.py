@@ -8,9 +8,9 @@ from typing import Any
 
 import psycopg
 
+from forkpoint.errors import ForkpointError, InvalidError, UnavailableError
+from forkpoint.store.postgres import outages, shortages
 from runs import connections
-from runs.engine import outages, shortages
-from runs.engine.errors import ForkpointError, InvalidError, UnavailableError
 
 OLDEST = 14
 _NO_SCHEMA, _NOT_ALLOWED = "3F000", "42501"

@@ -22,9 +22,9 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 
 from debugger.postgres import binaries, lock_file
-from runs.engine import shortages
-from runs.engine.errors import UnavailableError
-from runs.engine.process import lifetime
+from forkpoint.errors import UnavailableError
+from forkpoint.hosting.process import lifetime
+from forkpoint.store.postgres import shortages
 from runs.sockets import socket_folder
 
 logger = logging.getLogger(__name__)

@@ -4,10 +4,11 @@ import json
 from typing import Any
 
 from debugger.showing import forms, hold_form
-from runs.engine import sandboxing, settings
-from runs.engine.loading.target import Target
-from runs.engine.masking.typed import hide_settings, shown
-from runs.engine.values.blobs import digest
+from forkpoint import settings
+from forkpoint.hosting import sandbox_setting
+from forkpoint.hosting.loading.target import Target
+from forkpoint.masking.sealed_text import hide_settings, shown
+from forkpoint.values.blobs import digest
 from runs.queries import agents, approvals, runs
 
 
@@ -36,7 +37,7 @@ def context(name: str | None) -> dict[str, Any]:
         ),
         "config": forms.as_text(hide_settings(last.config)) if last and last.config else "",
         "holds": hold_form.context(agent, last.approve if last else {}),
-        "must_sandbox": sandboxing.is_required(),
+        "must_sandbox": sandbox_setting.is_required(),
         "was_sandboxed": bool(last and last.is_sandboxed),
         "streams_tokens": last.stream_tokens if last and last.stream_tokens is not None else streams_by_default(),
         "warnings": approvals.unmatched_anywhere(),

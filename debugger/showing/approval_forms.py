@@ -12,10 +12,10 @@ from debugger.showing import exact, filled_fields, likely_answers, misfits, valu
 from debugger.showing.filled_fields import Doubt, Reader
 from debugger.showing.schemas import Schema
 from debugger.showing.value_fields import Field
+from forkpoint.approvals import interrupt_payloads
+from forkpoint.errors import ForkpointError, InvalidError, NotFoundError
+from forkpoint.values.stored_value import same_json
 from runs.actions import answers
-from runs.engine.approvals import payloads
-from runs.engine.errors import ForkpointError, InvalidError, NotFoundError
-from runs.engine.values.reading import same_json
 from runs.models import Approval
 from runs.queries import approvals, values
 
@@ -145,7 +145,7 @@ class Form:
             for name, of in _TYPES.items()
             if of in schema.types or not schema.types
         }
-        if approval.form in payloads.TEXT_ONLY:
+        if approval.form in interrupt_payloads.TEXT_ONLY:
             return [plain["text"]]
         return [plain["text"], raw] if approvals.is_prompt(approval) else [*plain.values(), raw]
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from debugger.showing import approval_forms, drafts, exact
 from debugger.showing.nodes import Node
-from runs.engine.approvals.asks import BY_THE_CLOCK
-from runs.engine.text import printable
-from runs.engine.values import diff
-from runs.engine.values.cells import Start
-from runs.engine.values.reading import Value, same_json
+from forkpoint.approvals.decisions import BY_THE_CLOCK
+from forkpoint.text import printable
+from forkpoint.values import diff
+from forkpoint.values.cells import Start
+from forkpoint.values.stored_value import Value, same_json
 from runs.models import Approval
 from runs.queries import approvals, requests, values
 

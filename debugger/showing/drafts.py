@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from forkpoint import pointers
+from forkpoint.errors import ForkpointError, InvalidError
 from runs.actions.inputs import parse_json
-from runs.engine import pointers
-from runs.engine.errors import ForkpointError, InvalidError
 
 MOST_LINES = 40
 

@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from django.template.loader import render_to_string
 
 from debugger import folders
-from runs.engine.errors import InvalidError, nearest
+from forkpoint.errors import InvalidError, nearest
 from runs.exporting import document
 
 TYPES = {"html": "text/html; charset=utf-8", "json": "application/json"}

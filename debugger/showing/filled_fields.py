@@ -12,8 +12,8 @@ from typing import Any
 from django.http import QueryDict
 
 from debugger.showing.value_fields import ABSENT, Field
+from forkpoint.errors import ForkpointError, InvalidError
 from runs.actions.inputs import parse_json
-from runs.engine.errors import ForkpointError, InvalidError
 
 _YES_OR_NO = re.compile(r"\W*(yes|no|true|false|y|n)\W*")
 

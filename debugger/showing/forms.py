@@ -11,8 +11,8 @@ from typing import Any
 
 from django.http import QueryDict
 
+from forkpoint.text import printable
 from runs.actions.inputs import parse_json
-from runs.engine.text import printable
 from runs.models import Agent
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from django.http import QueryDict
 
+from forkpoint.errors import InvalidError
+from forkpoint.values.blobs import digest
 from runs import policy
-from runs.engine.errors import InvalidError
-from runs.engine.values.blobs import digest
 from runs.models import Agent
 
 

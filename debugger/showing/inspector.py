@@ -9,10 +9,10 @@ from typing import Any
 
 from debugger.showing.cards import Card
 from debugger.showing.nodes import Budget, Node
-from runs.engine import pointers
-from runs.engine.text import printable
-from runs.engine.values import diff
-from runs.engine.values.cells import Cells
+from forkpoint import pointers
+from forkpoint.text import printable
+from forkpoint.values import diff
+from forkpoint.values.cells import Cells
 from runs.models import Call, Checkpoint, Run
 from runs.queries import logs, stores, timeline, values
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from jsonschema.exceptions import best_match
 
-from runs.engine.text import plural
+from forkpoint.text import plural
 
 _TYPES = {
     "string": "text",

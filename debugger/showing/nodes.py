@@ -15,11 +15,11 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
-from runs.engine import pointers
-from runs.engine.errors import NotFoundError
-from runs.engine.text import plural, printable
-from runs.engine.values.cells import Cells, Start
-from runs.engine.values.reading import Value
+from forkpoint import pointers
+from forkpoint.errors import NotFoundError
+from forkpoint.text import plural, printable
+from forkpoint.values.cells import Cells, Start
+from forkpoint.values.stored_value import Value
 
 PAGE, LAST_MESSAGES = 50, 10
 LONGEST_TEXT, LONGEST_PART = 3000, 200_000  # characters at first, and for each click

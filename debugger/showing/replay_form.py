@@ -8,9 +8,9 @@ from typing import Any
 
 from django.http import QueryDict
 
+from forkpoint.errors import InvalidError
+from forkpoint.replay import replay_options
 from runs.actions.inputs import parse_json
-from runs.engine.errors import InvalidError
-from runs.engine.replay import choices
 from runs.models import Call, Checkpoint, Run
 from runs.queries import agents, timeline
 
@@ -34,7 +34,7 @@ def read(posted: QueryDict) -> dict[str, Any]:
         if choice
     }
     modes = posted.get("models", "live"), posted.get("tools", "guarded")
-    return choices.checked(*modes, by_tool, "allow-network" in posted)
+    return replay_options.checked(*modes, by_tool, "allow-network" in posted)
 
 
 def always(posted: QueryDict) -> list[str]:
@@ -59,7 +59,7 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
     return {
         "replay": replay,
         "has_imported": row.is_imported or bool(run.imported),
-        "is_strict": choices.Choices.of(replay).is_strict,
+        "is_strict": replay_options.ReplayOptions.of(replay).is_strict,
         "tools": [
             Tool(
                 name,

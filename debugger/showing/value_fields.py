@@ -15,8 +15,8 @@ from django.http import QueryDict
 
 from debugger.showing import exact, forms, schemas
 from debugger.showing.schemas import Schema
-from runs.engine.text import printable
-from runs.engine.values.reading import LOST, same_json
+from forkpoint.text import printable
+from forkpoint.values.stored_value import LOST, same_json
 
 ABSENT: Any = object()
 LARGEST_FIELD = 200_000  # characters

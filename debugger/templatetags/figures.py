@@ -10,9 +10,9 @@ from django import template
 
 from debugger.accounts.roles import Person
 from debugger.showing import cards, exact, inbox
+from forkpoint import text
+from forkpoint.approvals import interrupt_payloads
 from runs.costs import spending
-from runs.engine import text
-from runs.engine.approvals import payloads
 from runs.queries import approvals
 
 register = template.Library()
@@ -67,7 +67,7 @@ def past(decision: str) -> str:
 @register.filter
 def readable(data: Any) -> str:
     """JSON on one line, or a string as it is."""
-    return text.printable(payloads.as_text(data))
+    return text.printable(interrupt_payloads.as_text(data))
 
 
 @register.filter

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from runs.engine.errors import InvalidError
+from forkpoint.errors import InvalidError
 
 TIMEOUT = 15
 _MAKE_ONE = 'Make one with: echo "whsec_$(openssl rand -base64 32)"'

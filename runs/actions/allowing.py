@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from forkpoint.errors import InvalidError, NotFoundError, nearest
+from forkpoint.text import printable
 from runs import notify
-from runs.engine.errors import InvalidError, NotFoundError, nearest
-from runs.engine.text import printable
 from runs.models import AllowedTool, Call, Run
 from runs.queries import agents
 

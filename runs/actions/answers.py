@@ -9,9 +9,9 @@ from typing import Any
 import jsonschema
 from referencing import Registry
 
-from runs.engine.approvals.asks import DECISIONS, REUSE
-from runs.engine.errors import InvalidError, TooLargeError, nearest
-from runs.engine.values.reading import same_json
+from forkpoint.approvals.decisions import DECISIONS, REUSE
+from forkpoint.errors import InvalidError, TooLargeError, nearest
+from forkpoint.values.stored_value import same_json
 from runs.models import Approval
 from runs.queries import values
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from django.db import connection
 
+from forkpoint.approvals.decisions import BY_THE_CLOCK, GUARD
+from forkpoint.errors import ForbiddenError, NotFoundError, WrongMomentError
+from forkpoint.text import printable
 from runs.actions import allowing, answers, steering
 from runs.actions.answers import NO_VALUE, Choice
 from runs.actions.locking import locked
 from runs.actions.sealing import Sealer
-from runs.engine.approvals.asks import BY_THE_CLOCK, GUARD
-from runs.engine.errors import ForbiddenError, NotFoundError, WrongMomentError
-from runs.engine.text import printable
 from runs.models import AllowedTool, Approval, Decision, Run, Status
 from runs.queries import approvals, requests, values
 

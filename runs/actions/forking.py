@@ -10,14 +10,14 @@ from typing import Any
 
 from django.db import connection, transaction
 
+from forkpoint import errors
+from forkpoint.approvals import policy
+from forkpoint.edits import operations
+from forkpoint.replay import replay_options
 from runs import jobs
 from runs import policy as server_policy
 from runs.actions import deleting, inputs, mirroring
 from runs.actions.sealing import Sealer
-from runs.engine import errors
-from runs.engine.approvals import policy
-from runs.engine.edits import operations
-from runs.engine.replay import choices
 from runs.models import Check, Checkpoint, Run, Status
 from runs.queries import agents, runs, stores, timeline
 
@@ -31,7 +31,7 @@ class Changes:
     config: Any = None
     context: Any = None
     approve: Any = None  # what to hold besides what the parent held
-    replay: dict[str, Any] = field(default_factory=choices.checked)  # made by `choices.checked`
+    replay: dict[str, Any] = field(default_factory=replay_options.checked)  # made by `choices.checked`
     call: int | None = None  # the call whose result the edits change, in place of the state
     inherits: bool = True  # whether config and context add to the parent's, or take their place
     break_when: str | None = None  # in place of the parent's

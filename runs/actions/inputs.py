@@ -6,12 +6,12 @@ import itertools
 import json
 from typing import Any
 
-from runs.engine.errors import InvalidError, TooLargeError, nearest
-from runs.engine.expressions import evaluating
-from runs.engine.masking import HIDDEN, masks
-from runs.engine.masking.restoring import CHOICES
-from runs.engine.masking.typed import each_text, shown
-from runs.engine.text import one_line, printable
+from forkpoint.errors import InvalidError, TooLargeError, nearest
+from forkpoint.expressions import expression
+from forkpoint.masking import HIDDEN, masks
+from forkpoint.masking.restorer import CHOICES
+from forkpoint.masking.sealed_text import each_text, shown
+from forkpoint.text import one_line, printable
 from runs.models import Agent
 
 DEEPEST = 100
@@ -104,7 +104,7 @@ def checked_config(config: Any) -> dict[str, Any]:
 
 
 def checked_break_when(text: str | None) -> str:
-    return evaluating.check(text, evaluating.AT_A_CHECKPOINT) if text and text.strip() else ""
+    return expression.check(text, expression.AT_A_CHECKPOINT) if text and text.strip() else ""
 
 
 def checked_breakpoints(names: Any) -> list[str]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from forkpoint.errors import InvalidError
+from forkpoint.text import printable
 from runs.actions.locking import locked
 from runs.actions.sealing import Sealer
-from runs.engine.errors import InvalidError
-from runs.engine.text import printable
 from runs.models import Note, Run
 from runs.queries import timeline
 

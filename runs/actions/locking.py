@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from django.db import OperationalError, connection, transaction
 
+from forkpoint.errors import WrongMomentError
+from forkpoint.store.postgres import outages
 from runs import notify, sessions
-from runs.engine import outages
-from runs.engine.errors import WrongMomentError
 from runs.models import Run
 from runs.queries import runs
 

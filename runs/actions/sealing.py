@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
+from forkpoint.errors import ForkpointError, MissingSecretError
+from forkpoint.hosting.loading.target import Target
+from forkpoint.masking import Secrets, masks, restorer, sealed_text, setting_names
 from runs import secret_key
-from runs.engine.errors import ForkpointError, MissingSecretError
-from runs.engine.loading.target import Target
-from runs.engine.masking import Secrets, masks, restoring, setting_names, typed
 from runs.models import Run
 from runs.projects import environment
 from runs.queries import agents
@@ -29,17 +29,17 @@ class Sealer:
         for _, _, text in setting_names.texts_in(stored, "", ""):
             for name, proof in masks.SEALED.findall(text):
                 with contextlib.suppress(MissingSecretError):
-                    restoring.value_of(self.secrets, name, proof)
+                    restorer.value_of(self.secrets, name, proof)
 
     def seal(self, part: str, data: Any) -> Any:
         """For what the agent is to get. Its secrets are encrypted."""
-        typed.learn(self.secrets, part, data)
-        return typed.sealed(self.secrets, data)
+        sealed_text.learn(self.secrets, part, data)
+        return sealed_text.sealed(self.secrets, data)
 
     def seal_together(self, **parts: Any) -> dict[str, Any]:
         """A key in one part may be pasted into another."""
         for part, data in parts.items():
-            typed.learn(self.secrets, part, data)
+            sealed_text.learn(self.secrets, part, data)
         return {part: self.seal(part, data) for part, data in parts.items()}
 
     def seal_edits(self, edits: list[dict[str, Any]]) -> list[dict[str, Any]]:

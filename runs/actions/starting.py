@@ -6,14 +6,14 @@ from typing import Any
 
 from django.db import connection, transaction
 
+from forkpoint.approvals import policy
+from forkpoint.errors import InvalidError
+from forkpoint.text import printable
 from runs import jobs, notify
 from runs import policy as server_policy
 from runs.actions import inputs
 from runs.actions.locking import locked
 from runs.actions.sealing import Sealer
-from runs.engine.approvals import policy
-from runs.engine.errors import InvalidError
-from runs.engine.text import printable
 from runs.models import Agent, Run, Status
 from runs.queries import agents
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from django.db import transaction
 
+from forkpoint.errors import InvalidError
 from runs import jobs, notify
 from runs.actions import inputs
 from runs.actions.locking import locked, seize
 from runs.actions.sealing import Sealer
-from runs.engine.errors import InvalidError
 from runs.models import Approval, Call, Run, Status
 
 

@@ -11,11 +11,11 @@ from typing import Any
 
 from django.db import transaction
 
+from forkpoint import pointers
+from forkpoint.errors import WrongMomentError
+from forkpoint.replay import replay_options, skipped_nodes
 from runs import notify
 from runs.actions import deleting, forking
-from runs.engine import pointers
-from runs.engine.errors import WrongMomentError
-from runs.engine.replay import choices, stand_ins
 from runs.models import Log, Run, Status
 from runs.queries import timeline
 
@@ -59,7 +59,7 @@ def begin(stretch: Stretch, options: Options, holder: str) -> tuple[Run, dict[st
     for pointer in options.ignore:
         pointers.split(pointer)
     recorded, row = stretch.run, timeline.checkpoint(stretch.run, stretch.run.forked_at or 0)
-    replay = choices.checked("strict", "strict", allow_network=options.allow_network)
+    replay = replay_options.checked("strict", "strict", allow_network=options.allow_network)
     replay.update(is_test=True, until=stretch.until, ignore=options.ignore)
     changes = forking.Changes(approve={"nodes": options.hold}, replay=replay, break_when="")
     draft = forking.make_draft(recorded, row, changes, paused=False)
@@ -97,7 +97,7 @@ def skipped(replay: Run) -> list[tuple[str, str]]:
     """The kind and name of each node, tool and model that something stood in for."""
     calls = timeline.calls(replay).exclude(source="live").values_list("kind", "name")
     notes = Log.objects.filter(run=replay, kind="note").order_by("id").values_list("text", flat=True)
-    endings = (stand_ins.HELD, stand_ins.CACHED)
+    endings = (skipped_nodes.HELD, skipped_nodes.CACHED)
     return [*(("node", text.removesuffix(it)) for text in notes for it in endings if text.endswith(it)), *calls]
 
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from forkpoint.errors import NotFoundError
+from forkpoint.values import volatile_fields
+from forkpoint.values.comparison import ValueComparer
+from forkpoint.values.diff import Change
 from runs.comparing import aligning
-from runs.engine.errors import NotFoundError
-from runs.engine.values import volatile
-from runs.engine.values.diff import Change
-from runs.engine.values.likeness import Likeness
 from runs.models import Checkpoint, Run
 from runs.queries import timeline, values
 
@@ -33,7 +33,10 @@ class Comparison:
 
     def __init__(self, a: Run, b: Run) -> None:
         self.a, self.b = a, b
-        self._cells, self._likeness = values.reader(), Likeness(_differ_only_in_addresses, volatile.OF_A_REPLY)
+        self._cells, self._likeness = (
+            values.reader(),
+            ValueComparer(_differ_only_in_addresses, volatile_fields.OF_A_REPLY),
+        )
 
     @property
     def is_one_style(self) -> bool:
@@ -72,8 +75,10 @@ class Comparison:
 
     def differences(self, a: Checkpoint, b: Checkpoint) -> Iterator[Change]:
         if a.kind == "smolagents":
-            return self._between(a.state, b.state, volatile.AGENT_STATE)
-        return self._between(a.state, b.state, volatile.NOTHING if a.ran or b.ran else volatile.GRAPH_INPUT)
+            return self._between(a.state, b.state, volatile_fields.AGENT_STATE)
+        return self._between(
+            a.state, b.state, volatile_fields.NOTHING if a.ran or b.ran else volatile_fields.GRAPH_INPUT
+        )
 
     @property
     def has_same_output(self) -> bool | None:
@@ -81,7 +86,7 @@ class Comparison:
             return None
         return not any(self._between(self.a.output, self.b.output))
 
-    def _between(self, a: str, b: str, rule: volatile.Rule = volatile.NOTHING) -> Iterator[Change]:
+    def _between(self, a: str, b: str, rule: volatile_fields.Rule = volatile_fields.NOTHING) -> Iterator[Change]:
         if a != b:
             old, new = values.read(a, self._cells), values.read(b, self._cells)
             yield from self._likeness.differences(old, new, rule=rule)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from runs.engine.errors import InvalidError, nearest
-from runs.engine.expressions import evaluating, parts
-from runs.engine.expressions.evaluating import Expression, TooCostlyError
-from runs.engine.text import printable
+from forkpoint.errors import InvalidError, nearest
+from forkpoint.expressions import expression, parts
+from forkpoint.expressions.expression import Expression, TooCostlyError
+from forkpoint.text import printable
 from runs.models import Run, Status
 from runs.queries import runs, timeline, values
 
@@ -33,7 +33,7 @@ def outcome(run: Run, check: Expression) -> tuple[str, str]:
 
 def accepted(run: Run, text: object, despite_error: bool) -> str:
     """The text, if it gives true or false on this run or, if that has not finished, on a relative that has."""
-    with evaluating.turn(), Expression(text, VARIABLES) as check:
+    with expression.turn(), Expression(text, VARIABLES) as check:
         finished = runs.visible().filter(family=run.family, status=Status.FINISHED)
         sample = run if run.status == Status.FINISHED else finished.first()
         if sample and not despite_error:

@@ -11,11 +11,11 @@ from collections import Counter
 from django.db import transaction
 from django.db.models import Q
 
+from forkpoint.errors import ForkpointError, NotFoundError, UnavailableError, WrongMomentError
+from forkpoint.expressions.expression import Expression
+from forkpoint.text import printable
 from runs import locks, notify
 from runs.actions import forking
-from runs.engine.errors import ForkpointError, NotFoundError, UnavailableError, WrongMomentError
-from runs.engine.expressions.evaluating import Expression
-from runs.engine.text import printable
 from runs.experiments import checking, results, starting
 from runs.experiments.results import STARTED
 from runs.models import ENDED, Experiment, Run, Status, Trial

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from django.db.models import QuerySet
 
+from forkpoint.errors import NotFoundError
 from runs.costs import spending
-from runs.engine.errors import NotFoundError
 from runs.experiments import odds
 from runs.models import Experiment, Run, Status, Trial
 from runs.queries import runs

@@ -9,11 +9,11 @@ from django.db import transaction
 from django.db.models import BigIntegerField
 from django.db.models.functions import Coalesce
 
+from forkpoint.errors import InvalidError
 from runs import notify
 from runs.actions import forking
 from runs.actions.sealing import Sealer
 from runs.costs import spending
-from runs.engine.errors import InvalidError
 from runs.experiments import checking
 from runs.models import Call, Experiment, Run, Trial
 from runs.queries import runs, timeline

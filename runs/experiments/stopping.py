@@ -6,9 +6,9 @@ import contextlib
 
 from django.db import transaction
 
+from forkpoint.errors import NotFoundError, WrongMomentError
 from runs import notify
 from runs.actions import deleting, forking, locking, steering
-from runs.engine.errors import NotFoundError, WrongMomentError
 from runs.experiments import results
 from runs.models import ENDED, Experiment, Run, Status
 

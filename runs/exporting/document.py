@@ -9,11 +9,11 @@ from typing import Any
 from django.db import connection, transaction
 from django.utils import timezone
 
+from forkpoint import pointers
+from forkpoint.masking import hide_settings
+from forkpoint.values import diff
 from runs.actions.inputs import title_of
 from runs.costs import spending
-from runs.engine import pointers
-from runs.engine.masking import hide_settings
-from runs.engine.values import diff
 from runs.exporting.secrets import Mask
 from runs.exporting.table import Table
 from runs.models import Approval, Call, Log, Run

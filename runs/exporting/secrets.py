@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from forkpoint.masking import HIDDEN, masks, sealed_text
 from runs.actions.sealing import Sealer
-from runs.engine.masking import HIDDEN, masks, typed
 from runs.models import Run
 
 _TELLING = 4  # characters of a secret, where a summary cut it short
@@ -24,14 +24,14 @@ class Mask:
             self._secrets.learn_settings("input", [given["input"], given["turns"]])
 
     def text(self, text: str) -> str:
-        return masks.TAGGED.sub(self._numbered, self._secrets.mask(typed.shown(text)))
+        return masks.TAGGED.sub(self._numbered, self._secrets.mask(sealed_text.shown(text)))
 
     def summary(self, text: str) -> str:
         *cut, rest = self.text(text).split("…")
         return "…".join([*map(self._without_start_of_secret, cut), rest])
 
     def json(self, data: Any) -> Any:
-        return typed.each_text(data, lambda text, key: self.text(text))
+        return sealed_text.each_text(data, lambda text, key: self.text(text))
 
     def _numbered(self, mask: re.Match[str]) -> str:
         """A count takes the place of the fingerprint that tells secrets of one name apart."""

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from runs.engine.values.reading import LOST, Value
+from forkpoint.values.stored_value import LOST, Value
 
 PAGE = 16
 PIECE = 2048

@@ -13,7 +13,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row
 
-from runs.engine.errors import InvalidError, UnavailableError
+from forkpoint.errors import InvalidError, UnavailableError
 from runs.importing.rows import THREADS, Rows, check_size
 
 _UNREADABLE = (

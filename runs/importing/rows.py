@@ -1,4 +1,4 @@
-"""A thread's rows as JSON, with no value decoded. `runs.engine.importing.thread` reads them."""
+"""A thread's rows as JSON, with no value decoded. `forkpoint.hosting.thread_import.thread` reads them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import base64
 from dataclasses import dataclass, field
 from typing import Any
 
-from runs.engine.errors import TooLargeError
+from forkpoint.errors import TooLargeError
 
 MOST_BYTES = 1 << 30
 THREADS = (

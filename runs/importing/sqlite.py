@@ -10,8 +10,8 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from forkpoint.errors import InvalidError, UnavailableError
 from runs import scratch
-from runs.engine.errors import InvalidError, UnavailableError
 from runs.importing.rows import THREADS, Rows, check_size
 
 _MAGIC = b"SQLite format 3\0"

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from runs.engine.errors import NotFoundError, nearest
-from runs.engine.text import printable
-from runs.engine.values.blobs import digest
+from forkpoint.errors import NotFoundError, nearest
+from forkpoint.text import printable
+from forkpoint.values.blobs import digest
 from runs.importing import postgres, sqlite
 from runs.importing.rows import Rows
 

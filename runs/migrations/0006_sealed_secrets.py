@@ -4,8 +4,8 @@ from typing import Any
 
 from django.db import migrations, models
 
+from forkpoint.masking import Secrets, sealed_text
 from runs import secret_key
-from runs.engine.masking import Secrets, typed
 
 # For each table: the column that names its run, those that an agent may need, and those that are only shown.
 TYPED = {
@@ -28,7 +28,7 @@ def seal(apps: Any, editor: Any) -> None:
             for name, value in run.pop("pasted").items():
                 secrets.learn(name, value)
             for part, data in run.items():
-                typed.learn(secrets, part, data)
+                sealed_text.learn(secrets, part, data)
         for table, (link, needed, shown) in TYPED.items():
             rows = apps.get_model("runs", table).objects.filter(**{f"{link}__in": members.values("id")})
             seal_rows(secrets, rows, needed, shown)
@@ -42,10 +42,10 @@ def seal_rows(secrets: Secrets, rows: Any, needed: list[str], shown: list[str]) 
     for row in rows.values("pk", *needed, *shown).iterator(100):
         changes = row.get("changes", {})
         for part in ("config", "context"):
-            typed.learn(secrets, part, changes.get(part))
-        typed.learn(secrets, "answer", row.get("answer"))
-        new = {name: typed.sealed(secrets, row[name]) for name in needed}
-        new |= {name: typed.each_text(row[name], lambda text, key: secrets.mask(text)) for name in shown}
+            sealed_text.learn(secrets, part, changes.get(part))
+        sealed_text.learn(secrets, "answer", row.get("answer"))
+        new = {name: sealed_text.sealed(secrets, row[name]) for name in needed}
+        new |= {name: sealed_text.each_text(row[name], lambda text, key: secrets.mask(text)) for name in shown}
         if changed := {name: value for name, value in new.items() if value != row[name]}:
             rows.filter(pk=row["pk"]).update(**changed)
 

@@ -1,6 +1,6 @@
 """The tables. Agent processes write to them with SQL, so every column that they skip has a database default.
 
-A column that is said to hold a cell holds JSON text in the form of `runs.engine.values.cells`.
+A column that is said to hold a cell holds JSON text in the form of `forkpoint.values.cells`.
 """
 
 from runs.models.approvals import Approval, Decision

@@ -9,8 +9,8 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
-from runs.engine.approvals.asks import GUARD
-from runs.engine.masking import typed
+from forkpoint.approvals.decisions import GUARD
+from forkpoint.masking import sealed_text
 from runs.fields import JSONText
 from runs.models.runs import Run
 
@@ -56,11 +56,11 @@ class Approval(models.Model):
 
     @property
     def shown_answer(self) -> Any:
-        return typed.shown(self.answer)
+        return sealed_text.shown(self.answer)
 
     @property
     def shown_reason(self) -> str:
-        return str(typed.shown(self.reason))
+        return str(sealed_text.shown(self.reason))
 
     @property
     def is_code(self) -> bool:

@@ -8,7 +8,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
-from runs.engine.replay.choices import Choices
+from forkpoint.replay.replay_options import ReplayOptions
 from runs.fields import JSONText
 
 
@@ -134,7 +134,7 @@ class Run(models.Model):
 
     @property
     def is_strict(self) -> bool:
-        return Choices.of(self.replay).is_strict
+        return ReplayOptions.of(self.replay).is_strict
 
     @property
     def is_sandboxed(self) -> bool:

@@ -10,9 +10,9 @@ from pathlib import Path
 from dotenv.main import DotEnv
 from dotenv.parser import parse_stream
 
-from runs.engine.errors import LoadError
-from runs.engine.loading.sources import Stamps, stamp
-from runs.engine.loading.target import Target
+from forkpoint.errors import LoadError
+from forkpoint.hosting.loading.source_files import Stamps, stamp
+from forkpoint.hosting.loading.target import Target
 from runs.projects import manifest
 from runs.projects.files import read_text
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 from pathlib import Path
 
-from runs.engine.errors import LoadError
+from forkpoint.errors import LoadError
 
 
 def read_text(path: Path) -> str:

@@ -15,12 +15,12 @@ from pathlib import Path
 import platformdirs
 from uv import find_uv_bin
 
+from forkpoint.errors import LoadError
+from forkpoint.hosting import sandbox_setting
+from forkpoint.integrations import versions
 from runs import scratch
-from runs.engine import sandboxing
-from runs.engine.errors import LoadError
-from runs.engine.loading import versions
 
-NEEDS = (versions.SAVER, "psycopg>=3.2", "cloudpickle>=3", "cryptography")
+NEEDS = (versions.SAVER, "psycopg>=3.2", "cloudpickle>=3", "cryptography", "packaging", "wrapt>=1.14")
 OLDEST_PYTHON = (3, 10)
 OWN = sys.executable
 _PROBE = """
@@ -65,10 +65,10 @@ def extra_packages(python: str) -> list[str]:
 
 def _sandbox(version: tuple[int, ...], installed: dict[str, str]) -> list[str]:
     """Forkpoint's own extra, if it has that and the environment can take it."""
-    has_own = any(name.startswith(sandboxing.PACKAGE) for name in installed)
-    if has_own or version < sandboxing.OLDEST_PYTHON or sandboxing.problem():
+    has_own = any(name.startswith(sandbox_setting.PACKAGE) for name in installed)
+    if has_own or version < sandbox_setting.OLDEST_PYTHON or sandbox_setting.problem():
         return []
-    return [f"{sandboxing.PACKAGE}=={metadata.version(sandboxing.PACKAGE)}"]
+    return [f"{sandbox_setting.PACKAGE}=={metadata.version(sandbox_setting.PACKAGE)}"]
 
 
 def _install_missing(python: str, wanted: list[str], installed: dict[str, str], folder: Path) -> None:

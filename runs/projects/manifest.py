@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runs.engine.errors import LoadError
-from runs.engine.text import printable
+from forkpoint.errors import LoadError
+from forkpoint.text import printable
 from runs.projects.files import read_text
 
 NAME = "langgraph.json"

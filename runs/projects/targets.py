@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from runs.engine.errors import LoadError
-from runs.engine.loading.target import Target
-from runs.engine.text import printable
+from forkpoint.errors import LoadError
+from forkpoint.hosting.loading.target import Target
+from forkpoint.text import printable
 from runs.projects import manifest
 
 logger = logging.getLogger(__name__)

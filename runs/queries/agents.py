@@ -3,9 +3,9 @@ from __future__ import annotations
 from django.db import connection
 from django.db.models import QuerySet
 
-from runs.engine import shortages
-from runs.engine.errors import InvalidError, NotFoundError, UnavailableError, nearest
-from runs.engine.text import printable
+from forkpoint.errors import InvalidError, NotFoundError, UnavailableError, nearest
+from forkpoint.store.postgres import shortages
+from forkpoint.text import printable
 from runs.models import Agent, Run, Status
 
 WORKER_LOCKS = 0x464B50  # a worker holds the advisory lock (WORKER_LOCKS, its key) for as long as it lives

@@ -6,9 +6,9 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Length, Now
 from django.db.models.lookups import GreaterThan
 
+from forkpoint.approvals import policy
+from forkpoint.errors import InvalidError, NotFoundError, nearest
 from runs import policy as server_policy
-from runs.engine.approvals import policy
-from runs.engine.errors import InvalidError, NotFoundError, nearest
 from runs.models import Approval, Call, Decision, Run
 from runs.queries import agents, quick
 from runs.queries.runs import as_id

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runs.engine.errors import nearest
+from forkpoint.errors import nearest
 from runs.models import Run
 from runs.queries import agents, timeline
 

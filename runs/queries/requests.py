@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from runs.engine.masking.typed import shown
-from runs.engine.text import storable
+from forkpoint.masking.sealed_text import shown
+from forkpoint.text import storable
 from runs.models import Checkpoint, Run
 from runs.queries import values
 

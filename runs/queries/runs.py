@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from django.db.models import Max, Prefetch, Q, QuerySet
 
-from runs.engine.errors import InvalidError, NotFoundError, nearest
-from runs.engine.text import printable
+from forkpoint.errors import InvalidError, NotFoundError, nearest
+from forkpoint.text import printable
 from runs.models import Experiment, Run, Status
 from runs.queries import caseless, quick
 

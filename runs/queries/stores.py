@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from django.db import connection
 
-from runs.engine import store_views
-from runs.engine.masking import masked
-from runs.engine.values.reading import Value
+from forkpoint.masking import masked
+from forkpoint.store import store_views
+from forkpoint.values.stored_value import Value
 from runs.models import Checkpoint
 from runs.queries import values
 

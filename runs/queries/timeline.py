@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import Count, Min, Q, QuerySet
 
-from runs.engine.errors import NotFoundError
+from forkpoint.errors import NotFoundError
 from runs.models import Approval, Call, Checkpoint, Log, Run
 from runs.queries import quick
 

@@ -8,9 +8,9 @@ from typing import Any
 import psycopg
 from django.db import connection
 
-from runs.engine.values import blobs
-from runs.engine.values.cells import Cells, Start
-from runs.engine.values.reading import Value
+from forkpoint.values import blobs
+from forkpoint.values.cells import Cells, Start
+from forkpoint.values.stored_value import Value
 
 LONG_TEXT, START = 4 << 20, 1 << 16  # bytes. An image's thumbnail is shorter than the first
 

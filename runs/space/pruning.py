@@ -8,7 +8,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from runs.engine.errors import InvalidError, WrongMomentError, nearest
+from forkpoint.errors import InvalidError, WrongMomentError, nearest
 from runs.experiments import results, stopping
 from runs.models import ENDED, Agent, Call, Checkpoint, Experiment, Note, Run, Status
 from runs.queries import runs

@@ -1,7 +1,7 @@
 """Removes the blobs that nothing names, while runs go on.
 
 A blob that no row names in one snapshot can be named later only by an agent process that knows it. Such a blob has
-that process's session, or a pin: see `runs.engine.values.blobs`. Pins are locked while a batch is removed, so a
+that process's session, or a pin: see `forkpoint.values.blobs`. Pins are locked while a batch is removed, so a
 process either has pinned a blob by then, or finds it gone and stores it again.
 """
 
@@ -18,9 +18,9 @@ from django.conf import settings
 from django.db import connection as pooled
 from django.db import transaction
 
+from forkpoint.errors import UnavailableError
 from runs import locks
 from runs.actions import deleting
-from runs.engine.errors import UnavailableError
 from runs.models import Run, Status
 from runs.space import marking
 

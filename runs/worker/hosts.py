@@ -12,11 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from runs.engine import settings
-from runs.engine.errors import LoadError
-from runs.engine.loading import sources
-from runs.engine.loading.target import Target
-from runs.engine.process.preloaded import Overrides
+from forkpoint import settings
+from forkpoint.errors import LoadError
+from forkpoint.hosting.loading import source_files
+from forkpoint.hosting.loading.target import Target
+from forkpoint.hosting.process.preloaded_libraries import Overrides
 from runs.projects import environment, targets
 from runs.worker import awake, records
 from runs.worker.needs import Needs
@@ -73,7 +73,7 @@ class Host:
         self._spare: asyncio.Task[AgentProcess] | None = None
         self._checker: AgentProcess | None = None
         self._checking = asyncio.Lock()
-        self._stamps: sources.Stamps = {}
+        self._stamps: source_files.Stamps = {}
         self._reload = asyncio.Event()
         self._drawn: tuple[str, Any] = "", None
         self._wants_spare = False
@@ -88,7 +88,7 @@ class Host:
             self._needs = Needs(self._needs.overrides)  # a process tells if those no longer hold
             describing = asyncio.create_task(self._describe())
             try:
-                while not self._reload.is_set() and sources.are_fresh(self._stamps):
+                while not self._reload.is_set() and source_files.are_fresh(self._stamps):
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(self._reload.wait(), 0.3)
             finally:
@@ -158,7 +158,7 @@ class Host:
 
     async def _describe(self) -> None:
         self._stamps = environment.stamps_of(self.target)
-        self._stamps.update({self.target.source: sources.stamp(self.target.source)} if self.target.is_file else {})
+        self._stamps.update({self.target.source: source_files.stamp(self.target.source)} if self.target.is_file else {})
         try:
             self._follow_project()
             process, described = await _despite_kills(self._load_and_describe)

@@ -6,10 +6,10 @@ from typing import Any
 
 from django.db import connection
 
+from forkpoint.text import printable
 from runs import policy
 from runs.actions import inputs
 from runs.actions.sealing import Sealer
-from runs.engine.text import printable
 from runs.importing.threads import Copy
 from runs.models import Agent, Run
 from runs.worker import lending

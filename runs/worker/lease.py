@@ -11,8 +11,8 @@ import psycopg
 from django.db import connection
 from psycopg.conninfo import make_conninfo
 
+from forkpoint import settings
 from runs import availability, sessions
-from runs.engine import settings
 from runs.queries.agents import WORKER_LOCKS
 from runs.worker import awake
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from runs.engine.errors import ForkpointError, LoadError, NotFoundError, nearest
-from runs.engine.loading.target import Target
+from forkpoint.errors import ForkpointError, LoadError, NotFoundError, nearest
+from forkpoint.hosting.loading.target import Target
 from runs.models import Agent
 from runs.queries import agents
 from runs.worker.hosts import Host, Servers

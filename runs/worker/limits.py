@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runs.engine import settings
+from forkpoint import settings
 from runs.worker.processes import AgentProcess
 
 SECONDS = settings.number("FORKPOINT_TIME_LIMIT")

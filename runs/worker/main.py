@@ -14,10 +14,10 @@ from typing import Any
 import procrastinate
 import psycopg
 
+from forkpoint.errors import UnavailableError
+from forkpoint.hosting.loading.target import Target
+from forkpoint.store.postgres import notices, outages
 from runs import availability, jobs
-from runs.engine import notices, outages
-from runs.engine.errors import UnavailableError
-from runs.engine.loading.target import Target
 from runs.worker import awake, lease, records, recovering
 from runs.worker.hosts import Host, Servers
 from runs.worker.supervising import Supervisor

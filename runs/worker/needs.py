@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from runs.engine.process.preloaded import Overrides
+from forkpoint.hosting.process.preloaded_libraries import Overrides
 
 
 @dataclass

@@ -15,12 +15,12 @@ from typing import Any
 
 import psutil
 
+from forkpoint.errors import LoadError
+from forkpoint.hosting import process, sandbox_setting
+from forkpoint.hosting.loading import source_files
+from forkpoint.hosting.loading.target import Target
+from forkpoint.hosting.process import preloaded_libraries
 from runs import secret_key, sessions
-from runs.engine import process, sandboxing
-from runs.engine.errors import LoadError
-from runs.engine.loading import sources
-from runs.engine.loading.target import Target
-from runs.engine.process import preloaded
 from runs.projects import interpreter
 
 Event = dict[str, Any]
@@ -42,8 +42,8 @@ class AgentProcess:
         self._reader, self._writer = reader, writer
         self._process: psutil.Process | None = None
         self.holder = uuid.uuid4().hex
-        self.stamps: sources.Stamps = {}
-        self.environment: sources.Stamps = {}
+        self.stamps: source_files.Stamps = {}
+        self.environment: source_files.Stamps = {}
         self.code = ""
         self.is_script = False
         self.uses_mcp = False
@@ -96,7 +96,7 @@ class AgentProcess:
         return total
 
     def is_usable(self) -> bool:
-        return self.is_alive() and not self.is_suspended() and sources.are_fresh(self.stamps | self.environment)
+        return self.is_alive() and not self.is_suspended() and source_files.are_fresh(self.stamps | self.environment)
 
     def kill(self) -> None:
         """With all that it started, in its process group or not."""
@@ -134,8 +134,8 @@ def load_error(event: Event) -> LoadError:
 class Server:
     """One for each interpreter and environment, since libraries read the environment as they load."""
 
-    def __init__(self, python: str, variables: dict[str, str], overrides: preloaded.Overrides) -> None:
-        self._python, self._variables = python, {**variables, preloaded.SETTING: json.dumps(overrides)}
+    def __init__(self, python: str, variables: dict[str, str], overrides: preloaded_libraries.Overrides) -> None:
+        self._python, self._variables = python, {**variables, preloaded_libraries.SETTING: json.dumps(overrides)}
         self._starting: asyncio.Task[None] | None = None
         self._process: asyncio.subprocess.Process | None = None
         self._requests: socket.socket | None = None  # it has no path, so a killed worker leaves nothing on the disk
@@ -166,8 +166,8 @@ class Server:
 
     async def _start(self) -> None:
         extra = await asyncio.to_thread(interpreter.extra_packages, self._python)
-        sandbox = {sandboxing.SETTING: "1"} if sandboxing.is_required() else {}  # a project's .env has no say
-        variables = {name: value for name, value in self._variables.items() if name != sandboxing.SETTING}
+        sandbox = {sandbox_setting.SETTING: "1"} if sandbox_setting.is_required() else {}  # a project's .env has no say
+        variables = {name: value for name, value in self._variables.items() if name != sandbox_setting.SETTING}
         self._hang_up()
         self._requests, theirs = socket.socketpair()
         self._requests.setblocking(False)

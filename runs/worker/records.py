@@ -11,10 +11,10 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
+from forkpoint.hosting.loading.target import Target
+from forkpoint.text import printable
 from runs import jobs, notify, policy
 from runs.actions import forking, steering
-from runs.engine.loading.target import Target
-from runs.engine.text import printable
 from runs.models import Agent, Check, Run, Status
 from runs.queries import agents
 from runs.worker import restarts

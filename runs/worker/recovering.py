@@ -7,8 +7,8 @@ import logging
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
+from forkpoint.text import printable
 from runs import connections, jobs, locks, sessions
-from runs.engine.text import printable
 from runs.models import Run, Status
 from runs.queries import agents
 from runs.worker import restarts

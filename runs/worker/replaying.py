@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
+from forkpoint.errors import ForkpointError, InvalidError, nearest
+from forkpoint.text import plural, printable
 from runs.actions import testing
-from runs.engine.errors import ForkpointError, InvalidError, nearest
-from runs.engine.text import plural, printable
 from runs.models import Run, Status
 from runs.queries import runs, timeline
 from runs.worker import lending

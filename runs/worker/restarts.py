@@ -6,7 +6,7 @@ the run, which may never happen.
 
 from __future__ import annotations
 
-from runs.engine.text import printable
+from forkpoint.text import printable
 from runs.models import Approval, Checkpoint, Log, Run, Status
 from runs.queries import timeline
 

@@ -10,8 +10,9 @@ from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-from runs.engine import settings, shortages
-from runs.engine.errors import LoadError
+from forkpoint import settings
+from forkpoint.errors import LoadError
+from forkpoint.store.postgres import shortages
 from runs.models import Run, Status
 from runs.worker import awake, records, recovering
 from runs.worker.attending import Attendance

@@ -11,8 +11,8 @@ from typing import Any, ParamSpec, TypeVar
 from asgiref.sync import sync_to_async
 from django.db import close_old_connections, connection, transaction
 
+from forkpoint.store.postgres import outages
 from runs import availability
-from runs.engine import outages
 
 logger = logging.getLogger(__name__)
 

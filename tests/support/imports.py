@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 
 from debugger.commands import reaching
-from runs.engine.errors import ForkpointError
+from forkpoint.errors import ForkpointError
 from runs.importing import threads
 
 if __name__ == "__main__":

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 from django.db import connection
 
-from runs.engine.namespaces import node_of
-from runs.engine.values.likeness import Likeness
-from runs.engine.values.reading import Value
-from runs.engine.values.tracing import is_same, part_at
+from forkpoint.store.langgraph_names import node_of
+from forkpoint.values.comparison import ValueComparer
+from forkpoint.values.stored_value import Value
+from forkpoint.values.value_paths import is_same, part_at
 from runs.models import Approval, Call, Checkpoint
 from runs.queries import timeline
 from runs.queries.finding.history import Change, History
@@ -88,7 +88,7 @@ def _writes(row: Checkpoint) -> list[tuple[str, str, str]]:
 
 def _holds(written: Value, key: str, item: Value) -> bool:
     parts = [part for name, part in written.entries() if written.kind == "list" or name == key]
-    return any(next(Likeness().differences(part, item), None) is None for part in (written, *parts))
+    return any(next(ValueComparer().differences(part, item), None) is None for part in (written, *parts))
 
 
 def _gave(result: Value, change: Change) -> bool:

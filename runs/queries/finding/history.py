@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
-from runs.engine import pointers
-from runs.engine.errors import InvalidError
-from runs.engine.expressions import parts
-from runs.engine.expressions.source import Need
-from runs.engine.values.reading import Value
-from runs.engine.values.tracing import earlier_path, is_same, part_at
+from forkpoint import pointers
+from forkpoint.errors import InvalidError
+from forkpoint.expressions import parts
+from forkpoint.expressions.source import Need
+from forkpoint.values.stored_value import Value
+from forkpoint.values.value_paths import earlier_path, is_same, part_at
 from runs.models import Checkpoint, Run
 from runs.queries import timeline, values
 

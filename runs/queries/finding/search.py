@@ -12,13 +12,13 @@ from uuid import UUID
 
 from django.contrib.postgres.aggregates import StringAgg
 
-from runs.engine.errors import InvalidError, nearest
-from runs.engine.expressions import parts
-from runs.engine.expressions.evaluating import AT_A_CHECKPOINT, Expression, Verdict, turn
-from runs.engine.expressions.source import Need
-from runs.engine.text import plural, printable
-from runs.engine.values.cells import Cells
-from runs.engine.values.occurrences import Finder, Occurrences
+from forkpoint.errors import InvalidError, nearest
+from forkpoint.expressions import parts
+from forkpoint.expressions.expression import AT_A_CHECKPOINT, Expression, Verdict, turn
+from forkpoint.expressions.source import Need
+from forkpoint.text import plural, printable
+from forkpoint.values.cells import Cells
+from forkpoint.values.occurrences import Finder, Occurrences
 from runs.models import Call, Checkpoint, Log, Run
 from runs.queries import caseless, timeline, values
 from runs.queries.finding import notes

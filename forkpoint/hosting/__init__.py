@@ -1,0 +1,1 @@
+"""Loads an agent from its target, and is the code of the processes that a worker starts."""

@@ -1,0 +1,200 @@
+"""From what a target names to the graph or agent for one run, with that run's settings."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import os
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+from langgraph.store.memory import InMemoryStore
+
+from forkpoint.errors import InvalidError, LoadError
+from forkpoint.hosting.loading import factories, server_settings, store_index
+from forkpoint.hosting.loading.run_resources import RunResources
+from forkpoint.hosting.loading.scripts import FROM_SCRIPT, ScriptCall, suggested
+from forkpoint.hosting.loading.target import Target
+from forkpoint.integrations import versions
+from forkpoint.integrations.langgraph import internals
+from forkpoint.integrations.langgraph.internals import input_message_ids
+from forkpoint.masking import SECRETS, sealed_text
+
+T = TypeVar("T")
+
+
+class AsyncRunner:
+    """One event loop for the whole process: the script's own, if it has one."""
+
+    def __init__(self, running: asyncio.AbstractEventLoop | None) -> None:
+        self._running = running
+        self._own: asyncio.AbstractEventLoop | None = None
+
+    def run(self, work: Awaitable[T]) -> T:
+        async def wait() -> T:
+            return await work
+
+        if self._running:
+            return asyncio.run_coroutine_threadsafe(wait(), self._running).result()
+        self._own = self._own or asyncio.new_event_loop()
+        return self._own.run_until_complete(wait())
+
+
+@dataclass(frozen=True)
+class FoundTarget:
+    """A graph, a builder, an agent, or a factory for one of them."""
+
+    target: Target
+    subject: Any
+    runner: AsyncRunner
+    call: ScriptCall | None = None
+    module: Any = None
+    index: Any = None  # for the Store, with its embeddings loaded
+
+
+@dataclass(frozen=True)
+class LoadedAgent:
+    kind: str
+    subject: Any
+    config: Any
+    context: Any
+    is_async: bool
+    runner: AsyncRunner
+    call: ScriptCall | None
+    warnings: list[str] = field(default_factory=list)  # about settings that have no effect
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.call.options if self.call else {}
+
+    def input(self, given: Any) -> Any:
+        return _resolved(sealed_text.opened(given), self.call.input if self.call else None, "input", environment=False)
+
+    def graph_context(self) -> Any:
+        """With none given, a graph gets its context's defaults, as it would from LangGraph's server."""
+        schema = getattr(self.subject, "context_schema", None)
+        if self.context is not None or schema is None:
+            return self.context
+        try:
+            return internals.coerce_context(schema, {})
+        except (TypeError, ValueError):
+            return None
+
+
+def kind_of(subject: Any) -> str | None:
+    if isinstance(subject, (Pregel, StateGraph)):
+        return "langgraph"
+    smolagents = sys.modules.get("smolagents")
+    return "smolagents" if smolagents and isinstance(subject, smolagents.MultiStepAgent) else None
+
+
+@contextmanager
+def opened(found: FoundTarget, config: dict[str, Any], context: Any, supplies: RunResources) -> Iterator[LoadedAgent]:
+    call, target = found.call, found.target
+    config, context = sealed_text.opened(config), sealed_text.opened(context)
+    SECRETS.learn_settings("config", config)
+    SECRETS.learn_settings("context", context)
+    script_config = (call.config if call else None) or {}
+    config = _merged(script_config, _resolved(config, script_config, "config"))
+    config["configurable"].setdefault("thread_id", supplies.thread)
+    script_context = call.context if call else None
+    SECRETS.learn_settings("script.context", script_context)
+    context = script_context if context is None else _resolved(context, script_context, "context")
+    SECRETS.learn_settings("config", config["configurable"])
+    given = config["configurable"]
+    if target.project:
+        config, context = server_settings.mirrored(config, context)
+    store, is_async = InMemoryStore(index=found.index), False
+    with ExitStack() as stack:
+        subject, is_store_in_use = found.subject, found.index is not None
+        if not kind_of(subject) and callable(subject):
+            identified = server_settings.with_ids(config, target.name, supplies.run_id) if target.project else config
+            factory = factories.FactoryCall(subject, bool(target.project), identified, context, store, supplies)
+            with factory.surroundings():
+                subject, is_async = _entered(factory.make(), found.runner, stack)
+            is_store_in_use |= factory.has_store
+            SECRETS.learn_environment()
+        kind = kind_of(subject)
+        if kind is None:
+            raise LoadError(
+                f"It leads to a value of type {type(subject).__name__}, not to a LangGraph graph or a smolagents agent."
+            )
+        versions.check(kind)
+        subject = subject.compile() if isinstance(subject, StateGraph) else subject
+        warnings: list[str] = []
+        if kind == "langgraph" and is_store_in_use:
+            subject, warnings = store_index.with_store(subject, store)
+        if kind == "langgraph" and target.project:
+            config, context, dropped = server_settings.fitted(subject, config, context, given)
+            warnings += dropped
+        if target.project and supplies.run_id:
+            input_message_ids.keep_random(supplies.run_id)
+            config = server_settings.with_ids(config, target.name, supplies.run_id)
+        is_async |= bool(call and call.loop)
+        yield LoadedAgent(kind, subject, config, context, is_async, found.runner, call, warnings)
+
+
+def _merged(script: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    return {**script, **given, "configurable": {**script.get("configurable", {}), **given.get("configurable", {})}}
+
+
+def _entered(made: Any, runner: AsyncRunner, stack: ExitStack) -> tuple[Any, bool]:
+    """What a factory returned, awaited and entered, and whether that took an event loop."""
+    is_async = inspect.isawaitable(made)
+    made = runner.run(made) if is_async else made
+    if kind_of(made):
+        return made, is_async
+    if hasattr(made, "__aenter__"):
+        entered, leave = runner.run(_held_open(made))
+        stack.callback(lambda: runner.run(leave()))
+        return entered, True
+    return (stack.enter_context(made) if hasattr(made, "__enter__") else made), is_async
+
+
+async def _held_open(manager: Any) -> tuple[Any, Callable[[], Awaitable[None]]]:
+    """One task enters it and leaves it, as anyio's task groups demand, and so MCP sessions."""
+    entered, is_over = asyncio.get_running_loop().create_future(), asyncio.Event()
+
+    async def hold() -> None:
+        async with manager as value:
+            entered.set_result(value)
+            await is_over.wait()
+
+    async def leave() -> None:
+        is_over.set()
+        await holding
+
+    holding = asyncio.create_task(hold())
+    await asyncio.wait([entered, holding], return_when=asyncio.FIRST_COMPLETED)
+    if not entered.done():
+        await holding
+    return entered.result(), leave
+
+
+def _resolved(given: Any, script: Any, path: str, environment: bool = True) -> Any:
+    """Fills in `{"$env": NAME}`, and puts back the script's own objects where the form left them alone."""
+    if script is not None and given == suggested(script):
+        return script
+    if isinstance(given, list):
+        known = script if isinstance(script, (list, tuple)) else []
+        return [
+            _resolved(item, known[at] if at < len(known) else None, f"{path}.{at}", environment)
+            for at, item in enumerate(given)
+        ]
+    if not isinstance(given, dict):
+        return given
+    if set(given) == {FROM_SCRIPT}:
+        raise InvalidError(f"{path} was to come from the script, which no longer has a {given[FROM_SCRIPT]} there.")
+    if environment and set(given) == {"$env"}:
+        name = str(given["$env"])
+        if name not in os.environ:
+            raise InvalidError(f"{path} names the variable {name}, which the agent's environment does not have.")
+        SECRETS.learn_variable(name, os.environ[name], path.rpartition(".")[2])
+        return os.environ[name]
+    fields = script if isinstance(script, dict) else {}
+    return {key: _resolved(item, fields.get(key), f"{path}.{key}", environment) for key, item in given.items()}

@@ -1,0 +1,240 @@
+"""One agent process. It loads its target, answers the worker's orders, and records at most one run."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import dataclasses
+import functools
+import gc
+import io
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import psycopg
+
+from forkpoint.edits import operations
+from forkpoint.errors import ForkpointError
+from forkpoint.forking.fork_request import ForkRequest
+from forkpoint.hosting import fork_check, sandbox_setting
+from forkpoint.hosting.loading import agent_description, agent_setup, run_resources, source_files, target_lookup
+from forkpoint.hosting.loading.agent_setup import FoundTarget, LoadedAgent
+from forkpoint.hosting.loading.target import Target
+from forkpoint.hosting.process import restart_request, terminal
+from forkpoint.hosting.process.outage_policy import GiveWayPolicy
+from forkpoint.hosting.process.output_capture import OUTPUT
+from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
+from forkpoint.hosting.process.spare_connection import SpareConnection
+from forkpoint.hosting.process.worker_socket import WorkerSocket
+from forkpoint.integrations import process_warnings, versions
+from forkpoint.integrations.langgraph import driver as graph_driver
+from forkpoint.integrations.mcp.connections import ServerConnection, ServerError, server_error_in
+from forkpoint.masking import SECRETS, sealed_text
+from forkpoint.masking.keys import Key
+from forkpoint.recording import late_sealing
+from forkpoint.recording.session import Session
+from forkpoint.store.postgres import outages, shortages
+from forkpoint.store.postgres.connection import Database
+from forkpoint.store.postgres.writer import Recorder, RunRow
+from forkpoint.text import storable
+
+CLEAN_UP_SECONDS = 5
+IDLE_SECONDS = 0.05
+_AGENT_DRIVER = "forkpoint.integrations.smolagents.driver"
+
+
+def main(libraries: PreloadedLibraries, wire: WorkerSocket) -> NoReturn:
+    wire.send("started", pid=os.getpid())
+    order = wire.receive()
+    target = Target(**order["target"])
+    folders = [target.root, *target.paths, *([os.path.dirname(target.source)] if target.is_file else [])]
+    source_files.ignore_bytecode_of(folders)
+    files = source_files.SourceFiles(folders, [target.source] if target.is_file else [])
+    child = _Child(wire, order["database"], files)
+    os.register_at_fork(after_in_child=_let_go)
+    terminal.explain_reads(_warn_of_read)
+    SECRETS.keys = [Key(bytes.fromhex(it)) for it in order.pop("keys")]
+    SECRETS.learn_environment()
+    try:
+        if sandbox_setting.is_required():  # for an agent that runs on import
+            sandbox_setting.switch_on()
+        with restart_request.if_needed(wire, libraries, order) as loaded:
+            target_lookup.load(target, functools.partial(child.serve, loaded))
+    except BaseException as error:
+        if not child.has_loaded:
+            files.stop()
+            SECRETS.learn_environment()
+            reason, may_pass = storable(target_lookup.explain(error)), bool(server_error_in(error))
+            wire.send("failed", error=reason, stamps=files.stamps, may_pass=may_pass)
+    atexit._run_exitfuncs()
+    _flush_files()
+    wire.leave()
+
+
+class _Child:
+    def __init__(self, wire: WorkerSocket, database: str, files: source_files.SourceFiles) -> None:
+        self._wire, self._address, self._files = wire, database, files
+        self._standby, self.has_loaded = SpareConnection(database), False
+
+    def serve(self, loaded: Callable[[], None], found: FoundTarget) -> None:
+        loaded()
+        self.has_loaded = True
+        SECRETS.learn_environment()
+        self._wire.send(
+            "loaded",
+            stamps=dict(self._files.stamps),
+            code=self._files.digest(),
+            is_script=found.call is not None,
+            is_factory=agent_setup.kind_of(found.subject) is None,
+            uses_mcp=ServerConnection.has_been_made,
+        )
+        while (order := self._next_order())["do"] != "run":
+            try:
+                answer = self._answer(found, order)
+            except ForkpointError as error:
+                details = {"status": error.status, "path": error.path, "may_pass": isinstance(error, ServerError)}
+                self._wire.send("refused", error=storable(str(error)), stamps=dict(self._files.stamps), **details)
+            except BaseException as error:
+                shortage = shortages.cause_of(error)
+                reason, may_pass = (
+                    shortage or storable(target_lookup.explain(error)),
+                    bool(shortage or server_error_in(error)),
+                )
+                self._wire.send("refused", error=reason, status=503 if shortage else 422, may_pass=may_pass)
+            else:
+                self._wire.send(
+                    "answered", answer=answer, stamps=dict(self._files.stamps), uses_mcp=ServerConnection.has_been_made
+                )
+        self._files.stop()
+        self._run(found, order["run"], order["holder"], order.get("is_drawn", False))
+
+    def _next_order(self) -> dict[str, Any]:
+        if self._wire.stays_quiet(IDLE_SECONDS):
+            self._standby.prepare()
+        return self._wire.receive()
+
+    def _answer(self, found: FoundTarget, order: dict[str, Any]) -> dict[str, Any]:
+        if order["do"] == "import":
+            return self._import(found, order)
+        return self._describe(found) if order["do"] == "describe" else self._fork(found, order)
+
+    def _import(self, found: FoundTarget, order: dict[str, Any]) -> dict[str, Any]:
+        from forkpoint.hosting.thread_import.importer import Importer  # few processes need it
+
+        database = Database(self._address)
+        given = run_resources.without_run(self._address, found.target.name)
+        with database.connection, agent_setup.opened(found, order["config"], order["context"], given) as opened:
+            return Importer(database, opened, order).run()
+
+    def _describe(self, found: FoundTarget) -> dict[str, Any]:
+        with agent_setup.opened(found, {}, None, run_resources.without_run(self._address, found.target.name)) as opened:
+            return dict(SECRETS.mask_json(agent_description.describe(opened, found)))  # a default may be a key
+
+    def _fork(self, found: FoundTarget, order: dict[str, Any]) -> dict[str, Any]:
+        database = self._standby.take()
+        with contextlib.ExitStack() as stack:
+            stack.callback(database.connection.close)
+            run = dataclasses.replace(RunRow.read(database, order["run"]), **order.get("settings", {}))
+            if run.is_sandboxed:
+                sandbox_setting.switch_on()
+            given = run_resources.for_check(database, run, order["checkpoint"])
+            with agent_setup.opened(found, run.config, run.context, given) as opened:
+                if agent_driver := sys.modules.get(_AGENT_DRIVER):
+                    agent_driver.prepare_check()
+                asked = ForkRequest(
+                    operations.parse(sealed_text.opened(order["edits"])),
+                    order["reroute"],
+                    order["do"] == "preview",
+                    order["call"],
+                    order["tools"],
+                )
+                fork, missing = fork_check.check(database, opened, order["checkpoint"], asked)
+                if asked.is_preview:
+                    return {**fork.preview(), "missing_secrets": missing}
+                fork.store(run, order["status"])
+                database.decoded = fork.edited.untouched
+                self._standby.give_back(database)
+                stack.pop_all()
+                return {}
+
+    def _session(self, run_id: str, holder: str) -> Session:
+        try:
+            database = self._standby.take()
+            return Session(Recorder(database, RunRow.read(database, run_id), holder, self._wire), self._wire.park)
+        except psycopg.Error as error:
+            if not outages.is_outage(error):
+                self._wire.leave(f"The run could not be read: {error}")
+            retreat = GiveWayPolicy(self._wire)
+            retreat.begin(error)
+            retreat.stop()
+
+    def _run(self, found: FoundTarget, run_id: str, holder: str, is_drawn: bool) -> None:
+        session = Session.current = self._session(run_id, holder)
+        run = session.run
+        OUTPUT.pull()
+        OUTPUT.listener, session.output.pull = session.output.print, OUTPUT.pull
+        session.output.start(holder)
+        try:
+            if run.is_sandboxed:
+                sandbox_setting.switch_on()
+            with agent_setup.opened(found, run.config, run.context, run_resources.for_run(session)) as opened:
+                output, gist = _drive(session, opened, is_drawn)
+        except BaseException as error:
+            _flush_files()
+            session.fail(error)
+        else:
+            _flush_files()
+            session.finish(output, gist)
+        Session.current = OUTPUT.listener = None
+        patience = threading.Timer(CLEAN_UP_SECONDS, self._wire.leave)  # for the script's `with` blocks and atexit
+        patience.daemon = True
+        patience.start()
+
+
+def _drive(session: Session, opened: LoadedAgent, is_drawn: bool) -> tuple[Any, str]:
+    with session.recorder.commit(durable=False):
+        if not is_drawn:  # a factory's graph, or today's, may not be the one on the Agents page
+            session.recorder.set(graphs=json.dumps(agent_description.graphs_of(opened)))
+        late_sealing.seal(session.recorder)
+    if session.run.policy.tools or session.run.policy.nodes:
+        with session.recorder.commit(durable=False):
+            session.recorder.set(holdable=json.dumps(agent_description.holdable(opened)))
+    for sentence in (*versions.untested(), *opened.warnings):
+        session.warn(sentence)
+    process_warnings.pass_to(_warn)
+    agent_driver: Any = sys.modules.get(_AGENT_DRIVER)
+    if agent_driver:
+        agent_driver.prepare(session)
+    driver = agent_driver if opened.kind == "smolagents" else graph_driver
+    return driver.run(session, opened)  # type: ignore[no-any-return]
+
+
+def _warn(sentence: str) -> None:
+    if Session.current:
+        Session.current.warn(sentence)
+
+
+def _warn_of_read(sentence: str) -> bool:
+    """Only within a step: a script may well read until its input ends."""
+    session = Session.current
+    if session is None or session.activity.task() is None:
+        return False
+    session.warn(sentence)
+    return True
+
+
+def _let_go() -> None:
+    """A process that the agent forks must not use this one's connection. What it prints is still caught."""
+    Session.current, OUTPUT.listener = None, OUTPUT.pass_on
+
+
+def _flush_files() -> None:
+    """The process is killed, not ended, so files that the agent left open would lose their last lines."""
+    for item in gc.get_objects():
+        if type(item) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(Exception):
+                item.flush()

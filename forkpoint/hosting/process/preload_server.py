@@ -1,0 +1,144 @@
+"""The preloading server: it imports the libraries once, then forks a process for each socket that it is sent.
+
+It never imports the user's code, so every process that it forks gets today's.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import importlib
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from typing import NoReturn
+
+from forkpoint.errors import LoadError
+from forkpoint.expressions.expression import Expression
+from forkpoint.hosting.process import lifetime, preloaded_libraries
+from forkpoint.hosting.process.output_capture import OUTPUT
+from forkpoint.hosting.process.worker_socket import WorkerSocket
+from forkpoint.integrations import versions
+from forkpoint.integrations.mcp import adapters
+
+# What most runs would import for themselves. Only what Python reads from the environment can be followed, which rules
+# out langchain.agents: it brings numpy, whose C code reads variables that an agent can still set.
+_USUAL_IMPORTS = (
+    "langchain_core.tracers.context",
+    "langchain_core.tracers.stdout",
+    "langgraph.checkpoint.memory",
+    "langgraph.func",
+)
+
+
+def main() -> None:
+    Expression.python = os.environ.pop("_FORKPOINT_PYTHON")
+    OUTPUT.catch_python()
+    libraries = preloaded_libraries.PreloadedLibraries(json.loads(os.environ.pop(preloaded_libraries.SETTING)))
+    try:
+        with libraries.noting():
+            work = functools.partial(_preload(), libraries)
+    except Exception as error:
+        reason = str(error) if isinstance(error, LoadError) else traceback.format_exc(limit=-3)
+        os.write(1, json.dumps({"error": reason}).encode() + b"\n")
+        return
+    os.write(1, b"{}\n")
+    _serve(socket.socket(fileno=os.dup(0)), work)
+
+
+def _preload() -> Callable[[preloaded_libraries.PreloadedLibraries, WorkerSocket], NoReturn]:
+    gc.disable()  # nearly all that an import makes is there to stay
+    versions.check("langgraph")
+    adapters.install()
+    from forkpoint.hosting.process import agent_process
+    from forkpoint.integrations import langchain
+    from forkpoint.integrations.langgraph import caches, watcher
+    from forkpoint.integrations.langgraph.internals import hooks
+    from forkpoint.recording import volatile_values
+
+    hooks.install(watcher.GraphWatcher())
+    langchain.install()
+    caches.install()
+    volatile_values.install()
+    if versions.is_installed("smolagents"):
+        with contextlib.suppress(LoadError):  # it matters only to an agent that uses smolagents
+            versions.check("smolagents")
+            importlib.import_module("forkpoint.integrations.smolagents.state_editor")
+            importlib.import_module("forkpoint.integrations.smolagents.driver").install()
+            with contextlib.suppress(Exception):  # it only saves time
+                importlib.import_module("forkpoint.integrations.smolagents.warm_up").warm()
+    for name in _USUAL_IMPORTS:
+        with contextlib.suppress(Exception):  # an agent that needs it meets the error in its own import
+            importlib.import_module(name)
+    gc.collect()
+    gc.freeze()
+    gc.enable()
+    return agent_process.main
+
+
+def _serve(worker: socket.socket, work: Callable[[WorkerSocket], NoReturn]) -> None:
+    """Until standard input closes, which it does when the worker ends for any reason."""
+    children: dict[int, socket.socket] = {}
+    wake, ring = socket.socketpair()
+    ring.setblocking(False)
+    lifetime.adopt_orphans()  # what a killed process had started, such as an MCP server in a session of its own
+    signal.signal(signal.SIGCHLD, lambda number, frame: None)
+    signal.set_wakeup_fd(ring.fileno(), warn_on_full_buffer=False)
+    while True:
+        ready = select.select([worker, wake], [], [])[0]
+        if wake in ready:
+            wake.recv(4096)
+            _report_exits(children)
+            lifetime.end_orphans(children)
+        if worker in ready:
+            if not (sent := socket.recv_fds(worker, 1, 1)[1]):
+                break
+            os.set_inheritable(sent[0], False)
+            connection = socket.socket(fileno=sent[0])
+            if pid := os.fork():
+                children[pid] = connection
+            else:
+                _become_child([worker, wake, ring, *children.values()])
+                try:
+                    work(WorkerSocket(connection))
+                finally:
+                    os._exit(1)
+    signal.set_wakeup_fd(-1)  # its socket closes before the signals of these children arrive
+    for pid in children:
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+    deadline = time.monotonic() + 5
+    while lifetime.end_orphans() and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def _become_child(inherited: list[socket.socket]) -> None:
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for connection in inherited:
+        connection.close()
+    os.setsid()
+    lifetime.end_with_parent(signal.SIGKILL)
+    lifetime.adopt_orphans()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    OUTPUT.catch_descriptors()
+    if numpy := sys.modules.get("numpy.random"):
+        numpy.seed()  # Python reseeds its own generator after a fork; numpy does not
+
+
+def _report_exits(children: dict[int, socket.socket]) -> None:
+    for pid in list(children):
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            with children.pop(pid) as connection, contextlib.suppress(OSError):
+                exit_code = os.waitstatus_to_exitcode(status)
+                connection.send(
+                    b"\n" + json.dumps({"event": "exit", "code": exit_code}).encode() + b"\n", socket.MSG_DONTWAIT
+                )

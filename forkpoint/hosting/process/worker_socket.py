@@ -1,0 +1,41 @@
+"""The agent process's side of its socket to the worker: one JSON object a line."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import socket
+import threading
+from typing import Any, NoReturn
+
+
+class WorkerSocket:
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._lines = connection.makefile("rb")
+        self._lock = threading.Lock()
+
+    def send(self, event: str, **details: Any) -> None:
+        with self._lock:
+            self._connection.sendall(json.dumps({"event": event, **details}, default=str).encode() + b"\n")
+
+    def receive(self) -> dict[str, Any]:
+        line = self._lines.readline()
+        if not line:
+            os._exit(1)
+        order: dict[str, Any] = json.loads(line)
+        return order
+
+    def stays_quiet(self, seconds: float) -> bool:
+        return not select.select([self._connection], [], [], seconds)[0]
+
+    def park(self) -> None:
+        self.send("parked")
+        self.receive()
+
+    def leave(self, error: str = "") -> NoReturn:
+        """Waits to be killed. While this process lives, the worker can find all that it started."""
+        self.send("done", error=error)
+        threading.Event().wait(30)
+        os._exit(1)

@@ -1,0 +1,67 @@
+"""The tools that exist in this process, wherever the agent keeps them."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.tools import BaseTool
+
+from forkpoint.approvals.decisions import ApprovalRequest
+
+_JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
+
+
+def names() -> list[str]:
+    """A managed agent is called like a tool, and is held like one."""
+    found = _live()
+    members = [name for it in found for name in getattr(it, "managed_agents", None) or ()]
+    return sorted({*members, *(it.name for it in found if not hasattr(it, "managed_agents"))})
+
+
+def schema_of(tool: Any) -> dict[str, Any] | None:
+    """The JSON schema of its arguments, if they have one."""
+    try:
+        if isinstance(tool, BaseTool):
+            schema: Any = tool.tool_call_schema
+            return schema if isinstance(schema, dict) else dict(schema.model_json_schema())
+        properties = {name: _property(described) for name, described in tool.inputs.items()}
+        required = [name for name, described in tool.inputs.items() if not described.get("nullable")]
+        return {"type": "object", "properties": properties, "required": required}
+    except Exception:  # an argument can be of any class
+        return None
+
+
+def with_schemas(asks: list[ApprovalRequest]) -> list[ApprovalRequest]:
+    """An interrupt may only name its tool. An edit is then checked against the tool of that name."""
+    wanted = {ask.tool for ask in asks if ask.tool and ask.schema is None}
+    found = [tool for tool in _live() if isinstance(tool, BaseTool) and tool.name in wanted] if wanted else []
+
+    def completed(ask: ApprovalRequest) -> ApprovalRequest:
+        schemas = [schema_of(tool) for tool in found if tool.name == ask.tool and ask.schema is None]
+        first = schemas[0] if schemas else None
+        fits = first and all(it == first for it in schemas) and ask.value.keys() <= first.get("properties", {}).keys()
+        return replace(ask, schema=first) if fits else ask
+
+    return [completed(ask) for ask in asks]
+
+
+def _property(described: dict[str, Any]) -> dict[str, Any]:
+    """smolagents has types of its own, such as `any` and `image`."""
+    kinds = described["type"] if isinstance(described["type"], list) else [described["type"]]
+    plain: dict[str, Any] = {key: described[key] for key in ("description", "enum") if key in described}
+    if not set(kinds) <= set(_JSON_TYPES):
+        return plain
+    kinds = [*kinds, "null"] if described.get("nullable") else kinds
+    return {**plain, "type": kinds[0] if len(kinds) == 1 else list(dict.fromkeys(kinds))}
+
+
+def _live() -> list[Any]:
+    smolagents = sys.modules.get("smolagents")
+    kinds = (BaseTool, smolagents.Tool, smolagents.MultiStepAgent) if smolagents else (BaseTool,)
+    objects = gc.get_objects()
+    wanted = {kind for kind in set(map(type, objects)) if any(base in kinds for base in kind.__mro__)}
+    found = [it for it in objects if type(it) in wanted]
+    return [it for it in found if hasattr(it, "managed_agents") or isinstance(getattr(it, "name", None), str)]

@@ -1,0 +1,130 @@
+"""Tells whether a tool does anything besides running graphs, agents, models and other tools.
+
+A fork runs such a tool again, to get to the graph inside it. So it listens to what the tool's own code calls, and that
+of the graph's nodes. Any function that is not known to stay inside the process counts as a possible effect.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from pathlib import PurePath
+from types import FrameType, ModuleType
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import BaseChatModel
+from langgraph.store.memory import InMemoryStore
+
+from forkpoint.recording import profile_hook, tracebacks
+
+MOST_CALLS = 20_000  # after that many, it gives up and lets the tool run at full speed
+
+_NOT_BEGUN = "code that was not followed"
+_STORING = ("forkpoint.values.", "forkpoint.store.")
+_LIBRARIES = ("langchain", "langchain_core", "langgraph", "deepagents", "smolagents", "forkpoint")
+_HARMLESS = tuple(
+    f"{name}."
+    for name in (
+        *("forkpoint", "langgraph", "langchain.agents", "langchain.chat_models", "deepagents.graph", "smolagents"),
+        *(f"langchain_core.{it}" for it in ("messages", "prompts", "prompt_values", "runnables", "tools", "load")),
+        *(f"langchain_core.{it}" for it in ("output_parsers", "documents", "utils", "callbacks", "decisions", "_api")),
+        *("pydantic", "pydantic_core", "typing", "typing_extensions", "dataclasses", "enum", "abc", "_abc", "copy"),
+        *("builtins", "collections", "_collections", "_collections_abc", "itertools", "functools", "_functools"),
+        *("json", "re", "_sre", "string", "textwrap", "pprint", "operator", "_operator", "math", "decimal", "base64"),
+        *("time", "datetime", "_datetime", "zoneinfo", "uuid", "random", "_random", "secrets", "_hashlib"),
+        *("logging", "warnings", "_warnings", "traceback", "contextlib", "_contextvars", "importlib", "encodings"),
+        *("_frozen_importlib", "_frozen_importlib_external", "posixpath", "genericpath"),
+        *("hashlib", "zlib", "binascii", "_struct", "unicodedata", "statistics", "fractions", "heapq", "_heapq"),
+        *("_bisect", "difflib", "html", "urllib.parse", "ast"),
+    )
+)
+_HARMLESS_FUNCTIONS = (
+    "os.getenv",
+    "os.__getitem__",
+    "posix.urandom",
+    "posix.getpid",
+    "asyncio.tasks.sleep",
+    "concurrent.futures._base.result",
+)
+
+
+class EffectDetector:
+    """`found` names the first possible effect. `guard`, if set, is called before that takes place."""
+
+    def __init__(self, package: str, guard: Callable[[str], None] | None) -> None:
+        self._package, self._guard = "" if package in _LIBRARIES else package, guard
+        self._left, self._own_files = MOST_CALLS, dict[str, bool]()
+        self.is_listening, self.found = False, _NOT_BEGUN
+
+    def begin(self) -> None:
+        """Call it just before the tool's own function, past the library's checks of its input."""
+        if self.found is _NOT_BEGUN:
+            self.is_listening, self.found = True, ""
+            profile_hook.set_hook()
+
+    def hear(self, frame: FrameType, event: str, argument: Any) -> None:
+        caller = frame.f_back if event == "call" else frame if event == "c_call" else None
+        if caller is None or self._own_files.get(caller.f_code.co_filename) is False or not self._is_own(caller):
+            return
+        self._left -= 1
+        if self._left < 0 and not self._guard:
+            self._find("more code than can be followed")
+        elif event == "c_call":
+            self._check(_module_of(argument), argument.__name__, caller)
+        elif frame.f_code.co_filename != "<string>" and not self._is_own(frame):  # a dataclass's methods have no file
+            self._check(str(frame.f_globals.get("__name__")), frame.f_code.co_name, frame)
+
+    def miss(self) -> None:
+        self._find("code that cannot be followed under a profiler")
+
+    def _is_own(self, frame: FrameType) -> bool:
+        file = frame.f_code.co_filename
+        if file not in self._own_files:
+            package = str(frame.f_globals.get("__name__")).partition(".")[0]
+            self._own_files[file] = tracebacks.is_users(file) or package == self._package
+        return self._own_files[file]
+
+    def _check(self, module: str, name: str, frame: FrameType) -> None:
+        if module.startswith("langgraph.store"):  # only that kind is rewound
+            is_harmless = isinstance(_subject_of(frame), InMemoryStore)
+        elif (module, name) == ("asyncio.tasks", "gather"):  # the event loop calls these, and so no one is heard to
+            started = [it.cr_frame for it in frame.f_locals["coros_or_futures"] if getattr(it, "cr_frame", None)]
+            is_harmless = all(
+                self._is_own(it) or f"{it.f_globals['__name__']}.".startswith(_HARMLESS) for it in started
+            )
+        elif module.startswith("pathlib"):
+            is_harmless = hasattr(PurePath, name)
+        else:
+            is_harmless = f"{module}.".startswith(_HARMLESS) or f"{module}.{name}" in _HARMLESS_FUNCTIONS
+        if not is_harmless and not _is_incidental(frame):
+            self._find(name if name == "open" else f"{module.lstrip('_')}.{name}")
+
+    def _find(self, what: str) -> None:
+        if self._guard:
+            self._guard(what)
+        self.is_listening, self.found = False, self.found or what
+
+
+def _module_of(function: Any) -> str:
+    """Of a function or a method that is written in C."""
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, ModuleType) or owner is None:
+        return str(getattr(owner, "__name__", None) or function.__module__ or "builtins")
+    kind = owner if isinstance(owner, type) else type(owner)
+    return next((it for it in kind.__mro__ if function.__name__ in vars(it)), kind).__module__
+
+
+def _subject_of(frame: FrameType) -> Any:
+    return frame.f_locals.get("self") if frame.f_code.co_varnames[:1] == ("self",) else None
+
+
+def _is_incidental(frame: FrameType | None) -> bool:
+    """Whether it is within a model's call, a callback handler, or the work of recording."""
+    smolagents = sys.modules.get("smolagents")
+    kinds = (BaseChatModel, BaseCallbackHandler, *([smolagents.Model] if smolagents else []))
+    while frame:
+        if str(frame.f_globals.get("__name__")).startswith(_STORING) or issubclass(type(_subject_of(frame)), kinds):
+            return True
+        frame = frame.f_back
+    return False

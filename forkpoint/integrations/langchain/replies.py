@@ -1,0 +1,66 @@
+"""A chat model's result as it is recorded, and back in the form that the caller asked for.
+
+A reply is recorded as its message, which is what a person reads and edits. The rest of the result goes in the
+message's private attributes, which are stored but not shown.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from langchain_core.messages import AIMessageChunk, message_chunk_to_message
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+from forkpoint.approvals import interrupt_payloads
+from forkpoint.integrations.langgraph.internals import compatibility
+
+_REST = "forkpoint_result"
+
+
+def recorded(result: ChatResult) -> Any:
+    """One message, or a list of them if several were asked for."""
+    messages = []
+    for generation in result.generations:
+        message = generation.message
+        if generation.generation_info is not None or result.llm_output is not None:
+            message = message.model_copy()
+            rest = [generation.generation_info, result.llm_output]
+            message.__pydantic_private__ = {**(message.__pydantic_private__ or {}), _REST: rest}
+        messages.append(message)
+    return messages[0] if len(messages) == 1 else messages
+
+
+def as_result(reply: Any) -> ChatResult:
+    parts = [_split(message) for message in (reply if isinstance(reply, list) else [reply])]
+    generations = [ChatGeneration(message=message_chunk_to_message(it), generation_info=info) for it, info, _ in parts]
+    return ChatResult(generations=generations, llm_output=parts[0][2] if parts else None)
+
+
+def as_chunk(reply: Any) -> AIMessageChunk:
+    """The whole reply at once."""
+    message = _split(reply[0] if isinstance(reply, list) else reply)[0]
+    if isinstance(message, AIMessageChunk) and _spells_its_calls(message):
+        return message
+    fields = {key: value for key, value in dict(message).items() if key not in ("type", "tool_call_chunks")}
+    calls = [*message.tool_calls, *message.invalid_tool_calls]
+    pieces = [
+        {"name": it["name"], "args": interrupt_payloads.as_text(it["args"]), "id": it["id"], "index": at}
+        for at, it in enumerate(calls)
+    ]
+    return AIMessageChunk(**{**fields, "tool_call_chunks": pieces, **compatibility.LAST_CHUNK})
+
+
+def _spells_its_calls(chunk: AIMessageChunk) -> bool:
+    """Adding chunks up makes their tool calls anew from their pieces, which would undo an edit."""
+    return AIMessageChunk(content="", tool_call_chunks=chunk.tool_call_chunks).tool_calls == chunk.tool_calls
+
+
+def _split(message: Any) -> tuple[Any, Any, Any]:
+    """The message as the model returned it, its `generation_info`, and the result's `llm_output`."""
+    private = dict(message.__pydantic_private__ or {})
+    if _REST not in private:
+        return message, None, None
+    info, output = private.pop(_REST)
+    message = message.model_copy()
+    message.__pydantic_private__ = private or None
+    return message, info, output

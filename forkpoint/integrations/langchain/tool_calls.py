@@ -1,0 +1,142 @@
+"""A LangChain tool's calls."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool
+from langchain_core.tools.base import FILTERED_ARGS
+from langgraph.pregel import Pregel
+
+from forkpoint.approvals import interrupt_payloads
+from forkpoint.integrations.agent_tools import schema_of
+from forkpoint.integrations.langchain import state_tools
+from forkpoint.integrations.langgraph.internals import tool_config
+from forkpoint.integrations.langgraph.internals.compatibility import text_of, without_injected
+from forkpoint.recording import profile_hook, tool_reads, watched_values
+from forkpoint.recording.activity import INSIDE
+from forkpoint.recording.calls import Call
+from forkpoint.recording.requests import CallRequest
+from forkpoint.recording.session import Session
+
+
+def install() -> None:
+    for owner, name, wrapper in (
+        (BaseTool, "run", recorded_run),
+        (BaseTool, "arun", recorded_arun),
+        (BaseTool, "_to_args_and_kwargs", _watching_injected),
+        (Pregel, "stream", _noting_graph),
+        (Pregel, "astream", _noting_graph),
+    ):
+        original = getattr(owner, name)
+        setattr(owner, name, functools.wraps(original)(wrapper(original)))
+    watched_values.install()
+    profile_hook.install()
+
+
+def recorded_run(original: Any) -> Any:
+    def run(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (here := Session.for_tool(tool.name)):
+            return original(tool, tool_input, *args, **kwargs)
+        session, task = here
+        with session.calls.making(task, _tool_request(tool, tool_input, kwargs)) as call, call.entered():
+            if call.answered:
+                return call.result
+            with tool_config.watching(call.live.reads, kwargs.pop("config", None)) as config:
+                given = _input_for(call, tool, tool_input)
+                return _finish_tool(call, original(tool, given, *args, config=config, **kwargs))
+
+    return run
+
+
+def recorded_arun(original: Any) -> Any:
+    async def run(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (here := Session.for_tool(tool.name)):
+            return await original(tool, tool_input, *args, **kwargs)
+        session, task = here
+        with await session.calls.making_later(task, _tool_request(tool, tool_input, kwargs)) as call, call.entered():
+            if call.answered:
+                return call.result
+            with tool_config.watching(call.live.reads, kwargs.pop("config", None)) as config:
+                given = _input_for(call, tool, tool_input)
+                return _finish_tool(call, await original(tool, given, *args, config=config, **kwargs))
+
+    return run
+
+
+def _watching_injected(original: Any) -> Any:
+    """Checking the input against the schema goes through the whole state, which is not the tool's reading."""
+
+    def parsed(tool: BaseTool, *args: Any, **kwargs: Any) -> Any:
+        with tool_reads.paused():
+            positional, named = original(tool, *args, **kwargs)
+        call = INSIDE.get()[-1] if INSIDE.get() else None
+        if call and call.reads and call.own_effects:
+            named = {name: tool_config.watched_argument(call.reads, name, value) for name, value in named.items()}
+            call.own_effects.begin()
+        return positional, named
+
+    return parsed
+
+
+def _noting_graph(original: Any) -> Any:
+    def stream(*args: Any, **kwargs: Any) -> Any:
+        for call in INSIDE.get():
+            call.ran_graph = True
+        return original(*args, **kwargs)
+
+    return stream
+
+
+def _tool_request(tool: Any, tool_input: Any, kwargs: Any) -> CallRequest:
+    """A call with an id is a model's, and its result is a message for that model."""
+    arguments, call_id = _arguments(tool, tool_input), kwargs.get("tool_call_id")
+    named = tool_input if isinstance(tool_input, dict) else {}
+    injected = {key: it for key, it in named.items() if key not in (*arguments, *FILTERED_ARGS) and it is not call_id}
+    request = CallRequest(
+        "tool",
+        tool.name,
+        arguments,
+        arguments,
+        tool,
+        sources=tool_config.sources_of(kwargs.get("config"), injected),
+        touches_only_state=state_tools.touches_only_state(tool, tool_input),
+    )
+    if call_id is None:
+        return request
+    return replace(
+        request,
+        is_exact=True,
+        given={"id": call_id},
+        as_result=lambda value: ToolMessage(interrupt_payloads.as_text(value), tool_call_id=call_id, name=tool.name),
+        as_refusal=lambda words: ToolMessage(words, tool_call_id=call_id, name=tool.name, status="error"),
+    )
+
+
+def _arguments(tool: Any, tool_input: Any) -> dict[str, Any]:
+    """Without those that LangGraph injects, such as the state."""
+    if isinstance(tool_input, dict):
+        return without_injected(tool, tool_input)
+    return {next(iter((schema_of(tool) or {}).get("properties") or ()), "input"): tool_input}
+
+
+def _input_for(call: Call, tool: Any, tool_input: Any) -> Any:
+    if call.edited is None:
+        return tool_input
+    if not isinstance(tool_input, dict):
+        return (
+            call.edited["input"]
+            if list(call.edited) == ["input"] and isinstance(call.edited["input"], str)
+            else call.edited
+        )
+    shown = _arguments(tool, tool_input)
+    return {**_arguments(tool, call.edited), **{key: item for key, item in tool_input.items() if key not in shown}}
+
+
+def _finish_tool(call: Call, result: Any) -> Any:
+    failed = isinstance(result, ToolMessage) and result.status == "error"
+    call.finish(result, error=text_of(result) or "The tool reported an error." if failed else "")
+    return result

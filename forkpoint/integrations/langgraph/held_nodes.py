@@ -1,0 +1,70 @@
+"""Holds a node for a person before it runs."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from forkpoint.approvals.decisions import ApprovalRequest, Decision
+from forkpoint.integrations.langgraph.internals.tasks import RunningTask, TaskOverride
+from forkpoint.recording.activity import Task
+from forkpoint.recording.session import Session
+from forkpoint.replay import recorded_writes, skipped_nodes
+
+_CUT_SHORT = "A crash cut this node short after it was approved. It may have done some or all of its work."
+
+
+def is_held(running: RunningTask) -> bool:
+    """Also in a graph that is not recorded. A smolagents agent's own steps are not nodes."""
+    session = Session.current
+    if session is None or running.name not in session.run.policy.nodes:
+        return False
+    task = session.activity.task()
+    return task is not None and not (task.id == running.id and task.scope.kind == "smolagents" and not task.caller)
+
+
+def hold(running: RunningTask) -> AbstractContextManager[TaskOverride]:
+    """Blocks until it is decided. A rejection raises, since no edge says where to go in its place."""
+    here = Session.in_step()
+    assert here
+    session, task = here
+    if stand_in := _recorded(session, task, running):
+        return nullcontext(stand_in)
+    verdict = _verdict(session, task, running)
+    if verdict.decision == "reject":
+        raise PermissionError(verdict.refusal(f"the node {running.name}"))
+    if verdict.decision == "respond":
+        return nullcontext(TaskOverride(running.input, [verdict.value]))
+    return _approved(session, verdict)
+
+
+def _recorded(session: Session, task: Task, running: RunningTask) -> TaskOverride | None:
+    """In a strict replay it does not run, unless the fork starts inside it."""
+    start = session.follower.counterpart(task.scope.namespace)
+    if start is None or task.is_unrecorded or session.journal.slots_ahead(task):
+        return None
+    if (found := recorded_writes.of_task(session.database, str(session.run.parent), start, running.path)) is None:
+        return None
+    session.calls.write_again(found.store)
+    session.recording.pass_over(found.task)
+    session.output.log("note", running.name + skipped_nodes.HELD)
+    return TaskOverride(running.input, writes=found.channels)
+
+
+def _verdict(session: Session, task: Task, running: RunningTask) -> Decision:
+    ask = ApprovalRequest("node", running.input, running.name)
+    key = session.holds.key(task, running.name, ["node", session.database.look(running.input)])
+    key = session.holds.earlier_key(task, key, running.input)
+    for crashes in itertools.count():
+        verdict = session.holds.ask(task, ask, f"{key} after {crashes}")
+        if not verdict.was_begun:
+            return verdict
+        ask = ApprovalRequest("in_doubt", verdict.value, running.name, description=_CUT_SHORT)
+    raise AssertionError
+
+
+@contextmanager
+def _approved(session: Session, verdict: Decision) -> Iterator[TaskOverride]:
+    with session.desk.carrying_out(verdict):
+        yield TaskOverride(verdict.value)

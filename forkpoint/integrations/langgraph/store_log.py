@@ -1,0 +1,189 @@
+"""Keeps the graph's Store in the database as a log of writes, so that it can be rewound.
+
+The user's own `InMemoryStore` object still answers every read, so its index and search work as ever.
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from langgraph.store.base import BaseStore, Item, Op, PutOp
+from langgraph.store.memory import InMemoryStore
+
+from forkpoint.integrations.langgraph.memory_store import MemoryStore, place_of, put_at
+from forkpoint.recording.activity import CALLS, INSIDE
+from forkpoint.recording.session import Session
+from forkpoint.store import store_views
+from forkpoint.store.postgres.connection import Database
+from forkpoint.values.blobs import digest
+
+FACTORY = "factory"  # the task of a write that was made before the graph started
+
+
+def is_rewound(store: BaseStore | None) -> bool:
+    """A Store with a database of its own is left as it is."""
+    return store is None or isinstance(store, InMemoryStore)
+
+
+def attach(session: Session, own: BaseStore | None) -> BaseStore | None:
+    """Makes this Store the run's: it has what the log has, and its writes are logged."""
+    if not is_rewound(own) or isinstance(getattr(own, "served_by", None), _Logged):
+        return own
+    store: Any = own or InMemoryStore()
+    logged = _Logged(session, MemoryStore(store))
+    logged.memory.serve_through(logged)
+    session.saver.store = logged.log.marking()
+    session.calls.write_again, session.calls.read_again = logged.write_again, logged.read_again
+    return store  # type: ignore[no-any-return]
+
+
+class _Logged:
+    """Answers the operations on a run's Store."""
+
+    def __init__(self, session: Session, memory: MemoryStore) -> None:
+        self._session, self.memory, self.log = session, memory, _Log(session, memory)
+
+    def batch(self, ops: list[Op]) -> list[Any]:
+        return self._batch(ops, self.memory.batch)
+
+    async def abatch(self, ops: list[Op]) -> list[Any]:
+        use = _Use(self._session, ops)
+        if use.recorded is not None:
+            return use.recorded
+        self.log.catch_up()
+        return use.kept(self.log.recorded(ops, await self.memory.abatch(ops)))
+
+    def write_again(self, writes: list[list[Any]]) -> None:
+        """Makes the writes of a call whose result is reused."""
+        self._batch([put_at(*write) for write in writes], self.memory.restore)
+
+    def read_again(self, asked: str) -> list[Any]:
+        """What a recorded call would find now. `asked` is the cell of its operation."""
+        op = self._session.database.decode(asked)
+        with self.log.lock:
+            self.log.catch_up()
+            (result,) = self.memory.batch([op])
+        _note_reads(self._session.database, [op], [result])
+        return [_found(result)]
+
+    def _batch(self, ops: list[Any], apply: Callable[[list[Any]], list[Any]]) -> list[Any]:
+        use = _Use(self._session, ops)
+        if use.recorded is not None:
+            return use.recorded
+        with self.log.lock:
+            self.log.catch_up()
+            return use.kept(self.log.recorded(ops, apply(ops)))
+
+
+def _note_reads(database: Database, ops: list[Op], results: list[Any]) -> None:
+    """For the tool calls around them. What one reads after its own write says nothing about what it was given."""
+    for call in INSIDE.get():
+        for op, result in zip(ops, results, strict=True):
+            if call.reads and not call.stored and not isinstance(op, PutOp):
+                call.reads.note_found(("store", database.encoder().exact(op)), _found(result))
+
+
+def _stored(value: Any) -> Any:
+    """LangGraph asks for a mapping, and the Store of its older releases takes anything."""
+    return dict(value) if isinstance(value, Mapping) else value
+
+
+def _found(result: Any) -> Any:
+    """Without the times and the scores of its items."""
+    if isinstance(result, list):
+        return [_found(it) for it in result]
+    return [result.namespace, result.key, result.value] if isinstance(result, Item) else result
+
+
+class _Use:
+    """One batch of operations by a task.
+
+    A task that runs again to get back into a subgraph finds its own writes already made. So it reads
+    what it read then, and writes nothing twice.
+    """
+
+    def __init__(self, session: Session, ops: list[Op]) -> None:
+        self._database, self._task, self.ops = session.database, session.activity.task(), ops
+        self.recorded: list[Any] | None = None
+        if not (task := self._task):
+            return
+        asked = [op.namespace if isinstance(op, PutOp) else op for op in ops]  # a put's key may be a new uuid
+        name = digest(ascii([CALLS.get(), asked]).encode())
+        with session.activity.lock:
+            self._key = next(key for count in itertools.count() if (key := f"{name} {count}") not in task.store_uses)
+            task.store_uses[self._key] = ""
+        if task.recorded_store_uses is None:
+            is_rerun = not task.scope.cells and not session.was_interrupted  # after an answer, LangGraph's rule holds
+            task.recorded_store_uses = session.saver.store_uses_of(task.namespace) if is_rerun else {}
+        if cell := task.recorded_store_uses.get(self._key):
+            task.store_uses[self._key], self.recorded = cell, self._database.decode(cell)
+
+    def kept(self, results: list[Any]) -> list[Any]:
+        _note_reads(self._database, self.ops, results)
+        if self._task:
+            self._task.store_uses[self._key] = self._database.encoder().exact(results)
+        return results
+
+
+class _Log:
+    def __init__(self, session: Session, memory: MemoryStore) -> None:
+        self._session, self._database, self._memory, run = session, session.database, memory, session.run
+        self.lock = threading.RLock()
+        self._owner = store_views.owner_of(run.agent, run.id, run.forked_at is not None)
+        self._view = [*(run.store_view or []), [self._owner, store_views.EVERYTHING]]
+        self._seen, self._own = 0, set[int]()
+        self._has_past = any(last for _, last in run.store_view or [])
+        self._reset = self._seed()
+
+    def _seed(self) -> list[PutOp]:
+        """What the code puts in its Store as it loads is recorded once. A fork gets that, not today's."""
+        now = {place_of(item.namespace, item.key): item.value for item in self._memory.items()}
+        recorder, encoder = self._session.recorder, self._database.encoder()
+        cell = self._database.rows("select store_seed from runs_run where id = %s", recorder.run.id)[0]["store_seed"]
+        if self._session.saver.head is None and now:
+            cell = encoder.exact(now)
+            with recorder.commit(""):
+                recorder.set(store_seed=cell)
+        self._has_past |= cell is not None
+        then = self._database.decode(cell) if cell else {}
+        changed = [
+            place for place in {**now, **then} if encoder.exact(now.get(place)) != encoder.exact(then.get(place))
+        ]
+        return [put_at(place, then.get(place)) for place in changed]
+
+    def marking(self) -> tuple[str, int | None]:
+        return self._owner, 0 if self._has_past else None
+
+    def catch_up(self) -> None:
+        """Applies what earlier runs, and those going on beside this one, have written since the last look."""
+        with self.lock:
+            rows = self._database.rows(store_views.LATEST, *store_views.arguments(self._view, self._seen))
+            self._seen = max([self._seen, *(row["id"] for row in rows)])
+            reset, self._reset = self._reset, []
+            self._memory.restore(reset)
+            for problem in self._memory.restore_rows(self._database, [it for it in rows if it["id"] not in self._own]):
+                self._session.output.log("note", problem)
+
+    def recorded(self, ops: list[Op], results: list[Any]) -> list[Any]:
+        puts, recorder = [op for op in ops if isinstance(op, PutOp)], self._session.recorder
+        if puts:
+            cells = [None if op.value is None else self._database.encoder().exact(_stored(op.value)) for op in puts]
+            task = self._session.activity.task()
+            writer = task.namespace if task else "" if self._session.activity.root else FACTORY
+            for call in INSIDE.get():
+                call.stored += [
+                    [place_of(op.namespace, op.key), cell and self._database.decode(cell), op.index]
+                    for op, cell in zip(puts, cells, strict=True)
+                ]
+            with recorder.commit(""):
+                # One writer at a time, so ids commit in order and a mark never gains a write later.
+                self._database.rows("select pg_advisory_xact_lock(hashtextextended(%s, 0))", self._owner)
+                for op, cell in zip(puts, cells, strict=True):
+                    row = {"place": place_of(op.namespace, op.key), "value": cell, "index": json.dumps(op.index)}
+                    origin = {"owner": self._owner, "run": recorder.run.id, "task": writer}
+                    self._own.add(self._database.insert("runs_storewrite", **row, **origin))
+        return results

@@ -1,0 +1,276 @@
+"""Follows every graph on the run's saver: its scopes, its tasks and its checkpoints."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langgraph.constants import START
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.types import Command
+
+from forkpoint.approvals.approval_queue import without_blocking
+from forkpoint.errors import RestoreError
+from forkpoint.forking.stored import StoredCheckpoint
+from forkpoint.integrations import model_text
+from forkpoint.integrations.langgraph import (
+    graph_changes,
+    held_nodes,
+    internals,
+    state_layout,
+    step_summaries,
+    subgraph_calls,
+    untracked_channels,
+)
+from forkpoint.integrations.langgraph.internals.interrupts import Interruption
+from forkpoint.integrations.langgraph.internals.loops import Loop
+from forkpoint.integrations.langgraph.internals.tasks import RunningTask, TaskOverride
+from forkpoint.masking import SECRETS
+from forkpoint.recording.activity import CALLS, Scope, Task
+from forkpoint.recording.session import Session
+from forkpoint.recording.timeline import Snapshot
+from forkpoint.replay.journal import name_in
+from forkpoint.replay.replay_options import EditedResult
+from forkpoint.store.checkpoints import CheckpointInfo, EnclosingTask, SubgraphCall
+from forkpoint.text import printable
+from forkpoint.values.blobs import digest
+
+
+@dataclass(frozen=True)
+class GraphCall:
+    kind: str
+    task: Task | None
+    slot: SubgraphCall
+
+
+def callee_of(nodes: list[str]) -> str:
+    """Names a graph by its nodes: most graphs have no name of their own."""
+    return json.dumps(sorted(nodes))
+
+
+class GraphWatcher:
+    def __init__(self) -> None:
+        self._entered: set[tuple[str, str | None]] = set()  # each graph's namespace, and that of the task around it
+        # The checkpoints from which a graph went on without untracked values, and the tasks that had finished by then.
+        self._emptied: dict[tuple[str, str], list[str]] = {}
+
+    @property
+    def _session(self) -> Session:
+        assert Session.current
+        return Session.current
+
+    def is_ours(self, checkpointer: Any) -> bool:
+        return Session.current is not None and checkpointer is Session.current.saver
+
+    def draws_no_random(self, call: GraphCall) -> bool:
+        return call.kind == "smolagents"
+
+    def calling(self, nodes: list[str], channels: list[str], input: Any, config: Any) -> GraphCall | None:
+        """None for a graph that is not recorded: within one without checkpoints, it has a new namespace each time."""
+        kind, task = "smolagents" if state_layout.DRIVER in channels else "langgraph", self._session.activity.task()
+        if task and task.is_unrecorded and kind == "langgraph" and not internals.has_memory(config):
+            return None
+        driver = input[state_layout.DRIVER] if kind == "smolagents" and input else None
+        callee, index = driver["agent"] if driver else callee_of(nodes), internals.next_slot(config)
+        if index is None or task is None:
+            return GraphCall(kind, None, SubgraphCall(callee))
+        asked = json.dumps(self._session.database.look(input["task"] if driver else input), sort_keys=True)
+        calls = list(CALLS.get())
+        # Under an agent's step, which has no name worth showing, a scope is named after what was called.
+        shown = [] if task.names else [callee] if driver else [name_in(calls[-1]) if calls else "graph"]
+        wanted = SubgraphCall(callee, digest(asked.encode()), calls, shown, index, driver["identity"] if driver else "")
+        return GraphCall(kind, task, subgraph_calls.claim(self._session, task, wanted, internals.is_resuming(config)))
+
+    def loading(self, checkpoint: Any, channels: dict[str, Any]) -> None:
+        graph_changes.fit(checkpoint, channels)
+
+    def entered(self, loop: Loop, call: GraphCall) -> Scope:
+        session, mark = self._session, CheckpointInfo.of(loop.metadata)
+        scope = Scope(loop.namespace, call.kind, call.task, CALLS.get(), call.slot, self._links(call.task))
+        scope.step, scope.mark, scope.started = loop.checkpoint_id, mark, session.gate.clock()
+        scope.finished_tasks, scope.said = loop.finished_calls, lambda: model_text.in_state(loop.values())
+        place, goes_on = (loop.namespace, call.task.namespace if call.task else None), False
+        if mark and call.task and [link.task for link in mark.links[-1:]] != [call.task.namespace]:
+            loop.start_afresh()  # a subgraph with its own memory: that checkpoint is from an earlier call
+        elif mark and (loop.is_resuming if call.task else loop.input is None or isinstance(loop.input, Command)):
+            stored = StoredCheckpoint(session.run.id, loop.namespace, loop.checkpoint, loop.metadata, mark)
+            graph_changes.check_joins(session.database, loop.channels, stored, loop.checkpoint["channel_values"])
+            # Without Forkpoint, only an interrupt or a retry would have made the graph stop here and start again.
+            goes_on = not session.was_interrupted and place not in self._entered
+        self._entered.add(place)
+        if mark:
+            self._restore(loop, scope, mark, goes_on)
+        if mark and mark.number is not None and (call.task is None or loop.is_resuming):
+            scope.shown = mark.state
+        if scope.budget_from is None:
+            scope.budget_from = loop.step
+        if call.kind == "smolagents":
+            loop.lift_limit()
+        if session.fork_scope and session.fork_scope[0] == scope.namespace:
+            session.fork_scope = None
+        session.activity.enter(scope)
+        return scope
+
+    def _restore(self, loop: Loop, scope: Scope, mark: CheckpointInfo, goes_on: bool) -> None:
+        """A graph that goes on as if it had never stopped gets back what LangGraph keeps only in memory."""
+        values = loop.checkpoint["channel_values"]
+        graph_changes.check_values(loop.channels, mark, values)
+        if goes_on:
+            loop.count_limit_from(mark.budget_from)
+            loop.keep_finished_tasks()
+            scope.budget_from = mark.budget_from
+        if goes_on and mark.has_untracked:
+            loop.restore_untracked(untracked_channels.among(values))
+        else:
+            self._emptied[scope.namespace, scope.step] = loop.forget_untracked(mark.emptied if goes_on else None)
+
+    def writing(self, loop: Loop, task: str, writes: Sequence[tuple[str, Any]]) -> None:
+        channels, session = loop.untracked_channels(), self._session
+        if channels and any(name in (*channels, internals.SENDS) for name, _ in writes):
+            session.saver.expect_writes(
+                task, lambda: untracked_channels.UntrackedEncoder(session.database, channels).writes(writes)
+            )
+
+    def left(self, scope: Scope) -> None:
+        self._session.activity.leave(scope)
+
+    @contextmanager
+    def running(self, running: RunningTask) -> Iterator[None]:
+        if not self.is_ours(running.checkpointer):
+            yield
+            return
+        session = self._session
+        scope = None if running.is_call else session.activity.scopes.get(running.graph)
+        caller = None if scope else session.activity.task()  # of a `@task`, or of a graph without checkpoints
+        scope = caller.scope if caller else scope
+        assert scope
+        is_unrecorded = caller is not None and (not running.is_call or caller.is_unrecorded)
+        task = Task(running.id, running.namespace, running.name, scope, caller, running.answers, is_unrecorded)
+        task.path = digest(ascii([task.around and task.around.path, running.path]).encode())[:12]
+        with session.activity.running(task):
+            session.output.began()
+            try:
+                try:
+                    yield
+                finally:
+                    SECRETS.learn_what_a_step_set()
+            except GraphInterrupt as error:
+                session.questions.passed(task, error)
+                raise
+            except (GraphBubbleUp, asyncio.CancelledError):
+                raise
+            except BaseException as error:
+                session.report(error)
+                raise
+
+    def is_held(self, running: RunningTask) -> bool:
+        return held_nodes.is_held(running)
+
+    def hold(self, running: RunningTask) -> AbstractContextManager[TaskOverride]:
+        return held_nodes.hold(running)
+
+    async def hold_later(self, running: RunningTask) -> AbstractContextManager[TaskOverride]:
+        return await without_blocking(lambda: held_nodes.hold(running))
+
+    def interrupted(self, interruption: Interruption) -> Any:
+        task = self._session.activity.task()
+        assert task
+        return self._session.questions.answer(task, interruption)
+
+    def checkpointing(self, loop: Loop, scope: Scope, source: str) -> None:
+        session = self._session
+        if session.fork_scope and scope.namespace in session.fork_scope[1]:
+            raise RestoreError(
+                "The step around the fork point ran again without calling the same subgraph or agent, so the"
+                " fork could not go on from there. Fork from the checkpoint before that step instead."
+            )
+        if (answer := session.run.replay.answer) and scope.step == answer.step:
+            _check_used(session, answer)
+        if scope.task is None and scope.mark:
+            session.desk.withdraw_left_over()
+        session.saver.expect(loop.step, self._snapshot(loop, scope, source == "input"))
+
+    def _snapshot(self, loop: Loop, scope: Scope, is_input: bool) -> Snapshot:
+        session, values, channels = self._session, loop.values(), loop.channels
+        seconds = None if is_input else session.gate.clock() - scope.started
+        keys, input_keys = state_layout.state_keys(channels), state_layout.input_keys(channels, values)
+        encoder = session.database.encoder()
+        shown = {
+            key: encoder.field(key, value) for key, value in state_layout.state_of(values, keys, input_keys).items()
+        }
+        cells = {key: cell for key, cell in shown.items() if key in keys and key not in input_keys}
+        hidden, keeper = (
+            session.database.encoder(),
+            untracked_channels.UntrackedEncoder(session.database, loop.untracked_channels()),
+        )
+        if internals.SENDS in values:
+            values[internals.SENDS] = list(map(keeper.send, values[internals.SENDS]))
+        cells.update({key: hidden.field(key, value) for key, value in values.items() if key not in cells})
+        lost = encoder.lost + [
+            item for item in hidden.lost if item[0].startswith((f"/{state_layout.DRIVER}", "/__pregel"))
+        ]
+        cells.update(keeper.cells(loop.untracked()))
+        lost += keeper.lost.items()
+        finished = [] if is_input else loop.finished()
+        ran, following = [name for name, _ in finished], loop.next()
+        if scope.kind == "smolagents":
+            ran, gist = [name for name in ran if name != START], values.get(state_layout.DRIVER, {}).get("gist", "")
+        else:
+            changed = [key for key in keys if cells.get(key) != scope.cells.get(key) or ran == [START]]
+            writes = [write for _, writes in finished for write in writes if write[0] in changed]
+            gist = step_summaries.of_writes(_input_writes(values.get(START)) if is_input else writes)
+        scope.cells, stops = cells, loop.stops_between(ran, following)
+        assert scope.budget_from is not None
+        mark = CheckpointInfo(
+            kind=scope.kind,
+            number=None,
+            born="" if is_input or scope.mark is None else scope.mark.born,
+            budget_from=scope.budget_from,
+            state=encoder.record(shown),
+            keys=keys,
+            input_keys=input_keys,
+            ran=ran,
+            next=following,
+            lost=[[printable(path), name] for path, name in lost],
+            slot=scope.slot,
+            links=[replace(link, has_untracked=False, emptied=None) for link in scope.links] if stops else scope.links,
+            failed=[] if is_input else loop.failed(),
+            channels=graph_changes.kinds_in(channels),
+            has_untracked=not stops,
+        )
+        # A subgraph's input is on the timeline once, as the state after `__start__`.
+        is_plumbing = following == [START] and (scope.task is not None or scope.kind == "smolagents")
+        sends = cells[internals.SENDS] if values.get(internals.SENDS) else None
+        step = "" if is_input else scope.step
+        return Snapshot(scope, cells, mark, not is_plumbing, step, gist, seconds, sends, stops)
+
+    def _links(self, task: Task | None) -> list[EnclosingTask]:
+        if task is None:
+            return []
+        scope, answers = task.scope, task.answers()
+        cell = self._session.database.encoder().exact(answers) if answers else None
+        link = EnclosingTask(
+            scope.namespace, scope.step, task.namespace, task.id, cell, scope.finished_tasks(), dict(task.store_uses)
+        )
+        emptied = self._emptied.get((scope.namespace, scope.step))
+        link = replace(link, has_untracked=emptied is None, emptied=emptied, is_unrecorded=task.is_unrecorded)
+        return [*(self._links(task.caller) if task.caller else scope.links), link]
+
+
+def _check_used(session: Session, answer: EditedResult) -> None:
+    query = "select 1 from runs_call where run_id = %s and original = %s and source = 'stub'"
+    if not session.database.rows(query, session.run.id, answer.original):
+        raise RestoreError(
+            f"The step ran again without making the same call of {answer.name}, so the edited result was never used."
+            " Its code, or what it reads from outside, has changed."
+        )
+
+
+def _input_writes(pending: Any) -> list[tuple[str, Any]]:
+    if not isinstance(pending, dict):
+        return [(START, pending)]
+    return [(str(key), value) for key, value in pending.items()]

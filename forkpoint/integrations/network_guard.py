@@ -1,0 +1,67 @@
+"""Stops a strict replay whose step reaches for the network outside a call that a person allowed."""
+
+from __future__ import annotations
+
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from forkpoint.integrations.mcp import connections
+from forkpoint.recording import tracebacks
+from forkpoint.recording.activity import TASK, Activity, Task
+from forkpoint.store.postgres import connection
+
+_TRACERS = ("langsmith", "langfuse", "opentelemetry", "sentry_sdk")  # they upload from threads of their own
+
+
+def guard(activity: Activity, refuse: Callable[[Task, str], NoReturn]) -> None:
+    """`refuse` ends the run, since the step could catch an exception and go on as if it were offline."""
+
+    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        if not event.startswith(("socket.", connections.CALL_EVENT)) or not (address := _address(event, arguments)):
+            return
+        task = activity.task()
+        if task is None or _is_allowed(activity, TASK.get()):
+            return
+        stack = traceback.extract_stack()
+        if any(frame.filename == connection.__file__ for frame in stack):
+            return
+        if TASK.get() or not any(f"/{name}/" in frame.filename for frame in stack for name in _TRACERS):
+            refuse(task, _sentence(task, address, tracebacks.users_in(stack)))
+
+    sys.addaudithook(hear)
+
+
+def _address(event: str, arguments: tuple[Any, ...]) -> str:
+    """An MCP client may connect and list tools. It is its calls that count."""
+    if event == connections.CALL_EVENT:
+        return f"the MCP server {arguments[1]}, to call {arguments[0]},"
+    if connections.is_own_traffic(event):
+        return ""
+    if event == "socket.getaddrinfo" and arguments[0] and arguments[1]:
+        host, port = arguments[:2]
+    elif event in ("socket.connect", "socket.sendto") and arguments[0].family in (socket.AF_INET, socket.AF_INET6):
+        host, port = arguments[1][:2]
+    else:
+        return ""
+    return f"{host.decode(errors='replace') if isinstance(host, bytes) else host}:{port}"
+
+
+def _is_allowed(activity: Activity, task: Task | None) -> bool:
+    """A thread with no context may belong to any call."""
+    allowed = {call.task for call in list(activity.live) if call.may_connect}
+    if task is None:
+        return bool(allowed)
+    while task and task not in allowed:
+        task = task.around
+    return task is not None
+
+
+def _sentence(task: Task, address: str, frames: list[traceback.FrameSummary]) -> str:
+    where = f", at {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
+    return (
+        f"The step {task.name} was about to open a network connection to {address} outside a recorded call{where}."
+        " A strict replay stops there. Allow the network, or hold that node so that its recorded writes stand in."
+    )

@@ -1,0 +1,110 @@
+"""A smolagents model's calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+from smolagents.models import (
+    ChatMessage,
+    ChatMessageStreamDelta,
+    ChatMessageToolCallStreamDelta,
+    agglomerate_stream_deltas,
+)
+
+from forkpoint.approvals import interrupt_payloads
+from forkpoint.integrations import model_attributes, model_settings, token_usage
+from forkpoint.integrations.smolagents.callee import CALLEE, inside
+from forkpoint.integrations.smolagents.prompts import LastPrompt
+from forkpoint.integrations.smolagents.snapshots import lean_message
+from forkpoint.recording.calls import Call
+from forkpoint.recording.requests import CallRequest
+from forkpoint.recording.session import Session
+
+_PROMPT = LastPrompt()
+
+
+def recorded_generate(original: Any) -> Any:
+    def generate(model: Any, messages: Any, *args: Any, **kwargs: Any) -> Any:
+        if not (making := _model_call(model, messages, args, kwargs)):
+            return original(model, messages, *args, **kwargs)
+        with making as call, inside(model), model_attributes.calling(model):
+            return call.result if call.answered else _finish(call, original(model, messages, *args, **kwargs))
+
+    return generate
+
+
+def recorded_generate_stream(original: Any) -> Any:
+    def generate_stream(model: Any, messages: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        if not (making := _model_call(model, messages, args, kwargs)):
+            yield from original(model, messages, *args, **kwargs)
+            return
+        with making as call:
+            if call.answered:
+                yield _as_delta(call.result)
+                return
+            seen = []
+            with model_attributes.calling(model):
+                with inside(model):
+                    stream = iter(original(model, messages, *args, **kwargs))
+                while (delta := _next(model, stream)) is not None:
+                    seen.append(delta)
+                    call.stream(_delta_text(delta))
+                    yield delta
+            _finish(call, agglomerate_stream_deltas(seen), any(delta.token_usage for delta in seen))
+
+    return generate_stream
+
+
+def _model_call(model: Any, messages: Any, args: Any, kwargs: dict[str, Any]) -> AbstractContextManager[Call] | None:
+    here = Session.in_step()
+    if not here or isinstance(CALLEE.get(), type(model)):
+        return None
+    session, task = here
+    options = {key: value for key, value in kwargs.items() if value is not None}
+    if tools := options.pop("tools_to_call_from", None):
+        options["tools"] = [{"name": it.name, "description": it.description, "inputs": it.inputs} for it in tools]
+    options.update({"others": args} if args else {})
+    content = {"messages": _PROMPT.lean(messages), **_settings(session, model, options)}
+    name = str(getattr(model, "model_id", None) or type(model).__name__)
+    request = CallRequest("model", name, content, None, as_result=_as_reply, provider=token_usage.provider_of(model))
+    return session.calls.making(task, request)
+
+
+def _settings(session: Session, model: Any, options: dict[str, Any]) -> dict[str, Any]:
+    if model_settings.counts_only_tuning(session.recorder):
+        own = getattr(model, "kwargs", None)
+        options = {**options, **(model_settings.tuning(own) if isinstance(own, dict) else {})}
+        return {"options": session.database.look(options)}
+    if address := getattr(getattr(model, "client", None), "base_url", None):  # it may come from the environment
+        options = {"server": str(address), **options}
+    return {"client": type(model).__name__, "options": session.database.look(model_settings.sent(model, options))}
+
+
+def _as_reply(value: Any) -> Any:
+    return ChatMessage("assistant", interrupt_payloads.as_text(value))
+
+
+def _finish(call: Call, reply: Any, has_usage: bool = True) -> Any:
+    kept = lean_message(reply) if isinstance(reply, ChatMessage) else reply
+    call.finish(kept, token_usage.of_reply(reply) if has_usage else None)
+    return reply
+
+
+def _next(model: Any, stream: Iterator[Any]) -> Any:
+    with inside(model):
+        return next(stream, None)
+
+
+def _delta_text(delta: Any) -> str:
+    functions = [call.function for call in delta.tool_calls or () if call.function]
+    return (delta.content or "") + "".join(
+        f"{it.name + ' ' if it.name else ''}{it.arguments or ''}" for it in functions
+    )
+
+
+def _as_delta(reply: Any) -> Any:
+    calls = enumerate(reply.tool_calls or ())
+    parts = [ChatMessageToolCallStreamDelta(index, call.id, call.type, call.function) for index, call in calls]
+    return ChatMessageStreamDelta(reply.content, parts or None, reply.token_usage)

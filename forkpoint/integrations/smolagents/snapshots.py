@@ -1,0 +1,171 @@
+"""An agent's memory and interpreter, to cells and back."""
+
+from __future__ import annotations
+
+import copy
+import importlib
+import pickle
+import random
+import sys
+from collections.abc import ItemsView, KeysView, ValuesView
+from typing import Any
+
+from rich.console import Console
+from smolagents.memory import ActionStep, SystemPromptStep
+
+from forkpoint.integrations.smolagents import internals
+from forkpoint.integrations.smolagents.dialect import InterpreterDialect
+from forkpoint.integrations.smolagents.internals import Interpreter
+from forkpoint.integrations.smolagents.sandbox import boxes
+from forkpoint.store.postgres.connection import Database
+from forkpoint.values import tables
+from forkpoint.values.encoder import Held
+
+
+class AgentSnapshots:
+    """Holds values that may refer to one interpreter. With no agent, it has a blank one."""
+
+    def __init__(self, database: Database, agent: Any = None) -> None:
+        self._database, self._agent = database, agent
+        self._live = internals.interpreter_of(agent)
+        self.interpreter = self._live or Interpreter({}, {}, [], None)
+        self.dialect = InterpreterDialect(self.interpreter)
+        self.state: dict[str, Any] = agent.state if agent else {}
+        self.has_code = self._live is not None
+        self._lean: dict[int, Any] = {}
+        self._random: tuple[Any, Held] | None = None
+
+    def hold(self, value: Any) -> Held:
+        encoder = self._database.encoder(self.dialect)
+        return Held(encoder.exact(value), tuple(encoder.lost))
+
+    def release(self, held: Held) -> Any:
+        return self._database.decode(held.text, self.dialect)
+
+    def variables(self) -> dict[str, Any]:
+        """What the inspector shows: the interpreter's names, or for a ToolCallingAgent its `state`."""
+        if not self.has_code:
+            return dict(self.state)
+        names = {**self.interpreter.functions, **self.interpreter.variables}
+        if names.pop(internals.SANDBOX, None):
+            names = {**boxes.mirror(self.interpreter.variables).root, **names}
+        return {name: self.dialect.shown(value) for name, value in names.items() if name not in internals.BOOKKEEPING}
+
+    def hold_variables(self) -> Held:
+        """One pickle, so that two names for one object stay two names for one object."""
+        kept = {name: value for name, value in self.interpreter.variables.items() if name not in internals.BOOKKEEPING}
+        whole = [self.has_code, kept, dict(self.interpreter.functions), dict(self.state)]
+        encoder = self._database.encoder(self.dialect)
+        return Held(encoder.pickled(whole, self.variables()), tuple(encoder.lost))
+
+    def restore_variables(self, held: Held) -> None:
+        self.has_code, variables, functions, state = self.release(held)
+        variables["__name__"] = "__main__"
+        for live, saved in (
+            (self.interpreter.variables, variables),
+            (self.interpreter.functions, functions),
+            (self.state, state),
+        ):
+            live.clear()
+            live.update(saved)
+
+    def views(self) -> list[str]:
+        """The variables that share their contents with another value, which a pickle cannot keep."""
+        variables = self.interpreter.variables
+        arrays = [value for value in variables.values() if tables.is_a(value, "numpy", "ndarray")]
+
+        def is_view(value: Any) -> bool:
+            base = value.base if any(value is array for array in arrays) else None
+            shares = base is not None and any(it is not value and (it is base or it.base is base) for it in arrays)
+            return shares or isinstance(value, (KeysView, ValuesView, ItemsView))
+
+        return [name for name, value in variables.items() if is_view(value)]
+
+    def hold_memory(self) -> Held:
+        """A step's copy is used again while it is the same, so that the encoder knows it."""
+        copies = {id(step): lean_step(step) for step in self._agent.memory.steps}
+        self._lean = {key: old if _is_copy(old := self._lean.get(key), new) else new for key, new in copies.items()}
+        return self.hold([self._lean[id(step)] for step in self._agent.memory.steps])
+
+    def hold_team(self) -> dict[str, Any]:
+        """A managed agent keeps its variables from one call to the next."""
+        keepers = {name: AgentSnapshots(self._database, member) for name, member in self._agent.managed_agents.items()}
+        return {name: [keeper.hold_variables(), keeper.hold_team()] for name, keeper in keepers.items()}
+
+    def restore_team(self, team: dict[str, Any]) -> None:
+        for name, member in self._agent.managed_agents.items():
+            if name in team:
+                keeper = ready(self._database, member)
+                keeper.restore_variables(team[name][0])
+                keeper.restore_team(team[name][1])
+
+    def restore(self, state: dict[str, Any], place: dict[str, Any]) -> None:
+        agent = self._agent
+        agent.task, agent.step_number = state["task"], place["step"]
+        agent.memory.system_prompt = SystemPromptStep(state["system_prompt"])
+        self.restore_variables(state["variables"])
+        if internals.own_executor(agent):
+            agent.python_executor.send_variables(agent.state)
+        self.restore_team(place["team"])
+        agent.memory.steps = self.release(state["memory"])
+        agent.monitor.reset()
+        for step in agent.memory.steps:
+            if isinstance(step, ActionStep) and step.timing.duration is not None:
+                agent.monitor.update_metrics(step)
+
+    def restore_random(self, held: Held) -> None:
+        python, numpy = self.release(held)
+        random.setstate(python)
+        if numpy:
+            importlib.import_module("numpy.random").set_state(numpy)
+
+    def hold_random(self) -> Held:
+        numpy = sys.modules.get("numpy.random")
+        states = [random.getstate(), numpy and numpy.get_state()]
+        drawn = pickle.dumps(states)
+        if self._random is None or self._random[0] != drawn:
+            self._random = drawn, Held(self._database.encoder().pickled(states, None))
+        return self._random[1]
+
+
+def ready(database: Database, agent: Any) -> AgentSnapshots:
+    """The keeper of an agent that may not have run yet: restored functions need its tools."""
+    if internals.interpreter_of(agent):
+        agent.python_executor.send_tools({**agent.tools, **agent.managed_agents})
+    return AgentSnapshots(database, agent)
+
+
+def lean_step(step: Any) -> Any:
+    """Leaves out the prompt, which the call's record has, and which grows with every step."""
+    step = copy.copy(step)
+    if getattr(step, "model_input_messages", None):
+        step.model_input_messages = []
+    if getattr(step, "model_output_message", None):
+        step.model_output_message = lean_message(step.model_output_message)
+    return step
+
+
+def _is_copy(old: Any, new: Any) -> bool:
+    """Whether two lean copies have the very same parts."""
+    if type(old) is not type(new) or not hasattr(new, "__dict__") or list(vars(old)) != list(vars(new)):
+        return False
+    for name, part in vars(new).items():
+        if part is not (before := vars(old)[name]):
+            is_emptied = name == "model_input_messages" and part == before == []
+            if not is_emptied and not (name == "model_output_message" and _is_copy(before, part)):
+                return False
+    return True
+
+
+def lean_message(message: Any) -> Any:
+    """Leaves out the provider's raw response."""
+    message = copy.copy(message)
+    message.raw = None
+    return message
+
+
+def quieten(agent: Any) -> None:
+    """The timeline shows all that the agent's console would, so its panels stay out of the logs."""
+    agent.logger.console = Console(quiet=True)
+    for member in agent.managed_agents.values():
+        quieten(member)

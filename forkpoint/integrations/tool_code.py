@@ -1,0 +1,94 @@
+"""What a tool's code is, as far as a fork needs to know: whether it has changed."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import functools
+import inspect
+import json
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from forkpoint.integrations.mcp import tool_digests as mcp_tools
+from forkpoint.masking import SECRETS
+from forkpoint.recording import volatile_values
+from forkpoint.values.blobs import digest
+
+_BODIES = ("func", "coroutine", "forward", "_run", "_arun")
+
+
+def digest_of(tool: Any) -> str:
+    """Of the compiled code, so a comment, a docstring or a move in the file is no change."""
+    return mcp_tools.digest_of(tool) or "".join(_read(function) for function in _bodies(tool))[:64]
+
+
+def closed_over(tool: Any) -> dict[str, str]:
+    """Digests of the texts that it closes over, such as an account that a factory chose."""
+    found = {name: text for function in _bodies(tool) for name, text in _closed_over(function).items()}
+    spelt = {name: json.dumps(volatile_values.without_drawn(text)) for name, text in found.items() if text}
+    return {name: SECRETS.fingerprint(found[name], it) or digest(it.encode()) for name, it in spelt.items()}
+
+
+def package_of(tool: Any) -> str:
+    return next((str(it.__globals__.get("__name__")).partition(".")[0] for it in _bodies(tool)), "")
+
+
+def _bodies(tool: Any) -> list[types.FunctionType]:
+    found = [function for name in _BODIES if (function := _function(getattr(tool, name, None)))]
+    own = [
+        it
+        for it in found
+        if not it.__code__.co_filename.endswith(("tools/base.py", "tools/structured.py", "tools/simple.py"))
+    ]
+    return own[:2]
+
+
+def _function(value: Any) -> types.FunctionType | None:
+    while isinstance(value, (functools.partial, types.MethodType)):
+        value = value.func if isinstance(value, functools.partial) else value.__func__
+    value = inspect.unwrap(value) if isinstance(value, types.FunctionType) else value
+    return value if isinstance(value, types.FunctionType) else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _read(body: types.FunctionType) -> str:
+    """With the functions of its own module that it calls."""
+    functions, parts = [body], []
+    for function in functions:
+        for code in _nested(function.__code__):
+            constants = [_constant(it) for it in code.co_consts if it is not function.__doc__ or it is None]
+            parts.append((code.co_code, code.co_names, constants))
+            called = (_function(function.__globals__.get(name)) for name in code.co_names)
+            functions += [it for it in called if it and it.__globals__ is body.__globals__ and it not in functions]
+        parts.append((b"", (), [*map(_constant, function.__defaults__ or ())]))
+    return digest(ascii(parts).encode())
+
+
+def _closed_over(function: types.FunctionType) -> dict[str, str]:
+    """Less what it assigns itself, which is its own state."""
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # the cell is still empty
+            if type(cell.cell_contents) is str and ("STORE_DEREF", name) not in _operations(function.__code__):
+                found[f"closure {name}"] = cell.cell_contents
+    return found
+
+
+@functools.lru_cache(maxsize=1024)
+def _operations(code: types.CodeType) -> set[tuple[str, Any]]:
+    return {(it.opname, it.argrepr) for it in dis.get_instructions(code)}
+
+
+def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _nested(constant)
+
+
+def _constant(value: Any) -> str:
+    if isinstance(value, (frozenset, tuple)):
+        return ascii((sorted if isinstance(value, frozenset) else list)(map(_constant, value)))
+    return ascii(value) if isinstance(value, (str, bytes, int, float, type(None))) else type(value).__name__

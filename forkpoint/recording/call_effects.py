@@ -1,0 +1,49 @@
+"""What a call did besides returning, kept so that answering it from the recording does the same."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from forkpoint.store.postgres.connection import Database
+from forkpoint.values import pickles, shapes, tables
+
+
+def raised(database: Database, error: Exception) -> str:
+    """An error that holds a connection, say, is kept as its class and its message."""
+    encoder = database.encoder()
+    cell = encoder.exact(error)
+    return encoder.exact(pickles.rebuild_error(type(error), (str(error),))) if encoder.lost else cell
+
+
+def mutable_arguments(database: Database, arguments: dict[str, Any]) -> dict[str, str]:
+    encoder = database.encoder()
+    return {name: encoder.exact(value) for name, value in arguments.items() if not shapes.is_scalar(value)}
+
+
+def changed_arguments(database: Database, arguments: dict[str, Any], before: dict[str, str]) -> str | None:
+    changed = {name: cell for name, cell in mutable_arguments(database, arguments).items() if cell != before[name]}
+    return database.encoder().record(changed) if changed else None
+
+
+def change_again(database: Database, arguments: dict[str, Any], changed: str) -> None:
+    for name, after in database.decode(changed).items():
+        become(arguments.get(name), after)
+
+
+def become(value: Any, after: Any) -> None:
+    """Changes a value in place to equal another, as far as it can be changed."""
+    if type(value) is not type(after):
+        return
+    if isinstance(value, tuple):
+        for part, new in zip(value, after, strict=False):
+            become(part, new)
+    elif isinstance(value, (list, bytearray)):
+        value[:] = after
+    elif tables.is_a(value, "numpy", "ndarray"):
+        value[...] = after
+    elif hasattr(value, "clear") and (fill := getattr(value, "update", None) or getattr(value, "extend", None)):
+        value.clear()
+        fill(after)
+    elif hasattr(value, "__dict__"):
+        vars(value).clear()
+        vars(value).update(vars(after))

@@ -1,0 +1,45 @@
+"""The expression that a run pauses on, at each checkpoint where it turns true."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from forkpoint.errors import ForkpointError
+from forkpoint.expressions.expression import AT_A_CHECKPOINT, Expression
+from forkpoint.recording.activity import Scope
+from forkpoint.store.checkpoints import CheckpointInfo
+from forkpoint.store.postgres.connection import Database
+from forkpoint.text import one_line
+
+
+class ConditionalBreakpoint:
+    """It remembers no earlier verdict, so a new process or a fork stops where the first process would."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._expression: Expression | None = None
+
+    def stop_due(self, text: str, scope: Scope, mark: CheckpointInfo) -> str | None:
+        """The note for a stop at the scope's next checkpoint, or None."""
+        with self._database.lock:
+            try:
+                if self._expression and self._expression.text != text:
+                    self._expression.close()
+                    self._expression = None
+                if not text:
+                    return None
+                self._expression = self._expression or Expression(text, AT_A_CHECKPOINT)
+                now, *before = self._expression.test_all([self._case(mark.state, mark), *self._before(scope)])
+            except ForkpointError as error:
+                return f"Stopped, since the breakpoint could not be checked. {error}"
+        has_turned = now.is_true and not any(verdict.is_true for verdict in before)
+        return f"Stopped where {one_line(text, 200)} turned true." if has_turned else None
+
+    def _before(self, scope: Scope) -> list[dict[str, Any]]:
+        """The scope's last checkpoint or, for its first, that of the scope around it."""
+        if scope.shown and scope.mark:
+            return [self._case(scope.shown, scope.mark)]
+        return self._before(scope.task.scope) if scope.task else []
+
+    def _case(self, state: str, mark: CheckpointInfo) -> dict[str, Any]:
+        return {"state": self._database.read(state), "ran": mark.ran, "next": mark.next}

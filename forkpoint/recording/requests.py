@@ -1,0 +1,35 @@
+"""What a model or a tool is asked, in terms that fit both agent styles."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from forkpoint.recording.tool_reads import ToolSources
+
+
+@dataclass(frozen=True)
+class CallRequest:
+    kind: str
+    name: str
+    content: dict[str, Any]
+    identity: Any  # what makes two calls the same call; None if that is all of the content
+    tool: Any = None
+    is_exact: bool = False  # it was read from the state, so a step that runs again asks the very same
+    as_result: Callable[[Any], Any] = lambda value: value  # from a person's JSON to what the caller expects
+    as_refusal: Callable[[str], Any] | None = None  # a result that tells the model; without it, a refusal raises
+    given: dict[str, Any] = field(default_factory=dict)  # a tool's call id, and the text that it closes over
+    sources: ToolSources = field(default_factory=ToolSources)  # what a tool can read and write besides
+    touches_only_state: bool = False
+    is_reusable: bool = True
+    provider: str = ""  # where a model's call goes
+
+
+def signature(name: str, arguments: Any) -> str:
+    """A tool call on one line, as in `lookup(order=1042)`."""
+    if not isinstance(arguments, dict):
+        return f"{name}({json.dumps(arguments, ensure_ascii=False, default=str)})"
+    shown = (f"{key}={json.dumps(value, ensure_ascii=False, default=str)}" for key, value in arguments.items())
+    return f"{name}({', '.join(shown)})"

@@ -1,0 +1,77 @@
+"""Finds the recorded call that a new one repeats."""
+
+from __future__ import annotations
+
+import datetime
+import difflib
+import itertools
+import json
+from typing import Any
+
+from forkpoint.recording import volatile_values
+from forkpoint.recording.requests import CallRequest
+from forkpoint.replay import message_ids
+from forkpoint.replay.lineage import Lineage
+from forkpoint.replay.recorded_calls import CallSummary, RecordedCalls
+from forkpoint.store.postgres.connection import Database
+from forkpoint.text import storable
+
+MOST_PROMPTS_TRIED = 16
+MOST_CALLS_COMPARED = 200
+LONGEST_COMPARED = 1000
+
+
+class CallMatcher:
+    def __init__(self, database: Database, recording: RecordedCalls, lineage: Lineage) -> None:
+        self._database, self._recording, self._lineage = database, recording, lineage
+        self._asked: dict[int, tuple[Any, datetime.datetime]] = {}
+
+    def by_key(self, request: CallRequest, key: str) -> list[CallSummary]:
+        """Those that asked the same, whatever a person then made of it."""
+        asked = key.rpartition(" ")[0]
+        return [it for it in self._named(request) if it.key.rpartition(" ")[0] == asked]
+
+    def alike(self, request: CallRequest, is_strict: bool) -> list[CallSummary]:
+        """Those that differ only by a uuid or the clock and, for a strict call, by today's date."""
+        now = self.said(request)
+        if request.kind == "tool" and not volatile_values.may_be_in(json.dumps(now)):
+            return []
+        entries = itertools.islice(self._named(request), MOST_PROMPTS_TRIED if request.kind == "model" else None)
+        recorded = ((entry, *self.recorded(entry)) for entry in entries)
+        return [entry for entry, old, at in recorded if self._lineage.then(entry.run, at, is_strict).is_alike(old, now)]
+
+    def nearest(self, request: CallRequest) -> CallSummary | None:
+        return next(self._named(request), None)
+
+    def said(self, request: CallRequest) -> Any:
+        return _essence(request.kind, self._database.look(request.content))
+
+    def recorded(self, entry: CallSummary) -> tuple[Any, datetime.datetime]:
+        if entry.id not in self._asked:
+            row = self._database.rows("select kind, request, created_at from runs_call where id = %s", entry.id)[0]
+            asked = _essence(row["kind"], self._database.read(row["request"]).json())
+            if row["kind"] == "model":  # prompts are too large to keep
+                return asked, row["created_at"]
+            self._asked[entry.id] = asked, row["created_at"]
+        return self._asked[entry.id]
+
+    def closest(self, request: CallRequest) -> CallSummary | None:
+        """The finished call of this tool whose arguments are most like these. One that is still unused comes first."""
+        now = json.dumps(self.said(request), sort_keys=True)[:LONGEST_COMPARED]
+
+        def likeness(entry: CallSummary) -> float:
+            then = json.dumps(self.recorded(entry)[0], sort_keys=True)[:LONGEST_COMPARED]
+            return difflib.SequenceMatcher(None, then, now).ratio()
+
+        for entries in (self._named(request), self._recording.all_named(request.kind, storable(request.name))):
+            finished = itertools.islice((it for it in entries if it.status == "finished"), MOST_CALLS_COMPARED)
+            if found := max(finished, key=likeness, default=None):
+                return found
+        return None
+
+    def _named(self, request: CallRequest) -> Any:
+        return self._recording.named(request.kind, storable(request.name))
+
+
+def _essence(kind: str, content: Any) -> Any:
+    return message_ids.taken_out(content, []) if kind == "model" else content

@@ -1,0 +1,203 @@
+"""Decides how a call is answered: from the journal, from an ancestor's recording, by a person, or live."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from forkpoint.approvals.decisions import DECISIONS, GUARD, REUSE, ApprovalRequest, Decision
+from forkpoint.approvals.holds import Holds
+from forkpoint.integrations import agent_tools, tool_code
+from forkpoint.integrations.langgraph.questions import Questions
+from forkpoint.recording.activity import TASK, Task
+from forkpoint.recording.requests import CallRequest
+from forkpoint.replay.departures import Departure
+from forkpoint.replay.journal import CallRecord, Journal
+from forkpoint.replay.planner import NEW, Plan, Planner
+from forkpoint.replay.timeline_follower import TimelineFollower
+from forkpoint.store.postgres.writer import Recorder
+from forkpoint.values.blobs import digest
+
+_ABOUT_TO_ACT = (
+    "The fork runs this tool to get to the agent or graph inside it. The code there is now about to call {},"
+    " which may have an effect. Rejecting this stops the run."
+)
+
+
+class RejectedEffect(BaseException):
+    """Not an `Exception`, which the tool could catch before it went on to its next effect."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A call that has not begun."""
+
+    task: Task
+    request: CallRequest
+    key: str
+    match: str
+    journalled: CallRecord | None = None
+    cell: str | None = None  # of the content, if it was needed for `match`
+    plan: Plan = field(default_factory=Plan)
+    is_held: bool = False
+    doubts: list[CallRecord] = field(default_factory=list)
+    edited: dict[str, Any] | None = None
+    verdict: Decision | None = None  # a rejection or a response, which stands in for the call
+
+    @property
+    def needs_a_person(self) -> bool:
+        plan = self.plan
+        return bool(plan.questions or (not plan.is_fixed and (self.is_held or self.doubts or plan.doubt or plan.asks)))
+
+    @property
+    def is_live(self) -> bool:
+        return not (self.journalled or self.verdict or self.plan.recorded or self.plan.stub)
+
+    @property
+    def content(self) -> dict[str, Any]:
+        return self.request.content if self.edited is None else self.edited
+
+
+class CallResolver:
+    def __init__(
+        self,
+        recorder: Recorder,
+        journal: Journal,
+        holds: Holds,
+        questions: Questions,
+        follower: TimelineFollower,
+        planner: Planner,
+    ) -> None:
+        self._database, self._run, self._planner = recorder.database, recorder.run, planner
+        self._journal, self._holds, self._questions, self._follower = journal, holds, questions, follower
+
+    def attempt(self, task: Task, request: CallRequest) -> Attempt:
+        """It never waits, so calls that start together are numbered in their order."""
+        request = replace(request, given={**request.given, **tool_code.closed_over(request.tool)})
+        cell = self._database.encoder().exact(request.content) if request.identity is None else None
+        match = self._match(request, cell or request.identity)
+        key = self._holds.key(task, request.name, [match, request.given.get("id")])
+        if journalled := self._journal.take(task, key, request.content, request.is_exact):
+            return Attempt(task, request, key, match, journalled)
+        is_tool = request.kind == "tool"
+        doubts = self._journal.doubts(task, key, request.is_exact) if is_tool else []
+        is_held = is_tool and request.name in self._run.policy.tools
+        attempt = self._planned(Attempt(task, request, key, match, cell=cell, is_held=is_held, doubts=doubts))
+        if attempt.needs_a_person and not request.is_exact:
+            key = self._holds.earlier_key(task, key, self._shown(attempt), lambda it: self._journal.knows(task, it))
+        return replace(attempt, key=key)
+
+    def cleared(self, attempt: Attempt) -> Attempt:
+        """Blocks until each question about it is decided."""
+        if not attempt.needs_a_person:
+            return attempt
+        plan, about = attempt.plan, str(getattr(attempt.request.tool, "description", "") or "")
+        if plan.doubt:
+            self._follower.leave(attempt.task.scope.number, self._departure(attempt))
+        if (attempt.is_held and not plan.is_fixed) or plan.asks:
+            # Leave to use the recording is no leave to make the call, so the two have different keys.
+            key = f"{attempt.key} recorded" if plan.recorded else attempt.key
+            attempt = self._asked(attempt, "tool", key, f"{plan.doubt} {about}".strip())
+        elif plan.doubt and not (plan.can_be_allowed and self._was_approved(attempt)):
+            attempt = self._asked(attempt, "unrecorded", attempt.key, plan.doubt)
+        if attempt.plan.questions and not self._questions.are_decided_as_before(
+            attempt.task, attempt.key, attempt.plan.questions
+        ):
+            self._planner.drop(attempt.plan)
+            attempt = replace(attempt, plan=Plan())
+        for earlier in attempt.doubts:
+            if attempt.is_live:
+                attempt = self._asked(
+                    attempt, "in_doubt", f"{attempt.key} after {earlier.id}", _doubt(earlier, attempt.key)
+                )
+        return attempt
+
+    @contextmanager
+    def giving_back(self, attempt: Attempt) -> Iterator[None]:
+        """A wait ends early when a call beside it interrupts. The step then runs again, and needs the recorded call."""
+        try:
+            yield
+        except BaseException:
+            self._planner.drop(attempt.plan)
+            raise
+
+    def guard(self, attempt: Attempt) -> Callable[[str], None] | None:
+        """For a call that was entered without permission: asks before its own code has an effect."""
+        if not attempt.plan.is_guarded or attempt.is_held:
+            return None
+
+        def ask(what: str) -> None:
+            if self._holds.was_let_go(attempt.task, attempt.key):
+                return
+            form, task = GUARD if attempt.plan.can_be_allowed else "hold", TASK.get() or attempt.task
+            about = _ABOUT_TO_ACT.format(what)
+            asked = ApprovalRequest(
+                "unrecorded", attempt.content, attempt.request.name, ("approve", "reject"), None, about, form
+            )
+            verdict = self._holds.ask(task, asked, f"{attempt.key} effect")
+            if verdict.decision == "reject":
+                raise RejectedEffect(verdict.refusal(f"the call of {what} inside {attempt.request.name}"))
+
+        return ask
+
+    def _was_approved(self, attempt: Attempt) -> bool:
+        return self._holds.was_approved(self._run.id, attempt.request.name, attempt.content, attempt.match)
+
+    def _match(self, request: CallRequest, identity: Any) -> str:
+        asked = [request.kind, request.name, "id" in request.given, self._database.look(identity)]
+        return digest(json.dumps(asked, sort_keys=True).encode())
+
+    def _planned(self, attempt: Attempt) -> Attempt:
+        if self._run.forked_at is None:
+            return attempt
+        task, request = attempt.task, replace(attempt.request, content=attempt.content)
+        slots = self._journal.slots_ahead(task) if request.kind == "tool" else []
+        return replace(
+            attempt, plan=self._planner.plan(task, request, attempt.key, attempt.match, slots, attempt.is_held)
+        )
+
+    def _shown(self, attempt: Attempt) -> Any:
+        return attempt.content if attempt.request.kind == "tool" else self._planner.matcher.said(attempt.request)
+
+    def _asked(self, attempt: Attempt, kind: str, key: str, description: str) -> Attempt:
+        request, is_tool, is_replayed = attempt.request, attempt.request.kind == "tool", bool(attempt.plan.recorded)
+        allows = tuple(name for name in DECISIONS if is_tool or name != "edit")
+        schema = agent_tools.schema_of(request.tool) if is_tool else None
+        ask = ApprovalRequest(
+            kind, self._shown(attempt), request.name, allows, schema, description, is_replayed=is_replayed
+        )
+        if kind == "unrecorded":
+            nearest, form = attempt.plan.nearest, GUARD if attempt.plan.can_be_allowed else ask.form
+            ask = replace(ask, allows=(*allows, REUSE) if nearest else allows, nearest=nearest, form=form)
+        verdict = self._holds.ask(attempt.task, ask, key)
+        if verdict.decision == REUSE and verdict.nearest:
+            return replace(attempt, plan=self._planner.chosen(attempt.task, verdict.nearest, request))
+        if verdict.decision in ("reject", "respond"):
+            self._planner.drop(attempt.plan)
+            return replace(attempt, plan=Plan(), verdict=replace(verdict, was_begun=kind == "in_doubt"))
+        if verdict.decision == "edit" and is_tool:
+            self._planner.drop(attempt.plan)
+            edited = self._planned(replace(attempt, edited=verdict.value, match=self._match(request, verdict.value)))
+            return edited if kind == "tool" and not attempt.plan.asks else replace(edited, plan=Plan())
+        return attempt
+
+    def _departure(self, attempt: Attempt) -> Departure:
+        request, matcher, view = attempt.request, self._planner.matcher, self._database.encoder().view
+        if attempt.plan.doubt != NEW:
+            return Departure(f"It calls {request.name}. {attempt.plan.doubt}")
+        if (nearest := matcher.nearest(request)) is None:
+            return Departure(f"It calls {request.name}, and the recording has no more calls of that.")
+        change = self._follower.difference(view(matcher.recorded(nearest)[0]), view(matcher.said(request)))
+        return Departure(
+            f"It calls {request.name} with {'other arguments' if request.kind == 'tool' else 'another prompt'}.", change
+        )
+
+
+def _doubt(earlier: CallRecord, key: str) -> str:
+    if earlier.key == key:
+        return "A crash cut this call short. It may or may not have taken effect."
+    how = "A crash cut that call short" if earlier.status == "stopped" else "That call ended"
+    return f"Before a restart this step called {earlier.gist}. {how}, and the step now asks for this one in its place."

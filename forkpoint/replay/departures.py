@@ -1,0 +1,13 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from forkpoint.values.diff import Change
+
+
+@dataclass(frozen=True)
+class Departure:
+    """How a replay leaves the recording."""
+
+    reason: str
+    change: Change | None = None

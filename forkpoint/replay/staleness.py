@@ -1,0 +1,91 @@
+"""Compares what a recorded tool call read with what it would read now."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from forkpoint.recording.activity import Task
+from forkpoint.recording.requests import CallRequest
+from forkpoint.replay import message_ids
+from forkpoint.replay.journal import CallRecord
+from forkpoint.replay.lineage import Lineage
+from forkpoint.store.postgres.writer import Recorder
+from forkpoint.values.stored_value import LOST
+
+_STATE_THEN = "select state from runs_checkpoint where run_id = %s and number = %s"
+
+
+@dataclass(frozen=True)
+class Freshness:
+    differing: list[str]  # the names of what differs, as in `context.user`
+    new_ids: dict[str, str]  # of the call and of the messages that it read, by the recorded ones
+
+
+class StalenessCheck:
+    def __init__(self, recorder: Recorder, lineage: Lineage) -> None:
+        self._database, self._run, self._lineage = recorder.database, recorder.run, lineage
+
+    def check(self, task: Task, recorded: CallRecord, request: CallRequest) -> Freshness:
+        given = self._json(recorded.given) or {}
+        old_ids, new_ids = [given.get("id")], [request.given.get("id")]
+        pairs = {
+            name: (given.get(name), request.given.get(name))
+            for name in {**given, **request.given}
+            if name.startswith("closure ")
+        }
+        if recorded.reads is not None:
+            pairs |= self._read(recorded, request)
+        elif request.kind == "tool" and recorded.source != "stub":
+            pairs |= self._given(task, recorded, request, given)
+        then, differing = self._lineage.then(str(recorded.run_id), recorded.created_at), []
+        for name, (old, new) in pairs.items():
+            were, are = list[Any](), list[Any]()
+            if then.is_alike(message_ids.taken_out(old, were), message_ids.taken_out(new, are)):
+                old_ids, new_ids = old_ids + were, new_ids + are
+            else:
+                differing.append(_shown(name))
+        renamed = zip(old_ids, new_ids, strict=False)
+        return Freshness(
+            list(dict.fromkeys(differing)),
+            {old: new for old, new in renamed if isinstance(old, str) and isinstance(new, str)},
+        )
+
+    def _read(self, recorded: CallRecord, request: CallRequest) -> dict[str, tuple[Any, Any]]:
+        """A value that cannot be saved, such as a connection, is compared only in the parts that can."""
+        pairs = {}
+        for name, old in self._json(recorded.reads).items():
+            new = request.sources.kept(self._database, path := tuple(json.loads(name)))
+            if f'"{LOST}":' not in json.dumps(old):
+                pairs[".".join(path)] = old, self._database.look(new)
+            elif new:
+                pairs[".".join(path)] = old, self._json(self._database.encoder().exact(new))
+        return pairs
+
+    def _given(self, task: Task, recorded: CallRecord, request: CallRequest, given: dict[str, Any]) -> dict[str, Any]:
+        """With no record of its reads, it may have read all that it was given."""
+        run = self._database.rows("select config, context from runs_run where id = %s", recorded.run_id)[0]
+        roots = request.sources.roots
+        pairs = {
+            "config": (json.loads(run["config"]).get("configurable") or {}, self._run.config.get("configurable") or {}),
+            "context": (json.loads(run["context"]), self._run.context),
+            **{
+                name: (given[name], self._database.look(roots[name]))
+                for name in given.keys() & roots.keys() - {"config", "context"}
+            },
+        }
+        has_state = any(name == "state" or name.endswith(" injected") for name in roots.keys() - pairs.keys())
+        if has_state and task.scope.mark:
+            then = self._database.rows(_STATE_THEN, recorded.run_id, recorded.checkpoint)
+            pairs["state"] = self._json(then[0]["state"] if then else None), self._json(task.scope.mark.state)
+        return pairs
+
+    def _json(self, cell: str | None) -> Any:
+        return self._database.read(cell).json() if cell else None
+
+
+def _shown(name: str) -> str:
+    root, dot, key = name.partition(".")
+    plain = {"channels": "state"}.get(root, root).removesuffix(" injected").removeprefix("closure ")
+    return "the Store" if root == "store" else f"{plain}{dot}{key}"

@@ -1,0 +1,1 @@
+"""Where runs are kept: typed records, the protocols that take and give them, and PostgreSQL behind those."""

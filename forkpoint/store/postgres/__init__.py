@@ -1,0 +1,1 @@
+"""The store on PostgreSQL. All of the library's SQL is in this package."""

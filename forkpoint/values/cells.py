@@ -1,0 +1,115 @@
+"""The stored form of a value, format 2, and the reading of it that needs no user code.
+
+A cell is JSON: null, a boolean, a number, a string, {"#": digest} for the cell in that blob, or a
+list that starts with a tag.
+
+    ["list" | "tuple", items]
+    ["dict", items]                    items are [key, cell] pairs, with string keys
+    ["object", class, items, extra]    a Pydantic model or a dataclass; class is "module:name"
+    ["pickle", chunks, buffers, view]  anything else: its exact bytes, and a cell to show; if those bytes
+                                       name more blobs, their digests are listed before `view`
+    ["shown", type, items]             only inside a view: the fields of an object
+    ["secret", parts]                  a string that held secrets: see masking.masks
+    ["lost", type]                     a value that could not be saved
+    ["held", cell]                     a cell that the smolagents driver decodes for itself
+
+`items` is a list of at most 32, or {"count": N, "pages": [digest, ...]} whose blobs hold `items`
+again. Appending to a long list so stores one page at each level and shares all the others.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from forkpoint.values.blobs import Fetch
+
+FORMAT = 2  # format 1 differs only in how it refers to secrets
+PAGE = 32
+INLINE = 120
+
+Cell = Any
+
+
+class Start(str):
+    """The start of a long text, which stands for it where only that is shown."""
+
+    digest: str
+    size: int  # of the whole, in bytes
+
+
+class Cells:
+    """Follows the references between cells, a level at a time."""
+
+    def __init__(self, fetch: Fetch) -> None:
+        self.fetch = fetch
+        self._parsed: dict[str, Cell] = {}
+
+    def load(self, keys: Iterable[str]) -> None:
+        if missing := [key for key in dict.fromkeys(keys) if key not in self._parsed]:
+            self._parsed.update((key, json.loads(data)) for key, data in self.fetch(missing).items())
+
+    def resolve(self, cell: Cell) -> Cell:
+        while isinstance(cell, dict):
+            self.load([cell["#"]])
+            cell = self._parsed[cell["#"]]
+        return cell
+
+    def page(self, digest: str) -> Any:
+        self.load([digest])
+        return self._parsed[digest]
+
+    def items(self, items: Any, start: int = 0, stop: int | None = None) -> list[Cell]:
+        if isinstance(items, list):
+            return items[start:stop]
+        stop = items["count"] if stop is None else min(stop, items["count"])
+        if start >= stop:
+            return []
+        span = PAGE
+        while span * PAGE < items["count"]:
+            span *= PAGE
+        wanted = range(start // span, (stop + span - 1) // span)
+        self.load(items["pages"][page] for page in wanted)
+        return [
+            item
+            for page in wanted
+            for item in self.items(self._parsed[items["pages"][page]], max(0, start - page * span), stop - page * span)
+        ]
+
+    def leaves(self, items: Any) -> list[str]:
+        """The digest of each page of PAGE items, in order. A short list has none."""
+        if isinstance(items, list):
+            return []
+        if items["count"] <= PAGE * PAGE:
+            return list(items["pages"])
+        self.load(items["pages"])
+        return [leaf for page in items["pages"] for leaf in self.leaves(self._parsed[page]) or [page]]
+
+    def load_all(self, cell: Cell) -> None:
+        """Fetches everything under a cell with one query for each level."""
+        level, seen = [cell], set[str]()
+        while keys := {key for item in level for key in _references(item)} - seen:
+            seen |= keys
+            self.load(keys)
+            level = [self._parsed[key] for key in keys]
+
+
+def compact(cell: Cell) -> str:
+    return json.dumps(cell, separators=(",", ":"))
+
+
+def count(items: Any) -> int:
+    return len(items) if isinstance(items, list) else int(items["count"])
+
+
+def _references(part: Any) -> list[str]:
+    """The blobs that a cell, or a page of items, names."""
+    found, waiting = list[str](), [part]
+    for item in waiting:
+        if type(item) is list:
+            waiting += item
+        elif type(item) is dict:
+            found += [item["#"]] if "#" in item else item["pages"]
+    return found

@@ -1,0 +1,201 @@
+"""From a live value to its cell."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from forkpoint import pointers
+from forkpoint.masking import SECRETS
+from forkpoint.values import pickles, shapes
+from forkpoint.values.blobs import Blobs
+from forkpoint.values.cells import INLINE, PAGE, compact
+from forkpoint.values.lost import Lost
+
+DEEPEST = 60
+DEEPEST_OBJECT = 4
+SHORTEST_REMEMBERED = 4
+LONGEST_TEXT = 200 << 20  # as JSON. It is one blob, which a page reads whole
+
+_quote = json.encoder.encode_basestring_ascii
+
+
+@dataclass(frozen=True)
+class Held:
+    """A value that is already a cell. It passes through checkpoints without being decoded."""
+
+    text: str
+    lost: tuple[tuple[str, str], ...] = ()
+
+
+class _Cycle(Exception):
+    def __init__(self, identity: int) -> None:
+        self.identity = identity
+
+
+class Encoder:
+    """Encodes to JSON text. `lost` gathers the path and type of each part that cannot be saved."""
+
+    def __init__(self, blobs: Blobs, dialect: pickles.Dialect | None = None) -> None:
+        self._blobs = blobs
+        self._dialect = dialect or pickles.Dialect()
+        self._remembers = True
+        self._path: list[object] = []
+        self._open: set[int] = set()
+        self._unsaved: dict[int, Lost] = {}
+        self.lost: list[tuple[str, str]] = []
+
+    def exact(self, value: Any) -> str:
+        """A cell that decodes to an equal value of the same type."""
+        if shapes.is_scalar(value):
+            return self._scalar(value) or self.pickled(value, value)
+        if type(value) is Held:
+            self.lost += [(pointers.join(self._path) + path, name) for path, name in value.lost]
+            return f'["held",{value.text}]'
+        if type(value) is Lost:
+            return self._lose(value)
+        if isinstance(value, enum.Enum) and pickles.class_name(type(value)):  # each message has one for its role
+            members, name = self._blobs.members, (type(value), repr(value))
+            return members.get(name) or members.setdefault(name, self.pickled(value, value))
+        if id(value) in self._open:
+            raise _Cycle(id(value))
+        depth, known = len(self._path), len(self.lost)
+        self._open.add(id(value))
+        try:
+            text = self._structure(value) if depth < DEEPEST else None
+        except _Cycle as cycle:
+            if cycle.identity != id(value):
+                raise
+            del self._path[depth:], self.lost[known:]
+            text = None
+        finally:
+            self._open.discard(id(value))
+        return self._keep(text) if text else self.pickled(value, value)
+
+    def pickled(self, value: Any, shown: Any) -> str:
+        """One pickle, which keeps the aliases inside the value, with `shown` as its view."""
+        self._unsaved = {}
+        try:
+            pickled = pickles.dump(value, self._blobs, self._dialect, {})
+        except Exception:
+            self._unsaved = pickles.find_lost(value, self._dialect)
+            if id(value) in self._unsaved:
+                return self._lose(self._unsaved[id(value)])
+            pickled = pickles.dump(value, self._blobs, self._dialect, self._unsaved)
+        named = [pickled.chunks, pickled.buffers, *([pickled.inside] if pickled.inside else [])]
+        return self._keep(f'["pickle",{",".join(map(compact, named))},{self.view(shown)}]')
+
+    def view(self, value: Any, objects: int = 0) -> str:
+        """A cell that is only for showing."""
+        if shapes.is_scalar(value):
+            return self._scalar(value) or self._unopened(value, "too large to show")
+        if type(value) is Lost or id(value) in self._unsaved:
+            return self._lose(self._unsaved.get(id(value), value))
+        if id(value) in self._open or len(self._path) > DEEPEST + 10 or objects > DEEPEST_OBJECT:
+            return self._unopened(value, "contains itself" if id(value) in self._open else "nested too deep")
+        try:
+            shape = shapes.shape(value)
+        except Exception as error:  # the user's properties and reprs may raise anything
+            return self._unopened(value, f"cannot be shown: {type(error).__name__}")
+        if shape.kind == "scalar":
+            return self.view(shape.parts)
+        objects += shape.role == "attributes"
+        self._open.add(id(value))
+        if shape.kind == "list":
+            text = f'["list",{self._items(shape.parts, objects)}]'
+        elif shape.kind == "dict":
+            text = f'["dict",{self._pairs(shape.parts, objects)}]'
+        else:
+            text = f'["shown",{_quote(shape.type)},{self._pairs(shape.parts, objects)}]'
+        self._open.discard(id(value))
+        return self._keep(text)
+
+    def record(self, cells: dict[str, str]) -> str:
+        """A dict of values that are already encoded."""
+        return self._keep(f'["dict",{self._paged([f"[{_quote(key)},{cell}]" for key, cell in cells.items()])}]')
+
+    def field(self, key: object, value: Any, objects: int | None = None) -> str:
+        """Encodes a part of something: exactly, or as a view that is `objects` deep."""
+        self._path.append(key)
+        text = self.exact(value) if objects is None else self.view(value, objects)
+        self._path.pop()
+        return text
+
+    def _structure(self, value: Any) -> str | None:
+        kind = type(value)
+        if kind is list and len(value) >= SHORTEST_REMEMBERED and self._remembers:
+            return f'["list",{self._paged(self._remembered(list(value)))}]'
+        if kind is list or kind is tuple:
+            return f'["{kind.__name__}",{self._items(value)}]'
+        if kind is dict:
+            plain = all(type(key) is str and not SECRETS.split(key) for key in value)
+            return f'["dict",{self._pairs(value)}]' if plain else None
+        if isinstance(value, BaseModel):
+            extra = value.__pydantic_extra__
+            hidden = (sorted(value.model_fields_set), extra and list(extra), value.__pydantic_private__)
+        elif dataclasses.is_dataclass(value) and _plainly_built(kind):
+            hidden = None
+        else:
+            return None
+        name, fields = pickles.class_name(kind), shapes.fields_of(value)
+        if name is None or fields is None:
+            return None
+        return f'["object",{_quote(name)},{self._pairs(fields)},{self.exact(hidden)}]'
+
+    def _remembered(self, items: list[Any]) -> list[str]:
+        def encode(index: int) -> tuple[str, bool]:
+            known = len(self.lost)
+            return self.field(index, items[index]), len(self.lost) == known
+
+        self._remembers = False  # a list inside an item goes with that item
+        try:
+            return self._blobs.unchanged.cells(items, SECRETS.version, encode)
+        finally:
+            self._remembers = True
+
+    def _scalar(self, value: Any) -> str | None:
+        """None if it is too long."""
+        if type(value) is not str:
+            return json.dumps(value)
+        if len(value) > LONGEST_TEXT:
+            return None
+        parts = SECRETS.split(value, self._path[-1] if self._path else "")
+        text = compact(["secret", parts]) if parts else _quote(value)
+        return self._keep(text) if len(text) <= LONGEST_TEXT else None
+
+    def _items(self, items: Iterable[Any], objects: int | None = None) -> str:
+        return self._paged([self.field(index, item, objects) for index, item in enumerate(list(items))])
+
+    def _pairs(self, fields: dict[str, Any], objects: int | None = None) -> str:
+        return self._paged([f"[{_quote(key)},{self.field(key, item, objects)}]" for key, item in list(fields.items())])
+
+    def _paged(self, cells: list[str]) -> str:
+        if len(cells) <= PAGE:
+            return f"[{','.join(cells)}]"
+        span = PAGE
+        while span * PAGE < len(cells):
+            span *= PAGE
+        pages = [self._blobs.put(self._paged(cells[at : at + span]).encode()) for at in range(0, len(cells), span)]
+        return compact({"count": len(cells), "pages": pages})
+
+    def _keep(self, text: str) -> str:
+        return text if len(text) <= INLINE else f'{{"#":"{self._blobs.put(text.encode())}"}}'
+
+    def _lose(self, lost: Lost) -> str:
+        self.lost.append((pointers.join(self._path), lost.lost_type))
+        return compact(["lost", lost.lost_type])
+
+    def _unopened(self, value: Any, reason: str) -> str:
+        return compact(["shown", type(value).__name__, [["$unopened", reason]]])
+
+
+def _plainly_built(kind: Any) -> bool:
+    """Whether setting its fields on a blank instance is all that it takes to copy one."""
+    special = kind.__reduce__ is not object.__reduce__ or kind.__new__ is not object.__new__
+    return not special and not issubclass(kind, type)

@@ -1,0 +1,259 @@
+"""Exact bytes for the values that have no structural form. Only agent processes read them."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import pickle
+import sys
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import cloudpickle
+
+from forkpoint.errors import RestoreError
+from forkpoint.masking import RESTORER, SECRETS, binary
+from forkpoint.values import tables
+from forkpoint.values.blobs import Blobs
+from forkpoint.values.lost import Lost
+
+CHUNK = 1 << 20
+OWN_BLOB = 1 << 16
+BIG_FRAME = 10_000
+DEEPEST_SEARCH = 4  # for the part to give up, in a value that is nested too deep to pickle
+# What values stored by 0.1.0 call the library's own functions and errors, and where those are.
+_MOVED = {
+    "_forkpoint_engine.smol.": "forkpoint.integrations.smolagents.",
+    "_forkpoint_engine.mcp.links": "forkpoint.integrations.mcp.connections",
+    "_forkpoint_engine.importing.": "forkpoint.hosting.thread_import.",
+    "_forkpoint_engine.values.encoding": "forkpoint.values.encoder",
+    "_forkpoint_engine.": "forkpoint.",
+}
+
+
+class Dialect:
+    """How live objects are referred to, not copied. The smolagents driver extends it."""
+
+    def reference(self, value: Any) -> tuple[Any, ...] | None:
+        return None
+
+    def resolve(self, reference: tuple[Any, ...]) -> Any:
+        return Lost(str(reference[0]))
+
+    def reduce(self, value: Any) -> Any:
+        return NotImplemented
+
+    def owns(self, value: Any) -> bool:
+        """Whether an object is the user's own, and so worth keeping when one attribute is lost."""
+        return False
+
+
+@dataclass(frozen=True)
+class Pickled:
+    chunks: list[str]
+    buffers: list[list[str]]
+    inside: tuple[str, ...] = ()  # the blobs that its bytes name
+
+
+def class_name(kind: type) -> str | None:
+    """The name that imports this very class, if there is one."""
+    found: Any = sys.modules.get(kind.__module__)
+    for part in kind.__qualname__.split("."):
+        found = getattr(found, part, None)
+    return f"{kind.__module__}:{kind.__qualname__}" if found is kind else None
+
+
+def find_class(module: str, name: str) -> Any:
+    """Imports what a stored value names."""
+    for old, new in _MOVED.items():
+        module = new + module.removeprefix(old) if module.startswith(old) else module
+    try:
+        found: Any = importlib.import_module(module)
+        for part in name.split("."):
+            found = getattr(found, part)
+    except (ImportError, AttributeError) as error:
+        raise RestoreError(
+            f"The checkpoint holds a {module}.{name}, which no longer imports ({error})."
+            " Bring it back under that name, or start a new run."
+        ) from error
+    return found
+
+
+def dump(value: Any, blobs: Blobs, dialect: Dialect, lost: dict[int, Lost]) -> Pickled:
+    buffers: list[pickle.PickleBuffer] = []
+
+    def in_band(buffer: pickle.PickleBuffer) -> bool:
+        small = buffer.raw().nbytes < OWN_BLOB
+        if not small:
+            buffers.append(buffer)
+        return small
+
+    file = io.BytesIO()
+    pickler = _Pickler(file, value, blobs, dialect, lost, in_band)
+    pickler.dump(value)
+    apart = [_chunks(buffer.raw(), blobs) for buffer in buffers]
+    return Pickled(_chunks(file.getbuffer(), blobs), apart, tuple(dict.fromkeys(pickler.inside)))
+
+
+def load(pickled: Pickled, blobs: Blobs, dialect: Dialect) -> Any:
+    def whole(keys: list[str]) -> bytearray:
+        found = blobs.fetch(keys)
+        return bytearray().join(found[key] for key in keys)
+
+    buffers = [whole(keys) for keys in pickled.buffers]
+    return _Unpickler(io.BytesIO(whole(pickled.chunks)), buffers, blobs, dialect).load()
+
+
+def find_lost(value: Any, dialect: Dialect) -> dict[int, Lost]:
+    """The smallest parts of a value that do not pickle, by identity.
+
+    A library's object with a dead part, such as a client, is lost whole: never restored half alive.
+    """
+    lost: dict[int, Lost] = {}
+    seen: set[int] = set()
+
+    def visit(part: Any, depth: int = 0) -> None:
+        if id(part) in seen or (error := _failure(part, dialect, lost)) is None:
+            return
+        seen.add(id(part))
+        if depth >= DEEPEST_SEARCH and _is_too_deep(error):
+            inside = []
+        elif isinstance(part, dict):
+            inside = [*part.values()]
+        elif isinstance(part, (list, tuple, set, frozenset)):
+            inside = [*part]
+        else:
+            inside = [*getattr(part, "__dict__", {}).values()] if dialect.owns(part) else []
+        for item in inside:
+            visit(item, depth + 1)
+        if _failure(part, dialect, lost):
+            lost[id(part)] = Lost(type(part).__name__)
+
+    visit(value)
+    return lost
+
+
+def _failure(value: Any, dialect: Dialect, lost: dict[int, Lost]) -> Exception | None:
+    try:
+        _Pickler(io.BytesIO(), value, None, dialect, lost, lambda buffer: False).dump(value)
+    except Exception as error:
+        return error
+    return None
+
+
+def _is_too_deep(error: Exception) -> bool:
+    """cloudpickle raises its own error from that one."""
+    return isinstance(error, RecursionError) or isinstance(error.__cause__, RecursionError)
+
+
+def _chunks(data: memoryview, blobs: Blobs) -> list[str]:
+    return [blobs.put(data[start : start + CHUNK]) for start in range(0, len(data), CHUNK)]
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(
+        self,
+        file: io.BytesIO,
+        root: Any,
+        blobs: Blobs | None,
+        dialect: Dialect,
+        lost: dict[int, Lost],
+        in_band: Callable[[pickle.PickleBuffer], bool],
+    ) -> None:
+        super().__init__(file, protocol=5, buffer_callback=in_band)
+        self._root, self._blobs, self._dialect, self._lost = root, blobs, dialect, lost
+        self._apart: dict[int, tuple[Any, tuple[Any, ...]]] = {}
+        self.inside: list[str] = []
+
+    def persistent_id(self, value: Any) -> tuple[Any, ...] | None:
+        kind = type(value)
+        if kind is int or kind is float or value is None:
+            return None
+        if kind is str:
+            return ("secret", parts) if (parts := SECRETS.split(value)) else None
+        if kind is bytes:
+            return ("secret bytes", *found) if (found := binary.split(value, is_exact=False)) else None
+        if kind is bytearray or kind is pickle.PickleBuffer:
+            return self._without_secrets(value)
+        if kind is Lost or id(value) in self._lost:
+            return ("lost", self._lost.get(id(value), value).lost_type)
+        if value is not self._root and tables.is_frame(value) and value.size > BIG_FRAME:
+            return self._set_apart(value)
+        return self._dialect.reference(value)
+
+    def _without_secrets(self, value: Any) -> tuple[Any, ...] | None:
+        """Of a bytearray or an array's memory. Its size must stay, so no other value can take a secret's place."""
+        if id(value) not in self._apart:
+            memory = memoryview(value)
+            data = memory.tobytes("A") if binary.may_hold_text(memory) else b""
+            if not (found := binary.split(data, is_exact=True)):
+                return None
+            self._apart[id(value)] = value, ("secret memory", len(self._apart), memory.readonly, *found)
+        return self._apart[id(value)][1]
+
+    def _set_apart(self, frame: Any) -> tuple[Any, ...] | None:
+        """A big table gets its own blobs, which stay the same while the values around it change."""
+        if self._blobs is None:
+            return None
+        if id(frame) not in self._apart:
+            pickled = dump(frame, self._blobs, self._dialect, self._lost)
+            self.inside += chain(pickled.chunks, *pickled.buffers, pickled.inside)
+            self._apart[id(frame)] = frame, ("apart", len(self._apart), pickled.chunks, pickled.buffers)
+        return self._apart[id(frame)][1]
+
+    def reducer_override(self, value: Any) -> Any:
+        if (reduced := self._dialect.reduce(value)) is not NotImplemented:
+            return reduced
+        if isinstance(value, io.IOBase) and not isinstance(value, (io.StringIO, io.BytesIO)):
+            raise pickle.PicklingError("cloudpickle would turn an open file into a copy of its text")
+        if tables.is_a(value, "smolagents.agent_types", "AgentImage"):  # it is an empty picture that holds the real one
+            return type(value), (value.to_raw(),)
+        if isinstance(value, BaseException):
+            return rebuild_error, (type(value), value.args), vars(value) or None
+        if isinstance(value, (type, types.FunctionType)) and class_name(value):  # type: ignore[arg-type]
+            return NotImplemented  # by name, even from a script's __main__, so a fork gets today's code
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented and "skeleton" in reduced[0].__name__:
+            # Without its random tracking id, an unchanged class pickles to the same bytes.
+            return (reduced[0], (*reduced[1][:-2], None, reduced[1][-1]), *reduced[2:])
+        return reduced
+
+
+def rebuild_error(kind: type[BaseException], args: tuple[Any, ...]) -> BaseException:
+    """Skips `__init__`, whose arguments most exceptions do not keep. Pickles name this function."""
+    try:
+        error = kind.__new__(kind, *args)
+    except TypeError:  # a native class that only its library can make
+        return RuntimeError(f"{kind.__name__}: {args}")
+    error.args = args
+    return error
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, buffers: list[bytearray], blobs: Blobs, dialect: Dialect) -> None:
+        super().__init__(file, buffers=buffers)
+        self._blobs, self._dialect = blobs, dialect
+        self._apart: dict[int, Any] = {}
+
+    def find_class(self, module: str, name: str) -> Any:
+        return find_class(module, name)
+
+    def persistent_load(self, reference: Any) -> Any:
+        tag = reference[0]
+        if tag == "secret":
+            return RESTORER.join(reference[1])
+        if tag == "secret bytes":
+            return binary.join(*reference[1:])
+        if tag == "secret memory":
+            data = binary.join(*reference[3:])
+            return data if reference[2] else self._apart.setdefault(reference[1], bytearray(data))
+        if tag == "lost":
+            return Lost(reference[1])
+        if tag == "apart":
+            if reference[1] not in self._apart:
+                self._apart[reference[1]] = load(Pickled(*reference[2:]), self._blobs, self._dialect)
+            return self._apart[reference[1]]
+        return self._dialect.resolve(reference)
