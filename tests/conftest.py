@@ -6,11 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import browser
 from tests.support.people import owner_of, remove_everyone
-from tests.support.product import PATIENCE, ROOT, Product
-
-AGENTS = ROOT / "tests/agents"
-API_KEY = "sk-live-0123456789abcdefSECRET"
-PASTED_KEY = "sk-test-9876543210fedcbaPASTED"
+from tests.support.product import AGENTS, API_KEY, PASTED_KEY, PATIENCE, ROOT, Product
 
 sys.path.append(str(AGENTS))
 settings.register_profile(

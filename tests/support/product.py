@@ -20,7 +20,12 @@ from tests.support import clusters
 
 ROOT = Path(__file__).resolve().parents[2]
 FORKPOINT = (sys.executable, str(ROOT / "manage.py"))
+AGENTS = ROOT / "tests/agents"
+COUNTER = f"{AGENTS}/counter.py:graph"
 TOKEN = "token-of-the-tests"
+# The shared server has both in its environment.
+API_KEY = "sk-live-0123456789abcdefSECRET"
+PASTED_KEY = "sk-test-9876543210fedcbaPASTED"
 PATIENCE = 90
 AT_REST = ("finished", "failed", "cancelled", "paused", "waiting")
 GOING = ([("queued",)], [("running",)])
