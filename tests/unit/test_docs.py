@@ -6,6 +6,7 @@ from debugger.commands.main import parser
 from tests.support.product import ROOT
 
 MANUAL = "\n".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+SOURCE = ("debugger", "forkpoint", "runs", "examples")
 
 
 def test_every_command_and_flag_is_documented():
@@ -16,7 +17,7 @@ def test_every_command_and_flag_is_documented():
 
 def test_every_setting_is_documented():
     """However it is read, its name is spelt out somewhere. Those between our own processes start with `_`."""
-    files = [path for folder in ("debugger", "runs", "examples") for path in (ROOT / folder).rglob("*.py")]
+    files = [path for folder in SOURCE for path in (ROOT / folder).rglob("*.py")]
     files += [ROOT / "manage.py", *(ROOT / "scripts").iterdir()]
     settings = {name for path in files for name in re.findall(r"\bFORKPOINT_\w+", path.read_text())}
     assert settings == set(re.findall(r"^\| `(FORKPOINT_\w+)`", (ROOT / "docs/commands.md").read_text(), re.M))

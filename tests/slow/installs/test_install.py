@@ -27,7 +27,7 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     names = zipfile.ZipFile(wheel).namelist()
-    assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"debugger", "runs"}
+    assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"debugger", "forkpoint", "runs"}
     assert "runs/__init__.py" not in names
 
     environment_with(tmp_path / "my tools", "--constraint", ROOT / "constraints.txt", wheel)
