@@ -13,8 +13,8 @@ from debugger import folders
 from forkpoint.errors import UnavailableError
 from forkpoint.hosting.process import lifetime
 
-# Not `-m`, which would find a `debugger` or `runs` package in the user's working folder first.
-_WORKER = "import sys; sys.path.append(sys.argv.pop(1)); from debugger.commands.main import main; main()"
+# Not `-m`, which would find a `forkpoint` in the user's working folder or PYTHONPATH first.
+_WORKER = "import sys; sys.path.insert(0, sys.argv.pop(1)); import forkpoint.__main__ as it; del sys.path[0]; it.main()"
 _RETRY_SECONDS = 1
 
 

@@ -1,0 +1,20 @@
+"""The `forkpoint` command."""
+
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from pathlib import Path
+
+
+def main() -> None:
+    """Runs the command with the `debugger` and `runs` beside this package, since a project may have its own."""
+    for name in ("debugger", "runs"):
+        spec = ModuleSpec(name, None)
+        spec.submodule_search_locations = [str(Path(__file__).resolve().parents[1] / name)]
+        sys.modules[name] = module_from_spec(spec)
+    import_module("debugger.commands.main").main()
+
+
+if __name__ == "__main__":
+    main()
