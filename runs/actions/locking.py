@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.db import OperationalError, connection, transaction
+from django.utils.text import get_text_list
 
 from forkpoint.errors import WrongMomentError
 from forkpoint.store.postgres import outages
@@ -20,7 +21,8 @@ def locked(run: Run, verb: str, *statuses: str) -> Iterator[Run]:
     with transaction.atomic():
         run = runs.get(run.id, runs.visible().select_for_update(no_key=True))
         if statuses and run.status not in statuses:
-            raise WrongMomentError(f"This run is {run.status}. It can {verb} only when it is {_either(statuses)}.")
+            wanted = get_text_list(list(statuses), "or")
+            raise WrongMomentError(f"This run is {run.status}. It can {verb} only when it is {wanted}.")
         yield run
         run.save()
         notify.run_changed(run)
@@ -44,7 +46,3 @@ def seize(run: Run) -> None:
         if holder := row.first():
             sessions.end(holder)
         list(row.select_for_update(no_key=True))
-
-
-def _either(words: tuple[str, ...]) -> str:
-    return f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else words[0]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from importlib import metadata
 from pathlib import Path
 
 import platformdirs
+from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from forkpoint.errors import LoadError
@@ -48,7 +48,7 @@ def extra_packages(python: str) -> list[str]:
     version, packages = json.loads(_run([python, "-I", "-c", _PROBE], f"{python} did not start"))
     if tuple(version) < OLDEST_PYTHON:
         raise LoadError(f"{python} is Python {version[0]}.{version[1]}, and agents need 3.10 or later.")
-    installed = {_normal(name): number for name, number in reversed(packages)}
+    installed: dict[str, str] = {canonicalize_name(name): number for name, number in reversed(packages)}
     wanted = [*NEEDS, *_sandbox(tuple(version), installed)]
     if "langgraph" in installed:
         versions.check_number("langgraph", installed["langgraph"], python)
@@ -97,7 +97,7 @@ def _install_missing(python: str, wanted: list[str], installed: dict[str, str], 
             failure,
         )
         resolved = Path(f"{needs}.txt").read_text()
-        missing = [line for line in resolved.split() if _normal(line.partition("==")[0]) not in installed]
+        missing = [line for line in resolved.split() if canonicalize_name(line.partition("==")[0]) not in installed]
         packages.mkdir()
         if missing:
             _run([*uv, "install", "--no-deps", "--target", str(packages), *missing, *options], failure)
@@ -108,10 +108,6 @@ def _install_missing(python: str, wanted: list[str], installed: dict[str, str], 
 def _in_environment(folder: str) -> str | None:
     python = os.path.join(folder, "bin", "python")
     return os.path.abspath(python) if folder and os.access(python, os.X_OK) else None
-
-
-def _normal(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _run(command: list[str], failure: str) -> str:
