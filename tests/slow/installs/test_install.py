@@ -28,14 +28,16 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     names = zipfile.ZipFile(wheel).namelist()
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"debugger", "forkpoint", "runs"}
-    assert "runs/__init__.py" not in names
+    assert "forkpoint/__main__.py" in names and not {"debugger/__init__.py", "runs/__init__.py"} & set(names)
 
     environment_with(tmp_path / "my tools", "--constraint", ROOT / "constraints.txt", wheel)
     (tmp_path / "project/debugger").mkdir(parents=True)
     (tmp_path / "project/debugger/__init__.py").write_text("raise SystemExit('the wrong debugger')")
-    command = [tmp_path / "my tools/bin/forkpoint"]
+    (tmp_path / "project/runs").mkdir()
+    (tmp_path / "project/runs/models.py").write_text("raise SystemExit('the wrong runs')")
+    options = {"command": [tmp_path / "my tools/bin/forkpoint"], "env": {"PYTHONPATH": "."}, "first_start": True}
     with (
-        Product(data=tmp_path / "data", cwd=tmp_path / "project", command=command, first_start=True) as product,
+        Product(data=tmp_path / "data", cwd=tmp_path / "project", **options) as product,
         product.signed_in() as pages,
     ):
         run = product.finished("trip-planner", {"task": "Book the cheapest hotel in Boston."})

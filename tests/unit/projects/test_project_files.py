@@ -14,7 +14,6 @@ SAVED = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
-    "UTF-16": lambda text: text.encode("utf-16"),
     "blank lines": lambda text: f"\n\n{text}\n\n".encode(),
 }
 
@@ -52,6 +51,8 @@ def test_env_may_be_an_object(tmp_path):
         (MANIFEST.replace('"env"', "'env'"), "line 3.*double quotes"),
         (MANIFEST.replace('"env"', '"graphs"'), "lines 2 and 3.*given twice"),
         (MANIFEST.replace("my", "é").encode("latin-1"), "line 2.*not UTF-8"),
+        (MANIFEST.encode("utf-16"), "line 1.*Save the file as UTF-8"),
+        (MANIFEST.encode("utf-16-le"), "line 1.*Save the file as UTF-8"),
         ('{"graphs": {}}', "names no graphs"),
         ('{"graphs": {"a": {"description": "x"}}}', "'a' needs a path"),
         ("", "line 1.*is empty"),
