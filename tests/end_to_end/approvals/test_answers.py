@@ -47,6 +47,17 @@ def test_typing_false_deletes_nothing(case, opened):
     assert run.wait("finished").output == {"trail": ["kept"]}
 
 
+def test_a_refused_answer_says_what_is_wrong_once(case, opened):
+    card = opened(case("meaning.asking", TRAIL, question="How many seats?"))
+    box(card, "Your answer").fill("1,200")
+    expect(card.locator(".sending")).to_contain_text("must be a number")
+    press(card, "Respond")
+    expect(card.get_by_role("alert")).to_contain_text("must be a number")
+    expect(card.get_by_text("must be a number").filter(visible=True)).to_have_count(1)
+    box(card, "Your answer").fill("1200")
+    expect(card.locator(".sending pre")).to_be_visible()
+
+
 def test_text_that_reads_as_yes_goes_once_chosen_and_the_trail_tells_it_from_true(case, opened, page, product):
     card = opened(as_text := case("meaning.asking", TRAIL, question="What is the flag called?"))
     box(card, "Your answer").fill("true")
