@@ -99,7 +99,7 @@ document.addEventListener("htmx:after:request", (event) => {
   }
   typedIn.add(form);
   const box = [...form.elements].find((it) => it.name === path && it.type !== "hidden");
-  box?.setAttribute("aria-invalid", "true");
+  (box?.closest("[role=radiogroup]") ?? box)?.setAttribute("aria-invalid", "true"); // a ring on Yes alone would suggest it
 }, { capture: true });
 
 document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {

@@ -58,6 +58,14 @@ def test_a_refused_answer_says_what_is_wrong_once(case, opened):
     expect(card.locator(".sending pre")).to_be_visible()
 
 
+def test_a_missing_choice_marks_both_options_and_not_yes_alone(case, opened):
+    card = opened(case("meaning.deleting", TRAIL))
+    press(card, "Respond")
+    expect(card.locator("[aria-invalid]").get_by_role("radio")).to_have_count(2)
+    radio(card, "No").check()
+    expect(card.locator("[aria-invalid]")).to_have_count(0)
+
+
 def test_text_that_reads_as_yes_goes_once_chosen_and_the_trail_tells_it_from_true(case, opened, page, product):
     card = opened(as_text := case("meaning.asking", TRAIL, question="What is the flag called?"))
     box(card, "Your answer").fill("true")
