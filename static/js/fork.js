@@ -41,10 +41,12 @@ function enter(next, words = { checking: "checking…", starting: "starting…" 
 
 // A start that was asked for during the check goes ahead only if the check brings nothing new to read first.
 function showChecked() {
-  const warnings = [...byId("preview").querySelectorAll(".caution, dt.bad + dd")].map((warning) => warning.textContent);
-  const hasNews = !warningsSeen || warnings.some((warning) => !warningsSeen.includes(warning));
+  const warnings = [...byId("preview").querySelectorAll(".caution, dt.bad + dd")];
+  const unseen = warnings.find((warning) => !warningsSeen?.includes(warning.textContent));
+  const hasNews = !warningsSeen || unseen;
   const isWanted = isStartWanted;
-  warningsSeen = warnings;
+  warningsSeen = warnings.map((warning) => warning.textContent);
+  if (isWanted || !panel.contains(document.activeElement)) unseen?.scrollIntoView({ block: "nearest" });
   enter("checked", isWanted && hasNews ? "not started: read this first" : "");
   if (isWanted && !hasNews) panel.requestSubmit();
 }

@@ -156,6 +156,18 @@ def test_a_fork_waits_for_its_check_and_for_a_new_warning_to_be_seen(case, page)
     start_fork(page)
 
 
+@pytest.mark.parametrize("height", [800, 640])
+def test_on_a_phone_a_warning_is_in_sight_when_the_fork_can_start(case, page, height):
+    run = case("routed", {"value": 1}).wait("finished")
+    page.set_viewport_size({"width": 390, "height": height})
+    page.goto(f"{run.path}/?at=2&tab=state")
+    edit(page, "/value", "99")
+    expect(page.locator("#preview .reroute")).to_be_in_viewport(ratio=0.9)
+    expect(page.get_by_label("New value for /value")).to_be_in_viewport()
+    page.get_by_role("button", name="Discard").click()
+    expect(page.locator("#timeline")).to_be_visible()
+
+
 def test_the_fork_panel_checks_again_when_the_file_is_fixed(chromium, tmp_path):
     (flow := tmp_path / "flow.py").write_text(ONE_NODE.format("first"))
     with Product("flow.py:graph", data=tmp_path / "data") as product, chromium.new_context() as context:
