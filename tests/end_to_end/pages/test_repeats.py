@@ -168,6 +168,15 @@ def test_on_a_phone_a_warning_is_in_sight_when_the_fork_can_start(case, page, he
     expect(page.locator("#timeline")).to_be_visible()
 
 
+def test_on_a_phone_the_fork_panels_choices_fit_its_width(product, page):
+    run = product.finished("chat", {"messages": ["one"]})
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{run.path}/?at=1")
+    page.keyboard.press("f")
+    expect(page.locator("#start-fork")).to_be_enabled()
+    assert page.locator("#fork .scroll").evaluate("it => it.scrollWidth <= it.clientWidth")
+
+
 def test_the_fork_panel_checks_again_when_the_file_is_fixed(chromium, tmp_path):
     (flow := tmp_path / "flow.py").write_text(ONE_NODE.format("first"))
     with Product("flow.py:graph", data=tmp_path / "data") as product, chromium.new_context() as context:
