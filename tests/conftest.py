@@ -1,12 +1,17 @@
+import os
 import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import browser
+from tests.support import browser, clusters
 from tests.support.people import owner_of, remove_everyone
 from tests.support.product import AGENTS, API_KEY, PASTED_KEY, PATIENCE, ROOT, Product
+
+# These two are set here so that the benchmarks, which share tests/support, measure the defaults.
+clusters.SETTINGS.append("fsync = off")  # tests kill processes, never the machine
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its other threads spin in each process that imports numpy
 
 sys.path.append(str(AGENTS))
 settings.register_profile(
@@ -15,13 +20,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 expect.set_options(timeout=PATIENCE * 1000 / 3)
 
+# These take a minute or more. One that started last would leave the other workers idle.
+LONGEST_FIRST = ("test_fork_contract.py", "test_versions.py", "test_mcp2.py", "test_pages.py", "test_recovery.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Puts the longest files first and the unit tests last. The tests of a file keep their order."""
+    ranks = {name: rank for rank, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: (item.nodeid.startswith("tests/unit/"), ranks.get(item.path.name, len(ranks))))
+
 
 @pytest.fixture(scope="session")
 def product(tmp_path_factory):
     """One server for most tests, with the test agents and the bundled examples."""
     data = tmp_path_factory.mktemp("shared") / "data"
     keys = {"SERVICE_API_KEY": API_KEY, "PASTED_API_KEY": PASTED_KEY}
-    with Product(AGENTS, ROOT / "examples", data=data, env=keys) as running:
+    command = (sys.executable, "-m", "tests.support.quick_passwords")
+    with Product(AGENTS, ROOT / "examples", data=data, env=keys, command=command) as running:
         yield running
     assert "Traceback" not in running.printed, running.printed
 

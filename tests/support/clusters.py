@@ -9,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / ".pytest_cache/clusters"
 MADE_FROM = ("*/migrations/*.py", "debugger/*/migrations/*.py", "debugger/postgres/*.py", "debugger/settings.py")
+SETTINGS = []  # lines of postgresql.conf for each copy
 
 
 def copy_to(data, first_start):
@@ -25,6 +26,8 @@ def copy_to(data, first_start):
                 Path(scratch, "data/postgres").rename(template)
         data.mkdir(mode=0o700, parents=True)
         subprocess.run(["cp", "-a", template, data / "postgres"], check=True)  # shutil would not keep the owner
+    with (data / "postgres/cluster/postgresql.auto.conf").open("a") as settings:
+        settings.writelines(f"{line}\n" for line in SETTINGS)
 
 
 def _key():

@@ -63,12 +63,19 @@ def recorded(product, agent, shape):
     return to_the_end(product.start(agent, given, config={"shape": shape}))
 
 
-def check(product, agent, shape):
-    """Forks every checkpoint of a run twice: as it is, and with an edit."""
+def is_sampled(number):
+    """Every third checkpoint, so that steps which alternate are both among them."""
+    return number % 3 == 1
+
+
+def check(product, agent, shape, is_chosen=lambda number: True):
+    """Forks the chosen checkpoints of a run twice: as they are, and with an edit."""
     parent = recorded(product, agent, shape)
     rows, stored = parent.checkpoints(), parent.stored()
+    chosen = [row for row in rows if is_chosen(row["number"])]
+    assert chosen
 
-    for row in rows:
+    for row in chosen:
         number, checkpoint = row["number"], parent.checkpoint(row["number"])
         edit = marking(checkpoint)
         same, edited = parent.fork(number), edit and parent.fork(number, edit)

@@ -7,14 +7,14 @@ import httpx
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from tests.support.product import PATIENCE
+from tests.support.product import CLIENT, PATIENCE
 
 PASSWORD = "a long way round"
 
 
 class Visitor(httpx.Client):
     def __init__(self, product):
-        super().__init__(base_url=product.address, timeout=PATIENCE, verify=False)  # no TLS, so no certificates to load
+        super().__init__(base_url=product.address, **CLIENT)
         self.address, self.token = product.address, "none"
 
     def submit(self, path, headers=None, **form):

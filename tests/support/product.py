@@ -6,6 +6,7 @@ import os
 import re
 import select
 import signal
+import ssl
 import subprocess
 import sys
 import threading
@@ -29,6 +30,8 @@ PASTED_KEY = "sk-test-9876543210fedcbaPASTED"
 PATIENCE = 90
 AT_REST = ("finished", "failed", "cancelled", "paused", "waiting")
 GOING = ([("queued",)], [("running",)])
+# The server closes a connection that is idle for 5 s. A request that is sent at that moment would get no answer.
+CLIENT = {"timeout": PATIENCE, "limits": httpx.Limits(keepalive_expiry=3), "verify": ssl.create_default_context()}
 
 
 def until(condition, what="", patience=PATIENCE):
@@ -70,6 +73,10 @@ def is_gone(process):
         return True
 
 
+def copy_empty_database(data):
+    clusters.copy_to(data, lambda folder: Product("--workers=0", data=folder, first_start=True).stop())
+
+
 class Product:
     def __init__(
         self, *arguments, data, cwd=None, command=FORKPOINT, env=None, first_start=False, hear=None, **options
@@ -79,7 +86,7 @@ class Product:
         self._elsewhere = (env or {}).get("FORKPOINT_DATABASE_URL")
         has_own_database = {"FORKPOINT_DATABASE_URL", "FORKPOINT_POSTGRES_BIN"} & set(env or {})
         if not (first_start or has_own_database or self.data.exists()):
-            clusters.copy_to(self.data, lambda data: Product("--workers=0", data=data, first_start=True).stop())
+            copy_empty_database(self.data)
         self.process = subprocess.Popen(
             [*command, "serve", "--port=0", "--no-browser", f"--data={data}", *map(str, arguments)],
             cwd=cwd or self.data.parent,
@@ -100,7 +107,7 @@ class Product:
             raise
         self.link, self.address, self.token = link[0], link[1], link[2]
         headers = {"Authorization": f"Bearer {self.token}"}
-        self.client = httpx.Client(base_url=f"{self.address}/api/v1", headers=headers, timeout=PATIENCE)
+        self.client = httpx.Client(base_url=f"{self.address}/api/v1", headers=headers, **CLIENT)
 
     def _read(self, hear):
         for line in self.process.stdout:
@@ -163,7 +170,7 @@ class Product:
     @contextlib.contextmanager
     def signed_in(self):
         """A client for the pages, with the cookie and the CSRF token that a browser would have."""
-        with httpx.Client(base_url=self.address, follow_redirects=True, timeout=PATIENCE) as client:
+        with httpx.Client(base_url=self.address, follow_redirects=True, **CLIENT) as client:
             page = client.get("/", params={"token": self.token}).text
             client.headers["X-CSRFToken"] = re.search(r'name="csrf-token" content="(\w+)"', page)[1]
             yield client

@@ -5,10 +5,9 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-from tests.support import clusters
 from tests.support.commands import people
 from tests.support.people import PASSWORD, Visitor, closing_code, join, problem
-from tests.support.product import Product, until
+from tests.support.product import copy_empty_database, until
 
 SIGNED_OUT, NEW_ROLE = 4001, 4002
 
@@ -101,7 +100,7 @@ def test_the_command_works_with_no_serve_and_leaves_nothing_running(tmp_path):
     data = tmp_path / "data"
     status, said = people("list", data=data)
     assert status == 1 and "There is no data in" in said and not data.exists()
-    clusters.copy_to(data, lambda data: Product("--workers=0", data=data, first_start=True).stop())
+    copy_empty_database(data)
     assert people("add", "early", "--role=approver", data=data, typed=PASSWORD)[0] == 0
     assert people("list", data=data) == (0, "early\tapprover\n")
     assert not (data / "postgres/cluster/postmaster.pid").exists()

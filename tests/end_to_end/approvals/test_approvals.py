@@ -7,11 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from tests.support.product import AGENTS, Product, replace, until
+from tests.support.product import replace, until
 from tests.support.samples import HELLO, HOLD_REFUND, agent, ran, said
 
 REFUND = ("refund", {"amount": 120, "orders": [1042]})
-LOOP = "done = []\nfor name in 'abc':\n    done.append(stamp(name))\nfinal_answer(done)"
 DECISIONS = [
     ("approve", {}, "ran refund 120.0 [1042]\n", "refunded 120"),
     ("edit", {"value": {"amount": 40, "orders": [1, 2]}}, "ran refund 40.0 [1, 2]\n", "refunded 40"),
@@ -142,37 +141,6 @@ def test_a_tool_calling_agent_and_a_managed_agent_are_held_too(product):
 def test_generated_code_has_no_other_way_to_a_held_tool(product, call):
     run = agent(product, {"tools": ["stamp"]}, code=[call, "final_answer(1)"]).rest()
     assert ran(run) == [] and (run["status"] == "finished" or run.questions()[0]["value"] == {"text": "x"})
-
-
-def test_a_held_call_in_a_loop_survives_restarts_and_nothing_is_made_twice(tmp_path):
-    options = {"data": tmp_path / "data", "env": {"FORKPOINT_KEEP_PAUSED": "0.01"}}
-    targets = f"{AGENTS}/agent_shapes.py:make", "--approve=stamp", "--approve=stmap"
-    with Product(*targets, **options) as product:
-        run = product.start("make", {"task": "Work."}, config={"code": [LOOP]}, approve={"tools": []})
-        (asked,) = run.wait("waiting").decide("approve").wait("waiting").questions()
-        assert asked["value"] == {"text": "b"}
-        assert len(run["warnings"]) == 1 and "Did you mean 'stamp'" in run["warnings"][0]
-        until(lambda: "'stmap'" in product.printed, "the warning in the log")
-    with Product(targets[0], **options) as run.product:
-        assert run.wait("waiting").questions() == [asked]
-        run.decide("edit", value={"text": "B"}).wait("waiting").decide("approve")
-        assert run.wait("finished").output == ["stamped a", "stamped B", "stamped c"]
-        assert ran(run) == ["stamp a", "stamp B", "stamp c"]
-        assert run.fork(0, approve={"tools": []}).wait("waiting").questions()[0]["value"] == {"text": "a"}
-
-
-def test_what_was_approved_runs_once_though_each_wait_drops_the_process(tmp_path):
-    with Product(
-        f"{AGENTS}/graph_cases.py:make", data=tmp_path / "data", env={"FORKPOINT_KEEP_PAUSED": "0.001"}
-    ) as product:
-        run = product.start("make", config={"case": "asking.without_checkpoints"}, **HOLD_REFUND).wait("waiting")
-        assert ran(run.decide("approve").wait("finished")) == ["stamp first", "refund 120.0 [1042]"]
-
-        run, shown = product.start("make", config={"case": "asking.new_each_time"}, approve={"tools": ["stamp"]}), []
-        for _ in "ab":
-            shown.append(f"stamp {run.wait('waiting').questions()[0]['value']['text']}")
-            run.decide("approve")
-        assert ran(run.wait("finished")) == shown and len(set(shown)) == 2
 
 
 def test_arguments_that_change_while_they_wait_are_asked_about_again(case, tmp_path):

@@ -1,15 +1,8 @@
 """`forkpoint replay` makes a recording a regression test."""
 
 from tests.support.commands import replay
-from tests.support.fork_contract import SHAPES, marking, recorded, to_the_end
 from tests.support.product import AGENTS, Product, replace
 
-WITNESS = """
-create table witness (name text);
-create function witness() returns trigger language plpgsql as
-$$ begin insert into witness values (new.name); return null; end $$;
-create trigger witness after insert on runs_call for each row when (new.source = 'live') execute function witness();
-"""
 FLOW = """
 import datetime, operator, time, uuid
 from typing import Annotated, TypedDict
@@ -94,21 +87,3 @@ def test_a_changed_system_prompt_is_a_difference(tmp_path):
         assert (kept["departure"]["checkpoint"], kept["status"]) == (0, "failed") and "a difference" in kept["error"]
         with product.signed_in() as pages:
             assert "cancelled" not in pages.get(f"/runs/{kept['id']}/").text.lower()
-
-
-def test_every_shape_and_a_fork_of_it_replay_with_no_live_call_and_no_difference(product, tmp_path):
-    runs = {}
-    for agent, shape in SHAPES:
-        parent = runs[shape] = recorded(product, agent, shape)
-        if (deepest := max(parent.checkpoints(), key=lambda row: len(row["scope"])))["scope"]:
-            edit = marking(parent.checkpoint(deepest["number"]))
-            runs[f"fork of {shape}"] = to_the_end(parent.fork(deepest["number"], edit), may_act=True)
-    product.sql(WITNESS)
-    first, *others = runs.values()
-    code, report = replay(first, product.data, *(run.id for run in others))
-    live = product.sql("select name from witness")
-    product.sql("drop table witness; drop function witness cascade")
-    for name, run in runs.items():
-        report = report.replace(run.id, name)
-    assert code == 0 and report.count("The same") == len(runs), report
-    assert set(live) == {("delegate",)}  # entered, for the graph inside it

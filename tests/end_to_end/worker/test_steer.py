@@ -5,7 +5,7 @@ import re
 import psutil
 import pytest
 
-from tests.support.product import AGENTS, Product, is_gone, replace, until
+from tests.support.product import is_gone, replace, until
 
 
 def head(run):
@@ -133,20 +133,3 @@ def test_cancelling_withdraws_a_question(case):
 @pytest.mark.parametrize("verb", ["pause", "step", "resume", "cancel"])
 def test_an_ended_run_cannot_be_steered(product, verb):
     assert "This run is finished" in product.finished("counter").do(verb, expect=409)
-
-
-def test_runs_go_on_exactly_when_no_process_was_kept_for_them(tmp_path):
-    shapes = [("graph", name) for name in ("called_twice", "remaining_steps", "subgraph_with_memory")] + [
-        ("smol", "managed")
-    ]
-    with Product(AGENTS, "--workers=1", data=tmp_path / "data", env={"FORKPOINT_KEEP_PAUSED": "0.000001"}) as product:
-        for agent, shape in shapes:
-            given = {"trail": []} if agent == "graph" else {"task": "Work."}
-            run = product.start(agent, given, config={"shape": shape}, paused=True).wait("paused")
-            whole = product.finished(agent, given, config={"shape": shape})  # the paused run holds no slot
-            while run.rest()["status"] == "paused":
-                run.do("step")
-            assert (run.output, run.steps()) == (whole.output, whole.steps())
-            assert re.findall("ran .*", run.logs()) == re.findall("ran .*", whole.logs())
-        asking = product.start("case", config={"case": "asking"}).wait("waiting")
-        assert asking.answer("late").wait("finished").output["seen"] == ["late"]

@@ -1,12 +1,14 @@
-"""The wheel, and agents in an interpreter of their own, on the oldest and newest supported smolagents."""
+"""The wheel, PostgreSQL from conda-forge, and agents on the oldest and newest supported smolagents."""
 
+import os
 import re
 import zipfile
 
+import psutil
 import pytest
 
 from tests.support.environments import environment_with, uv
-from tests.support.product import ROOT, Product, replace
+from tests.support.product import COUNTER, ROOT, Product, replace
 
 SMOL = """
 from smolagents import ChatMessage, CodeAgent, Model
@@ -60,3 +62,13 @@ def test_agents_run_on_the_projects_own_smolagents(tmp_path, version):
         assert boxed.fork(4, replace("/variables/rate", 10)).wait("finished").output == "30"
     assert sorted(path.name for path in tmp_path.glob("env/lib/*/site-packages/*.dist-info")) == installed
     assert not any(name.startswith("langgraph") for name in installed)
+
+
+def test_without_postgresql_on_the_machine_it_comes_from_conda_forge(tmp_path):
+    with Product(COUNTER, data=tmp_path / "data", env={"FORKPOINT_POSTGRES_BIN": "conda-forge"}) as product:
+        assert product.finished("graph").output == {"n": 3}
+        server = next(child for child in psutil.Process(product.process.pid).children() if child.name() == "postgres")
+        assert (
+            "forkpoint/postgresql-18" in server.cmdline()[0]
+            and server.uids().real == (os.getuid() or server.uids().real) != 0
+        )
