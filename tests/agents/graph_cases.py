@@ -11,19 +11,16 @@ import pkgutil
 import subprocess
 import sys
 import threading
-import uuid
 from typing import Annotated, Any, Literal, TypedDict
 
 import blame_shapes
 from fakes import Chat, wait_for
 from graph_shapes import Merged, chain, stamp, step
-from langchain_core.runnables.config import ContextThreadPoolExecutor
-from langchain_core.tools import tool
 from langgraph.func import entrypoint
-from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Send, interrupt
 from pydantic import BaseModel, Field
 
 CASES = {}
@@ -273,90 +270,6 @@ def asking_twice_at_once(settings):
 
 
 @case
-def slow_beside_a_subgraph(settings):
-    def slow(state, store):
-        wait_for(settings["gate"])
-        store.put(("slow", settings["gate"][-8:].replace(".", "")), "done", {"ok": True})
-        return step("slow", True)[1](state)
-
-    def count(state, store):
-        return {"trail": [len(store.search(("slow", settings["gate"][-8:].replace(".", ""))))]}
-
-    builder = StateGraph(Merged).add_node("inner", chain("b", "c")).add_node(slow).add_node(count)
-    return builder.add_edge(START, "inner").add_edge(START, "slow").add_edge(["inner", "slow"], "count")
-
-
-@case
-def wavering(settings):
-    inner = chain("b", "c")
-    return chain(("maybe", lambda state: {} if os.path.exists(settings["skip"]) else inner.invoke(state)))
-
-
-@case
-def unrepeatable_call(settings):
-    inner = chain("b", "c")
-    return chain(("around", lambda state: inner.invoke({"trail": [stamp.invoke(uuid.uuid4().hex)]})))
-
-
-@case
-def effects_before_a_subgraph(settings):
-    inner, shelf = chain("b", "c"), (settings["shelf"],)
-
-    @tool
-    def pay(cart: Any) -> str:
-        """Changes its argument, then times out."""
-        print("ran pay")
-        cart.append("tax")
-        raise TimeoutError("no answer from the bank")
-
-    def around(state, store):
-        count = store.get(shelf, "count")
-        store.put(shelf, "count", {"n": (count.value["n"] if count else 0) + 1})
-        store.put(shelf, uuid.uuid4().hex, {})
-        cart = ["lamp"]
-        try:
-            pay.invoke({"cart": cart})
-        except TimeoutError as error:
-            cart.append(str(error))
-        trail = inner.invoke(state)["trail"]
-        return {"trail": [*trail, *cart, store.get(shelf, "count").value["n"], len(store.search(shelf))]}
-
-    return chain(("around", around))
-
-
-@case
-def writes_in_two_subgraphs(settings):
-    def write(state, store):
-        shelf, word = (settings["shelf"],), f"call {len(state['trail'])}"
-        before = len(store.search(shelf))
-        store.put(shelf, word, {"said": stamp.invoke(word)})
-        return {"trail": [*state["trail"], before]}
-
-    inner = chain(("write", write))
-    return chain(("both", lambda state: inner.invoke(inner.invoke(state))))
-
-
-@case
-def threads_in_turn(settings):
-    """Two threads call one subgraph, one after the other, in the order that the settings give."""
-    inner = chain("b", "c")
-
-    def spread(state):
-        with ContextThreadPoolExecutor(1) as pool:
-            ends = {name: pool.submit(inner.invoke, {"trail": [name]}) for name in settings["order"]}
-        return {"trail": [*ends["x"].result()["trail"], *ends["y"].result()["trail"]]}
-
-    return chain(("spread", spread))
-
-
-@case
-def asking_beside_a_subgraph(settings):
-    asks = ("ask", lambda state: {"trail": [interrupt("may I?")]})
-    builder = StateGraph(Merged).add_node("inner", chain("b", "c")).add_edge(START, "inner").add_edge(START, "asks")
-    return builder.add_node("asks", chain("first", asks, "last") if settings["nested"] else asks[1])
-
-
-@case
 def remembering(settings):
     notes, shelf = InMemoryStore(), (settings["shelf"],)
     notes.put(shelf, "from the code", {"text": "seed"})
@@ -417,32 +330,3 @@ def async_only_inside(settings):
         return await handler(request)
 
     return create_agent(Chat(), [], middleware=[passing])
-
-
-@case
-def arithmetic(settings):
-    """`plan` is a list of steps: a number to mix in, or [how, plan] for a subgraph."""
-
-    def build(plan, prefix):
-        builder, names = StateGraph(Loose), [f"{prefix}{at}" for at in range(len(plan))]
-        for name, item, following in zip(names, plan, [*names[1:], END], strict=True):
-            if isinstance(item, int):
-                builder.add_node(
-                    name,
-                    lambda state, item=item, to=following: Command(
-                        update={"value": mix(state["value"], item)}, goto=to
-                    ),
-                )
-                continue
-            inner = build(item[1], f"{name}_")
-            builder.add_node(
-                name, inner if item[0] == "node" else lambda state, inner=inner: inner.invoke({"value": state["value"]})
-            )
-            builder.add_conditional_edges(name, lambda state, to=following: to)
-        return builder.add_edge(START, names[0]).compile()
-
-    return build(settings["plan"], "n")
-
-
-def mix(value, number):
-    return (value * 31 + number) % 1_000_003

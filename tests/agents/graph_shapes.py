@@ -1,4 +1,7 @@
-"""Graphs of every shape. In each, whatever is in a `trail` or in `messages` reaches the output."""
+"""Graphs of every shape. In each, whatever is in a `trail` or in `messages` reaches the output.
+
+Nearly every agent process imports this file, so a library that few shapes need is imported inside them.
+"""
 
 import asyncio
 import dataclasses
@@ -18,7 +21,6 @@ from langgraph.config import get_store
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.managed import RemainingSteps
-from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
@@ -320,6 +322,8 @@ def with_a_store():
 
 @shape
 def tool_node():
+    from langgraph.prebuilt import ToolNode, tools_condition
+
     model = Chat(calls=[("stamp", {"text": "one"})])
     builder = StateGraph(MessagesState).add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
     builder.add_node("tools", ToolNode([stamp])).add_edge(START, "model").add_edge("tools", "model")
@@ -337,6 +341,8 @@ def agent_with_middleware():
 
 @shape(parallel=True)
 def subgraph_in_a_tool():
+    from langgraph.prebuilt import ToolNode, tools_condition
+
     inner = chain("b", "c")
 
     @tool

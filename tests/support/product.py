@@ -34,13 +34,13 @@ GOING = ([("queued",)], [("running",)])
 CLIENT = {"timeout": PATIENCE, "limits": httpx.Limits(keepalive_expiry=3), "verify": ssl.create_default_context()}
 
 
-def until(condition, what="", patience=PATIENCE):
+def until(condition, what="", patience=PATIENCE, longest_sleep=0.15):
     """Polls until the condition gives something true, and returns that. It slows down, to leave the cores free."""
     started = time.monotonic()
     while not (found := condition()):
         waited = time.monotonic() - started
         assert waited < patience, f"Gave up waiting for {what or condition}"
-        time.sleep(min(0.02 + waited / 10, 0.15))
+        time.sleep(min(0.02 + waited / 10, longest_sleep))
     return found
 
 
@@ -217,6 +217,7 @@ class Run:
         return self
 
     def rest(self):
+        until(lambda: not self._is_going(), f"run {self.id} to come to rest", longest_sleep=0.02)
         until(lambda: not self._is_going() and self.read()["status"] in AT_REST, f"run {self.id} to come to rest")
         return self
 

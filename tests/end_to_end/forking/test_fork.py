@@ -136,7 +136,7 @@ def test_a_preview_never_calls_a_model(case):
 
 
 def test_a_sibling_that_finished_keeps_its_result_and_one_that_had_not_runs(case, tmp_path):
-    parent = case("slow_beside_a_subgraph", {"trail": []}, gate=str(tmp_path / tmp_path.parent.name))
+    parent = case("subgraph_cases.slow_beside_a_subgraph", {"trail": []}, gate=str(tmp_path / tmp_path.parent.name))
     until(lambda: "inner/c" in parent.steps())
     early = parent.fork(parent.before("c"))
     (tmp_path / tmp_path.parent.name).touch()
@@ -148,7 +148,7 @@ def test_a_sibling_that_finished_keeps_its_result_and_one_that_had_not_runs(case
 
 
 def test_a_fork_fails_rather_than_lose_its_edit(case, tmp_path):
-    parent = case("wavering", {"trail": []}, skip=str(tmp_path / "skip")).wait("finished")
+    parent = case("subgraph_cases.wavering", {"trail": []}, skip=str(tmp_path / "skip")).wait("finished")
     (tmp_path / "skip").touch()
     assert (
         "without calling the same subgraph"
@@ -157,14 +157,14 @@ def test_a_fork_fails_rather_than_lose_its_edit(case, tmp_path):
 
 
 def test_a_finished_tool_call_is_not_made_again_when_its_arguments_come_out_differently(case):
-    parent = case("unrepeatable_call", {"trail": []}).wait("finished")
+    parent = case("subgraph_cases.unrepeatable_call", {"trail": []}).wait("finished")
     fork = parent.fork(parent.before("c")).wait("finished")
     assert fork.output == parent.output and "ran stamp" not in fork.logs()
     assert "with other arguments" in fork.logs("note")
 
 
 def test_what_a_node_did_before_a_subgraph_happens_once(case):
-    parent = case("effects_before_a_subgraph", {"trail": []}, shelf=uuid.uuid4().hex).wait("finished")
+    parent = case("subgraph_cases.effects_before_a_subgraph", {"trail": []}, shelf=uuid.uuid4().hex).wait("finished")
     fork = parent.fork(parent.before("b")).wait("finished")
     again = fork.fork(fork.before("c")).wait("finished")
     assert again.output == fork.output == parent.output
@@ -176,20 +176,25 @@ def test_what_a_node_did_before_a_subgraph_happens_once(case):
 @pytest.mark.parametrize("nested", [False, True])
 def test_an_answer_given_beside_and_after_the_fork_point_is_asked_for_again(case, nested):
     parent = (
-        case("asking_beside_a_subgraph", {"trail": []}, nested=nested).wait("waiting").answer("yes").wait("finished")
+        case("subgraph_cases.asking_beside_a_subgraph", {"trail": []}, nested=nested)
+        .wait("waiting")
+        .answer("yes")
+        .wait("finished")
     )
     fork = parent.fork(parent.before("c")).wait("waiting").answer("no").wait("finished")
     assert fork.output["trail"] == ["no" if item == "yes" else item for item in parent.output["trail"]]
 
 
 def test_a_call_that_began_after_the_fork_point_never_takes_the_forked_calls_state(case):
-    parent = case("threads_in_turn", {"trail": []}, order="xy").wait("finished")
+    parent = case("subgraph_cases.threads_in_turn", {"trail": []}, order="xy").wait("finished")
     fork = parent.fork(parent.before("c"), add("/trail/-", "edit"), config={"order": "yx"})
     assert fork.wait("finished").output["trail"] == ["x", "b", "edit", "c", "y", "b", "c"]
 
 
 def test_a_fork_fails_if_it_finds_that_two_calls_were_mixed_up(case):
-    parent = case("threads_in_turn", {"trail": []}, options={"breakpoints": ["c"]}, order="xy").wait("paused")
+    parent = case("subgraph_cases.threads_in_turn", {"trail": []}, options={"breakpoints": ["c"]}, order="xy").wait(
+        "paused"
+    )
     parent.product.ask("PUT", f"{parent.path}/breakpoints", {"breakpoints": []})
     assert "started in another order" in parent.fork(parent.before("c"), config={"order": "yx"}).wait("failed")["error"]
 

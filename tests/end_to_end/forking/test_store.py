@@ -33,7 +33,7 @@ def test_the_store_can_be_read_as_of_any_checkpoint(case, product):
 
 
 def test_a_fork_in_a_nodes_second_subgraph_has_only_the_first_ones_work(case, product):
-    parent = case("writes_in_two_subgraphs", {"trail": []}, shelf=uuid.uuid4().hex).wait("finished")
+    parent = case("subgraph_cases.writes_in_two_subgraphs", {"trail": []}, shelf=uuid.uuid4().hex).wait("finished")
     at = parent.before("write", 1)
     assert parent.fork(at).wait("finished").output == parent.output == {"trail": [0, 1]}
     with product.signed_in() as pages:

@@ -2,7 +2,7 @@
 
 import functools
 
-from graph_cases import mix
+from arithmetic import mix
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -26,7 +26,7 @@ def numbers_of(plan, prefix="n"):
 @given(PLANS, st.data())
 def test_forks_of_forks_of_random_graphs_compute_what_arithmetic_says(product, plan, data):
     run, numbers = (
-        product.finished("case", {"value": 1}, config={"case": "arithmetic", "plan": plan}),
+        product.finished("case", {"value": 1}, config={"case": "arithmetic.planned", "plan": plan}),
         dict(numbers_of(plan)),
     )
     assert run.output["value"] == functools.reduce(mix, numbers.values(), 1)
