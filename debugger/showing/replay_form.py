@@ -10,6 +10,7 @@ from django.http import QueryDict
 
 from forkpoint.errors import InvalidError
 from forkpoint.replay import replay_options
+from forkpoint.store.run_options import ReplayOptions
 from runs.actions.inputs import parse_json
 from runs.models import Call, Checkpoint, Run
 from runs.queries import agents, timeline
@@ -59,7 +60,7 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
     return {
         "replay": replay,
         "has_imported": row.is_imported or bool(run.imported),
-        "is_strict": replay_options.ReplayOptions.of(replay).is_strict,
+        "is_strict": ReplayOptions.of(replay).is_strict,
         "tools": [
             Tool(
                 name,

@@ -3,38 +3,26 @@
 from __future__ import annotations
 
 import asyncio
-import datetime
-import json
 import threading
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from forkpoint.approvals.decisions import ApprovalRequest, Decision
+from forkpoint.approvals.pause_gate import PauseGate
 from forkpoint.masking import SECRETS, sealed_text
-from forkpoint.recording.activity import CALLS, BlockedThread, Task, calls_around
-from forkpoint.recording.pause_gate import PauseGate
-from forkpoint.store.postgres.connection import Database, Row
-from forkpoint.store.postgres.saver import in_thread
-from forkpoint.store.postgres.writer import Recorder
+from forkpoint.recording.activity import BlockedThread
+from forkpoint.recording.context import calls_around, here
+from forkpoint.recording.steps import Task
+from forkpoint.store.approvals import ApprovalRecord, NewApproval
+from forkpoint.store.protocols import Audience, Controls, Reader, Writer
 from forkpoint.text import storable
+from forkpoint.threads import in_thread
+from forkpoint.values.codec import ValueCodec
 
 T = TypeVar("T")
 
-_BEFORE_THE_FORK = """
-with recursive line as (
-    select id, parent_id from runs_run where id = %s
-    union all select run.id, run.parent_id from runs_run as run join line on run.id = line.parent_id
-)
-select * from runs_approval
-where run_id in (select id from line) and task = %s and starts_with(key, %s) and decision in ('approve', 'edit')
-  and head < %s and decided_at < (
-    select min(first.created_at) from runs_checkpoint as own join runs_checkpoint as first using (number, checkpoint_id)
-    where own.run_id = %s and own.number = %s and first.run_id in (select id from line))
-order by decided_at desc limit 1
-"""
 _GIVEN_UP: ContextVar[threading.Event | None] = ContextVar("given_up", default=None)
 
 
@@ -49,76 +37,72 @@ async def without_blocking(work: Callable[[], T]) -> T:
         _GIVEN_UP.reset(token)
 
 
-def decisions_in(rows: list[Row]) -> list[Decision] | None:
+def decisions_in(approvals: list[ApprovalRecord]) -> list[Decision] | None:
     """None until all of them are decided."""
-    if not rows or any(row["status"] != "decided" for row in rows):
+    if not approvals or any(it.status != "decided" for it in approvals):
         return None
     return [
         Decision(
-            str(row["id"]),
-            row["decision"],
-            sealed_text.opened(json.loads(row["answer"])),
-            sealed_text.opened(row["reason"]),
-            row["decided_by"],
-            row["value"],
-            row["created_at"],
-            row["is_under_way"],
-            row["nearest"],
+            it.id,
+            str(it.decision),
+            sealed_text.opened(it.answer),
+            sealed_text.opened(it.reason),
+            it.decided_by,
+            it.value,
+            it.created_at,
+            it.is_under_way,
+            it.nearest,
         )
-        for row in rows
+        for it in approvals
     ]
 
 
-def columns_of(database: Database, ask: ApprovalRequest) -> dict[str, Any]:
-    return {
-        "kind": ask.kind,
-        "tool": ask.tool and storable(ask.tool),
-        "form": ask.form,
-        "is_replayed": ask.is_replayed,
-        "nearest": ask.nearest,
-        "value": database.encoder().view(ask.value),
-        "schema": json.dumps(SECRETS.mask_json(ask.schema), default=str),
-        "allows": list(ask.allows),
-        "description": storable(ask.description),
-    }
+def new_approval(codec: ValueCodec, ask: ApprovalRequest, **place: Any) -> NewApproval:
+    """`place` has the fields that say where it was asked."""
+    return NewApproval(
+        kind=ask.kind,
+        tool=ask.tool and storable(ask.tool),
+        form=ask.form,
+        is_replayed=ask.is_replayed,
+        nearest=ask.nearest,
+        value=codec.encoder().view(ask.value),
+        schema=SECRETS.mask_json(ask.schema),
+        allows=list(ask.allows),
+        description=storable(ask.description),
+        **place,
+    )
 
 
 class ApprovalQueue:
-    def __init__(self, recorder: Recorder, gate: PauseGate) -> None:
-        self._recorder, self._database, self._gate = recorder, recorder.database, gate
+    def __init__(self, reader: Reader, writer: Writer, controls: Controls, gate: PauseGate) -> None:
+        self._reader, self._writer, self._controls, self._gate = reader, writer, controls, gate
         self._under_way: set[str] = set()
         self._posted: set[tuple[str, str]] = set()
-        self._left_over: list[Row] | None = None
-        self.decided_already: Callable[[Task, ApprovalRequest], Row] = lambda task, ask: {}
+        self._left_over: list[ApprovalRecord] | None = None
+        self.decided_already: Callable[[Task, ApprovalRequest], ApprovalRecord | None] = lambda task, ask: None
         gate.around_parking = self._resting
 
-    def stored(self, task: Task, prefix: str) -> dict[str, list[Row]]:
+    def stored(self, task: Task, prefix: str) -> dict[str, list[ApprovalRecord]]:
         """The task's approvals by key, oldest first."""
         return self._grouped(task.place, prefix)
 
-    def _grouped(self, task: str, prefix: str) -> dict[str, list[Row]]:
-        rows = self._database.rows(
-            "select * from runs_approval where run_id = %s and task = %s and starts_with(key, %s)"
-            " and status <> 'withdrawn' order by created_at, position",
-            self._recorder.run.id,
-            task,
-            prefix,
-        )
-        groups: dict[str, list[Row]] = {}
-        for row in rows:
-            groups.setdefault(row["key"], []).append(row)
+    def _grouped(self, task: str, prefix: str) -> dict[str, list[ApprovalRecord]]:
+        groups: dict[str, list[ApprovalRecord]] = {}
+        for approval in self._reader.approvals(self._writer.run.id, task, prefix):
+            if approval.status != "withdrawn":
+                groups.setdefault(approval.key, []).append(approval)
         return groups
 
-    def imported(self, task: Task) -> dict[str, list[Row]]:
+    def imported(self, task: Task) -> dict[str, list[ApprovalRecord]]:
         """The questions that came with an import. They know their task only by its id."""
         return self._grouped(task.home.id, "interrupt ")
 
     def before_the_fork(self, task: Task, key: str) -> Decision | None:
         """What an ancestor had let go by the fork point. The fork is inside it, and must get back there."""
-        run = self._recorder.run
+        run = self._writer.run
         if run.forked_at is None:
             return None
-        rows = self._database.rows(_BEFORE_THE_FORK, run.parent, task.place, key, run.forked_at, run.id, run.forked_at)
+        rows = self._reader.approved_before_fork(run, task.place, key)
         return next(iter(decisions_in(rows) or ()), None)
 
     def decide(
@@ -131,12 +115,12 @@ class ApprovalQueue:
         given_up = _GIVEN_UP.get() or threading.Event()
         self._gate.hold(
             BlockedThread(
-                task, CALLS.get(), lambda: given_up.is_set() or task.is_abandoned or self._is_decided(task, key)
+                task, here().calls, lambda: given_up.is_set() or task.is_abandoned or self._is_decided(task, key)
             )
         )
         if found := decisions_in(self._rows(task, key)):
             return found
-        self._withdraw([row["id"] for row in self._rows(task, key)])
+        self._withdraw([it.id for it in self._rows(task, key)])
         raise asyncio.CancelledError
 
     def post(
@@ -150,37 +134,34 @@ class ApprovalQueue:
     ) -> None:
         """One that is already pending stays as it is. A raw interrupt is known only by its id."""
         self._posted.add((task.place, key))
-        expires, reasoning = self._recorder.run.policy.expires, task.reasoning()
+        reasoning = task.reasoning()
         if not is_raw and self._rows(task, key):
             return
         decided = [self.decided_already(task, ask) for ask in asks]
-        with self._recorder.change_status() as wishes:
-            now = self._database.rows("select now()")[0]["now"]
+        with self._writer.commit(Audience.EVERYONE) as controls:
             for position, ask in enumerate(asks):
-                self._recorder.add(
-                    "runs_approval",
-                    id=uuid.uuid4(),
+                approval = new_approval(
+                    self._writer.codec,
+                    ask,
                     checkpoint=task.scope.number,
-                    head=wishes.head or 0,
+                    head=controls.head or 0,
                     step=task.scope.step,
                     task="" if is_raw else task.place,
                     key=key,
                     position=position,
                     blocks=blocks,
                     reasoning=storable(reasoning),
-                    expires_at=expires and now + datetime.timedelta(seconds=expires),
                     inside=inside,
-                    **columns_of(self._database, ask),
-                    **decided[position],
                 )
+                self._controls.add_approval(approval, decided[position])
 
     def withdraw_left_over(self) -> None:
         """What an earlier process asked and this one has not, by the time it rests or ends a step, is moot."""
         if self._left_over is None:
-            query = "select id, task, key from runs_approval where run_id = %s and status = 'pending' and blocks"
-            self._left_over = self._database.rows(query, self._recorder.run.id)
-        moot, self._left_over = [row for row in self._left_over if (row["task"], row["key"]) not in self._posted], []
-        self._withdraw([row["id"] for row in moot])
+            pending = self._reader.approvals(self._writer.run.id, status="pending")
+            self._left_over = [it for it in pending if it.blocks]
+        moot, self._left_over = [it for it in self._left_over if (it.task, it.key) not in self._posted], []
+        self._withdraw([it.id for it in moot])
 
     @contextmanager
     def carrying_out(self, verdict: Decision) -> Iterator[None]:
@@ -203,20 +184,19 @@ class ApprovalQueue:
         yield
         self._mark(list(self._under_way), True)
 
-    def _rows(self, task: Task, key: str) -> list[Row]:
+    def _rows(self, task: Task, key: str) -> list[ApprovalRecord]:
         return self.stored(task, key).get(key, [])
 
     def _is_decided(self, task: Task, key: str) -> bool:
-        with self._recorder.commit(""):  # so that a process which has lost the run, or the database, leaves
+        with self._writer.commit(Audience.NOBODY):  # so that a process which has lost the run, or the database, leaves
             return decisions_in(self._rows(task, key)) is not None
 
     def _withdraw(self, ids: list[Any]) -> None:
         if ids:
-            with self._recorder.change_status():
-                query = "update runs_approval set status = 'withdrawn' where id = any(%s) and status = 'pending'"
-                self._database.rows(query, ids)
+            with self._writer.commit(Audience.EVERYONE):
+                self._controls.withdraw(ids)
 
     def _mark(self, ids: list[str], is_under_way: bool) -> None:
         if ids:
-            with self._recorder.commit(""):
-                self._database.rows("update runs_approval set is_under_way = %s where id = any(%s)", is_under_way, ids)
+            with self._writer.commit(Audience.NOBODY):
+                self._controls.mark_under_way(ids, is_under_way)

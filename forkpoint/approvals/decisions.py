@@ -1,3 +1,5 @@
+"""What a run asks a person, and what that person decides."""
+
 from __future__ import annotations
 
 import datetime

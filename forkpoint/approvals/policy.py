@@ -1,8 +1,7 @@
-"""Which tools, nodes, code and plans a run holds for a person."""
+"""Checks what a user asks a run to hold for a person: tools, nodes, code and plans."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from forkpoint.errors import InvalidError, nearest
@@ -10,22 +9,6 @@ from forkpoint.text import printable
 
 LONGEST_EXPIRY = 366 * 24 * 3600
 _FORM = 'approve is an object, as in {"tools": ["refund"], "nodes": [], "code": true, "plan": false, "expires": 3600}.'
-
-
-@dataclass(frozen=True)
-class ApprovalPolicy:
-    tools: frozenset[str]
-    nodes: frozenset[str]
-    code: bool
-    plan: bool
-    expires: float | None  # seconds
-
-    @classmethod
-    def of(cls, approve: dict[str, Any], required: list[str]) -> ApprovalPolicy:
-        """A required name holds whatever has that name."""
-        tools, nodes = (frozenset([*approve.get(key, ()), *required]) for key in ("tools", "nodes"))
-        code, plan = (bool(approve.get(key)) or key in required for key in ("code", "plan"))
-        return cls(tools, nodes, code, plan, approve.get("expires"))
 
 
 def checked(approve: Any) -> dict[str, Any]:

@@ -8,35 +8,28 @@ from forkpoint import pointers
 from forkpoint.edits import json_patch
 from forkpoint.edits.operations import Operation
 from forkpoint.errors import EditError
-from forkpoint.replay.replay_options import EditedResult
-from forkpoint.store.postgres.connection import Database, Row
+from forkpoint.store.calls import CallRecord
+from forkpoint.store.protocols import Reader
+from forkpoint.store.run_options import EditedResult
 
 _ROOT = "result"
-_AROUND = """
-with recursive around as (
-    select within, match from runs_call where id = %s
-    union all select call.within, call.match from runs_call as call join around on call.id = around.within
-) select match from around
-"""
 
 
-def edit(database: Database, call: Row, operations: list[Operation], step: str) -> EditedResult:
-    old = database.decode(call["result"]) if call["result"] else None
+def edit(reader: Reader, call: CallRecord, operations: list[Operation], step: str) -> EditedResult:
+    codec = reader.codec
+    old = codec.decode(call.result) if call.result else None
     holder = {_ROOT: old}
     try:
-        json_patch.apply(holder, [_rooted(it, hasattr(old, "content")) for it in operations], {}, database.look)
+        json_patch.apply(holder, [_rooted(it, hasattr(old, "content")) for it in operations], {}, codec.look)
     except EditError as error:
         raise EditError(
             str(error.path).removeprefix(pointers.join([_ROOT])), str(error).partition(" does not apply: ")[2]
         ) from error
-    if _ROOT not in holder or not (call["result"] or operations):
+    if _ROOT not in holder or not (call.result or operations):
         raise EditError("", "the call needs a result. Replace it with a value.")
-    around = [row["match"] for row in database.rows(_AROUND, call["within"])]
-    result = database.encoder().exact(holder[_ROOT])
-    original = call["original"] or call["id"]
-    return EditedResult(
-        str(call["run_id"]), call["id"], original, call["name"], result, not call["result"], around, step
-    )
+    around = reader.matches_around(call.within)
+    result = codec.encoder().exact(holder[_ROOT])
+    return EditedResult(call.run, call.id, call.original, call.name, result, not call.result, around, step)
 
 
 def _rooted(operation: Operation, is_message: bool) -> Operation:

@@ -1,3 +1,5 @@
+"""What a user asks of a fork, and the checkpoint that comes of it."""
+
 from __future__ import annotations
 
 from dataclasses import dataclass, field

@@ -7,24 +7,23 @@ work that waited for a person after the fork point: a fork never takes over such
 
 from __future__ import annotations
 
-import json
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from forkpoint.forking import stored
-from forkpoint.forking.stored import StoredCheckpoint
-from forkpoint.integrations.langgraph import internals
-from forkpoint.store.checkpoints import EnclosingTask
+from forkpoint.store import langgraph_names
+from forkpoint.store.calls import CallSummary
+from forkpoint.store.checkpoints import EnclosingTask, StoredCheckpoint, TaskWrite
 from forkpoint.store.langgraph_names import node_of
-from forkpoint.store.postgres.connection import Database, Row
+from forkpoint.store.protocols import Reader
 
-_NOT_ITS_HANDLER = rf"(?!\|{internals.HANDLER_NAME})"
+_NOT_ITS_HANDLER = rf"(?!\|{langgraph_names.HANDLER_NAME})"
 
 
 @dataclass
 class Surroundings:
-    checkpoints: list[tuple[StoredCheckpoint, list[Row]]] = field(default_factory=list)  # each with the writes to keep
+    checkpoints: list[tuple[StoredCheckpoint, list[TaskWrite]]] = field(
+        default_factory=list
+    )  # each with the writes to keep
     journal: list[int] = field(default_factory=list)  # the calls to answer from the recording
     kept: list[str] = field(default_factory=list)  # nodes beside the fork point that keep their results
     settled: list[str] = field(default_factory=list)  # patterns for the namespaces of tasks that will not run again
@@ -33,25 +32,25 @@ class Surroundings:
     enclosing: list[str] = field(default_factory=list)  # nodes that run again from their top
 
 
-def gather(database: Database, target: StoredCheckpoint) -> Surroundings:
-    return _Gatherer(database, target).gather()
+def gather(reader: Reader, target: StoredCheckpoint) -> Surroundings:
+    return _Gatherer(reader, target).gather()
 
 
 class _Gatherer:
-    def __init__(self, database: Database, target: StoredCheckpoint) -> None:
-        self._database, self._target, self._links = database, target, target.mark.links
-        self._heads = stored.subgraph_heads(database, target.thread, self._links[0].checkpoint if self._links else "")
+    def __init__(self, reader: Reader, target: StoredCheckpoint) -> None:
+        self._reader, self._target, self._links = reader, target, target.mark.links
+        self._heads = reader.subgraph_heads(target.thread, self._links[0].checkpoint if self._links else "")
         self._found = Surroundings()
         self._finished: set[str] = set()
         self._kept_tasks: set[str] = set()
         self._asking: set[str] = set()  # the tasks that may have waited for an answer after the fork point
-        query = "select id from runs_approval where run_id = %s and head >= %s limit 1"
-        self._is_asked_later = bool(database.rows(query, target.thread, target.mark.number))
+        self._number = target.mark.number or 0
+        self._is_asked_later = any(it.head >= self._number for it in reader.approvals(target.thread))
 
     def gather(self) -> Surroundings:
         self._found.enclosing = [node_of(link.task) for link in self._links]
         for namespace, checkpoint in dict.fromkeys((link.namespace, link.checkpoint) for link in self._links):
-            self._keep_enclosing(stored.read(self._database, self._target.thread, namespace, checkpoint))
+            self._keep_enclosing(self._reader.checkpoint(self._target.thread, namespace, checkpoint))
         for head in self._heads:
             if not head.mark.slot.after:  # its input may be that of the call before it
                 self._found.inputs.setdefault(head.mark.links[-1].task, set()).add(head.mark.slot.input)
@@ -70,10 +69,10 @@ class _Gatherer:
             depth < min(len(theirs), len(self._links)) and theirs[depth].place[:2] == self._links[depth].place[:2]
         )
         if head.id > self._target.id and theirs[depth if is_sibling else depth - 1].task_id in self._asking:
-            if earlier := stored.last_before(self._database, head, self._target.id):
+            if earlier := self._reader.checkpoint_before(head.thread, head.namespace, self._target.id):
                 self._found.checkpoints.append((earlier, []))
             return
-        self._found.checkpoints.append((head, _results(stored.writes(self._database, head))))
+        self._found.checkpoints.append((head, _results(self._reader.writes(head.thread, head.namespace, head.id))))
         if ":" in head.namespace and not head.mark.next:
             # A task's later calls are in its first call's namespace, plus a number.
             self._found.settled.append(re.escape(head.namespace) + r"\|(?![0-9]+\|)")
@@ -81,20 +80,20 @@ class _Gatherer:
     def _keep_enclosing(self, around: StoredCheckpoint) -> None:
         links = [link for link in self._links if link.namespace == around.namespace]
         ours, early = {link.task_id for link in links}, set(links[-1].finished)
-        writes = stored.writes(self._database, around)
+        writes = self._reader.writes(around.thread, around.namespace, around.id)
         if self._is_asked_later:
-            self._asking |= {write["task_id"] for write in writes if write["channel"] == internals.INTERRUPT} - early
+            self._asking |= {write.task_id for write in writes if write.channel == langgraph_names.INTERRUPT} - early
         self._asking |= _handlers_of(self._asking, writes)
         dropped = self._asking | _handlers_of(ours, writes)
-        writes = [write for write in _results(writes) if write["task_id"] not in dropped]
-        late = {write["task_id"] for write in writes if write["channel"] == internals.RETURN} - early
-        self._finished |= {write["task_id"] for write in writes} - ours
-        writes = [write for write in writes if write["task_id"] not in ours | late]
-        siblings = {write["task_id"]: write["task_path"] for write in writes if write["task_id"] not in early}
+        writes = [write for write in _results(writes) if write.task_id not in dropped]
+        late = {write.task_id for write in writes if write.channel == langgraph_names.RETURN} - early
+        self._finished |= {write.task_id for write in writes} - ours
+        writes = [write for write in writes if write.task_id not in ours | late]
+        siblings = {write.task_id: write.task_path for write in writes if write.task_id not in early}
         self._kept_tasks |= siblings.keys()
         # The namespace of an error handler that has yet to finish is within that of the task that failed.
         self._found.settled += [task + _NOT_ITS_HANDLER * _awaits_handler(task, writes) for task in siblings]
-        self._found.kept += finished_nodes(around, [write for write in writes if write["task_id"] in siblings])
+        self._found.kept += finished_nodes(around, [write for write in writes if write.task_id in siblings])
         if not links[-1].has_untracked:
             around = replace(around, mark=replace(around.mark, has_untracked=False, emptied=links[-1].emptied))
         writes += [_answers(link) for link in links if link.answers]
@@ -131,33 +130,24 @@ class _Gatherer:
     def _journal(self) -> list[int]:
         """Calls that the steps around the fork point had made, except those that it is inside."""
         steps = {checkpoint.id for checkpoint, _ in self._found.checkpoints}
-        inherited = self._database.rows("select journal from runs_run where id = %s", self._target.thread)[0]["journal"]
-        calls = self._database.rows(
-            "select id, task, key, head, status, run_id::text as run,"
-            " exists (select from runs_approval as asked where asked.run_id = call.run_id"
-            "  and call.task || ' ' || call.key = any(asked.inside)) as has_asked from runs_call as call"
-            " where status in ('finished', 'failed') and step = any(%s) and (run_id = %s or id = any(%s)) order by id",
-            list(steps),
-            self._target.thread,
-            json.loads(inherited),
-        )
-        return [call["id"] for call in calls if self._came_before(call)]
+        calls = self._reader.calls_in_steps(self._reader.run(self._target.thread), list(steps))
+        return [call.id for call, has_asked in calls if self._came_before(call, has_asked)]
 
     def _store_writes(self) -> list[int]:
-        writes = self._database.rows("select id, task from runs_storewrite where run = %s", self._target.thread)
-        return [write["id"] for write in writes if any(re.search(it, write["task"]) for it in self._found.settled)]
+        writes = self._reader.store_writes(self._target.thread)
+        return [write.id for write in writes if any(re.search(it, write.task) for it in self._found.settled)]
 
-    def _came_before(self, call: Row) -> bool:
-        depths = [at + 1 for at, link in enumerate(self._links) if f"{call['task']}|".startswith(f"{link.task}|")]
-        if not depths or call["run"] != self._target.thread:
+    def _came_before(self, call: CallSummary, has_asked: bool) -> bool:
+        depths = [at + 1 for at, link in enumerate(self._links) if f"{call.task}|".startswith(f"{link.task}|")]
+        if not depths or call.run != self._target.thread:
             # Beside the fork point a failure may be what ended the run, so that call is made again. A call that got
             # its answer after the fork point must ask again.
-            is_later = call["run"] == self._target.thread and call["head"] >= self._target.mark.number
-            return bool(depths or (call["status"] == "finished" and not (call["has_asked"] and is_later)))
+            is_later = call.run == self._target.thread and call.head >= self._number
+            return bool(depths or (call.status == "finished" and not (has_asked and is_later)))
         branch = self._end_of_branch(depths[-1])
-        if call["task"] == self._links[depths[-1] - 1].task and call["key"] in branch.mark.slot.calls:
+        if call.task == self._links[depths[-1] - 1].task and str(call.key) in branch.mark.slot.calls:
             return False
-        return branch.mark.number is None or bool(call["head"] < branch.mark.number)
+        return branch.mark.number is None or call.head < branch.mark.number
 
 
 def _is_node(links: list[EnclosingTask], depth: int) -> bool:
@@ -165,41 +155,32 @@ def _is_node(links: list[EnclosingTask], depth: int) -> bool:
     return depth == 0 or links[depth - 1].namespace != links[depth].namespace
 
 
-def _results(writes: list[Row]) -> list[Row]:
+def _results(writes: list[TaskWrite]) -> list[TaskWrite]:
     """The writes of the tasks that finished, or whose error went to a handler. A fork asks open questions again."""
-    handled = {write["task_id"] for write in writes if write["channel"] == internals.HANDLED}
-    failed = {write["task_id"] for write in writes if write["channel"] == internals.ERROR} - handled
-    results = [write for write in writes if write["channel"] not in (internals.INTERRUPT, internals.RESUME)]
-    return [write for write in results if write["task_id"] not in {*failed, internals.NO_TASK}]
+    handled = {write.task_id for write in writes if write.channel == langgraph_names.HANDLED}
+    failed = {write.task_id for write in writes if write.channel == langgraph_names.ERROR} - handled
+    results = [write for write in writes if write.channel not in (langgraph_names.INTERRUPT, langgraph_names.RESUME)]
+    return [write for write in results if write.task_id not in {*failed, langgraph_names.NO_TASK}]
 
 
-def _handlers_of(tasks: set[str], writes: list[Row]) -> set[str]:
-    failed = {write["task_path"] for write in writes if write["task_id"] in tasks}
-    return {it["task_id"] for it in writes if any(internals.is_handler_of(it["task_path"], path) for path in failed)}
+def _handlers_of(tasks: set[str], writes: list[TaskWrite]) -> set[str]:
+    failed = {write.task_path for write in writes if write.task_id in tasks}
+    return {it.task_id for it in writes if any(langgraph_names.is_handler_of(it.task_path, path) for path in failed)}
 
 
-def _awaits_handler(task: str, writes: list[Row]) -> bool:
-    is_handled = any(write["task_id"] == task and write["channel"] == internals.HANDLED for write in writes)
+def _awaits_handler(task: str, writes: list[TaskWrite]) -> bool:
+    is_handled = any(write.task_id == task and write.channel == langgraph_names.HANDLED for write in writes)
     return is_handled and not _handlers_of({task}, writes)
 
 
-def finished_nodes(around: StoredCheckpoint, writes: list[Row]) -> list[str]:
+def finished_nodes(around: StoredCheckpoint, writes: list[TaskWrite]) -> list[str]:
     """The node of each task that has these writes. An error handler counts as a part of its node."""
-    paths = {write["task_id"]: write["task_path"] for write in writes if write["channel"] != internals.RESUME}
-    return [_node_name(path, around) for path in paths.values() if f", {internals.HANDLER}, " not in path]
+    paths = {write.task_id: write.task_path for write in writes if write.channel != langgraph_names.RESUME}
+    return [_node_name(path, around) for path in paths.values() if f", {langgraph_names.HANDLER}, " not in path]
 
 
-def _answers(link: EnclosingTask) -> dict[str, Any]:
-    blob = str(link.answers).encode()
-    index = internals.RESUME_INDEX
-    return {
-        "task_id": link.task_id,
-        "task_path": "",
-        "idx": index,
-        "channel": internals.RESUME,
-        "type": "cell",
-        "blob": blob,
-    }
+def _answers(link: EnclosingTask) -> TaskWrite:
+    return TaskWrite(link.task_id, "", langgraph_names.RESUME_INDEX, langgraph_names.RESUME, str(link.answers))
 
 
 def _node_name(task_path: str, around: StoredCheckpoint) -> str:

@@ -1,4 +1,4 @@
-"""Checks a fork whose state may hold a secret that cannot be put back. The user edits it out, or says what to use."""
+"""Checks that today's code can go on from an edited checkpoint. It stores nothing."""
 
 from __future__ import annotations
 
@@ -6,34 +6,78 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from forkpoint.errors import MissingSecretError
+from forkpoint.errors import InvalidError, MissingSecretError, nearest
+from forkpoint.forking import edited_result, surroundings
 from forkpoint.forking.fork import Fork
 from forkpoint.forking.fork_request import ForkRequest
-from forkpoint.hosting.loading.agent_setup import LoadedAgent
+from forkpoint.integrations import agent_tools
+from forkpoint.integrations.langgraph import state_editor, store_log
+from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.masking import RESTORER, SECRETS
 from forkpoint.masking.restorer import CHOICES, MASK
-from forkpoint.store.postgres.connection import Database
+from forkpoint.store.protocols import Reader
+from forkpoint.store.runs import TimelineRow
 
 
 def check(
-    database: Database, opened: LoadedAgent, row_id: int, order: ForkRequest
+    reader: Reader, opened: LoadedAgent, row: TimelineRow, order: ForkRequest
 ) -> tuple[Fork, list[dict[str, Any]]]:
     """The fork, and for a preview the secrets that need a choice. A fork that lacks such a choice is refused."""
     if order.is_preview:
         RESTORER.choices = {}
     with RESTORER.standing_in() as gone:
-        fork = Fork.check(database, opened, row_id, order)
+        fork = _fork(reader, opened, row, order)
     if not gone:
         return fork, []
     cells = [fork.edited.state, *(other.mark.state for other, _ in fork.around.checkpoints)]
     with RESTORER.standing_in() as left:
         for cell in [*cells, *([fork.answer.result] if fork.answer else [])]:
-            for parts in database.read(cell).texts_with_secrets():
+            for parts in reader.codec.read(cell).texts_with_secrets():
                 RESTORER.join(parts)
     missing = [_item(name, gone.get(name, error).reason) for name, error in left.items()]
     if missing and not order.is_preview:
         raise MissingSecretError(missing[0]["name"], _question(**missing[0]))
     return replace(fork, edited=replace(fork.edited, untouched={})), missing  # those values may hold stand-ins
+
+
+def _fork(reader: Reader, opened: LoadedAgent, row: TimelineRow, order: ForkRequest) -> Fork:
+    target = reader.checkpoint(row.run, row.namespace, row.checkpoint_id)
+    if any(link.is_unrecorded for link in target.mark.links):
+        raise InvalidError(
+            "This checkpoint is within a graph that has checkpointer=False, which can only run again from its"
+            " start. Fork from the checkpoint before that graph's step."
+        )
+    around, answer = surroundings.gather(reader, target), None
+    only_replaces = all(it.op in ("replace", "test") for it in order.operations)
+    _check_tools(reader, row, order.tools)
+    if order.call is not None:
+        answer = edited_result.edit(reader, reader.call(order.call), order.operations, target.id)
+        order = replace(order, operations=[])
+    for checkpoint, writes in around.checkpoints:
+        if checkpoint.mark.kind == "langgraph":
+            state_editor.check(reader, opened, checkpoint, surroundings.finished_nodes(checkpoint, writes))
+    if target.mark.kind == "smolagents":
+        if order.reroute:
+            raise InvalidError("A smolagents agent has no edges, so there is nothing to route again.")
+        from forkpoint.integrations.smolagents import state_editor as agent_editor  # smolagents may not be installed
+
+        edited = agent_editor.edit(reader.codec, target.cells, target.mark, order.operations)
+    else:
+        edited = state_editor.edit(reader, opened, target, order)
+    if opened.kind == "langgraph" and not store_log.is_rewound(own := opened.subject.store):
+        edited.notes.append(
+            f"The graph's {type(own).__name__} is not rewound: the fork reads and writes it as it is now."
+        )
+    return Fork(reader, row, target, edited, around, answer, only_replaces)
+
+
+def _check_tools(reader: Reader, row: TimelineRow, chosen: list[str]) -> None:
+    """A stub for a misspelt name would leave the real tool to run."""
+    if chosen:
+        called = reader.called_tools(reader.run(row.run).family)
+        known = called if set(chosen) <= set(called) else [*called, *agent_tools.names()]
+        for name in set(chosen) - set(known):
+            raise InvalidError(f"by_tool names {name!r}, and the agent has no such tool. {nearest(name, known)}")
 
 
 def _item(name: str, reason: str) -> dict[str, Any]:

@@ -7,6 +7,8 @@ import importlib.util
 import sys
 from importlib import metadata
 
+from packaging.requirements import Requirement
+
 from forkpoint import settings
 from forkpoint.errors import InvalidError
 from forkpoint.integrations import versions
@@ -15,7 +17,6 @@ SETTING = "FORKPOINT_SANDBOX"
 PACKAGE = "pydantic-monty"
 OLDEST_PYTHON = (3, 11)
 _REQUIREMENT = f"{PACKAGE}>=1.7,<2"
-_OLDEST, _TOO_NEW = (1, 7), (2,)
 
 
 def is_required() -> bool:
@@ -33,7 +34,7 @@ def problem() -> str | None:
             "The sandbox is not installed: it is the extra forkpoint[sandbox]. "
             f"Where Forkpoint is installed, run pip install '{_REQUIREMENT}', then restart it."
         )
-    if not _OLDEST <= tuple(int(part) for part in version.split(".")[:2] if part.isdigit()) < _TOO_NEW:
+    if not Requirement(_REQUIREMENT).specifier.contains(version, prereleases=True):
         return f"The sandbox needs {_REQUIREMENT}, and {sys.executable} has {version}."
     return None
 

@@ -1,7 +1,8 @@
-"""The tools that exist in this process, wherever the agent keeps them."""
+"""What Forkpoint knows of a LangChain or smolagents tool, and the tools that exist in this process."""
 
 from __future__ import annotations
 
+import functools
 import gc
 import sys
 from dataclasses import replace
@@ -10,8 +11,21 @@ from typing import Any
 from langchain_core.tools import BaseTool
 
 from forkpoint.approvals.decisions import ApprovalRequest
+from forkpoint.integrations import tool_code
+from forkpoint.integrations.effect_detector import EffectDetector
+from forkpoint.integrations.mcp import tool_digests
+from forkpoint.recording.requests import ToolInfo
 
 _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
+
+
+def describe(tool: Any) -> ToolInfo:
+    return ToolInfo(
+        tool_digests.digest_of(tool) or tool_code.digest_of(tool),
+        str(getattr(tool, "description", "") or ""),
+        functools.partial(schema_of, tool),
+        lambda guard: EffectDetector(tool_code.package_of(tool), guard),
+    )
 
 
 def names() -> list[str]:

@@ -16,6 +16,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from langgraph.store.memory import InMemoryStore
 
+from forkpoint.integrations.stdlib import thread_context
 from forkpoint.recording import profile_hook, tracebacks
 
 MOST_CALLS = 20_000  # after that many, it gives up and lets the tool run at full speed
@@ -93,6 +94,8 @@ class EffectDetector:
             is_harmless = all(
                 self._is_own(it) or f"{it.f_globals['__name__']}.".startswith(_HARMLESS) for it in started
             )
+        elif module == thread_context.__name__ and name != "submit":  # only that pool's threads are listened to
+            module, name, is_harmless = "threading", "start", False
         elif module.startswith("pathlib"):
             is_harmless = hasattr(PurePath, name)
         else:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Container, Mapping
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 from forkpoint.integrations import model_attributes
 from forkpoint.masking import SECRETS, secret_part
 from forkpoint.recording.volatile_values import BY_NATURE
-from forkpoint.store.postgres.writer import Recorder
 from forkpoint.values.blobs import digest
 
 _TUNING = (
@@ -26,10 +24,6 @@ _CREDENTIAL = re.compile(
 )
 _PASSING_HEADER = re.compile(r"auth|key|token|secret|cookie|signature|session|trace|baggage|(request|correlation)-id")
 _URL = re.compile(r"(https?://)(?:[^/?#\s]*@)?([^/?#\s]*)([^?#\s]*)(?:\?([^#\s]*))?(?:#\S*)?")
-_FIRST_CALL = """
-select request from runs_call as call join runs_run as run on run.id = run_id
-where run.family = %s and call.kind = 'model' order by call.id limit 1
-"""
 
 
 def sent(model: Any, given: Mapping[str, Any], left_out: Container[str] = ()) -> dict[str, Any]:
@@ -67,14 +61,6 @@ def without_keys(value: Any, name: str = "") -> Any:
 
 def is_empty(value: Any) -> bool:
     return value is None or (type(value) in (dict, list, tuple) and not value)
-
-
-@functools.cache
-def counts_only_tuning(recorder: Recorder) -> bool:
-    """Whether this is a family that 0.1.0 began. Its calls hold only `tuning`, and are found again by that."""
-    with recorder.commit("", durable=False):
-        rows = recorder.database.rows(_FIRST_CALL, recorder.run.family)
-        return bool(rows) and recorder.database.read(rows[0]["request"]).get("client") is None
 
 
 def tuning(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import socket
 import sys
 import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from forkpoint import store
 from forkpoint.integrations.mcp import connections
 from forkpoint.recording import tracebacks
-from forkpoint.recording.activity import TASK, Activity, Task
-from forkpoint.store.postgres import connection
+from forkpoint.recording.activity import Activity
+from forkpoint.recording.context import here
+from forkpoint.recording.steps import Task
 
+_STORE = os.path.join(os.path.dirname(store.__file__), "")
 _TRACERS = ("langsmith", "langfuse", "opentelemetry", "sentry_sdk")  # they upload from threads of their own
 
 
@@ -23,12 +27,14 @@ def guard(activity: Activity, refuse: Callable[[Task, str], NoReturn]) -> None:
         if not event.startswith(("socket.", connections.CALL_EVENT)) or not (address := _address(event, arguments)):
             return
         task = activity.task()
-        if task is None or _is_allowed(activity, TASK.get()):
+        if task is None or _is_allowed(activity, None if here().is_carried else here().task):
             return
         stack = traceback.extract_stack()
-        if any(frame.filename == connection.__file__ for frame in stack):
+        if any(frame.filename.startswith(_STORE) for frame in stack):
             return
-        if TASK.get() or not any(f"/{name}/" in frame.filename for frame in stack for name in _TRACERS):
+        if (here().task and not here().is_carried) or not any(
+            f"/{name}/" in frame.filename for frame in stack for name in _TRACERS
+        ):
             refuse(task, _sentence(task, address, tracebacks.users_in(stack)))
 
     sys.addaudithook(hear)
@@ -50,7 +56,7 @@ def _address(event: str, arguments: tuple[Any, ...]) -> str:
 
 
 def _is_allowed(activity: Activity, task: Task | None) -> bool:
-    """A thread with no context may belong to any call."""
+    """A thread with no context may belong to any call, and so may one that a step started."""
     allowed = {call.task for call in list(activity.live) if call.may_connect}
     if task is None:
         return bool(allowed)

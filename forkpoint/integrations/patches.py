@@ -1,45 +1,58 @@
-"""Adjusts a library as it is imported, so that an agent which never imports it pays nothing."""
+"""Changes to other libraries, each of which can be undone."""
 
 from __future__ import annotations
 
-import importlib.util
-import sys
+import functools
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
 from typing import Any
 
+import wrapt
 
-def after_import(adjustments: dict[str, Callable[[Any], None]]) -> None:
-    """Each is called with its module, before any other module can take a name from that."""
-    sys.meta_path.insert(0, _Finder(adjustments))
+Wrapper = Callable[[Any], Any]  # takes a function, and gives the one to put in its place
 
-
-def now_or_after_import(name: str, adjust: Callable[[Any], None]) -> None:
-    if name in sys.modules:
-        adjust(sys.modules[name])
-    else:
-        after_import({name: adjust})
+_INHERITED = object()
 
 
-class _Finder:
-    def __init__(self, adjustments: dict[str, Callable[[Any], None]]) -> None:
-        self._adjustments, self._seeking = adjustments, set[str]()
+class Patches:
+    """Those of one integration. They are plain functions and not wrapt's proxies, which cannot be copied or pickled."""
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in self._adjustments or name in self._seeking:
-            return None
-        self._seeking.add(name)
+    def __init__(self) -> None:
+        self._made: list[tuple[Any, str, Any, Any]] = []  # the owner, the name, what was there, and ours
+        self._round = object()  # another one after each undoing
+        self._are_installed = False
+
+    def wrap(self, owner: Any, name: str, wrapper: Wrapper) -> None:
+        original = getattr(owner, name)
+        self.replace(owner, name, functools.wraps(original)(wrapper(original)))
+
+    def replace(self, owner: Any, name: str, value: Any) -> None:
+        self._made.append((owner, name, vars(owner).get(name, _INHERITED), value))
+        wrapt.apply_patch(owner, name, value)
+
+    def has(self, owner: Any, name: str) -> bool:
+        return any(made[0] is owner and made[1] == name for made in self._made)
+
+    def after_import(self, module: str, adjust: Callable[[Any], None]) -> None:
+        """Calls it with the module: now, or before any other module can take a name from that."""
+        asked_in = self._round
+        wrapt.register_post_import_hook(lambda found: adjust(found) if self._round is asked_in else None, module)
+
+    def install(self, *parts: Callable[[Patches], None]) -> None:
+        """Has each part make its patches, unless that is done. If one fails, the library is left as it was."""
+        if self._are_installed:
+            return
+        self._are_installed = True
         try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self._seeking.discard(name)
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
+            for part in parts:
+                part(self)
+        except BaseException:
+            self.undo()
+            raise
 
-            def exec_module(module: Any) -> None:
-                execute(module)
-                if module.__name__ == name:
-                    self._adjustments[name](module)
-
-            spec.loader.exec_module = exec_module  # type: ignore[method-assign]
-        return spec
+    def undo(self, even_if_covered: bool = False) -> None:
+        """One that someone else has wrapped since stays, or theirs would go too. It does nothing outside a run."""
+        self._round, self._are_installed = object(), False
+        while self._made:
+            owner, name, before, ours = self._made.pop()
+            if vars(owner).get(name) is ours or even_if_covered:
+                delattr(owner, name) if before is _INHERITED else wrapt.apply_patch(owner, name, before)

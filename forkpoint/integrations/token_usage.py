@@ -1,11 +1,11 @@
-"""What a price depends on: a model call's tokens, and where the call went."""
+"""Reads what a price depends on from a model and its reply: the tokens, and where the call went."""
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
+
+from forkpoint.store.calls import Tokens
 
 _ADDRESSES = (
     "root_client.base_url",
@@ -26,24 +26,6 @@ _RAW_DETAILS = {  # as OpenAI and LiteLLM report them
 _MOST = (1 << 31) - 1
 
 
-@dataclass(frozen=True)
-class Tokens:
-    """The fields are columns of a call. The cached tokens are a part of the input.
-
-    `token_details` has the other parts with a price of their own, by their names in genai-prices.
-    """
-
-    input_tokens: int
-    output_tokens: int
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
-    token_details: dict[str, int] = field(default_factory=dict)
-
-    def columns(self) -> dict[str, Any]:
-        details = {name: count for name, count in self.token_details.items() if _count(count)}
-        return {**vars(self), "token_details": json.dumps(details) if details else None}
-
-
 def of_message(message: Any, heard: dict[str, int]) -> Tokens | None:
     """A LangChain message's, with the details that were heard from the provider.
 
@@ -62,7 +44,9 @@ def of_message(message: Any, heard: dict[str, int]) -> Tokens | None:
         "input_audio_tokens": _count(given.get("audio")),
         "output_audio_tokens": _count(made.get("audio")),
     }
-    return Tokens(usage["input_tokens"], usage["output_tokens"], read, written or lasting, {**details, **heard})
+    return Tokens(
+        usage["input_tokens"], usage["output_tokens"], read, written or lasting, _counted({**details, **heard})
+    )
 
 
 def of_reply(reply: Any) -> Tokens | None:
@@ -75,7 +59,9 @@ def of_reply(reply: Any) -> Tokens | None:
 
     written = raw("cache_creation_input_tokens") or raw("prompt_tokens_details.cache_write_tokens")
     details = {name: raw(path) for name, path in _RAW_DETAILS.items()}
-    return Tokens(usage.input_tokens, usage.output_tokens, raw("prompt_tokens_details.cached_tokens"), written, details)
+    return Tokens(
+        usage.input_tokens, usage.output_tokens, raw("prompt_tokens_details.cached_tokens"), written, _counted(details)
+    )
 
 
 def provider_of(model: Any) -> str:
@@ -105,3 +91,7 @@ def _follow(subject: Any, path: str) -> Any:
 
 def _count(value: Any) -> int:
     return value if isinstance(value, int) and 0 <= value <= _MOST else 0
+
+
+def _counted(details: dict[str, int]) -> dict[str, int]:
+    return {name: count for name, count in details.items() if _count(count)}

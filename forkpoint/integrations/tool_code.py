@@ -11,17 +11,16 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from forkpoint.integrations.mcp import tool_digests as mcp_tools
 from forkpoint.masking import SECRETS
 from forkpoint.recording import volatile_values
 from forkpoint.values.blobs import digest
 
-_BODIES = ("func", "coroutine", "forward", "_run", "_arun")
+BODIES = ("func", "coroutine", "forward", "_run", "_arun")
 
 
 def digest_of(tool: Any) -> str:
     """Of the compiled code, so a comment, a docstring or a move in the file is no change."""
-    return mcp_tools.digest_of(tool) or "".join(_read(function) for function in _bodies(tool))[:64]
+    return "".join(_read(function) for function in _bodies(tool))[:64]
 
 
 def closed_over(tool: Any) -> dict[str, str]:
@@ -36,7 +35,7 @@ def package_of(tool: Any) -> str:
 
 
 def _bodies(tool: Any) -> list[types.FunctionType]:
-    found = [function for name in _BODIES if (function := _function(getattr(tool, name, None)))]
+    found = [function for name in BODIES if (function := _function(getattr(tool, name, None)))]
     own = [
         it
         for it in found

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import re
 import sys
 from importlib import metadata
+
+from packaging.version import Version
 
 from forkpoint.errors import LoadError
 from forkpoint.integrations import self_check
@@ -82,7 +83,7 @@ def _is_newer(library: str) -> bool:
 
 
 def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)[:3]))
+    return Version(version).release
 
 
 def _dotted(number: tuple[int, ...]) -> str:

@@ -4,29 +4,29 @@ from __future__ import annotations
 
 from typing import Any
 
-from forkpoint.store.postgres.connection import Database
 from forkpoint.values import pickles, shapes, tables
+from forkpoint.values.codec import ValueCodec
 
 
-def raised(database: Database, error: Exception) -> str:
+def raised(codec: ValueCodec, error: Exception) -> str:
     """An error that holds a connection, say, is kept as its class and its message."""
-    encoder = database.encoder()
+    encoder = codec.encoder()
     cell = encoder.exact(error)
     return encoder.exact(pickles.rebuild_error(type(error), (str(error),))) if encoder.lost else cell
 
 
-def mutable_arguments(database: Database, arguments: dict[str, Any]) -> dict[str, str]:
-    encoder = database.encoder()
+def mutable_arguments(codec: ValueCodec, arguments: dict[str, Any]) -> dict[str, str]:
+    encoder = codec.encoder()
     return {name: encoder.exact(value) for name, value in arguments.items() if not shapes.is_scalar(value)}
 
 
-def changed_arguments(database: Database, arguments: dict[str, Any], before: dict[str, str]) -> str | None:
-    changed = {name: cell for name, cell in mutable_arguments(database, arguments).items() if cell != before[name]}
-    return database.encoder().record(changed) if changed else None
+def changed_arguments(codec: ValueCodec, arguments: dict[str, Any], before: dict[str, str]) -> str | None:
+    changed = {name: cell for name, cell in mutable_arguments(codec, arguments).items() if cell != before[name]}
+    return codec.encoder().record(changed) if changed else None
 
 
-def change_again(database: Database, arguments: dict[str, Any], changed: str) -> None:
-    for name, after in database.decode(changed).items():
+def change_again(codec: ValueCodec, arguments: dict[str, Any], changed: str) -> None:
+    for name, after in codec.decode(changed).items():
         become(arguments.get(name), after)
 
 

@@ -6,11 +6,9 @@ The hook slows code down, so it is set only in the threads where somebody listen
 from __future__ import annotations
 
 import asyncio
-import functools
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
@@ -27,6 +25,15 @@ class Listener(Protocol):
         """Another profiler has the hook, so nothing will be heard in this thread."""
 
 
+class EffectListener(Listener, Protocol):
+    """Listens to one tool call for effects of the tool's own."""
+
+    found: str  # names the first possible effect
+
+    def begin(self) -> None:
+        """Call it just before the tool's own function, past the library's checks of its input."""
+
+
 LISTENERS: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 
 
@@ -37,18 +44,6 @@ class _Thread(threading.local):
 
 _THREAD = _Thread()
 _SETTING = threading.Lock()  # Python 3.11 raises if two threads set their hooks at once
-
-
-def install() -> None:
-    """Work that is handed to a pool keeps its listeners."""
-    plain: Any = ThreadPoolExecutor.submit
-
-    @functools.wraps(plain)
-    def submit(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
-        listeners = [it for it in LISTENERS.get() if it.is_listening]
-        return plain(pool, listening(*listeners)(work) if listeners else work, *args, **kwargs)
-
-    ThreadPoolExecutor.submit = submit  # type: ignore[method-assign]
 
 
 @contextmanager

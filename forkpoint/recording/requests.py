@@ -7,16 +7,33 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from forkpoint.recording.profile_hook import EffectListener
 from forkpoint.recording.tool_reads import ToolSources
+from forkpoint.store.calls import CallKind
+
+UNKNOWN_CODE = "unknown "  # the start of a tool's `code` if its definition could not be seen
+
+Arguments = dict[str, Any]
+Guard = Callable[[str], None]  # is called with the name of an effect, before that takes place
+
+
+@dataclass(frozen=True)
+class ToolInfo:
+    """What is known of the tool that is called. A model's call has an empty one."""
+
+    code: str = ""  # a digest
+    description: str = ""
+    schema: Callable[[], Any] = lambda: None  # gives the JSON Schema of its arguments
+    listen: Callable[[Guard | None], EffectListener | None] = lambda guard: None
 
 
 @dataclass(frozen=True)
 class CallRequest:
-    kind: str
+    kind: CallKind
     name: str
-    content: dict[str, Any]
+    content: Arguments
     identity: Any  # what makes two calls the same call; None if that is all of the content
-    tool: Any = None
+    tool: ToolInfo = ToolInfo()
     is_exact: bool = False  # it was read from the state, so a step that runs again asks the very same
     as_result: Callable[[Any], Any] = lambda value: value  # from a person's JSON to what the caller expects
     as_refusal: Callable[[str], Any] | None = None  # a result that tells the model; without it, a refusal raises
@@ -24,6 +41,7 @@ class CallRequest:
     sources: ToolSources = field(default_factory=ToolSources)  # what a tool can read and write besides
     touches_only_state: bool = False
     is_reusable: bool = True
+    words_in: Callable[[Any], str] = lambda result: ""  # what a model's reply says to a person
     provider: str = ""  # where a model's call goes
 
 

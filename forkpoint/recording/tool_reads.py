@@ -21,10 +21,10 @@ from typing import Any
 
 from forkpoint.masking import SECRETS
 from forkpoint.recording import call_effects, watched_values
-from forkpoint.recording.activity import INSIDE, TASK
-from forkpoint.store.postgres.connection import Database
+from forkpoint.recording.context import here
 from forkpoint.values import shapes
 from forkpoint.values.blobs import digest
+from forkpoint.values.codec import ValueCodec
 
 Path = tuple[str, ...]
 
@@ -67,9 +67,9 @@ class ToolSources:
             return [parts[key[0]]] if key[0] in parts else []
         return [sorted(it for it in parts if not _is_runs_own(root, it))]
 
-    def kept(self, database: Database, path: Path) -> list[Any]:
+    def kept(self, codec: ValueCodec, path: Path) -> list[Any]:
         """The same, as a call's `reads` holds it."""
-        return [_digest(database, it) if path[0] in SETTINGS else it for it in self.at(path)]
+        return [_digest(codec, it) if path[0] in SETTINGS else it for it in self.at(path)]
 
     def write_again(self, writes: dict[str, Any]) -> None:
         for name, after in writes["changed"].items():
@@ -89,8 +89,8 @@ class ToolSources:
 class ToolReads:
     """Watches one live call."""
 
-    def __init__(self, database: Database, sources: ToolSources) -> None:
-        self._database, self.sources = database, sources
+    def __init__(self, codec: ValueCodec, sources: ToolSources) -> None:
+        self._codec, self.sources = codec, sources
         self._lock, self._watching = threading.RLock(), ExitStack()
         self._before: dict[Path, str] = {}  # cells, from before the call could change them
         self._read: dict[Path, None] = {}
@@ -109,7 +109,7 @@ class ToolReads:
         """Other calls may share the record. A thread with no context may belong to any of them."""
 
         def if_ours(name: str, get: Callable[[], Any]) -> Any:
-            is_ours = TASK.get() is None or any(call.reads is self for call in INSIDE.get())
+            is_ours = here().task is None or any(call.reads is self for call in here().live_calls)
             return reader(name, get) if is_ours and not _IS_PAUSED.get() else get()
 
         self._watching.enter_context(watched_values.attributes_of(record, if_ours))
@@ -121,14 +121,14 @@ class ToolReads:
     def note_found(self, path: Path, value: Any) -> None:
         """For a value that would cost something to look up again."""
         if self._is_open and path not in self._read:
-            self._before[path], self._read[path] = self._database.encoder().exact([value]), None
+            self._before[path], self._read[path] = self._codec.encoder().exact([value]), None
 
     def remember(self, path: Path) -> bool:
         """Keeps the value as it is now, before the call changes it. False if this use does not count."""
         if not self._is_open or _IS_PAUSED.get() or _is_runs_own(path[0], path[-1]):
             return False
         with paused():
-            cell = self._before.get(path) or self._database.encoder().exact(self.sources.kept(self._database, path))
+            cell = self._before.get(path) or self._codec.encoder().exact(self.sources.kept(self._codec, path))
         self._before.setdefault(path, cell)
         return True
 
@@ -141,19 +141,19 @@ class ToolReads:
             self._is_open = False
             self._watching.close()
 
-    def columns(self, database: Database) -> dict[str, str | None]:
+    def cells(self, codec: ValueCodec) -> tuple[str | None, str | None]:
         """`reads` and `writes`, once it is closed. The values that it read do not outlive their connection."""
-        encoder = database.encoder()
+        encoder = codec.encoder()
         with paused():
             mutable = [path for path in self._before if path[0] not in (*SETTINGS, *self.sources.readers)]
-            after = {path: _whole(database, self.sources.at(path)) for path in mutable}
+            after = {path: _whole(codec, self.sources.at(path)) for path in mutable}
         changed = {json.dumps(path): cell for path, cell in after.items() if cell and cell != self._before[path]}
         writes = {"sent": encoder.exact(self._sent), "changed": encoder.record(changed)}
         reads = {json.dumps(path): self._before[path] for path in self._read}
-        return {
-            "reads": encoder.record(reads) if database is self._database else None,
-            "writes": encoder.record(writes) if changed or self._sent else None,
-        }
+        return (
+            encoder.record(reads) if codec is self._codec else None,
+            encoder.record(writes) if changed or self._sent else None,
+        )
 
     def _stand_in(self, root: str, value: Any) -> Any:
         listener = _RootListener(self, root)
@@ -208,9 +208,9 @@ def _parts(value: Any) -> dict[str, Any] | None:
         return shapes.fields_of(value) if watched_values.is_record(value) else None
 
 
-def _whole(database: Database, value: Any) -> str | None:
+def _whole(codec: ValueCodec, value: Any) -> str | None:
     """Its cell, unless a part cannot be saved. Putting that back would break a live connection, say."""
-    encoder = database.encoder()
+    encoder = codec.encoder()
     cell = encoder.exact(value)
     return None if encoder.lost else cell
 
@@ -227,10 +227,10 @@ def _is_copying_config() -> bool:
     return bool(frame.f_code.co_name == "ensure_config" and frame.f_globals["__name__"].startswith("lang"))
 
 
-def _digest(database: Database, value: Any) -> str:
+def _digest(codec: ValueCodec, value: Any) -> str:
     """A setting may be a key. Masking would make one user's key look like another's, so it is fingerprinted."""
     try:
-        text = json.dumps(value, sort_keys=True, default=database.look)
+        text = json.dumps(value, sort_keys=True, default=codec.look)
     except (TypeError, ValueError):
-        text = json.dumps(database.look(value), sort_keys=True)
+        text = json.dumps(codec.look(value), sort_keys=True)
     return SECRETS.fingerprint(value, text) or digest(text.encode())

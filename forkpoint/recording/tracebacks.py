@@ -9,7 +9,7 @@ import traceback
 
 from forkpoint.errors import ForkpointError
 
-_ENGINE = os.path.dirname(os.path.dirname(__file__))
+_OWN = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
 NO_INPUT = (
@@ -52,4 +52,4 @@ def traceback_of(error: BaseException) -> str:
 
 
 def is_users(path: str) -> bool:
-    return not path.startswith((_ENGINE, *_LIBRARIES, "<")) and "site-packages" not in path
+    return not path.startswith((_OWN, *_LIBRARIES, "<")) and "site-packages" not in path

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import functools
 import json
 import re
 import time
@@ -36,21 +35,13 @@ _drawn: OrderedDict[str, None] = OrderedDict()
 _unstored: list[int] = []
 
 
-def install() -> None:
-    """Before the user's code is imported. A uuid that names a real thing was read, not drawn."""
-    plain = uuid.uuid4
-
-    @functools.wraps(plain)
-    def uuid4() -> uuid.UUID:
-        made = plain()
-        _drawn[made.hex] = None
-        _unstored.append(_short(made.hex))
-        del _unstored[: -2 * MOST_REMEMBERED]
-        if len(_drawn) > MOST_REMEMBERED:
-            _drawn.popitem(last=False)
-        return made
-
-    uuid.uuid4 = uuid4
+def note_drawn(made: uuid.UUID) -> None:
+    """This process has drawn that uuid. One that names a real thing was read, not drawn."""
+    _drawn[made.hex] = None
+    _unstored.append(_short(made.hex))
+    del _unstored[: -2 * MOST_REMEMBERED]
+    if len(_drawn) > MOST_REMEMBERED:
+        _drawn.popitem(last=False)
 
 
 def take_drawn() -> list[int]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 AttributeReader = Callable[[str, Callable[[], Any]], Any]  # takes the name, and a function that gives the value
 
@@ -20,22 +20,6 @@ class Listener(Protocol):
     def read_keys(self) -> None: ...
     def read_all(self) -> None: ...
     def will_change(self, key: Any) -> None: ...
-
-
-def install() -> None:
-    """Pydantic reads a dict in compiled code, past the dict's own methods."""
-
-    def reporting(validate: Any) -> Any:
-        @functools.wraps(validate)
-        def validated(owner: Any, *args: Any, **kwargs: Any) -> Any:
-            if args and type(args[0]) is WatchedDict:
-                args[0].items()
-            return validate(owner, *args, **kwargs)
-
-        return validated
-
-    BaseModel.model_validate = classmethod(reporting(vars(BaseModel)["model_validate"].__func__))  # type: ignore[assignment, method-assign]
-    TypeAdapter.validate_python = reporting(TypeAdapter.validate_python)  # type: ignore[method-assign]
 
 
 def _telling(event: str, name: str) -> Any:

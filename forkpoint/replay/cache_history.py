@@ -2,79 +2,37 @@
 
 A fork sees a cache as its ancestors saw it, plus its own entries. Today's contents would not do: they hold what
 the parent computed after the fork point, and may have lost what it found.
-
-Each event is a row of `checkpoint_writes` in a namespace of its own, so it is deleted with the run's thread.
 """
 
 from __future__ import annotations
 
-import functools
-import json
 import re
 import time
-from dataclasses import dataclass
 from typing import Any
 
 from forkpoint.errors import RestoreError
 from forkpoint.replay.lineage import Lineage
-from forkpoint.store.postgres.writer import Recorder
-
-HIT, MISS, SET, CLEAR = "hit", "miss", "set", "clear"
-
-_ADD = """
-insert into checkpoint_writes (thread_id, checkpoint_ns, checkpoint_id, task_id, idx, channel, type, blob)
-select %s, '__cache__', %s, '', count(*), %s, 'json', %s from checkpoint_writes
-where thread_id = %s and checkpoint_ns = '__cache__' and checkpoint_id = %s
-"""
-_EVENTS = """
-select thread_id as run, channel as kind, blob from checkpoint_writes
-where thread_id = any(%s) and checkpoint_ns = '__cache__' and checkpoint_id = any(%s)
-"""
-
-
-@dataclass(frozen=True)
-class CacheKey:
-    """With no `entry` it stands for a whole namespace, and with neither for the whole cache."""
-
-    cache: str
-    namespace: str = ""
-    entry: str = ""
-
-    def __str__(self) -> str:
-        return json.dumps([self.cache, self.namespace, self.entry])
-
-
-@dataclass(frozen=True)
-class CacheEvent:
-    run: str
-    kind: str
-    task: str
-    head: int  # the run's last checkpoint at the time
-    at: float
-    cell: str | None
-    ttl: float | None
-
-    @property
-    def is_lookup(self) -> bool:
-        return self.kind in (HIT, MISS)
+from forkpoint.store.cache_events import HIT, MISS, SET, CacheEvent, CacheKey
+from forkpoint.store.protocols import Audience, Reader, Writer
 
 
 class CacheHistory:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder, self._database, self._run = recorder, recorder.database, recorder.run
-        self._lineage = Lineage(recorder)
+    def __init__(self, reader: Reader, writer: Writer, lineage: Lineage) -> None:
+        self._reader, self._writer, self._codec, self._run = reader, writer, writer.codec, writer.run
+        self._lineage = lineage
         self._missed: set[tuple[CacheKey, str]] = set()
 
     def add(self, kind: str, key: CacheKey, task: str = "", value: Any = None, ttl: float | None = None) -> None:
         """`task` names what asked, and starts with its namespace."""
         if kind == MISS and (key, task) in self._missed:  # LangGraph asks again for each task that is still running
             return
-        encoder = self._database.encoder()
+        encoder = self._codec.encoder()
         cell = encoder.exact(value) if kind in (HIT, SET) else None
-        with self._recorder.commit("", durable=False) as wishes:
-            fields = [task, wishes.head or 0, time.time(), None if encoder.lost else cell, ttl]
-            place = self._run.id, str(key)
-            self._database.rows(_ADD, *place, kind, json.dumps(fields).encode(), *place)
+        with self._writer.commit(Audience.NOBODY, durable=False) as controls:
+            event = CacheEvent(
+                self._run.id, kind, task, controls.head or 0, time.time(), None if encoder.lost else cell, ttl
+            )
+            self._writer.add_cache_event(key, event)
         if kind == MISS:
             self._missed.add((key, task))
 
@@ -82,10 +40,10 @@ class CacheHistory:
         """Returns the value that a fork finds, or None, and records that."""
         if (key, task) in self._missed:
             return None
-        with self._recorder.commit("", durable=False):
+        with self._writer.commit(Audience.NOBODY, durable=False):
             found = self._find(self._events(key), task)
         try:
-            value = self._database.decode(found.cell) if found and found.cell else None
+            value = self._codec.decode(found.cell) if found and found.cell else None
         except RestoreError:  # today's code has to compute it again
             value = None
         self.add(MISS if value is None else HIT, key, task, value)
@@ -126,12 +84,5 @@ class CacheHistory:
     def _events(self, key: CacheKey) -> list[CacheEvent]:
         """Of this run and its ancestors: the furthest run's first, and each run's in order."""
         runs = [*reversed(self._lineage.ancestors), self._run.id]
-        keys = [str(it) for it in (key, CacheKey(key.cache, key.namespace), CacheKey(key.cache))]
-        rows = self._database.rows(_EVENTS, runs, keys)
-        events = [CacheEvent(row["run"], row["kind"], *json.loads(bytes(row["blob"]))) for row in rows]
+        events = self._reader.cache_events(runs, [key, CacheKey(key.cache, key.namespace), CacheKey(key.cache)])
         return sorted(events, key=lambda it: (runs.index(it.run), it.at))
-
-
-@functools.cache
-def history_of(recorder: Recorder) -> CacheHistory:
-    return CacheHistory(recorder)

@@ -6,37 +6,37 @@ import datetime
 import difflib
 import itertools
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from forkpoint.recording import volatile_values
 from forkpoint.recording.requests import CallRequest
 from forkpoint.replay import message_ids
 from forkpoint.replay.lineage import Lineage
-from forkpoint.replay.recorded_calls import CallSummary, RecordedCalls
-from forkpoint.store.postgres.connection import Database
+from forkpoint.replay.recorded_calls import RecordedCalls
+from forkpoint.store.calls import CallKey, CallKind, CallSummary
+from forkpoint.store.protocols import Reader
 from forkpoint.text import storable
 
-MOST_PROMPTS_TRIED = 16
 MOST_CALLS_COMPARED = 200
 LONGEST_COMPARED = 1000
 
 
 class CallMatcher:
-    def __init__(self, database: Database, recording: RecordedCalls, lineage: Lineage) -> None:
-        self._database, self._recording, self._lineage = database, recording, lineage
+    def __init__(self, reader: Reader, recording: RecordedCalls, lineage: Lineage) -> None:
+        self._reader, self._codec, self._recording, self._lineage = reader, reader.codec, recording, lineage
         self._asked: dict[int, tuple[Any, datetime.datetime]] = {}
 
-    def by_key(self, request: CallRequest, key: str) -> list[CallSummary]:
+    def by_key(self, request: CallRequest, key: CallKey) -> list[CallSummary]:
         """Those that asked the same, whatever a person then made of it."""
-        asked = key.rpartition(" ")[0]
-        return [it for it in self._named(request) if it.key.rpartition(" ")[0] == asked]
+        return [it for it in self._named(request) if it.key.asks_as(key)]
 
     def alike(self, request: CallRequest, is_strict: bool) -> list[CallSummary]:
         """Those that differ only by a uuid or the clock and, for a strict call, by today's date."""
         now = self.said(request)
-        if request.kind == "tool" and not volatile_values.may_be_in(json.dumps(now)):
+        if not request.kind.policy.is_prompt and not volatile_values.may_be_in(json.dumps(now)):
             return []
-        entries = itertools.islice(self._named(request), MOST_PROMPTS_TRIED if request.kind == "model" else None)
+        entries = itertools.islice(self._named(request), request.kind.policy.most_compared)
         recorded = ((entry, *self.recorded(entry)) for entry in entries)
         return [entry for entry, old, at in recorded if self._lineage.then(entry.run, at, is_strict).is_alike(old, now)]
 
@@ -44,15 +44,15 @@ class CallMatcher:
         return next(self._named(request), None)
 
     def said(self, request: CallRequest) -> Any:
-        return _essence(request.kind, self._database.look(request.content))
+        return _essence(request.kind, self._codec.look(request.content))
 
     def recorded(self, entry: CallSummary) -> tuple[Any, datetime.datetime]:
         if entry.id not in self._asked:
-            row = self._database.rows("select kind, request, created_at from runs_call where id = %s", entry.id)[0]
-            asked = _essence(row["kind"], self._database.read(row["request"]).json())
-            if row["kind"] == "model":  # prompts are too large to keep
-                return asked, row["created_at"]
-            self._asked[entry.id] = asked, row["created_at"]
+            call = self._reader.call(entry.id)
+            asked = _essence(call.kind, self._codec.read(call.request).json())
+            if call.kind.policy.is_prompt:  # prompts are too large to keep
+                return asked, call.created_at
+            self._asked[entry.id] = asked, call.created_at
         return self._asked[entry.id]
 
     def closest(self, request: CallRequest) -> CallSummary | None:
@@ -69,9 +69,9 @@ class CallMatcher:
                 return found
         return None
 
-    def _named(self, request: CallRequest) -> Any:
+    def _named(self, request: CallRequest) -> Iterator[CallSummary]:
         return self._recording.named(request.kind, storable(request.name))
 
 
-def _essence(kind: str, content: Any) -> Any:
-    return message_ids.taken_out(content, []) if kind == "model" else content
+def _essence(kind: CallKind, content: Any) -> Any:
+    return message_ids.taken_out(content, []) if kind.policy.is_prompt else content

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,16 +9,16 @@ from typing import Any
 
 from forkpoint.approvals.decisions import DECISIONS, GUARD, REUSE, ApprovalRequest, Decision
 from forkpoint.approvals.holds import Holds
-from forkpoint.integrations import agent_tools, tool_code
-from forkpoint.integrations.langgraph.questions import Questions
-from forkpoint.recording.activity import TASK, Task
-from forkpoint.recording.requests import CallRequest
+from forkpoint.recording.calls import NewCall, match_of
+from forkpoint.recording.context import here
+from forkpoint.recording.requests import Guard
+from forkpoint.recording.steps import Task
 from forkpoint.replay.departures import Departure
-from forkpoint.replay.journal import CallRecord, Journal
-from forkpoint.replay.planner import NEW, Plan, Planner
+from forkpoint.replay.journal import Journal
+from forkpoint.replay.planner import NEW, Plan, Planner, RecordedQuestion
 from forkpoint.replay.timeline_follower import TimelineFollower
-from forkpoint.store.postgres.writer import Recorder
-from forkpoint.values.blobs import digest
+from forkpoint.store.calls import CallKey, CallRecord
+from forkpoint.store.protocols import Writer
 
 _ABOUT_TO_ACT = (
     "The fork runs this tool to get to the agent or graph inside it. The code there is now about to call {},"
@@ -27,24 +26,22 @@ _ABOUT_TO_ACT = (
 )
 
 
+# Asks what was decided inside a recorded call, and says whether all of it is decided as before.
+AskAgain = Callable[[Task, CallKey, list[RecordedQuestion]], bool]
+
+
 class RejectedEffect(BaseException):
     """Not an `Exception`, which the tool could catch before it went on to its next effect."""
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """A call that has not begun."""
+class Attempt(NewCall):
+    """A call that has not begun, and how it is to be answered."""
 
-    task: Task
-    request: CallRequest
-    key: str
-    match: str
     journalled: CallRecord | None = None
-    cell: str | None = None  # of the content, if it was needed for `match`
     plan: Plan = field(default_factory=Plan)
     is_held: bool = False
     doubts: list[CallRecord] = field(default_factory=list)
-    edited: dict[str, Any] | None = None
     verdict: Decision | None = None  # a rejection or a response, which stands in for the call
 
     @property
@@ -56,36 +53,29 @@ class Attempt:
     def is_live(self) -> bool:
         return not (self.journalled or self.verdict or self.plan.recorded or self.plan.stub)
 
-    @property
-    def content(self) -> dict[str, Any]:
-        return self.request.content if self.edited is None else self.edited
-
 
 class CallResolver:
     def __init__(
         self,
-        recorder: Recorder,
+        writer: Writer,
         journal: Journal,
         holds: Holds,
-        questions: Questions,
         follower: TimelineFollower,
         planner: Planner,
+        ask_again: AskAgain,
     ) -> None:
-        self._database, self._run, self._planner = recorder.database, recorder.run, planner
-        self._journal, self._holds, self._questions, self._follower = journal, holds, questions, follower
+        self._codec, self._run, self._planner = writer.codec, writer.run, planner
+        self._journal, self._holds, self._follower, self._ask_again = journal, holds, follower, ask_again
 
-    def attempt(self, task: Task, request: CallRequest) -> Attempt:
-        """It never waits, so calls that start together are numbered in their order."""
-        request = replace(request, given={**request.given, **tool_code.closed_over(request.tool)})
-        cell = self._database.encoder().exact(request.content) if request.identity is None else None
-        match = self._match(request, cell or request.identity)
-        key = self._holds.key(task, request.name, [match, request.given.get("id")])
+    def attempt(self, new: NewCall) -> Attempt:
+        """Looks for an answer. It never waits."""
+        task, request, key, attempt = new.task, new.request, new.key, Attempt(**vars(new))
         if journalled := self._journal.take(task, key, request.content, request.is_exact):
-            return Attempt(task, request, key, match, journalled)
-        is_tool = request.kind == "tool"
-        doubts = self._journal.doubts(task, key, request.is_exact) if is_tool else []
-        is_held = is_tool and request.name in self._run.policy.tools
-        attempt = self._planned(Attempt(task, request, key, match, cell=cell, is_held=is_held, doubts=doubts))
+            return replace(attempt, journalled=journalled)
+        if request.kind.policy.has_effects:
+            doubts = self._journal.doubts(task, key, request.is_exact)
+            attempt = replace(attempt, is_held=request.name in self._run.policy.tools, doubts=doubts)
+        attempt = self._planned(attempt)
         if attempt.needs_a_person and not request.is_exact:
             key = self._holds.earlier_key(task, key, self._shown(attempt), lambda it: self._journal.knows(task, it))
         return replace(attempt, key=key)
@@ -94,18 +84,16 @@ class CallResolver:
         """Blocks until each question about it is decided."""
         if not attempt.needs_a_person:
             return attempt
-        plan, about = attempt.plan, str(getattr(attempt.request.tool, "description", "") or "")
+        plan, about = attempt.plan, attempt.request.tool.description
         if plan.doubt:
             self._follower.leave(attempt.task.scope.number, self._departure(attempt))
         if (attempt.is_held and not plan.is_fixed) or plan.asks:
-            # Leave to use the recording is no leave to make the call, so the two have different keys.
-            key = f"{attempt.key} recorded" if plan.recorded else attempt.key
+            # Approving the recorded result does not approve a live call, so the two have different keys.
+            key = f"{attempt.key} recorded" if plan.recorded else str(attempt.key)
             attempt = self._asked(attempt, "tool", key, f"{plan.doubt} {about}".strip())
         elif plan.doubt and not (plan.can_be_allowed and self._was_approved(attempt)):
-            attempt = self._asked(attempt, "unrecorded", attempt.key, plan.doubt)
-        if attempt.plan.questions and not self._questions.are_decided_as_before(
-            attempt.task, attempt.key, attempt.plan.questions
-        ):
+            attempt = self._asked(attempt, "unrecorded", str(attempt.key), plan.doubt)
+        if attempt.plan.questions and not self._ask_again(attempt.task, attempt.key, attempt.plan.questions):
             self._planner.drop(attempt.plan)
             attempt = replace(attempt, plan=Plan())
         for earlier in attempt.doubts:
@@ -124,7 +112,7 @@ class CallResolver:
             self._planner.drop(attempt.plan)
             raise
 
-    def guard(self, attempt: Attempt) -> Callable[[str], None] | None:
+    def guard(self, attempt: Attempt) -> Guard | None:
         """For a call that was entered without permission: asks before its own code has an effect."""
         if not attempt.plan.is_guarded or attempt.is_held:
             return None
@@ -132,7 +120,7 @@ class CallResolver:
         def ask(what: str) -> None:
             if self._holds.was_let_go(attempt.task, attempt.key):
                 return
-            form, task = GUARD if attempt.plan.can_be_allowed else "hold", TASK.get() or attempt.task
+            form, task = GUARD if attempt.plan.can_be_allowed else "hold", here().task or attempt.task
             about = _ABOUT_TO_ACT.format(what)
             asked = ApprovalRequest(
                 "unrecorded", attempt.content, attempt.request.name, ("approve", "reject"), None, about, form
@@ -146,26 +134,26 @@ class CallResolver:
     def _was_approved(self, attempt: Attempt) -> bool:
         return self._holds.was_approved(self._run.id, attempt.request.name, attempt.content, attempt.match)
 
-    def _match(self, request: CallRequest, identity: Any) -> str:
-        asked = [request.kind, request.name, "id" in request.given, self._database.look(identity)]
-        return digest(json.dumps(asked, sort_keys=True).encode())
-
     def _planned(self, attempt: Attempt) -> Attempt:
         if self._run.forked_at is None:
             return attempt
         task, request = attempt.task, replace(attempt.request, content=attempt.content)
-        slots = self._journal.slots_ahead(task) if request.kind == "tool" else []
+        slots = self._journal.slots_ahead(task) if request.kind.policy.has_effects else []
         return replace(
             attempt, plan=self._planner.plan(task, request, attempt.key, attempt.match, slots, attempt.is_held)
         )
 
     def _shown(self, attempt: Attempt) -> Any:
-        return attempt.content if attempt.request.kind == "tool" else self._planner.matcher.said(attempt.request)
+        return self._planner.matcher.said(attempt.request) if attempt.request.kind.policy.is_prompt else attempt.content
 
     def _asked(self, attempt: Attempt, kind: str, key: str, description: str) -> Attempt:
-        request, is_tool, is_replayed = attempt.request, attempt.request.kind == "tool", bool(attempt.plan.recorded)
-        allows = tuple(name for name in DECISIONS if is_tool or name != "edit")
-        schema = agent_tools.schema_of(request.tool) if is_tool else None
+        request, has_arguments, is_replayed = (
+            attempt.request,
+            not attempt.request.kind.policy.is_prompt,
+            bool(attempt.plan.recorded),
+        )
+        allows = tuple(name for name in DECISIONS if has_arguments or name != "edit")
+        schema = request.tool.schema()
         ask = ApprovalRequest(
             kind, self._shown(attempt), request.name, allows, schema, description, is_replayed=is_replayed
         )
@@ -178,25 +166,28 @@ class CallResolver:
         if verdict.decision in ("reject", "respond"):
             self._planner.drop(attempt.plan)
             return replace(attempt, plan=Plan(), verdict=replace(verdict, was_begun=kind == "in_doubt"))
-        if verdict.decision == "edit" and is_tool:
+        if verdict.decision == "edit" and has_arguments:
             self._planner.drop(attempt.plan)
-            edited = self._planned(replace(attempt, edited=verdict.value, match=self._match(request, verdict.value)))
+            edited = self._planned(
+                replace(attempt, edited=verdict.value, match=match_of(self._codec, request, verdict.value))
+            )
             return edited if kind == "tool" and not attempt.plan.asks else replace(edited, plan=Plan())
         return attempt
 
     def _departure(self, attempt: Attempt) -> Departure:
-        request, matcher, view = attempt.request, self._planner.matcher, self._database.encoder().view
+        request, matcher, view = attempt.request, self._planner.matcher, self._codec.encoder().view
         if attempt.plan.doubt != NEW:
             return Departure(f"It calls {request.name}. {attempt.plan.doubt}")
         if (nearest := matcher.nearest(request)) is None:
             return Departure(f"It calls {request.name}, and the recording has no more calls of that.")
         change = self._follower.difference(view(matcher.recorded(nearest)[0]), view(matcher.said(request)))
         return Departure(
-            f"It calls {request.name} with {'other arguments' if request.kind == 'tool' else 'another prompt'}.", change
+            f"It calls {request.name} with {'another prompt' if request.kind.policy.is_prompt else 'other arguments'}.",
+            change,
         )
 
 
-def _doubt(earlier: CallRecord, key: str) -> str:
+def _doubt(earlier: CallRecord, key: CallKey) -> str:
     if earlier.key == key:
         return "A crash cut this call short. It may or may not have taken effect."
     how = "A crash cut that call short" if earlier.status == "stopped" else "That call ended"

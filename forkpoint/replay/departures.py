@@ -1,3 +1,5 @@
+"""The first difference between a strict replay and its recording."""
+
 from __future__ import annotations
 
 from dataclasses import dataclass

@@ -7,20 +7,8 @@ from dataclasses import dataclass
 
 from forkpoint.lazy import cached_property
 from forkpoint.recording.volatile_values import VolatileMatcher
-from forkpoint.store.postgres.connection import Row
-from forkpoint.store.postgres.writer import Recorder
-
-_LINE = """
-with recursive line as (
-    select id, parent_id, forked_at, created_at, 0 as depth from runs_run where id = %s
-    union all
-    select run.id, run.parent_id, run.forked_at, run.created_at, depth + 1
-    from runs_run as run join line on run.id = line.parent_id
-)
-select id::text as run, forked_at, created_at from line order by depth
-"""
-_BEGAN = "select min(created_at) as at from runs_checkpoint where run_id = %s and number >= %s"
-_DRAWN = "select unnest(drawn) as end from runs_checkpoint where run_id = any(%s) and drawn is not null"
+from forkpoint.store.protocols import Reader
+from forkpoint.store.runs import ForkPoint, RunRecord
 
 
 @dataclass(frozen=True)
@@ -31,15 +19,15 @@ class Ancestor:
 
 
 class Lineage:
-    def __init__(self, recorder: Recorder) -> None:
-        self._database, self._run = recorder.database, recorder.run
+    def __init__(self, reader: Reader, run: RunRecord) -> None:
+        self._reader, self._run = reader, run
         self._known: dict[str, tuple[float | None, set[int]]] = {}
 
     @cached_property
     def ancestors(self) -> dict[str, Ancestor]:
-        cuts = [row["forked_at"] for row in self._line]
+        cuts = [row.number for row in self._line]
         return {
-            row["run"]: Ancestor(depth, min(cuts[: depth + 1]), min(cuts[1 : depth + 1], default=float("inf")))
+            row.run: Ancestor(depth, min(cuts[: depth + 1]), min(cuts[1 : depth + 1], default=float("inf")))
             for depth, row in enumerate(self._line[1:])
         }
 
@@ -48,13 +36,11 @@ class Lineage:
         ancestor = self.ancestors[run]
         later = self._line[: ancestor.depth + 1]
         if run not in self._known:
-            began = self._database.rows(_BEGAN, run, ancestor.first)[0]["at"]
-            drawn = {row["end"] for row in self._database.rows(_DRAWN, [row["run"] for row in later])}
-            self._known[run] = began and began.timestamp(), drawn
-        return VolatileMatcher(
-            at, self._known[run][0], later[-1]["created_at"].timestamp(), self._known[run][1], any_day
-        )
+            began = self._reader.first_time(run, ancestor.first)
+            drawn = self._reader.drawn_uuids([row.run for row in later])
+            self._known[run] = began.timestamp() if began else None, drawn
+        return VolatileMatcher(at, self._known[run][0], later[-1].created_at.timestamp(), self._known[run][1], any_day)
 
     @cached_property
-    def _line(self) -> list[Row]:
-        return self._database.rows(_LINE, self._run.id)
+    def _line(self) -> list[ForkPoint]:
+        return self._reader.lineage(self._run.id)

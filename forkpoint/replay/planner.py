@@ -6,20 +6,19 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from forkpoint.errors import RestoreError
-from forkpoint.hosting.thread_import import past_tool_calls
-from forkpoint.integrations import tool_code
-from forkpoint.integrations.mcp import tool_digests as mcp_tools
-from forkpoint.recording.activity import CALLS, Task
-from forkpoint.recording.requests import CallRequest
-from forkpoint.replay import message_ids
+from forkpoint.recording.context import here
+from forkpoint.recording.requests import UNKNOWN_CODE, CallRequest
+from forkpoint.recording.steps import Task
+from forkpoint.replay import imported_calls, message_ids
 from forkpoint.replay.call_matcher import CallMatcher
-from forkpoint.replay.journal import CallRecord, name_in
 from forkpoint.replay.lineage import Lineage
-from forkpoint.replay.recorded_calls import CallSummary, RecordedCalls
+from forkpoint.replay.recorded_calls import RecordedCalls
 from forkpoint.replay.staleness import StalenessCheck
+from forkpoint.store.approvals import ApprovalRecord
+from forkpoint.store.calls import CallKey, CallRecord, CallSummary
 from forkpoint.store.checkpoints import SubgraphCall
-from forkpoint.store.postgres.connection import Row
-from forkpoint.store.postgres.writer import Recorder
+from forkpoint.store.protocols import Reader
+from forkpoint.store.runs import RunRecord
 from forkpoint.text import storable
 
 NEW = "The recording has no such call."
@@ -36,20 +35,13 @@ _NOT_WHOLE = "The same call was recorded, but its result cannot be restored."
 
 _REUSING = ("reuse", "guarded", "strict")
 
-_ALLOWED = "select 1 from runs_allowedtool where agent = %s and tool = %s"
-_INNER_TASKS = """
-select 1 from runs_call as call join runs_call as made on made.run_id = call.run_id and made.within = call.id
-where call.id = %s and made.step <> call.step limit 1
-"""
-_QUESTIONS = """
-select approval.*,
-       approval.task = call.task
-       and approval.inside[cardinality(approval.inside)] = call.task || ' ' || call.key as is_own
-from runs_call as call join runs_approval as approval on approval.run_id = call.run_id
-where call.id = %s and call.task || ' ' || call.key = any(approval.inside) and approval.status = 'decided'
-  and approval.kind not in ('in_doubt', 'unrecorded')
-order by approval.decided_at, approval.position
-"""
+
+@dataclass(frozen=True)
+class RecordedQuestion:
+    """What a person decided inside a recorded call."""
+
+    approval: ApprovalRecord
+    is_own: bool  # the tool itself asked it, and not a call or a graph inside the tool
 
 
 @dataclass(frozen=True)
@@ -61,7 +53,7 @@ class Plan:
     stub: tuple[Any, ...] = ()  # one value, as JSON
     doubt: str = ""  # why a person must allow the call
     asks: bool = False  # the user chose to be asked
-    questions: list[Row] = field(default_factory=list)  # what people decided inside the recorded call
+    questions: list[RecordedQuestion] = field(default_factory=list)  # what people decided inside the recorded call
     is_fixed: bool = False  # nobody is to be asked about it
     may_connect: bool = True
     writes: dict[str, Any] | None = None  # the recorded ones, fitted to this call
@@ -72,19 +64,22 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, recorder: Recorder, lineage: Lineage, recording: RecordedCalls) -> None:
-        self._database, self._choices, self._held = recorder.database, recorder.run.replay, recorder.run.policy.tools
+    def __init__(self, reader: Reader, run: RunRecord, lineage: Lineage, recording: RecordedCalls) -> None:
+        self._reader, self._codec, self._run, self._choices = reader, reader.codec, run, run.replay
         self._recording, self._lock = recording, recording.lock
-        self.matcher = CallMatcher(self._database, recording, lineage)
-        self._staleness = StalenessCheck(recorder, lineage)
-        self._family, self._agent = recorder.run.family, recorder.run.agent
+        self.matcher = CallMatcher(reader, recording, lineage)
+        self._staleness = StalenessCheck(reader, run, lineage)
 
     def plan(
-        self, task: Task, request: CallRequest, key: str, match: str, slots: list[SubgraphCall], is_held: bool
+        self, task: Task, request: CallRequest, key: CallKey, match: str, slots: list[SubgraphCall], is_held: bool
     ) -> Plan:
         """It takes the recorded call that it names. `slots` are the graphs that the task must get back into."""
         mode, answer = self._choices.mode(request.kind, request.name), self._choices.answer
-        if not request.is_reusable or any(key in slot.calls for slot in slots) or (answer and match in answer.around):
+        if (
+            not request.is_reusable
+            or any(str(key) in slot.calls for slot in slots)
+            or (answer and match in answer.around)
+        ):
             return self._entering(request, match, mode)
         with self._lock:
             found = self._candidates(task, request, key, match, mode) if answer or mode in _REUSING else []
@@ -103,32 +98,34 @@ class Planner:
     def chosen(self, task: Task, call: int, request: CallRequest) -> Plan:
         """Answers with the recorded call that a person chose."""
         with self._lock:
-            recorded = self._read(call)
+            recorded = self._reader.call(call)
             plan = self._taken(recorded, self._staleness.check(task, recorded, request).new_ids)
         return replace(plan, note=f"A person chose the recorded result of {recorded.gist}, so nothing ran.")
 
     def _unrecorded(self, found: list[CallSummary], request: CallRequest, mode: str) -> Plan:
         """`found` are the same calls, none of which can answer it."""
-        if request.kind == "model":
+        if not request.kind.policy.has_effects:
             return Plan(doubt=NEW if mode == "strict" else "")
-        if past_tool_calls.was_made(self._database, self._family, request.name, request.content):
-            return Plan(doubt=past_tool_calls.REPEATED)
+        if self._reader.is_imported_call(
+            self._run.family, imported_calls.key_of(self._codec, request.name, request.content)
+        ):
+            return Plan(doubt=imported_calls.REPEATED)
         if mode == "reuse":
             return Plan()
         failed = next((it for it in found if it.status == "failed" and it.source != "stub"), None)
         nearest = failed or self.matcher.closest(request)
-        return self._doubted(_FAILED if failed else NEW, self._read(nearest.id) if nearest else None)
+        return self._doubted(_FAILED if failed else NEW, self._reader.call(nearest.id) if nearest else None)
 
     def _doubted(self, doubt: str, nearest: CallRecord | None) -> Plan:
         return Plan(doubt=doubt, nearest=nearest.id if nearest and nearest.is_whole else None)
 
     def _allowed(self, plan: Plan, request: CallRequest, mode: str) -> Plan:
         """Lifts a doubt about a tool that needs no permission, or has it for good."""
-        if request.kind == "model" or not (plan.doubt or plan.is_guarded):
+        if not request.kind.policy.has_effects or not (plan.doubt or plan.is_guarded):
             return plan
         if request.touches_only_state and plan.doubt != _OWN_EFFECTS:
             plan = Plan(may_connect=False, is_guarded=True)
-        if mode == "guarded" and self._database.rows(_ALLOWED, self._agent, storable(request.name)):
+        if mode == "guarded" and self._reader.is_tool_allowed(self._run.agent, storable(request.name)):
             return Plan()
         return replace(plan, can_be_allowed=mode == "guarded", is_guarded=plan.is_guarded and mode != "reuse")
 
@@ -146,13 +143,19 @@ class Planner:
         is_guarded = request.is_reusable and mode not in ("live", "reuse") and not self._choices.is_test
         return self._allowed(Plan(may_connect=False, is_guarded=is_guarded), request, mode)
 
-    def _candidates(self, task: Task, request: CallRequest, key: str, match: str, mode: Any) -> list[CallSummary]:
+    def _candidates(self, task: Task, request: CallRequest, key: CallKey, match: str, mode: Any) -> list[CallSummary]:
         found = self._recording.identical(match)
-        if self._choices.is_test and request.kind == "tool" and (request.name in self._held or not found):
+        if (
+            self._choices.is_test
+            and request.kind.policy.has_effects
+            and (request.name in self._run.policy.tools or not found)
+        ):
             found = self.matcher.by_key(request, key) or found
         found = found or self.matcher.alike(request, mode == "strict")
         # Of identical calls that run side by side, each gets its own.
-        return sorted(found, key=lambda it: (it.rank[:2], _asked(it.key) != _asked(key), it.path != task.path))
+        return sorted(
+            found, key=lambda it: (self._recording.rank(it)[:2], not it.key.asks_as(key), it.path != task.path)
+        )
 
     def _usable(self, found: list[CallSummary], mode: str, is_held: bool) -> CallSummary | None:
         """To approve a held call is to want it made, so what stood in for it before will not do.
@@ -171,19 +174,19 @@ class Planner:
             entry.original == answer.original or (entry.run == answer.run and entry.id < answer.call)
         ):
             return None
-        recorded = self._read(entry.id)
+        recorded = self._reader.call(entry.id)
         if entry.original == answer.original and answer.is_json:
             self._recording.use(entry.original)
-            return Plan(recorded, stub=(self._database.decode(answer.result),), is_fixed=True)
+            return Plan(recorded, stub=(self._codec.decode(answer.result),), is_fixed=True)
         if entry.original == answer.original:
             recorded = replace(recorded, source="stub", status="finished", result=answer.result, raised=None, error="")
         return replace(self._taken(recorded, self._staleness.check(task, recorded, request).new_ids), is_fixed=True)
 
     def _reusing(self, task: Task, entry: CallSummary, request: CallRequest, mode: str) -> Plan:
-        recorded, is_test, note = self._read(entry.id), self._choices.is_test, ""
-        has_changed = recorded.source != "stub" and recorded.code != tool_code.digest_of(request.tool)
+        recorded, is_test, note = self._reader.call(entry.id), self._choices.is_test, ""
+        has_changed = recorded.source != "stub" and recorded.code != request.tool.code
         if has_changed and mode != "strict":
-            is_unknown = any(map(mcp_tools.is_unknown, (recorded.code, tool_code.digest_of(request.tool))))
+            is_unknown = any(code.startswith(UNKNOWN_CODE) for code in (recorded.code, request.tool.code))
             return self._doubted(_UNKNOWN if is_unknown else _CHANGED, recorded)
         if self._ran_graph(recorded):
             is_harmless = recorded.only_delegated and not has_changed
@@ -201,37 +204,42 @@ class Planner:
             return Plan(may_connect=False, is_guarded=True)
         if freshness.differing and not is_test:
             return self._doubted(_STALE.format(", ".join(freshness.differing[:10])), recorded)
+        return self._restored(recorded, request, freshness.new_ids, note)
+
+    def _restored(self, recorded: CallRecord, request: CallRequest, new_ids: dict[str, str], note: str) -> Plan:
+        if not recorded.is_whole:
+            return Plan(doubt=_NOT_WHOLE)
         try:
-            plan = replace(self._taken(recorded, freshness.new_ids), note=note) if recorded.is_whole else None
+            plan = self._taken(recorded, new_ids)
         except RestoreError as error:
             return Plan(doubt=f"{_NOT_WHOLE} {error}")
-        if plan is None:
-            return Plan(doubt=_NOT_WHOLE)
-        questions = self._database.rows(_QUESTIONS, recorded.original) if request.kind == "tool" else []
-        return replace(plan, is_fixed=is_test, questions=questions)
+        questions = self._questions(recorded.original) if request.kind.policy.has_effects else []
+        return replace(plan, note=note, is_fixed=self._choices.is_test, questions=questions)
+
+    def _questions(self, original: int) -> list[RecordedQuestion]:
+        inside = [it for it in self._reader.decided_inside(original) if it.kind not in ("in_doubt", "unrecorded")]
+        if not inside:
+            return []
+        call = self._reader.call(original)
+        return [
+            RecordedQuestion(it, it.task == call.task and it.inside[-1] == f"{call.task} {call.key}") for it in inside
+        ]
 
     def _ran_graph(self, recorded: CallRecord) -> bool:
         """Where that was not noted, the calls that it made from other tasks show it."""
         if recorded.source == "stub" or recorded.ran_graph is not None:
             return recorded.source != "stub" and bool(recorded.ran_graph)
-        return bool(recorded.code and self._database.rows(_INNER_TASKS, recorded.original))
+        return bool(recorded.code and self._reader.has_inner_steps(recorded.original))
 
     def _taken(self, recorded: CallRecord, new_ids: dict[str, str]) -> Plan:
-        result, writes = (self._database.decode(cell) if cell else None for cell in (recorded.result, recorded.writes))
+        result, writes = (self._codec.decode(cell) if cell else None for cell in (recorded.result, recorded.writes))
         self._recording.use(recorded.original)
         if new_ids := {old: new for old, new in new_ids.items() if old != new}:
             result, writes = message_ids.renewed([result, writes], new_ids)
         return Plan(recorded, result, writes=writes)
 
-    def _read(self, call: int) -> CallRecord:
-        return CallRecord.of(self._database.rows("select * from runs_call where id = %s", call)[0])
-
-
-def _asked(key: str) -> str:
-    return key.rpartition(" ")[0]
-
 
 def _leads_into(request: CallRequest, slots: list[SubgraphCall]) -> bool:
     """A uuid in its arguments gives the call around the fork point another key."""
-    names = [*map(name_in, CALLS.get()), request.name]
-    return not request.is_exact and any([*map(name_in, slot.calls[: len(names)])] == names for slot in slots)
+    names = [*(call.name for call in here().calls), request.name]
+    return not request.is_exact and any(slot.call_names[: len(names)] == names for slot in slots)

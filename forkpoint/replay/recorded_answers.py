@@ -8,31 +8,19 @@ from typing import Any
 
 from forkpoint.masking import sealed_text
 from forkpoint.recording import call_effects
+from forkpoint.recording.calls import NewCall
 from forkpoint.replay.call_resolver import Attempt
-from forkpoint.replay.journal import CallRecord
-from forkpoint.store.postgres.connection import Database
+from forkpoint.store.calls import CallOutcome, CallRecord
 from forkpoint.text import storable
-
-_COPIED = (
-    "status",
-    "result",
-    "raised",
-    "changed",
-    "error",
-    "original",
-    "code",
-    "stored",
-    "is_whole",
-    "reads",
-    "writes",
-    "ran_graph",
-    "only_delegated",
-)
+from forkpoint.values.codec import ValueCodec
 
 
 @dataclass(frozen=True)
 class Answer:
-    columns: dict[str, Any]  # of the call's row
+    """What the caller gets, and what is recorded of that."""
+
+    call: NewCall  # as it is stored
+    outcome: CallOutcome
     result: Any = None
     raised: BaseException | None = None
     stored: list[list[Any]] = field(default_factory=list)  # to write to the Store
@@ -40,65 +28,64 @@ class Answer:
     note: str = ""
 
 
-def of(database: Database, attempt: Attempt) -> Answer:
+def of(codec: ValueCodec, attempt: Attempt) -> Answer:
     plan, verdict, request = attempt.plan, attempt.verdict, attempt.request
     if attempt.journalled:
-        return _from_the_journal(database, attempt, attempt.journalled)
+        return _from_the_journal(codec, attempt, attempt.journalled)
     if plan.stub or (verdict and verdict.decision == "respond"):
         result = request.as_result(verdict.value if verdict else sealed_text.opened(plan.stub[0]))
-        return _stub(database, result, status="finished", original=plan.recorded and plan.recorded.original)
+        original = plan.recorded.original if plan.recorded else None
+        return _stub(codec, attempt, result, CallOutcome(status="finished", source="stub", original=original))
     if plan.recorded:
-        return _from_an_ancestor(database, attempt, plan.recorded)
+        return _from_an_ancestor(codec, attempt, plan.recorded)
     assert verdict
     words = verdict.refusal(f"the call of {request.name}")
-    failed = {"status": "failed", "error": storable(words)}
+    failed = CallOutcome(status="failed", source="stub", error=storable(words))
     if request.as_refusal:
-        return _stub(database, request.as_refusal(words), **failed)
+        return _stub(codec, attempt, request.as_refusal(words), failed)
     error = PermissionError(words)
-    return Answer({"source": "stub", "raised": database.encoder().exact(error), **failed}, raised=error)
+    return Answer(attempt, replace(failed, raised=codec.encoder().exact(error)), raised=error)
 
 
-def _stub(database: Database, result: Any, **columns: Any) -> Answer:
-    return Answer({"source": "stub", "result": database.encoder().exact(result), **columns}, result)
+def _stub(codec: ValueCodec, attempt: Attempt, result: Any, outcome: CallOutcome) -> Answer:
+    return Answer(attempt, replace(outcome, result=codec.encoder().exact(result)), result)
 
 
-def _from_the_journal(database: Database, attempt: Attempt, recorded: CallRecord) -> Answer:
+def _from_the_journal(codec: ValueCodec, attempt: Attempt, recorded: CallRecord) -> Answer:
     """Its writes to the Store are there already."""
-    answer = _recorded(database, attempt, recorded, recorded.result and database.decode(recorded.result))
-    answer = replace(answer, writes=database.decode(recorded.writes) if recorded.writes else None)
-    columns = {**answer.columns, "key": recorded.key, "match": recorded.match}
+    answer = _recorded(codec, attempt, recorded, recorded.result and codec.decode(recorded.result))
+    answer = replace(answer, writes=codec.decode(recorded.writes) if recorded.writes else None)
+    call = replace(attempt, key=recorded.key, match=recorded.match)
     if recorded.key == attempt.key:
-        return replace(answer, columns={**columns, "request": recorded.request})  # a person may have edited it
+        return replace(answer, call=replace(call, cell=recorded.request))  # a person may have edited it
     note = f"{recorded.gist or attempt.request.name} had been called before this point. The code asked for it"
-    return replace(
-        answer, columns=columns, note=f"{note} again with other arguments, and was given the recorded result."
-    )
+    return replace(answer, call=call, note=f"{note} again with other arguments, and was given the recorded result.")
 
 
-def _from_an_ancestor(database: Database, attempt: Attempt, recorded: CallRecord) -> Answer:
-    answer = _recorded(database, attempt, recorded, attempt.plan.result)
-    plan, columns, note, encoder = attempt.plan, dict(answer.columns), attempt.plan.note, database.encoder()
+def _from_an_ancestor(codec: ValueCodec, attempt: Attempt, recorded: CallRecord) -> Answer:
+    answer = _recorded(codec, attempt, recorded, attempt.plan.result)
+    plan, outcome, note, encoder = attempt.plan, answer.outcome, attempt.plan.note, codec.encoder()
     if recorded.result:
-        columns["result"] = encoder.exact(answer.result)  # these three with this call's ids
+        outcome = replace(outcome, result=encoder.exact(answer.result))  # these three with this call's ids
     if recorded.writes:
-        columns["writes"] = encoder.exact(plan.writes)
+        outcome = replace(outcome, writes=encoder.exact(plan.writes))
     if recorded.reads:
-        paths = [name for name, _ in database.read(recorded.reads).entries()]
-        sources = attempt.request.sources
-        columns["reads"] = encoder.exact({it: sources.kept(database, tuple(json.loads(it))) for it in paths})
+        paths, sources = [name for name, _ in codec.read(recorded.reads).entries()], attempt.request.sources
+        outcome = replace(
+            outcome, reads=encoder.exact({it: sources.kept(codec, tuple(json.loads(it))) for it in paths})
+        )
     if recorded.match != attempt.match and not note:
-        if recorded.key.split()[:-1] == attempt.key.split()[:-1]:
-            columns.update(request=recorded.request, match=recorded.match)  # as a person had edited it
+        if recorded.key.asks_as(attempt.key):
+            attempt = replace(attempt, cell=recorded.request, match=recorded.match)  # as a person had edited it
         else:
             name = attempt.request.name
             note = f"{name} was given the recorded result of a call that differs only by a uuid or the time."
-    stored = database.decode(recorded.stored) if recorded.stored else []
-    return replace(answer, columns=columns, note=note, stored=stored, writes=plan.writes)
+    stored = codec.decode(recorded.stored) if recorded.stored else []
+    return replace(answer, call=attempt, outcome=outcome, note=note, stored=stored, writes=plan.writes)
 
 
-def _recorded(database: Database, attempt: Attempt, recorded: CallRecord, result: Any) -> Answer:
+def _recorded(codec: ValueCodec, attempt: Attempt, recorded: CallRecord, result: Any) -> Answer:
     if recorded.changed:
-        call_effects.change_again(database, attempt.content, recorded.changed)
-    columns = {name: getattr(recorded, name) for name in _COPIED}
-    raised = None if recorded.result else database.decode(str(recorded.raised))
-    return Answer({**columns, "source": "stub" if recorded.source == "stub" else "recorded"}, result, raised)
+        call_effects.change_again(codec, attempt.content, recorded.changed)
+    outcome = replace(recorded.outcome(), source="stub" if recorded.source == "stub" else "recorded")
+    return Answer(attempt, outcome, result, None if recorded.result else codec.decode(str(recorded.raised)))

@@ -6,43 +6,22 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
 
 from forkpoint.replay.lineage import Ancestor, Lineage
-from forkpoint.store.postgres.connection import Row
-from forkpoint.store.postgres.writer import Recorder
-
-_COLUMNS = (
-    "id, coalesce(original, id) as original, within, run_id::text as run, head, task, path, kind, name, key, match,"
-    " status, source, gist"
-)
-
-
-@dataclass(frozen=True)
-class CallSummary:
-    id: int
-    original: int  # the call that was really made, of which this row may be a copy
-    run: str
-    head: int
-    task: str
-    path: str
-    gist: str
-    key: str
-    match: str
-    status: str
-    source: str
-    rank: tuple[int, int, int]
+from forkpoint.store.calls import CallKind, CallSummary
+from forkpoint.store.protocols import Reader
+from forkpoint.store.runs import RunRecord
 
 
 class RecordedCalls:
     """The parent's timeline comes first, in its order, and then what other ancestors did instead, nearest first."""
 
-    def __init__(self, recorder: Recorder, lineage: Lineage) -> None:
-        self._database, self._run = recorder.database, recorder.run
+    def __init__(self, reader: Reader, run: RunRecord, lineage: Lineage) -> None:
+        self._reader, self._run = reader, run
         self._lineage, self.lock = lineage, threading.RLock()
         self._ancestors: dict[str, Ancestor] = {}
         self._by_match: dict[str, list[CallSummary]] = defaultdict(list)
-        self._by_name: dict[tuple[str, str], list[CallSummary]] = defaultdict(list)
+        self._by_name: dict[tuple[CallKind, str], list[CallSummary]] = defaultdict(list)
         self._inner: dict[int, list[int]] = defaultdict(list)
         self._used: set[int] = set()
         self._seen, self._running = 0, list[int]()
@@ -51,15 +30,19 @@ class RecordedCalls:
         self._read()
         return [entry for entry in self._by_match[match] if entry.original not in self._used]
 
-    def named(self, kind: str, name: str) -> Iterator[CallSummary]:
+    def named(self, kind: CallKind, name: str) -> Iterator[CallSummary]:
         return (entry for entry in self._by_name[kind, name] if entry.original not in self._used)
 
-    def all_named(self, kind: str, name: str) -> list[CallSummary]:
+    def all_named(self, kind: CallKind, name: str) -> list[CallSummary]:
         return list(self._by_name[kind, name])
+
+    def rank(self, call: CallSummary) -> tuple[int, int, int]:
+        ancestor = self._ancestors[call.run]
+        return (0, -ancestor.depth, call.id) if call.head < ancestor.last else (1, ancestor.depth, call.id)
 
     def unused_tools(self) -> list[CallSummary]:
         self._read()
-        entries = (it for (kind, _), named in self._by_name.items() if kind == "tool" for it in named)
+        entries = (it for (kind, _), named in self._by_name.items() if kind.policy.has_effects for it in named)
         return [it for it in entries if it.original not in self._used]
 
     def use(self, original: int, is_whole: bool = True) -> None:
@@ -84,43 +67,35 @@ class RecordedCalls:
         is_first = not self._ancestors
         if is_first:
             self._ancestors = self._lineage.ancestors
-        rows = self._database.rows(
-            f"select {_COLUMNS} from runs_call where run_id = any(%s) and (id > %s or id = any(%s)) order by id",
-            list(self._ancestors),
-            self._seen,
-            self._running,
-        )
-        self._seen = max([self._seen, *(row["id"] for row in rows)])
-        self._running = [row["id"] for row in rows if row["status"] == "running"]
-        past = [row for row in rows if row["status"] in ("finished", "failed") and not self._add(row)]
+        calls = self._reader.calls_after(list(self._ancestors), self._seen, self._running)
+        self._seen = max([self._seen, *(call.id for call in calls)])
+        self._running = [call.id for call in calls if call.status == "running"]
+        past = [call for call in calls if call.status in ("finished", "failed") and not self._add(call)]
         if is_first:
             self._use_up(past)
 
-    def _add(self, row: Row) -> bool:
+    def _add(self, call: CallSummary) -> bool:
         """False if the call is in the fork's past."""
-        ancestor = self._ancestors[row["run"]]
-        is_settled = any(re.search(pattern, row["task"]) for pattern in self._run.replay.settled)
-        if row["head"] < ancestor.first or is_settled or row["id"] in self._run.journal:
+        ancestor = self._ancestors[call.run]
+        is_settled = any(re.search(pattern, call.task) for pattern in self._run.replay.settled)
+        if call.head < ancestor.first or is_settled or call.id in self._run.journal:
             return False
-        rank = (0, -ancestor.depth, row["id"]) if row["head"] < ancestor.last else (1, ancestor.depth, row["id"])
-        entry = CallSummary(**{it.name: row[it.name] for it in fields(CallSummary) if it.name != "rank"}, rank=rank)
-        for entries in (self._by_match[entry.match], self._by_name[row["kind"], row["name"]]):
-            entries.append(entry)
-            if len(entries) > 1 and entries[-2].rank > rank:
-                entries.sort(key=lambda it: it.rank)
-        if row["within"]:
-            self._inner[row["within"]].append(entry.original)
+        for entries in (self._by_match[call.match], self._by_name[call.kind, call.name]):
+            entries.append(call)
+            if len(entries) > 1 and self.rank(entries[-2]) > self.rank(call):
+                entries.sort(key=self.rank)
+        if call.within:
+            self._inner[call.within].append(call.original)
         return True
 
-    def _use_up(self, past: list[Row]) -> None:
+    def _use_up(self, past: list[CallSummary]) -> None:
         """What the fork's line has done already stands for the same call in the ancestors beyond it."""
-        query = "select original from runs_call where run_id = %s and original is not null"
-        for row in self._database.rows(query, self._run.id):
-            self.use(row["original"])
-        for row in past:
-            depth = self._ancestors[row["run"]].depth
-            beyond = (it for it in self._by_match[row["match"]] if self._ancestors[it.run].depth > depth)
+        for call in self._reader.reused_calls(self._run.id):
+            self.use(call.original)
+        for call in past:
+            depth = self._ancestors[call.run].depth
+            beyond = (it for it in self._by_match[call.match] if self._ancestors[it.run].depth > depth)
             same = next((it.original for it in beyond if it.original not in self._used), None)
-            is_live = row["source"] in ("live", "cached") and row["status"] == "finished"
-            may_be_entered = row["source"] == "live" and row["id"] not in self._run.journal
-            self.use(same if same and is_live else row["original"], is_whole=not may_be_entered)
+            is_live = call.source in ("live", "cached") and call.status == "finished"
+            may_be_entered = call.source == "live" and call.id not in self._run.journal
+            self.use(same if same and is_live else call.original, is_whole=not may_be_entered)

@@ -6,15 +6,14 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from forkpoint.recording.activity import Task
 from forkpoint.recording.requests import CallRequest
+from forkpoint.recording.steps import Task
 from forkpoint.replay import message_ids
-from forkpoint.replay.journal import CallRecord
 from forkpoint.replay.lineage import Lineage
-from forkpoint.store.postgres.writer import Recorder
+from forkpoint.store.calls import CallRecord
+from forkpoint.store.protocols import Reader
+from forkpoint.store.runs import RunRecord, Span
 from forkpoint.values.stored_value import LOST
-
-_STATE_THEN = "select state from runs_checkpoint where run_id = %s and number = %s"
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,8 @@ class Freshness:
 
 
 class StalenessCheck:
-    def __init__(self, recorder: Recorder, lineage: Lineage) -> None:
-        self._database, self._run, self._lineage = recorder.database, recorder.run, lineage
+    def __init__(self, reader: Reader, run: RunRecord, lineage: Lineage) -> None:
+        self._reader, self._codec, self._run, self._lineage = reader, reader.codec, run, lineage
 
     def check(self, task: Task, recorded: CallRecord, request: CallRequest) -> Freshness:
         given = self._json(recorded.given) or {}
@@ -37,9 +36,9 @@ class StalenessCheck:
         }
         if recorded.reads is not None:
             pairs |= self._read(recorded, request)
-        elif request.kind == "tool" and recorded.source != "stub":
+        elif request.kind.policy.has_effects and recorded.source != "stub":
             pairs |= self._given(task, recorded, request, given)
-        then, differing = self._lineage.then(str(recorded.run_id), recorded.created_at), []
+        then, differing = self._lineage.then(recorded.run, recorded.created_at), []
         for name, (old, new) in pairs.items():
             were, are = list[Any](), list[Any]()
             if then.is_alike(message_ids.taken_out(old, were), message_ids.taken_out(new, are)):
@@ -56,33 +55,33 @@ class StalenessCheck:
         """A value that cannot be saved, such as a connection, is compared only in the parts that can."""
         pairs = {}
         for name, old in self._json(recorded.reads).items():
-            new = request.sources.kept(self._database, path := tuple(json.loads(name)))
+            new = request.sources.kept(self._codec, path := tuple(json.loads(name)))
             if f'"{LOST}":' not in json.dumps(old):
-                pairs[".".join(path)] = old, self._database.look(new)
+                pairs[".".join(path)] = old, self._codec.look(new)
             elif new:
-                pairs[".".join(path)] = old, self._json(self._database.encoder().exact(new))
+                pairs[".".join(path)] = old, self._json(self._codec.encoder().exact(new))
         return pairs
 
     def _given(self, task: Task, recorded: CallRecord, request: CallRequest, given: dict[str, Any]) -> dict[str, Any]:
         """With no record of its reads, it may have read all that it was given."""
-        run = self._database.rows("select config, context from runs_run where id = %s", recorded.run_id)[0]
+        run = self._reader.run(recorded.run)
         roots = request.sources.roots
         pairs = {
-            "config": (json.loads(run["config"]).get("configurable") or {}, self._run.config.get("configurable") or {}),
-            "context": (json.loads(run["context"]), self._run.context),
+            "config": (run.config.get("configurable") or {}, self._run.config.get("configurable") or {}),
+            "context": (run.context, self._run.context),
             **{
-                name: (given[name], self._database.look(roots[name]))
+                name: (given[name], self._codec.look(roots[name]))
                 for name in given.keys() & roots.keys() - {"config", "context"}
             },
         }
         has_state = any(name == "state" or name.endswith(" injected") for name in roots.keys() - pairs.keys())
         if has_state and task.scope.mark:
-            then = self._database.rows(_STATE_THEN, recorded.run_id, recorded.checkpoint)
-            pairs["state"] = self._json(then[0]["state"] if then else None), self._json(task.scope.mark.state)
+            then = self._reader.timeline([Span(recorded.run, recorded.checkpoint, recorded.checkpoint)])
+            pairs["state"] = self._json(then[0].state if then else None), self._json(task.scope.mark.state)
         return pairs
 
     def _json(self, cell: str | None) -> Any:
-        return self._database.read(cell).json() if cell else None
+        return self._codec.read(cell).json() if cell else None
 
 
 def _shown(name: str) -> str:

@@ -1,4 +1,4 @@
-"""What Forkpoint keeps in a checkpoint's metadata, so that a fork needs to guess nothing."""
+"""Records of LangGraph's checkpoints, and of what Forkpoint keeps in their metadata so that a fork guesses nothing."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from forkpoint.errors import RestoreError
+from forkpoint.store.calls import CallKey
 from forkpoint.values.cells import FORMAT
 
 KEY = "forkpoint"
@@ -46,9 +47,15 @@ class SubgraphCall:
     is_imported: bool = False  # the calls around it are not known, and `callee` may have only the nodes that ran
     after: list[int] = field(default_factory=list)  # the slots that calls with this input had taken before it
 
+    @property
+    def call_names(self) -> list[str]:
+        return [CallKey.parse(call).name for call in self.calls]
+
 
 @dataclass(frozen=True)
 class CheckpointInfo:
+    """Forkpoint's part of a checkpoint's metadata."""
+
     kind: str
     number: int | None  # None if the timeline does not show this checkpoint
     born: str  # the id of the first checkpoint of this call of the graph
@@ -85,3 +92,38 @@ class CheckpointInfo:
         return cls(
             **{**data, "slot": SubgraphCall(**data["slot"]), "links": [EnclosingTask(**link) for link in data["links"]]}
         )
+
+
+@dataclass(frozen=True)
+class StoredCheckpoint:
+    """A checkpoint as it is stored, with a cell for each channel's value."""
+
+    thread: str
+    namespace: str
+    checkpoint: dict[str, Any]
+    metadata: dict[str, Any]
+    mark: CheckpointInfo
+
+    @property
+    def id(self) -> str:
+        return str(self.checkpoint["id"])
+
+    @property
+    def cells(self) -> dict[str, str]:
+        return dict(self.checkpoint["channel_values"])
+
+
+@dataclass(frozen=True)
+class TaskWrite:
+    """What a task wrote to one channel, in the step after a checkpoint."""
+
+    task_id: str
+    task_path: str
+    idx: int
+    channel: str
+    cell: str
+
+
+def next_version(current: str | None, channel: None = None) -> str:
+    """A channel's next version. Unlike the stock saver it draws no random number, which would change a seeded agent."""
+    return f"{int(current or 0) + 1:010}"

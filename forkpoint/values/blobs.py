@@ -1,8 +1,4 @@
-"""Bytes, stored once under their digest.
-
-A process never sends a blob twice, so each one that it knows must outlast its database session. A blob that it
-inserts names that session, and one that it finds already there gets a pin. `runs.space.sweeping` spares both.
-"""
+"""Bytes, stored once under their digest."""
 
 from __future__ import annotations
 
@@ -10,29 +6,15 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from forkpoint.errors import NotFoundError
 from forkpoint.values.unchanged_items import UnchangedItems
 
-if TYPE_CHECKING:
-    from psycopg import Connection
-
 Fetch = Callable[[Sequence[str]], dict[str, bytes]]
 
-STATEMENT_BYTES = 32 << 20  # PostgreSQL takes no more than 1 GB at once
-# WITH clauses for the statement that ends a transaction. They take the digests and the bytes.
-STORE = (
-    "sent as (select %s::text[] as digests),"
-    " new_blobs as (insert into runs_blob (digest, data) select unnest(digests), unnest(%s::bytea[]) from sent"
-    " on conflict do nothing returning 1),"
-    " pin as (insert into runs_pin (digests) select digests from sent"
-    " where cardinality(digests) > (select count(*) from new_blobs))"
-)
-_FETCH = (
-    "with pin as (insert into runs_pin (digests) select %(new)s::text[] where cardinality(%(new)s::text[]) > 0)"
-    " select digest, data from runs_blob where digest = any(%(all)s)"
-)
+Load = Callable[[list[str], list[str]], dict[str, bytes]]  # takes digests, and those of them that are new to it
+PART_BYTES = 32 << 20  # PostgreSQL takes no more than 1 GB at once
 
 
 def complete(found: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
@@ -46,11 +28,10 @@ def digest(data: bytes | memoryview) -> str:
 
 
 class Blobs:
-    """New blobs wait in memory so that they commit with the row that refers to them."""
+    """The blobs that a process knows. New ones wait in memory, so that they commit with the row that refers to them."""
 
-    def __init__(self, connection: Connection[Any], lock: threading.RLock) -> None:
-        self._connection = connection
-        self._connection_lock = lock
+    def __init__(self, load: Load) -> None:
+        self._load = load
         self._lock = threading.Lock()
         self._stored: set[str] = set()
         self.members: dict[tuple[type, str], str] = {}  # the cells of enums' members
@@ -65,14 +46,12 @@ class Blobs:
         return key
 
     def fetch(self, keys: Sequence[str]) -> dict[str, bytes]:
-        with self._connection_lock:
-            with self._lock:
-                found = {key: self._waiting[key] for key in keys if key in self._waiting}
-            if missing := [key for key in keys if key not in found]:
-                asked = {"all": missing, "new": [key for key in missing if key not in self._stored]}
-                rows = self._connection.execute(_FETCH, asked, binary=True).fetchall()
-                found.update((row["digest"], row["data"]) for row in rows)
-                self._stored.update(row["digest"] for row in rows)
+        with self._lock:
+            found = {key: self._waiting[key] for key in keys if key in self._waiting}
+        if missing := [key for key in keys if key not in found]:
+            loaded = self._load(missing, [key for key in missing if key not in self._stored])
+            found.update(loaded)
+            self._stored.update(loaded)
         return complete(found, keys)
 
     @contextmanager
@@ -86,7 +65,7 @@ class Blobs:
         for key in keys:
             if room <= 0:
                 parts.append({})
-                room = STATEMENT_BYTES
+                room = PART_BYTES
             parts[-1][key] = waiting[key]
             room -= len(waiting[key])
         yield parts

@@ -13,6 +13,7 @@ from django.db import connection, transaction
 from forkpoint import errors
 from forkpoint.approvals import policy
 from forkpoint.edits import operations
+from forkpoint.hosting import orders
 from forkpoint.replay import replay_options
 from runs import jobs
 from runs import policy as server_policy
@@ -31,7 +32,7 @@ class Changes:
     config: Any = None
     context: Any = None
     approve: Any = None  # what to hold besides what the parent held
-    replay: dict[str, Any] = field(default_factory=replay_options.checked)  # made by `choices.checked`
+    replay: dict[str, Any] = field(default_factory=replay_options.checked)  # made by `replay_options.checked`
     call: int | None = None  # the call whose result the edits change, in place of the state
     inherits: bool = True  # whether config and context add to the parent's, or take their place
     break_when: str | None = None  # in place of the parent's
@@ -60,7 +61,7 @@ def sealed(parent: Run, changes: Changes) -> Changes:
 def preview(run: Run, number: int, changes: Changes) -> dict[str, Any]:
     """What a fork would do. It stores nothing."""
     row, changes = timeline.checkpoint(run, number), sealed(run, changes)
-    return _ask(run, row, changes, {"do": "preview", "run": str(run.id), "settings": _settings(run, changes)})
+    return _ask(replace(order_for(run, row, changes), settings=_settings(run, changes)))
 
 
 def fork(
@@ -75,7 +76,7 @@ def fork(
             adopt(draft)
     status = Status.PAUSED if draft.pause else Status.QUEUED
     try:
-        _ask(run, row, changes, {"do": "fork", "run": str(draft.id), "status": status})
+        _ask(replace(order_for(run, row, changes), run=str(draft.id), status=status))
     except errors.ForkpointError:
         if discard(draft):
             raise
@@ -130,7 +131,7 @@ def _settings(parent: Run, changes: Changes) -> dict[str, Any]:
     return mirroring.in_step(parent, inputs.merged(parent.config, config), context, inherits=True)
 
 
-def order_for(run: Run, row: Checkpoint, changes: Changes) -> dict[str, Any]:
+def order_for(run: Run, row: Checkpoint, changes: Changes) -> orders.CheckFork:
     """What an agent process needs in order to check a fork."""
     if changes.call is not None:
         call = timeline.call(run, changes.call)
@@ -138,18 +139,24 @@ def order_for(run: Run, row: Checkpoint, changes: Changes) -> dict[str, Any]:
             raise errors.WrongMomentError(f"This call is {call.status}, so it has no result to edit.")
         if call.checkpoint != row.number:
             raise errors.InvalidError(f"A fork that edits this call starts from checkpoint {call.checkpoint}.")
-    asked = {"edits": changes.edits, "reroute": changes.reroute, "call": changes.call}
-    return {**asked, "agent": run.agent, "checkpoint": row.pk, "tools": list(changes.replay["by_tool"])}
+    return orders.CheckFork(
+        agent=run.agent,
+        run=str(run.id),
+        checkpoint=row.pk,
+        edits=changes.edits,
+        reroute=changes.reroute,
+        call=changes.call,
+        tools=list(changes.replay["by_tool"]),
+    )
 
 
-def _ask(run: Run, row: Checkpoint, changes: Changes, order: dict[str, Any]) -> dict[str, Any]:
-    agents.forkable(run.agent)
-    order = {**order, **order_for(run, row, changes)}
+def _ask(order: orders.CheckFork) -> dict[str, Any]:
+    agents.forkable(order.agent)
     with transaction.atomic():
-        check = Check.objects.create(order=order)
-        jobs.enqueue_check(check, run.agent)
+        check = Check.objects.create(order=orders.to_json(order))
+        jobs.enqueue_check(check, order.agent)
     try:
-        reply = _wait(check, run.agent)
+        reply = _wait(check, order.agent)
     finally:
         check.delete()
     if reply["event"] == "answered":

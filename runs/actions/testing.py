@@ -6,13 +6,14 @@ edits come from the recording, and the stretch before it has shown that today's 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db import transaction
 
 from forkpoint import pointers
 from forkpoint.errors import WrongMomentError
+from forkpoint.hosting import orders
 from forkpoint.replay import replay_options, skipped_nodes
 from runs import notify
 from runs.actions import deleting, forking
@@ -54,7 +55,7 @@ def stretches(run: Run) -> list[Stretch]:
 
 
 @transaction.atomic
-def begin(stretch: Stretch, options: Options, holder: str) -> tuple[Run, dict[str, Any] | None]:
+def begin(stretch: Stretch, options: Options, holder: str) -> tuple[Run, orders.CheckFork | None]:
     """The run that replays it, and the order that seeds that. An original starts from its input, and needs none."""
     for pointer in options.ignore:
         pointers.split(pointer)
@@ -67,7 +68,7 @@ def begin(stretch: Stretch, options: Options, holder: str) -> tuple[Run, dict[st
     if recorded.parent_id is None:
         draft.head, draft.pending = None, {"input": recorded.input}
     draft.save()
-    order = {**forking.order_for(recorded, row, changes), "do": "fork", "run": str(draft.id), "status": Status.DRAFT}
+    order = replace(forking.order_for(recorded, row, changes), run=str(draft.id), status=Status.DRAFT)
     return draft, order if recorded.parent_id else None
 
 

@@ -8,7 +8,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
-from forkpoint.replay.replay_options import ReplayOptions
+from forkpoint.store.run_options import ReplayOptions
 from runs.fields import JSONText
 
 

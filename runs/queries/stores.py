@@ -9,6 +9,7 @@ from django.db import connection
 
 from forkpoint.masking import masked
 from forkpoint.store import store_views
+from forkpoint.store.postgres import store_items
 from forkpoint.values.stored_value import Value
 from runs.models import Checkpoint
 from runs.queries import values
@@ -31,7 +32,7 @@ def contents(row: Checkpoint) -> list[Item]:
     cells, seed = values.reader(), row.run.store_seed
     found: dict[str, Value | None] = dict(values.read(seed, cells).entries()) if seed else {}
     with connection.cursor() as cursor:
-        cursor.execute(store_views.LATEST, store_views.arguments(view_at(row)))
+        cursor.execute(store_items.LATEST, store_items.arguments(view_at(row)))
         found.update({place: None if cell is None else values.read(cell, cells) for _, place, cell, *_ in cursor})
     return [_item(place, value) for place, value in sorted(found.items()) if value]
 

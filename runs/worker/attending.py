@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 
+from forkpoint.hosting import orders
 from runs.worker import awake, lease, limits, recovering
 from runs.worker.processes import AgentProcess, Event
 
@@ -19,7 +20,7 @@ class Attendance:
         self._run, self._process, self._spent = run, process, spent
         self._stall: Event | None = None
 
-    async def outcome(self, order: Event) -> Event:
+    async def outcome(self, order: orders.Order) -> Event:
         """The process's last event, or one of `stalled`, `suspended` and `done` with the limit that it passed."""
         tasks = [asyncio.create_task(self._hear(order)), asyncio.create_task(self._guard())]
         saving = asyncio.create_task(self._keep_saving())
@@ -35,7 +36,7 @@ class Attendance:
             await recovering.save_spent(self._run, self._process.holder, self._spent)
         return event
 
-    async def _hear(self, order: Event) -> Event:
+    async def _hear(self, order: orders.Order) -> Event:
         event = await self._process.ask(order)
         if event["event"] != "stalled":
             return event

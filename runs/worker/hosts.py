@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from forkpoint import settings
 from forkpoint.errors import LoadError
+from forkpoint.hosting import orders
 from forkpoint.hosting.loading import source_files
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process.preloaded_libraries import Overrides
@@ -183,7 +184,7 @@ class Host:
         async with self._servers.turn():
             process = await self._load()
         async with self._patience(process):
-            described = await process.ask({"do": "describe"})
+            described = await process.ask(orders.Describe())
         self._stamps.update(process.stamps)
         if described["event"] != "answered":
             self.kill(process)

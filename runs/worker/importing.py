@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db import connection
 
+from forkpoint.hosting import orders
 from forkpoint.text import printable
 from runs import policy
 from runs.actions import inputs
@@ -24,17 +25,17 @@ def store(lender: lending.Lender, copy: Copy, agent: str, config: Any, context: 
         label = Agent.objects.get(name=agent).label
         blank = Run(agent=agent, kind="langgraph", label=label, config=config, context=context)
         blank.required = policy.required()
-        order = {
-            "do": "import",
-            "rows": vars(copy.rows),
-            "config": config,
-            "context": context,
-            "columns": _columns(blank),
-            "key": f"import {copy.fingerprint(agent, config, context)}",
-            "about": {"source": printable(copy.source), "thread": printable(copy.thread)},
-        }
-        answer = lender.ask(process, order)
-    return [Run.objects.get(pk=key) for key in answer["runs"]], answer["is_new"]
+        order = orders.Import(
+            rows=vars(copy.rows),
+            config=config,
+            context=context,
+            columns=_columns(blank),
+            key=f"import {copy.fingerprint(agent, config, context)}",
+            source=printable(copy.source),
+            thread=printable(copy.thread),
+        )
+        keys, is_new = lender.ask(process, order)
+    return [Run.objects.get(pk=key) for key in keys], is_new
 
 
 def _columns(run: Run) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from forkpoint.errors import ForkpointError, LoadError, NotFoundError, nearest
+from forkpoint.hosting import orders
 from forkpoint.hosting.loading.target import Target
 from runs.models import Agent
 from runs.queries import agents
@@ -36,7 +37,7 @@ class Lender:
         finally:
             host.kill(process)
 
-    def ask(self, process: AgentProcess, order: dict[str, Any]) -> Any:
+    def ask(self, process: AgentProcess, order: orders.Order) -> Any:
         event = self._runner.run(process.ask(order))
         if event.get("error") or event["event"] not in ("answered", "done"):
             raise ForkpointError(event.get("error") or describe_exit(event))

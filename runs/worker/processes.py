@@ -16,7 +16,7 @@ from typing import Any
 import psutil
 
 from forkpoint.errors import LoadError
-from forkpoint.hosting import process, sandbox_setting
+from forkpoint.hosting import orders, process, sandbox_setting
 from forkpoint.hosting.loading import source_files
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process import preloaded_libraries
@@ -57,15 +57,13 @@ class AgentProcess:
             self._process = psutil.Process(started["pid"])
         database = sessions.address_for(self.holder, database)
         keys = [key.material.hex() for key in secret_key.load()]
-        loaded = await self.ask(
-            {"target": asdict(target), "database": database, "keys": keys, "filled": filled, "unsteady": unsteady}
-        )
+        loaded = await self.ask(orders.Load(asdict(target), database, keys, filled, unsteady))
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
         self.is_factory = loaded.get("is_factory", False)
         return loaded
 
-    async def ask(self, order: dict[str, Any]) -> Event:
-        self._writer.write(json.dumps(order).encode() + b"\n")
+    async def ask(self, order: orders.Order) -> Event:
+        self._writer.write(json.dumps(orders.to_json(order)).encode() + b"\n")
         event = await self.hear()
         self.stamps = event.get("stamps", self.stamps)
         self.uses_mcp = event.get("uses_mcp", self.uses_mcp)

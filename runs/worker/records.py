@@ -11,6 +11,7 @@ from django.db import connection
 from django.db.models import Q
 from django.utils import timezone
 
+from forkpoint.hosting import orders
 from forkpoint.hosting.loading.target import Target
 from forkpoint.text import printable
 from runs import jobs, notify, policy
@@ -123,8 +124,9 @@ def discard_abandoned() -> None:
 
 
 @patiently
-def order_of(check: int) -> dict[str, Any] | None:
-    return Check.objects.filter(pk=check).values_list("order", flat=True).first()
+def order_of(check: int) -> orders.CheckFork | None:
+    stored = Check.objects.filter(pk=check).values_list("order", flat=True).first()
+    return order if stored and isinstance(order := orders.from_json(stored), orders.CheckFork) else None
 
 
 @patiently

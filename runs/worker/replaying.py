@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 
 from forkpoint.errors import ForkpointError, InvalidError, nearest
+from forkpoint.hosting import orders
 from forkpoint.text import plural, printable
 from runs.actions import testing
 from runs.models import Run, Status
@@ -61,7 +62,7 @@ def _differing(
                     replay, seeding = testing.begin(stretch, options, process.holder)
                     if seeding:
                         lender.ask(process, seeding)
-                lender.ask(process, {"do": "run", "run": str(replay.id), "holder": process.holder})
+                lender.ask(process, orders.Run(str(replay.id), process.holder))
             replay.refresh_from_db()
             if replay.departure:
                 testing.keep(replay)

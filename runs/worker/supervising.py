@@ -12,6 +12,7 @@ from typing import Any
 
 from forkpoint import settings
 from forkpoint.errors import LoadError
+from forkpoint.hosting import orders
 from forkpoint.store.postgres import shortages
 from runs.models import Run, Status
 from runs.worker import awake, records, recovering
@@ -121,8 +122,7 @@ class Supervisor:
             if not claimed:
                 event: Event = {"event": "parked" if process.has_run else "unused"}
             else:
-                start = {"do": "run", "run": key, "holder": process.holder, "is_drawn": bool(graphs)}
-                order: Event = {"do": "go on"} if process.has_run else start
+                order = orders.GoOn() if process.has_run else orders.Run(key, process.holder, bool(graphs))
                 process.has_run = True
                 event = await Attendance(key, process, claimed.spent).outcome(order)
         finally:
@@ -142,25 +142,25 @@ class Supervisor:
         order = await records.order_of(check)
         if order is None:
             return
-        host = self._hosts[order["agent"]]
+        host = self._hosts[order.agent]
         try:
             async with awake.timeout(CHECK_SECONDS):
-                event = await (self._preview(host, order) if order["do"] == "preview" else self._seed(host, order))
+                event = await (self._preview(host, order) if order.status is None else self._seed(host, order))
         except LoadError as error:
             event = {"event": "refused", "status": 422, "error": f"{host.target.name} does not load. {error}"}
         except TimeoutError:
             event = {"event": "refused", "status": 503, "error": f"Checking the fork took more than {CHECK_SECONDS} s."}
         if event["event"] not in ("answered", "refused"):
             event = {"event": "refused", "status": 503, "error": describe_exit(event)}
-        if order["do"] == "fork" and event["event"] == "answered" and not self._slots.locked():
-            self._begin(order["run"])  # its job then finds it taken
-        await records.answer(check, event, order["run"] if order["do"] == "fork" else None)
+        if order.status and event["event"] == "answered" and not self._slots.locked():
+            self._begin(order.run)  # its job then finds it taken
+        await records.answer(check, event, order.run if order.status else None)
 
-    async def _preview(self, host: Host, order: Event) -> Event:
+    async def _preview(self, host: Host, order: orders.CheckFork) -> Event:
         async with host.checker() as process:
             return await process.ask(order)
 
-    async def _seed(self, host: Host, order: Event) -> Event:
+    async def _seed(self, host: Host, order: orders.CheckFork) -> Event:
         """The process that checked the edit goes on to run the fork."""
         process = await host.take()
         with contextlib.ExitStack() as unless_kept:
@@ -168,7 +168,7 @@ class Supervisor:
             unless_kept.callback(host.kill, process)
             event = await process.ask(order)
             if event["event"] == "answered":
-                self._keep(order["run"], host, process)
+                self._keep(order.run, host, process)
                 unless_kept.pop_all()
         return event
 

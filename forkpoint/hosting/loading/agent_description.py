@@ -13,9 +13,10 @@ from pydantic import TypeAdapter
 
 from forkpoint.edits import type_hints
 from forkpoint.hosting import sandbox_setting
-from forkpoint.hosting.loading.agent_setup import FoundTarget, LoadedAgent
-from forkpoint.hosting.loading.scripts import suggested
+from forkpoint.hosting.loading.agent_setup import FoundTarget
+from forkpoint.hosting.loading.scripts import ScriptCall, suggested
 from forkpoint.integrations import agent_tools, process_warnings, versions
+from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.values import shapes
 
 _TASK = {
@@ -33,7 +34,7 @@ def describe(opened: LoadedAgent, found: FoundTarget) -> dict[str, Any]:
         "kind": opened.kind,
         "label": label,
         "description": {
-            **_description(opened, getattr(module, "__forkpoint_input__", None)),
+            **_description(opened, found.call, getattr(module, "__forkpoint_input__", None)),
             "holdable": holdable(opened),
             "warnings": [*versions.untested(), *unused, *opened.warnings, *process_warnings.so_far()],
             "no_sandbox": sandbox_setting.problem(),
@@ -41,8 +42,8 @@ def describe(opened: LoadedAgent, found: FoundTarget) -> dict[str, Any]:
     }
 
 
-def _description(opened: LoadedAgent, example: Any) -> dict[str, Any]:
-    call, subject = opened.call, opened.subject
+def _description(opened: LoadedAgent, call: ScriptCall | None, example: Any) -> dict[str, Any]:
+    subject = opened.subject
     given = {"input": example if call is None or call.input is None else call.input, "context": call and call.context}
     script = {name: suggested(value) for name, value in given.items() if value is not None}
     if opened.kind == "smolagents":

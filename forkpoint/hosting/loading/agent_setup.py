@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import inspect
 import os
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any
 
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
@@ -21,28 +22,8 @@ from forkpoint.hosting.loading.run_resources import RunResources
 from forkpoint.hosting.loading.scripts import FROM_SCRIPT, ScriptCall, suggested
 from forkpoint.hosting.loading.target import Target
 from forkpoint.integrations import versions
-from forkpoint.integrations.langgraph import internals
-from forkpoint.integrations.langgraph.internals import input_message_ids
+from forkpoint.integrations.loaded_agent import AsyncRunner, LoadedAgent
 from forkpoint.masking import SECRETS, sealed_text
-
-T = TypeVar("T")
-
-
-class AsyncRunner:
-    """One event loop for the whole process: the script's own, if it has one."""
-
-    def __init__(self, running: asyncio.AbstractEventLoop | None) -> None:
-        self._running = running
-        self._own: asyncio.AbstractEventLoop | None = None
-
-    def run(self, work: Awaitable[T]) -> T:
-        async def wait() -> T:
-            return await work
-
-        if self._running:
-            return asyncio.run_coroutine_threadsafe(wait(), self._running).result()
-        self._own = self._own or asyncio.new_event_loop()
-        return self._own.run_until_complete(wait())
 
 
 @dataclass(frozen=True)
@@ -55,35 +36,6 @@ class FoundTarget:
     call: ScriptCall | None = None
     module: Any = None
     index: Any = None  # for the Store, with its embeddings loaded
-
-
-@dataclass(frozen=True)
-class LoadedAgent:
-    kind: str
-    subject: Any
-    config: Any
-    context: Any
-    is_async: bool
-    runner: AsyncRunner
-    call: ScriptCall | None
-    warnings: list[str] = field(default_factory=list)  # about settings that have no effect
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return self.call.options if self.call else {}
-
-    def input(self, given: Any) -> Any:
-        return _resolved(sealed_text.opened(given), self.call.input if self.call else None, "input", environment=False)
-
-    def graph_context(self) -> Any:
-        """With none given, a graph gets its context's defaults, as it would from LangGraph's server."""
-        schema = getattr(self.subject, "context_schema", None)
-        if self.context is not None or schema is None:
-            return self.context
-        try:
-            return internals.coerce_context(schema, {})
-        except (TypeError, ValueError):
-            return None
 
 
 def kind_of(subject: Any) -> str | None:
@@ -133,10 +85,16 @@ def opened(found: FoundTarget, config: dict[str, Any], context: Any, supplies: R
             config, context, dropped = server_settings.fitted(subject, config, context, given)
             warnings += dropped
         if target.project and supplies.run_id:
-            input_message_ids.keep_random(supplies.run_id)
+            if supplies.session:
+                supplies.session.given_run_id = supplies.run_id
             config = server_settings.with_ids(config, target.name, supplies.run_id)
         is_async |= bool(call and call.loop)
-        yield LoadedAgent(kind, subject, config, context, is_async, found.runner, call, warnings)
+        options, read_input = call.options if call else {}, functools.partial(_input, call)
+        yield LoadedAgent(kind, subject, config, context, is_async, found.runner, options, read_input, warnings)
+
+
+def _input(call: ScriptCall | None, given: Any) -> Any:
+    return _resolved(sealed_text.opened(given), call.input if call else None, "input", environment=False)
 
 
 def _merged(script: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 from langgraph.pregel import Pregel
 
+from forkpoint.integrations.patches import Patches
 from forkpoint.masking import SECRETS
 from forkpoint.values import shapes
 
@@ -40,11 +41,8 @@ class ScriptCall:
 @contextmanager
 def catching(serve: Callable[[ScriptCall], None]) -> Iterator[None]:
     """`serve` runs inside the script's own call, so every block around that call stays open."""
-    replaced: list[tuple[Any, str, Any]] = []
-
-    def restore() -> None:
-        while replaced:
-            setattr(*replaced.pop())
+    patches = Patches()
+    restore = functools.partial(patches.undo, even_if_covered=True)
 
     def caught(call: ScriptCall) -> NoReturn:
         restore()
@@ -88,8 +86,7 @@ def catching(serve: Callable[[ScriptCall], None]) -> Iterator[None]:
             (smolagents.GradioUI, "launch", lambda ui, *args, **kwargs: caught(ScriptCall(ui.agent))),
         ]
     for owner, name, catcher in catchers:
-        replaced.append((owner, name, getattr(owner, name)))
-        setattr(owner, name, catcher)
+        patches.replace(owner, name, catcher)
     try:
         yield
     finally:

@@ -11,9 +11,10 @@ from typing import Any
 
 from forkpoint.errors import ForkpointError, LoadError, nearest
 from forkpoint.hosting.loading import project_import, scripts, store_index
-from forkpoint.hosting.loading.agent_setup import AsyncRunner, FoundTarget, kind_of
+from forkpoint.hosting.loading.agent_setup import FoundTarget, kind_of
 from forkpoint.hosting.loading.scripts import ScriptCall
 from forkpoint.hosting.loading.target import Target
+from forkpoint.integrations.loaded_agent import AsyncRunner
 from forkpoint.integrations.mcp.connections import server_error_in
 from forkpoint.recording import tracebacks
 

@@ -8,7 +8,6 @@ import dataclasses
 import functools
 import gc
 import io
-import json
 import os
 import sys
 import threading
@@ -18,11 +17,11 @@ from typing import Any, NoReturn
 import psycopg
 
 from forkpoint.edits import operations
-from forkpoint.errors import ForkpointError
+from forkpoint.errors import ForkpointError, MissingSecretError, NotFoundError, UnavailableError
 from forkpoint.forking.fork_request import ForkRequest
-from forkpoint.hosting import fork_check, sandbox_setting
+from forkpoint.hosting import fork_check, orders, sandbox_setting
 from forkpoint.hosting.loading import agent_description, agent_setup, run_resources, source_files, target_lookup
-from forkpoint.hosting.loading.agent_setup import FoundTarget, LoadedAgent
+from forkpoint.hosting.loading.agent_setup import FoundTarget
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process import restart_request, terminal
 from forkpoint.hosting.process.outage_policy import GiveWayPolicy
@@ -30,16 +29,21 @@ from forkpoint.hosting.process.output_capture import OUTPUT
 from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.spare_connection import SpareConnection
 from forkpoint.hosting.process.worker_socket import WorkerSocket
-from forkpoint.integrations import process_warnings, versions
+from forkpoint.integrations import network_guard, process_warnings, versions
 from forkpoint.integrations.langgraph import driver as graph_driver
+from forkpoint.integrations.langgraph.graph_session import GraphSession
+from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.integrations.mcp.connections import ServerConnection, ServerError, server_error_in
-from forkpoint.masking import SECRETS, sealed_text
+from forkpoint.masking import RESTORER, SECRETS, sealed_text
 from forkpoint.masking.keys import Key
-from forkpoint.recording import late_sealing
-from forkpoint.recording.session import Session
 from forkpoint.store.postgres import outages, shortages
 from forkpoint.store.postgres.connection import Database
-from forkpoint.store.postgres.writer import Recorder, RunRow
+from forkpoint.store.postgres.controls import PostgresControls
+from forkpoint.store.postgres.reader import PostgresReader
+from forkpoint.store.postgres.run_creator import PostgresRunCreator
+from forkpoint.store.postgres.writer import PostgresWriter
+from forkpoint.store.protocols import Reader
+from forkpoint.store.runs import RunFacts, RunRecord
 from forkpoint.text import storable
 
 CLEAN_UP_SECONDS = 5
@@ -50,14 +54,16 @@ _AGENT_DRIVER = "forkpoint.integrations.smolagents.driver"
 def main(libraries: PreloadedLibraries, wire: WorkerSocket) -> NoReturn:
     wire.send("started", pid=os.getpid())
     order = wire.receive()
-    target = Target(**order["target"])
+    assert isinstance(order, orders.Load)
+    target = Target(**order.target)
     folders = [target.root, *target.paths, *([os.path.dirname(target.source)] if target.is_file else [])]
     source_files.ignore_bytecode_of(folders)
     files = source_files.SourceFiles(folders, [target.source] if target.is_file else [])
-    child = _Child(wire, order["database"], files)
+    child = _AgentProcess(wire, order.database, files)
     os.register_at_fork(after_in_child=_let_go)
     terminal.explain_reads(_warn_of_read)
-    SECRETS.keys = [Key(bytes.fromhex(it)) for it in order.pop("keys")]
+    SECRETS.keys = [Key(bytes.fromhex(it)) for it in order.keys]
+    order.keys.clear()
     SECRETS.learn_environment()
     try:
         if sandbox_setting.is_required():  # for an agent that runs on import
@@ -75,7 +81,7 @@ def main(libraries: PreloadedLibraries, wire: WorkerSocket) -> NoReturn:
     wire.leave()
 
 
-class _Child:
+class _AgentProcess:
     def __init__(self, wire: WorkerSocket, database: str, files: source_files.SourceFiles) -> None:
         self._wire, self._address, self._files = wire, database, files
         self._standby, self.has_loaded = SpareConnection(database), False
@@ -92,7 +98,7 @@ class _Child:
             is_factory=agent_setup.kind_of(found.subject) is None,
             uses_mcp=ServerConnection.has_been_made,
         )
-        while (order := self._next_order())["do"] != "run":
+        while not isinstance(order := self._next_order(), orders.Run):
             try:
                 answer = self._answer(found, order)
             except ForkpointError as error:
@@ -110,99 +116,117 @@ class _Child:
                     "answered", answer=answer, stamps=dict(self._files.stamps), uses_mcp=ServerConnection.has_been_made
                 )
         self._files.stop()
-        self._run(found, order["run"], order["holder"], order.get("is_drawn", False))
+        self._run(found, order)
 
-    def _next_order(self) -> dict[str, Any]:
+    def _next_order(self) -> orders.Order:
         if self._wire.stays_quiet(IDLE_SECONDS):
             self._standby.prepare()
         return self._wire.receive()
 
-    def _answer(self, found: FoundTarget, order: dict[str, Any]) -> dict[str, Any]:
-        if order["do"] == "import":
+    def _answer(self, found: FoundTarget, order: orders.Order) -> Any:
+        if isinstance(order, orders.Import):
             return self._import(found, order)
-        return self._describe(found) if order["do"] == "describe" else self._fork(found, order)
+        return self._fork(found, order) if isinstance(order, orders.CheckFork) else self._describe(found)
 
-    def _import(self, found: FoundTarget, order: dict[str, Any]) -> dict[str, Any]:
+    def _import(self, found: FoundTarget, order: orders.Import) -> Any:
         from forkpoint.hosting.thread_import.importer import Importer  # few processes need it
 
         database = Database(self._address)
         given = run_resources.without_run(self._address, found.target.name)
-        with database.connection, agent_setup.opened(found, order["config"], order["context"], given) as opened:
-            return Importer(database, opened, order).run()
+        with database.connection, agent_setup.opened(found, order.config, order.context, given) as opened:
+            return Importer(database.codec, opened, order).run(PostgresRunCreator(database))
 
     def _describe(self, found: FoundTarget) -> dict[str, Any]:
         with agent_setup.opened(found, {}, None, run_resources.without_run(self._address, found.target.name)) as opened:
             return dict(SECRETS.mask_json(agent_description.describe(opened, found)))  # a default may be a key
 
-    def _fork(self, found: FoundTarget, order: dict[str, Any]) -> dict[str, Any]:
+    def _fork(self, found: FoundTarget, order: orders.CheckFork) -> Any:
         database = self._standby.take()
         with contextlib.ExitStack() as stack:
             stack.callback(database.connection.close)
-            run = dataclasses.replace(RunRow.read(database, order["run"]), **order.get("settings", {}))
+            reader = PostgresReader(database)
+            run, row = (
+                dataclasses.replace(_read_run(reader, order.run), **order.settings or {}),
+                reader.row(order.checkpoint),
+            )
             if run.is_sandboxed:
                 sandbox_setting.switch_on()
-            given = run_resources.for_check(database, run, order["checkpoint"])
-            with agent_setup.opened(found, run.config, run.context, given) as opened:
+            with agent_setup.opened(
+                found, run.config, run.context, run_resources.for_check(reader, run, row)
+            ) as opened:
                 if agent_driver := sys.modules.get(_AGENT_DRIVER):
                     agent_driver.prepare_check()
-                asked = ForkRequest(
-                    operations.parse(sealed_text.opened(order["edits"])),
-                    order["reroute"],
-                    order["do"] == "preview",
-                    order["call"],
-                    order["tools"],
-                )
-                fork, missing = fork_check.check(database, opened, order["checkpoint"], asked)
-                if asked.is_preview:
+                edits = operations.parse(sealed_text.opened(order.edits))
+                asked = ForkRequest(edits, order.reroute, order.status is None, order.call, order.tools)
+                fork, missing = fork_check.check(reader, opened, row, asked)
+                if order.status is None:
                     return {**fork.preview(), "missing_secrets": missing}
-                fork.store(run, order["status"])
-                database.decoded = fork.edited.untouched
+                if not PostgresRunCreator(database).add_fork(fork.records(run, order.status)):
+                    raise UnavailableError("The request for this fork was given up.")
+                database.codec.decoded = fork.edited.untouched
                 self._standby.give_back(database)
                 stack.pop_all()
                 return {}
 
-    def _session(self, run_id: str, holder: str) -> Session:
+    def _session(self, order: orders.Run) -> GraphSession:
+        policy = GiveWayPolicy(self._wire)
         try:
             database = self._standby.take()
-            return Session(Recorder(database, RunRow.read(database, run_id), holder, self._wire), self._wire.park)
+            run = _read_run(reader := PostgresReader(database), order.run)
+            writer = PostgresWriter(database, run, order.holder, policy)
+            return GraphSession(writer, reader, PostgresControls(database, run), self._wire.park)
+        except NotFoundError:
+            policy.leave()
         except psycopg.Error as error:
             if not outages.is_outage(error):
-                self._wire.leave(f"The run could not be read: {error}")
-            retreat = GiveWayPolicy(self._wire)
-            retreat.begin(error)
-            retreat.stop()
+                policy.leave(f"The run could not be read: {error}")
+            policy.on_outage(error)
+            policy.stop()
 
-    def _run(self, found: FoundTarget, run_id: str, holder: str, is_drawn: bool) -> None:
-        session = Session.current = self._session(run_id, holder)
+    def _run(self, found: FoundTarget, order: orders.Run) -> None:
+        session = self._session(order)
         run = session.run
         OUTPUT.pull()
-        OUTPUT.listener, session.output.pull = session.output.print, OUTPUT.pull
-        session.output.start(holder)
-        try:
-            if run.is_sandboxed:
-                sandbox_setting.switch_on()
-            with agent_setup.opened(found, run.config, run.context, run_resources.for_run(session)) as opened:
-                output, gist = _drive(session, opened, is_drawn)
-        except BaseException as error:
-            _flush_files()
-            session.fail(error)
-        else:
-            _flush_files()
-            session.finish(output, gist)
-        Session.current = OUTPUT.listener = None
+        OUTPUT.listener, session.output.pull = _print, OUTPUT.pull
+        if run.replay.is_strict and not run.replay.allow_network:
+            network_guard.guard(session.activity, session.refuse)
+        with session.recording(owns_process=True):
+            try:
+                if run.is_sandboxed:
+                    sandbox_setting.switch_on()
+                with agent_setup.opened(found, run.config, run.context, run_resources.for_run(session)) as opened:
+                    output, gist = _drive(session, opened, order.is_drawn)
+            except BaseException as error:
+                _flush_files()
+                session.fail(error)
+            else:
+                _flush_files()
+                session.finish(output, gist)
         patience = threading.Timer(CLEAN_UP_SECONDS, self._wire.leave)  # for the script's `with` blocks and atexit
         patience.daemon = True
         patience.start()
 
 
-def _drive(session: Session, opened: LoadedAgent, is_drawn: bool) -> tuple[Any, str]:
-    with session.recorder.commit(durable=False):
+def _read_run(reader: Reader, key: str) -> RunRecord:
+    """Also learns the secrets in its settings, and in its ancestors': an inherited state may hold a replaced key."""
+    run = reader.run(key)
+    if run.parent:
+        _read_run(reader, run.parent)
+    for part, settings in (("config", run.config), ("context", run.context)):
+        with contextlib.suppress(MissingSecretError):  # if the run needs it, opening its agent says so
+            SECRETS.learn_settings(part, sealed_text.opened(settings))
+    RESTORER.choices = run.secret_choices
+    return run
+
+
+def _drive(session: GraphSession, opened: LoadedAgent, is_drawn: bool) -> tuple[Any, str]:
+    with session.writer.commit(durable=False):
         if not is_drawn:  # a factory's graph, or today's, may not be the one on the Agents page
-            session.recorder.set(graphs=json.dumps(agent_description.graphs_of(opened)))
-        late_sealing.seal(session.recorder)
+            session.writer.add_facts(RunFacts(graphs=agent_description.graphs_of(opened)))
+        session.seal_typed_secrets()
     if session.run.policy.tools or session.run.policy.nodes:
-        with session.recorder.commit(durable=False):
-            session.recorder.set(holdable=json.dumps(agent_description.holdable(opened)))
+        with session.writer.commit(durable=False):
+            session.writer.add_facts(RunFacts(holdable=agent_description.holdable(opened)))
     for sentence in (*versions.untested(), *opened.warnings):
         session.warn(sentence)
     process_warnings.pass_to(_warn)
@@ -213,14 +237,19 @@ def _drive(session: Session, opened: LoadedAgent, is_drawn: bool) -> tuple[Any, 
     return driver.run(session, opened)  # type: ignore[no-any-return]
 
 
+def _print(text: str) -> None:
+    if session := GraphSession.current():
+        session.output.print(text)
+
+
 def _warn(sentence: str) -> None:
-    if Session.current:
-        Session.current.warn(sentence)
+    if session := GraphSession.current():
+        session.warn(sentence)
 
 
 def _warn_of_read(sentence: str) -> bool:
     """Only within a step: a script may well read until its input ends."""
-    session = Session.current
+    session = GraphSession.current()
     if session is None or session.activity.task() is None:
         return False
     session.warn(sentence)
@@ -229,7 +258,9 @@ def _warn_of_read(sentence: str) -> bool:
 
 def _let_go() -> None:
     """A process that the agent forks must not use this one's connection. What it prints is still caught."""
-    Session.current, OUTPUT.listener = None, OUTPUT.pass_on
+    OUTPUT.passes_on = True
+    if session := GraphSession.current():
+        session.is_open = False
 
 
 def _flush_files() -> None:

@@ -10,9 +10,9 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    here = Path(os.path.abspath(__file__)).parent
-    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != str(here)] + sys.argv[1:]
-    spec = importlib.util.spec_from_file_location("forkpoint", here.parents[1] / "__init__.py")
+    own_folder = Path(os.path.abspath(__file__)).parent
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != str(own_folder)] + sys.argv[1:]
+    spec = importlib.util.spec_from_file_location("forkpoint", own_folder.parents[1] / "__init__.py")
     assert spec and spec.loader
     library = sys.modules["forkpoint"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(library)

@@ -12,19 +12,22 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from forkpoint.hosting.process.worker_socket import WorkerSocket
-from forkpoint.recording.activity import CALLS
+from forkpoint.recording.context import here
+from forkpoint.store.calls import CallKey
 from forkpoint.store.postgres import outages, shortages
 
 
 class GiveWayPolicy:
+    """The `FailurePolicy` of a worker's process."""
+
     def __init__(self, wire: WorkerSocket) -> None:
         self._wire, self._changed = wire, threading.Condition()
-        self._awaited: dict[object, tuple[str | None, int]] = {}
+        self._awaited: dict[object, tuple[CallKey | None, int]] = {}
         self._stopped: set[int] = set()
         self._cause: BaseException | None = None
 
     @contextmanager
-    def awaiting(self, call: str | None = None) -> Iterator[None]:
+    def protecting(self, call: CallKey | None = None) -> Iterator[None]:
         """The process stays until this block has ended."""
         token = object()
         with self._changed:
@@ -38,16 +41,19 @@ class GiveWayPolicy:
 
     def give_up_enclosing(self) -> None:
         """A call that is recorded from within could not end without the database."""
-        if enclosing := CALLS.get():
+        if enclosing := here().calls:
             with self._changed:
                 self._awaited = {token: it for token, it in self._awaited.items() if it[0] not in enclosing}
                 self._changed.notify_all()
 
-    def begin(self, error: BaseException) -> None:
+    def on_outage(self, error: BaseException) -> None:
         with self._changed:
             is_first, self._cause = self._cause is None, self._cause or error
         if is_first:
             self._wire.send("stalled", error=outages.reason_of(error), shortage=shortages.cause_of(error))
+
+    def leave(self, error: str = "") -> NoReturn:
+        self._wire.leave(error)
 
     def stop(self) -> NoReturn:
         with self._changed:

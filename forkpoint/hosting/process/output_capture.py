@@ -13,10 +13,11 @@ from typing import Any
 
 
 class OutputCapture:
-    """Until a run listens, output is dropped."""
+    """A process has one pair of streams, so this is one for the process. Until a listener is set, output is dropped."""
 
     def __init__(self) -> None:
-        self.listener: Callable[[str], None] | None = None
+        self.listener: Callable[[str], None] = lambda text: None
+        self.passes_on = False  # in a process that the agent forked, whose parent reads the file
         self._file: Any = None
         self._read = 0
         self._lock = threading.Lock()
@@ -40,11 +41,10 @@ class OutputCapture:
                 self._read += len(data)
                 self.hear(self._decoder.decode(data))
 
-    def pass_on(self, text: str) -> None:
-        os.write(1, text.encode())
-
     def hear(self, text: str) -> None:
-        if self.listener:
+        if self.passes_on:
+            os.write(1, text.encode())
+        else:
             self.listener(text)
 
 

@@ -26,7 +26,6 @@ from forkpoint.hosting.process import lifetime, preloaded_libraries
 from forkpoint.hosting.process.output_capture import OUTPUT
 from forkpoint.hosting.process.worker_socket import WorkerSocket
 from forkpoint.integrations import versions
-from forkpoint.integrations.mcp import adapters
 
 # What most runs would import for themselves. Only what Python reads from the environment can be followed, which rules
 # out langchain.agents: it brings numpy, whose C code reads variables that an agent can still set.
@@ -56,24 +55,18 @@ def main() -> None:
 def _preload() -> Callable[[preloaded_libraries.PreloadedLibraries, WorkerSocket], NoReturn]:
     gc.disable()  # nearly all that an import makes is there to stay
     versions.check("langgraph")
-    adapters.install()
     from forkpoint.hosting.process import agent_process
-    from forkpoint.integrations import langchain
-    from forkpoint.integrations.langgraph import caches, watcher
-    from forkpoint.integrations.langgraph.internals import hooks
-    from forkpoint.recording import volatile_values
+    from forkpoint.integrations import langchain, langgraph, mcp, stdlib
 
-    hooks.install(watcher.GraphWatcher())
-    langchain.install()
-    caches.install()
-    volatile_values.install()
+    for integration in (mcp, langgraph, langchain, stdlib):
+        integration.install()
     if versions.is_installed("smolagents"):
         with contextlib.suppress(LoadError):  # it matters only to an agent that uses smolagents
             versions.check("smolagents")
-            importlib.import_module("forkpoint.integrations.smolagents.state_editor")
-            importlib.import_module("forkpoint.integrations.smolagents.driver").install()
-            with contextlib.suppress(Exception):  # it only saves time
-                importlib.import_module("forkpoint.integrations.smolagents.warm_up").warm()
+            from forkpoint.integrations import smolagents
+            from forkpoint.integrations.smolagents import state_editor  # noqa: F401  # for a fork's check
+
+            smolagents.install()
     for name in _USUAL_IMPORTS:
         with contextlib.suppress(Exception):  # an agent that needs it meets the error in its own import
             importlib.import_module(name)

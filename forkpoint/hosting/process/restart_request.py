@@ -7,22 +7,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from forkpoint.hosting import orders
 from forkpoint.hosting.process.preloaded_libraries import Access, Overrides, PreloadedLibraries
 from forkpoint.hosting.process.worker_socket import WorkerSocket
-from forkpoint.integrations import patches, process_warnings
+from forkpoint.integrations import process_warnings
+from forkpoint.integrations.patches import Patches
 
 
 @contextmanager
-def if_needed(wire: WorkerSocket, preloaded: PreloadedLibraries, order: dict[str, Any]) -> Iterator[Callable[[], None]]:
+def if_needed(wire: WorkerSocket, preloaded: PreloadedLibraries, order: orders.Load) -> Iterator[Callable[[], None]]:
     """Wraps the agent's import. Call what it yields once the agent is loaded."""
-    filled = {name: os.environ.get(name) for name in order["filled"]}  # from the working folder's .env
+    filled = {name: os.environ.get(name) for name in order.filled}  # from the working folder's .env
+
+    patches = Patches()
 
     def ask(**needs: Any) -> None:
         wire.send("start_over", **needs)
         wire.leave()
 
     def differ(overrides: Overrides, reads: list[Access]) -> None:
-        if names := {read.name for read in reads} - set(order["unsteady"]):
+        if names := {read.name for read in reads} - set(order.unsteady):
             ask(overrides=overrides, reads=[[read.module, read.name] for read in reads if read.name in names])
         for read in reads:
             process_warnings.add(
@@ -39,14 +43,15 @@ def if_needed(wire: WorkerSocket, preloaded: PreloadedLibraries, order: dict[str
                 ask(has_own_dotenv=True)
             return found
 
-        module.DotEnv.dict = values
+        patches.replace(module.DotEnv, "dict", values)
 
     if filled:
-        patches.now_or_after_import("dotenv.main", hear_dotenv)
+        patches.after_import("dotenv.main", hear_dotenv)
     with preloaded.following(differ) as finish:
 
         def loaded() -> None:
             finish()
+            patches.undo()
             filled.clear()
 
         yield loaded

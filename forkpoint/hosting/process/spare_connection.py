@@ -9,9 +9,6 @@ import psycopg
 
 from forkpoint.store.postgres.connection import Database
 
-# A new session reads the catalog for each table that it meets.
-_TABLES = ("runs_run", "runs_checkpoint", "runs_call", "runs_blob", "runs_approval", "checkpoints", "checkpoint_writes")
-
 
 class SpareConnection:
     def __init__(self, address: str) -> None:
@@ -22,7 +19,7 @@ class SpareConnection:
         if self._database is None:
             with contextlib.suppress(psycopg.Error):  # whoever needs it will meet that error
                 database = Database(self._address)
-                database.connection.execute("; ".join(f"select from {table} limit 0" for table in _TABLES).encode())
+                database.warm_up()
                 self._database = database
 
     def take(self) -> Database:

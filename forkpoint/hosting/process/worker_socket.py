@@ -9,6 +9,8 @@ import socket
 import threading
 from typing import Any, NoReturn
 
+from forkpoint.hosting import orders
+
 
 class WorkerSocket:
     def __init__(self, connection: socket.socket) -> None:
@@ -20,12 +22,11 @@ class WorkerSocket:
         with self._lock:
             self._connection.sendall(json.dumps({"event": event, **details}, default=str).encode() + b"\n")
 
-    def receive(self) -> dict[str, Any]:
+    def receive(self) -> orders.Order:
         line = self._lines.readline()
         if not line:
             os._exit(1)
-        order: dict[str, Any] = json.loads(line)
-        return order
+        return orders.from_json(json.loads(line))
 
     def stays_quiet(self, seconds: float) -> bool:
         return not select.select([self._connection], [], [], seconds)[0]

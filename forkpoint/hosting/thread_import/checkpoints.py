@@ -14,11 +14,12 @@ from forkpoint.hosting.thread_import import graph_lookup, states, task_ids, unre
 from forkpoint.hosting.thread_import.branches import COPIES, Branch, segments
 from forkpoint.hosting.thread_import.states import State
 from forkpoint.hosting.thread_import.thread import SavedCheckpoint, Thread
-from forkpoint.integrations.langgraph import internals, state_layout, step_summaries
+from forkpoint.integrations.langgraph import state_layout, step_summaries
 from forkpoint.integrations.langgraph.watcher import callee_of
+from forkpoint.store import langgraph_names
 from forkpoint.store.checkpoints import CheckpointInfo, EnclosingTask, SubgraphCall
-from forkpoint.store.postgres.connection import Database
 from forkpoint.values.blobs import digest
+from forkpoint.values.codec import ValueCodec
 
 _NO_STEP = {"update": "update_state", "fork": "time travel"}
 _GAP = "steps not saved"
@@ -60,8 +61,8 @@ class ImportedCheckpoint:
 
 
 class CheckpointConverter:
-    def __init__(self, database: Database, thread: Thread, graphs: graph_lookup.GraphLookup) -> None:
-        self._database, self._thread, self._graphs = database, thread, graphs
+    def __init__(self, codec: ValueCodec, thread: Thread, graphs: graph_lookup.GraphLookup) -> None:
+        self._codec, self._thread, self._graphs = codec, thread, graphs
         self._top = GraphCall(graphs.top, SubgraphCall(callee_of(list(graphs.top.nodes))))
 
     def of(self, line: Branch, before: ImportedCheckpoint | None) -> list[ImportedCheckpoint]:
@@ -90,30 +91,32 @@ class CheckpointConverter:
             links.append(
                 EnclosingTask(around.saved.namespace, around.saved.id, inside, key, None, _early(around.saved, task_id))
             )
-        if len(tasks) > 1 and internals.is_handler(tasks[1][1]):  # it runs after the node, not within it
+        if len(tasks) > 1 and langgraph_names.is_handler(tasks[1][1]):  # it runs after the node, not within it
             del tasks[0], links[0]
         ends = [self._thread.checkpoint(saved) for saved in (call[0], call[-1])]
         graph = self._graphs.called_by(around.place.graph, name, ends)
         nodes = list(graph.nodes if graph else graph_lookup.nodes_in(ends[1]))
-        asked = json.dumps(self._database.look(ends[0]["channel_values"].get(START)), sort_keys=True)
+        asked = json.dumps(self._codec.look(ends[0]["channel_values"].get(START)), sort_keys=True)
         count = namespace.rpartition("|")[2]
         slot = SubgraphCall(callee_of(nodes), digest(asked.encode()), index=int(count) if count.isdigit() else 0)
         names = [*around.place.names, *(node for _, node in tasks)]
         return GraphCall(graph, replace(slot, is_imported=True), names, [*around.place.links, *links])
 
     def _entry(self, saved: SavedCheckpoint, place: GraphCall, before: ImportedCheckpoint | None) -> ImportedCheckpoint:
-        state, encoder = states.of(self._thread, saved, place.graph, place.names), self._database.encoder()
+        state, encoder = states.of(self._thread, saved, place.graph, place.names), self._codec.encoder()
         if state.is_old:
             task_ids.adopt_writes(saved, state.tasks)
         seen = state_layout.state_of(state.values, state.keys, state.input_keys)
         shown = {key: encoder.field(key, value) for key, value in seen.items()}
         cells = {key: cell for key, cell in shown.items() if key in state.keys and key not in state.input_keys}
         hidden = {key: value for key, value in state.values.items() if key not in cells}
-        cells.update({key: self._database.encoder().exact(value) for key, value in hidden.items()})
-        lost = list(unrestored.places_in({**seen, internals.SENDS: hidden.get(internals.SENDS)}))
+        cells.update({key: self._codec.encoder().exact(value) for key, value in hidden.items()})
+        lost = list(unrestored.places_in({**seen, langgraph_names.SENDS: hidden.get(langgraph_names.SENDS)}))
         lost += [*map(list, encoder.lost), *([pointers.join([key]), "UntrackedValue"] for key in state.untracked)]
-        if any(map(internals.is_handler, place.names)):  # a stock saver keeps only the text of the handler's error
-            lost.append([pointers.join([internals.ERROR]), "Exception"])
+        if any(
+            map(langgraph_names.is_handler, place.names)
+        ):  # a stock saver keeps only the text of the handler's error
+            lost.append([pointers.join([langgraph_names.ERROR]), "Exception"])
         is_first = saved.source == "input" or before is None
         mark = CheckpointInfo(
             kind="langgraph",
@@ -130,7 +133,7 @@ class CheckpointConverter:
             links=place.links,
             failed=_failed(saved, before),
         )
-        sends = cells[internals.SENDS] if state.values.get(internals.SENDS) else None
+        sends = cells[langgraph_names.SENDS] if state.values.get(langgraph_names.SENDS) else None
         gist = _gist(self._thread, saved, state, cells, before)
         return ImportedCheckpoint(
             saved, place, before, state.checkpoint, cells, mark, state.tasks, gist, sends, state.is_old
@@ -146,7 +149,7 @@ def _task(around: ImportedCheckpoint, segment: str) -> tuple[str, str]:
 def _early(saved: SavedCheckpoint, task_id: str) -> list[str]:
     """The `@task`s whose results cannot have come from a task. A stock write has no time, but its path has an order."""
     paths = {write.task_id: write.task_path for write in saved.writes}
-    returned = [write.task_id for write in saved.writes if write.channel == internals.RETURN]
+    returned = [write.task_id for write in saved.writes if write.channel == langgraph_names.RETURN]
     return [key for key in returned if task_id not in saved.finished or _started_before(paths[key], paths[task_id])]
 
 
@@ -172,14 +175,14 @@ def _ran(saved: SavedCheckpoint, before: ImportedCheckpoint | None) -> list[str]
 def _failed(saved: SavedCheckpoint, before: ImportedCheckpoint | None) -> list[str]:
     if before is None or saved.source != "loop" or saved.step != before.saved.step + 1:
         return []
-    return [name for key, name in before.tasks if before.saved.written(key, internals.HANDLED)]
+    return [name for key, name in before.tasks if before.saved.written(key, langgraph_names.HANDLED)]
 
 
 def _budget_from(saved: SavedCheckpoint, before: ImportedCheckpoint | None) -> int:
     """LangGraph counts its recursion limit anew with each `invoke`."""
     if saved.source in COPIES:
         return saved.step + 1
-    was_resumed = before and any(write.channel == internals.RESUME for write in before.saved.writes)
+    was_resumed = before and any(write.channel == langgraph_names.RESUME for write in before.saved.writes)
     return saved.step if saved.source == "input" or before is None or was_resumed else before.mark.budget_from
 
 

@@ -10,7 +10,7 @@ from langgraph.types import Interrupt
 
 from forkpoint.hosting.thread_import.checkpoints import ImportedCheckpoint
 from forkpoint.hosting.thread_import.thread import Thread
-from forkpoint.integrations.langgraph import internals
+from forkpoint.store import langgraph_names
 
 
 @dataclass(frozen=True)
@@ -53,18 +53,20 @@ def of(thread: Thread, entries: list[ImportedCheckpoint]) -> Ending:
 def _errors(thread: Thread, entry: ImportedCheckpoint) -> Iterator[str]:
     saved = entry.saved
     for write in saved.writes:
-        is_handled = saved.written(write.task_id, internals.HANDLED)
-        if write.channel == internals.ERROR and write.task_id not in saved.finished and not is_handled:
-            asked, answered = (saved.written(write.task_id, it) for it in (internals.INTERRUPT, internals.RESUME))
+        is_handled = saved.written(write.task_id, langgraph_names.HANDLED)
+        if write.channel == langgraph_names.ERROR and write.task_id not in saved.finished and not is_handled:
+            asked, answered = (
+                saved.written(write.task_id, it) for it in (langgraph_names.INTERRUPT, langgraph_names.RESUME)
+            )
             if answered or not asked:  # else it was tried again, and got as far as a question
                 yield str(thread.value(write.blob))
 
 
 def _questions(thread: Thread, entry: ImportedCheckpoint) -> Iterator[Question]:
     saved, names = entry.saved, dict(entry.tasks)
-    writes = [it for it in saved.writes if it.channel == internals.INTERRUPT and it.task_id not in saved.finished]
+    writes = [it for it in saved.writes if it.channel == langgraph_names.INTERRUPT and it.task_id not in saved.finished]
     for write in sorted(writes, key=lambda it: it.task_id in names):  # a `@task` before the node around it
-        answers, stored = saved.written(write.task_id, internals.RESUME), thread.value(write.blob)
+        answers, stored = saved.written(write.task_id, langgraph_names.RESUME), thread.value(write.blob)
         given = thread.value(answers.blob) if answers else []
         position = len(given) if isinstance(given, list) else 1
         for interrupt in stored if isinstance(stored, list) else [stored]:

@@ -8,7 +8,8 @@ from langgraph.constants import START
 from langgraph.pregel import Pregel
 
 from forkpoint.errors import InvalidError, nearest
-from forkpoint.integrations.langgraph import internals, loaded_graphs, state_layout
+from forkpoint.integrations.langgraph import loaded_graphs, state_layout
+from forkpoint.store import langgraph_names
 
 
 class GraphLookup:
@@ -48,8 +49,8 @@ def nodes_in(checkpoint: dict[str, Any]) -> set[str]:
 def triggered(checkpoint: dict[str, Any]) -> list[str]:
     """What runs next, as far as can be told without the graph."""
     values = checkpoint["channel_values"]
-    sends = [send.node for send in values.get(internals.SENDS) or checkpoint.get("pending_sends") or ()]
-    edges = [name.removeprefix(internals.TRIGGER) for name in values if name.startswith(internals.TRIGGER)]
+    sends = [send.node for send in values.get(langgraph_names.SENDS) or checkpoint.get("pending_sends") or ()]
+    edges = [name.removeprefix(langgraph_names.TRIGGER) for name in values if name.startswith(langgraph_names.TRIGGER)]
     return [*sends, *([START] if START in values else []), *edges]
 
 

@@ -1,64 +1,60 @@
 """Imports a thread as a family of runs, in one transaction.
 
 `Run.imported` holds `{format, source, thread}`, and in the family's first run also `lacks`, which are sentences
-for the user, and `made`, which is described in `effects`.
+for the user, and `made`, which is described in `past_tool_calls`.
 """
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
 from langgraph.constants import START
 
 from forkpoint.errors import InvalidError
+from forkpoint.hosting import orders
 from forkpoint.hosting.loading import agent_description
-from forkpoint.hosting.loading.agent_setup import LoadedAgent
 from forkpoint.hosting.thread_import import endings, states
 from forkpoint.hosting.thread_import.branches import branches_of
 from forkpoint.hosting.thread_import.checkpoints import CheckpointConverter
 from forkpoint.hosting.thread_import.classes import LoadedClasses
 from forkpoint.hosting.thread_import.graph_lookup import GraphLookup
 from forkpoint.hosting.thread_import.past_tool_calls import PastToolCalls
-from forkpoint.hosting.thread_import.run_drafts import DraftWriter, RunDraft
+from forkpoint.hosting.thread_import.run_drafts import DraftRecords, RunDraft
 from forkpoint.hosting.thread_import.thread import Thread
 from forkpoint.hosting.thread_import.unpacker import Unpacker
 from forkpoint.integrations.langgraph import step_summaries
-from forkpoint.store.postgres import notices
-from forkpoint.store.postgres.connection import Database
+from forkpoint.integrations.loaded_agent import LoadedAgent
+from forkpoint.store.new_runs import ImportedRun
+from forkpoint.store.protocols import RunCreator
+from forkpoint.store.runs import LogEntry, RunEnding
 from forkpoint.text import one_line, plural, storable
+from forkpoint.values.codec import ValueCodec
 
 FORMAT = 1
 _STOPPED = "The imported thread stops here: at a breakpoint, or because it was cut short or is still going."
 
 
 class Importer:
-    def __init__(self, database: Database, opened: LoadedAgent, order: dict[str, Any]) -> None:
+    def __init__(self, codec: ValueCodec, opened: LoadedAgent, order: orders.Import) -> None:
         if opened.kind != "langgraph":
             raise InvalidError("That is a smolagents agent. Only a LangGraph graph has threads to import.")
-        self._database, self._opened, self._order = database, opened, order
+        self._codec, self._opened, self._order = codec, opened, order
         self._graphs = GraphLookup(opened.subject)
-        self._thread = Thread(order["rows"], Unpacker(LoadedClasses(self._graphs.schemas())))
+        self._thread = Thread(order.rows, Unpacker(LoadedClasses(self._graphs.schemas())))
 
-    def run(self) -> dict[str, Any]:
-        """The ids of the runs, the newest last. A thread that has not changed is not imported twice."""
-        database, drafts = self._database, self._drafts()
+    def run(self, creator: RunCreator) -> tuple[list[str], bool]:
+        """The ids of the runs, the newest last, and whether they are new. An unchanged thread is not imported twice."""
+        drafts = self._drafts()
         by_age = sorted(drafts, key=lambda draft: max(entry.saved.id for entry in draft.entries))
-        keys = {draft.id: f"{self._order['key']} {at}" for at, draft in enumerate(by_age)}
-        with database.transaction():
-            database.rows("select pg_advisory_xact_lock(hashtextextended(%s, 0))", self._order["key"])
-            earlier = database.rows("select key, id::text from runs_run where key = any(%s)", [*keys.values()])
-            if len(earlier) == len(keys):
-                ids = {row["key"]: row["id"] for row in earlier}
-                return {"runs": [ids[key] for key in keys.values()], "is_new": False}
-            database.rows("update runs_run set key = null where key = any(%s)", [*keys.values()])
-            for draft in drafts:
-                self._store(draft, drafts, keys[draft.id])
-        return {"runs": list(keys), "is_new": True}
+        keys = {draft.id: f"{self._order.key} {at}" for at, draft in enumerate(by_age)}
+        runs = [self._records(draft, drafts, keys[draft.id]) for draft in drafts]
+        stored = creator.add_import(self._order.key, runs, self._order.columns)
+        ids = [stored[key] for key in keys.values()]
+        return ids, ids == list(keys)
 
     def _drafts(self) -> list[RunDraft]:
-        entries, drafts = CheckpointConverter(self._database, self._thread, self._graphs), dict[Any, RunDraft]()
+        entries, drafts = CheckpointConverter(self._codec, self._thread, self._graphs), dict[Any, RunDraft]()
         for line in branches_of(self._thread):
             parent = drafts.get(line.parent)
             point = parent.entry_of(line.branches_at) if parent else None
@@ -66,44 +62,53 @@ class Importer:
             drafts[line] = RunDraft(entries.of(line, before), parent, point)
         return list(drafts.values())
 
-    def _store(self, draft: RunDraft, family: list[RunDraft], key: str) -> None:
+    def _records(self, draft: RunDraft, family: list[RunDraft], key: str) -> ImportedRun:
         root, ending = family[0], endings.of(self._thread, draft.entries)
-        imported = {"format": FORMAT, **self._order["about"]}
+        about = {"format": FORMAT, "source": self._order.source, "thread": self._order.thread}
         if draft is root:
-            imported.update(lacks=[storable(it) for it in self._lacks(family)], made=self._made())
-        columns = {
-            "id": draft.id,
-            "family": root.id,
-            "key": key,
-            "imported": json.dumps(imported),
-            "title": storable(root.entries[0].gist),
-            "input": json.dumps(self._input(root)),
-            "graphs": json.dumps(agent_description.graphs_of(self._opened)),
-            "head": draft.head,
-            "status": ending.status,
-            "error": ending.error and storable(ending.error)[:4000],
-            "note": _STOPPED if ending.status == "paused" else "",
-            "created_at": self._database.rows("select clock_timestamp() as now")[0]["now"],
-            **(self._output(draft) if ending.status == "finished" else {}),
-            **_as_a_fork(draft),
-        }
-        self._database.insert("runs_run", **{**self._order["columns"], **columns})
-        DraftWriter(self._database, self._thread, draft).write(ending)
-        self._database.rows("select pg_notify(%s, %s)", notices.PAGES, notices.status_groups(draft.id, root.id))
+            about.update(lacks=[storable(it) for it in self._lacks(family)], made=self._made())
+        records, logs, edit = DraftRecords(self._codec, self._thread, draft), [], ""
+        if failed := ending.failed_in:
+            text = storable(f"{ending.error}\nThe imported thread has no traceback.")
+            logs.append(LogEntry(failed.saved.id, ", ".join(failed.mark.next), "traceback", text))
+        if draft.point:
+            edit = "update_state" if draft.entries[0].mark.state != draft.point.mark.state else "time travel"
+        error, note = ending.error and storable(ending.error)[:4000], _STOPPED if ending.status == "paused" else ""
+        return ImportedRun(
+            id=draft.id,
+            family=root.id,
+            key=key,
+            about=about,
+            title=storable(root.entries[0].gist),
+            input=self._input(root),
+            graphs=agent_description.graphs_of(self._opened),
+            head=draft.head,
+            ending=self._finish(draft)
+            if ending.status == "finished"
+            else RunEnding(ending.status, error=error, note=note),
+            parent=draft.parent.id if draft.parent else None,
+            forked_at=draft.forked_at,
+            inherits=draft.inherits(),
+            edit=edit,
+            checkpoints=records.checkpoints(),
+            rows=records.rows(),
+            approvals=[it for question in ending.questions for it in records.approvals(question)],
+            logs=logs,
+        )
 
     def _input(self, root: RunDraft) -> Any:
-        return self._database.look(self._thread.checkpoint(root.entries[0].saved)["channel_values"].get(START))
+        return self._codec.look(self._thread.checkpoint(root.entries[0].saved)["channel_values"].get(START))
 
-    def _output(self, draft: RunDraft) -> dict[str, str]:
+    def _finish(self, draft: RunDraft) -> RunEnding:
         graph = self._opened.subject
         last = next(entry for entry in reversed(draft.entries) if not entry.place.links)
         values, wanted = states.of(self._thread, last.saved, graph, []).values, graph.output_channels
         output = values.get(wanted) if isinstance(wanted, str) else {it: values[it] for it in wanted if it in values}
         outcome = storable(one_line(step_summaries.of_output(output), 200))
-        return {"output": self._database.encoder().view(output), "outcome": outcome}
+        return RunEnding("finished", self._codec.encoder().view(output), outcome)
 
     def _made(self) -> list[str]:
-        effects, blobs = PastToolCalls(self._database), set()
+        effects, blobs = PastToolCalls(self._codec), set()
         for saved in self._thread.saved.values():
             blobs |= {write.blob for write in saved.writes}
             if saved.source != "loop" or not (saved.parent and saved.parent.writes):  # else the writes have it all
@@ -133,16 +138,3 @@ class Importer:
                 )
         if names := [it for it in self._thread.settings() if it not in self._opened.config["configurable"]]:
             yield f"Its config or metadata had {', '.join(names)}. The values were not copied, as they may be keys."
-
-
-def _as_a_fork(draft: RunDraft) -> dict[str, Any]:
-    if draft.parent is None or draft.point is None:
-        return {}
-    is_edited = draft.entries[0].mark.state != draft.point.mark.state
-    return {
-        "parent_id": draft.parent.id,
-        "forked_at": draft.forked_at,
-        "inherits": json.dumps(draft.inherits()),
-        "store_view": "[]",
-        "edit": "update_state" if is_edited else "time travel",
-    }

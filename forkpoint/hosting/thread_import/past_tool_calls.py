@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage
 
-from forkpoint.store.postgres.connection import Database
-from forkpoint.values.blobs import digest
-
-REPEATED = "The imported thread shows that this call was made, and has no recording of it. It would run again."
+from forkpoint.replay import imported_calls
+from forkpoint.values.codec import ValueCodec
 
 
 class PastToolCalls:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, codec: ValueCodec) -> None:
+        self._codec = codec
         self._asked: dict[tuple[Any, str], None] = {}
         self._answered: set[Any] = set()
 
@@ -26,19 +23,10 @@ class PastToolCalls:
                 self._answered.add(message.tool_call_id)
             else:
                 for call in message.tool_calls:
-                    self._asked[call["id"], _key(self._database, call["name"], call["args"])] = None
+                    self._asked[call["id"], imported_calls.key_of(self._codec, call["name"], call["args"])] = None
 
     def keys(self) -> list[str]:
         return sorted({key for call, key in self._asked if call in self._answered})
-
-
-def was_made(database: Database, family: str, name: str, arguments: Any) -> bool:
-    query = "select 1 from runs_run where id = %s and imported -> 'made' ? %s"
-    return bool(database.rows(query, family, _key(database, name, arguments)))
-
-
-def _key(database: Database, name: str, arguments: Any) -> str:
-    return digest(json.dumps([name, database.look(arguments)], sort_keys=True).encode())
 
 
 def _messages(value: Any) -> Iterator[AIMessage | ToolMessage]:

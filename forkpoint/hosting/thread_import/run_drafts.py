@@ -1,23 +1,24 @@
-"""Writes one imported line as a run."""
+"""One branch of an imported thread, and the records that it becomes."""
 
 from __future__ import annotations
 
-import json
+import functools
 import uuid
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from forkpoint.approvals import interrupt_payloads
-from forkpoint.approvals.approval_queue import columns_of
+from forkpoint.approvals.approval_queue import new_approval
 from forkpoint.hosting.thread_import.checkpoints import ImportedCheckpoint
-from forkpoint.hosting.thread_import.endings import Ending, Question
+from forkpoint.hosting.thread_import.endings import Question
 from forkpoint.hosting.thread_import.thread import SavedCheckpoint, Thread
 from forkpoint.integrations import agent_tools
-from forkpoint.integrations.langgraph import internals
-from forkpoint.store import checkpoints
-from forkpoint.store.postgres.connection import Database
-from forkpoint.store.postgres.saver import CellSaver
+from forkpoint.integrations.langgraph.internals import compatibility
+from forkpoint.store import langgraph_names
+from forkpoint.store.approvals import NewApproval
+from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
+from forkpoint.store.runs import Span, TimelineRow
 from forkpoint.text import storable
+from forkpoint.values.codec import ValueCodec
 
 
 @dataclass
@@ -40,11 +41,11 @@ class RunDraft:
     def entry_of(self, saved: SavedCheckpoint | None) -> ImportedCheckpoint:
         return next(entry for entry in self.entries if entry.saved is saved)
 
-    def inherits(self) -> list[list[Any]]:
+    def inherits(self) -> list[Span]:
         if self.parent is None or self.forked_at is None:
             return []
-        spans: list[list[Any]] = [*self.parent.inherits(), [self.parent.id, self.parent.forked_at or 0, self.forked_at]]
-        return [[run, first, min(last, self.forked_at - 1)] for run, first, last in spans if first < self.forked_at]
+        spans = [*self.parent.inherits(), Span(self.parent.id, self.parent.forked_at or 0, self.forked_at)]
+        return [Span(run, first, min(last, self.forked_at - 1)) for run, first, last in spans if first < self.forked_at]
 
     def memories(self) -> list[ImportedCheckpoint]:
         """Where each subgraph with its own memory stood at the fork point."""
@@ -55,54 +56,53 @@ class RunDraft:
         return [entry for namespace, entry in heads.items() if namespace and ":" not in namespace]
 
 
-class DraftWriter:
-    def __init__(self, database: Database, thread: Thread, draft: RunDraft) -> None:
-        self._database, self._thread, self._draft, self._saver = database, thread, draft, CellSaver(database)
+class DraftRecords:
+    def __init__(self, codec: ValueCodec, thread: Thread, draft: RunDraft) -> None:
+        self._codec, self._thread, self._draft = codec, thread, draft
 
-    def write(self, ending: Ending) -> None:
-        for entry in (*self._draft.memories(), *self._draft.entries):
-            self._checkpoint(entry)
-        for entry in self._draft.entries:
-            self._writes(entry)
-            if entry.is_shown:
-                self._row(entry)
-        for question in ending.questions:
-            self._approvals(question)
-        # They were stored as withdrawn, because storing a pending one sends a webhook.
-        self._database.rows("update runs_approval set status = 'pending' where run_id = %s", self._draft.id)
-        if failed := ending.failed_in:
-            log = {"step": failed.saved.id, "node": ", ".join(failed.mark.next), "kind": "traceback"}
-            text = storable(f"{ending.error}\nThe imported thread has no traceback.")
-            self._database.insert("runs_log", run_id=self._draft.id, text=text, **log)
+    def checkpoints(self) -> list[tuple[StoredCheckpoint, list[TaskWrite]]]:
+        own = [(self._checkpoint(entry), self._writes(entry)) for entry in self._draft.entries]
+        return [*((self._checkpoint(entry), []) for entry in self._draft.memories()), *own]
 
-    def _checkpoint(self, entry: ImportedCheckpoint) -> None:
-        # With no parent: the stock saver would look there for the Sends of an old checkpoint.
-        address: Any = {"configurable": {"thread_id": self._draft.id, "checkpoint_ns": entry.saved.namespace}}
+    def rows(self) -> list[TimelineRow]:
+        return [self._row(entry) for entry in self._draft.entries if entry.is_shown]
+
+    def approvals(self, question: Question) -> list[NewApproval]:
+        interrupt, number, head = question.interrupt, question.entry.mark.number, self._draft.head
+        asks = interrupt_payloads.asks_in(interrupt.value, getattr(interrupt, "response_schema", None))
+        approval = functools.partial(
+            new_approval,
+            checkpoint=head if number is None else number,
+            head=head,
+            step=question.entry.saved.id,
+            task=question.task,
+            key=f"interrupt {uuid.uuid4().hex} {question.position}",
+        )
+        return [approval(self._codec, ask, position=at) for at, ask in enumerate(agent_tools.with_schemas(asks))]
+
+    def _checkpoint(self, entry: ImportedCheckpoint) -> StoredCheckpoint:
         parents = {link.namespace: link.checkpoint for link in entry.place.links}
         metadata = {"source": entry.saved.source, "step": entry.saved.step, "parents": parents}
-        checkpoint: Any = entry.checkpoint
-        self._saver.put_cells(address, checkpoint, entry.cells, {**metadata, checkpoints.KEY: entry.mark.stored()})
+        checkpoint = {**compatibility.as_stored(entry.checkpoint), "channel_values": entry.cells}
+        return StoredCheckpoint(self._draft.id, entry.saved.namespace, checkpoint, metadata, entry.mark)
 
-    def _writes(self, entry: ImportedCheckpoint) -> None:
-        for write in entry.saved.writes:
-            if write.task_id != internals.NO_TASK and not (entry.is_old and write.is_result):
-                self._database.rows(
-                    "insert into checkpoint_writes (thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx,"
-                    " channel, type, blob) values (%s, %s, %s, %s, %s, %s, %s, 'cell', %s)",
-                    *(self._draft.id, entry.saved.namespace, entry.saved.id),
-                    *(write.task_id, write.task_path, write.idx, write.channel),
-                    self._database.encoder().exact(self._thread.value(write.blob)).encode(),
-                )
+    def _writes(self, entry: ImportedCheckpoint) -> list[TaskWrite]:
+        return [
+            TaskWrite(
+                it.task_id, it.task_path, it.idx, it.channel, self._codec.encoder().exact(self._thread.value(it.blob))
+            )
+            for it in entry.saved.writes
+            if it.task_id != langgraph_names.NO_TASK and not (entry.is_old and it.is_result)
+        ]
 
-    def _row(self, entry: ImportedCheckpoint) -> None:
+    def _row(self, entry: ImportedCheckpoint) -> TimelineRow:
         draft, mark = self._draft, entry.mark
         point = draft.point if entry is draft.entries[0] else None
         step = point or entry  # a fork's first row is its parent's step, with the fork's state
         before = step.before
-        self._database.insert(
-            "runs_checkpoint",
-            run_id=draft.id,
-            number=mark.number,
+        return TimelineRow(
+            run=draft.id,
+            number=mark.number or 0,
             namespace=entry.saved.namespace,
             checkpoint_id=entry.saved.id,
             kind=mark.kind,
@@ -114,30 +114,9 @@ class DraftWriter:
             before=before.mark.state if before and before.is_shown else None,
             unedited=point.mark.state if point else None,
             sends=entry.sends,
-            lost=json.dumps(mark.lost),
+            lost=mark.lost,
             step=before.saved.id if before and step.mark.ran else "",
             recorded_by=draft.id,
             gist=storable(entry.gist or step.gist),
             is_imported=True,
         )
-
-    def _approvals(self, question: Question) -> None:
-        interrupt, number = question.interrupt, question.entry.mark.number
-        asks = agent_tools.with_schemas(
-            interrupt_payloads.asks_in(interrupt.value, getattr(interrupt, "response_schema", None))
-        )
-        key = f"interrupt {uuid.uuid4().hex} {question.position}"
-        for position, ask in enumerate(asks):
-            self._database.insert(
-                "runs_approval",
-                id=uuid.uuid4(),
-                run_id=self._draft.id,
-                checkpoint=self._draft.head if number is None else number,
-                head=self._draft.head,
-                step=question.entry.saved.id,
-                task=question.task,
-                key=key,
-                position=position,
-                status="withdrawn",
-                **columns_of(self._database, ask),
-            )

@@ -9,9 +9,10 @@ from forkpoint.errors import InvalidError
 from forkpoint.hosting.thread_import import graph_lookup
 from forkpoint.hosting.thread_import.thread import NEWEST_VERSION, SavedCheckpoint, Thread
 from forkpoint.hosting.thread_import.unrestored import unrestored
-from forkpoint.integrations.langgraph import internals, state_layout
+from forkpoint.integrations.langgraph import state_layout
 from forkpoint.integrations.langgraph.internals import checkpoints, compatibility
-from forkpoint.store.postgres.saver import CellSaver
+from forkpoint.store import langgraph_names
+from forkpoint.store.checkpoints import next_version
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def of(thread: Thread, saved: SavedCheckpoint, graph: Any, scope: list[str]) -> 
     updates = [
         (write.channel, thread.value(write.blob))
         for write in saved.writes
-        if write.task_id == internals.NO_TASK and write.channel not in internals.CONTROL_WRITES
+        if write.task_id == langgraph_names.NO_TASK and write.channel not in langgraph_names.CONTROL_WRITES
     ]
     try:
         channels, tasks = checkpoints.restore(
@@ -43,7 +44,7 @@ def of(thread: Thread, saved: SavedCheckpoint, graph: Any, scope: list[str]) -> 
             (saved.namespace, saved.step),
             lambda channel: thread.history(saved, channel),
             updates,
-            CellSaver.next_version,
+            next_version,
         )
     except InvalidError:
         raise
@@ -68,7 +69,7 @@ def _without_graph(saved: SavedCheckpoint, checkpoint: dict[str, Any], is_old: b
         )
     values = checkpoint["channel_values"]
     if sends := checkpoint.get("pending_sends"):
-        values[internals.SENDS] = sends
+        values[langgraph_names.SENDS] = sends
     for name in saved.metadata.get("counters_since_delta_snapshot") or ():
         if name in checkpoint["channel_versions"] and name not in values:
             values[name] = unrestored("DeltaChannel", None, "its graph is built inside a node")

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from forkpoint.hosting.thread_import.branches import segments
 from forkpoint.hosting.thread_import.thread import SavedCheckpoint
-from forkpoint.integrations.langgraph import internals
+from forkpoint.store import langgraph_names
 
 
 def adopt_writes(saved: SavedCheckpoint, tasks: list[tuple[str, str]]) -> None:
-    writers = {write.task_id for write in saved.writes} - {internals.NO_TASK}
+    writers = {write.task_id for write in saved.writes} - {langgraph_names.NO_TASK}
     if len(tasks) == len(writers) == 1:
         _rename(saved, writers.pop(), tasks[0][0])
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from forkpoint.errors import InvalidError
 from forkpoint.hosting.thread_import.unpacker import Unpacker
-from forkpoint.integrations.langgraph import internals
-from forkpoint.store import checkpoints
+from forkpoint.store import checkpoints, langgraph_names
 
 NEWEST_VERSION = 4
 _OWN_METADATA = ("source", "step", "parents", "writes", "thread_id", "run_id", "counters_since_delta_snapshot")
@@ -25,7 +24,7 @@ class Write:
 
     @property
     def is_result(self) -> bool:
-        return self.channel not in internals.CONTROL_WRITES and self.task_id != internals.NO_TASK
+        return self.channel not in langgraph_names.CONTROL_WRITES and self.task_id != langgraph_names.NO_TASK
 
 
 @dataclass(eq=False)
@@ -92,7 +91,7 @@ class Thread:
         }
         if found["v"] < NEWEST_VERSION:  # PostgreSQL kept Sends only among the writes of the step before
             before = saved.parent.writes if saved.parent and not isinstance(stored, int) else []
-            sends = [self.value(write.blob) for write in before if write.channel == internals.SENDS]
+            sends = [self.value(write.blob) for write in before if write.channel == langgraph_names.SENDS]
             checkpoint["pending_sends"] = found.get("pending_sends") or sends
         return checkpoint
 

@@ -6,14 +6,23 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
+
 from forkpoint.integrations import model_attributes, token_usage
 from forkpoint.integrations.langchain import replies
 from forkpoint.integrations.langchain.model_requests import request_of
 from forkpoint.integrations.langchain.token_details import hear_in
 from forkpoint.integrations.langchain.token_listener import event_text, is_heard
 from forkpoint.integrations.langgraph.internals import task_ends
+from forkpoint.integrations.patches import Patches
 from forkpoint.recording.calls import Call
 from forkpoint.recording.session import Session
+
+
+def patch(patches: Patches) -> None:
+    if hasattr(BaseChatModel, "_iter_v2_events"):  # the source of the version 3 events, where there are any
+        patches.wrap(BaseChatModel, "_iter_v2_events", recorded_events)
+        patches.wrap(BaseChatModel, "_aiter_v2_events", recorded_aevents)
 
 
 def recorded_events(original: Any) -> Any:
@@ -21,11 +30,11 @@ def recorded_events(original: Any) -> Any:
         model: Any, messages: Any, *, run_manager: Any, stream: Any, stop: Any = None, **kwargs: Any
     ) -> Iterator[Any]:
         live = original(model, messages, run_manager=run_manager, stream=stream, stop=stop, **kwargs)
-        if is_heard(run_manager) or not (here := Session.in_step()):
+        if is_heard(run_manager) or not (step := Session.in_step()):
             yield from live
             return
         with ExitStack() as open_call:
-            making = here[0].calls.making(here[1], request_of(here[0], model, messages, stop, kwargs))
+            making = step[0].calls.making(step[1], request_of(step[0], model, messages, stop, kwargs))
             call = open_call.enter_context(making)
             if call.answered:
                 open_call.close()
@@ -51,12 +60,12 @@ def recorded_aevents(original: Any) -> Any:
         model: Any, messages: Any, *, run_manager: Any, stream: Any, stop: Any = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
         live = original(model, messages, run_manager=run_manager, stream=stream, stop=stop, **kwargs)
-        if is_heard(run_manager) or not (here := Session.in_step()):
+        if is_heard(run_manager) or not (step := Session.in_step()):
             async for event in live:
                 yield event
             return
         with ExitStack() as open_call:
-            making = await here[0].calls.making_later(here[1], request_of(here[0], model, messages, stop, kwargs))
+            making = await step[0].calls.making_later(step[1], request_of(step[0], model, messages, stop, kwargs))
             call = open_call.enter_context(making)
             if call.answered:
                 open_call.close()

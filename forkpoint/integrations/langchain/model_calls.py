@@ -6,26 +6,34 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatResult
 
 from forkpoint.integrations import model_attributes, token_usage
-from forkpoint.integrations.langchain import replies
+from forkpoint.integrations.langchain import cache_hooks, replies
 from forkpoint.integrations.langchain.model_cache import CachedCall
 from forkpoint.integrations.langchain.model_requests import request_of
 from forkpoint.integrations.langchain.token_details import hear_in
 from forkpoint.integrations.langchain.token_listener import chunk_text, listen
-from forkpoint.integrations.langgraph import caches
-from forkpoint.recording.activity import Task
+from forkpoint.integrations.patches import Patches
 from forkpoint.recording.calls import Call
 from forkpoint.recording.session import Session
+from forkpoint.recording.steps import Task
+
+
+def patch(patches: Patches) -> None:
+    patches.wrap(BaseChatModel, "_generate_with_cache", recorded_generate)
+    patches.wrap(BaseChatModel, "_agenerate_with_cache", recorded_agenerate)
+    patches.wrap(BaseChatModel, "stream", recorded_stream)
+    patches.wrap(BaseChatModel, "astream", recorded_astream)
 
 
 def recorded_generate(original: Any) -> Any:
     def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
-        if not (here := Session.in_step()):
+        if not (step := Session.in_step()):
             return original(model, messages, stop, run_manager, **kwargs)
-        with here[0].calls.making(here[1], request_of(here[0], model, messages, stop, kwargs)) as call:
+        with step[0].calls.making(step[1], request_of(step[0], model, messages, stop, kwargs)) as call:
             cached = CachedCall(model, call)
             if known := _known(call, cached):
                 if announce := getattr(model, "_replay_v2_events_for_cache_hit", None):
@@ -33,7 +41,7 @@ def recorded_generate(original: Any) -> Any:
                 return known
             listen(call, run_manager)
             heard = hear_in({})
-            with caches.model_lookups() as found, model_attributes.calling(model):
+            with cache_hooks.model_lookups() as found, model_attributes.calling(model):
                 return _finish(call, cached, original(model, messages, stop, run_manager, **kwargs), found, heard)
 
     return generate
@@ -41,9 +49,9 @@ def recorded_generate(original: Any) -> Any:
 
 def recorded_agenerate(original: Any) -> Any:
     async def generate(model: Any, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any) -> Any:
-        if not (here := Session.in_step()):
+        if not (step := Session.in_step()):
             return await original(model, messages, stop, run_manager, **kwargs)
-        with await here[0].calls.making_later(here[1], request_of(here[0], model, messages, stop, kwargs)) as call:
+        with await step[0].calls.making_later(step[1], request_of(step[0], model, messages, stop, kwargs)) as call:
             cached = CachedCall(model, call)
             if known := _known(call, cached):
                 if announce := getattr(model, "_areplay_v2_events_for_cache_hit", None):
@@ -51,7 +59,7 @@ def recorded_agenerate(original: Any) -> Any:
                 return known
             listen(call, run_manager)
             heard = hear_in({})
-            with caches.model_lookups() as found, model_attributes.calling(model):
+            with cache_hooks.model_lookups() as found, model_attributes.calling(model):
                 return _finish(call, cached, await original(model, messages, stop, run_manager, **kwargs), found, heard)
 
     return generate
@@ -60,11 +68,11 @@ def recorded_agenerate(original: Any) -> Any:
 def recorded_stream(original: Any) -> Any:
     def stream(model: Any, input: Any, config: Any = None, *, stop: Any = None, **kwargs: Any) -> Iterator[Any]:
         chunks = original(model, input, config, stop=stop, **kwargs)
-        if not (here := _streams_here(model, kwargs, False)):
+        if not (step := _streams_here(model, kwargs, False)):
             yield from chunks
             return
-        request = request_of(here[0], model, model._convert_input(input).to_messages(), stop, kwargs)
-        with here[0].calls.making(here[1], request) as call:
+        request = request_of(step[0], model, model._convert_input(input).to_messages(), stop, kwargs)
+        with step[0].calls.making(step[1], request) as call:
             if call.answered:
                 with suppress(GeneratorExit):
                     yield replies.as_chunk(call.result)
@@ -86,12 +94,12 @@ def recorded_astream(original: Any) -> Any:
         model: Any, input: Any, config: Any = None, *, stop: Any = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
         chunks = original(model, input, config, stop=stop, **kwargs)
-        if not (here := _streams_here(model, kwargs, True)):
+        if not (step := _streams_here(model, kwargs, True)):
             async for chunk in chunks:
                 yield chunk
             return
-        request = request_of(here[0], model, model._convert_input(input).to_messages(), stop, kwargs)
-        with await here[0].calls.making_later(here[1], request) as call:
+        request = request_of(step[0], model, model._convert_input(input).to_messages(), stop, kwargs)
+        with await step[0].calls.making_later(step[1], request) as call:
             if call.answered:
                 with suppress(GeneratorExit):
                     yield replies.as_chunk(call.result)

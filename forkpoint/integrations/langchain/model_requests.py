@@ -9,8 +9,10 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from forkpoint.approvals import interrupt_payloads
 from forkpoint.integrations import model_attributes, model_settings, token_usage
+from forkpoint.integrations.langgraph import model_text
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
+from forkpoint.store.calls import CallKind
 from forkpoint.values import shapes
 
 # Every model has these, and they stay in the process. `output_version` shapes the reply.
@@ -22,9 +24,9 @@ _COPIES = ("parsed", "tool_calls", "function_call")
 def request_of(session: Session, model: Any, messages: list[BaseMessage], stop: Any, kwargs: Any) -> CallRequest:
     named = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
     name = next((name for name in named if isinstance(name, str)), type(model).__name__)
-    given, look = {**({"stop": stop} if stop else {}), **kwargs}, session.database.look
+    given, look = {**({"stop": stop} if stop else {}), **kwargs}, session.codec.look
     said = [(message.type, message.content, getattr(message, "tool_calls", None)) for message in messages]
-    if model_settings.counts_only_tuning(session.recorder):
+    if session.compares_only_tuning():
         options = {**model_settings.tuning(vars(model)), **given}
         identity, rest = [said, look(options)], {"options": look(model_settings.without_keys(options))}
     else:
@@ -35,11 +37,12 @@ def request_of(session: Session, model: Any, messages: list[BaseMessage], stop: 
             rest["extras"] = look(extras)
         identity = [said, rest]
     return CallRequest(
-        "model",
+        CallKind.MODEL,
         name,
         {"messages": list(messages), **rest},
         identity,
         as_result=lambda value: AIMessage(interrupt_payloads.as_text(value)),
+        words_in=model_text.of_reply,
         provider=token_usage.provider_of(model),
     )
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from forkpoint.integrations.patches import now_or_after_import
+from forkpoint.integrations.patches import Patches
 
 _HEARD: ContextVar[dict[str, int] | None] = ContextVar("token_details", default=None)
 _MODALITIES = {"AUDIO": "audio", "IMAGE": "image", "DOCUMENT": "image", "VIDEO": "video"}
@@ -25,9 +25,15 @@ _GEMINI = {
 _ANTHROPIC_EVENT = "_make_message_chunk_from_anthropic_event"
 
 
-def install() -> None:
-    now_or_after_import("langchain_google_genai.chat_models", lambda it: _watch(it, "_response_to_result", _of_gemini))
-    now_or_after_import("langchain_anthropic.chat_models", _watch_anthropic)
+def patch(patches: Patches) -> None:
+    def watch_anthropic(module: Any) -> None:
+        for owner in (module, module.ChatAnthropic):  # releases differ in where it is
+            _watch(patches, owner, _ANTHROPIC_EVENT, _of_anthropic)
+
+    patches.after_import(
+        "langchain_google_genai.chat_models", lambda it: _watch(patches, it, "_response_to_result", _of_gemini)
+    )
+    patches.after_import("langchain_anthropic.chat_models", watch_anthropic)
 
 
 def hear_in(details: dict[str, int]) -> dict[str, int]:
@@ -36,12 +42,7 @@ def hear_in(details: dict[str, int]) -> dict[str, int]:
     return details
 
 
-def _watch_anthropic(module: Any) -> None:
-    for owner in (module, module.ChatAnthropic):  # releases differ in where it is
-        _watch(owner, _ANTHROPIC_EVENT, _of_anthropic)
-
-
-def _watch(owner: Any, name: str, read: Callable[[Any], dict[str, int]]) -> None:
+def _watch(patches: Patches, owner: Any, name: str, read: Callable[[Any], dict[str, int]]) -> None:
     """`read` is given the function's argument that comes from the provider."""
     if (original := getattr(owner, name, None)) is None:
         return
@@ -53,7 +54,7 @@ def _watch(owner: Any, name: str, read: Callable[[Any], dict[str, int]]) -> None
                 heard.update(read(args[isinstance(owner, type)]))
         return original(*args, **kwargs)
 
-    setattr(owner, name, watched)
+    patches.replace(owner, name, watched)
 
 
 def _of_gemini(response: Any) -> dict[str, int]:

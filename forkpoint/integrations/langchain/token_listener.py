@@ -1,21 +1,15 @@
-"""Hears a model's tokens. The model streams only if the agent's code or the run asks for that."""
+"""Hears a model's tokens, if it streams."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.tracers._streaming import _StreamingCallbackHandler
 from langgraph.constants import TAG_NOSTREAM
 
-from forkpoint import settings
 from forkpoint.approvals.interrupt_payloads import as_text
 from forkpoint.integrations.langgraph.internals import compatibility
-from forkpoint.recording.activity import TASK
 from forkpoint.recording.calls import Call
-from forkpoint.recording.session import Session
-
-_STREAMS_BY_DEFAULT = settings.is_on("FORKPOINT_STREAM_TOKENS")
 
 
 class _Listener(BaseCallbackHandler):
@@ -39,26 +33,6 @@ class _Listener(BaseCallbackHandler):
     def _show(self, text: str) -> None:
         if not self._is_silent:
             self._call.stream(text)
-
-
-class _AskToStream(BaseCallbackHandler, _StreamingCallbackHandler):  # type: ignore[type-arg]
-    """Makes a model stream under `invoke`, in the way that LangGraph's `messages` stream mode does."""
-
-    run_inline = True
-
-    def tap_output_iter(self, run_id: Any, output: Any) -> Any:
-        return output
-
-    def tap_output_aiter(self, run_id: Any, output: Any) -> Any:
-        return output
-
-
-def streaming_handlers() -> list[Any]:
-    """For the run's own graph, if it is to stream tokens. Its subgraphs inherit them."""
-    if Session.current is None or TASK.get() is not None:
-        return []
-    chosen = Session.current.run.stream_tokens
-    return [_AskToStream()] if (_STREAMS_BY_DEFAULT if chosen is None else chosen) else []
 
 
 def listen(call: Call, run_manager: Any) -> None:

@@ -9,39 +9,49 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langchain_core.tools.base import FILTERED_ARGS
-from langgraph.pregel import Pregel
+from pydantic import BaseModel, TypeAdapter
 
 from forkpoint.approvals import interrupt_payloads
+from forkpoint.integrations import agent_tools, tool_code
 from forkpoint.integrations.agent_tools import schema_of
 from forkpoint.integrations.langchain import state_tools
 from forkpoint.integrations.langgraph.internals import tool_config
 from forkpoint.integrations.langgraph.internals.compatibility import text_of, without_injected
-from forkpoint.recording import profile_hook, tool_reads, watched_values
-from forkpoint.recording.activity import INSIDE
+from forkpoint.integrations.patches import Patches
+from forkpoint.recording import tool_reads
 from forkpoint.recording.calls import Call
+from forkpoint.recording.context import here
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
+from forkpoint.recording.watched_values import WatchedDict
+from forkpoint.store.calls import CallKind
 
 
-def install() -> None:
-    for owner, name, wrapper in (
-        (BaseTool, "run", recorded_run),
-        (BaseTool, "arun", recorded_arun),
-        (BaseTool, "_to_args_and_kwargs", _watching_injected),
-        (Pregel, "stream", _noting_graph),
-        (Pregel, "astream", _noting_graph),
-    ):
-        original = getattr(owner, name)
-        setattr(owner, name, functools.wraps(original)(wrapper(original)))
-    watched_values.install()
-    profile_hook.install()
+def patch(patches: Patches) -> None:
+    patches.wrap(BaseTool, "run", recorded_run)
+    patches.wrap(BaseTool, "arun", recorded_arun)
+    patches.wrap(BaseTool, "_to_args_and_kwargs", _watching_injected)
+    validate = vars(BaseModel)["model_validate"].__func__
+    patches.replace(BaseModel, "model_validate", classmethod(functools.wraps(validate)(_reading_whole(validate))))
+    patches.wrap(TypeAdapter, "validate_python", _reading_whole)
+
+
+def _reading_whole(validate: Any) -> Any:
+    """Pydantic reads a watched dict in compiled code, past the dict's own methods."""
+
+    def validated(owner: Any, *args: Any, **kwargs: Any) -> Any:
+        if args and type(args[0]) is WatchedDict:
+            args[0].items()
+        return validate(owner, *args, **kwargs)
+
+    return validated
 
 
 def recorded_run(original: Any) -> Any:
     def run(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (here := Session.for_tool(tool.name)):
+        if not (step := Session.for_tool(tool.name)):
             return original(tool, tool_input, *args, **kwargs)
-        session, task = here
+        session, task = step
         with session.calls.making(task, _tool_request(tool, tool_input, kwargs)) as call, call.entered():
             if call.answered:
                 return call.result
@@ -54,9 +64,9 @@ def recorded_run(original: Any) -> Any:
 
 def recorded_arun(original: Any) -> Any:
     async def run(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (here := Session.for_tool(tool.name)):
+        if not (step := Session.for_tool(tool.name)):
             return await original(tool, tool_input, *args, **kwargs)
-        session, task = here
+        session, task = step
         with await session.calls.making_later(task, _tool_request(tool, tool_input, kwargs)) as call, call.entered():
             if call.answered:
                 return call.result
@@ -73,7 +83,7 @@ def _watching_injected(original: Any) -> Any:
     def parsed(tool: BaseTool, *args: Any, **kwargs: Any) -> Any:
         with tool_reads.paused():
             positional, named = original(tool, *args, **kwargs)
-        call = INSIDE.get()[-1] if INSIDE.get() else None
+        call = here().live_calls[-1] if here().live_calls else None
         if call and call.reads and call.own_effects:
             named = {name: tool_config.watched_argument(call.reads, name, value) for name, value in named.items()}
             call.own_effects.begin()
@@ -82,26 +92,18 @@ def _watching_injected(original: Any) -> Any:
     return parsed
 
 
-def _noting_graph(original: Any) -> Any:
-    def stream(*args: Any, **kwargs: Any) -> Any:
-        for call in INSIDE.get():
-            call.ran_graph = True
-        return original(*args, **kwargs)
-
-    return stream
-
-
 def _tool_request(tool: Any, tool_input: Any, kwargs: Any) -> CallRequest:
     """A call with an id is a model's, and its result is a message for that model."""
     arguments, call_id = _arguments(tool, tool_input), kwargs.get("tool_call_id")
     named = tool_input if isinstance(tool_input, dict) else {}
     injected = {key: it for key, it in named.items() if key not in (*arguments, *FILTERED_ARGS) and it is not call_id}
     request = CallRequest(
-        "tool",
+        CallKind.TOOL,
         tool.name,
         arguments,
         arguments,
-        tool,
+        agent_tools.describe(tool),
+        given=tool_code.closed_over(tool),
         sources=tool_config.sources_of(kwargs.get("config"), injected),
         touches_only_state=state_tools.touches_only_state(tool, tool_input),
     )
@@ -110,7 +112,7 @@ def _tool_request(tool: Any, tool_input: Any, kwargs: Any) -> CallRequest:
     return replace(
         request,
         is_exact=True,
-        given={"id": call_id},
+        given={"id": call_id, **request.given},
         as_result=lambda value: ToolMessage(interrupt_payloads.as_text(value), tool_call_id=call_id, name=tool.name),
         as_refusal=lambda words: ToolMessage(words, tool_call_id=call_id, name=tool.name, status="error"),
     )

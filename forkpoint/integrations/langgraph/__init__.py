@@ -1,1 +1,21 @@
-"""The LangGraph driver."""
+"""Records and steers LangGraph graphs, through hooks in their loop."""
+
+from __future__ import annotations
+
+import functools
+
+from forkpoint.integrations.langgraph import node_cache, token_streaming, watcher
+from forkpoint.integrations.langgraph.internals import hooks, task_ends
+from forkpoint.integrations.patches import Patches
+
+PATCHES = Patches()
+
+
+def install() -> None:
+    """Call it before the user's code is imported, so that `interrupt` is the hooked one there."""
+    loop = functools.partial(hooks.patch, watcher=watcher.GraphWatcher())
+    PATCHES.install(loop, task_ends.patch, token_streaming.patch, node_cache.patch)
+
+
+def uninstall() -> None:
+    PATCHES.undo()

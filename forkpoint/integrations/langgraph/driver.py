@@ -7,14 +7,15 @@ from typing import Any
 
 from langgraph.types import Command
 
-from forkpoint.hosting.loading.agent_setup import LoadedAgent
-from forkpoint.integrations.langgraph import async_detection, internals, step_summaries, store_log
+from forkpoint.approvals.pause_gate import COMPILED_BREAKPOINT, SETTLE_SECONDS
+from forkpoint.integrations.langgraph import async_detection, step_summaries, store_log
+from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.internals import compatibility
-from forkpoint.recording.pause_gate import COMPILED_BREAKPOINT, SETTLE_SECONDS
-from forkpoint.recording.session import Session
+from forkpoint.integrations.loaded_agent import LoadedAgent
+from forkpoint.store import langgraph_names
 
 
-def run(session: Session, opened: LoadedAgent) -> tuple[Any, str]:
+def run(session: GraphSession, opened: LoadedAgent) -> tuple[Any, str]:
     """Returns the graph's output, and a line that sums it up."""
     graph = opened.subject.copy(
         {"checkpointer": session.saver, "store": store_log.attach(session, opened.subject.store)}
@@ -26,7 +27,7 @@ def run(session: Session, opened: LoadedAgent) -> tuple[Any, str]:
         output = _invoke(graph, entry, opened, is_async)
         root = session.activity.root
         assert root and root.mark
-        if interrupts := isinstance(output, dict) and output.get(internals.INTERRUPT):
+        if interrupts := isinstance(output, dict) and output.get(langgraph_names.INTERRUPT):
             session.count_open_step()
             if is_async:
                 opened.runner.run(_let_calls_end(session))
@@ -35,20 +36,20 @@ def run(session: Session, opened: LoadedAgent) -> tuple[Any, str]:
                 session.gate.park()
         elif not root.mark.next:
             return output, step_summaries.of_output(output)
-        elif session.gate.paused_at != session.saver.head and not session.run.replay.is_test:
+        elif session.gate.paused_at != session.timeline.head and not session.run.replay.is_test:
             session.gate.pause(COMPILED_BREAKPOINT)
         session.gate.paused_at, session.was_interrupted = None, True
 
 
-def _entry(session: Session, opened: LoadedAgent) -> Any:
-    if pending := session.pending_input():
-        return opened.input(pending["input"])
+def _entry(session: GraphSession, opened: LoadedAgent) -> Any:
+    if pending := session.reader.pending_input(session.run.id):
+        return opened.input(pending[0])
     answers = session.questions.take_news()
     session.was_interrupted |= answers is not None
     return Command(resume=answers) if answers else None
 
 
-async def _let_calls_end(session: Session) -> None:
+async def _let_calls_end(session: GraphSession) -> None:
     """`gather` raises the first interrupt while the other tools still run. Left behind, they would run twice."""
     moves = None
     while session.activity.is_calling() or moves != session.activity.moves:
@@ -58,7 +59,10 @@ async def _let_calls_end(session: Session) -> None:
 
 def _invoke(graph: Any, entry: Any, opened: LoadedAgent, is_async: bool) -> Any:
     # `invoke`, unlike `stream(subgraphs=True)`, leaves sync nodes on the thread that imported them.
-    options = {**compatibility.context_option(graph, opened.graph_context()), **opened.options}
+    options = {
+        **compatibility.context_option(graph, compatibility.context_or_defaults(opened.subject, opened.context)),
+        **opened.options,
+    }
     if is_async:
         return opened.runner.run(graph.ainvoke(entry, opened.config, **options))
     return graph.invoke(entry, opened.config, **options)

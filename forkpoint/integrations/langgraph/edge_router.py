@@ -12,14 +12,14 @@ from langgraph.types import Send
 from forkpoint.edits.value_builder import copied
 from forkpoint.errors import InvalidError
 from forkpoint.forking.fork_request import EditedCheckpoint
-from forkpoint.forking.stored import StoredCheckpoint
-from forkpoint.hosting.loading.agent_setup import LoadedAgent
 from forkpoint.integrations.langgraph import internals, untracked_channels
+from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.internals import checkpoints, compatibility
+from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.recording import tracebacks
-from forkpoint.recording.session import Session
-from forkpoint.store.postgres.connection import Database
-from forkpoint.store.postgres.saver import CellSaver
+from forkpoint.store import langgraph_names
+from forkpoint.store.checkpoints import StoredCheckpoint, next_version
+from forkpoint.values.codec import ValueCodec
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Route:
 
 
 class Router:
-    def __init__(self, database: Database, opened: LoadedAgent, graph: Any, stored: StoredCheckpoint) -> None:
-        self._database, self._opened, self._graph, self._stored = database, opened, graph, stored
+    def __init__(self, codec: ValueCodec, opened: LoadedAgent, graph: Any, stored: StoredCheckpoint) -> None:
+        self._codec, self._opened, self._graph, self._stored = codec, opened, graph, stored
         branches = getattr(getattr(graph, "builder", None), "branches", {})
         ran = stored.mark.succeeded
         self.branches = [(name, branch) for name in ran for branch in branches.get(name, {}).values()]
@@ -39,12 +39,12 @@ class Router:
     def route(self, state: dict[str, Any]) -> Route:
         """Calls the user's routing functions. One that calls a model or a tool is stopped."""
         try:
-            with Session.refusing_calls():
+            with GraphSession.refusing_calls():
                 found = [place for name, branch in self.branches for place in self._ask(name, branch, state)]
         except Exception as error:
             return Route([], None, tracebacks.summary_of(error))
         found = [place for place in found if place != END]
-        return Route(found, self._database.look(found))
+        return Route(found, self._codec.look(found))
 
     def _ask(self, name: str, branch: Any, state: dict[str, Any]) -> list[Any]:
         builder, opened = self._graph.builder, self._opened
@@ -53,9 +53,7 @@ class Router:
         )
         step = self._stored.metadata["step"]
         limit = opened.config.get("recursion_limit") or (self._graph.config or {}).get("recursion_limit")
-        hidden = {
-            key: self._database.decode(cell) for key, cell in untracked_channels.among(self._stored.cells).items()
-        }
+        hidden = {key: self._codec.decode(cell) for key, cell in untracked_channels.among(self._stored.cells).items()}
         seen = {
             **checkpoints.managed_values(self._graph, step, self._stored.mark.budget_from, limit),
             **hidden,
@@ -66,7 +64,10 @@ class Router:
         value = (
             seen.get("__root__") if list(builder.schemas[schema]) == ["__root__"] else mapper(seen) if mapper else seen
         )
-        context = internals.coerce_context(getattr(opened.subject, "context_schema", None), opened.graph_context())
+        context = internals.coerce_context(
+            getattr(opened.subject, "context_schema", None),
+            compatibility.context_or_defaults(opened.subject, opened.context),
+        )
         config = {
             **opened.config,
             "configurable": {**opened.config["configurable"], internals.RUNTIME: compatibility.runtime_with(context)},
@@ -80,25 +81,29 @@ class Router:
 
     def applied(self, edited: EditedCheckpoint, old: Route, new: Route) -> EditedCheckpoint:
         """The checkpoint with the edges' new choice in place of their old one."""
-        graph, database = self._graph, self._database
+        graph, codec = self._graph, self._codec
         fixed = {end for start, end in graph.builder.edges if start in self._stored.mark.succeeded}
         possible = {end for _, branch in self.branches for end in (branch.ends or {}).values()}
         undone = ({getattr(place, "node", place) for place in old.destinations} | possible) - fixed
-        values = {name: database.decode(cell) for name, cell in edited.cells.items()}
-        triggered = [name for name in values if name.startswith(internals.TRIGGER)]
-        waiting = [name for name in triggered if name.removeprefix(internals.TRIGGER) not in undone]
+        values = {name: codec.decode(cell) for name, cell in edited.cells.items()}
+        triggered = [name for name in values if name.startswith(langgraph_names.TRIGGER)]
+        waiting = [name for name in triggered if name.removeprefix(langgraph_names.TRIGGER) not in undone]
         writes: list[tuple[str, Any]] = [(name, None) for name in waiting]
-        writes += [(internals.SENDS, send) for send in values.get(internals.SENDS, []) if send.node not in undone]
+        writes += [
+            (langgraph_names.SENDS, send) for send in values.get(langgraph_names.SENDS, []) if send.node not in undone
+        ]
         for place in new.destinations:
-            writes.append((internals.SENDS, place) if isinstance(place, Send) else (internals.TRIGGER + place, None))
+            writes.append(
+                (langgraph_names.SENDS, place) if isinstance(place, Send) else (langgraph_names.TRIGGER + place, None)
+            )
         checkpoint = copy.deepcopy({**self._stored.checkpoint, **edited.bookkeeping})
         checkpoint["channel_values"] = {name: value for name, value in values.items() if name not in triggered}
-        plumbing, following = checkpoints.retrigger(graph, checkpoint, writes, CellSaver.next_version)
-        cells = {name: cell for name, cell in edited.cells.items() if not name.startswith(internals.PLUMBING)}
-        cells.update({name: database.encoder().exact(value) for name, value in plumbing.items()})
+        plumbing, following = checkpoints.retrigger(graph, checkpoint, writes, next_version)
+        cells = {name: cell for name, cell in edited.cells.items() if not name.startswith(langgraph_names.PLUMBING)}
+        cells.update({name: codec.encoder().exact(value) for name, value in plumbing.items()})
         bookkeeping = {key: checkpoint[key] for key in ("channel_versions", "versions_seen", "updated_channels")}
         notes = [note for note in edited.notes if "was sent its own arguments" not in note]
-        sends = bool(plumbing.get(internals.SENDS))
+        sends = bool(plumbing.get(langgraph_names.SENDS))
         return replace(edited, cells=cells, next=following, bookkeeping=bookkeeping, has_sends=sends, notes=notes)
 
     def commanded(self, following: list[str]) -> list[str]:
@@ -118,7 +123,7 @@ class Router:
         )
 
     def sends_of(self, edited: EditedCheckpoint) -> Any:
-        return self._database.read(edited.cells[internals.SENDS]).json() if edited.has_sends else []
+        return self._codec.read(edited.cells[langgraph_names.SENDS]).json() if edited.has_sends else []
 
 
 def decide(

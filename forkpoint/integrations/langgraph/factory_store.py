@@ -6,7 +6,6 @@ writes, which the log already has, stay in memory.
 
 from __future__ import annotations
 
-import json
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -14,21 +13,12 @@ from typing import Any
 from langgraph.store.base import Op
 from langgraph.store.memory import InMemoryStore
 
+from forkpoint.errors import NotFoundError
 from forkpoint.integrations.langgraph.memory_store import MemoryStore
 from forkpoint.integrations.langgraph.store_log import FACTORY
 from forkpoint.store import store_views
-from forkpoint.store.postgres.connection import Database, Row
-
-_TURN_START = """
-select number, store_mark, recorded_by from runs_checkpoint
-join unnest(%s::uuid[], %s::int[], %s::int[]) as span(run, first, last)
-  on run_id = span.run and number between span.first and span.last
-where namespace = '' and step = '' order by number desc limit 1
-"""
-_FIRST_WRITE = """
-select min(id) as id from runs_storewrite where run = %s and task = %s and id <= %s and id > coalesce(
-  (select store_mark from runs_checkpoint where run_id = %s and number = %s), 0)
-"""
+from forkpoint.store.protocols import Reader
+from forkpoint.store.runs import Span, TimelineRow
 
 
 class _Shown:
@@ -56,25 +46,25 @@ def show(store: InMemoryStore, load: Callable[[MemoryStore], None]) -> None:
     memory.serve_through(_Shown(memory, load))
 
 
-def load_view(memory: MemoryStore, database: Database, view: store_views.View) -> None:
-    memory.restore_rows(database, database.rows(store_views.LATEST, *store_views.arguments(view)))
+def load_view(memory: MemoryStore, reader: Reader, view: store_views.View) -> None:
+    memory.restore_rows(reader.codec, reader.store_items(view))
 
 
-def turn_start(database: Database, run: str, number: int) -> Row | None:
+def turn_start(reader: Reader, run: str, number: int) -> TimelineRow | None:
     """The input checkpoint of the turn that this checkpoint is in."""
-    row = database.rows("select inherits, forked_at from runs_run where id = %s", run)[0]
-    spans = [*json.loads(row["inherits"]), [run, row["forked_at"] or 0, number]]
-    runs, firsts, lasts = zip(*spans, strict=True)
-    found = database.rows(_TURN_START, list(runs), list(firsts), [min(last, number) for last in lasts])
-    return found[0] if found else None
+    return reader.last_top_row(reader.run(run).spans(number), is_input=True)
 
 
-def view_before(database: Database, start: Row | None) -> store_views.View:
+def view_before(reader: Reader, start: TimelineRow | None) -> store_views.View:
     """The Store as it was before the factory was called for that turn."""
-    found = start and database.rows("select * from runs_run where id = %s", start["recorded_by"])
-    if not start or not found:
+    try:
+        run = reader.run(start.recorded_by) if start else None
+    except NotFoundError:
+        run = None
+    if start is None or run is None:
         return []
-    run, mark = found[0], start["store_mark"] or 0
-    first = database.rows(_FIRST_WRITE, run["id"], FACTORY, mark, run["id"], start["number"] - 1)[0]["id"]
-    owner = store_views.owner_of(run["agent"], run["id"], run["forked_at"] is not None)
-    return [*(json.loads(run["store_view"]) or []), [owner, first - 1 if first else mark]]
+    last, before = start.store_mark or 0, reader.timeline([Span(run.id, start.number - 1, start.number - 1)])
+    writes = reader.store_writes(run.id, before[0].store_mark or 0 if before else 0, last, FACTORY)
+    first = next((write.id for write in writes if write.task == FACTORY), None)
+    owner = store_views.owner_of(run.agent, run.id, run.forked_at is not None)
+    return [*(run.store_view or []), [owner, first - 1 if first else last]]

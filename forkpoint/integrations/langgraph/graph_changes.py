@@ -10,21 +10,12 @@ from langgraph.channels import UntrackedValue
 from langgraph.constants import END
 
 from forkpoint.errors import RestoreError
-from forkpoint.forking.stored import StoredCheckpoint
-from forkpoint.integrations.langgraph import internals, state_layout, untracked_channels
+from forkpoint.integrations.langgraph import state_layout, untracked_channels
 from forkpoint.integrations.langgraph.internals import channels as kinds
-from forkpoint.store.checkpoints import CheckpointInfo
-from forkpoint.store.postgres.connection import Database
-
-_RAN = """
-with recursive line as (
-    select id, parent_id, forked_at, %s::int as last from runs_run where id = %s
-    union all
-    select run.id, run.parent_id, run.forked_at, least(line.last, line.forked_at - 1)
-    from runs_run as run join line on run.id = line.parent_id
-)
-select ran from runs_checkpoint join line on run_id = line.id where number <= last and namespace = %s order by number
-"""
+from forkpoint.store import langgraph_names
+from forkpoint.store.checkpoints import CheckpointInfo, StoredCheckpoint
+from forkpoint.store.protocols import Reader
+from forkpoint.values.codec import ValueCodec
 
 
 def kinds_in(channels: dict[str, Any]) -> dict[str, str]:
@@ -46,12 +37,12 @@ def fit(checkpoint: Any, channels: dict[str, Any]) -> None:
             values[new] = values.pop(old)
 
 
-def rescheduled(database: Database, graph: Any, stored: StoredCheckpoint, values: dict[str, Any]) -> StoredCheckpoint:
+def rescheduled(codec: ValueCodec, graph: Any, stored: StoredCheckpoint, values: dict[str, Any]) -> StoredCheckpoint:
     """A fork's own checkpoint, with the nodes that run next now that some are deferred or no longer are."""
     if not (changed := kinds.with_todays_deferring(values, graph.channels)):
         return stored
     triggers, following = kinds.deferred_anew(graph, {**stored.checkpoint, "channel_values": values}, changed)
-    cells = {**stored.cells, **{name: database.encoder().exact(value) for name, value in triggers.items()}}
+    cells = {**stored.cells, **{name: codec.encoder().exact(value) for name, value in triggers.items()}}
     checkpoint = {**stored.checkpoint, "channel_values": cells, "updated_channels": None}
     return replace(stored, checkpoint=checkpoint, mark=replace(stored.mark, next=following))
 
@@ -67,7 +58,7 @@ def check_values(channels: dict[str, Any], mark: CheckpointInfo, values: dict[st
 
 
 def check_joins(
-    database: Database,
+    reader: Reader,
     channels: dict[str, Any],
     stored: StoredCheckpoint,
     values: dict[str, Any],
@@ -76,14 +67,15 @@ def check_joins(
     """A join that has lost count would never run its node. `finished` are the nodes that are done in the next step."""
     joins, mark = kinds.joins_in(channels), stored.mark
     for name in values.keys() - joins.keys():
-        if name.startswith(internals.JOIN) and (arrived := kinds.arrived(values[name])):
+        if name.startswith(langgraph_names.JOIN) and (arrived := kinds.arrived(values[name])):
             raise _changed_join(name, arrived, "no longer has that edge")
     for name, sources in joins.items():
         if mark.number is None or name in (stored.checkpoint["channel_versions"] | (mark.channels or {})):
             continue
         arrived = set()
-        for row in database.rows(_RAN, mark.number, stored.thread, stored.namespace):
-            arrived = (set() if arrived == sources else arrived) | sources.intersection(row["ran"])
+        rows = reader.timeline(reader.run(stored.thread).spans(mark.number))
+        for row in (it for it in rows if it.namespace == stored.namespace):
+            arrived = (set() if arrived == sources else arrived) | sources.intersection(row.ran)
         if arrived := arrived | sources.intersection(finished):
             raise _changed_join(name, arrived, "has that edge, which was not there to count it")
 
@@ -99,7 +91,9 @@ def _changed_join(name: str, arrived: set[str], change: str) -> RestoreError:
 
 def notes(graph: Any, mark: CheckpointInfo, values: dict[str, Any]) -> list[str]:
     """Where today's edges would have led elsewhere. Those of the nodes that have run are not followed again."""
-    waiting = [name.removeprefix(internals.TRIGGER) for name in values if name.startswith(internals.TRIGGER)]
+    waiting = [
+        name.removeprefix(langgraph_names.TRIGGER) for name in values if name.startswith(langgraph_names.TRIGGER)
+    ]
     edges = sorted(getattr(getattr(graph, "builder", None), "edges", ()))
     return [
         *(

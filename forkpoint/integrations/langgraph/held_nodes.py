@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from forkpoint.approvals.decisions import ApprovalRequest, Decision
+from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.internals.tasks import RunningTask, TaskOverride
-from forkpoint.recording.activity import Task
-from forkpoint.recording.session import Session
+from forkpoint.recording.steps import Task
 from forkpoint.replay import recorded_writes, skipped_nodes
 
 _CUT_SHORT = "A crash cut this node short after it was approved. It may have done some or all of its work."
@@ -17,7 +17,7 @@ _CUT_SHORT = "A crash cut this node short after it was approved. It may have don
 
 def is_held(running: RunningTask) -> bool:
     """Also in a graph that is not recorded. A smolagents agent's own steps are not nodes."""
-    session = Session.current
+    session = GraphSession.current()
     if session is None or running.name not in session.run.policy.nodes:
         return False
     task = session.activity.task()
@@ -26,9 +26,9 @@ def is_held(running: RunningTask) -> bool:
 
 def hold(running: RunningTask) -> AbstractContextManager[TaskOverride]:
     """Blocks until it is decided. A rejection raises, since no edge says where to go in its place."""
-    here = Session.in_step()
-    assert here
-    session, task = here
+    step = GraphSession.in_step()
+    assert step
+    session, task = step
     if stand_in := _recorded(session, task, running):
         return nullcontext(stand_in)
     verdict = _verdict(session, task, running)
@@ -39,22 +39,22 @@ def hold(running: RunningTask) -> AbstractContextManager[TaskOverride]:
     return _approved(session, verdict)
 
 
-def _recorded(session: Session, task: Task, running: RunningTask) -> TaskOverride | None:
+def _recorded(session: GraphSession, task: Task, running: RunningTask) -> TaskOverride | None:
     """In a strict replay it does not run, unless the fork starts inside it."""
     start = session.follower.counterpart(task.scope.namespace)
     if start is None or task.is_unrecorded or session.journal.slots_ahead(task):
         return None
-    if (found := recorded_writes.of_task(session.database, str(session.run.parent), start, running.path)) is None:
+    if (found := recorded_writes.of_task(session.reader, str(session.run.parent), start, running.path)) is None:
         return None
     session.calls.write_again(found.store)
-    session.recording.pass_over(found.task)
+    session.recorded_calls.pass_over(found.task)
     session.output.log("note", running.name + skipped_nodes.HELD)
     return TaskOverride(running.input, writes=found.channels)
 
 
-def _verdict(session: Session, task: Task, running: RunningTask) -> Decision:
+def _verdict(session: GraphSession, task: Task, running: RunningTask) -> Decision:
     ask = ApprovalRequest("node", running.input, running.name)
-    key = session.holds.key(task, running.name, ["node", session.database.look(running.input)])
+    key = session.activity.next_key(task, running.name, ["node", session.codec.look(running.input)])
     key = session.holds.earlier_key(task, key, running.input)
     for crashes in itertools.count():
         verdict = session.holds.ask(task, ask, f"{key} after {crashes}")
@@ -65,6 +65,6 @@ def _verdict(session: Session, task: Task, running: RunningTask) -> Decision:
 
 
 @contextmanager
-def _approved(session: Session, verdict: Decision) -> Iterator[TaskOverride]:
+def _approved(session: GraphSession, verdict: Decision) -> Iterator[TaskOverride]:
     with session.desk.carrying_out(verdict):
         yield TaskOverride(verdict.value)

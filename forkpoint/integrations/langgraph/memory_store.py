@@ -13,7 +13,8 @@ from langgraph.store.memory import InMemoryStore
 from forkpoint.errors import RestoreError
 from forkpoint.integrations.langgraph.internals.vectors import copy_vectors
 from forkpoint.masking import RESTORER, SECRETS
-from forkpoint.store.postgres.connection import Database, Row
+from forkpoint.store.store_views import StoreWrite
+from forkpoint.values.codec import ValueCodec
 
 _Key = tuple[tuple[str, ...], str]
 
@@ -76,16 +77,16 @@ class MemoryStore:
                 self._unembedded.update({key: put for key, put in last.items() if self._texts(put)})
             return results
 
-    def restore_rows(self, database: Database, rows: list[Row]) -> list[str]:
+    def restore_rows(self, codec: ValueCodec, rows: list[StoreWrite]) -> list[str]:
         """Makes the logged writes, with their times. Returns a sentence for each one that had to be left out."""
         puts, times, problems = [], [], []
         for row in rows:
             try:
-                value = row["value"] and database.decode(row["value"])
-                puts.append(put_at(row["place"], value, json.loads(row["index"])))
-                times.append(row["created_at"])
+                value = row.value and codec.decode(row.value)
+                puts.append(put_at(row.place, value, row.index))
+                times.append(row.created_at)
             except RestoreError as error:  # all of an agent's runs share the Store, so one item must not stop them
-                problems.append(f"The Store's item {row['place']} is left out. {error}")
+                problems.append(f"The Store's item {row.place} is left out. {error}")
         self.restore(puts)
         for item, time in zip(self._apply([GetOp(put.namespace, put.key) for put in puts]), times, strict=True):
             if item:

@@ -27,9 +27,12 @@ from forkpoint.integrations.langgraph.internals.interrupts import Interruption
 from forkpoint.masking import sealed_text
 from forkpoint.masking.edited_masks import Masks, UnknownMaskError
 from forkpoint.recording import volatile_values
-from forkpoint.recording.activity import CALLS, Task, calls_around
-from forkpoint.store.postgres.connection import Row
-from forkpoint.store.postgres.writer import Recorder
+from forkpoint.recording.context import calls_around, here
+from forkpoint.recording.steps import Task
+from forkpoint.replay.planner import RecordedQuestion
+from forkpoint.store.approvals import ApprovalRecord
+from forkpoint.store.calls import CallKey
+from forkpoint.store.protocols import Audience, Controls, Writer
 from forkpoint.values.blobs import digest
 from forkpoint.values.stored_value import same_json
 
@@ -46,15 +49,15 @@ class _Open:
 
 
 class Questions:
-    def __init__(self, recorder: Recorder, desk: ApprovalQueue) -> None:
-        self._recorder, self._database, self._desk = recorder, recorder.database, desk
+    def __init__(self, writer: Writer, controls: Controls, desk: ApprovalQueue) -> None:
+        self._writer, self._codec, self._controls, self._desk = writer, writer.codec, controls, desk
         self._open: dict[str, _Open] = {}
         self._raised_in: dict[str, Task] = {}
         self._passed: set[tuple[str, str]] = set()  # the recorded interrupts that a test has raised again
 
     def answer(self, task: Task, interruption: Interruption) -> Any:
         """What `interrupt()` returns. With no answer yet it raises, as LangGraph's does."""
-        calls = CALLS.get()
+        calls = here().calls
         place = place_of_questions(calls)
         position = task.next_question(calls) if calls else interruption.next_position()
         unanswered = interruption.unanswered()
@@ -82,24 +85,25 @@ class Questions:
         answer = interrupt_payloads.answer(asks, [self._typed(*pair) for pair in zip(asks, verdicts, strict=True)])
         return interruption.answered(answer, None if calls else position)
 
-    def are_decided_as_before(self, task: Task, call: str, recorded: list[Row]) -> bool:
+    def are_decided_as_before(self, task: Task, call: CallKey, recorded: list[RecordedQuestion]) -> bool:
         """Asks again what was decided inside a recorded call, without making it, up to the first other decision.
 
         If the call is then made, its own `interrupt()`s find these answers. A question that interrupted the graph does
         so again, also in a test, since that starts LangGraph's untracked channels and its count of steps anew.
         """
-        groups: dict[tuple[str, str], list[Row]] = {}
-        for row in recorded:
-            groups.setdefault((row["task"], row["key"]), []).append(row)
-        place, inside = place_of_questions((*CALLS.get(), call)), [*calls_around(), f"{task.place} {call}"]
+        groups: dict[tuple[str, str], list[ApprovalRecord]] = {}
+        for row in (it.approval for it in recorded):
+            groups.setdefault((row.task, row.key), []).append(row)
+        own = {it.approval.id for it in recorded if it.is_own}
+        place, inside = place_of_questions((*here().calls, call)), [*calls_around(), f"{task.place} {call}"]
         for at, ((_, key), rows) in enumerate(groups.items()):
-            rows.sort(key=lambda row: row["position"])
-            is_own = rows[0]["is_own"] and key.startswith("interrupt ")
+            rows.sort(key=lambda row: row.position)
+            is_own = rows[0].id in own and key.startswith("interrupt ")
             key = f"{place}again{at} {key.rpartition(' ')[2]}" if is_own else f"again {at} in {call}"
-            asks = [] if self._recorder.run.replay.is_test else [self._asked_again(row) for row in rows]
-            if not (rows[0]["blocks"] or task.is_in_agent):
+            asks = [] if self._writer.run.replay.is_test else [self._asked_again(row) for row in rows]
+            if not (rows[0].blocks or task.is_in_agent):
                 self._interrupt_once(_Open(task, key, asks, inside))
-            before = [[row["decision"], sealed_text.opened(json.loads(row["answer"]))] for row in rows]
+            before = [[row.decision, sealed_text.opened(row.answer)] for row in rows]
             verdicts = self._desk.decide(task, key, asks, inside) if asks else None
             if verdicts and not same_json([[it.decision, it.value] for it in verdicts], before):
                 return False
@@ -117,11 +121,9 @@ class Questions:
             self._open[raised.id] = question
             raise GraphInterrupt([raised])
 
-    def _asked_again(self, row: Row) -> ApprovalRequest:
-        value, schema = self._database.read(row["value"]).json(), json.loads(row["schema"])
-        return ApprovalRequest(
-            row["kind"], value, row["tool"], tuple(row["allows"]), schema, row["description"], row["form"], True
-        )
+    def _asked_again(self, row: ApprovalRecord) -> ApprovalRequest:
+        value, schema = self._codec.read(row.value).json(), row.schema
+        return ApprovalRequest(row.kind, value, row.tool, tuple(row.allows), schema, row.description, row.form, True)
 
     def passed(self, task: Task, error: GraphInterrupt) -> None:
         for interrupt in error.args[0] if error.args else ():
@@ -131,8 +133,8 @@ class Questions:
         """Of several tools in one task, the graph reports only the first that asked."""
         tasks = {self._open[it.id].task for it in interrupts if it.id in self._open}
         known = [replace(it, asks=agent_tools.with_schemas(it.asks)) for it in self._open.values() if it.task in tasks]
-        is_test = self._recorder.run.replay.is_test  # its answers are there at once
-        with nullcontext() if is_test else self._recorder.change_status():
+        is_test = self._writer.run.replay.is_test  # its answers are there at once
+        with nullcontext() if is_test else self._writer.commit(Audience.EVERYONE):
             for question in known:
                 self._desk.post(question.task, question.key, question.asks, question.inside)
             for raw in {it.id: it for it in interrupts if it.id not in self._open}.values():
@@ -142,33 +144,24 @@ class Questions:
                 )
                 self._desk.post(self._raised_in[raw.id], raw.id, [ask], [], is_raw=True)
             if not is_test:
-                self._recorder.set(status="waiting", note="")
+                self._controls.rest("waiting")
         self._open, self._raised_in = {}, {}
-
-    def askers(self) -> set[str]:
-        query = "select distinct task from runs_approval where run_id = %s and starts_with(key, 'interrupt ')"
-        return {row["task"] for row in self._database.rows(query, self._recorder.run.id)}
 
     def take_news(self) -> dict[str, Any] | None:
         """None if nothing was answered since the graph last ran, else the answers to its raw interrupts."""
-        with self._recorder.commit(""):
-            rows = self._database.rows(
-                "update runs_approval set delivered = true where run_id = %s"
-                " and status = 'decided' and not delivered and not blocks returning task, key, answer",
-                self._recorder.run.id,
-            )
-            raw = {row["key"]: sealed_text.opened(json.loads(row["answer"])) for row in rows if not row["task"]}
+        with self._writer.commit(Audience.NOBODY):
+            rows = self._controls.take_answers()
+            raw = {row.key: sealed_text.opened(row.answer) for row in rows if not row.task}
         return raw if rows else None
 
-    def _earlier(self, task: Task, groups: dict[str, list[Row]], asks: list[ApprovalRequest], position: int) -> str:
+    def _earlier(
+        self, task: Task, groups: dict[str, list[ApprovalRecord]], asks: list[ApprovalRequest], position: int
+    ) -> str:
         """The key of the same question. LangGraph would go by position, and so answer another."""
-        now = [[ask.tool, self._database.look(ask.value)] for ask in asks]
-        then = {
-            key: [[row["tool"], self._database.read(row["value"]).json()] for row in rows]
-            for key, rows in groups.items()
-        }
+        now = [[ask.tool, self._codec.look(ask.value)] for ask in asks]
+        then = {key: [[row.tool, self._codec.read(row.value).json()] for row in rows] for key, rows in groups.items()}
         same = [key for key in groups if json.dumps(then[key]) == json.dumps(now)]
-        times = {key: volatile_values.VolatileMatcher(rows[0]["created_at"]) for key, rows in groups.items()}
+        times = {key: volatile_values.VolatileMatcher(rows[0].created_at) for key, rows in groups.items()}
         alike = [key for key in groups if times[key].is_alike(then[key], now)]
         in_its_place = [key for key in groups if _position(key) == position and key not in alike]
         drawn = [key for key in in_its_place if task.draws and task.draws.explain(then[key], now, times[key])]
@@ -178,9 +171,9 @@ class Questions:
         """With the objects and the secrets that were shown. What does not fit goes as JSON, as from any client."""
         with suppress(MisfitError):
             if verdict.decision == "edit":
-                return replace(verdict, value=rebuilt(self._database, ask.value, verdict.value))
+                return replace(verdict, value=rebuilt(self._codec, ask.value, verdict.value))
         with suppress(UnknownMaskError):
-            return replace(verdict, value=Masks(ask.value, self._database.look).unmasked(verdict.value))
+            return replace(verdict, value=Masks(ask.value, self._codec.look).unmasked(verdict.value))
         return verdict
 
 

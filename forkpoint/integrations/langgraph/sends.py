@@ -10,8 +10,8 @@ from langchain_core.messages import AIMessage
 from langgraph.types import Send
 
 from forkpoint.forking.fork_request import EditedCheckpoint
-from forkpoint.integrations.langgraph import internals
-from forkpoint.store.postgres.connection import Database
+from forkpoint.store import langgraph_names
+from forkpoint.values.codec import ValueCodec
 
 ToolCalls = dict[Any, Any]
 
@@ -26,7 +26,7 @@ def tool_calls(state: dict[str, Any]) -> ToolCalls:
 
 
 def follow(
-    database: Database, edited: EditedCheckpoint, pending: list[Send], before: ToolCalls, state: dict[str, Any]
+    codec: ValueCodec, edited: EditedCheckpoint, pending: list[Send], before: ToolCalls, state: dict[str, Any]
 ) -> EditedCheckpoint:
     """Sends that carry a tool call follow the message that it is in. Others stay, and the panel says so."""
     after = tool_calls(state)
@@ -46,7 +46,7 @@ def follow(
     ]
     return replace(
         edited,
-        cells={**edited.cells, internals.SENDS: database.encoder().exact(kept)},
+        cells={**edited.cells, langgraph_names.SENDS: codec.encoder().exact(kept)},
         next=[send.node for send in kept] + edited.next[len(pending) :],
         notes=edited.notes + notes,
         has_sends=bool(kept),

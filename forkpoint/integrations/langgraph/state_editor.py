@@ -16,25 +16,26 @@ from forkpoint.edits import json_patch, parts, type_hints
 from forkpoint.edits.operations import Operation
 from forkpoint.errors import EditError, RestoreError, nearest
 from forkpoint.forking.fork_request import EditedCheckpoint, ForkRequest
-from forkpoint.forking.stored import StoredCheckpoint
-from forkpoint.hosting.loading.agent_setup import LoadedAgent
-from forkpoint.integrations.langgraph import edge_router, graph_changes, internals, loaded_graphs, sends, state_layout
+from forkpoint.integrations.langgraph import edge_router, graph_changes, loaded_graphs, sends, state_layout
 from forkpoint.integrations.langgraph.internals import checkpoints
 from forkpoint.integrations.langgraph.watcher import callee_of
+from forkpoint.integrations.loaded_agent import LoadedAgent
+from forkpoint.store import langgraph_names
+from forkpoint.store.checkpoints import StoredCheckpoint, next_version
 from forkpoint.store.langgraph_names import node_of
-from forkpoint.store.postgres.connection import Database
-from forkpoint.store.postgres.saver import CellSaver
+from forkpoint.store.protocols import Reader
+from forkpoint.values.codec import ValueCodec
 
 
-def check(database: Database, opened: LoadedAgent, stored: StoredCheckpoint, finished: list[str]) -> None:
+def check(reader: Reader, opened: LoadedAgent, stored: StoredCheckpoint, finished: list[str]) -> None:
     """Raises if today's code cannot go on from a checkpoint around the fork point, with these nodes finished."""
-    graph, values = _read(database, opened, stored, finished)
+    graph, values = _read(reader, opened, stored, finished)
     if graph:
         graph_changes.check_values(graph.channels, stored.mark, values)
 
 
 def _read(
-    database: Database, opened: LoadedAgent, stored: StoredCheckpoint, finished: list[str]
+    reader: Reader, opened: LoadedAgent, stored: StoredCheckpoint, finished: list[str]
 ) -> tuple[Any, dict[str, Any]]:
     """Today's graph for a checkpoint, if it can be found, and the checkpoint's values."""
     graph = _graph_of(opened, stored)
@@ -44,24 +45,24 @@ def _read(
                 f"The node {name!r} was to run next, but the graph no longer has it."
                 f" Fork from an earlier checkpoint, or bring the node back. {nearest(name, set(graph.nodes) - {START})}"
             )
-    values = {name: database.decode(cell) for name, cell in stored.cells.items()}
+    values = {name: reader.codec.decode(cell) for name, cell in stored.cells.items()}
     if graph:
-        graph_changes.check_joins(database, graph.channels, stored, values, finished)
+        graph_changes.check_joins(reader, graph.channels, stored, values, finished)
     return graph, values
 
 
-def edit(database: Database, opened: LoadedAgent, stored: StoredCheckpoint, order: ForkRequest) -> EditedCheckpoint:
-    graph, values = _read(database, opened, stored, [])
-    stored = graph_changes.rescheduled(database, graph, stored, values) if graph else stored
+def edit(reader: Reader, opened: LoadedAgent, stored: StoredCheckpoint, order: ForkRequest) -> EditedCheckpoint:
+    codec, (graph, values) = reader.codec, _read(reader, opened, stored, [])
+    stored = graph_changes.rescheduled(codec, graph, stored, values) if graph else stored
     mark = stored.mark
     state = state_layout.state_of(values, mark.keys, mark.input_keys)
     # Routing functions are the user's code, so a fork that was not asked to route again calls none.
     routes = graph and (order.reroute or (order.is_preview and order.operations))
-    router = edge_router.Router(database, opened, graph, stored) if routes else None
+    router = edge_router.Router(codec, opened, graph, stored) if routes else None
     old_route, old_calls = router.route(state) if router else None, sends.tool_calls(state)
 
-    edited = _Editor(database, graph, stored).apply(state, order.operations)
-    edited = replace(edited, has_sends=bool(values.get(internals.SENDS)))
+    edited = _Editor(codec, graph, stored).apply(state, order.operations)
+    edited = replace(edited, has_sends=bool(values.get(langgraph_names.SENDS)))
     if graph:
         held = {key: value for key, value in state.items() if key not in edited.input_keys}
         graph_changes.check_values(graph.channels, mark, held)
@@ -70,15 +71,15 @@ def edit(database: Database, opened: LoadedAgent, stored: StoredCheckpoint, orde
         left = _left_alone(state, order.operations) - set(mark.input_keys)
         edited = replace(edited, untouched={stored.cells[key]: values[key] for key in left if key in mark.keys})
     if edited.has_sends and edited.state != mark.state:
-        edited = sends.follow(database, edited, values[internals.SENDS], old_calls, state)
+        edited = sends.follow(codec, edited, values[langgraph_names.SENDS], old_calls, state)
     return edge_router.decide(router, edited, old_route, state, order.reroute)
 
 
 class _Editor:
     """Channels that the edit leaves alone keep their very cells."""
 
-    def __init__(self, database: Database, graph: Any, stored: StoredCheckpoint) -> None:
-        self._database, self._graph, self._mark = database, graph, stored.mark
+    def __init__(self, codec: ValueCodec, graph: Any, stored: StoredCheckpoint) -> None:
+        self._codec, self._graph, self._mark = codec, graph, stored.mark
         self._cells, self._versions = stored.cells, dict(stored.checkpoint["channel_versions"])
         self._updated = stored.checkpoint.get("updated_channels")
         self._has_input = START in self._cells
@@ -86,24 +87,24 @@ class _Editor:
         self._keys = state_layout.state_keys(today) if graph else stored.mark.keys
 
     def apply(self, state: dict[str, Any], operations: list[Operation]) -> EditedCheckpoint:
-        database, mark = self._database, self._mark
+        codec, mark = self._codec, self._mark
         left = _left_alone(state, operations)
-        before = {key: database.encoder().exact(value) for key, value in state.items() if key not in left}
+        before = {key: codec.encoder().exact(value) for key, value in state.items() if key not in left}
         rejected = None if self._has_input else _rejections(self._graph, state)
-        json_patch.apply(state, operations, _types(self._graph, self._keys), database.look)
+        json_patch.apply(state, operations, _types(self._graph, self._keys), codec.look)
         if rejected is not None:
             _check_schema(self._graph, state, rejected)
 
-        encoder, input_keys = database.encoder(), self._input_keys(state)
+        encoder, input_keys = codec.encoder(), self._input_keys(state)
         after = {key: encoder.field(key, value) for key, value in state.items() if key not in left}
         changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
         for key in changed:
             if self._has_input and key in (START, *input_keys, *mark.input_keys):
-                self._cells[START] = database.encoder().exact(state_layout.input_of(state, input_keys))
+                self._cells[START] = codec.encoder().exact(state_layout.input_of(state, input_keys))
             else:
                 self._set_channel(key, after.get(key))
 
-        shown = {key: value.text for key, value in database.read(mark.state).entries()}
+        shown = {key: value.text for key, value in codec.read(mark.state).entries()}
         whole = encoder.record({key: after[key] if key in changed else shown[key] for key in state})
         lost = [*map(list, encoder.lost), *(item for item in mark.lost if pointers.split(item[0])[0] not in before)]
         gone = [key for key in state if key in mark.keys and key not in self._keys]
@@ -122,7 +123,7 @@ class _Editor:
             raise EditError(pointers.join([key]), f"the graph's state has no {key!r}. {nearest(key, self._keys)}")
         if cell is not None:
             self._cells[key] = cell
-            self._versions.setdefault(key, CellSaver.next_version(None))
+            self._versions.setdefault(key, next_version(None))
         elif self._graph and checkpoints.has_default(self._graph.channels[key]):
             raise EditError(pointers.join([key]), f"{key!r} has a reducer, so it always has a value. Empty it instead.")
         else:

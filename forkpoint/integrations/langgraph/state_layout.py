@@ -8,13 +8,13 @@ from typing import Any
 from langgraph.channels import EphemeralValue, LastValue
 from langgraph.constants import START
 
-from forkpoint.integrations.langgraph import internals
+from forkpoint.store import langgraph_names
 
 DRIVER = "__driver__"  # the channel in which the smolagents driver keeps its place
 
 
 def state_keys(channels: Iterable[str]) -> list[str]:
-    return [name for name in channels if not name.startswith(internals.PLUMBING) and name not in (START, DRIVER)]
+    return [name for name in channels if not name.startswith(langgraph_names.PLUMBING) and name not in (START, DRIVER)]
 
 
 def input_keys(channels: dict[str, Any], values: dict[str, Any]) -> list[str]:

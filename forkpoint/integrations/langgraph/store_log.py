@@ -6,7 +6,6 @@ The user's own `InMemoryStore` object still answers every read, so its index and
 from __future__ import annotations
 
 import itertools
-import json
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -14,12 +13,15 @@ from typing import Any
 from langgraph.store.base import BaseStore, Item, Op, PutOp
 from langgraph.store.memory import InMemoryStore
 
+from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.memory_store import MemoryStore, place_of, put_at
-from forkpoint.recording.activity import CALLS, INSIDE
-from forkpoint.recording.session import Session
+from forkpoint.recording.context import here
 from forkpoint.store import store_views
-from forkpoint.store.postgres.connection import Database
+from forkpoint.store.protocols import Audience
+from forkpoint.store.runs import RunFacts
+from forkpoint.store.store_views import StoreWrite
 from forkpoint.values.blobs import digest
+from forkpoint.values.codec import ValueCodec
 
 FACTORY = "factory"  # the task of a write that was made before the graph started
 
@@ -29,14 +31,14 @@ def is_rewound(store: BaseStore | None) -> bool:
     return store is None or isinstance(store, InMemoryStore)
 
 
-def attach(session: Session, own: BaseStore | None) -> BaseStore | None:
+def attach(session: GraphSession, own: BaseStore | None) -> BaseStore | None:
     """Makes this Store the run's: it has what the log has, and its writes are logged."""
     if not is_rewound(own) or isinstance(getattr(own, "served_by", None), _Logged):
         return own
     store: Any = own or InMemoryStore()
     logged = _Logged(session, MemoryStore(store))
     logged.memory.serve_through(logged)
-    session.saver.store = logged.log.marking()
+    session.timeline.store_owner, session.timeline.store_mark = logged.log.marking()
     session.calls.write_again, session.calls.read_again = logged.write_again, logged.read_again
     return store  # type: ignore[no-any-return]
 
@@ -44,7 +46,7 @@ def attach(session: Session, own: BaseStore | None) -> BaseStore | None:
 class _Logged:
     """Answers the operations on a run's Store."""
 
-    def __init__(self, session: Session, memory: MemoryStore) -> None:
+    def __init__(self, session: GraphSession, memory: MemoryStore) -> None:
         self._session, self.memory, self.log = session, memory, _Log(session, memory)
 
     def batch(self, ops: list[Op]) -> list[Any]:
@@ -63,11 +65,11 @@ class _Logged:
 
     def read_again(self, asked: str) -> list[Any]:
         """What a recorded call would find now. `asked` is the cell of its operation."""
-        op = self._session.database.decode(asked)
+        op = self._session.codec.decode(asked)
         with self.log.lock:
             self.log.catch_up()
             (result,) = self.memory.batch([op])
-        _note_reads(self._session.database, [op], [result])
+        _note_reads(self._session.codec, [op], [result])
         return [_found(result)]
 
     def _batch(self, ops: list[Any], apply: Callable[[list[Any]], list[Any]]) -> list[Any]:
@@ -79,12 +81,12 @@ class _Logged:
             return use.kept(self.log.recorded(ops, apply(ops)))
 
 
-def _note_reads(database: Database, ops: list[Op], results: list[Any]) -> None:
+def _note_reads(codec: ValueCodec, ops: list[Op], results: list[Any]) -> None:
     """For the tool calls around them. What one reads after its own write says nothing about what it was given."""
-    for call in INSIDE.get():
+    for call in here().live_calls:
         for op, result in zip(ops, results, strict=True):
             if call.reads and not call.stored and not isinstance(op, PutOp):
-                call.reads.note_found(("store", database.encoder().exact(op)), _found(result))
+                call.reads.note_found(("store", codec.encoder().exact(op)), _found(result))
 
 
 def _stored(value: Any) -> Any:
@@ -106,32 +108,32 @@ class _Use:
     what it read then, and writes nothing twice.
     """
 
-    def __init__(self, session: Session, ops: list[Op]) -> None:
-        self._database, self._task, self.ops = session.database, session.activity.task(), ops
+    def __init__(self, session: GraphSession, ops: list[Op]) -> None:
+        self._codec, self._task, self.ops = session.codec, session.activity.task(), ops
         self.recorded: list[Any] | None = None
         if not (task := self._task):
             return
         asked = [op.namespace if isinstance(op, PutOp) else op for op in ops]  # a put's key may be a new uuid
-        name = digest(ascii([CALLS.get(), asked]).encode())
+        name = digest(ascii([tuple(map(str, here().calls)), asked]).encode())
         with session.activity.lock:
             self._key = next(key for count in itertools.count() if (key := f"{name} {count}") not in task.store_uses)
             task.store_uses[self._key] = ""
         if task.recorded_store_uses is None:
             is_rerun = not task.scope.cells and not session.was_interrupted  # after an answer, LangGraph's rule holds
-            task.recorded_store_uses = session.saver.store_uses_of(task.namespace) if is_rerun else {}
+            task.recorded_store_uses = session.reader.store_uses(session.run.id, task.namespace) if is_rerun else {}
         if cell := task.recorded_store_uses.get(self._key):
-            task.store_uses[self._key], self.recorded = cell, self._database.decode(cell)
+            task.store_uses[self._key], self.recorded = cell, self._codec.decode(cell)
 
     def kept(self, results: list[Any]) -> list[Any]:
-        _note_reads(self._database, self.ops, results)
+        _note_reads(self._codec, self.ops, results)
         if self._task:
-            self._task.store_uses[self._key] = self._database.encoder().exact(results)
+            self._task.store_uses[self._key] = self._codec.encoder().exact(results)
         return results
 
 
 class _Log:
-    def __init__(self, session: Session, memory: MemoryStore) -> None:
-        self._session, self._database, self._memory, run = session, session.database, memory, session.run
+    def __init__(self, session: GraphSession, memory: MemoryStore) -> None:
+        self._session, self._codec, self._memory, run = session, session.codec, memory, session.run
         self.lock = threading.RLock()
         self._owner = store_views.owner_of(run.agent, run.id, run.forked_at is not None)
         self._view = [*(run.store_view or []), [self._owner, store_views.EVERYTHING]]
@@ -142,14 +144,14 @@ class _Log:
     def _seed(self) -> list[PutOp]:
         """What the code puts in its Store as it loads is recorded once. A fork gets that, not today's."""
         now = {place_of(item.namespace, item.key): item.value for item in self._memory.items()}
-        recorder, encoder = self._session.recorder, self._database.encoder()
-        cell = self._database.rows("select store_seed from runs_run where id = %s", recorder.run.id)[0]["store_seed"]
-        if self._session.saver.head is None and now:
+        writer, encoder = self._session.writer, self._codec.encoder()
+        cell = self._session.reader.run(writer.run.id).store_seed
+        if self._session.timeline.head is None and now:
             cell = encoder.exact(now)
-            with recorder.commit(""):
-                recorder.set(store_seed=cell)
+            with writer.commit(Audience.NOBODY):
+                writer.add_facts(RunFacts(store_seed=cell))
         self._has_past |= cell is not None
-        then = self._database.decode(cell) if cell else {}
+        then = self._codec.decode(cell) if cell else {}
         changed = [
             place for place in {**now, **then} if encoder.exact(now.get(place)) != encoder.exact(then.get(place))
         ]
@@ -161,29 +163,28 @@ class _Log:
     def catch_up(self) -> None:
         """Applies what earlier runs, and those going on beside this one, have written since the last look."""
         with self.lock:
-            rows = self._database.rows(store_views.LATEST, *store_views.arguments(self._view, self._seen))
-            self._seen = max([self._seen, *(row["id"] for row in rows)])
+            rows = self._session.reader.store_items(self._view, self._seen)
+            self._seen = max([self._seen, *(row.id for row in rows)])
             reset, self._reset = self._reset, []
             self._memory.restore(reset)
-            for problem in self._memory.restore_rows(self._database, [it for it in rows if it["id"] not in self._own]):
+            for problem in self._memory.restore_rows(self._codec, [it for it in rows if it.id not in self._own]):
                 self._session.output.log("note", problem)
 
     def recorded(self, ops: list[Op], results: list[Any]) -> list[Any]:
-        puts, recorder = [op for op in ops if isinstance(op, PutOp)], self._session.recorder
+        puts, writer = [op for op in ops if isinstance(op, PutOp)], self._session.writer
         if puts:
-            cells = [None if op.value is None else self._database.encoder().exact(_stored(op.value)) for op in puts]
+            cells = [None if op.value is None else self._codec.encoder().exact(_stored(op.value)) for op in puts]
             task = self._session.activity.task()
-            writer = task.namespace if task else "" if self._session.activity.root else FACTORY
-            for call in INSIDE.get():
+            origin = task.namespace if task else "" if self._session.activity.root else FACTORY
+            for call in here().live_calls:
                 call.stored += [
-                    [place_of(op.namespace, op.key), cell and self._database.decode(cell), op.index]
+                    [place_of(op.namespace, op.key), cell and self._codec.decode(cell), op.index]
                     for op, cell in zip(puts, cells, strict=True)
                 ]
-            with recorder.commit(""):
-                # One writer at a time, so ids commit in order and a mark never gains a write later.
-                self._database.rows("select pg_advisory_xact_lock(hashtextextended(%s, 0))", self._owner)
-                for op, cell in zip(puts, cells, strict=True):
-                    row = {"place": place_of(op.namespace, op.key), "value": cell, "index": json.dumps(op.index)}
-                    origin = {"owner": self._owner, "run": recorder.run.id, "task": writer}
-                    self._own.add(self._database.insert("runs_storewrite", **row, **origin))
+            writes = [
+                StoreWrite(place_of(op.namespace, op.key), cell, op.index, origin)
+                for op, cell in zip(puts, cells, strict=True)
+            ]
+            with writer.commit(Audience.NOBODY):
+                self._own.update(writer.add_store_writes(self._owner, writes))
         return results

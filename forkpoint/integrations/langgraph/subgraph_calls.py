@@ -6,16 +6,16 @@ import json
 from dataclasses import replace
 
 from forkpoint.errors import RestoreError
-from forkpoint.recording.activity import Task
-from forkpoint.recording.session import Session
-from forkpoint.replay.journal import name_in
+from forkpoint.integrations.langgraph.graph_session import GraphSession
+from forkpoint.recording.steps import Task
+from forkpoint.store.calls import CallKey
 from forkpoint.store.checkpoints import SubgraphCall
 
 
-def claim(session: Session, task: Task, wanted: SubgraphCall, resuming: bool) -> SubgraphCall:
+def claim(session: GraphSession, task: Task, wanted: SubgraphCall, resuming: bool) -> SubgraphCall:
     """LangGraph goes by the order in which they start, which threads do not keep."""
     if task.recorded_slots is None:
-        task.recorded_slots = session.saver.slots_of(task.namespace) if resuming else []
+        task.recorded_slots = session.reader.subgraph_calls(session.run.id, task.namespace) if resuming else []
     with session.activity.lock:
         free = [_completed(slot, wanted) for slot in task.recorded_slots if slot.index not in task.claimed]
         possible = [
@@ -54,7 +54,7 @@ def _is_same_call(slot: SubgraphCall, wanted: SubgraphCall) -> bool:
     return bool(wanted.calls) and slot.calls == wanted.calls and not slot.is_imported
 
 
-def _is_reachable(session: Session, task: Task, slot: SubgraphCall, wanted: SubgraphCall) -> bool:
+def _is_reachable(session: GraphSession, task: Task, slot: SubgraphCall, wanted: SubgraphCall) -> bool:
     """A graph inside a call that the journal answers is not entered again."""
-    answered = any(session.journal.answers(task.place, call) for call in slot.calls)
-    return not answered and [*map(name_in, slot.calls)] == [*map(name_in, wanted.calls)]
+    answered = any(session.journal.answers(task.place, CallKey.parse(call)) for call in slot.calls)
+    return not answered and slot.call_names == wanted.call_names

@@ -13,7 +13,7 @@ from typing import Any
 from langgraph.types import Send
 
 from forkpoint import pointers
-from forkpoint.store.postgres.connection import Database
+from forkpoint.values.codec import ValueCodec
 
 PREFIX = "untracked:"  # of their names among a checkpoint's values
 
@@ -26,8 +26,8 @@ def among(values: dict[str, Any]) -> dict[str, Any]:
 class UntrackedEncoder:
     """Keeps a value whole or not at all: a node can make a missing connection again, but cannot use a broken one."""
 
-    def __init__(self, database: Database, channels: Collection[str]) -> None:
-        self._database, self._channels = database, channels
+    def __init__(self, codec: ValueCodec, channels: Collection[str]) -> None:
+        self._codec, self._channels = codec, channels
         self.lost: dict[str, str] = {}  # by path, the type of each value that cannot be saved
 
     def cells(self, values: dict[str, Any]) -> dict[str, str]:
@@ -49,7 +49,7 @@ class UntrackedEncoder:
         return name not in self._channels or self._cell(name, value) is not None
 
     def _cell(self, name: str, value: Any) -> str | None:
-        encoder = self._database.encoder()
+        encoder = self._codec.encoder()
         cell = encoder.field(name, value)
         if encoder.lost:
             self.lost[pointers.join([name])] = type(value).__name__

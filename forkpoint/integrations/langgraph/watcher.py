@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,27 +16,28 @@ from langgraph.types import Command
 
 from forkpoint.approvals.approval_queue import without_blocking
 from forkpoint.errors import RestoreError
-from forkpoint.forking.stored import StoredCheckpoint
-from forkpoint.integrations import model_text
 from forkpoint.integrations.langgraph import (
     graph_changes,
     held_nodes,
     internals,
+    model_text,
     state_layout,
     step_summaries,
     subgraph_calls,
     untracked_channels,
 )
+from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.internals.interrupts import Interruption
 from forkpoint.integrations.langgraph.internals.loops import Loop
 from forkpoint.integrations.langgraph.internals.tasks import RunningTask, TaskOverride
+from forkpoint.integrations.langgraph.saver import kept_metadata
 from forkpoint.masking import SECRETS
-from forkpoint.recording.activity import CALLS, Scope, Task
-from forkpoint.recording.session import Session
-from forkpoint.recording.timeline import Snapshot
-from forkpoint.replay.journal import name_in
-from forkpoint.replay.replay_options import EditedResult
-from forkpoint.store.checkpoints import CheckpointInfo, EnclosingTask, SubgraphCall
+from forkpoint.recording.context import here
+from forkpoint.recording.steps import Scope, Task
+from forkpoint.recording.timeline import NewCheckpoint, Snapshot
+from forkpoint.store import langgraph_names
+from forkpoint.store.checkpoints import CheckpointInfo, EnclosingTask, StoredCheckpoint, SubgraphCall
+from forkpoint.store.run_options import EditedResult
 from forkpoint.text import printable
 from forkpoint.values.blobs import digest
 
@@ -53,18 +55,23 @@ def callee_of(nodes: list[str]) -> str:
 
 
 class GraphWatcher:
-    def __init__(self) -> None:
-        self._entered: set[tuple[str, str | None]] = set()  # each graph's namespace, and that of the task around it
-        # The checkpoints from which a graph went on without untracked values, and the tasks that had finished by then.
-        self._emptied: dict[tuple[str, str], list[str]] = {}
-
     @property
-    def _session(self) -> Session:
-        assert Session.current
-        return Session.current
+    def _session(self) -> GraphSession:
+        session = GraphSession.current()
+        assert session
+        return session
 
     def is_ours(self, checkpointer: Any) -> bool:
-        return Session.current is not None and checkpointer is Session.current.saver
+        session = GraphSession.current()
+        return session is not None and checkpointer is session.saver
+
+    def starting_graph(self) -> None:
+        for call in here().live_calls:
+            call.ran_graph = True
+
+    def is_given_run_id(self, run_id: Any) -> bool:
+        session = GraphSession.current()
+        return session is not None and run_id == session.given_run_id
 
     def draws_no_random(self, call: GraphCall) -> bool:
         return call.kind == "smolagents"
@@ -78,11 +85,13 @@ class GraphWatcher:
         callee, index = driver["agent"] if driver else callee_of(nodes), internals.next_slot(config)
         if index is None or task is None:
             return GraphCall(kind, None, SubgraphCall(callee))
-        asked = json.dumps(self._session.database.look(input["task"] if driver else input), sort_keys=True)
-        calls = list(CALLS.get())
+        asked = json.dumps(self._session.codec.look(input["task"] if driver else input), sort_keys=True)
+        calls = here().calls
         # Under an agent's step, which has no name worth showing, a scope is named after what was called.
-        shown = [] if task.names else [callee] if driver else [name_in(calls[-1]) if calls else "graph"]
-        wanted = SubgraphCall(callee, digest(asked.encode()), calls, shown, index, driver["identity"] if driver else "")
+        shown = [] if task.names else [callee] if driver else [calls[-1].name if calls else "graph"]
+        wanted = SubgraphCall(
+            callee, digest(asked.encode()), list(map(str, calls)), shown, index, driver["identity"] if driver else ""
+        )
         return GraphCall(kind, task, subgraph_calls.claim(self._session, task, wanted, internals.is_resuming(config)))
 
     def loading(self, checkpoint: Any, channels: dict[str, Any]) -> None:
@@ -90,18 +99,18 @@ class GraphWatcher:
 
     def entered(self, loop: Loop, call: GraphCall) -> Scope:
         session, mark = self._session, CheckpointInfo.of(loop.metadata)
-        scope = Scope(loop.namespace, call.kind, call.task, CALLS.get(), call.slot, self._links(call.task))
-        scope.step, scope.mark, scope.started = loop.checkpoint_id, mark, session.gate.clock()
+        scope = Scope(loop.namespace, call.kind, call.task, here().calls, call.slot, self._links(call.task))
+        scope.step, scope.mark, scope.started = loop.checkpoint_id, mark, session.clock()
         scope.finished_tasks, scope.said = loop.finished_calls, lambda: model_text.in_state(loop.values())
         place, goes_on = (loop.namespace, call.task.namespace if call.task else None), False
         if mark and call.task and [link.task for link in mark.links[-1:]] != [call.task.namespace]:
             loop.start_afresh()  # a subgraph with its own memory: that checkpoint is from an earlier call
         elif mark and (loop.is_resuming if call.task else loop.input is None or isinstance(loop.input, Command)):
             stored = StoredCheckpoint(session.run.id, loop.namespace, loop.checkpoint, loop.metadata, mark)
-            graph_changes.check_joins(session.database, loop.channels, stored, loop.checkpoint["channel_values"])
+            graph_changes.check_joins(session.reader, loop.channels, stored, loop.checkpoint["channel_values"])
             # Without Forkpoint, only an interrupt or a retry would have made the graph stop here and start again.
-            goes_on = not session.was_interrupted and place not in self._entered
-        self._entered.add(place)
+            goes_on = not session.was_interrupted and place not in self._session.entered
+        self._session.entered.add(place)
         if mark:
             self._restore(loop, scope, mark, goes_on)
         if mark and mark.number is not None and (call.task is None or loop.is_resuming):
@@ -126,13 +135,15 @@ class GraphWatcher:
         if goes_on and mark.has_untracked:
             loop.restore_untracked(untracked_channels.among(values))
         else:
-            self._emptied[scope.namespace, scope.step] = loop.forget_untracked(mark.emptied if goes_on else None)
+            self._session.emptied[scope.namespace, scope.step] = loop.forget_untracked(
+                mark.emptied if goes_on else None
+            )
 
     def writing(self, loop: Loop, task: str, writes: Sequence[tuple[str, Any]]) -> None:
         channels, session = loop.untracked_channels(), self._session
-        if channels and any(name in (*channels, internals.SENDS) for name, _ in writes):
+        if channels and any(name in (*channels, langgraph_names.SENDS) for name, _ in writes):
             session.saver.expect_writes(
-                task, lambda: untracked_channels.UntrackedEncoder(session.database, channels).writes(writes)
+                task, lambda: untracked_channels.UntrackedEncoder(session.codec, channels).writes(writes)
             )
 
     def left(self, scope: Scope) -> None:
@@ -181,7 +192,7 @@ class GraphWatcher:
         assert task
         return self._session.questions.answer(task, interruption)
 
-    def checkpointing(self, loop: Loop, scope: Scope, source: str) -> None:
+    def checkpointing(self, loop: Loop, scope: Scope, source: str) -> Callable[[], Callable[[], None]]:
         session = self._session
         if session.fork_scope and scope.namespace in session.fork_scope[1]:
             raise RestoreError(
@@ -192,23 +203,27 @@ class GraphWatcher:
             _check_used(session, answer)
         if scope.task is None and scope.mark:
             session.desk.withdraw_left_over()
-        session.saver.expect(loop.step, self._snapshot(loop, scope, source == "input"))
+        snapshot, parent = self._snapshot(loop, scope, source == "input"), loop.parent_id()
+        session.saver.skip(scope.namespace, loop.step)
+        return lambda: functools.partial(
+            _store, session, NewCheckpoint(snapshot, loop.bookkeeping(), kept_metadata(loop.metadata), parent)
+        )
 
     def _snapshot(self, loop: Loop, scope: Scope, is_input: bool) -> Snapshot:
         session, values, channels = self._session, loop.values(), loop.channels
-        seconds = None if is_input else session.gate.clock() - scope.started
+        seconds = None if is_input else session.clock() - scope.started
         keys, input_keys = state_layout.state_keys(channels), state_layout.input_keys(channels, values)
-        encoder = session.database.encoder()
+        encoder = session.codec.encoder()
         shown = {
             key: encoder.field(key, value) for key, value in state_layout.state_of(values, keys, input_keys).items()
         }
         cells = {key: cell for key, cell in shown.items() if key in keys and key not in input_keys}
         hidden, keeper = (
-            session.database.encoder(),
-            untracked_channels.UntrackedEncoder(session.database, loop.untracked_channels()),
+            session.codec.encoder(),
+            untracked_channels.UntrackedEncoder(session.codec, loop.untracked_channels()),
         )
-        if internals.SENDS in values:
-            values[internals.SENDS] = list(map(keeper.send, values[internals.SENDS]))
+        if langgraph_names.SENDS in values:
+            values[langgraph_names.SENDS] = list(map(keeper.send, values[langgraph_names.SENDS]))
         cells.update({key: hidden.field(key, value) for key, value in values.items() if key not in cells})
         lost = encoder.lost + [
             item for item in hidden.lost if item[0].startswith((f"/{state_layout.DRIVER}", "/__pregel"))
@@ -244,7 +259,7 @@ class GraphWatcher:
         )
         # A subgraph's input is on the timeline once, as the state after `__start__`.
         is_plumbing = following == [START] and (scope.task is not None or scope.kind == "smolagents")
-        sends = cells[internals.SENDS] if values.get(internals.SENDS) else None
+        sends = cells[langgraph_names.SENDS] if values.get(langgraph_names.SENDS) else None
         step = "" if is_input else scope.step
         return Snapshot(scope, cells, mark, not is_plumbing, step, gist, seconds, sends, stops)
 
@@ -252,18 +267,26 @@ class GraphWatcher:
         if task is None:
             return []
         scope, answers = task.scope, task.answers()
-        cell = self._session.database.encoder().exact(answers) if answers else None
+        cell = self._session.codec.encoder().exact(answers) if answers else None
         link = EnclosingTask(
             scope.namespace, scope.step, task.namespace, task.id, cell, scope.finished_tasks(), dict(task.store_uses)
         )
-        emptied = self._emptied.get((scope.namespace, scope.step))
+        emptied = self._session.emptied.get((scope.namespace, scope.step))
         link = replace(link, has_untracked=emptied is None, emptied=emptied, is_unrecorded=task.is_unrecorded)
         return [*(self._links(task.caller) if task.caller else scope.links), link]
 
 
-def _check_used(session: Session, answer: EditedResult) -> None:
-    query = "select 1 from runs_call where run_id = %s and original = %s and source = 'stub'"
-    if not session.database.rows(query, session.run.id, answer.original):
+def _store(session: GraphSession, new: NewCheckpoint) -> None:
+    scope = new.snapshot.scope
+    session.timeline.add(new)
+    session.saver.single_steps[scope.namespace] = scope.step if len(new.snapshot.mark.next) == 1 else ""
+    scope.started = session.clock()
+
+
+def _check_used(session: GraphSession, answer: EditedResult) -> None:
+    if not any(
+        it.original == answer.original and it.source == "stub" for it in session.reader.reused_calls(session.run.id)
+    ):
         raise RestoreError(
             f"The step ran again without making the same call of {answer.name}, so the edited result was never used."
             " Its code, or what it reads from outside, has changed."

@@ -10,36 +10,37 @@ from importlib import metadata
 from typing import Any
 
 from forkpoint.errors import LoadError
-from forkpoint.integrations import patches, process_warnings
+from forkpoint.integrations import process_warnings
 from forkpoint.integrations.mcp import tool_digests
 from forkpoint.integrations.mcp.connections import ServerConnection, only_one
+from forkpoint.integrations.patches import Patches
 
-_Adjust = Callable[[Any], None]
+_Adjust = Callable[[Patches, Any], None]
 _NO_ERRORS = "errors may not name their server, a request may wait for ever, and forks may ask before reusing a tool"
 _NO_TOOLS = "forks may ask before reusing one of its tools"
 
 
-def install() -> None:
-    patches.after_import(
-        {
-            "mcp.client.session": _of_mcp("version_1.adjust_session", "version_2.adjust_session"),
-            "mcp.client.stdio": _of_mcp("transports.adjust_stdio", "transports.adjust_stdio"),
-            "mcp.client.streamable_http": _of_mcp("version_1.adjust_http", "transports.adjust_http"),
-            "mcp.client.sse": _of_mcp("transports.adjust_sse", "transports.adjust_sse"),
-            "mcpadapt.core": _telling(_adjust_client, "a server that fails to start shows as a timeout"),
-            "mcpadapt.smolagents_adapter": _telling(_adjust_smolagents, _NO_TOOLS),
-            "langchain_mcp_adapters.tools": _telling(_adjust_langchain_adapters, _NO_TOOLS),
-            "langchain.mcp.tools": _telling(_adjust_langchain, _NO_TOOLS),
-        }
-    )
+def patch(patches: Patches) -> None:
+    adjustments = {
+        "mcp.client.session": _of_mcp("version_1.adjust_session", "version_2.adjust_session"),
+        "mcp.client.stdio": _of_mcp("transports.adjust_stdio", "transports.adjust_stdio"),
+        "mcp.client.streamable_http": _of_mcp("version_1.adjust_http", "transports.adjust_http"),
+        "mcp.client.sse": _of_mcp("transports.adjust_sse", "transports.adjust_sse"),
+        "mcpadapt.core": _telling(_adjust_client, "a server that fails to start shows as a timeout"),
+        "mcpadapt.smolagents_adapter": _telling(_adjust_smolagents, _NO_TOOLS),
+        "langchain_mcp_adapters.tools": _telling(_adjust_langchain_adapters, _NO_TOOLS),
+        "langchain.mcp.tools": _telling(_adjust_langchain, _NO_TOOLS),
+    }
+    for module, adjust in adjustments.items():
+        patches.after_import(module, functools.partial(adjust, patches))
 
 
 def _telling(adjust: _Adjust, loss: str) -> _Adjust:
     """A hook that does not fit leaves the library as it is, and says what is lost."""
 
-    def adjust_or_tell(module: Any) -> None:
+    def adjust_or_tell(patches: Patches, module: Any) -> None:
         try:
-            adjust(module)
+            adjust(patches, module)
         except (AttributeError, ImportError, LoadError) as error:
             process_warnings.misfit(module.__name__, str(error), loss)
 
@@ -49,18 +50,18 @@ def _telling(adjust: _Adjust, loss: str) -> _Adjust:
 def _of_mcp(*by_major: str) -> _Adjust:
     """Each is `module.function`, for versions 1 and 2 in turn. They import what only `mcp` brings."""
 
-    def adjust(module: Any) -> None:
+    def adjust(patches: Patches, module: Any) -> None:
         version = metadata.version("mcp")
         major = int(version.partition(".")[0])
         if not 1 <= major <= len(by_major):
             raise LoadError(f"it is version {version}")
         ours, _, name = by_major[major - 1].partition(".")
-        getattr(importlib.import_module(f".{ours}", __package__), name)(module)
+        getattr(importlib.import_module(f".{ours}", __package__), name)(patches, module)
 
     return _telling(adjust, _NO_ERRORS)
 
 
-def _adjust_client(module: Any) -> None:
+def _adjust_client(patches: Patches, module: Any) -> None:
     """It connects in a thread, and would meet any failure there with a bare timeout, half a minute later."""
     run_loop, start = module.MCPAdapt._run_loop, module.MCPAdapt.start
 
@@ -84,10 +85,11 @@ def _adjust_client(module: Any) -> None:
         if failure := getattr(client, "failure", None):
             raise failure
 
-    module.MCPAdapt._run_loop, module.MCPAdapt.start = run_and_tell, start_or_raise
+    patches.replace(module.MCPAdapt, "_run_loop", run_and_tell)
+    patches.replace(module.MCPAdapt, "start", start_or_raise)
 
 
-def _adjust_smolagents(module: Any) -> None:
+def _adjust_smolagents(patches: Patches, module: Any) -> None:
     adapt = module.SmolAgentsAdapter.adapt
     arguments = _taking(adapt, "mcp_tool")
 
@@ -96,10 +98,10 @@ def _adjust_smolagents(module: Any) -> None:
         tool_digests.mark(made := adapt(*args, **kwargs), arguments(args, kwargs)["mcp_tool"])
         return made
 
-    module.SmolAgentsAdapter.adapt = marked
+    patches.replace(module.SmolAgentsAdapter, "adapt", marked)
 
 
-def _adjust_langchain_adapters(module: Any) -> None:
+def _adjust_langchain_adapters(patches: Patches, module: Any) -> None:
     convert = module.convert_mcp_tool_to_langchain_tool
     arguments = _taking(convert, "tool")
 
@@ -109,10 +111,10 @@ def _adjust_langchain_adapters(module: Any) -> None:
         tool_digests.mark(made.coroutine, arguments(args, kwargs)["tool"])  # which copies of the tool share
         return made
 
-    module.convert_mcp_tool_to_langchain_tool = marked
+    patches.replace(module, "convert_mcp_tool_to_langchain_tool", marked)
 
 
-def _adjust_langchain(module: Any) -> None:
+def _adjust_langchain(patches: Patches, module: Any) -> None:
     convert = module.as_langchain_tool
     arguments = _taking(convert, "tool", "client")
     if not inspect.iscoroutinefunction(convert):
@@ -124,7 +126,7 @@ def _adjust_langchain(module: Any) -> None:
         tool_digests.mark(made.coroutine, given["tool"], await _function_of(given["client"], given["tool"].name))
         return made
 
-    module.as_langchain_tool = marked
+    patches.replace(module, "as_langchain_tool", marked)
 
 
 async def _function_of(client: Any, name: str) -> Any:

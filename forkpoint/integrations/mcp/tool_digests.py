@@ -8,14 +8,13 @@ import weakref
 from types import SimpleNamespace
 from typing import Any
 
-from forkpoint.integrations import process_warnings
+from forkpoint.integrations import process_warnings, tool_code
 from forkpoint.integrations.mcp.connections import ServerConnection
+from forkpoint.recording.requests import UNKNOWN_CODE
 from forkpoint.values.blobs import digest
 
 _MARK = "_forkpoint_code"
-_UNKNOWN = "unknown "
 _ADAPTERS = ("langchain.mcp.", "langchain_mcp_adapters.", "mcpadapt.")
-_BODIES = ("func", "coroutine", "forward", "_run", "_arun")
 _OFFERED = {"name", "description", "inputSchema", "outputSchema", "input_schema", "output_schema"}
 _LISTED: dict[int, str] = {}  # by the id of the definition, which cannot be hashed
 _BY_NAME: dict[str, dict[str, str]] = {}  # by the tool's name, and then the server's
@@ -46,20 +45,15 @@ def digest_of(tool: Any) -> str:
     """Empty for a tool that has nothing to do with MCP. If the definition is not known, it equals no recorded one."""
     if code := getattr(tool, _MARK, "") or getattr(getattr(tool, "coroutine", None), _MARK, ""):
         return str(code)
-    bodies = {name: getattr(tool, name, None) for name in _BODIES}
+    bodies = {name: getattr(tool, name, None) for name in tool_code.BODIES}
     is_adapted = any(str(getattr(body, "__module__", "")).startswith(_ADAPTERS) for body in bodies.values())
     if listed := _BY_NAME.get(getattr(tool, "name", "")):  # a wrapper of the agent's own, or of another adapter
         return _digest(sorted(listed.values()), "" if is_adapted else _code_of(**bodies))
     return _unknown() if is_adapted else ""
 
 
-def is_unknown(code: str) -> bool:
-    """Whether this digest stands for a definition that could not be seen."""
-    return code.startswith(_UNKNOWN)
-
-
 def _unknown() -> str:
-    return _UNKNOWN + secrets.token_hex(8)
+    return UNKNOWN_CODE + secrets.token_hex(8)
 
 
 def _listings(name: str) -> list[str]:
@@ -69,8 +63,6 @@ def _listings(name: str) -> list[str]:
 
 
 def _code_of(**bodies: Any) -> str:
-    from forkpoint.integrations import tool_code  # which imports this module
-
     return tool_code.digest_of(SimpleNamespace(**bodies))
 
 

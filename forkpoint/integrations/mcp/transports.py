@@ -12,6 +12,7 @@ import anyio
 
 from forkpoint import settings
 from forkpoint.integrations.mcp.connections import CURRENT, ServerConnection, ServerError, only_one
+from forkpoint.integrations.patches import Patches
 
 CALL_SECONDS = 600
 OTHER_SECONDS = 60
@@ -20,7 +21,7 @@ BROKEN = (anyio.ClosedResourceError, anyio.BrokenResourceError)
 _LINKS: dict[int, ServerConnection] = {}  # by the id of the stream that is written to, while it is open
 
 
-def adjust_stdio(module: Any) -> None:
+def adjust_stdio(patches: Patches, module: Any) -> None:
     start = module._create_platform_compatible_process
 
     async def started(*args: Any, **kwargs: Any) -> Any:
@@ -33,17 +34,17 @@ def adjust_stdio(module: Any) -> None:
             raise link.error(f"could not be started: {error}. Check its command.", error) from error
         return link.process
 
-    module._create_platform_compatible_process = started
-    module.stdio_client = _linked(module.stdio_client, "server", ServerConnection.to_command)
+    patches.replace(module, "_create_platform_compatible_process", started)
+    patches.replace(module, "stdio_client", _linked(module.stdio_client, "server", ServerConnection.to_command))
 
 
-def adjust_http(module: Any) -> None:
+def adjust_http(patches: Patches, module: Any) -> None:
     name = "streamable_http_client" if hasattr(module, "streamable_http_client") else "streamablehttp_client"
-    setattr(module, name, _linked(getattr(module, name), "url", ServerConnection.to_url))
+    patches.replace(module, name, _linked(getattr(module, name), "url", ServerConnection.to_url))
 
 
-def adjust_sse(module: Any) -> None:
-    module.sse_client = _linked(module.sse_client, "url", ServerConnection.to_url)
+def adjust_sse(patches: Patches, module: Any) -> None:
+    patches.replace(module, "sse_client", _linked(module.sse_client, "url", ServerConnection.to_url))
 
 
 def link_of(stream: Any) -> ServerConnection | None:

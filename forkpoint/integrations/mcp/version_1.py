@@ -13,12 +13,13 @@ import httpx
 from forkpoint.integrations.mcp import tool_digests, transports
 from forkpoint.integrations.mcp.connections import CALL_EVENT, CURRENT, ServerConnection, Waiting
 from forkpoint.integrations.mcp.transports import BROKEN, GRACE_SECONDS, http_failure, patience
+from forkpoint.integrations.patches import Patches
 
 _CLOSED, _TIMED_OUT, _NO_SESSION = "Connection closed", "Timed out while waiting", "Session terminated"
 
 
-def adjust_http(module: Any) -> None:
-    transports.adjust_http(module)
+def adjust_http(patches: Patches, module: Any) -> None:
+    transports.adjust_http(patches, module)
     transport = module.StreamableHTTPTransport
     post = transport._handle_post_request
 
@@ -37,10 +38,10 @@ def adjust_http(module: Any) -> None:
             waiting.reason = "closed the connection {when}."
             waiting.scope.deadline = anyio.current_time() + GRACE_SECONDS
 
-    transport._handle_post_request = posted
+    patches.replace(transport, "_handle_post_request", posted)
 
 
-def adjust_session(module: Any) -> None:
+def adjust_session(patches: Patches, module: Any) -> None:
     send = module.ClientSession.send_request
 
     @functools.wraps(send)
@@ -61,7 +62,7 @@ def adjust_session(module: Any) -> None:
             tool_digests.learn(link, result.tools)
         return result
 
-    module.ClientSession.send_request = send_request
+    patches.replace(module.ClientSession, "send_request", send_request)
 
 
 async def _answer(link: ServerConnection, key: int, ask: Callable[[], Any], seconds: float | None, when: str) -> Any:

@@ -11,13 +11,14 @@ from typing import Any
 from forkpoint.integrations import process_warnings
 from forkpoint.integrations.mcp import tool_digests, transports
 from forkpoint.integrations.mcp.connections import CALL_EVENT, CURRENT, ServerConnection
+from forkpoint.integrations.patches import Patches
 
 _NO_ERRORS = "its errors do not name their server, and a fork asks before it reuses one of its tools"
 _CLOSED, _TIMED_OUT = -32000, -32001  # the codes that the package gives to its own errors
 _LEFT_ALONE = ("server/discover", "subscriptions/listen")  # one may fail by design, and the other never ends
 
 
-def adjust_session(module: Any) -> None:
+def adjust_session(patches: Patches, module: Any) -> None:
     dispatcher, session = module.JSONRPCDispatcher, module.ClientSession
     send, notify, list_tools = dispatcher.send_raw_request, dispatcher.notify, session.list_tools
     failure = module.MCPError
@@ -55,7 +56,9 @@ def adjust_session(module: Any) -> None:
             tool_digests.learn(link, result.tools)
         return result
 
-    dispatcher.send_raw_request, dispatcher.notify, session.list_tools = send_raw_request, notified, listed
+    patches.replace(dispatcher, "send_raw_request", send_raw_request)
+    patches.replace(dispatcher, "notify", notified)
+    patches.replace(session, "list_tools", listed)
 
 
 def _link_of(dispatcher: Any) -> ServerConnection | None:

@@ -16,8 +16,7 @@ from smolagents.models import ChatMessageToolCall, ChatMessageToolCallFunction
 from smolagents.utils import extract_code_from_text
 
 from forkpoint.errors import EditError
-from forkpoint.integrations import model_text
-from forkpoint.integrations.langgraph import step_summaries
+from forkpoint.integrations.langgraph import model_text, step_summaries
 from forkpoint.recording.requests import signature
 
 _CALL_FORM = 'a tool call looks like {"name": "search", "arguments": {"query": "…"}}.'

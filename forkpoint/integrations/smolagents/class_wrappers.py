@@ -8,7 +8,7 @@ from typing import Any
 
 from smolagents import Model, MultiStepAgent, Tool
 
-from forkpoint.integrations.smolagents import model_calls, tool_calls
+from forkpoint.integrations.smolagents import internals, model_calls, tool_calls
 
 
 def wrap_classes(model: Any = None) -> None:
@@ -29,4 +29,4 @@ def _wrap(kind: type, name: str, wrapper: Callable[[Any], Any]) -> None:
     if callable(original) and not hasattr(original, "is_recorded"):
         wrapped: Any = functools.wraps(original)(wrapper(original))
         wrapped.is_recorded = True
-        setattr(kind, name, wrapped)
+        internals.PATCHES.replace(kind, name, wrapped)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from langgraph.config import get_config
@@ -10,13 +12,15 @@ from langgraph.graph import END, START, StateGraph
 from smolagents import RunResult
 from smolagents.memory import FinalAnswerStep
 
-from forkpoint.hosting.loading.agent_setup import LoadedAgent
 from forkpoint.integrations.langgraph import step_summaries
+from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.internals import checkpointer_of
 from forkpoint.integrations.langgraph.state_layout import DRIVER
+from forkpoint.integrations.loaded_agent import LoadedAgent
+from forkpoint.integrations.patches import Patches
 from forkpoint.integrations.smolagents import class_wrappers, held_actions, internals, long_lived_agents, snapshots
 from forkpoint.integrations.smolagents.stepper import Stepper
-from forkpoint.recording.session import Session
+from forkpoint.store.runs import RunFacts
 
 STEPS = ("plan", "think", "act", "finish")
 
@@ -30,17 +34,23 @@ class State(TypedDict):
     __driver__: Any
 
 
+@dataclass
 class _Root:
     """The agent that the run is of, until its `run` reaches the loop."""
 
-    agent: Any = None
-    config: Any = None
-    resumes = False
+    agent: Any
+    config: Any
+    resumes: bool
 
 
-def install() -> None:
+_ROOTS: weakref.WeakKeyDictionary[GraphSession, _Root] = weakref.WeakKeyDictionary()
+
+
+def patch(patches: Patches) -> None:
     internals.replace_loop(_steps)
-    long_lived_agents.install()
+    internals.keep_code_on_its_thread(
+        lambda: session.gate.thread_clock if (session := GraphSession.current()) else None
+    )
 
 
 def prepare_check() -> None:
@@ -48,53 +58,51 @@ def prepare_check() -> None:
     class_wrappers.wrap_classes()
 
 
-def prepare(session: Session) -> None:
+def prepare(session: GraphSession) -> None:
     """Call it once the user's code is imported, for a run of either style."""
-    internals.keep_code_on_its_thread(session.gate.thread_clock)
     class_wrappers.wrap_classes()
     long_lived_agents.restore(session)
 
 
-def run(session: Session, opened: LoadedAgent) -> tuple[Any, str]:
+def run(session: GraphSession, opened: LoadedAgent) -> tuple[Any, str]:
     """Returns the final answer, and a line that sums it up."""
-    agent, pending = opened.subject, session.pending_input()
+    agent, pending = opened.subject, session.reader.pending_input(session.run.id)
     config: Any = {"configurable": {"thread_id": opened.config["configurable"]["thread_id"]}}
-    _Root.agent, _Root.config, _Root.resumes = agent, config, pending is None
+    _ROOTS[session] = _Root(agent, config, not pending)
     snapshots.quieten(agent)
     session.start_over()
     earlier = session.saver.get_tuple(config)
     values = earlier.checkpoint["channel_values"] if earlier else {}
-    if pending is None:
+    if not pending:
         answer = agent.run(values.get(START, values)["task"])
     elif earlier:
-        keeper = snapshots.ready(session.database, agent)
+        keeper = snapshots.ready(session.codec, agent)
         keeper.restore(values, values[DRIVER])
         keeper.restore_random(values[DRIVER]["random"])
-        answer = agent.run(**{**opened.options, **opened.input(pending["input"]), "reset": False})
+        answer = agent.run(**{**opened.options, **opened.input(pending[0]), "reset": False})
     else:
-        answer = agent.run(**{**opened.options, **opened.input(pending["input"])})
+        answer = agent.run(**{**opened.options, **opened.input(pending[0])})
     answer = answer.output if isinstance(answer, RunResult) else answer
     return answer, step_summaries.brief(answer)
 
 
 def _steps(agent: Any, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:
-    session, is_root = Session.current, agent is _Root.agent
-    if is_root:
-        _Root.agent = None
+    session = GraphSession.current()
+    root = _ROOTS.pop(session) if session and session in _ROOTS and _ROOTS[session].agent is agent else None
     if session and (executor := internals.own_executor(agent)):
-        with session.recorder.commit():
-            session.recorder.set(executor=executor)
-    if session is None or not (is_root or _is_in_recorded_step(session)):
+        with session.writer.commit():
+            session.writer.add_facts(RunFacts(executor=executor))
+    if session is None or not (root or _is_in_recorded_step(session)):
         held_actions.refuse_unrecorded(session, agent)
         yield from internals.plain_steps(agent, task=task, max_steps=max_steps, images=images)
         return
     snapshots.quieten(agent)
     class_wrappers.wrap_classes(agent.model)
     stepper = Stepper(session, agent, long_lived_agents.identity_of(agent), max_steps, images)
-    graph = _graph(stepper).compile(checkpointer=session.saver if is_root else None)
-    entry = None if is_root and _Root.resumes else stepper.start()
+    graph = _graph(stepper).compile(checkpointer=session.saver if root else None)
+    entry = None if root and root.resumes else stepper.start()
     state: Any = None
-    for state in graph.stream(entry, _Root.config if is_root else None, stream_mode="values"):  # noqa: B007
+    for state in graph.stream(entry, root.config if root else None, stream_mode="values"):  # noqa: B007
         events, stepper.pending = stepper.pending, []
         yield from events
     stepper.wake(state)  # no step ran if the agent had finished before a fork or a restart
@@ -110,7 +118,7 @@ def _graph(stepper: Stepper) -> Any:
     return graph
 
 
-def _is_in_recorded_step(session: Session) -> bool:
+def _is_in_recorded_step(session: GraphSession) -> bool:
     try:
         return checkpointer_of(get_config()) is session.saver
     except RuntimeError:

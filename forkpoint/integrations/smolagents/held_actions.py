@@ -8,11 +8,11 @@ from smolagents import CodeAgent
 
 from forkpoint.approvals.decisions import ApprovalRequest, Decision
 from forkpoint.errors import InvalidError
+from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.smolagents import actions, internals
-from forkpoint.recording.session import Session
 
 
-def code(session: Session, agent: Any, reply: Any, action: Any) -> Decision | None:
+def code(session: GraphSession, agent: Any, reply: Any, action: Any) -> Decision | None:
     """After an edit, the verdict's value is the reply with the new code in it."""
     if not (session.run.policy.code and isinstance(action, str) and (task := session.activity.task())):
         return None
@@ -23,7 +23,7 @@ def code(session: Session, agent: Any, reply: Any, action: Any) -> Decision | No
     return session.holds.ask(task, ApprovalRequest("code", action), apply=rewrite)
 
 
-def plan(session: Session, planned: Any) -> None:
+def plan(session: GraphSession, planned: Any) -> None:
     """A rejection raises: an agent has nothing to do in place of its plan."""
     if not (session.run.policy.plan and (task := session.activity.task())):
         return
@@ -37,7 +37,7 @@ def plan(session: Session, planned: Any) -> None:
         planned.model_output_message.content = verdict.value
 
 
-def refuse_unrecorded(session: Session | None, agent: Any) -> None:
+def refuse_unrecorded(session: GraphSession | None, agent: Any) -> None:
     """An agent that runs outside the recording cannot be held, so it must not run."""
     policy = session and session.run.policy
     if policy and ((policy.code and isinstance(agent, CodeAgent)) or (policy.plan and agent.planning_interval)):

@@ -12,16 +12,20 @@ from typing import Any
 from smolagents import CodeAgent, MultiStepAgent
 from smolagents import local_python_executor as executors
 
+from forkpoint.integrations.patches import Patches
+
 PRINTED = "_print_outputs"
 SANDBOX = "<sandbox>"  # Forkpoint's own entry, which no variable can be called
 BOOKKEEPING = ("__name__", PRINTED, "_operations_count")
+
+PATCHES = Patches()  # some are made only once the agent's own classes exist
 
 plain_steps = MultiStepAgent._run_stream
 
 
 def replace_loop(steps: Callable[..., Iterator[Any]]) -> None:
     """Takes over the loop inside `run`. All else in `run`, and in a subclass's, stays as it is."""
-    MultiStepAgent._run_stream = steps
+    PATCHES.replace(MultiStepAgent, "_run_stream", steps)
 
 
 def plan(agent: Any, task: str) -> Iterator[Any]:
@@ -42,7 +46,7 @@ def before_each_code_step(check: Callable[[Any], None]) -> None:
         check(agent)
         return plain(agent, memory_step)
 
-    CodeAgent._step_stream = checked
+    PATCHES.replace(CodeAgent, "_step_stream", checked)
 
 
 def finalize(agent: Any, memory_step: Any) -> None:
@@ -65,13 +69,18 @@ def syntax_of(agent: Any) -> str | list[str]:
     return "json" if agent._use_structured_outputs_internally else list(agent.code_block_tags)
 
 
-def keep_code_on_its_thread(clock: Callable[[], float]) -> None:
+def keep_code_on_its_thread(find_clock: Callable[[], Callable[[], float] | None]) -> None:
     """The stock time limit runs code on another thread, which would lose the step's context.
 
-    It never stops the code either: it waits for the end, then raises. So does this one.
+    It never stops the code either: it waits for the end, then raises. So does this one, where there is a clock.
     """
 
-    def timeout(seconds: float) -> Callable[[Any], Any]:
+    plain = executors.timeout
+
+    def timeout(seconds: float) -> Any:
+        if (clock := find_clock()) is None:
+            return plain(seconds)
+
         def limit(work: Any) -> Any:
             @functools.wraps(work)
             def limited() -> Any:
@@ -88,7 +97,7 @@ def keep_code_on_its_thread(clock: Callable[[], float]) -> None:
 
         return limit
 
-    executors.timeout = timeout
+    PATCHES.replace(executors, "timeout", timeout)
 
 
 @dataclass(frozen=True)

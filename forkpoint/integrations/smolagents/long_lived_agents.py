@@ -14,26 +14,16 @@ from typing import Any
 
 from smolagents import MultiStepAgent
 
+from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.state_layout import DRIVER
+from forkpoint.integrations.patches import Patches
 from forkpoint.integrations.smolagents import snapshots
-from forkpoint.recording.session import Session
-from forkpoint.store import checkpoints
 
 _made: list[weakref.ref[Any]] = []
 _identities: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 
-_LAST_CHECKPOINTS = """
-select distinct on (identity) identity, number, checkpoint -> 'channel_values' as cells
-from unnest(%s::text[], %s::int[], %s::int[]) as span(thread, first, last)
-join checkpoints on thread_id = span.thread,
-lateral (select metadata -> %s as mark) as marks,
-lateral (select mark -> 'slot' ->> 'identity' as identity, (mark ->> 'number')::int as number) as parts
-where identity <> '' and number between span.first and span.last
-order by identity, number desc
-"""
 
-
-def install() -> None:
+def patch(patches: Patches) -> None:
     plain = MultiStepAgent.__init__
 
     @functools.wraps(plain)
@@ -41,7 +31,7 @@ def install() -> None:
         plain(agent, *args, **kwargs)
         _made.append(weakref.ref(agent))
 
-    MultiStepAgent.__init__ = __init__
+    patches.replace(MultiStepAgent, "__init__", __init__)
 
 
 def identity_of(agent: Any) -> str:
@@ -49,7 +39,7 @@ def identity_of(agent: Any) -> str:
     return _identities.get(agent, "")
 
 
-def restore(session: Session) -> None:
+def restore(session: GraphSession) -> None:
     """Call it before the first step."""
     if len(_made) > 1:
         gc.collect()  # a factory may have been called before, to describe the agent or to check an edit
@@ -59,13 +49,11 @@ def restore(session: Session) -> None:
         counts[name] += 1
         _identities[agent] = identity = f"{name} {counts[name]}"
         agents[identity] = agent
-    if not agents or session.saver.head is None:
+    if not agents or session.timeline.head is None:
         return
-    run, database = session.run, session.database
-    spans = [*run.inherits, [run.id, run.forked_at or 0, session.saver.head]]
-    rows = database.rows(_LAST_CHECKPOINTS, *map(list, zip(*spans, strict=True)), checkpoints.KEY)
-    for row in sorted(rows, key=lambda row: row["number"]):
-        if agent := agents.get(row["identity"]):
-            values = {name: database.decode(cell) for name, cell in row["cells"].items()}
+    codec = session.codec
+    for head in session.reader.agent_heads(session.run.spans(session.timeline.head)):
+        if agent := agents.get(head.mark.slot.identity):
+            values = {name: codec.decode(cell) for name, cell in head.cells.items()}
             snapshots.quieten(agent)
-            snapshots.ready(database, agent).restore(values, values[DRIVER])
+            snapshots.ready(codec, agent).restore(values, values[DRIVER])

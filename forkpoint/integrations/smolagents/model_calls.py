@@ -15,12 +15,14 @@ from smolagents.models import (
 
 from forkpoint.approvals import interrupt_payloads
 from forkpoint.integrations import model_attributes, model_settings, token_usage
+from forkpoint.integrations.langgraph import model_text
 from forkpoint.integrations.smolagents.callee import CALLEE, inside
 from forkpoint.integrations.smolagents.prompts import LastPrompt
 from forkpoint.integrations.smolagents.snapshots import lean_message
 from forkpoint.recording.calls import Call
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
+from forkpoint.store.calls import CallKind
 
 _PROMPT = LastPrompt()
 
@@ -58,28 +60,36 @@ def recorded_generate_stream(original: Any) -> Any:
 
 
 def _model_call(model: Any, messages: Any, args: Any, kwargs: dict[str, Any]) -> AbstractContextManager[Call] | None:
-    here = Session.in_step()
-    if not here or isinstance(CALLEE.get(), type(model)):
+    step = Session.in_step()
+    if not step or isinstance(CALLEE.get(), type(model)):
         return None
-    session, task = here
+    session, task = step
     options = {key: value for key, value in kwargs.items() if value is not None}
     if tools := options.pop("tools_to_call_from", None):
         options["tools"] = [{"name": it.name, "description": it.description, "inputs": it.inputs} for it in tools]
     options.update({"others": args} if args else {})
     content = {"messages": _PROMPT.lean(messages), **_settings(session, model, options)}
     name = str(getattr(model, "model_id", None) or type(model).__name__)
-    request = CallRequest("model", name, content, None, as_result=_as_reply, provider=token_usage.provider_of(model))
+    request = CallRequest(
+        CallKind.MODEL,
+        name,
+        content,
+        None,
+        words_in=model_text.of_reply,
+        as_result=_as_reply,
+        provider=token_usage.provider_of(model),
+    )
     return session.calls.making(task, request)
 
 
 def _settings(session: Session, model: Any, options: dict[str, Any]) -> dict[str, Any]:
-    if model_settings.counts_only_tuning(session.recorder):
+    if session.compares_only_tuning():
         own = getattr(model, "kwargs", None)
         options = {**options, **(model_settings.tuning(own) if isinstance(own, dict) else {})}
-        return {"options": session.database.look(options)}
+        return {"options": session.codec.look(options)}
     if address := getattr(getattr(model, "client", None), "base_url", None):  # it may come from the environment
         options = {"server": str(address), **options}
-    return {"client": type(model).__name__, "options": session.database.look(model_settings.sent(model, options))}
+    return {"client": type(model).__name__, "options": session.codec.look(model_settings.sent(model, options))}
 
 
 def _as_reply(value: Any) -> Any:

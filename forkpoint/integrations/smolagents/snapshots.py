@@ -17,16 +17,16 @@ from forkpoint.integrations.smolagents import internals
 from forkpoint.integrations.smolagents.dialect import InterpreterDialect
 from forkpoint.integrations.smolagents.internals import Interpreter
 from forkpoint.integrations.smolagents.sandbox import boxes
-from forkpoint.store.postgres.connection import Database
 from forkpoint.values import tables
+from forkpoint.values.codec import ValueCodec
 from forkpoint.values.encoder import Held
 
 
 class AgentSnapshots:
     """Holds values that may refer to one interpreter. With no agent, it has a blank one."""
 
-    def __init__(self, database: Database, agent: Any = None) -> None:
-        self._database, self._agent = database, agent
+    def __init__(self, codec: ValueCodec, agent: Any = None) -> None:
+        self._codec, self._agent = codec, agent
         self._live = internals.interpreter_of(agent)
         self.interpreter = self._live or Interpreter({}, {}, [], None)
         self.dialect = InterpreterDialect(self.interpreter)
@@ -36,11 +36,11 @@ class AgentSnapshots:
         self._random: tuple[Any, Held] | None = None
 
     def hold(self, value: Any) -> Held:
-        encoder = self._database.encoder(self.dialect)
+        encoder = self._codec.encoder(self.dialect)
         return Held(encoder.exact(value), tuple(encoder.lost))
 
     def release(self, held: Held) -> Any:
-        return self._database.decode(held.text, self.dialect)
+        return self._codec.decode(held.text, self.dialect)
 
     def variables(self) -> dict[str, Any]:
         """What the inspector shows: the interpreter's names, or for a ToolCallingAgent its `state`."""
@@ -55,7 +55,7 @@ class AgentSnapshots:
         """One pickle, so that two names for one object stay two names for one object."""
         kept = {name: value for name, value in self.interpreter.variables.items() if name not in internals.BOOKKEEPING}
         whole = [self.has_code, kept, dict(self.interpreter.functions), dict(self.state)]
-        encoder = self._database.encoder(self.dialect)
+        encoder = self._codec.encoder(self.dialect)
         return Held(encoder.pickled(whole, self.variables()), tuple(encoder.lost))
 
     def restore_variables(self, held: Held) -> None:
@@ -89,13 +89,13 @@ class AgentSnapshots:
 
     def hold_team(self) -> dict[str, Any]:
         """A managed agent keeps its variables from one call to the next."""
-        keepers = {name: AgentSnapshots(self._database, member) for name, member in self._agent.managed_agents.items()}
+        keepers = {name: AgentSnapshots(self._codec, member) for name, member in self._agent.managed_agents.items()}
         return {name: [keeper.hold_variables(), keeper.hold_team()] for name, keeper in keepers.items()}
 
     def restore_team(self, team: dict[str, Any]) -> None:
         for name, member in self._agent.managed_agents.items():
             if name in team:
-                keeper = ready(self._database, member)
+                keeper = ready(self._codec, member)
                 keeper.restore_variables(team[name][0])
                 keeper.restore_team(team[name][1])
 
@@ -124,15 +124,15 @@ class AgentSnapshots:
         states = [random.getstate(), numpy and numpy.get_state()]
         drawn = pickle.dumps(states)
         if self._random is None or self._random[0] != drawn:
-            self._random = drawn, Held(self._database.encoder().pickled(states, None))
+            self._random = drawn, Held(self._codec.encoder().pickled(states, None))
         return self._random[1]
 
 
-def ready(database: Database, agent: Any) -> AgentSnapshots:
+def ready(codec: ValueCodec, agent: Any) -> AgentSnapshots:
     """The keeper of an agent that may not have run yet: restored functions need its tools."""
     if internals.interpreter_of(agent):
         agent.python_executor.send_tools({**agent.tools, **agent.managed_agents})
-    return AgentSnapshots(database, agent)
+    return AgentSnapshots(codec, agent)
 
 
 def lean_step(step: Any) -> Any:

@@ -16,7 +16,7 @@ from forkpoint.integrations.langgraph.state_layout import DRIVER
 from forkpoint.integrations.smolagents import actions, internals, snapshots
 from forkpoint.integrations.smolagents.sandbox import boxes, crossing, graphs
 from forkpoint.store.checkpoints import CheckpointInfo
-from forkpoint.store.postgres.connection import Database
+from forkpoint.values.codec import ValueCodec
 
 _TYPES = {
     "task": str,
@@ -28,10 +28,10 @@ _TYPES = {
 
 
 def edit(
-    database: Database, cells: dict[str, str], mark: CheckpointInfo, operations: list[Operation]
+    codec: ValueCodec, cells: dict[str, str], mark: CheckpointInfo, operations: list[Operation]
 ) -> EditedCheckpoint:
-    values = {name: database.decode(cell) for name, cell in cells.items()}
-    keeper, place = snapshots.AgentSnapshots(database), values[DRIVER]
+    values = {name: codec.decode(cell) for name, cell in cells.items()}
+    keeper, place = snapshots.AgentSnapshots(codec), values[DRIVER]
     keeper.restore_variables(values["variables"])
     state = {key: values[key] for key in ("task", "system_prompt")}
     state.update(
@@ -41,11 +41,11 @@ def edit(
     if mirror:
         mirror.remember()
         state["variables"] = dict(mirror.root)
-    before = {key: database.look(value) for key, value in state.items()}
-    json_patch.apply(state, operations, _TYPES, database.look)
+    before = {key: codec.look(value) for key, value in state.items()}
+    json_patch.apply(state, operations, _TYPES, codec.look)
     _check_keys(state)
-    changed = {key for key in _TYPES if json.dumps(database.look(state[key])) != json.dumps(before[key])}
-    notes = _stale_output(before, state, database) if "variables" in changed else []
+    changed = {key for key in _TYPES if json.dumps(codec.look(state[key])) != json.dumps(before[key])}
+    notes = _stale_output(before, state, codec) if "variables" in changed else []
     views = [name for name in place["views"] if name in state["variables"]]
     notes += [
         f"{name} was a view of another value. It comes back as a copy that no longer follows it." for name in views
@@ -64,7 +64,7 @@ def edit(
         )
         place["reply"] = keeper.hold(reply)
     if "memory" in changed and place["answered"]:
-        _align_answer(state["memory"], before["memory"], place, keeper, database)
+        _align_answer(state["memory"], before["memory"], place, keeper, codec)
     if mirror:
         _set_in_sandbox(keeper, mirror, state["variables"])
     else:
@@ -76,9 +76,9 @@ def edit(
         "variables": keeper.hold_variables(),
         "action": keeper.hold(state["action"]),
     }
-    encoder = database.encoder()
+    encoder = codec.encoder()
     encoded = {key: encoder.field(key, held[key]) for key in _TYPES}
-    new = {**cells, **{key: encoded[key] for key in changed}, DRIVER: database.encoder().exact(place)}
+    new = {**cells, **{key: encoded[key] for key in changed}, DRIVER: codec.encoder().exact(place)}
     lost = [list(item) for item in encoder.lost] + [item for item in mark.lost if item[0].startswith(f"/{DRIVER}/team")]
     return EditedCheckpoint(new, encoder.record({key: new[key] for key in _TYPES}), lost, mark.next, notes)
 
@@ -106,13 +106,13 @@ def _align_task(state: dict[str, Any], old: str, task_changed: bool) -> set[str]
     return {"task", "memory"}
 
 
-def _align_answer(memory: list[Any], before: list[Any], place: dict[str, Any], keeper: Any, database: Database) -> None:
+def _align_answer(memory: list[Any], before: list[Any], place: dict[str, Any], keeper: Any, codec: ValueCodec) -> None:
     """Once the agent has answered, the last step's output is where that answer shows."""
     last = memory[-1] if memory else None
     if (
         isinstance(last, ActionStep)
         and last.is_final_answer
-        and database.look(last.action_output) != before[-1].get("action_output")
+        and codec.look(last.action_output) != before[-1].get("action_output")
     ):
         place["answer"] = keeper.hold(last.action_output)
 
@@ -141,12 +141,12 @@ def _set_in_sandbox(keeper: snapshots.AgentSnapshots, mirror: graphs.Mirror, edi
             keeper.state[name] = edited[name]  # the next turn sends these to the sandbox again
 
 
-def _stale_output(before: dict[str, Any], state: dict[str, Any], database: Database) -> list[str]:
+def _stale_output(before: dict[str, Any], state: dict[str, Any], codec: ValueCodec) -> list[str]:
     said = " ".join(str(step.get("observations") or step.get("task") or "") for step in before["memory"])
     still_said = " ".join(
         str(getattr(step, "observations", None) or getattr(step, "task", "")) for step in state["memory"]
     )
-    now = database.look(state["variables"])
+    now = codec.look(state["variables"])
     edited = [name for name, old in before["variables"].items() if name in now and now[name] != old]
     printed = [
         name

@@ -18,11 +18,10 @@ from smolagents.monitoring import Timing
 from smolagents.utils import AgentError, AgentExecutionError, AgentGenerationError
 
 from forkpoint.approvals import interrupt_payloads
-from forkpoint.integrations import model_text
-from forkpoint.integrations.langgraph import step_summaries
+from forkpoint.integrations.langgraph import model_text, step_summaries
+from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.state_layout import DRIVER
 from forkpoint.integrations.smolagents import actions, held_actions, internals, snapshots
-from forkpoint.recording.session import Session
 from forkpoint.text import one_line
 
 State = dict[str, Any]
@@ -33,9 +32,9 @@ _NEWEST: dict[int, str] = {}  # the stepper that each agent last began a run wit
 class Stepper:
     """The live agent is kept between steps. It is restored only from a state that another stepper saved."""
 
-    def __init__(self, session: Session, agent: Any, identity: str, max_steps: int, images: Any) -> None:
+    def __init__(self, session: GraphSession, agent: Any, identity: str, max_steps: int, images: Any) -> None:
         self._session, self._agent, self._identity = session, agent, identity
-        self._keeper = snapshots.AgentSnapshots(session.database, agent)
+        self._keeper = snapshots.AgentSnapshots(session.codec, agent)
         self._id = _NEWEST[id(agent)] = uuid.uuid4().hex
         self._max_steps, self._images = max_steps, images
         self._step: Any = None

@@ -7,29 +7,32 @@ from typing import Any
 
 from smolagents import MultiStepAgent
 
+from forkpoint.integrations import agent_tools, tool_code
 from forkpoint.integrations.langgraph.internals import tool_config
 from forkpoint.integrations.smolagents.callee import CALLEE, inside
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
+from forkpoint.store.calls import CallKind
 
 _SANITIZE = "sanitize_inputs_outputs"
 
 
 def recorded_call(original: Any) -> Any:
     def call_tool(tool: Any, *args: Any, **kwargs: Any) -> Any:
-        here = None if CALLEE.get() is tool else Session.for_tool(tool.name)
+        step = None if CALLEE.get() is tool else Session.for_tool(tool.name)
         is_plumbing = tool.name == "final_answer" or isinstance(tool, MultiStepAgent)
-        if not here or (is_plumbing and tool.name not in here[0].run.policy.tools):
+        if not step or (is_plumbing and tool.name not in step[0].run.policy.tools):
             return original(tool, *args, **kwargs)
-        session, task = here
+        session, task = step
         options = {key: kwargs[key] for key in (_SANITIZE,) if key in kwargs}
         arguments = _by_name(tool, args, kwargs)
         request = CallRequest(
-            "tool",
+            CallKind.TOOL,
             tool.name,
             arguments,
             arguments,
-            tool,
+            agent_tools.describe(tool),
+            given=tool_code.closed_over(tool),
             sources=tool_config.sources_of(None, {}),
             is_reusable=not is_plumbing,
         )

@@ -6,6 +6,7 @@ one. Both depend on nothing but the text, so an agent gets the prompts that it a
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import importlib
@@ -15,6 +16,8 @@ from typing import Any
 
 from rich.console import Console
 from smolagents import AgentLogger
+
+from forkpoint.integrations.patches import Patches
 
 
 class _Yaml:
@@ -32,11 +35,16 @@ class _Yaml:
         return copy.deepcopy(self.known[text]) if is_known else self._plain.safe_load(text)
 
 
-def warm() -> None:
+def patch(patches: Patches) -> None:
+    with contextlib.suppress(Exception):  # it only saves time
+        _warm(patches)
+
+
+def _warm(patches: Patches) -> None:
     agents: Any = importlib.import_module("smolagents.agents")
     files = [file for file in resources.files("smolagents.prompts").iterdir() if file.name.endswith(".yaml")]
-    agents.yaml = _Yaml(agents.yaml, [file.read_text() for file in files])
-    agents.Template = functools.lru_cache(maxsize=64)(agents.Template)
+    patches.replace(agents, "yaml", _Yaml(agents.yaml, [file.read_text() for file in files]))
+    patches.replace(agents, "Template", functools.lru_cache(maxsize=64)(agents.Template))
     for prompts in agents.yaml.known.values():
         agents.Template(prompts["system_prompt"], undefined=agents.StrictUndefined)
     # The first block of code that is logged compiles a lexer, even for a console that shows nothing.

@@ -1,4 +1,8 @@
-"""An agent process's one connection, and the values that go through it."""
+"""An agent process's one connection to PostgreSQL, and the blobs that go through it.
+
+A process never sends a blob twice, so each one that it knows must outlast its database session. A blob that it
+inserts names that session, and one that it finds already there gets a pin. `runs.space.sweeping` spares both.
+"""
 
 from __future__ import annotations
 
@@ -13,14 +17,24 @@ from typing import Any
 import psycopg
 from psycopg.rows import dict_row
 
-from forkpoint.values.blobs import STORE, Blobs
-from forkpoint.values.cells import Cells
-from forkpoint.values.decoder import Decoder
-from forkpoint.values.encoder import Encoder
-from forkpoint.values.pickles import Dialect
-from forkpoint.values.stored_value import Value
+from forkpoint.values.codec import ValueCodec
 
 Row = dict[str, Any]
+
+# WITH clauses for the statement that ends a transaction. They take the digests and the bytes.
+_STORE_BLOBS = (
+    "sent as (select %s::text[] as digests),"
+    " new_blobs as (insert into runs_blob (digest, data) select unnest(digests), unnest(%s::bytea[]) from sent"
+    " on conflict do nothing returning 1),"
+    " pin as (insert into runs_pin (digests) select digests from sent"
+    " where cardinality(digests) > (select count(*) from new_blobs))"
+)
+_LOAD_BLOBS = (
+    "with pin as (insert into runs_pin (digests) select %(new)s::text[] where cardinality(%(new)s::text[]) > 0)"
+    " select digest, data from runs_blob where digest = any(%(all)s)"
+)
+# A new session reads the catalog for each table that it meets.
+_TABLES = ("runs_run", "runs_checkpoint", "runs_call", "runs_blob", "runs_approval", "checkpoints", "checkpoint_writes")
 
 
 class Database:
@@ -28,10 +42,9 @@ class Database:
         self.address = address
         self.connection = psycopg.connect(address, autocommit=True, row_factory=dict_row)
         self.lock = threading.RLock()
-        self.blobs = Blobs(self.connection, self.lock)
+        self.codec = ValueCodec(self._load_blobs)
         self._later: list[tuple[str, tuple[Any, ...]]] = []
         self._depth = 0
-        self.decoded: dict[str, Any] = {}  # by cell: untouched values that a fork's check leaves for its run
 
     def rows(self, query: Any, *params: Any) -> list[Row]:
         with self.lock:
@@ -74,6 +87,14 @@ class Database:
             finally:
                 self._depth -= 1
 
+    def warm_up(self) -> None:
+        self.connection.execute("; ".join(f"select from {table} limit 0" for table in _TABLES).encode())
+
+    def _load_blobs(self, digests: list[str], new: list[str]) -> dict[str, bytes]:
+        with self.lock:
+            rows = self.connection.execute(_LOAD_BLOBS, {"all": digests, "new": new}, binary=True).fetchall()
+        return {row["digest"]: row["data"] for row in rows}
+
     def _begin(self, statements: Any) -> list[Row]:
         if not statements:
             return []
@@ -84,11 +105,11 @@ class Database:
         return cursor.fetchall() if cursor.description is not None else []
 
     def _commit(self) -> None:
-        with self.blobs.storing() as parts:
+        with self.codec.blobs.storing() as parts:
             for at, part in enumerate(parts):
                 if at:
                     self._send_later()
-                self.later(STORE, list(part), list(part.values()))
+                self.later(_STORE_BLOBS, list(part), list(part.values()))
             self._send_later()
             if self.connection.execute("commit").statusmessage != "COMMIT":
                 raise psycopg.errors.InFailedSqlTransaction("An earlier statement of the transaction failed.")
@@ -98,20 +119,6 @@ class Database:
             waiting, self._later = sorted(self._later, key=lambda it: it[0].startswith("select")), []
             statement: Any = _combined(tuple(query for query, _ in waiting))
             psycopg.RawCursor(self.connection).execute(statement, [param for _, params in waiting for param in params])
-
-    def encoder(self, dialect: Dialect | None = None) -> Encoder:
-        return Encoder(self.blobs, dialect)
-
-    def decode(self, text: str, dialect: Dialect | None = None) -> Any:
-        return self.decoded.pop(text) if text in self.decoded else Decoder(self.blobs, dialect).decode(text)
-
-    def read(self, text: str) -> Value:
-        return Value.parse(text, Cells(self.blobs.fetch))
-
-    def look(self, value: Any, dialect: Dialect | None = None) -> Any:
-        """A live value as a page would show it. It stores nothing."""
-        scratch = Blobs(self.connection, self.lock)
-        return Value.parse(Encoder(scratch, dialect).view(value), Cells(scratch.fetch)).json()
 
 
 @functools.cache
@@ -124,7 +131,7 @@ def insertion(table: str, columns: tuple[str, ...]) -> str:
 @functools.lru_cache(maxsize=256)
 def _combined(queries: tuple[str, ...]) -> str:
     """A select in a WITH clause would not run, so those are the statement's own columns."""
-    clauses = [query if query is STORE else f"w{at} as ({query})" for at, query in enumerate(queries)]
+    clauses = [query if query is _STORE_BLOBS else f"w{at} as ({query})" for at, query in enumerate(queries)]
     writes = clauses[: sum(not query.startswith("select") for query in queries)]
     reads, numbers = [f"({query})" for query in queries[len(writes) :]], itertools.count(1)
     whole = f"{'with' if writes else ''} {', '.join(writes)} select {', '.join(reads)}"

@@ -1,203 +1,170 @@
-"""The right to write to one run. Every write checks that this process still holds it."""
+"""Writes one run to PostgreSQL. `protocols.Writer` says what each method does."""
 
 from __future__ import annotations
 
-import asyncio
+import functools
 import json
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import psycopg
-from psycopg import sql
 
-from forkpoint.approvals.policy import ApprovalPolicy
-from forkpoint.errors import MissingSecretError
-from forkpoint.hosting.process.outage_policy import GiveWayPolicy
-from forkpoint.hosting.process.worker_socket import WorkerSocket
-from forkpoint.masking import RESTORER, SECRETS, sealed_text
-from forkpoint.replay.replay_options import ReplayOptions
-from forkpoint.store.postgres import notices, outages
-from forkpoint.store.postgres.connection import Database
+from forkpoint.store.cache_events import CacheEvent, CacheKey
+from forkpoint.store.calls import CallEnd, CallOutcome, CallStart
+from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
+from forkpoint.store.postgres import notices, outages, rows
+from forkpoint.store.postgres.connection import Database, insertion
+from forkpoint.store.postgres.run_lock import RunLock
+from forkpoint.store.postgres.saver import put_checkpoint
+from forkpoint.store.protocols import Audience, FailurePolicy
+from forkpoint.store.runs import LogEntry, OutputBatch, RunControls, RunEnding, RunFacts, RunRecord, TimelineRow
+from forkpoint.store.store_views import StoreWrite
+from forkpoint.values.codec import ValueCodec
 
-_HOLDING = sql.SQL(
-    "select pause, breakpoints, head, break_when, set_config('synchronous_commit', {}, true)"
-    " from runs_run where id = {} and holder = {} for no key update"
-)
-RETRY_SECONDS = 0.5
-FRESH_SECONDS = 0.5  # less than it takes another worker to get a run
-
-
-@dataclass(frozen=True)
-class RunControls:
-    """What the user has asked of the run, and how far it is, as of this transaction."""
-
-    pause: bool
-    breakpoints: list[str]
-    head: int | None
-    break_when: str
-
-
-@dataclass(frozen=True)
-class RunRow:
-    id: str
-    agent: str
-    family: str
-    config: dict[str, Any]
-    context: Any
-    parent: str | None
-    forked_at: int | None
-    inherits: list[list[Any]]
-    journal: list[int]
-    store_view: list[list[Any]] | None
-    policy: ApprovalPolicy
-    replay: ReplayOptions
-    is_sandboxed: bool
-    stream_tokens: bool | None
-
-    @classmethod
-    def read(cls, database: Database, run: str) -> RunRow:
-        row = database.rows("select * from runs_run where id = %s", run)[0]
-        if row["parent_id"]:
-            cls.read(database, str(row["parent_id"]))  # an inherited state may hold a key that the fork has replaced
-        config, context = json.loads(row["config"]), json.loads(row["context"])
-        for part, settings in (("config", config), ("context", context)):
-            with suppress(MissingSecretError):  # if the run needs it, opening its agent says so
-                SECRETS.learn_settings(part, sealed_text.opened(settings))
-        RESTORER.choices = row["secret_choices"]
-        policy = ApprovalPolicy.of(json.loads(row["approve"]), row["required"])
-        inherits, journal, view = (json.loads(row[column]) for column in ("inherits", "journal", "store_view"))
-        return cls(
-            run,
-            row["agent"],
-            str(row["family"]),
-            config,
-            context,
-            row["parent_id"] and str(row["parent_id"]),
-            row["forked_at"],
-            inherits,
-            journal,
-            view,
-            policy,
-            ReplayOptions.of(json.loads(row["replay"])),
-            row["sandbox_from"] is not None,
-            row["stream_tokens"],
-        )
+# One statement, so that it can be sent with no transaction around it. A step that never gives up the GIL then cannot
+# leave the writing thread stuck with the run's row locked.
+_OUTPUT = """
+with run as (select id from runs_run where id = %s and holder = %s for no key update),
+printed as (
+    insert into runs_log (run_id, step, node, kind, text)
+    select run.id, step, node, 'output', text
+    from run, unnest(%s::text[], %s::text[], %s::text[]) with ordinality as it(step, node, text, position)
+    order by position),
+streamed as (
+    update runs_call set partial = it.text from run, unnest(%s::bigint[], %s::text[]) as it(id, text)
+    where runs_call.id = it.id)
+select id{also} from run
+"""
+_OUTPUT_IN_A_COMMIT = _OUTPUT.format(also="")
+_OUTPUT_ALONE = _OUTPUT.format(also=", set_config('synchronous_commit', 'off', true), pg_notify(%s, %s)")
+_STORE_MARK = "coalesce((select max(id) from runs_storewrite where owner = %s), %s)"
+_ADVANCE = """update runs_run
+set head = %s, seconds = seconds + %s, stop_due = coalesce(%s, case when %s then stop_due end) where id = %s"""
+_COUNT_TOKENS = "update runs_run set input_tokens = input_tokens + %s, output_tokens = output_tokens + %s where id = %s"
+# Each event is a write in a namespace of its own, so it is deleted with the run's thread.
+_CACHE_EVENT = """
+insert into checkpoint_writes (thread_id, checkpoint_ns, checkpoint_id, task_id, idx, channel, type, blob)
+select %s, '__cache__', %s, '', count(*), %s, 'json', %s from checkpoint_writes
+where thread_id = %s and checkpoint_ns = '__cache__' and checkpoint_id = %s
+"""
+_TYPED_JSON, _TYPED_TEXT = ("input", "turns", "pending", "config", "context"), ("name", "title")
 
 
-class Recorder:
-    def __init__(self, database: Database, run: RunRow, holder: str, wire: WorkerSocket) -> None:
-        self.database, self.run, self.retreat = database, run, GiveWayPolicy(wire)
-        self._wire = wire
-        self._is_in_commit = False
-        self._holding = {
-            durable: _HOLDING.format("on" if durable else "off", run.id, holder).as_string()
-            for durable in (True, False)
-        }
+class PostgresWriter:
+    def __init__(self, database: Database, run: RunRecord, holder: str, policy: FailurePolicy) -> None:
+        self.run, self.codec, self.policy, self.lock = run, database.codec, policy, database.lock
+        self._database, self._holder, self._run_lock = database, holder, RunLock(database, run, holder, policy)
 
-    @contextmanager
-    def commit(self, groups: str | None = None, durable: bool = True) -> Iterator[RunControls]:
-        """A transaction that wakes the run's pages, or these groups.
-
-        It never raises a database error, which the agent could catch and carry on unrecorded.
-        """
-        self.retreat.give_up_enclosing()
-        is_outermost = True
-        try:
-            with self.database.lock:
-                is_outermost = not self._is_in_commit
-                with self._own_transaction(groups, durable or not is_outermost) as wishes:
-                    yield wishes
-        except (psycopg.Error, _DismissedError) as error:
-            if not is_outermost:
-                raise  # a thread that stopped here would keep the connection's lock
-            self._leave_unless_outage(error)
-            self.retreat.stop()
-
-    def insist(self, write: Callable[[Database], None], durable: bool) -> None:
-        """Commits this even if it has to wait for the database. `write` may be called again, on a new connection."""
-        with self.retreat.awaiting():
-            try:
-                with self.database.lock, self._own_transaction(None, durable):
-                    write(self.database)
-                return
-            except (psycopg.Error, _DismissedError) as error:
-                self._leave_unless_outage(error)
-            while not self._has_written_anew(write):
-                time.sleep(RETRY_SECONDS)
-        try:
-            asyncio.get_running_loop()  # other calls may need this thread in order to end
-        except RuntimeError:
-            self.retreat.stop()
+    def commit(self, wakes: Audience = Audience.RUN, durable: bool = True) -> AbstractContextManager[RunControls]:
+        return self._run_lock.commit(wakes, durable)
 
     def confirm(self, asked_at: float) -> None:
-        """A process that was suspended since it asked may have lost the run without knowing."""
-        for _ in range(3):  # on a slow connection no answer is ever fresh
-            if time.monotonic() - asked_at > FRESH_SECONDS:
-                asked_at = time.monotonic()
-                self.wishes()
+        self._run_lock.confirm(asked_at)
 
-    def _has_written_anew(self, write: Callable[[Database], None]) -> bool:
-        try:
-            database = Database(self.database.address)
-            with database.connection, self._transaction(database, None, True):
-                write(database)
-        except (psycopg.Error, _DismissedError) as error:
-            self._leave_unless_outage(error)
-            return False
-        return True
+    def add_checkpoint(self, checkpoint: StoredCheckpoint, parent: str | None, takes_input: bool) -> None:
+        put_checkpoint(self._database, checkpoint, parent)
+        if takes_input:
+            self._set(pending="null")
 
-    def _leave_unless_outage(self, error: Exception) -> None:
-        if isinstance(error, _DismissedError):
-            self._wire.leave()
-        if not outages.is_outage(error):
-            self._wire.leave(f"The run could not be recorded: {error}")
-        self.retreat.begin(error)
+    def add_row(self, row: TimelineRow, store_owner: str | None, drawn: list[int] | None, stop: str | None) -> None:
+        columns = {**rows.of_timeline_row(row), "drawn": drawn}
+        del columns["store_mark"]
+        marking = insertion("runs_checkpoint", (*columns, "store_mark")).removesuffix("%s)") + f"{_STORE_MARK})"
+        self._database.later(marking, *columns.values(), store_owner, row.store_mark)
+        is_nested = bool(row.enclosing)  # then its time counts in the step around it, and a stop may be due beside it
+        self._database.later(_ADVANCE, row.number, 0 if is_nested else row.seconds or 0, stop, is_nested, self.run.id)
 
-    @contextmanager
-    def _own_transaction(self, groups: str | None, durable: bool) -> Iterator[RunControls]:
-        """Call it with the connection's lock."""
-        was_in_commit, self._is_in_commit = self._is_in_commit, True
-        try:
-            with self._transaction(self.database, groups, durable) as wishes:
-                yield wishes
-        except psycopg.Error as error:
-            if not was_in_commit:
-                self.database.connection.close()  # a later commit could refer to values that went with this one
-                self._leave_unless_outage(error)  # before another thread finds only a closed connection
-            raise
-        finally:
-            self._is_in_commit = was_in_commit
+    def add_writes_later(self, namespace: str, checkpoint: str, writes: list[TaskWrite]) -> None:
+        self._database.later(*rows.writes_statement(self.run.id, namespace, checkpoint, writes))
 
-    @contextmanager
-    def _transaction(self, database: Database, groups: str | None, durable: bool) -> Iterator[RunControls]:
-        with database.transaction(self._holding[durable]) as held:
-            if not held:
-                raise _DismissedError
-            yield RunControls(held[0]["pause"], held[0]["breakpoints"], held[0]["head"], held[0]["break_when"])
-            if groups != "":
-                database.later("select pg_notify(%s, %s)", notices.PAGES, groups or self.page)
+    def begin_call(self, start: CallStart, head: int, outcome: CallOutcome) -> int:
+        columns = {**vars(start), **vars(outcome), "kind": start.kind.value, "key": str(start.key)}
+        return int(self._database.insert("runs_call", run_id=self.run.id, head=head, **columns))
 
-    @property
-    def page(self) -> str:
-        return notices.run_group(self.run.id)
+    def end_call(
+        self, call: int, end: Callable[[ValueCodec], CallEnd], raised: Exception | None, durable: bool
+    ) -> None:
+        def write(database: Database) -> None:
+            ended, tokens = end(database.codec), {}
+            if database is not self._database:  # losing the database may be what ended it. It then counts as cut short
+                is_open = database.rows("select 1 from runs_call where id = %s and status = 'running'", call)
+                if ended.outcome.status == "stopped" or outages.is_outage(raised) or not is_open:
+                    return
+            if used := ended.tokens:
+                tokens = {**vars(used), "token_details": json.dumps(used.token_details) if used.token_details else None}
+                database.rows(_COUNT_TOKENS, used.input_tokens, used.output_tokens, self.run.id)
+            database.update(
+                "runs_call", call, seconds=ended.seconds, partial=ended.partial, **vars(ended.outcome), **tokens
+            )
 
-    def change_status(self) -> Any:
-        """The transaction for a change that the list of runs and the family's pages show too."""
-        return self.commit(notices.status_groups(self.run.id, self.run.family))
+        self._run_lock.insist(write, durable)
 
-    def wishes(self) -> RunControls:
-        with self.commit("") as wishes:
-            return wishes
+    def stop_calls(self) -> None:
+        query = "update runs_call set status = 'stopped', seconds = 0 where run_id = %s and status = 'running'"
+        self._database.rows(query, self.run.id)
 
-    def set(self, **values: Any) -> None:
-        self.database.update("runs_run", self.run.id, **values)
+    def add_log(self, entry: LogEntry) -> None:
+        self._database.insert("runs_log", run_id=self.run.id, **vars(entry))
 
-    def add(self, table: str, **values: Any) -> Any:
-        return self.database.insert(table, run_id=self.run.id, **values)
+    def add_output(self, batch: OutputBatch) -> None:
+        if batch.printed or batch.streamed:
+            self._database.rows(_OUTPUT_IN_A_COMMIT, *self._output(batch))
 
+    def add_output_alone(self, take: Callable[[], OutputBatch]) -> None:
+        batch, page = OutputBatch([], {}), notices.run_group(self.run.id)
+        with self.lock, suppress(psycopg.Error):
+            if self._database.rows(_OUTPUT_ALONE, *self._output(batch := take()), notices.PAGES, page):
+                return
+        with self.commit(durable=False):  # it knows what to do about a lost run or database
+            self.add_output(batch)
 
-class _DismissedError(Exception):
-    """The run was cancelled or deleted, or another process has it."""
+    def add_store_writes(self, owner: str, writes: list[StoreWrite]) -> list[int]:
+        # One writer at a time, so ids commit in order and a mark never gains a write later.
+        self._database.rows("select pg_advisory_xact_lock(hashtextextended(%s, 0))", owner)
+        insert = functools.partial(self._database.insert, "runs_storewrite", owner=owner, run=self.run.id)
+        return [insert(task=it.task, place=it.place, value=it.value, index=json.dumps(it.index)) for it in writes]
+
+    def add_cache_event(self, key: CacheKey, event: CacheEvent) -> None:
+        place, rest = (self.run.id, str(key)), [event.task, event.head, event.at, event.cell, event.ttl]
+        self._database.rows(_CACHE_EVENT, *place, event.kind, json.dumps(rest).encode(), *place)
+
+    def add_facts(self, facts: RunFacts) -> None:
+        given = {name: value for name, value in vars(facts).items() if value is not None}
+        self._set(**{name: value if isinstance(value, str) else json.dumps(value) for name, value in given.items()})
+
+    def add_warning(self, text: str) -> None:
+        query = "update runs_run set warnings = warnings || %s::text where id = %s and %s <> all(warnings)"
+        self._database.rows(query, text, self.run.id, text)
+
+    def add_seconds(self, seconds: float) -> None:
+        self._database.rows("update runs_run set seconds = seconds + %s where id = %s", seconds, self.run.id)
+
+    def reseal(self, seal: Callable[[Any], Any], mask: Callable[[str], str]) -> None:
+        def sealed(text: str) -> str:
+            return text and json.dumps(seal(json.loads(text)))
+
+        database, key = self._database, self.run.id
+        run = database.rows(f"select {', '.join(_TYPED_JSON + _TYPED_TEXT)} from runs_run where id = %s", key)[0]
+        new = {name: sealed(run[name]) for name in _TYPED_JSON} | {name: mask(run[name]) for name in _TYPED_TEXT}
+        if changed := {name: text for name, text in new.items() if text != run[name]}:
+            self._set(**changed)
+        query = "select id, answer, reason from runs_approval where run_id = %s and status = 'decided'"
+        for row in database.rows(query, key):
+            answer, reason = sealed(row["answer"]), seal(row["reason"])
+            if (answer, reason) != (row["answer"], row["reason"]):
+                database.update("runs_approval", row["id"], answer=answer, reason=reason)
+
+    def end(self, ending: RunEnding) -> None:
+        for table, old, new in (("runs_call", "running", "stopped"), ("runs_approval", "pending", "withdrawn")):
+            self._database.rows(
+                f"update {table} set status = %s where run_id = %s and status = %s", new, self.run.id, old
+            )
+        self._set(holder=None, **vars(ending))
+
+    def _set(self, **columns: Any) -> None:
+        self._database.update("runs_run", self.run.id, **columns)
+
+    def _output(self, batch: OutputBatch) -> list[Any]:
+        printed = ([getattr(entry, name) for entry in batch.printed] for name in ("step", "node", "text"))
+        return [self.run.id, self._holder, *printed, list(batch.streamed), list(batch.streamed.values())]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from django.db import connection
 
-from forkpoint.store.langgraph_names import node_of
+from forkpoint.store.langgraph_names import BY_EDGE, node_of
 from forkpoint.values.comparison import ValueComparer
 from forkpoint.values.stored_value import Value
 from forkpoint.values.value_paths import is_same, part_at
@@ -16,7 +16,6 @@ from runs.models import Approval, Call, Checkpoint
 from runs.queries import timeline
 from runs.queries.finding.history import Change, History
 
-_PULL = "~__pregel_pull, "
 SHORTEST_TELLING = 8  # a shorter text may be in a result by chance
 
 
@@ -69,10 +68,10 @@ def _writers(history: History, change: Change) -> list[str]:
     to_key = [(task, history.read(cell)) for task, channel, cell in writes if channel == change.keys[0]]
     item = part_at(change.state, change.keys[:2]) if len(change.keys) > 1 else None
     exact = [task for task, written in to_key if item and _holds(written, change.keys[1], item)]
-    pulled = {task.removeprefix(_PULL) for task, _, _ in writes}
+    pulled = {task.removeprefix(BY_EDGE) for task, _, _ in writes}
     sent = [name for name in row.ran if name not in pulled or row.ran.count(name) > 1]
     tasks = exact or [task for task, _ in to_key]
-    names = {name for task in tasks for name in ([task.removeprefix(_PULL)] if task.startswith(_PULL) else sent)}
+    names = {name for task in tasks for name in ([task.removeprefix(BY_EDGE)] if task.startswith(BY_EDGE) else sent)}
     return [name for name in dict.fromkeys(row.ran) if name in names] or list(dict.fromkeys(row.ran))
 
 

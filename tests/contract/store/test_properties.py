@@ -15,6 +15,7 @@ from langgraph.checkpoint.conformance import checkpointer_test, validate
 from forkpoint import pointers
 from forkpoint.edits import json_patch, operations
 from forkpoint.errors import EditError
+from forkpoint.integrations.langgraph.saver import GraphSaver
 from forkpoint.store.postgres.connection import Database
 from forkpoint.store.postgres.saver import CellSaver
 from forkpoint.values import diff
@@ -39,10 +40,10 @@ def database(product):
 
 def through_the_store(database, product, value):
     with database.transaction():
-        cell = database.encoder().exact(value)
+        cell = database.codec.encoder().exact(value)
     reader = Database(product.database)
     with reader.connection:
-        return reader.decode(cell), reader.read(cell).json()
+        return reader.codec.decode(cell), reader.codec.read(cell).json()
 
 
 @settings(max_examples=200)
@@ -50,14 +51,14 @@ def through_the_store(database, product, value):
 def test_a_value_comes_back_equal_with_its_types(database, product, value):
     restored, shown = through_the_store(database, product, value)
     assert ascii(restored) == ascii(value)
-    assert json.dumps(shown, allow_nan=False) == json.dumps(database.look(value))
+    assert json.dumps(shown, allow_nan=False) == json.dumps(database.codec.look(value))
 
 
 @pytest.mark.parametrize("length", [0, 32, 33, 1024, 1025, 40_000])
 def test_a_long_list_reads_whole_and_in_slices(database, product, length):
     items = list(range(length))
     assert through_the_store(database, product, items) == (items, items)
-    value = database.read(database.encoder().exact(items))
+    value = database.codec.read(database.codec.encoder().exact(items))
     assert [item.scalar for _, item in value.entries(length // 3, length // 3 + 40)] == items[
         length // 3 : length // 3 + 40
     ]
@@ -76,8 +77,8 @@ def test_cycles_deep_nesting_and_huge_integers_come_back(database, product):
 @given(VALUES)
 def test_replacing_a_value_with_what_it_shows_changes_nothing(database, value):
     state = {"value": [value, "beside"]}
-    edit = replace("/value", [*reversed(database.look(state["value"]))])
-    json_patch.apply(state, operations.parse([edit]), {}, database.look)
+    edit = replace("/value", [*reversed(database.codec.look(state["value"]))])
+    json_patch.apply(state, operations.parse([edit]), {}, database.codec.look)
     assert ascii(state["value"]) == ascii(["beside", value])
 
 
@@ -109,7 +110,7 @@ def test_a_patch_on_plain_json_does_what_the_reference_does(database, value, dat
     except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError):
         expected = None
     try:
-        json_patch.apply(state, operations.parse([edit]), {}, database.look)
+        json_patch.apply(state, operations.parse([edit]), {}, database.codec.look)
     except EditError as error:
         assert expected is None or "into itself" in str(error)
     else:
@@ -119,13 +120,16 @@ def test_a_patch_on_plain_json_does_what_the_reference_does(database, value, dat
 @settings(max_examples=200)
 @given(JSON, JSON)
 def test_two_values_have_changes_exactly_when_they_differ(database, old, new):
-    found = list(diff.changes(*(database.read(database.encoder().exact(value)) for value in (old, new))))
+    found = list(diff.changes(*(database.codec.read(database.codec.encoder().exact(value)) for value in (old, new))))
     assert bool(found) == (json.dumps(old, sort_keys=True) != json.dumps(new, sort_keys=True))
 
 
 def test_changes_to_a_conversation_follow_the_ids_of_its_messages(database):
     old = [AIMessage(text, id=text) for text in "abcd"]
-    sides = (database.read(database.encoder().exact(value)) for value in (old, [old[1], AIMessage("edited", id="d")]))
+    sides = (
+        database.codec.read(database.codec.encoder().exact(value))
+        for value in (old, [old[1], AIMessage("edited", id="d")])
+    )
     found = [(change.path, bool(change.old), bool(change.new)) for change in diff.changes(*sides)]
     assert found == [(("0",), True, False), (("2",), True, False), (("1", "content"), True, True)]
 
@@ -133,7 +137,7 @@ def test_changes_to_a_conversation_follow_the_ids_of_its_messages(database):
 def test_the_saver_passes_langgraphs_conformance_suite(database):
     @checkpointer_test(name="CellSaver")
     async def saver():
-        yield CellSaver(database)
+        yield GraphSaver(CellSaver(database))
 
     report = asyncio.run(validate(saver))
     offered = {name: result for name, result in report.results.items() if result.detected}
@@ -160,7 +164,7 @@ def test_a_change_made_in_place_is_seen_in_a_list_that_was_encoded_before(databa
         for at in range(40)
     ]
     items.append({"bytes": bytearray()})
-    before = database.encoder().exact(items)
-    assert database.encoder().exact(items) == before
+    before = database.codec.encoder().exact(items)
+    assert database.codec.encoder().exact(items) == before
     change(items)
-    assert before != database.encoder().exact(items) == database.encoder().exact(copy.deepcopy(items))
+    assert before != database.codec.encoder().exact(items) == database.codec.encoder().exact(copy.deepcopy(items))

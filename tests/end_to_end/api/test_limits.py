@@ -19,12 +19,12 @@ def test_a_request_that_is_too_large_is_refused_before_it_has_arrived(product):
 
 
 def test_values_that_one_statement_cannot_hold_commit_together(product, monkeypatch):
-    monkeypatch.setattr(blobs, "STATEMENT_BYTES", 500)
+    monkeypatch.setattr(blobs, "PART_BYTES", 500)
     value, writer, reader = [f"part {n} " * 40 for n in range(9)], *map(Database, [product.database] * 2)
     with writer.connection, reader.connection:
         with writer.transaction():
             cell = writer.encoder().exact(value)
-        assert reader.decode(cell) == value
+        assert reader.codec.decode(cell) == value
 
 
 def test_a_long_text_is_read_a_part_at_a_time_and_nothing_is_skipped(product):

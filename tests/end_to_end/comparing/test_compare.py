@@ -53,7 +53,7 @@ def test_skipping_the_pages_of_a_long_list_misses_no_difference(product):
     database, likeness = Database(product.database), ValueComparer()
     for size, other, changed in ((33, 33, 32), (31, 70, 0), (1000, 1025, 999), (1100, 1090, 1060), (1100, 1090, 1060)):
         sides = list(range(size)), [-1 if item == changed else item for item in range(other)]
-        found = likeness.differences(*(database.read(database.encoder().exact(side)) for side in sides))
+        found = likeness.differences(*(database.codec.read(database.codec.encoder().exact(side)) for side in sides))
         assert [int(change.path[0]) for change in found] == [changed, *range(*sorted((size, other)))]
     database.connection.close()
 

@@ -29,7 +29,7 @@ class Reply(AIMessage):
 @pytest.fixture
 def stored(product):
     database = Database(product.database)
-    yield lambda value: database.read(database.encoder().exact(value))
+    yield lambda value: database.codec.read(database.codec.encoder().exact(value))
     database.connection.close()
 
 

@@ -70,7 +70,7 @@ def store(server, value):
     """The cell of a value that no row names, from a session that has ended."""
     database = Database(server.database)
     with database.connection, database.transaction():
-        session, cell = database.connection.info.backend_pid, database.encoder().exact(value)
+        session, cell = database.connection.info.backend_pid, database.codec.encoder().exact(value)
     until(lambda: not server.sql("select 1 from pg_stat_activity where pid = %s", session))
     return cell
 
@@ -100,16 +100,16 @@ def test_a_value_lasts_as_long_as_a_process_that_will_not_send_it_again(server, 
         if meeting != "stores it first":
             keeper = Database(server.database)
             with keeper.transaction():
-                cell = keeper.encoder().exact(value)
+                cell = keeper.codec.encoder().exact(value)
         with database.transaction():
-            database.decode(cell) if meeting == "reads it" else database.encoder().exact(value)
+            database.codec.decode(cell) if meeting == "reads it" else database.codec.encoder().exact(value)
         if meeting != "stores it first":
             session = keeper.connection.info.backend_pid
             keeper.connection.close()
             until(lambda: not server.sql("select 1 from pg_stat_activity where pid = %s", session))
         sweep()
         with database.transaction():
-            assert database.decode(database.encoder().exact(value)) == value
+            assert database.codec.decode(database.codec.encoder().exact(value)) == value
     until(lambda: sweep() is not None and stored(server) == 0)
     assert server.sql("select relpersistence from pg_class where relname = 'runs_pin'") == [("u",)]
 
@@ -118,7 +118,7 @@ def test_a_cell_keeps_its_value_in_any_column_of_any_table(server, sweep):
     values = [{"n": [text([kind, n]) for n in range(40)]} for kind in range(5)]
     database = Database(server.database)
     with database.connection, database.transaction():
-        cells = [database.encoder().exact(value) for value in values]
+        cells = [database.codec.encoder().exact(value) for value in values]
         twice = json.dumps({"replay": json.dumps({"result": cells[3]})})
         database.rows("create table later (a text, b bytea, c text[], d jsonb, e jsonb)")
         row = cells[0], cells[1].encode(), [cells[2]], twice, cells[4]
@@ -127,7 +127,7 @@ def test_a_cell_keeps_its_value_in_any_column_of_any_table(server, sweep):
     until(lambda: sweep() is not None and not server.sql("select 1 from runs_blob where digest = %s", unused[6:-2]))
     reader = Database(server.database)
     with reader.connection:
-        assert [reader.decode(cell) for cell in cells] == values
+        assert [reader.codec.decode(cell) for cell in cells] == values
     server.sql("drop table later")
 
 

@@ -53,7 +53,7 @@ class Store:
     """Blobs that are never committed need no connection."""
 
     def __init__(self):
-        self.blobs, self.fetched = Blobs(None, contextlib.nullcontext()), 0
+        self.blobs, self.fetched = Blobs(lambda keys, new: {}), 0
 
     def fetch(self, keys):
         self.fetched += len(keys)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from forkpoint.integrations.langgraph.internals.compatibility import loops, names
+from forkpoint.integrations.patches import Patches
 
 Writes = list[tuple[str, Any]]
 
@@ -29,7 +30,7 @@ class CacheWatcher(Protocol):
     def finished(self, task: CachedTask, writes: Writes) -> None: ...
 
 
-def install(watcher: CacheWatcher) -> None:
+def patch(patches: Patches, watcher: CacheWatcher) -> None:
     """Hooks every graph in this process. While the watcher `stands_in`, it is asked in place of the cache."""
     sync_loop: Any = loops.SyncPregelLoop
     async_loop: Any = loops.AsyncPregelLoop
@@ -58,7 +59,6 @@ def install(watcher: CacheWatcher) -> None:
         return answered(loop) if watcher.stands_in() else reported(_waiting(loop), await amatch(loop))
 
     def reporting(original: Any) -> Any:
-        @functools.wraps(original)
         def put_writes(loop: Any, task_id: str, writes: Any, **options: Any) -> None:
             original(loop, task_id, writes, **options)
             task = None if loop.cache is None else getattr(loop, "tasks", {}).get(task_id)
@@ -67,9 +67,10 @@ def install(watcher: CacheWatcher) -> None:
 
         return put_writes
 
-    sync_loop.match_cached_writes, async_loop.amatch_cached_writes = match_cached_writes, amatch_cached_writes
+    patches.replace(sync_loop, "match_cached_writes", match_cached_writes)
+    patches.replace(async_loop, "amatch_cached_writes", amatch_cached_writes)
     for kind in (sync_loop, async_loop):
-        kind.put_writes = reporting(kind.put_writes)
+        patches.wrap(kind, "put_writes", reporting)
 
 
 def _waiting(loop: Any) -> list[Any]:

@@ -13,9 +13,9 @@ from langgraph.channels.named_barrier_value import NamedBarrierValue, NamedBarri
 from langgraph.constants import START
 from typing_extensions import NotRequired, Required
 
-from forkpoint.integrations.langgraph.internals import JOIN, PLUMBING, TRIGGER
 from forkpoint.integrations.langgraph.internals.checkpoints import next_nodes, values_of
 from forkpoint.integrations.langgraph.internals.compatibility import as_loaded, channels_of
+from forkpoint.store.langgraph_names import JOIN, PLUMBING, TRIGGER
 
 _MERGING = ("BinaryOperatorAggregate", "DeltaChannel", "TranscriptChannel", "Topic")
 _STORING_THE_VALUE = (*_MERGING, "LastValue", "AnyValue", "EphemeralValue", "UntrackedValue")

@@ -7,8 +7,9 @@ from typing import Any
 
 from langgraph.channels import UntrackedValue
 
-from forkpoint.integrations.langgraph.internals import PLUMBING, compatibility
+from forkpoint.integrations.langgraph.internals import compatibility
 from forkpoint.integrations.langgraph.internals.compatibility import DEFAULT_RECURSION_LIMIT, MISSING, algo, names
+from forkpoint.store.langgraph_names import PLUMBING
 
 
 def whole(channel: Any) -> Any:

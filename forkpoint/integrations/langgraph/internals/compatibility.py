@@ -1,6 +1,6 @@
-"""Hides the differences between the supported releases of LangGraph, its savers and langchain-core.
+"""Hides the differences between the supported releases of LangGraph and langchain-core.
 
-`loading/versions.py` has the supported range.
+`integrations/versions.py` has the supported range.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from langgraph.types import Interrupt, Send
 from pydantic import BaseModel
 
 from forkpoint.integrations import versions
+from forkpoint.integrations.patches import Patches
 
 # LangGraph
 
@@ -48,17 +49,17 @@ RUNTIME = "__pregel_runtime" if _BEFORE_0_6 else names.CONFIG_KEY_RUNTIME
 _DELTA_CHANNEL = getattr(langgraph.channels, "DeltaChannel", None)  # since 1.2
 
 
-def add_later_names() -> None:
+def add_later_names(patches: Patches) -> None:
     """Gives the classes of 0.4 and 0.5 the read-only attributes that Forkpoint uses of later ones."""
-    graph: Any = langgraph.pregel.Pregel
     builders: Any = langgraph.graph.state
     if _BEFORE_0_6:
-        Interrupt.id = property(lambda it: it.interrupt_id)  # type: ignore[assignment, misc]
-        graph.context_schema, graph.get_context_jsonschema = None, lambda graph: None
-        builders.StateNodeSpec.input_schema = property(lambda it: it.input)
+        patches.replace(Interrupt, "id", property(lambda it: it.interrupt_id))
+        patches.replace(langgraph.pregel.Pregel, "context_schema", None)
+        patches.replace(langgraph.pregel.Pregel, "get_context_jsonschema", lambda graph: None)
+        patches.replace(builders.StateNodeSpec, "input_schema", property(lambda it: it.input))
     if _BEFORE_0_5:
-        builders.StateGraph.state_schema = property(lambda it: it.schema)
-        builders.StateGraph.input_schema = property(lambda it: it.input)
+        patches.replace(builders.StateGraph, "state_schema", property(lambda it: it.schema))
+        patches.replace(builders.StateGraph, "input_schema", property(lambda it: it.input))
 
 
 def interrupt_with_id(value: Any, id: str, **fields: Any) -> Interrupt:
@@ -95,6 +96,17 @@ async def _once_saved(loop: Any, then: Any) -> Any:
 def context_option(graph: Any, context: Any) -> dict[str, Any]:
     """The keyword of `invoke` that gives a graph its context. Before 0.6 its settings are only in the config."""
     return {} if _BEFORE_0_6 else {"context": coerce_context(graph.context_schema, context)}
+
+
+def context_or_defaults(graph: Any, context: Any) -> Any:
+    """With none given, a graph gets its context's defaults, as it would from LangGraph's server."""
+    schema = getattr(graph, "context_schema", None)
+    if context is not None or schema is None:
+        return context
+    try:
+        return coerce_context(schema, {})
+    except (TypeError, ValueError):
+        return None
 
 
 def runtime_with(context: Any) -> Any:
@@ -195,14 +207,6 @@ def coerce_context(schema: Any, context: Any) -> Any:
         return _main._coerce_context(schema, context)
     is_class = isinstance(schema, type) and (issubclass(schema, BaseModel) or dataclasses.is_dataclass(schema))
     return schema(**context) if is_class and isinstance(context, dict) else context
-
-
-# langgraph-checkpoint-postgres
-
-
-def saver_reads_inline_values() -> bool:
-    """Whether the stock saver returns the values that are in a checkpoint's own row."""
-    return versions.installed("langgraph-checkpoint-postgres") >= (2, 0, 23)
 
 
 # langchain-core

@@ -13,11 +13,13 @@ import langgraph.types
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 
-from forkpoint.integrations.langgraph.internals import INTERRUPT, TRIGGER, checkpoints, hooks
+from forkpoint.integrations.langgraph.internals import checkpoints, hooks
 from forkpoint.integrations.langgraph.internals.interrupts import Interruption
 from forkpoint.integrations.langgraph.internals.loops import Loop
 from forkpoint.integrations.langgraph.internals.tasks import RunningTask, TaskOverride
+from forkpoint.integrations.patches import Patches
 from forkpoint.integrations.self_check import expect, trying
+from forkpoint.store.langgraph_names import INTERRUPT, TRIGGER
 
 _SLOT = 3
 
@@ -60,10 +62,24 @@ class _Probe:
     def left(self, scope: Any) -> None:
         self.open -= 1
 
-    def checkpointing(self, loop: Loop, scope: Any, source: str) -> None:
+    def checkpointing(self, loop: Loop, scope: Any, source: str) -> Callable[[], Callable[[], None]]:
         with trying("The hook on PregelLoop._put_checkpoint"):
             if not loop.namespace and source == "loop":
                 self.steps.append(([name for name, _ in loop.finished()], list(loop.values()["trail"]), loop.next()))
+            parent = loop.parent_id()
+
+        def made() -> Callable[[], None]:
+            with trying("The hook on PregelLoop._put_checkpoint"):
+                expect("The hook on PregelLoop._put_checkpoint", loop.bookkeeping()["id"] != parent, True)
+            return lambda: None
+
+        return made
+
+    def starting_graph(self) -> None:
+        pass
+
+    def is_given_run_id(self, run_id: Any) -> bool:
+        return False
 
     @contextmanager
     def running(self, task: RunningTask) -> Iterator[None]:
@@ -93,7 +109,7 @@ def run() -> None:
     """Raises a `MisfitError` that names the hook. It leaves LangGraph patched."""
     probe = _Probe()
     with trying("A name that Forkpoint patches"):
-        hooks.install(probe)
+        hooks.patch(Patches(), probe)
     given: Any = {"trail": []}
     config: Any = {"configurable": {"thread_id": "trial"}, "recursion_limit": 1}
     _try(probe, "run_with_retry", lambda graph: graph.invoke(given, config))

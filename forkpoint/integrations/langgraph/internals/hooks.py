@@ -22,6 +22,8 @@ from forkpoint.integrations.langgraph.internals.compatibility import loops, name
 from forkpoint.integrations.langgraph.internals.interrupts import Interruption
 from forkpoint.integrations.langgraph.internals.loops import Loop
 from forkpoint.integrations.langgraph.internals.tasks import RunningTask, TaskOverride, changed, running_task
+from forkpoint.integrations.patches import Patches
+from forkpoint.threads import in_thread
 
 _SAVING = ("put_writes", "_put_checkpoint_after_previous", "_checkpointer_put_after_previous")
 _OWN_RANDOM: ContextVar[bool] = ContextVar("own_random", default=False)
@@ -32,7 +34,11 @@ class Watcher(Protocol):
     def calling(self, nodes: list[str], channels: list[str], input: Any, config: Any) -> Any: ...
     def loading(self, checkpoint: Any, channels: dict[str, Any]) -> None: ...
     def entered(self, loop: Loop, call: Any) -> Any: ...
-    def checkpointing(self, loop: Loop, scope: Any, source: str) -> None: ...
+    def checkpointing(self, loop: Loop, scope: Any, source: str) -> Callable[[], Callable[[], None]]:
+        """Call what it returns once the loop has made the checkpoint. What that returns then stores it."""
+
+    def starting_graph(self) -> None: ...
+    def is_given_run_id(self, run_id: Any) -> bool: ...
     def writing(self, loop: Loop, task: str, writes: Sequence[tuple[str, Any]]) -> None: ...
     def left(self, scope: Any) -> None: ...
     def running(self, task: RunningTask) -> AbstractContextManager[None]: ...
@@ -50,19 +56,16 @@ class _IdRandom:
         return random.SystemRandom().getrandbits(bits) if _OWN_RANDOM.get() else random.getrandbits(bits)
 
 
-def install(watcher: Watcher) -> None:
+def patch(patches: Patches, watcher: Watcher) -> None:
     """Hooks the loop of every graph in this process. Graphs on other checkpointers are left alone."""
-    compatibility.add_later_names()
+    compatibility.add_later_names(patches)
     base: Any = loops.PregelLoop
-    checkpoint_ids.random = _IdRandom()  # type: ignore[assignment, attr-defined]
+    patches.replace(checkpoint_ids, "random", _IdRandom())
 
     def hook(owner: Any, name: str) -> Callable[[Any], None]:
-        original = getattr(owner, name)
-
-        def replace(wrapper: Any) -> None:
-            setattr(owner, name, functools.wraps(original)(lambda *args, **kwargs: wrapper(original, *args, **kwargs)))
-
-        return replace
+        return lambda wrapper: patches.wrap(
+            owner, name, lambda plain: lambda *args, **kwargs: wrapper(plain, *args, **kwargs)
+        )
 
     @contextmanager
     def ids_of(loop: Any) -> Iterator[None]:
@@ -111,10 +114,31 @@ def install(watcher: Watcher) -> None:
 
     @hook(base, "_put_checkpoint")
     def _(original: Any, loop: Any, metadata: Any) -> None:
-        if loop.forkpoint_scope is not None:
-            watcher.checkpointing(Loop(loop), loop.forkpoint_scope, metadata["source"])
+        scope = loop.forkpoint_scope
+        made = None if scope is None else watcher.checkpointing(Loop(loop), scope, metadata["source"])
         with ids_of(loop):
             original(loop, metadata)
+        if made and isinstance(loop, loops.SyncPregelLoop):
+            made()()
+        elif made:  # the loop awaits this before its next step
+            loop._put_checkpoint_fut = loop.submit(_storing_after, loop._put_checkpoint_fut, made())
+
+    def starting_graph(original: Any, *args: Any, **kwargs: Any) -> Any:
+        watcher.starting_graph()
+        return original(*args, **kwargs)
+
+    hook(Pregel, "stream")(starting_graph)
+    hook(Pregel, "astream")(starting_graph)
+
+    # LangGraph would make the ids of input messages from the `run_id` that Forkpoint gave. A replay knows a newly drawn
+    # id for what it is, but one that is made from another run's id would be a difference.
+    def with_random_ids(original: Any, *args: Any, **kwargs: Any) -> Any:
+        if watcher.is_given_run_id(kwargs.get("input_run_id")):
+            del kwargs["input_run_id"]
+        return original(*args, **kwargs)
+
+    if hasattr(loops, "ensure_message_ids"):
+        hook(loops, "ensure_message_ids")(with_random_ids)
 
     @hook(base, "put_writes")
     def _(original: Any, loop: Any, task_id: str, writes: Any, **kwargs: Any) -> None:
@@ -161,6 +185,11 @@ def install(watcher: Watcher) -> None:
         if not watcher.is_ours(checkpointer_of(config)):
             return original(*args, **kwargs)
         return watcher.interrupted(Interruption(lambda: original(*args, **kwargs), config))
+
+
+async def _storing_after(previous: Any, store: Callable[[], None]) -> None:
+    await previous
+    await in_thread(store)
 
 
 def _saving_at_once(submit: Any, work: Any, *args: Any, **kwargs: Any) -> Any:

@@ -10,8 +10,8 @@ from typing import Any
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import GraphInterrupt
 
-from forkpoint.integrations.langgraph.internals import RESUME
 from forkpoint.integrations.langgraph.internals.compatibility import names, renamed
+from forkpoint.store.langgraph_names import RESUME
 
 
 class Interruption:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from langgraph.channels import UntrackedValue
+from langgraph.checkpoint.base import copy_checkpoint
 from langgraph.constants import START
 
-from forkpoint.integrations.langgraph.internals import CONTROL_WRITES, ERROR, RETURN, compatibility, is_resuming
+from forkpoint.integrations.langgraph.internals import compatibility, is_resuming
 from forkpoint.integrations.langgraph.internals.checkpoints import next_nodes, untracked_in, values_of
 from forkpoint.integrations.langgraph.internals.compatibility import names
 from forkpoint.integrations.langgraph.internals.tasks import is_call
+from forkpoint.store.langgraph_names import CONTROL_WRITES, ERROR, RETURN
 
 
 class Loop:
@@ -34,6 +36,15 @@ class Loop:
     @property
     def metadata(self) -> dict[str, Any]:
         return dict(self._loop.checkpoint_metadata)
+
+    def parent_id(self) -> str | None:
+        """Of the stored checkpoint that the next one follows."""
+        parent: str | None = self._loop.checkpoint_config[names.CONF].get("checkpoint_id")
+        return parent
+
+    def bookkeeping(self) -> Any:
+        """A copy of the checkpoint as it is stored, with no values."""
+        return compatibility.as_stored(copy_checkpoint({**self._loop.checkpoint, "channel_values": {}}))  # type: ignore[typeddict-item]
 
     @property
     def step(self) -> int:

@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from forkpoint.integrations.langgraph.internals.compatibility import runner
+from forkpoint.integrations.patches import Patches
 
 _ENDINGS: ContextVar[list[Callable[[], None]] | None] = ContextVar("endings", default=None)
 
 
-def install() -> None:
-    run, arun = runner.run_with_retry, runner.arun_with_retry
+def patch(patches: Patches) -> None:
+    def running(run: Any) -> Any:
+        def run_with_retry(*args: Any, **kwargs: Any) -> Any:
+            with _task():
+                return run(*args, **kwargs)
 
-    @functools.wraps(run)
-    def run_with_retry(*args: Any, **kwargs: Any) -> Any:
-        with _task():
-            return run(*args, **kwargs)
+        return run_with_retry
 
-    @functools.wraps(arun)
-    async def arun_with_retry(*args: Any, **kwargs: Any) -> Any:
-        with _task():
-            return await arun(*args, **kwargs)
+    def running_later(run: Any) -> Any:
+        async def arun_with_retry(*args: Any, **kwargs: Any) -> Any:
+            with _task():
+                return await run(*args, **kwargs)
 
-    runner.run_with_retry, runner.arun_with_retry = run_with_retry, arun_with_retry
+        return arun_with_retry
+
+    patches.wrap(runner, "run_with_retry", running)
+    patches.wrap(runner, "arun_with_retry", running_later)
 
 
 def at_end(ending: Callable[[], None]) -> None:

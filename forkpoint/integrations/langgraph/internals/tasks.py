@@ -8,8 +8,9 @@ from typing import Any
 
 from langchain_core.runnables import RunnableLambda
 
-from forkpoint.integrations.langgraph.internals import HANDLER, RESUME, RETURN, checkpointer_of
+from forkpoint.integrations.langgraph.internals import checkpointer_of
 from forkpoint.integrations.langgraph.internals.compatibility import RunnableSeq, algo, names
+from forkpoint.store.langgraph_names import HANDLER, RESUME, RETURN
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,9 +10,10 @@ from typing import Any
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.store.base import BaseStore
 
-from forkpoint.integrations.langgraph.internals import CONTROL_WRITES, RUNTIME
+from forkpoint.integrations.langgraph.internals import RUNTIME
 from forkpoint.recording import watched_values
 from forkpoint.recording.tool_reads import ToolReads, ToolSources, paused
+from forkpoint.store.langgraph_names import CONTROL_WRITES
 
 _READ, _SEND = "__pregel_read", "__pregel_send"
 

@@ -5,7 +5,6 @@ It changes the classes, not the agents, so it holds for an agent that Forkpoint 
 
 from __future__ import annotations
 
-import functools
 import sys
 from typing import Any, NoReturn
 
@@ -22,13 +21,15 @@ USUAL_SECONDS = 30
 UNLIMITED_SECONDS = 600  # for an agent that sets no limit
 
 
-@functools.cache
 def switch_on() -> None:
-    executors.evaluate_ast = _refuse  # all that smolagents interprets goes through it
-    executors.LocalPythonExecutor.__call__ = _execute
-    executors.LocalPythonExecutor.send_variables = _send_variables
-    PythonInterpreterTool.forward = _interpret
-    CodeAgent.initialize_system_prompt = _with_true_imports(CodeAgent.initialize_system_prompt)
+    patches = internals.PATCHES
+    if patches.has(executors, "evaluate_ast"):
+        return
+    patches.replace(executors, "evaluate_ast", _refuse)  # all that smolagents interprets goes through it
+    patches.replace(executors.LocalPythonExecutor, "__call__", _execute)
+    patches.replace(executors.LocalPythonExecutor, "send_variables", _send_variables)
+    patches.replace(PythonInterpreterTool, "forward", _interpret)
+    patches.wrap(CodeAgent, "initialize_system_prompt", _with_true_imports)
     internals.before_each_code_step(_check_executor)
 
 
@@ -72,7 +73,6 @@ def _interpret(tool: Any, code: str) -> str:
 def _with_true_imports(plain: Any) -> Any:
     """The prompt lists those of the agent's imports that Monty has."""
 
-    @functools.wraps(plain)
     def initialize_system_prompt(agent: Any) -> Any:
         if not internals.interpreter_of(agent) and hasattr(agent, "python_executor"):
             return plain(agent)

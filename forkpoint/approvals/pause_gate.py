@@ -7,23 +7,25 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
-from forkpoint.recording.activity import Activity, BlockedThread, LiveCall, Scope
-from forkpoint.store.postgres.writer import Recorder, RunControls
+from forkpoint.recording.activity import Activity, BlockedThread
+from forkpoint.recording.steps import LiveCall, Scope
+from forkpoint.store.protocols import Audience, Controls, Writer
+from forkpoint.store.runs import RunControls
 from forkpoint.text import storable
 
 SETTLE_SECONDS = 0.1  # for the threads beside a held call to begin their own calls
 COMPILED_BREAKPOINT = "Stopped at a breakpoint that the graph was compiled with."
 
 
-def stop_due(following: list[str], wishes: RunControls) -> str | None:
+def stop_due(following: list[str], controls: RunControls) -> str | None:
     """The note for a stop before these nodes, or None. It is empty if the user only asked for a pause."""
-    hits = [name for name in following if name in wishes.breakpoints]
-    return f"Stopped at the breakpoint on {hits[0]}." if hits else "" if wishes.pause else None
+    hits = [name for name in following if name in controls.breakpoints]
+    return f"Stopped at the breakpoint on {hits[0]}." if hits else "" if controls.pause else None
 
 
 class PauseGate:
-    def __init__(self, recorder: Recorder, activity: Activity, park: Callable[[], None]) -> None:
-        self._recorder, self._activity, self._park = recorder, activity, park
+    def __init__(self, writer: Writer, controls: Controls, activity: Activity, park: Callable[[], None]) -> None:
+        self._writer, self._controls, self._activity, self._park = writer, controls, activity, park
         self._condition = threading.Condition()
         self._parked_seconds = 0.0
         self._note = ""
@@ -62,29 +64,29 @@ class PauseGate:
                 self._activity.holds.remove(hold)
         self._held.seconds = self.clock() - started
 
-    def reach(self, scope: Scope, wishes: RunControls, turned: str | None) -> None:
+    def reach(self, scope: Scope, controls: RunControls, turned: str | None) -> None:
         """Returns when the scope may take its next step. The run is paused once every branch waits here."""
-        note = turned or stop_due(scope.mark.next if scope.mark else [], wishes)
+        note = turned or stop_due(scope.mark.next if scope.mark else [], controls)
         if note is None:
             return
         with self._condition:
             if note:
                 self._note = note
-                with self._recorder.commit():
-                    self._recorder.set(pause=True)
+                with self._writer.commit():
+                    self._controls.request_pause()
             scope.blocked = True
             while scope.blocked:
                 if self._activity.is_idle() and not self._activity.holds:
                     self._pause()
-                elif self._recorder.wishes().pause:
+                elif self._is_pause_wanted():
                     self._condition.wait(0.05)
                     continue
                 self._release()
 
     def pause(self, note: str) -> None:
         """Pauses between two calls of the graph, whatever the user has asked."""
-        with self._recorder.change_status():
-            self._recorder.set(status="paused", note=note, stop_due=None)
+        with self._writer.commit(Audience.EVERYONE):
+            self._controls.rest("paused", note)
         self.park()
 
     def park(self) -> None:
@@ -94,20 +96,24 @@ class PauseGate:
             self._park()
         self._parked_seconds += time.monotonic() - started
 
+    def _is_pause_wanted(self) -> bool:
+        with self._writer.commit(Audience.NOBODY) as controls:
+            return controls.pause
+
     def _wait(self) -> None:
         # A decision locks the run too, so it is either seen here or finds the run waiting.
-        with self._recorder.commit(""):
+        with self._writer.commit(Audience.NOBODY):
             if any(hold.is_over() for hold in self._activity.holds):
                 return
-            with self._recorder.change_status():
-                self._recorder.set(status="waiting", note="")
+            with self._writer.commit(Audience.EVERYONE):
+                self._controls.rest("waiting")
         self.park()
 
     def _pause(self) -> None:
-        with self._recorder.change_status() as wishes:
-            if wishes.pause:
-                self._recorder.set(status="paused", note=storable(self._note), stop_due=None)
-        if wishes.pause:
+        with self._writer.commit(Audience.EVERYONE) as controls:
+            if controls.pause:
+                self._controls.rest("paused", storable(self._note))
+        if controls.pause:
             self.paused_at = max(scope.number for scope in list(self._activity.scopes.values()))
             self.park()
 

@@ -6,22 +6,22 @@ from typing import Any
 
 from forkpoint.errors import ForkpointError
 from forkpoint.expressions.expression import AT_A_CHECKPOINT, Expression
-from forkpoint.recording.activity import Scope
+from forkpoint.recording.steps import Scope
 from forkpoint.store.checkpoints import CheckpointInfo
-from forkpoint.store.postgres.connection import Database
+from forkpoint.store.protocols import Writer
 from forkpoint.text import one_line
 
 
 class ConditionalBreakpoint:
     """It remembers no earlier verdict, so a new process or a fork stops where the first process would."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, writer: Writer) -> None:
+        self._codec, self._lock = writer.codec, writer.lock
         self._expression: Expression | None = None
 
     def stop_due(self, text: str, scope: Scope, mark: CheckpointInfo) -> str | None:
         """The note for a stop at the scope's next checkpoint, or None."""
-        with self._database.lock:
+        with self._lock:
             try:
                 if self._expression and self._expression.text != text:
                     self._expression.close()
@@ -42,4 +42,4 @@ class ConditionalBreakpoint:
         return self._before(scope.task.scope) if scope.task else []
 
     def _case(self, state: str, mark: CheckpointInfo) -> dict[str, Any]:
-        return {"state": self._database.read(state), "ran": mark.ran, "next": mark.next}
+        return {"state": self._codec.read(state), "ran": mark.ran, "next": mark.next}

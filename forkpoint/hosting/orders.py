@@ -1,0 +1,78 @@
+"""What a worker can ask of an agent process. Each order travels as one JSON object."""
+
+from __future__ import annotations
+
+import typing
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Load:
+    """Always the first."""
+
+    target: Any  # the fields of a `Target`
+    database: str
+    keys: list[str]  # for secrets, in hex
+    filled: list[str]  # the variables that came from the working folder's .env
+    unsteady: list[str]  # those that the agent's code gives another value each time
+
+
+@dataclass(frozen=True)
+class Describe:
+    """Asks for what the Agents page shows."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """Always the last. After that, any order only wakes the run."""
+
+    run: str
+    holder: str
+    is_drawn: bool = False  # the run has its graph's nodes and edges already
+
+
+@dataclass(frozen=True)
+class GoOn:
+    """Wakes a run that is paused or waiting."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckFork:
+    """With a `status`, the draft `run` becomes the fork. Without, it is a preview, and `run` is the parent."""
+
+    agent: str
+    run: str
+    checkpoint: int  # the id of a timeline row
+    edits: Any
+    reroute: bool
+    call: int | None
+    tools: list[str]
+    status: str | None = None
+    settings: Any = None  # for a preview, the fork's `config` and `context`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Import:
+    """Asks for a stock saver's thread to be stored as runs."""
+
+    rows: Any
+    config: Any
+    context: Any
+    columns: Any  # of a new run, those whose default only Django knows
+    key: str
+    source: str
+    thread: str
+
+
+Order = Load | Describe | Run | GoOn | CheckFork | Import
+_KINDS = {kind.__name__: kind for kind in typing.get_args(Order)}
+
+
+def to_json(order: Order) -> Any:
+    return {"do": type(order).__name__, **vars(order)}
+
+
+def from_json(data: Any) -> Order:
+    order: Order = _KINDS[data["do"]](**{name: value for name, value in data.items() if name != "do"})
+    return order

@@ -1,0 +1,50 @@
+"""Carries Forkpoint's context, and no other context variable, into the threads and pools that a step uses."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from forkpoint.integrations.patches import Patches
+from forkpoint.recording import profile_hook
+from forkpoint.recording.context import carrying, here
+
+
+def patch(patches: Patches) -> None:
+    patches.wrap(threading.Thread, "start", _starting)
+    patches.wrap(ThreadPoolExecutor, "submit", _submitting)
+    patches.after_import("multiprocessing.pool", functools.partial(_patch_thread_pool, patches))
+
+
+def _starting(plain: Any) -> Any:
+    def start(thread: Any) -> Any:
+        if here().task:
+            thread.run = carrying(thread.run)
+        return plain(thread)
+
+    return start
+
+
+def _submitting(plain: Any) -> Any:
+    """Also outside a step: the pool's thread may have been started by a step, even of another run."""
+
+    def submit(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if type(pool).__name__ == "InterpreterPoolExecutor":  # it pickles the work
+            return plain(pool, work, *args, **kwargs)
+        listeners = [it for it in profile_hook.LISTENERS.get() if it.is_listening]
+        return plain(pool, carrying(profile_hook.listening(*listeners)(work) if listeners else work), *args, **kwargs)
+
+    return submit
+
+
+def _patch_thread_pool(patches: Patches, module: Any) -> None:
+    def applying(plain: Any) -> Any:
+        return lambda pool, func, *args, **kwargs: plain(pool, carrying(func), *args, **kwargs)
+
+    def mapping(plain: Any) -> Any:
+        return lambda pool, job, func, items: plain(pool, job, carrying(func), items)
+
+    patches.wrap(module.ThreadPool, "apply_async", applying)
+    patches.wrap(module.ThreadPool, "_guarded_task_generation", mapping)

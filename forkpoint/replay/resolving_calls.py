@@ -1,0 +1,71 @@
+"""The call wrapper of a run whose calls may be answered from a recording, or held for a person."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from forkpoint.approvals.approval_queue import without_blocking
+from forkpoint.approvals.pause_gate import PauseGate
+from forkpoint.recording.activity import Activity
+from forkpoint.recording.calls import Call, CallRecorder, note_words
+from forkpoint.recording.output import OutputRecorder
+from forkpoint.recording.requests import CallRequest
+from forkpoint.recording.steps import LiveCall, Task
+from forkpoint.replay import recorded_answers
+from forkpoint.replay.call_resolver import Attempt, CallResolver
+from forkpoint.store.protocols import Writer
+
+
+class ResolvingCallRecorder(CallRecorder):
+    def __init__(
+        self, writer: Writer, activity: Activity, output: OutputRecorder, gate: PauseGate, resolver: CallResolver
+    ) -> None:
+        super().__init__(writer, activity, output)
+        self._gate, self._resolver = gate, resolver
+
+    def making(self, task: Task, request: CallRequest) -> AbstractContextManager[Call]:
+        """Blocks first, if the call waits for a person."""
+        attempt = self._attempt(task, request)
+        with self._resolver.giving_back(attempt):
+            return self._making(self._cleared(attempt))
+
+    async def making_later(self, task: Task, request: CallRequest) -> AbstractContextManager[Call]:
+        attempt = self._attempt(task, request)
+        if attempt.needs_a_person:
+            with self._resolver.giving_back(attempt):
+                attempt = await without_blocking(functools.partial(self._cleared, attempt))
+        return self._making(attempt)
+
+    def _attempt(self, task: Task, request: CallRequest) -> Attempt:
+        with self._activity.preparing():
+            return self._resolver.attempt(self._identified(task, request))
+
+    def _cleared(self, attempt: Attempt) -> Attempt:
+        with self._activity.preparing():
+            return self._resolver.cleared(attempt)
+
+    def _making(self, attempt: Attempt) -> AbstractContextManager[Call]:
+        if attempt.is_live:
+            return self._live(attempt, self._gate.calling, attempt.plan.may_connect, self._resolver.guard(attempt))
+        return self._answered(attempt)
+
+    @contextmanager
+    def _answered(self, attempt: Attempt) -> Iterator[Call]:
+        live = LiveCall(attempt.task, attempt.key, attempt.plan.may_connect)
+        with self._activity.preparing():
+            answer = recorded_answers.of(self._codec, attempt)
+            if answer.note:
+                self._output.log("note", answer.note)
+            if answer.stored:
+                with Call(self._output, live, None).entered():
+                    self.write_again(answer.stored)
+            if answer.writes:
+                attempt.request.sources.write_again(answer.writes)
+            call = self._begin(answer.call, live, answer.outcome)
+        if answer.raised:
+            raise answer.raised
+        call.answered, call.result = True, answer.result
+        yield call
+        note_words(attempt, call)

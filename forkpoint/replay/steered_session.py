@@ -1,0 +1,102 @@
+"""A run that Forkpoint steers as well as records."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NoReturn
+
+from forkpoint.approvals.approval_queue import ApprovalQueue
+from forkpoint.approvals.holds import Holds
+from forkpoint.approvals.pause_gate import PauseGate
+from forkpoint.errors import MissingSecretError
+from forkpoint.lazy import cached_property
+from forkpoint.recording.session import Session
+from forkpoint.recording.steps import Task
+from forkpoint.replay.cache_history import CacheHistory
+from forkpoint.replay.call_resolver import CallResolver
+from forkpoint.replay.departures import Departure
+from forkpoint.replay.journal import Journal
+from forkpoint.replay.lineage import Lineage
+from forkpoint.replay.pausing_timeline import PausingTimelineRecorder
+from forkpoint.replay.planner import Planner, RecordedQuestion
+from forkpoint.replay.recorded_calls import RecordedCalls
+from forkpoint.replay.recorded_decisions import RecordedDecisions
+from forkpoint.replay.resolving_calls import ResolvingCallRecorder
+from forkpoint.replay.timeline_follower import TimelineFollower
+from forkpoint.store.calls import CallKey
+from forkpoint.store.protocols import Audience, Controls, Reader, Writer
+from forkpoint.store.runs import RunEnding
+from forkpoint.text import storable
+
+
+class SteeredSession(Session):
+    """It can pause, hold a call for a person, and answer a call from what this run or its ancestors recorded."""
+
+    def __init__(self, writer: Writer, reader: Reader, controls: Controls, park: Callable[[], None]) -> None:
+        """`park` blocks until the run is taken up again."""
+        super().__init__(writer)
+        run, self.reader, self.controls = writer.run, reader, controls
+        self.gate = PauseGate(writer, controls, self.activity, park)
+        self.desk = ApprovalQueue(reader, writer, controls, self.gate)
+        self.holds = Holds(self.codec, reader, self.activity, self.desk)
+        lineage = Lineage(reader, run)
+        self.journal, self.recorded_calls = Journal(reader, run), RecordedCalls(reader, run, lineage)
+        self.cache_history = CacheHistory(reader, writer, lineage)
+        self.follower = TimelineFollower(
+            reader, writer, lineage, self.recorded_calls, lambda note: self._stop(RunEnding("cancelled", note=note))
+        )
+        planner = Planner(reader, run, lineage, self.recorded_calls)
+        resolver = CallResolver(writer, self.journal, self.holds, self.follower, planner, self._ask_again)
+        self.calls = ResolvingCallRecorder(writer, self.activity, self.output, self.gate, resolver)
+        self.timeline = PausingTimelineRecorder(writer, self.output, self.gate, self.follower)
+        self.was_interrupted = False  # after which LangGraph counts its recursion limit anew
+        if run.replay.is_test:
+            self.desk.decided_already = RecordedDecisions(reader, run, self.follower).of
+
+    def clock(self) -> float:
+        return self.gate.clock()
+
+    def compares_only_tuning(self) -> bool:
+        return self._began_in_0_1_0
+
+    def start_over(self) -> None:
+        """The graph is called again, so its unfinished tasks will make their calls again."""
+        self.activity.start_over()
+        self.activity.asked_before = {it.task for it in self.reader.approvals(self.run.id, prefix="interrupt ")}
+        with self.writer.commit(Audience.NOBODY):  # these only enclosed what a dropped process was waiting for
+            self.writer.stop_calls()
+        self.journal.read(self.was_interrupted)
+
+    def fail(self, error: BaseException) -> None:
+        if isinstance(error, MissingSecretError) and self.timeline.head is not None and not self.run.replay.is_test:
+            with self.writer.commit(Audience.EVERYONE):  # it can go on once the secret is there
+                self.controls.rest("paused", storable(str(error)), lets_go=True)
+        else:
+            super().fail(error)
+
+    def refuse(self, task: Task, reason: str) -> NoReturn:
+        """Fails a strict replay before its step does what it may not."""
+        self.follower.leave(task.scope.number, Departure(reason))
+        self._stop(RunEnding("failed", error=storable(reason)))
+
+    def _ask_again(self, task: Task, call: CallKey, recorded: list[RecordedQuestion]) -> bool:
+        """How a question is asked depends on the agent's library."""
+        raise NotImplementedError
+
+    @cached_property
+    def _began_in_0_1_0(self) -> bool:
+        with self.writer.commit(Audience.NOBODY, durable=False):
+            first = self.reader.first_prompt(self.run.family)
+            return first is not None and self.codec.read(first).get("client") is None
+
+    def _stop(self, ending: RunEnding) -> NoReturn:
+        """Ends the run from within a step, which gets no say in that."""
+        self._end(ending)
+        with self.writer.commit(Audience.NOBODY):  # this process no longer holds the run, and so leaves
+            raise AssertionError
+
+    def _end(self, ending: RunEnding) -> None:
+        with self.writer.commit(Audience.NOBODY):
+            if ending.status != "cancelled":
+                self.follower.end(self.timeline.head or 0, ending.output, ending.error)
+            super()._end(ending)

@@ -1,0 +1,42 @@
+"""Records of what a run asked of a person. `runs.models.Approval` describes each field."""
+
+from __future__ import annotations
+
+import datetime
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewApproval:
+    checkpoint: int
+    head: int
+    step: str
+    task: str
+    key: str
+    position: int
+    kind: str
+    tool: str | None
+    form: str
+    value: str
+    schema: Any
+    allows: list[str]
+    description: str
+    reasoning: str = ""
+    inside: list[str] = field(default_factory=list)
+    is_replayed: bool = False
+    nearest: int | None = None
+    blocks: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalRecord(NewApproval):
+    id: str
+    status: str
+    decision: str | None
+    answer: Any  # JSON with its secrets sealed, as `reason` has
+    reason: str
+    decided_by: str
+    is_under_way: bool
+    created_at: datetime.datetime
+    decided_at: datetime.datetime | None

@@ -1,0 +1,143 @@
+"""Records of the calls that steps make, and what sets each kind of call apart."""
+
+from __future__ import annotations
+
+import datetime
+import enum
+from dataclasses import dataclass, field, fields
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class KindPolicy:
+    has_effects: bool  # it may change the world: it waits for the disk, can be held, and is never repeated unasked
+    is_prompt: bool  # it asks with messages and not with arguments: their ids do not count, and nobody edits them
+    most_compared: int | None  # how many recorded calls are searched for one that differs only by a uuid or the time
+
+
+class CallKind(str, enum.Enum):
+    MODEL = "model"
+    TOOL = "tool"
+
+    @property
+    def policy(self) -> KindPolicy:
+        return _POLICIES[self]
+
+
+_POLICIES = {
+    CallKind.MODEL: KindPolicy(has_effects=False, is_prompt=True, most_compared=16),
+    CallKind.TOOL: KindPolicy(has_effects=True, is_prompt=False, most_compared=None),
+}
+
+
+class CallKey(NamedTuple):
+    """Names a call, or an approval, within its task. It is stored as its parts with spaces between."""
+
+    name: str
+    asked: str  # a digest
+    occurrence: int  # 1 for the first time that the task asked this
+
+    @classmethod
+    def parse(cls, text: str) -> CallKey:
+        name, asked, occurrence = text.rsplit(" ", 2)
+        return cls(name, asked, int(occurrence))
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.asked} {self.occurrence}"
+
+    def asks_as(self, other: CallKey) -> bool:
+        return self[:2] == other[:2]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """What a model call used. The cached tokens are a part of the input.
+
+    `token_details` has the other parts with a price of their own, by their names in genai-prices.
+    """
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    token_details: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallStart:
+    """Where a call was made, and what it asked. `runs.models.Call` describes each field, here and in `CallOutcome`."""
+
+    checkpoint: int
+    step: str
+    task: str
+    node: str
+    path: str
+    within: int | None
+    kind: CallKind
+    provider: str
+    name: str
+    gist: str
+    key: CallKey
+    match: str
+    request: str
+    given: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallOutcome:
+    """What became of a call. One that is answered from the recording gets a copy of this."""
+
+    status: str = "running"
+    source: str = "live"
+    original: int | None = None
+    code: str = ""
+    result: str | None = None
+    is_whole: bool = True
+    raised: str | None = None
+    error: str = ""
+    changed: str | None = None
+    stored: str | None = None
+    reads: str | None = None
+    writes: str | None = None
+    ran_graph: bool | None = None
+    only_delegated: bool = False
+
+
+@dataclass(frozen=True)
+class CallEnd:
+    outcome: CallOutcome
+    seconds: float
+    partial: str = ""  # what had streamed, if there is no result
+    tokens: Tokens | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallRecord(CallStart, CallOutcome):
+    id: int
+    run: str
+    original: int  # the call that was really made, of which this one may be a copy
+    seconds: float | None
+    created_at: datetime.datetime
+
+    def outcome(self) -> CallOutcome:
+        return CallOutcome(**{it.name: getattr(self, it.name) for it in fields(CallOutcome)})
+
+
+@dataclass(frozen=True)
+class CallSummary:
+    """The part of a `CallRecord` that is needed to find it. A fork reads this of all its ancestors' calls."""
+
+    id: int
+    original: int
+    within: int | None
+    run: str
+    head: int
+    task: str
+    path: str
+    kind: CallKind
+    name: str
+    gist: str
+    key: CallKey
+    match: str
+    status: str
+    source: str

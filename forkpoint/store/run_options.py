@@ -1,0 +1,66 @@
+"""What a user chose for a run, as it is stored."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from forkpoint.store.calls import CallKind
+
+
+@dataclass(frozen=True)
+class ApprovalPolicy:
+    """What a run holds for a person."""
+
+    tools: frozenset[str]
+    nodes: frozenset[str]
+    code: bool
+    plan: bool
+    expires: float | None  # seconds
+
+    @classmethod
+    def of(cls, approve: dict[str, Any], required: list[str]) -> ApprovalPolicy:
+        """A required name holds whatever has that name."""
+        tools, nodes = (frozenset([*approve.get(key, ()), *required]) for key in ("tools", "nodes"))
+        code, plan = (bool(approve.get(key)) or key in required for key in ("code", "plan"))
+        return cls(tools, nodes, code, plan, approve.get("expires"))
+
+
+@dataclass(frozen=True)
+class EditedResult:
+    """An edited result for one recorded call."""
+
+    run: str
+    call: int
+    original: int
+    name: str
+    result: str  # a cell
+    is_json: bool  # the call had no result to edit, so this is a stub
+    around: list[str]  # the `match` of each call that it is inside
+    step: str  # by whose end it must have been used
+
+
+@dataclass(frozen=True)
+class ReplayOptions:
+    """How a fork answers its calls. `Run.replay` holds these fields as JSON."""
+
+    models: str = "live"
+    tools: str = "live"
+    by_tool: dict[str, Any] = field(default_factory=dict)
+    allow_network: bool = False
+    settled: list[str] = field(default_factory=list)  # patterns for the tasks that the fork does not run again
+    answer: EditedResult | None = None
+    is_test: bool = False  # decisions come from the recording too, and the first difference ends the run
+    until: int | None = None  # the recorded checkpoint at which a test ends
+    ignore: list[str] = field(default_factory=list)  # pointers that a test does not compare
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> ReplayOptions:
+        return cls(**{**stored, "answer": EditedResult(**stored["answer"]) if stored.get("answer") else None})
+
+    @property
+    def is_strict(self) -> bool:
+        return self.models == self.tools == "strict"
+
+    def mode(self, kind: CallKind, name: str) -> Any:
+        return self.by_tool.get(name, self.tools) if kind.policy.has_effects else self.models
