@@ -166,7 +166,7 @@ class Storm:
         for table, key in (("runs_decision", "approval"), ("runs_approval", "id")):
             stored = dict(product.sql(f"select {key}::text, decision from {table}"))
             assert self.decided.items() <= stored.items(), "a decision was lost"
-        assert product.sql(_REPEATED) == [], "a finished tool call was made again"
+        assert product.sql(_REPEATED, [*self.runs]) == [], "a finished tool call was made again"
         for run, folder in self.runs.items():
             self._check_run(product.ask("GET", f"/runs/{run}"), folder)
 
@@ -215,9 +215,11 @@ class Storm:
 
 _DECISIONS = ("approve", "approve", "edit", "reject")
 _CHECKPOINTS = "select run_id::text, number, checkpoint_id, state from runs_checkpoint"
+# Only in the runs that are checked: a runaway node makes one call again and again.
 _REPEATED = """
 select later.run_id, later.gist from runs_call as done join runs_call as later using (run_id, kind, request)
 where kind = 'tool' and done.status = 'finished' and later.source = 'live' and later.id > done.id
+  and run_id::text = any(%s)
 """
 _RESTARTED_ROUNDS = """
 select round from runs_log as log join (
