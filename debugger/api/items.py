@@ -30,7 +30,7 @@ def run(row: Run) -> Item:
         "id": str(row.id),
         "agent": row.agent,
         "status": row.status,
-        "output": _json(row.output),
+        "output": values.json_of(row.output),
         "error": row.error,
         "status_detail": agents.lack_of_worker(row) or row.note or None,
         "parent": {"run": str(row.parent_id), "checkpoint": row.forked_at} if row.parent_id else None,
@@ -69,7 +69,7 @@ def checkpoint(row: Checkpoint, of: Run) -> Item:
 
 
 def whole_checkpoint(row: Checkpoint, of: Run) -> Item:
-    return {**checkpoint(row, of), "state": _json(row.state), "lost": lost(row.lost)}
+    return {**checkpoint(row, of), "state": values.json_of(row.state), "lost": lost(row.lost)}
 
 
 def lost(pairs: list[list[str]]) -> list[Item]:
@@ -101,7 +101,12 @@ def call(row: Call) -> Item:
 
 
 def whole_call(row: Call) -> Item:
-    return {**call(row), "request": _json(row.request), "result": _json(row.result), "error": row.error or None}
+    return {
+        **call(row),
+        "request": values.json_of(row.request),
+        "result": values.json_of(row.result),
+        "error": row.error or None,
+    }
 
 
 def approval(row: Approval) -> Item:
@@ -111,7 +116,7 @@ def approval(row: Approval) -> Item:
         "origin": row.run.origin,
         "kind": row.kind,
         "tool": row.tool,
-        "value": _json(row.value),
+        "value": values.json_of(row.value),
         "status": row.status,
         "checkpoint": row.checkpoint,
         "allows": row.allows,
@@ -145,7 +150,3 @@ def decision(row: Decision) -> Item:
         "asked_at": row.asked_at.isoformat(),
         "decided_at": row.decided_at.isoformat(),
     }
-
-
-def _json(cell: str | None) -> Any:
-    return None if cell is None else values.read(cell).json()

@@ -8,7 +8,7 @@ from debugger.pages.repeats import once
 from debugger.showing import agent_page, forms, hold_form
 from runs import notify
 from runs.actions import inputs, starting
-from runs.queries import agents, runs
+from runs.queries import agents, runs, values
 
 
 @require_GET
@@ -38,7 +38,8 @@ def start(request: HttpRequest) -> HttpResponse:
         approve=hold_form.read(request.POST),
         break_when=request.POST.get("break_when"),
     )
-    run = starting.start(name, {} if given is None else inputs.with_secrets_of(last and last.input, given), options)
+    given = {} if given is None else inputs.with_secrets_of(last and values.json_of(last.input), given)
+    run = starting.start(name, given, options)
     return HttpResponseClientRedirect(reverse("run", args=[run.id]))
 
 

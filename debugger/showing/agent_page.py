@@ -9,7 +9,7 @@ from forkpoint.hosting import sandbox_setting
 from forkpoint.hosting.loading.target import Target
 from forkpoint.masking.sealed_text import hide_settings, shown
 from forkpoint.values.blobs import digest
-from runs.queries import agents, approvals, runs
+from runs.queries import agents, approvals, runs, values
 
 
 def streams_by_default() -> bool:
@@ -29,7 +29,7 @@ def context(name: str | None) -> dict[str, Any]:
         "fields_key": digest(
             json.dumps([agent.description.get(part) for part in ("input", "context", "suggested")]).encode()
         ),
-        "input": forms.input_form(agent, shown(last.input) if last else suggested.get("input")),
+        "input": forms.input_form(agent, shown(values.json_of(last.input)) if last else suggested.get("input")),
         "context": forms.form(
             "context",
             agent.description.get("context"),

@@ -45,7 +45,7 @@ class Form:
 
     @cached_property
     def _asked(self) -> Any:
-        return values.read(self.approval.value).json()
+        return values.json_of(self.approval.value)
 
     @cached_property
     def _fields(self) -> dict[str, Field]:

@@ -104,7 +104,7 @@ class Card:
         """The values that an edit changed, if it is one of named values."""
         if self.approval.decision != "edit":
             return []
-        old, new = values.read(self.approval.value).json(), self.approval.shown_answer
+        old, new = values.json_of(self.approval.value), self.approval.shown_answer
         if not isinstance(old, dict) or not isinstance(new, dict):
             return []
         changed = [
@@ -132,7 +132,7 @@ class Card:
             for it in diff.changes(values.read(call.request), values.read(self.approval.value))
         ]
         result = Node(values.read(call.result, values.glance()), depth=2) if call.result else None
-        error = values.read(call.raised).json() if call.raised else {}
+        error = values.json_of(call.raised) if call.raised else {}
         return Nearest(
             [drafts.shown(it, is_whole=True) for it in differences], result, ": ".join(map(str, error.values()))
         )

@@ -7,15 +7,16 @@ import enum
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 
 from forkpoint import pointers
 from forkpoint.masking import SECRETS
-from forkpoint.values import pickles, shapes
+from forkpoint.values import json_cells, pickles, shapes
 from forkpoint.values.blobs import Blobs
-from forkpoint.values.cells import INLINE, PAGE, compact
+from forkpoint.values.cells import compact
 from forkpoint.values.lost import Lost
 
 DEEPEST = 60
@@ -44,6 +45,7 @@ class Encoder:
 
     def __init__(self, blobs: Blobs, dialect: pickles.Dialect | None = None) -> None:
         self._blobs = blobs
+        self._keep, self._paged = partial(json_cells.keep, put=blobs.put), partial(json_cells.paged, put=blobs.put)
         self._dialect = dialect or pickles.Dialect()
         self._remembers = True
         self._path: list[object] = []
@@ -174,18 +176,6 @@ class Encoder:
 
     def _pairs(self, fields: dict[str, Any], objects: int | None = None) -> str:
         return self._paged([f"[{_quote(key)},{self.field(key, item, objects)}]" for key, item in list(fields.items())])
-
-    def _paged(self, cells: list[str]) -> str:
-        if len(cells) <= PAGE:
-            return f"[{','.join(cells)}]"
-        span = PAGE
-        while span * PAGE < len(cells):
-            span *= PAGE
-        pages = [self._blobs.put(self._paged(cells[at : at + span]).encode()) for at in range(0, len(cells), span)]
-        return compact({"count": len(cells), "pages": pages})
-
-    def _keep(self, text: str) -> str:
-        return text if len(text) <= INLINE else f'{{"#":"{self._blobs.put(text.encode())}"}}'
 
     def _lose(self, lost: Lost) -> str:
         self.lost.append((pointers.join(self._path), lost.lost_type))

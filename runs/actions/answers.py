@@ -72,7 +72,7 @@ def _check_edit(approval: Approval, new: Any) -> None:
         if not isinstance(new, str) or not new.strip():
             raise InvalidError(f"The edited {approval.kind} is text that is not empty.")
         return
-    old = values.read(approval.value).json()
+    old = values.json_of(approval.value)
     if not isinstance(old, dict):
         return
     if not isinstance(new, dict):

@@ -85,7 +85,7 @@ def _settle(run: Run, approval: Approval, choice: Choice, who: str) -> None:
         agent=run.agent,
         origin=run.origin,
         request=requests.at(run.id, approval.checkpoint),
-        asked=values.read(approval.value).json(),
+        asked=values.json_of(approval.value),
         asked_at=approval.created_at,
         who=who,
         value=approval.shown_answer,

@@ -93,9 +93,8 @@ def discard(draft: Run) -> bool:
 
 @transaction.atomic
 def make_draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> Run:
-    runs.get(
-        parent.id, (Run.objects if changes.replay.get("is_test") else runs.visible()).select_for_update(no_key=True)
-    )  # so that it is not purged meanwhile
+    among = Run.objects if changes.replay.get("is_test") else runs.visible()
+    parent = runs.get(parent.id, among.select_for_update(no_key=True))  # so that it and its input stay meanwhile
     return Run.objects.create(
         **{
             name: getattr(parent, name)
@@ -112,7 +111,6 @@ def make_draft(parent: Run, row: Checkpoint, changes: Changes, paused: bool) -> 
         replay=changes.replay,
         secret_choices=changes.secrets,
         pause=paused,
-        pending=None,
         parent=parent,
         forked_at=row.number,
         forked_by=changes.who,

@@ -23,9 +23,17 @@ def locked(run: Run, verb: str, *statuses: str) -> Iterator[Run]:
         if statuses and run.status not in statuses:
             wanted = get_text_list(list(statuses), "or")
             raise WrongMomentError(f"This run is {run.status}. It can {verb} only when it is {wanted}.")
-        yield run
-        run.save()
+        with saving_changes(run):
+            yield run
         notify.run_changed(run)
+
+
+@contextmanager
+def saving_changes(run: Run) -> Iterator[None]:
+    """Saves only the fields that the block gives another value."""
+    before = {field.attname: getattr(run, field.attname) for field in Run._meta.concrete_fields}
+    yield
+    run.save(update_fields=[name for name, value in before.items() if getattr(run, name) != value])
 
 
 def seize(run: Run) -> None:

@@ -11,7 +11,7 @@ from forkpoint.masking import Secrets, masks, restorer, sealed_text, setting_nam
 from runs import secret_key
 from runs.models import Run
 from runs.projects import environment
-from runs.queries import agents
+from runs.queries import agents, values
 
 
 class Sealer:
@@ -23,7 +23,7 @@ class Sealer:
             self.secrets.learn_variable(name, value)
         self.secrets.learn_environment()
         if run:
-            self.recall([run.config, run.context, run.input, run.turns])
+            self.recall([run.config, run.context, values.json_of(run.input), values.json_of(run.turns)])
 
     def recall(self, stored: Any) -> None:
         for _, _, text in setting_names.texts_in(stored, "", ""):

@@ -11,7 +11,7 @@ from forkpoint.errors import InvalidError
 from forkpoint.text import printable
 from runs import jobs, notify
 from runs import policy as server_policy
-from runs.actions import inputs
+from runs.actions import inputs, value_store
 from runs.actions.locking import locked
 from runs.actions.sealing import Sealer
 from runs.models import Agent, Run, Status
@@ -52,6 +52,7 @@ def start(agent: str, input: Any, options: Options, key: str | None = None) -> R
     sandbox_from = _checked_sandbox(found, 0 if options.sandbox else None, 0)
     sealer, config = Sealer(found.name), inputs.checked_config({} if options.config is None else options.config)
     typed, family = sealer.seal_together(config=config, context=options.context, input=input), uuid.uuid4()
+    cell = value_store.store(typed["input"])
     run = Run.objects.create(
         id=family,
         family=family,
@@ -59,9 +60,11 @@ def start(agent: str, input: Any, options: Options, key: str | None = None) -> R
         agent=found.name,
         kind=found.kind,
         label=found.label,
-        **typed,
+        config=typed["config"],
+        context=typed["context"],
+        input=cell,
         title=inputs.title_of(typed["input"]),
-        pending={"input": typed["input"]},
+        pending=cell,
         approve=policy.checked({} if options.approve is None else options.approve),
         required=server_policy.required(),
         sandbox_from=sandbox_from,
@@ -80,9 +83,8 @@ def take_another_turn(run: Run, input: Any) -> Run:
     with locked(run, "take another turn", Status.FINISHED) as run:
         inputs.check_input(found := agents.runnable(run.agent), input)
         run.sandbox_from = _checked_sandbox(found, run.sandbox_from, run.head)
-        input = Sealer(run.agent, run).seal("input", input)
-        run.pending, run.output, run.outcome, run.pause = {"input": input}, None, "", False
-        run.turns = [*run.turns, [run.head, input]]
+        value_store.add_turn(run, Sealer(run.agent, run).seal("input", input))
+        run.outcome, run.pause = "", False
         run.status, run.required = Status.QUEUED, server_policy.required(run.required)
         jobs.enqueue_run(run)
     return run

@@ -15,8 +15,10 @@ from forkpoint import pointers
 from forkpoint.errors import WrongMomentError
 from forkpoint.hosting import orders
 from forkpoint.replay import replay_options, skipped_nodes
+from forkpoint.values.stored_value import Value
 from runs import notify
-from runs.actions import deleting, forking
+from runs.actions import deleting, forking, value_store
+from runs.actions.locking import saving_changes
 from runs.models import Log, Run, Status
 from runs.queries import timeline
 
@@ -64,28 +66,28 @@ def begin(stretch: Stretch, options: Options, holder: str) -> tuple[Run, orders.
     replay.update(is_test=True, until=stretch.until, ignore=options.ignore)
     changes = forking.Changes(approve={"nodes": options.hold}, replay=replay, break_when="")
     draft = forking.make_draft(recorded, row, changes, paused=False)
-    draft.holder, draft.required, draft.breakpoints, draft.is_deleted = holder, recorded.required, [], True
-    if recorded.parent_id is None:
-        draft.head, draft.pending = None, {"input": recorded.input}
-    draft.save()
+    with saving_changes(draft):
+        draft.holder, draft.required, draft.breakpoints, draft.is_deleted = holder, recorded.required, [], True
+        if recorded.parent_id is None:
+            draft.head, draft.pending = None, draft.input
     order = replace(forking.order_for(recorded, row, changes), run=str(draft.id), status=Status.DRAFT)
     return draft, order if recorded.parent_id else None
 
 
-def take_turn(replay: Run, turn: list[Any], holder: str) -> None:
-    turns = [*replay.turns, [replay.head, turn[1]]]  # if it is kept, it can be replayed and exported in its turn
-    Run.objects.filter(pk=replay.id).update(
-        status=Status.DRAFT, holder=holder, pending={"input": turn[1]}, turns=turns, output=None
-    )
+@transaction.atomic
+def take_turn(replay: Run, given: Value, holder: str) -> None:
+    with saving_changes(replay):
+        value_store.add_turn(replay, given)
+        replay.status, replay.holder = Status.DRAFT, holder
 
 
 def keep(replay: Run) -> None:
     """One that differs becomes a fork like any other, to be looked at."""
-    replay.is_deleted, replay.edit = False, "regression test"
-    replay.replay = {**replay.replay, "is_test": False, "until": None}
-    if replay.status == Status.CANCELLED:  # by itself, at the difference
-        replay.status, replay.error, replay.note = Status.FAILED, DIFFERS, ""
-    replay.save()
+    with saving_changes(replay):
+        replay.is_deleted, replay.edit = False, "regression test"
+        replay.replay = {**replay.replay, "is_test": False, "until": None}
+        if replay.status == Status.CANCELLED:  # by itself, at the difference
+            replay.status, replay.error, replay.note = Status.FAILED, DIFFERS, ""
     notify.run_changed(replay)
 
 

@@ -53,7 +53,8 @@ def as_json(document: Item) -> str:
 
 class _Writer:
     def __init__(self, run: Run) -> None:
-        self._mask, self._cells = Mask(run), values.reader()
+        self._cells = values.reader()
+        self._mask = Mask(run, self._cells)
         self.table = Table(self._mask.text)
         self.checkpoints: list[Item] = []
         self._places: dict[int, int] = {}
@@ -68,7 +69,8 @@ class _Writer:
         for step in steps:
             self._places[step.checkpoint.pk] = len(self.checkpoints)
             self.checkpoints.append(self._checkpoint(step))
-        given = mask.json({"input": run.input, **hide_settings({"config": run.config, "context": run.context})})
+        first, turns = (values.read(cell, self._cells).json() for cell in (run.input, run.turns))
+        given = mask.json({"input": first, **hide_settings({"config": run.config, "context": run.context})})
         spent = spending.of_run(run)
         return {
             "id": str(run.id),
@@ -85,7 +87,7 @@ class _Writer:
             "parent": {"run": str(run.parent_id), "checkpoint": run.forked_at} if run.parent_id else None,
             "edit": mask.summary(run.edit) or None,
             **given,
-            "turns": [{"after": after, "input": mask.json(said)} for after, said in run.turns],
+            "turns": [{"after": after, "input": mask.json(said)} for after, said in turns],
             "output": self._value(run.output),
             "error": run.error and mask.text(run.error),
             "seconds": None if run.imported else run.seconds,

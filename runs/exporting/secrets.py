@@ -6,8 +6,10 @@ import re
 from typing import Any
 
 from forkpoint.masking import HIDDEN, masks, sealed_text
+from forkpoint.values.cells import Cells
 from runs.actions.sealing import Sealer
 from runs.models import Run
+from runs.queries import values
 
 _TELLING = 4  # characters of a secret, where a summary cut it short
 
@@ -15,13 +17,14 @@ _TELLING = 4  # characters of a secret, where a summary cut it short
 class Mask:
     """It knows the secrets of this process's environment, of the agent's, and those typed into the whole family."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, cells: Cells) -> None:
         sealer = Sealer(run.agent)
         self._secrets = sealer.secrets
         self._tags: dict[str, list[str]] = {}
-        for given in Run.objects.filter(family=run.family).values("config", "context", "input", "turns"):
-            sealer.recall(given)
-            self._secrets.learn_settings("input", [given["input"], given["turns"]])
+        for member in Run.objects.filter(family=run.family).only("config", "context", "input", "turns"):
+            given = [values.read(cell, cells).json() for cell in (member.input, member.turns)]
+            sealer.recall([member.config, member.context, given])
+            self._secrets.learn_settings("input", given)
 
     def text(self, text: str) -> str:
         return masks.TAGGED.sub(self._numbered, self._secrets.mask(sealed_text.shown(text)))

@@ -25,9 +25,7 @@ class Approval(models.Model):
     tool = models.TextField(null=True, help_text="The name of the tool or the node.")
     task = models.TextField(db_default="", help_text="The task that asks. Empty if it did not call interrupt().")
     key = models.TextField(help_text="What it is bound to: within its task, or else the interrupt's id.")
-    form = models.TextField(
-        db_default="plain", help_text="The shape of the answer: see runs.engine.approvals.payloads."
-    )
+    form = models.TextField(db_default="plain", help_text="The shape of the answer.")
     inside = ArrayField(models.TextField(), db_default=[], help_text='"TASK KEY" of each tool call around it.')
     is_replayed = models.BooleanField(db_default=False, help_text="Decided as before, the recording answers.")
     position = models.IntegerField(db_default=0, help_text="Among the approvals that one interrupt asks for.")

@@ -17,7 +17,7 @@ class Blob(models.Model):
 
 
 class Pin(models.Model):
-    """Blobs that an agent process found already stored. It never sends them again, so they last while it does."""
+    """Blobs that a process counts on though no row may name them yet. They last while its session does."""
 
     digests = ArrayField(models.TextField())
     session = models.IntegerField(db_default=_SESSION)

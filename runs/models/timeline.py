@@ -67,7 +67,7 @@ class Call(models.Model):
     within = models.BigIntegerField(null=True, help_text="The tool call that made it.")
     code = models.TextField(db_default="", help_text="A digest of the tool's code.")
     given = models.TextField(null=True, help_text="A cell: the call's id, and the text that the tool closes over.")
-    reads = models.TextField(null=True, help_text="A cell: see runs.engine.recording.reads. Null in 0.1.0's data.")
+    reads = models.TextField(null=True, help_text="A cell: what the tool read. Null in 0.1.0's data.")
     writes = models.TextField(null=True, help_text="A cell: what it wrote straight to the graph's channels.")
     ran_graph = models.BooleanField(null=True, help_text="It ran a graph or an agent. Null in 0.1.0's data.")
     only_delegated = models.BooleanField(db_default=False, help_text="Besides that, it was seen to have no effect.")
@@ -89,7 +89,7 @@ class Call(models.Model):
     cache_read_tokens = models.IntegerField(db_default=0, help_text="A part of input_tokens.")
     cache_write_tokens = models.IntegerField(db_default=0, help_text="A part of input_tokens.")
     token_details = models.JSONField(null=True, help_text="Other parts with their own price, by genai-prices' names.")
-    provider = models.TextField(db_default="", help_text="Where a model call went: see runs.engine.recording.usage.")
+    provider = models.TextField(db_default="", help_text="Where a model call went.")
     seconds = models.FloatField(null=True)
     created_at = models.DateTimeField(db_default=Now())
 

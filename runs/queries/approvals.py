@@ -16,7 +16,7 @@ from runs.queries.runs import as_id
 LONGEST_LISTED = 20_000
 _GROUNDS = ("request", "description", "reasoning", "asked", "value")
 STATUSES = ("pending", "decided", "withdrawn")
-_RUN_BULK = [f"run__{name}" for name in ("graphs", "input", "pending", "context", "config", "journal", "store_view")]
+_RUN_BULK = [f"run__{name}" for name in ("graphs", "context", "config", "journal", "store_view")]
 
 
 def visible() -> QuerySet[Approval]:

@@ -7,10 +7,12 @@ from typing import Any
 
 from forkpoint.masking.sealed_text import shown
 from forkpoint.text import storable
+from forkpoint.values.stored_value import Value
 from runs.models import Checkpoint, Run
 from runs.queries import values
 
 _START = "__start__"
+_NEEDED = ("input", "turns", "parent", "forked_at", "edit", "imported")
 _SPEAKERS = {"human": "user", "ai": "assistant"}
 
 
@@ -18,17 +20,18 @@ def at(run: object, number: int) -> str:
     """A fork's turn may have begun in an ancestor. Its edits since are named, as they may have changed the request."""
     edits: list[str] = []
     while True:
-        found = Run.objects.only("turns", "parent", "forked_at", "edit", "imported").filter(pk=str(run)).first()
+        found = Run.objects.only(*_NEEDED).filter(pk=str(run)).first()
         if found is None:  # deleted just now
             return ""
-        if given := [said for after, said in found.turns if after < number] or _imported_input(found, number):
+        given = [said for after, said in values.turns_of(found) if after < number] or _imported_input(found, number)
+        if given:
             break
         if found.parent_id is None:
-            given = [found.input]
+            given = [values.read(found.input)]
             break
         edits[:0] = [found.edit] if found.edit else []
         run, number = found.parent_id, min(number, found.forked_at or 0)
-    text = as_text(shown(given[-1]))
+    text = as_text(shown(given[-1].json()))
     return storable(f"{text}\n(Then edited in a fork: {'; '.join(edits)})" if text and edits else text)
 
 
@@ -41,14 +44,14 @@ def as_text(given: Any) -> str:
     return "\n".join([*said, *(f"{key}: {_plain(it)}" for key, it in others.items())])
 
 
-def _imported_input(run: Run, number: int) -> list[Any]:
+def _imported_input(run: Run, number: int) -> list[Value]:
     """An import has its turns only as checkpoints."""
     if not run.imported:
         return []
     inputs = Checkpoint.objects.filter(run=run, scope=[], next=[_START], number__range=(1, number))
     cell = inputs.order_by("number").values_list("state", flat=True).last()
     state = values.read(cell) if cell else None
-    return [(state.get(_START) or state).json()] if state else []
+    return [state.get(_START) or state] if state else []
 
 
 def _conversation(messages: Any) -> str:

@@ -13,7 +13,7 @@ from runs.queries import caseless, quick
 
 STATUSES = [status.value for status in Status if status != Status.DRAFT]
 _ONE = "select {columns} from runs_run as row where id = %s and not is_deleted and status <> 'draft'"
-_BULKY = ("graphs", "input", "pending", "context", "config", "journal", "inherits", "store_view")
+_BULKY = ("graphs", "context", "config", "journal", "inherits", "store_view")
 _LISTED = Q(trial=None) | Q(parent__is_deleted=True)
 
 

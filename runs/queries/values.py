@@ -11,6 +11,7 @@ from django.db import connection
 from forkpoint.values import blobs
 from forkpoint.values.cells import Cells, Start
 from forkpoint.values.stored_value import Value
+from runs.models import Run
 
 LONG_TEXT, START = 4 << 20, 1 << 16  # bytes. An image's thumbnail is shorter than the first
 
@@ -61,3 +62,14 @@ def glance() -> Cells:
 
 def read(cell: str, cells: Cells | None = None) -> Value:
     return Value.parse(cell, cells or reader())
+
+
+def json_of(cell: str | None) -> Any:
+    return None if cell is None else read(cell).json()
+
+
+def turns_of(run: Run) -> list[tuple[int, Value]]:
+    """For each turn but the first, the checkpoint before it and its input, which is not read yet."""
+    turns = read(run.turns)
+    turns.preload(pairs := [pair for _, pair in turns.entries()])
+    return [(after.scalar, given) for (_, after), (_, given) in map(Value.entries, pairs)]

@@ -1,8 +1,8 @@
 """Removes the blobs that nothing names, while runs go on.
 
-A blob that no row names in one snapshot can be named later only by an agent process that knows it. Such a blob has
-that process's session, or a pin: see `forkpoint.values.blobs`. Pins are locked while a batch is removed, so a
-process either has pinned a blob by then, or finds it gone and stores it again.
+A blob that no row names in one snapshot can be named later only by a process that knows it. Such a blob has an agent
+process's session, or a pin: see `forkpoint.store.postgres.connection` and `runs.actions.value_store`. Pins are locked
+while a batch is removed, so a process either has pinned a blob by then, or finds it gone and stores it again.
 """
 
 from __future__ import annotations

@@ -16,6 +16,7 @@ from forkpoint.hosting.loading.target import Target
 from forkpoint.text import printable
 from runs import jobs, notify, policy
 from runs.actions import forking, steering
+from runs.actions.locking import saving_changes
 from runs.models import Agent, Check, Run, Status
 from runs.queries import agents
 from runs.worker import restarts
@@ -84,11 +85,11 @@ def claim(key: str, holder: str, worker: int, code: str, has_run: bool, graphs: 
     if not has_run:
         _let_go(run)
         restarts.note_new_process(run)
-    run.status, run.holder, run.worker, run.code = Status.RUNNING, holder, worker, run.code or code
-    run.required, run.note = policy.required(run.required), ""
-    run.sandbox_from = policy.sandbox_from(run.sandbox_from, run.head)
-    run.graphs = graphs or run.graphs
-    run.save()
+    with saving_changes(run):
+        run.status, run.holder, run.worker, run.code = Status.RUNNING, holder, worker, run.code or code
+        run.required, run.note = policy.required(run.required), ""
+        run.sandbox_from = policy.sandbox_from(run.sandbox_from, run.head)
+        run.graphs = graphs or run.graphs
     notify.run_changed(run)
     return run
 
@@ -143,6 +144,7 @@ def _let_go(run: Run) -> None:
 
 
 def release(run: Run, status: str, note: str = "") -> None:
+    """Takes a locked run from its process, and saves why."""
     steering.release(run, status, note)
-    run.save()
+    run.save(update_fields=["status", "note", "holder", "error", "stop_due", "crashes", "crashed_at"])
     notify.run_changed(run)

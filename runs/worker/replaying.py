@@ -10,7 +10,7 @@ from forkpoint.hosting import orders
 from forkpoint.text import plural, printable
 from runs.actions import testing
 from runs.models import Run, Status
-from runs.queries import runs, timeline
+from runs.queries import runs, timeline, values
 from runs.worker import lending
 
 
@@ -54,7 +54,7 @@ def _differing(
     """Adds to `skipped` what the replay did not run."""
     replay = None
     try:
-        for turn in [None, *stretch.run.turns]:
+        for turn in [None, *(given for _, given in values.turns_of(stretch.run))]:
             with lender.process(stretch.run.agent) as process:
                 if replay and turn:
                     testing.take_turn(replay, turn, process.holder)

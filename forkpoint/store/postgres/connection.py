@@ -42,7 +42,7 @@ class Database:
         self.address = address
         self.connection = psycopg.connect(address, autocommit=True, row_factory=dict_row)
         self.lock = threading.RLock()
-        self.codec = ValueCodec(self._load_blobs)
+        self.codec = ValueCodec(self.load_blobs)
         self._later: list[tuple[str, tuple[Any, ...]]] = []
         self._depth = 0
 
@@ -90,7 +90,8 @@ class Database:
     def warm_up(self) -> None:
         self.connection.execute("; ".join(f"select from {table} limit 0" for table in _TABLES).encode())
 
-    def _load_blobs(self, digests: list[str], new: list[str]) -> dict[str, bytes]:
+    def load_blobs(self, digests: list[str], new: list[str]) -> dict[str, bytes]:
+        """Pins those that are `new`."""
         with self.lock:
             rows = self.connection.execute(_LOAD_BLOBS, {"all": digests, "new": new}, binary=True).fetchall()
         return {row["digest"]: row["data"] for row in rows}

@@ -132,8 +132,8 @@ class PostgresReader:
         raise NotFoundError(f"The run {run} has been deleted.")
 
     def pending_input(self, run: str) -> list[Any]:
-        pending = json.loads(self._rows("select pending from runs_run where id = %s", run)[0]["pending"])
-        return [pending["input"]] if pending else []
+        cell = self._rows("select pending from runs_run where id = %s", run)[0]["pending"]
+        return [self.codec.read(cell).json()] if cell else []
 
     def lineage(self, run: str) -> list[ForkPoint]:
         return [ForkPoint(**row) for row in self._rows(_LINEAGE, run)]

@@ -12,6 +12,7 @@ from forkpoint.store.postgres import notices, rows
 from forkpoint.store.postgres.connection import Database, Row
 from forkpoint.store.postgres.saver import put_checkpoint
 from forkpoint.store.runs import TimelineRow
+from forkpoint.values import json_cells
 
 
 class PostgresRunCreator:
@@ -49,7 +50,8 @@ class PostgresRunCreator:
             **defaults,
             **vars(run.ending),
             **{name: getattr(run, name) for name in ("id", "family", "key", "title", "head", "forked_at", "edit")},
-            **{name: json.dumps(getattr(run, name)) for name in ("input", "graphs", "inherits")},
+            **{name: json.dumps(getattr(run, name)) for name in ("graphs", "inherits")},
+            "input": json_cells.encode(run.input, database.codec.blobs.put),
             "imported": json.dumps(run.about),
             "parent_id": run.parent,
             "store_view": "[]" if run.parent else "null",

@@ -20,7 +20,11 @@ from forkpoint.store.postgres.saver import put_checkpoint
 from forkpoint.store.protocols import Audience, FailurePolicy
 from forkpoint.store.runs import LogEntry, OutputBatch, RunControls, RunEnding, RunFacts, RunRecord, TimelineRow
 from forkpoint.store.store_views import StoreWrite
+from forkpoint.values import json_cells
+from forkpoint.values.blobs import complete
+from forkpoint.values.cells import Cells
 from forkpoint.values.codec import ValueCodec
+from forkpoint.values.stored_value import Value
 
 # One statement, so that it can be sent with no transaction around it. A step that never gives up the GIL then cannot
 # leave the writing thread stuck with the run's row locked.
@@ -48,7 +52,7 @@ insert into checkpoint_writes (thread_id, checkpoint_ns, checkpoint_id, task_id,
 select %s, '__cache__', %s, '', count(*), %s, 'json', %s from checkpoint_writes
 where thread_id = %s and checkpoint_ns = '__cache__' and checkpoint_id = %s
 """
-_TYPED_JSON, _TYPED_TEXT = ("input", "turns", "pending", "config", "context"), ("name", "title")
+_TYPED_CELLS, _TYPED_JSON, _TYPED_TEXT = ("input", "turns", "pending"), ("config", "context"), ("name", "title")
 
 
 class PostgresWriter:
@@ -65,7 +69,7 @@ class PostgresWriter:
     def add_checkpoint(self, checkpoint: StoredCheckpoint, parent: str | None, takes_input: bool) -> None:
         put_checkpoint(self._database, checkpoint, parent)
         if takes_input:
-            self._set(pending="null")
+            self._set(pending=None)
 
     def add_row(self, row: TimelineRow, store_owner: str | None, drawn: list[int] | None, stop: str | None) -> None:
         columns = {**rows.of_timeline_row(row), "drawn": drawn}
@@ -145,8 +149,11 @@ class PostgresWriter:
             return text and json.dumps(seal(json.loads(text)))
 
         database, key = self._database, self.run.id
-        run = database.rows(f"select {', '.join(_TYPED_JSON + _TYPED_TEXT)} from runs_run where id = %s", key)[0]
+        run = database.rows(
+            f"select {', '.join(_TYPED_CELLS + _TYPED_JSON + _TYPED_TEXT)} from runs_run where id = %s", key
+        )[0]
         new = {name: sealed(run[name]) for name in _TYPED_JSON} | {name: mask(run[name]) for name in _TYPED_TEXT}
+        new |= self._resealed_cells({name: run[name] for name in _TYPED_CELLS if run[name]}, seal)
         if changed := {name: text for name, text in new.items() if text != run[name]}:
             self._set(**changed)
         query = "select id, answer, reason from runs_approval where run_id = %s and status = 'decided'"
@@ -161,6 +168,18 @@ class PostgresWriter:
                 f"update {table} set status = %s where run_id = %s and status = %s", new, self.run.id, old
             )
         self._set(holder=None, **vars(ending))
+
+    def _resealed_cells(self, cells: dict[str, str], seal: Callable[[Any], Any]) -> dict[str, str]:
+        """Those that change. Their old blobs have a readable secret, so it pins none of them and asks for a sweep."""
+        unpinned = Cells(lambda digests: complete(self._database.load_blobs(list(digests), []), digests))
+        changed = {}
+        for name, cell in cells.items():
+            typed = Value.parse(cell, unpinned).json()
+            if (sealed := seal(typed)) != typed:
+                changed[name] = json_cells.encode(sealed, self.codec.blobs.put)
+        if changed:
+            self._database.rows("insert into runs_sweep default values")
+        return changed
 
     def _set(self, **columns: Any) -> None:
         self._database.update("runs_run", self.run.id, **columns)

@@ -77,9 +77,10 @@ def test_the_start_form_offers_the_last_input_and_keeps_its_secrets(page, produc
     page.get_by_role("button", name="Start", exact=False).first.click()
     page.wait_for_url("**/runs/**")
     query = "select input, config from runs_run where agent = 'sharing' order by created_at desc limit 2"
-    again, first = product.sql(query)
-    assert json.loads(again[0])["text"] == json.loads(first[0])["text"] and again[1] == first[1]
-    assert all(FINGERPRINT.search(column) for column in again)
+    again, first = ((dict(json.loads(cell)[1])["text"], config) for cell, config in product.sql(query))
+    assert again == first
+    ((text,),) = product.sql("select data from runs_blob where digest = %s", again[0]["#"])
+    assert FINGERPRINT.search(text.decode()) and FINGERPRINT.search(again[1])
 
 
 def test_an_approvers_edit_or_answer_keeps_a_secret_and_cannot_fetch_one(case):
