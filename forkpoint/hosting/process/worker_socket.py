@@ -7,23 +7,28 @@ import os
 import select
 import socket
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from forkpoint.hosting import orders
 
 
 class WorkerSocket:
+    """If the worker is gone, the process ends. An error could reach the agent, which would catch it and go on."""
+
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
         self._lines = connection.makefile("rb")
         self._lock = threading.Lock()
 
     def send(self, event: str, **details: Any) -> None:
-        with self._lock:
+        with self._lock, _ending_without_worker():
             self._connection.sendall(json.dumps({"event": event, **details}, default=str).encode() + b"\n")
 
     def receive(self) -> orders.Order:
-        line = self._lines.readline()
+        with _ending_without_worker():
+            line = self._lines.readline()
         if not line:
             os._exit(1)
         return orders.from_json(json.loads(line))
@@ -39,4 +44,12 @@ class WorkerSocket:
         """Waits to be killed. While this process lives, the worker can find all that it started."""
         self.send("done", error=error)
         threading.Event().wait(30)
+        os._exit(1)
+
+
+@contextmanager
+def _ending_without_worker() -> Iterator[None]:
+    try:
+        yield
+    except OSError:
         os._exit(1)

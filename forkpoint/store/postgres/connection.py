@@ -10,7 +10,7 @@ import functools
 import itertools
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -45,9 +45,10 @@ class Database:
         self.codec = ValueCodec(self.load_blobs)
         self._later: list[tuple[str, tuple[Any, ...]]] = []
         self._depth = 0
+        self.after_error: Callable[[], None] = lambda: None  # for a statement that fails outside a transaction
 
     def rows(self, query: Any, *params: Any) -> list[Row]:
-        with self.lock:
+        with self._using():
             self._send_later()
             cursor = self.connection.execute(query, params)
             return cursor.fetchall() if cursor.description is not None else []
@@ -90,9 +91,19 @@ class Database:
     def warm_up(self) -> None:
         self.connection.execute("; ".join(f"select from {table} limit 0" for table in _TABLES).encode())
 
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        try:
+            with self.lock:
+                yield
+        except psycopg.Error:
+            if not self.lock._is_owned():  # type: ignore[attr-defined]  # else whoever took the lock deals with it
+                self.after_error()
+            raise
+
     def load_blobs(self, digests: list[str], new: list[str]) -> dict[str, bytes]:
-        """Pins those that are `new`."""
-        with self.lock:
+        """Reads blobs, and pins those that are `new`."""
+        with self._using():
             rows = self.connection.execute(_LOAD_BLOBS, {"all": digests, "new": new}, binary=True).fetchall()
         return {row["digest"]: row["data"] for row in rows}
 

@@ -32,6 +32,7 @@ class RunLock:
             Audience.EVERYONE: notices.status_groups(run.id, run.family),
         }
         self._is_in_commit = False
+        database.after_error = self._check  # a failed read must not reach the agent either
         self._holding = {
             durable: _HOLDING.format("on" if durable else "off", run.id, holder).as_string()
             for durable in (True, False)
@@ -73,8 +74,12 @@ class RunLock:
         for _ in range(3):  # on a slow connection no answer is ever fresh
             if time.monotonic() - asked_at > FRESH_SECONDS:
                 asked_at = time.monotonic()
-                with self.commit(Audience.NOBODY):
-                    pass
+                self._check()
+
+    def _check(self) -> None:
+        """Returns only if the database answers, and this process still holds the run."""
+        with self.commit(Audience.NOBODY):
+            pass
 
     def _has_written_anew(self, write: Callable[[Database], None]) -> bool:
         try:
