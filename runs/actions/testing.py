@@ -7,7 +7,6 @@ edits come from the recording, and the stretch before it has shown that today's 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from django.db import transaction
 
