@@ -41,6 +41,9 @@ class MemoryReader:
         self.codec = ValueCodec(lambda digests, new: {})  # nothing commits, so every blob stays in the codec
         self.runs, self.calls, self.heads, self.allowed, self.began = {}, {}, {}, set(), now()
 
+    def run(self, run):
+        return self.runs[run]
+
     def lineage(self, run):
         record = self.runs[run]
         above = self.lineage(record.parent) if record.parent else []
