@@ -50,7 +50,7 @@ def person_of(request: HttpRequest) -> Person:
 
 
 def template_context(request: HttpRequest) -> dict[str, Any]:
-    """`page_key` is what tells a repeated form from a new one: see `debugger.pages.repeats`."""
+    """`page_key` is what tells a repeated form from a new one: see `debugger.pages.repeated_forms`."""
     return {"person": getattr(request, "person", None), "page_key": secrets.token_hex(24)}
 
 

@@ -6,7 +6,7 @@ from django.core.asgi import get_asgi_application
 from django.urls import path, re_path
 
 from debugger import uploads
-from debugger.live import approvals, consumers, door, experiments
+from debugger.live import approvals, consumers, experiments, socket_access
 
 SOCKETS: list[Any] = [
     path("ws/runs/", consumers.RunsConsumer.as_asgi()),
@@ -20,6 +20,6 @@ SOCKETS: list[Any] = [
 application = ProtocolTypeRouter(
     {
         "http": uploads.bounded(get_asgi_application()),
-        "websocket": SessionMiddlewareStack(door.admitting(URLRouter(SOCKETS))),
+        "websocket": SessionMiddlewareStack(socket_access.admitting(URLRouter(SOCKETS))),
     }
 )

@@ -61,7 +61,7 @@ DATABASES = {
     "default": {
         "ENGINE": "runs.backend",
         "NAME": _DATABASE.pop("dbname", None) or _DATABASE.get("user") or "postgres",
-        # Only runs.queries.quick prepares statements: Django binds the parameters of its own itself.
+        # Only runs.queries.prepared prepares statements: Django binds the parameters of its own itself.
         "OPTIONS": {
             **_DATABASE,
             "prepare_threshold": 5,
@@ -70,7 +70,9 @@ DATABASES = {
         "CONN_HEALTH_CHECKS": True,
     }
 }
-CHANNEL_LAYERS = {"default": {"BACKEND": "debugger.live.bridge.NotifyLayer", "CONFIG": {"database": DATABASE_URL}}}
+CHANNEL_LAYERS = {
+    "default": {"BACKEND": "debugger.live.notify_layer.NotifyLayer", "CONFIG": {"database": DATABASE_URL}}
+}
 PROCRASTINATE_AUTODISCOVER_MODULE_NAME = ""
 
 TEMPLATES = [
@@ -95,8 +97,8 @@ TIME_ZONE = "UTC"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "filters": {"news": {"()": "runs.availability.News"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "filters": ["news"]}},
+    "filters": {"outages": {"()": "runs.availability.OutageLogFilter"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "filters": ["outages"]}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},

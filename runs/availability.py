@@ -13,7 +13,7 @@ from django.db import connection
 from procrastinate.exceptions import AppNotOpen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from forkpoint.store.postgres import outages, shortages
+from forkpoint.store.postgres import outages, resource_errors
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +38,8 @@ def watch(address: str, who: str) -> None:
     threading.Thread(target=_watch, args=[impatient(address), who], name="availability", daemon=True).start()
 
 
-class News(logging.Filter):
-    """An outage is said once. The libraries would print a traceback for every task and connection."""
+class OutageLogFilter(logging.Filter):
+    """Logs an outage once. The libraries would print a traceback for every task and connection."""
 
     def filter(self, record: logging.LogRecord) -> bool:
         error = record.exc_info[1] if record.exc_info else None
@@ -61,7 +61,7 @@ def _watch(address: str, who: str) -> None:
             if not AWAY.is_set():
                 AWAY.set()
                 if not EXPECTED.is_set():
-                    reason = shortages.cause_of(error) or outages.reason_of(error)
+                    reason = resource_errors.cause_of(error) or outages.reason_of(error)
                     logger.warning("The %s has lost its database, and waits for it: %s", who, reason)
                 _forget_pool()
             time.sleep(RETRY_SECONDS)

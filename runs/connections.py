@@ -25,7 +25,7 @@ where rolname = session_user and datname = current_database() and most >= 0 orde
 
 
 @dataclass(frozen=True)
-class Room:
+class ConnectionLimit:
     """The limit that is closest to being reached."""
 
     setting: str
@@ -33,11 +33,11 @@ class Room:
     free: int
 
 
-def room(session: Any) -> Room:
+def room(session: Any) -> ConnectionLimit:
     """Takes a connection of psycopg's or of Django's."""
     with session.cursor() as cursor:
         cursor.execute(_LIMITS)
-        return Room(*cursor.fetchone())
+        return ConnectionLimit(*cursor.fetchone())
 
 
 def pool_size(spare: int, usual: int) -> int:

@@ -1,29 +1,29 @@
-"""Rings pages and workers. Inside a transaction, the notice goes out when that commits."""
+"""Wakes pages and workers. Inside a transaction, the notice goes out when that commits."""
 
 from django.db import connection
 
-from forkpoint.store.postgres import notices
+from forkpoint.store.postgres import notify_channels
 from runs.models import Run
 
 
 def run_changed(run: Run) -> None:
-    _send(notices.PAGES, notices.status_groups(run.id, run.family))
+    _send(notify_channels.PAGES, notify_channels.status_groups(run.id, run.family))
 
 
 def agents_changed() -> None:
-    _send(notices.PAGES, notices.AGENTS)
+    _send(notify_channels.PAGES, notify_channels.AGENTS)
 
 
 def access_changed() -> None:
-    _send(notices.PAGES, notices.ACCESS)
+    _send(notify_channels.PAGES, notify_channels.ACCESS)
 
 
 def stop_process(run: Run) -> None:
-    _send(notices.WORKERS, f"stop {run.id} {run.holder or ''}")
+    _send(notify_channels.WORKERS, f"stop {run.id} {run.holder or ''}")
 
 
 def reload_agents() -> None:
-    _send(notices.WORKERS, "reload")
+    _send(notify_channels.WORKERS, "reload")
 
 
 def _send(channel: str, payload: str) -> None:

@@ -14,7 +14,7 @@ from debugger import access
 from debugger.accounts import identity, people, tokens
 from debugger.accounts.models import Account
 from debugger.accounts.roles import ROLES
-from debugger.pages import repeats
+from debugger.pages import repeated_forms
 from forkpoint.errors import ForkpointError, InvalidError
 
 NEW_TOKEN = "forkpoint_new_token"  # a cookie takes it past the redirect, since a session is stored readable
@@ -52,7 +52,7 @@ def account(request: HttpRequest) -> HttpResponse:
         return redirect("people:page")
     own, outcome, status = people.get(person.name), {}, 200
     if request.method == "POST":
-        token = tokens.PREFIX + repeats.secret_of(request)
+        token = tokens.PREFIX + repeated_forms.secret_of(request)
         try:
             response = _carry_out(request, lambda: _change_account(request, own, token))
         except ForkpointError as error:
@@ -97,7 +97,7 @@ def everyone(request: HttpRequest) -> HttpResponse:
     return render(request, "accounts/people.html", context, status=status)
 
 
-@repeats.once
+@repeated_forms.once
 def _carry_out(request: HttpRequest, change: Callable[[], str]) -> HttpResponse:
     """Redirects to the page, which says what was done. A reload then sends no form."""
     done = change()

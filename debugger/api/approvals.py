@@ -9,7 +9,7 @@ from ninja import Query, Router
 from debugger import access
 from debugger.api import bodies, items
 from debugger.api.items import Item
-from runs.actions import allowing, deciding
+from runs.actions import allowed_tools, decisions
 from runs.actions.answers import NO_VALUE, Choice
 from runs.models import Decision
 from runs.queries import agents, approvals
@@ -32,7 +32,7 @@ def decide(request: HttpRequest, key: str, body: bodies.Decision) -> Item:
     person = access.person_of(request)
     value = body.value if "value" in body.model_fields_set else NO_VALUE
     choice = Choice(body.decision, value, body.reason or "", body.always)
-    return items.approval(deciding.decide(approvals.get(key), choice, person.name, person.may_develop))
+    return items.approval(decisions.decide(approvals.get(key), choice, person.name, person.may_develop))
 
 
 @router.get("/allowed-tools")
@@ -42,13 +42,13 @@ def list_allowed_tools(request: HttpRequest, filters: Query[bodies.OfOneAgent]) 
 
 @router.post("/allowed-tools")
 def allow_tool(request: HttpRequest, body: bodies.ToolOfAgent) -> Item:
-    allowing.check_name(body.agent, body.tool)
-    return items.allowed_tool(deciding.allow_for_good(body.agent, body.tool, access.person_of(request).name))
+    allowed_tools.check_name(body.agent, body.tool)
+    return items.allowed_tool(decisions.allow_for_good(body.agent, body.tool, access.person_of(request).name))
 
 
 @router.delete("/allowed-tools")
 def take_tool_back(request: HttpRequest, agent: str, tool: str) -> HttpResponse:
-    allowing.take_back(agent, tool)
+    allowed_tools.take_back(agent, tool)
     return HttpResponse(status=204)
 
 

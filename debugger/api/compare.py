@@ -6,7 +6,7 @@ from ninja import Query, Router, Schema
 from debugger.api import bodies, items
 from debugger.api.items import Item
 from forkpoint import pointers
-from forkpoint.values.diff import Change
+from forkpoint.values.diff import ValueChange
 from runs.comparing import totals
 from runs.comparing.comparison import Comparison, Row
 from runs.models import Run
@@ -77,6 +77,6 @@ def _row(row: Row, of: Comparison) -> Item:
     }
 
 
-def _change(change: Change) -> Item:
+def _change(change: ValueChange) -> Item:
     sides = {side: value.json() for side, value in (("a", change.old), ("b", change.new)) if value}
     return {"path": pointers.join(change.path), **sides}

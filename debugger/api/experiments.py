@@ -7,15 +7,15 @@ from pydantic import StrictBool, StrictInt
 
 from debugger.api import bodies, forks, items
 from debugger.api.items import Item
-from runs.actions import forking
-from runs.experiments import results, starting, stopping
+from runs.actions.forks import ForkChanges
+from runs.experiments import cancellation, new_experiments, results
 from runs.models import Experiment
 from runs.queries import runs
 
 router = Router()
 
 
-class Plan(bodies.Changes):
+class ExperimentBody(bodies.Changes):
     """It has no `tools`: a tool is let run only by its name."""
 
     n: StrictInt
@@ -25,14 +25,16 @@ class Plan(bodies.Changes):
 
 
 @router.post("/runs/{key}/checkpoints/{number}/experiment")
-def start_experiment(request: HttpRequest, key: str, number: int, body: Plan) -> HttpResponse:
-    started = starting.start(runs.get(key), number, _changes(request, body), body.n, body.check, body.despite_error)
+def start_experiment(request: HttpRequest, key: str, number: int, body: ExperimentBody) -> HttpResponse:
+    started = new_experiments.start(
+        runs.get(key), number, _changes(request, body), body.n, body.check, body.despite_error
+    )
     return JsonResponse(_experiment(started), status=201)
 
 
 @router.post("/runs/{key}/checkpoints/{number}/estimate")
-def estimate_experiment(request: HttpRequest, key: str, number: int, body: Plan) -> Item:
-    total = starting.estimate(runs.get(key), number, _changes(request, body), body.n).total
+def estimate_experiment(request: HttpRequest, key: str, number: int, body: ExperimentBody) -> Item:
+    total = new_experiments.estimate(runs.get(key), number, _changes(request, body), body.n).total
     return {"forks": 2 * body.n, "model_calls": total.calls, "usage": items.usage(total)}
 
 
@@ -48,16 +50,16 @@ def get_experiment(request: HttpRequest, key: str) -> Item:
 
 @router.post("/experiments/{key}/cancel")
 def cancel_experiment(request: HttpRequest, key: str) -> Item:
-    return _experiment(stopping.cancel(results.get(key)))
+    return _experiment(cancellation.cancel(results.get(key)))
 
 
 @router.delete("/experiments/{key}")
 def delete_experiment(request: HttpRequest, key: str) -> HttpResponse:
-    stopping.delete(results.get(key))
+    cancellation.delete(results.get(key))
     return HttpResponse(status=204)
 
 
-def _changes(request: HttpRequest, body: Plan) -> forking.Changes:
+def _changes(request: HttpRequest, body: ExperimentBody) -> ForkChanges:
     return replace(forks.changes_of(request, body, tools="strict"), call=body.call)
 
 
@@ -77,7 +79,7 @@ def _experiment(row: Experiment) -> Item:
     }
 
 
-def _arm(arm: results.Arm) -> Item:
+def _arm(arm: results.SideResults) -> Item:
     return {
         "counts": arm.counts,
         "rate": arm.score.rate,

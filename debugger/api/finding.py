@@ -8,7 +8,7 @@ from debugger import access
 from debugger.api import bodies, items
 from debugger.api.items import Item
 from forkpoint.errors import InvalidError
-from runs.actions import labelling
+from runs.actions import names_and_notes
 from runs.models import Note, Run
 from runs.queries import runs
 from runs.queries.finding import blame, notes, search
@@ -55,7 +55,7 @@ def list_changes(request: HttpRequest, key: str, number: int, place: Query[Place
 
 @router.put("/runs/{key}/name")
 def name_run(request: HttpRequest, key: str, body: Name) -> Item:
-    return items.run(labelling.rename(runs.get(key), body.name))
+    return items.run(names_and_notes.rename(runs.get(key), body.name))
 
 
 @router.get("/runs/{key}/notes")
@@ -66,7 +66,7 @@ def list_notes(request: HttpRequest, key: str, page: Query[bodies.Page]) -> Item
 
 @router.put("/runs/{key}/checkpoints/{number}/note")
 def write_note(request: HttpRequest, key: str, number: int, body: Text) -> Item:
-    note = labelling.write_note(runs.get(key), number, body.text, access.person_of(request).name)
+    note = names_and_notes.write_note(runs.get(key), number, body.text, access.person_of(request).name)
     return _note(note, note.run_id)
 
 

@@ -9,7 +9,7 @@ from debugger.access import person_of
 from debugger.api import bodies, items
 from debugger.api.items import Item
 from forkpoint.replay import replay_options
-from runs.actions import forking
+from runs.actions import forks
 from runs.queries import runs, timeline
 
 router = Router()
@@ -18,24 +18,24 @@ _NO_EDITS = bodies.Fork()
 
 @router.post("/runs/{key}/checkpoints/{number}/fork")
 def fork_run(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> HttpResponse:
-    fork = forking.fork(runs.get(key), number, _changes(request, body), body.paused)
+    fork = forks.fork(runs.get(key), number, _changes(request, body), body.paused)
     return JsonResponse(items.run(fork), status=201)
 
 
 @router.post("/runs/{key}/checkpoints/{number}/preview")
 def preview_fork(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> Item:
-    return items.preview(forking.preview(runs.get(key), number, _changes(request, body)))
+    return items.preview(forks.preview(runs.get(key), number, _changes(request, body)))
 
 
 @router.post("/runs/{key}/calls/{number}/fork")
 def fork_at_call(request: HttpRequest, key: str, number: int, body: bodies.Fork) -> HttpResponse:
     run, changes = runs.get(key), replace(_changes(request, body), call=number)
-    fork = forking.fork(run, timeline.call(run, number).checkpoint, changes, body.paused)
+    fork = forks.fork(run, timeline.call(run, number).checkpoint, changes, body.paused)
     return JsonResponse(items.run(fork), status=201)
 
 
-def changes_of(request: HttpRequest, body: bodies.Changes, tools: str) -> forking.Changes:
-    return forking.Changes(
+def changes_of(request: HttpRequest, body: bodies.Changes, tools: str) -> forks.ForkChanges:
+    return forks.ForkChanges(
         edits=[] if body.edits is None else body.edits,
         reroute=body.reroute,
         config=body.config,
@@ -47,5 +47,5 @@ def changes_of(request: HttpRequest, body: bodies.Changes, tools: str) -> forkin
     )
 
 
-def _changes(request: HttpRequest, body: bodies.Fork) -> forking.Changes:
+def _changes(request: HttpRequest, body: bodies.Fork) -> forks.ForkChanges:
     return replace(changes_of(request, body, body.tools), break_when=body.break_when)

@@ -7,8 +7,8 @@ from ninja import Query
 from debugger.access import refusal
 from debugger.api import approvals, bodies, compare, experiments, exports, finding, forks, items, protocol
 from debugger.api.items import Item
-from runs.actions import starting, steering
-from runs.experiments import stopping
+from runs.actions import new_runs, run_controls
+from runs.experiments import cancellation
 from runs.queries import agents, runs, stores, timeline
 
 api = protocol.make_api()
@@ -27,8 +27,8 @@ def list_agents(request: HttpRequest, page: Query[bodies.Page]) -> Item:
 
 @api.post("/runs")
 def start_run(request: HttpRequest, body: bodies.Start) -> HttpResponse:
-    options = starting.Options(**{it.name: getattr(body, it.name) for it in fields(starting.Options)})
-    run, is_new = starting.start_once(body.key, body.agent, body.input, options)
+    options = new_runs.RunOptions(**{it.name: getattr(body, it.name) for it in fields(new_runs.RunOptions)})
+    run, is_new = new_runs.start_once(body.key, body.agent, body.input, options)
     return JsonResponse(items.run(run), status=201 if is_new else 200)
 
 
@@ -46,7 +46,7 @@ def get_run(request: HttpRequest, key: str) -> Item:
 
 @api.delete("/runs/{key}")
 def delete_run(request: HttpRequest, key: str) -> HttpResponse:
-    stopping.delete_run(runs.get(key))
+    cancellation.delete_run(runs.get(key))
     return HttpResponse(status=204)
 
 
@@ -55,21 +55,21 @@ def _add_steering(verb: str) -> None:
         f"/runs/{{key}}/{verb}", operation_id=f"{verb}_run", url_name=f"{verb}_run", summary=f"{verb.title()} Run"
     )
     def steer(request: HttpRequest, key: str) -> Item:
-        return items.run(steering.VERBS[verb](runs.get(key)))
+        return items.run(run_controls.VERBS[verb](runs.get(key)))
 
 
-for _verb in steering.VERBS:
+for _verb in run_controls.VERBS:
     _add_steering(_verb)
 
 
 @api.post("/runs/{key}/continue")
 def continue_run(request: HttpRequest, key: str, body: bodies.Turn) -> Item:
-    return items.run(starting.take_another_turn(runs.get(key), body.input))
+    return items.run(new_runs.take_another_turn(runs.get(key), body.input))
 
 
 @api.put("/runs/{key}/breakpoints")
 def set_breakpoints(request: HttpRequest, key: str, body: bodies.Breakpoints) -> Item:
-    return items.run(steering.set_breakpoints(runs.get(key), body.breakpoints, body.break_when))
+    return items.run(run_controls.set_breakpoints(runs.get(key), body.breakpoints, body.break_when))
 
 
 @api.get("/runs/{key}/checkpoints")

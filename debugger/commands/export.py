@@ -2,17 +2,18 @@ from __future__ import annotations
 
 import argparse
 import sys
-from importlib import import_module
 from pathlib import Path
 
-from debugger.commands import reaching
+from debugger.commands import database_access
 from forkpoint.errors import InvalidError
 
 
 def run(options: argparse.Namespace) -> None:
     format = options.format or ("json" if (options.output or "").lower().endswith(".json") else "html")
-    with reaching.database(options.data):
-        file = import_module("debugger.showing.export_file").of(options.run, format, options.family)  # it needs Django
+    with database_access.database(options.data):
+        from debugger.showing import export_file  # it needs Django
+
+        file = export_file.of(options.run, format, options.family)
     if options.output == "-":
         sys.stdout.buffer.write(file.text.encode())
         return

@@ -79,7 +79,7 @@ def _add_export(export: argparse.ArgumentParser) -> None:
 
 
 def _add_import(command: argparse.ArgumentParser) -> None:
-    command.set_defaults(command="importing")  # no module can be named `import`
+    command.set_defaults(command="import_threads")  # no module can be named `import`
     command.add_argument("source", metavar="SOURCE", help="a PostgreSQL URL or a SQLite file; it is only read")
     command.add_argument("--thread", metavar="ID", help="the thread to copy; without it, the threads are listed")
     command.add_argument("--agent", metavar="NAME", help="the agent whose code wrote it")

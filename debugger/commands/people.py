@@ -4,14 +4,14 @@ import argparse
 import getpass
 import sys
 
-from debugger.commands import reaching
+from debugger.commands import database_access
 from forkpoint.errors import InvalidError
 
 
 def run(options: argparse.Namespace) -> None:
     # First, so that `serve` is never kept waiting by a prompt.
     password = _read_password() if options.action in ("add", "password") else ""
-    with reaching.database(options.data, create=options.action == "add"):
+    with database_access.database(options.data, create=options.action == "add"):
         for line in _act(options, password):
             print(line)
 

@@ -2,17 +2,18 @@ from __future__ import annotations
 
 import argparse
 import sys
-from importlib import import_module
 
-from debugger.commands import reaching
+from debugger.commands import database_access
 
 
 def run(options: argparse.Namespace) -> None:
     differences = 0
-    with reaching.database(options.data) as address:
-        testing, replaying = map(import_module, ("runs.actions.testing", "runs.worker.replaying"))  # they need Django
-        asked = testing.Options(options.hold, options.ignore, options.allow_network)
-        for is_same, report in replaying.replay(options.runs, address, asked):
+    with database_access.database(options.data) as address:
+        from runs.actions.regression_runs import RegressionOptions  # these need Django
+        from runs.worker import regression_test
+
+        asked = RegressionOptions(options.hold, options.ignore, options.allow_network)
+        for is_same, report in regression_test.replay(options.runs, address, asked):
             print(report, flush=True)
             differences += not is_same
     sys.exit(1 if differences else 0)

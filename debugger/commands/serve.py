@@ -20,7 +20,7 @@ import psutil
 import uvicorn
 
 from debugger import health
-from debugger.commands import children, data, preparing, starting
+from debugger.commands import child_worker, data, startup, web_setup
 from debugger.postgres.server import private_server
 from forkpoint.errors import InvalidError
 from runs import availability, connections
@@ -34,8 +34,8 @@ def run(options: argparse.Namespace) -> None:
         signal.signal(number, _interrupt)
     needed = connections.WEB
     if options.workers:  # a wrong TARGET is refused before anything starts
-        needed += connections.for_worker(len(starting.agents_named(options)))
-    preparing.check_settings()
+        needed += connections.for_worker(len(startup.agents_named(options)))
+    web_setup.check_settings()
     folder, address = data.folder(options.data), os.environ.get("FORKPOINT_DATABASE_URL")
     with contextlib.ExitStack() as stack:
         stack.enter_context(data.marked(folder) if address else data.locked(folder))
@@ -45,10 +45,10 @@ def run(options: argparse.Namespace) -> None:
         )
         print("Starting Forkpoint …", flush=True)
         place = "the database at FORKPOINT_DATABASE_URL" if address else folder
-        starting.open_database(address or stack.enter_context(private_server(folder)), needed)
+        startup.open_database(address or stack.enter_context(private_server(folder)), needed)
         stack.callback(availability.EXPECTED.set)
         host = "127.0.0.1" if options.host in _EVERYWHERE else _names(options.host)[0]
-        base, token = preparing.start(folder, bool(address), f"http://{host}:{listener.getsockname()[1]}")
+        base, token = web_setup.start(folder, bool(address), f"http://{host}:{listener.getsockname()[1]}")
         link = f"{base}/?token={quote(token, safe='')}"
 
         def ready() -> None:
@@ -115,7 +115,7 @@ async def _keep_worker(options: argparse.Namespace, web: _Web, ready: Callable[[
     if not options.workers:
         await announce()
         await asyncio.Event().wait()
-    await children.keep_worker(options, announce)
+    await child_worker.keep_worker(options, announce)
 
 
 def _bind(host: str, port: int) -> socket.socket:

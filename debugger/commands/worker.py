@@ -5,7 +5,7 @@ import asyncio
 import gc
 import os
 
-from debugger.commands import starting
+from debugger.commands import startup
 from forkpoint.errors import InvalidError
 from runs import connections
 
@@ -16,8 +16,8 @@ def run(options: argparse.Namespace) -> None:
         raise InvalidError("A worker needs FORKPOINT_DATABASE_URL. For one machine, `forkpoint serve` starts its own.")
     if not options.workers:
         raise InvalidError("A worker with --workers 0 would run nothing.")
-    targets = starting.agents_named(options)
-    starting.open_database(address, connections.for_worker(len(targets)))
+    targets = startup.agents_named(options)
+    startup.open_database(address, connections.for_worker(len(targets)))
 
     def ready() -> None:
         if options.ready_fd is None:

@@ -10,7 +10,7 @@ from django.utils.dateparse import parse_datetime
 from debugger.live.consumers import PageConsumer
 from debugger.showing import inbox
 from debugger.showing.cards import Card
-from forkpoint.store.postgres import notices
+from forkpoint.store.postgres import notify_channels
 from runs.queries import approvals, runs
 
 
@@ -18,7 +18,7 @@ class CountConsumer(PageConsumer):
     pace = 0.5
 
     def listens_to(self) -> list[str]:
-        return [notices.APPROVALS]
+        return [notify_channels.APPROVALS]
 
     def news(self) -> str:
         return self.region("waiting", "approvals/count.html", {})
@@ -37,7 +37,7 @@ class InboxConsumer(PageConsumer):
                 decided = decided if self._sees_forks() else approvals.of_originals(decided)
                 decided = decided if "forks" in self.query else decided.filter(run__trial=None)
                 self._shown = list(decided.reverse().values_list("id", flat=True)[: inbox.MOST_SHOWN])
-        return [notices.APPROVALS, notices.AGENTS]
+        return [notify_channels.APPROVALS, notify_channels.AGENTS]
 
     def news(self) -> str:
         if only := self.query.get("only"):

@@ -12,11 +12,11 @@ from django.http import QueryDict
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 
-from debugger.live.door import TRY_AGAIN_LATER
+from debugger.live.socket_access import TRY_AGAIN_LATER
 from debugger.parameters import integer
 from debugger.showing import agent_page, agent_version, run_list, run_page
 from forkpoint.errors import NotFoundError
-from forkpoint.store.postgres import notices
+from forkpoint.store.postgres import notify_channels
 from runs.models import Run
 from runs.queries import runs
 
@@ -85,7 +85,7 @@ class RunsConsumer(PageConsumer):
     pace = 0.25
 
     def listens_to(self) -> list[str]:
-        return [notices.RUNS, notices.AGENTS]
+        return [notify_channels.RUNS, notify_channels.AGENTS]
 
     def news(self) -> str:
         return self.region("runs", "runs/table.html", run_list.context(self.query))
@@ -93,7 +93,7 @@ class RunsConsumer(PageConsumer):
 
 class AgentsConsumer(PageConsumer):
     def listens_to(self) -> list[str]:
-        return [notices.AGENTS]
+        return [notify_channels.AGENTS]
 
     def news(self) -> str:
         return self.region("agents", "agents/all.html", agent_page.context(self.query.get("agent")))
@@ -106,10 +106,10 @@ class RunConsumer(PageConsumer):
     def listens_to(self) -> list[str]:
         self._key, self._seen = self.scope["url_route"]["kwargs"]["key"], integer(self.query.get("after"), -1)
         family = runs.visible().filter(pk=self._key).values_list("family", flat=True).first()
-        return [notices.run_group(self._key), notices.family_group(family), notices.AGENTS]
+        return [notify_channels.run_group(self._key), notify_channels.family_group(family), notify_channels.AGENTS]
 
     async def wake(self, event: dict[str, Any]) -> None:
-        self._is_stale |= event["group"] != notices.run_group(self._key)
+        self._is_stale |= event["group"] != notify_channels.run_group(self._key)
         await super().wake(event)
 
     def news(self) -> str:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from debugger.live.consumers import PageConsumer
 from debugger.showing import experiment_page
 from forkpoint.errors import NotFoundError
-from forkpoint.store.postgres import notices
+from forkpoint.store.postgres import notify_channels
 from runs.experiments import results
 
 
@@ -13,7 +13,7 @@ class ExperimentConsumer(PageConsumer):
     def listens_to(self) -> list[str]:
         self._key = self.scope["url_route"]["kwargs"]["key"]
         family = results.matching().filter(pk=self._key).values_list("run__family", flat=True).first()
-        return [notices.family_group(family), notices.AGENTS]
+        return [notify_channels.family_group(family), notify_channels.AGENTS]
 
     def news(self) -> str:
         try:

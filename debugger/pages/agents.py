@@ -4,10 +4,10 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
 from debugger.pages.rendering import done, render
-from debugger.pages.repeats import once
+from debugger.pages.repeated_forms import once
 from debugger.showing import agent_page, forms, hold_form
 from runs import notify
-from runs.actions import inputs, starting
+from runs.actions import inputs, new_runs
 from runs.queries import agents, runs, values
 
 
@@ -29,7 +29,7 @@ def start(request: HttpRequest) -> HttpResponse:
     }
     breakpoints = inputs.parse_json(request.POST.get("breakpoints") or "[]", "breakpoints")
     streams = "stream_tokens" in request.POST
-    options = starting.Options(
+    options = new_runs.RunOptions(
         **settings,
         paused="paused" in request.POST,
         sandbox="sandbox" in request.POST,
@@ -39,7 +39,7 @@ def start(request: HttpRequest) -> HttpResponse:
         break_when=request.POST.get("break_when"),
     )
     given = {} if given is None else inputs.with_secrets_of(last and values.json_of(last.input), given)
-    run = starting.start(name, given, options)
+    run = new_runs.start(name, given, options)
     return HttpResponseClientRedirect(reverse("run", args=[run.id]))
 
 

@@ -11,11 +11,11 @@ from django_htmx.http import HttpResponseClientRedirect
 from debugger import access
 from debugger.api.approvals import export_decisions
 from debugger.pages.rendering import done, render
-from debugger.pages.repeats import once
+from debugger.pages.repeated_forms import once
 from debugger.parameters import integer
 from debugger.showing import approval_forms, inbox
 from debugger.showing.cards import Card
-from runs.actions import deciding, forking
+from runs.actions import decisions, forks
 from runs.actions.answers import NO_VALUE, Choice
 from runs.models import Approval
 from runs.queries import approvals, runs
@@ -53,7 +53,11 @@ def form(request: HttpRequest, key: UUID) -> HttpResponse:
     context = {"approval": approval, "card": Card(approval), "decision": decision}
     if decision not in approval.allows:
         return render(request, "approvals/choices.html", context)
-    typed = approval_forms.Form(approval, decision, request.POST) if decision in approval_forms.WITH_A_VALUE else None
+    typed = (
+        approval_forms.ApprovalForm(approval, decision, request.POST)
+        if decision in approval_forms.WITH_A_VALUE
+        else None
+    )
     if typed and request.method == "POST":
         return render(request, "approvals/sending.html", {"form": typed})
     if typed and "item" in request.GET:
@@ -66,8 +70,8 @@ def form(request: HttpRequest, key: UUID) -> HttpResponse:
 def fork(request: HttpRequest, key: UUID) -> HttpResponse:
     """From the checkpoint before it, so that the fork asks again."""
     approval = approvals.get(key)
-    made = forking.fork(
-        runs.get(approval.run_id), approval.checkpoint, forking.Changes(who=access.person_of(request).name)
+    made = forks.fork(
+        runs.get(approval.run_id), approval.checkpoint, forks.ForkChanges(who=access.person_of(request).name)
     )
     return HttpResponseClientRedirect(reverse("run", args=[made.id]))
 
@@ -98,7 +102,7 @@ def _decide(request: HttpRequest, approval: Approval) -> HttpResponse:
     person, always = access.person_of(request), "always" in request.POST
     decision = "approve" if always else request.POST.get("decision", "")
     has_value = decision in approval_forms.WITH_A_VALUE and decision in approval.allows and approval.status == "pending"
-    value = approval_forms.Form(approval, decision, request.POST).value() if has_value else NO_VALUE
+    value = approval_forms.ApprovalForm(approval, decision, request.POST).value() if has_value else NO_VALUE
     choice = Choice(decision, value, request.POST.get("reason", "").strip(), always)
-    deciding.decide(approval, choice, person.name, person.may_develop)
+    decisions.decide(approval, choice, person.name, person.may_develop)
     return done()

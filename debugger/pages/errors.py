@@ -11,7 +11,7 @@ from django.utils.deprecation import MiddlewareMixin
 
 from debugger.access import is_from_script
 from forkpoint.errors import ForkpointError
-from forkpoint.store.postgres import outages, shortages
+from forkpoint.store.postgres import outages, resource_errors
 from forkpoint.text import printable
 from runs import availability, locks
 
@@ -25,7 +25,7 @@ class RefuseWithoutDatabase(MiddlewareMixin):
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         if not availability.AWAY.is_set():
             return None
-        return _unavailable(request, FULL_DISK if shortages.is_private_disk_full() else DATABASE_AWAY)
+        return _unavailable(request, FULL_DISK if resource_errors.is_private_disk_full() else DATABASE_AWAY)
 
 
 class ShowErrors(MiddlewareMixin):
@@ -46,8 +46,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 def server_error(request: HttpRequest) -> HttpResponse:
     if (error := sys.exception()) and outages.is_outage(error):
         logger.warning("A request failed: %s", outages.reason_of(error))
-        cause = shortages.cause_of(error)
-        return _unavailable(request, FULL_DISK if cause == shortages.FULL_DISK else cause or DATABASE_AWAY)
+        cause = resource_errors.cause_of(error)
+        return _unavailable(request, FULL_DISK if cause == resource_errors.FULL_DISK else cause or DATABASE_AWAY)
     return _show(request, 500, "Forkpoint failed to answer. The terminal that runs `serve` has the reason.")
 
 

@@ -9,11 +9,11 @@ from django_htmx.http import HttpResponseClientRedirect
 from debugger.access import person_of
 from debugger.pages import forks
 from debugger.pages.rendering import done, render
-from debugger.pages.repeats import once
+from debugger.pages.repeated_forms import once
 from debugger.parameters import integer
 from debugger.showing import experiment_page
 from forkpoint.errors import InvalidError
-from runs.experiments import results, starting, stopping
+from runs.experiments import cancellation, new_experiments, results
 from runs.queries import runs
 
 
@@ -32,7 +32,7 @@ def start(request: HttpRequest, key: UUID) -> HttpResponse:
     run = runs.get(key)
     number, changes = forks.read(request.POST, run)
     changes = replace(changes, who=person_of(request).name)
-    experiment = starting.start(
+    experiment = new_experiments.start(
         run, number, changes, _size(request), request.POST.get("check"), "despite_error" in request.POST
     )
     return HttpResponseClientRedirect(reverse("experiment", args=[experiment.id]))
@@ -46,7 +46,7 @@ def page(request: HttpRequest, key: UUID) -> HttpResponse:
 @require_POST
 @once
 def cancel(request: HttpRequest, key: UUID) -> HttpResponse:
-    stopping.cancel(results.get(key))
+    cancellation.cancel(results.get(key))
     return done()
 
 
@@ -54,12 +54,12 @@ def cancel(request: HttpRequest, key: UUID) -> HttpResponse:
 @once
 def delete(request: HttpRequest, key: UUID) -> HttpResponse:
     experiment = results.get(key)
-    stopping.delete(experiment)
+    cancellation.delete(experiment)
     back = reverse("runs") if experiment.run.is_deleted else reverse("run", args=[experiment.run_id])
     return HttpResponseClientRedirect(back)
 
 
 def _size(request: HttpRequest) -> int:
     if (size := integer(request.POST.get("n"), -1)) < 0:
-        raise InvalidError(f"Give the number of forks on each side, from 1 to {starting.LARGEST}.")
+        raise InvalidError(f"Give the number of forks on each side, from 1 to {new_experiments.LARGEST}.")
     return size

@@ -8,10 +8,10 @@ from django.views.decorators.http import require_GET, require_POST
 from debugger import access
 from debugger.pages.rendering import done, render
 from debugger.parameters import checkpoint_number, integer
-from debugger.showing.nodes import Budget, Node
+from debugger.showing.value_tree import Budget, Node
 from forkpoint import pointers
 from forkpoint.expressions.source import ExpressionError
-from runs.actions import labelling, steering
+from runs.actions import names_and_notes, run_controls
 from runs.queries import runs
 from runs.queries.finding import blame, search
 from runs.queries.finding.history import History
@@ -52,18 +52,18 @@ def changes(request: HttpRequest, key: UUID) -> HttpResponse:
 
 @require_POST
 def break_when(request: HttpRequest, key: UUID) -> HttpResponse:
-    steering.set_breakpoints(runs.get(key), break_when=request.POST.get("break_when", ""))
+    run_controls.set_breakpoints(runs.get(key), break_when=request.POST.get("break_when", ""))
     return done()
 
 
 @require_POST
 def rename(request: HttpRequest, key: UUID) -> HttpResponse:
-    labelling.rename(runs.get(key), request.POST.get("name", ""))
+    names_and_notes.rename(runs.get(key), request.POST.get("name", ""))
     return done()
 
 
 @require_POST
 def write_note(request: HttpRequest, key: UUID) -> HttpResponse:
     number, who = checkpoint_number(request.POST.get("at")), access.person_of(request).name
-    labelling.write_note(runs.get(key), number, request.POST.get("text", ""), who)
+    names_and_notes.write_note(runs.get(key), number, request.POST.get("text", ""), who)
     return done()

@@ -11,10 +11,10 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from debugger.access import person_of
 from debugger.pages.rendering import render
-from debugger.pages.repeats import once
+from debugger.pages.repeated_forms import once
 from debugger.parameters import checkpoint_number
-from debugger.showing import drafts, forms, replay_form
-from runs.actions import allowing, forking, inputs
+from debugger.showing import edit_drafts, forms, replay_form
+from runs.actions import allowed_tools, forks, inputs
 from runs.models import Run
 from runs.queries import runs, timeline
 
@@ -23,15 +23,15 @@ from runs.queries import runs, timeline
 def preview(request: HttpRequest, key: UUID) -> HttpResponse:
     run = runs.get(key)
     number, changes = read(request.POST, run)
-    with drafts.errors_in_place(changes.call):
-        answer = forking.preview(run, number, changes)
+    with edit_drafts.errors_in_place(changes.call):
+        answer = forks.preview(run, number, changes)
     context = {
         **answer,
         **replay_form.context(run, timeline.checkpoint(run, number), answer, request.POST),
         "number": number,
         "missing_secrets": [{**it, "chosen": changes.secrets.get(it["name"])} for it in answer["missing_secrets"]],
         "call": changes.call and timeline.call(run, changes.call),
-        "changes": [drafts.shown(change) for change in answer["changes"]],
+        "changes": [edit_drafts.shown(change) for change in answer["changes"]],
         "reroute": "reroute" in request.POST,
     }
     return render(request, "run/preview.html", context)
@@ -44,20 +44,23 @@ def start(request: HttpRequest, key: UUID) -> HttpResponse:
     number, changes = read(request.POST, run)
     changes = replace(changes, who=person_of(request).name)
     always = replay_form.always(request.POST)
-    with drafts.errors_in_place(changes.call), allowing.allowed_unless_refused(run.agent, always, changes.who):
-        fork = forking.fork(run, number, changes, "paused" in request.POST)
+    with (
+        edit_drafts.errors_in_place(changes.call),
+        allowed_tools.allowed_unless_refused(run.agent, always, changes.who),
+    ):
+        fork = forks.fork(run, number, changes, "paused" in request.POST)
     return HttpResponseClientRedirect(reverse("run", args=[fork.id]))
 
 
-def read(posted: QueryDict, run: Run) -> tuple[int, forking.Changes]:
+def read(posted: QueryDict, run: Run) -> tuple[int, forks.ForkChanges]:
     """The fork panel's checkpoint and changes. A fork that edits a call's result starts before that call."""
     settings: dict[str, Any] = {
         part: inputs.unmasked(forms.read(posted, part), getattr(run, part)) for part in ("context", "config")
     }
-    call, edits = drafts.read(posted.get("edits", ""))
+    call, edits = edit_drafts.read(posted.get("edits", ""))
     number = checkpoint_number(posted.get("at")) if call is None else timeline.call(run, call).checkpoint
     choices: dict[str, Any] = {"approve": replay_form.holds(posted), "replay": replay_form.read(posted)}
-    return number, forking.Changes(
+    return number, forks.ForkChanges(
         edits,
         "reroute" in posted,
         **settings,

@@ -6,14 +6,14 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
 from debugger.pages.rendering import done, render
-from debugger.pages.repeats import once
+from debugger.pages.repeated_forms import once
 from debugger.parameters import checkpoint_number
 from debugger.showing import agent_version, forms, run_page
 from debugger.showing import inspector as tabs
 from forkpoint.errors import InvalidError
 from forkpoint.masking import hide_settings
-from runs.actions import starting, steering
-from runs.experiments import stopping
+from runs.actions import new_runs, run_controls
+from runs.experiments import cancellation
 from runs.queries import runs
 
 
@@ -52,15 +52,15 @@ def inspector(request: HttpRequest, key: UUID) -> HttpResponse:
 @require_POST
 @once
 def steer(request: HttpRequest, key: UUID, verb: str) -> HttpResponse:
-    if verb not in steering.VERBS:
+    if verb not in run_controls.VERBS:
         raise Http404
-    steering.VERBS[verb](runs.get(key))
+    run_controls.VERBS[verb](runs.get(key))
     return done()
 
 
 @require_POST
 def toggle_breakpoint(request: HttpRequest, key: UUID) -> HttpResponse:
-    steering.toggle_breakpoint(runs.get(key), request.POST.get("node", ""))
+    run_controls.toggle_breakpoint(runs.get(key), request.POST.get("node", ""))
     return done()
 
 
@@ -70,12 +70,12 @@ def take_another_turn(request: HttpRequest, key: UUID) -> HttpResponse:
     given = forms.read(request.POST, "input")
     if given is None:
         raise InvalidError("Type the next turn's input first. To run a turn with no input, give {} as raw JSON.")
-    starting.take_another_turn(runs.get(key), given)
+    new_runs.take_another_turn(runs.get(key), given)
     return done()
 
 
 @require_POST
 @once
 def delete(request: HttpRequest, key: UUID) -> HttpResponse:
-    stopping.delete_run(runs.get(key))
+    cancellation.delete_run(runs.get(key))
     return HttpResponseClientRedirect(reverse("runs"))

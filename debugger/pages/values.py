@@ -5,7 +5,7 @@ from django.views.decorators.http import require_GET
 
 from debugger.pages.rendering import render
 from debugger.parameters import integer
-from debugger.showing import forms, nodes
+from debugger.showing import forms, value_tree
 from forkpoint.errors import TooLargeError
 from forkpoint.text import printable
 from runs.actions.inputs import parse_json
@@ -18,8 +18,8 @@ LARGEST_EDITABLE = 2_000_000
 def parts(request: HttpRequest) -> HttpResponse:
     query = request.GET
     path = parse_json(query.get("path", "null"), "The path")
-    value = nodes.from_token(query.get("value", ""), values.reader() if "whole" in query else values.glance())
-    node = nodes.Node(
+    value = value_tree.from_token(query.get("value", ""), values.reader() if "whole" in query else values.glance())
+    node = value_tree.Node(
         value,
         "",
         path if isinstance(path, str) else None,
@@ -42,7 +42,7 @@ def parts(request: HttpRequest) -> HttpResponse:
 @require_GET
 def text(request: HttpRequest) -> HttpResponse:
     """What an editor starts with. A text box cannot hold NUL, a carriage return or a lone surrogate."""
-    data = nodes.from_token(request.GET.get("value", ""), values.reader()).json()
+    data = value_tree.from_token(request.GET.get("value", ""), values.reader()).json()
     is_plain = isinstance(data, str) and printable(data) == data and "\r" not in data
     shown = data if is_plain else forms.as_text(data)
     if len(shown) > LARGEST_EDITABLE:

@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 
 from forkpoint.errors import ForkpointError, InvalidError, UnavailableError
-from forkpoint.store.postgres import outages, shortages
+from forkpoint.store.postgres import outages, resource_errors
 from runs import connections
 
 OLDEST = 14
@@ -20,7 +20,7 @@ def connect(address: str) -> psycopg.Connection:
     try:
         return psycopg.connect(address, autocommit=True, connect_timeout=10, prepare_threshold=None)
     except psycopg.OperationalError as error:
-        if cause := shortages.cause_of(error):
+        if cause := resource_errors.cause_of(error):
             raise UnavailableError(cause) from error
         raise UnavailableError(
             f"The database at FORKPOINT_DATABASE_URL does not answer: {outages.reason_of(error)}"
@@ -79,7 +79,7 @@ def _explained(error: BaseException, session: psycopg.Connection) -> ForkpointEr
     if cause is None:
         return None
     if cause.sqlstate not in (_NO_SCHEMA, _NOT_ALLOWED):
-        return UnavailableError(shortages.explain(cause)) if outages.is_outage(cause) else None
+        return UnavailableError(resource_errors.explain(cause)) if outages.is_outage(cause) else None
     query = (
         "select quote_ident(current_user), quote_ident(current_schema), has_schema_privilege(current_schema, 'create')"
     )

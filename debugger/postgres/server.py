@@ -23,8 +23,8 @@ from psycopg.conninfo import make_conninfo
 
 from debugger.postgres import binaries, lock_file
 from forkpoint.errors import UnavailableError
-from forkpoint.hosting.process import lifetime
-from forkpoint.store.postgres import shortages
+from forkpoint.hosting.process import parent_death
+from forkpoint.store.postgres import resource_errors
 from runs.sockets import socket_folder
 
 logger = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class _Cluster:
                 cwd="/",
                 env={**variables, "LC_ALL": "C"},
                 start_new_session=True,
-                preexec_fn=lambda: lifetime.end_with_parent(signal.SIGINT),
+                preexec_fn=lambda: parent_death.end_with_parent(signal.SIGINT),
                 **self.options,
             )
 
@@ -68,7 +68,7 @@ class _Cluster:
 
     def failure(self, what: str) -> UnavailableError:
         # A cluster that could not be made has been removed again, and so has left some space.
-        if shortages.is_private_disk_full(shortages.LOG_SEGMENT if self.files.is_dir() else _NEW_CLUSTER):
+        if resource_errors.is_private_disk_full(resource_errors.LOG_SEGMENT if self.files.is_dir() else _NEW_CLUSTER):
             return full_disk(self.log.parent)
         return UnavailableError(f"PostgreSQL could not {what}: {self.last_words()} (see {self.log})")
 
@@ -82,7 +82,7 @@ def private_server(data: Path) -> Iterator[str]:
     """Yields the server's address."""
     home = data / "postgres"
     home.mkdir(mode=0o700, exist_ok=True)
-    os.environ[shortages.DATA_FOLDER] = str(data)
+    os.environ[resource_errors.DATA_FOLDER] = str(data)
     as_user, version = _server_user(home), home / "cluster" / "PG_VERSION"
     programs = binaries.find(int(version.read_text()) if version.is_file() else None, as_user)
     with ExitStack() as stack:
@@ -219,7 +219,7 @@ class _Keeper:
 
     def _reason(self) -> str:
         folder = self._cluster.log.parent
-        if shortages.is_private_disk_full():
+        if resource_errors.is_private_disk_full():
             return f"PostgreSQL has ended, and the disk of {folder} is full. It starts once there is space."
         with contextlib.suppress(OSError):
             return f"PostgreSQL has ended. Starting it again. Its last words: {self._cluster.last_words()}"

@@ -8,10 +8,10 @@ from typing import Any
 
 from django.http import QueryDict
 
-from debugger.showing import exact, filled_fields, likely_answers, misfits, value_fields
-from debugger.showing.filled_fields import Doubt, Reader
+from debugger.showing import exact_values, filled_fields, likely_answers, schema_errors, value_fields
+from debugger.showing.filled_fields import AmbiguousText, FieldReader
 from debugger.showing.schemas import Schema
-from debugger.showing.value_fields import Field
+from debugger.showing.value_fields import ValueField
 from forkpoint.approvals import interrupt_payloads
 from forkpoint.errors import ForkpointError, InvalidError, NotFoundError
 from forkpoint.values.stored_value import same_json
@@ -27,18 +27,18 @@ _OLD_FORM = "This form is out of date, so nothing was sent. Reload the page."
 
 
 @dataclass(frozen=True)
-class Sending:
+class PendingAnswer:
     """What a form would send as it stands, or why it would be refused."""
 
     text: str = ""
     kind: str = ""
     problem: str = ""
-    doubts: list[Doubt] = field(default_factory=list)
+    doubts: list[AmbiguousText] = field(default_factory=list)
     is_partial: bool = False  # without the values that are too large to edit
 
 
 @dataclass(frozen=True)
-class Form:
+class ApprovalForm:
     approval: Approval
     decision: str
     posted: QueryDict = field(default_factory=QueryDict)
@@ -48,12 +48,12 @@ class Form:
         return values.json_of(self.approval.value)
 
     @cached_property
-    def _fields(self) -> dict[str, Field]:
+    def _fields(self) -> dict[str, ValueField]:
         """By the kind of value, which is also the field's name."""
         return {it.name: it for it in (self._for_edit() if self.decision == "edit" else self._for_answer())}
 
     @property
-    def kinds(self) -> list[tuple[str, Field]]:
+    def kinds(self) -> list[tuple[str, ValueField]]:
         return [(_TITLES[name], it) for name, it in self._fields.items()]
 
     @cached_property
@@ -67,7 +67,7 @@ class Form:
         return self.decision == "edit" and self.approval.kind in ("code", "plan")
 
     def value(self) -> Any:
-        reader = Reader(self.posted)
+        reader = FieldReader(self.posted)
         value = self._read(reader, self.posted.get("kind", ""))
         for doubt in reader.doubts:
             if not doubt.is_settled:
@@ -75,18 +75,20 @@ class Form:
         return value
 
     @cached_property
-    def sending(self) -> Sending:
-        reader = Reader(self.posted)
+    def sending(self) -> PendingAnswer:
+        reader = FieldReader(self.posted)
         try:
             value = self._read(reader, self.posted.get("kind", self.first_kind))
         except ForkpointError as error:
-            return Sending(problem=str(error), doubts=reader.doubts)
+            return PendingAnswer(problem=str(error), doubts=reader.doubts)
         is_partial = isinstance(value, dict) and self.decision == "edit" and "json" not in self._fields
         if is_partial:
             value = {key: it for key, it in value.items() if not same_json(it, self._asked.get(key))}
-        return Sending(exact.text(value), exact.kind(value), doubts=reader.doubts, is_partial=is_partial)
+        return PendingAnswer(
+            exact_values.text(value), exact_values.kind(value), doubts=reader.doubts, is_partial=is_partial
+        )
 
-    def with_item(self, name: str) -> Field:
+    def with_item(self, name: str) -> ValueField:
         """An item to add to a list, by the name that it will have."""
         lists, parts = QueryDict(mutable=True), name.split(".")[: 2 * value_fields.DEEPEST]
         for at in range(1, len(parts)):
@@ -103,24 +105,28 @@ class Form:
             return {key: it.scalar for key, it in asked.entries(0, _MOST_WORDED) if it.kind == "scalar"}
         return asked.scalar if asked.kind == "scalar" else None
 
-    def _read(self, reader: Reader, kind: str) -> Any:
+    def _read(self, reader: FieldReader, kind: str) -> Any:
         whole = self._chosen(kind)
         value = reader.read(whole)
         try:
             answers.check(self.approval, answers.Choice(self.decision, value))
         except answers.SchemaError as error:
-            path, words = misfits.explained(error.violation, "The edit" if self.decision == "edit" else whole.label)
+            path, words = schema_errors.explained(
+                error.violation, "The edit" if self.decision == "edit" else whole.label
+            )
             raise filled_fields.refusal(value_fields.at_path(whole, path), words) from error
         return value
 
-    def _chosen(self, kind: str) -> Field:
+    def _chosen(self, kind: str) -> ValueField:
         if kind not in self._fields:
             raise InvalidError(_OLD_FORM)
         return self._fields[kind]
 
-    def _for_edit(self) -> list[Field]:
+    def _for_edit(self) -> list[ValueField]:
         approval = self.approval
-        whole = Field("fields", approval.kind.capitalize(), Schema.of(approval.schema), self._asked, is_required=True)
+        whole = ValueField(
+            "fields", approval.kind.capitalize(), Schema.of(approval.schema), self._asked, is_required=True
+        )
         fields = value_fields.expanded(whole, self.posted)
         if self.is_written_out:
             return [replace(fields, kind="code") if fields.kind == "text" else fields]
@@ -129,10 +135,10 @@ class Form:
             return [raw]
         return [fields] if raw.kind == "kept" else [fields, raw]
 
-    def _for_answer(self) -> list[Field]:
+    def _for_answer(self) -> list[ValueField]:
         approval, is_question = self.approval, self.approval.kind == "question"
         schema = Schema.of(approval.schema if is_question else None)
-        whole = Field("json", "Your answer" if is_question else "The result to use", Schema(), is_required=True)
+        whole = ValueField("json", "Your answer" if is_question else "The result to use", Schema(), is_required=True)
         raw = value_fields.as_json(whole)
         if approval.kind == "node":
             return [raw]
@@ -149,7 +155,7 @@ class Form:
             return [plain["text"]]
         return [plain["text"], raw] if approvals.is_prompt(approval) else [*plain.values(), raw]
 
-    def _objection(self, doubt: Doubt) -> str:
+    def _objection(self, doubt: AmbiguousText) -> str:
         other = "Yes or no" if "yes-no" in self._fields else "JSON" if "json" in self._fields else ""
         advice = f" To answer with a real yes or no, choose {other} above." if other else ""
         return f'Nothing was sent: "{doubt.word}" here is only text.{advice} To send it as text, tick the box.'

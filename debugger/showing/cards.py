@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from debugger.showing import approval_forms, drafts, exact
-from debugger.showing.nodes import Node
+from debugger.showing import approval_forms, edit_drafts, exact_values
+from debugger.showing.value_tree import Node
 from forkpoint.approvals.decisions import BY_THE_CLOCK
 from forkpoint.text import printable
 from forkpoint.values import diff
-from forkpoint.values.cells import Start
+from forkpoint.values.cells import TextStart
 from forkpoint.values.stored_value import Value, same_json
 from runs.models import Approval
-from runs.queries import approvals, requests, values
+from runs.queries import approvals, turn_requests, values
 
 MOST_ARGUMENTS = 50
 PAST = {
@@ -27,7 +27,7 @@ PAST = {
 
 
 @dataclass(frozen=True)
-class Nearest:
+class NearestCall:
     """The recorded call that can answer in place of a new one."""
 
     differences: list[dict[str, Any]]  # from its arguments to the new ones
@@ -36,7 +36,7 @@ class Nearest:
 
 
 @dataclass(frozen=True)
-class Together:
+class ApprovalGroup:
     """The approvals that one interrupt, or one step, asked for."""
 
     position: int
@@ -51,16 +51,16 @@ class Card:
 
     @cached_property
     def request(self) -> str:
-        return requests.at(self.approval.run_id, self.approval.checkpoint)
+        return turn_requests.at(self.approval.run_id, self.approval.checkpoint)
 
     @property
-    def together(self) -> Together | None:
+    def together(self) -> ApprovalGroup | None:
         group = list(approvals.asked_with(self.approval).values_list("id", "tool", "status"))
         if len(group) < 2 or self.approval.id not in [key for key, _, _ in group]:
             return None
         keys, tools, statuses = zip(*group, strict=True)
         names = [tool or "a question" for tool in tools]
-        return Together(keys.index(self.approval.id) + 1, len(group), statuses.count("pending"), names)
+        return ApprovalGroup(keys.index(self.approval.id) + 1, len(group), statuses.count("pending"), names)
 
     @cached_property
     def _value(self) -> Value:
@@ -110,7 +110,7 @@ class Card:
         changed = [
             key for key in {**old, **new} if key not in old or key not in new or not same_json(old[key], new[key])
         ]
-        return [(key, exact.text(new[key]) if key in new else "not set") for key in changed]
+        return [(key, exact_values.text(new[key]) if key in new else "not set") for key in changed]
 
     @property
     def whole(self) -> Node:
@@ -120,7 +120,7 @@ class Card:
         return Node(value, depth=3, is_code=self.approval.is_code, is_whole=_is_all_read(value))
 
     @cached_property
-    def nearest(self) -> Nearest | None:
+    def nearest(self) -> NearestCall | None:
         if (call := approvals.nearest_call(self.approval)) is None:
             return None
         differences = [
@@ -133,13 +133,13 @@ class Card:
         ]
         result = Node(values.read(call.result, values.glance()), depth=2) if call.result else None
         error = values.json_of(call.raised) if call.raised else {}
-        return Nearest(
-            [drafts.shown(it, is_whole=True) for it in differences], result, ": ".join(map(str, error.values()))
+        return NearestCall(
+            [edit_drafts.shown(it, is_whole=True) for it in differences], result, ": ".join(map(str, error.values()))
         )
 
     @property
-    def answer_form(self) -> approval_forms.Form:
-        return approval_forms.Form(self.approval, "respond")
+    def answer_form(self) -> approval_forms.ApprovalForm:
+        return approval_forms.ApprovalForm(self.approval, "respond")
 
     @property
     def has_expired(self) -> bool:
@@ -156,4 +156,4 @@ class Card:
 
 
 def _is_all_read(value: Value) -> bool:
-    return not (value.kind == "scalar" and isinstance(value.scalar, Start))
+    return not (value.kind == "scalar" and isinstance(value.scalar, TextStart))

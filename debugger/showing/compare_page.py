@@ -8,8 +8,8 @@ from typing import Any
 from django.http import QueryDict
 
 from debugger.showing import inspector, run_page
-from debugger.showing.nodes import Node
 from debugger.showing.run_page import CHUNK, Gap
+from debugger.showing.value_tree import Node
 from runs.comparing import totals
 from runs.comparing.comparison import Comparison, Row
 from runs.costs import spending

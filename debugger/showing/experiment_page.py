@@ -7,9 +7,9 @@ from typing import Any
 
 from django.http import QueryDict
 
-from debugger.showing import drafts, replay_form
-from runs.actions import forking
-from runs.experiments import results, starting
+from debugger.showing import edit_drafts, replay_form
+from runs.actions import forks
+from runs.experiments import new_experiments, results
 from runs.models import Experiment, Run
 from runs.queries import agents, timeline, values
 
@@ -33,18 +33,18 @@ _TOOL_WORDS = {
 }
 
 
-def form(run: Run, number: int, changes: forking.Changes, size: int, posted: QueryDict) -> dict[str, Any]:
-    estimate = starting.estimate(run, number, changes, size)
+def form(run: Run, number: int, changes: forks.ForkChanges, size: int, posted: QueryDict) -> dict[str, Any]:
+    estimate = new_experiments.estimate(run, number, changes, size)
     again = replay_form.context(run, timeline.checkpoint(run, number), estimate.preview, posted)
     earlier = results.matching().filter(run__agent=run.agent).values_list("condition", flat=True).first()
     return {
         "run": run,
         "number": number,
         "estimate": estimate,
-        "largest": starting.LARGEST,
+        "largest": new_experiments.LARGEST,
         "check": earlier or "",
         "example": _example(run),
-        "changes": [drafts.shown(change) for change in estimate.preview["changes"]],
+        "changes": [edit_drafts.shown(change) for change in estimate.preview["changes"]],
         "other_edits": _other_edits(run, changes),
         "models": changes.replay["models"],
         "tools": _tools([tool.name for tool in again["tools"]], changes.replay["by_tool"]),
@@ -54,7 +54,7 @@ def form(run: Run, number: int, changes: forking.Changes, size: int, posted: Que
 
 
 def context(experiment: Experiment) -> dict[str, Any]:
-    found, changes = results.of(experiment), forking.Changes(**experiment.changes)
+    found, changes = results.of(experiment), forks.ForkChanges(**experiment.changes)
     arms = {"Edited": found.edited, "Unedited": found.unedited}
     attempts = [*found.edited.attempts, *found.unedited.attempts]
     return {
@@ -73,7 +73,7 @@ def context(experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def _arm(name: str, arm: results.Arm) -> dict[str, Any]:
+def _arm(name: str, arm: results.SideResults) -> dict[str, Any]:
     low, high = arm.score.interval or (0, 0)
     return {
         "name": name,
@@ -92,7 +92,7 @@ def _tools(called: list[str], chosen: dict[str, Any]) -> list[tuple[str, str, bo
     return [(name, _TOOL_WORDS[mode], mode in ("live", "reuse")) for name, mode in modes.items()]
 
 
-def _other_edits(run: Run, changes: forking.Changes) -> list[str]:
+def _other_edits(run: Run, changes: forks.ForkChanges) -> list[str]:
     given = {part: getattr(changes, part) or None for part in ("context", "config")}
     kept = {part: None if changes.inherits else getattr(run, part) or None for part in given}
     changed = [f"another {part}" for part in given if given[part] != kept[part]]

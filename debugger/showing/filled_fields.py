@@ -11,7 +11,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from debugger.showing.value_fields import ABSENT, Field
+from debugger.showing.value_fields import ABSENT, ValueField
 from forkpoint.errors import ForkpointError, InvalidError
 from runs.actions.inputs import parse_json
 
@@ -19,10 +19,10 @@ _YES_OR_NO = re.compile(r"\W*(yes|no|true|false|y|n)\W*")
 
 
 @dataclass(frozen=True)
-class Doubt:
+class AmbiguousText:
     """Text that its writer may have meant as yes or no. To a program, the text "false" counts as true."""
 
-    field: Field
+    field: ValueField
     word: str
     is_settled: bool
 
@@ -33,11 +33,11 @@ class Doubt:
 
 
 @dataclass
-class Reader:
+class FieldReader:
     posted: QueryDict
-    doubts: list[Doubt] = field(default_factory=list)
+    doubts: list[AmbiguousText] = field(default_factory=list)
 
-    def read(self, it: Field) -> Any:
+    def read(self, it: ValueField) -> Any:
         if it.kind in ("kept", "mark"):
             return it.value
         if it.kind == "object":
@@ -49,7 +49,7 @@ class Reader:
             return items[0] if items else None if it.is_required else it.value
         return items if items or it.is_set or (it.is_required and it.value is ABSENT) else it.value
 
-    def _leaf(self, it: Field) -> Any:
+    def _leaf(self, it: ValueField) -> Any:
         text = _lines(self.posted.get(it.name, it.text))
         if text == _lines(it.text):
             return _unset(it) if it.value is ABSENT else it.value
@@ -68,20 +68,20 @@ class Reader:
         except ForkpointError as error:
             raise refusal(it, f"{error} Text needs double quotes.") from error
 
-    def _notice(self, it: Field, text: str) -> None:
+    def _notice(self, it: ValueField, text: str) -> None:
         is_surely_text = it.kind == "code" or (it.place and it.schema.types == {"string"})
         if not is_surely_text and (found := _YES_OR_NO.fullmatch(unicodedata.normalize("NFKC", text).casefold())):
-            consent = Doubt(it, found[1], False).consent
-            self.doubts.append(Doubt(it, found[1], consent in self.posted.getlist("as-text")))
+            consent = AmbiguousText(it, found[1], False).consent
+            self.doubts.append(AmbiguousText(it, found[1], consent in self.posted.getlist("as-text")))
 
 
-def refusal(it: Field, words: str) -> InvalidError:
+def refusal(it: ValueField, words: str) -> InvalidError:
     error = InvalidError(words)
     error.path = it.name
     return error
 
 
-def _unset(it: Field) -> Any:
+def _unset(it: ValueField) -> Any:
     if not it.is_required:
         return ABSENT
     if it.key and it.schema.is_nullable:
@@ -93,7 +93,7 @@ def _unset(it: Field) -> Any:
     raise refusal(it, f"{it.place} is empty. Fill it in, or remove it." if it.place else f"{it.label} is empty.")
 
 
-def _number(it: Field, text: str) -> int | float:
+def _number(it: ValueField, text: str) -> int | float:
     value = None
     with contextlib.suppress(ForkpointError):
         value = parse_json(text, "")
@@ -108,7 +108,7 @@ def _number(it: Field, text: str) -> int | float:
     return float(value) if isinstance(it.value, float) else value
 
 
-def _name(it: Field) -> str:
+def _name(it: ValueField) -> str:
     return it.place or it.label
 
 

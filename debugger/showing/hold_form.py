@@ -15,7 +15,7 @@ from runs.models import Agent
 
 
 @dataclass(frozen=True)
-class Box:
+class Checkbox:
     field: str
     name: str
     is_ticked: bool
@@ -30,12 +30,12 @@ def context(agent: Agent, last: dict[str, Any]) -> dict[str, Any]:
     required, known = policy.required(), agent.description.get("holdable", {})
     groups = {
         part: [
-            Box(f"hold-{part}", name, name in last.get(part, ()), name in required)
+            Checkbox(f"hold-{part}", name, name in last.get(part, ()), name in required)
             for name in dict.fromkeys([*known.get(part, ()), *last.get(part, ())])
         ]
         for part in ("tools", "nodes")
     }
-    groups["smolagents"] = [Box("hold", name, bool(last.get(name)), name in required) for name in ("code", "plan")]
+    groups["smolagents"] = [Checkbox("hold", name, bool(last.get(name)), name in required) for name in ("code", "plan")]
     return {
         "groups": {title: boxes for title, boxes in groups.items() if boxes},
         "minutes": f"{last['expires'] / 60:g}" if "expires" in last else "",

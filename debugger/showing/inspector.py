@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from debugger.showing.cards import Card
-from debugger.showing.nodes import Budget, Node
+from debugger.showing.value_tree import Budget, Node
 from forkpoint import pointers
 from forkpoint.text import printable
 from forkpoint.values import diff
@@ -66,7 +66,7 @@ def context(run: Run, number: int, tab: str) -> Context:
 def change_list(changes: Any, kind: str, is_editable: bool) -> Context:
     found, budget = list(itertools.islice(changes, MOST_CHANGES + 1)), Budget()
 
-    def shown(change: diff.Change) -> ShownChange:
+    def shown(change: diff.ValueChange) -> ShownChange:
         is_code = kind == "smolagents" and change.path[-1:] in (("action",), ("code_action",), ("source",))
         old, new = (
             Node(value, depth=3, is_code=is_code, budget=budget) if value else None
@@ -88,7 +88,7 @@ def _changes(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells
     return {"edits": edits, "changes": change_list(news, row.kind, not edits["items"])}
 
 
-def _is_news(change: diff.Change) -> bool:
+def _is_news(change: diff.ValueChange) -> bool:
     return change.path != ("action",) or bool(
         change.new and (change.new.kind != "scalar" or change.new.scalar is not None)
     )

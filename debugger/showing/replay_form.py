@@ -20,7 +20,7 @@ MOST_TOOLS_SHOWN = 40
 
 
 @dataclass(frozen=True)
-class Tool:
+class ToolChoice:
     name: str
     calls: list[Call]
     more: int
@@ -62,7 +62,7 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
         "has_imported": row.is_imported or bool(run.imported),
         "is_strict": ReplayOptions.of(replay).is_strict,
         "tools": [
-            Tool(
+            ToolChoice(
                 name,
                 list(calls.filter(name=name)[:MOST_CALLS_SHOWN]),
                 max(0, count - MOST_CALLS_SHOWN),

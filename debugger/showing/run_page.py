@@ -7,8 +7,8 @@ from typing import Any
 
 from debugger.showing import forms, inbox
 from debugger.showing.cards import Card
-from debugger.showing.nodes import Node
-from runs.actions import testing
+from debugger.showing.value_tree import Node
+from runs.actions import regression_runs
 from runs.costs import spending
 from runs.models import Run, Status
 from runs.queries import agents, approvals, breakpoints, runs, timeline, values
@@ -68,7 +68,9 @@ def standing_context(run: Run) -> dict[str, Any]:
 
 
 def step_context(run: Run) -> dict[str, Any]:
-    is_between_steps = run.status == Status.FINISHED or (testing.was_stopped(run) and not run.departure["is_within"])
+    is_between_steps = run.status == Status.FINISHED or (
+        regression_runs.was_stopped(run) and not run.departure["is_within"]
+    )
     steps, tokens = [] if is_between_steps else timeline.open_steps(run), run.input_tokens + run.output_tokens
     unheld, unreached = approvals.warnings(run), breakpoints.warnings(run)
     return {

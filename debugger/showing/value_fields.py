@@ -13,7 +13,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from debugger.showing import exact, forms, schemas
+from debugger.showing import exact_values, forms, schemas
 from debugger.showing.schemas import Schema
 from forkpoint.text import printable
 from forkpoint.values.stored_value import LOST, same_json
@@ -32,7 +32,7 @@ _HINTS = {
 
 
 @dataclass(frozen=True)
-class Field:
+class ValueField:
     name: str
     label: str
     schema: Schema
@@ -45,7 +45,7 @@ class Field:
     kind: str = ""
     text: str = ""
     choices: list[tuple[str, str]] = field(default_factory=list)
-    children: list[Field] = field(default_factory=list)
+    children: list[ValueField] = field(default_factory=list)
 
     @property
     def is_set(self) -> bool:
@@ -75,7 +75,7 @@ class Field:
         return printable(" ".join(str(part) for part in parts if part))
 
 
-def expanded(whole: Field, posted: QueryDict) -> Field:
+def expanded(whole: ValueField, posted: QueryDict) -> ValueField:
     """The field with all that is inside it. What is too large for that gets one box of JSON."""
     if not isinstance(whole.value, dict):
         return _built(whole, posted, 0 if _size(whole.value) <= MOST_NESTED else DEEPEST)
@@ -89,17 +89,17 @@ def expanded(whole: Field, posted: QueryDict) -> Field:
     return replace(whole, kind="object", children=children)
 
 
-def as_json(whole: Field) -> Field:
+def as_json(whole: ValueField) -> ValueField:
     return _leaf(whole, "json", forms.as_text(whole.value) if whole.is_set else "")
 
 
-def find(within: Field, name: str) -> Field | None:
+def find(within: ValueField, name: str) -> ValueField | None:
     if within.name == name:
         return within
     return next(filter(None, (find(child, name) for child in within.children)), None)
 
 
-def at_path(whole: Field, path: list[str | int]) -> Field:
+def at_path(whole: ValueField, path: list[str | int]) -> ValueField:
     """The field that holds this part of the value."""
     if whole.kind == "optional" and whole.children:
         return at_path(whole.children[0], path)
@@ -110,10 +110,10 @@ def at_path(whole: Field, path: list[str | int]) -> Field:
 def said(choice: Any) -> str:
     if isinstance(choice, bool):
         return "Yes" if choice else "No"
-    return printable(choice) if isinstance(choice, str) and choice.strip() else exact.text(choice)
+    return printable(choice) if isinstance(choice, str) and choice.strip() else exact_values.text(choice)
 
 
-def _built(it: Field, posted: QueryDict, depth: int) -> Field:
+def _built(it: ValueField, posted: QueryDict, depth: int) -> ValueField:
     value, schema = it.value, it.schema
     if it.key in _MARKS:
         return replace(it, kind="mark")
@@ -130,7 +130,7 @@ def _built(it: Field, posted: QueryDict, depth: int) -> Field:
     return _scalar(it)
 
 
-def _scalar(it: Field) -> Field:
+def _scalar(it: ValueField) -> ValueField:
     """The schema decides what kind of box it gets. If the schema leaves that open, the value does."""
     value, types = it.value, it.schema.types
     if isinstance(value, (dict, list)) or (isinstance(value, str) and printable(value) != value):
@@ -145,31 +145,31 @@ def _scalar(it: Field) -> Field:
     return as_json(it) if kind == "number" and re.search("[\r\n]", text) else _leaf(it, kind, text)
 
 
-def _leaf(it: Field, kind: str, text: str) -> Field:
+def _leaf(it: ValueField, kind: str, text: str) -> ValueField:
     return replace(it, kind="kept") if len(text) > LARGEST_FIELD else replace(it, kind=kind, text=text)
 
 
-def _choice(it: Field, offered: list[Any]) -> Field:
+def _choice(it: ValueField, offered: list[Any]) -> ValueField:
     text = json.dumps(it.value) if it.is_set else ""
     choices = [(text if it.is_set and same_json(one, it.value) else json.dumps(one), said(one)) for one in offered]
     if text and text not in dict(choices):
-        choices.insert(0, (text, exact.text(it.value)))
+        choices.insert(0, (text, exact_values.text(it.value)))
     return replace(it, kind="choice", text=text, choices=choices)
 
 
-def _keys(it: Field) -> list[Field]:
+def _keys(it: ValueField) -> list[ValueField]:
     old = it.value if isinstance(it.value, dict) else {}
     fields = []
     for at, key in enumerate({**old, **({} if "$type" in old else it.schema.properties)}):
         label, schema = printable(key).replace("_", " "), it.schema.property_of(key)
         place = f"{it.place}, {label}" if it.place else label
         fields.append(
-            Field(f"{it.name}.{at}", label, schema, old.get(key, ABSENT), place, key, it.schema.requires(key))
+            ValueField(f"{it.name}.{at}", label, schema, old.get(key, ABSENT), place, key, it.schema.requires(key))
         )
     return fields
 
 
-def _items(it: Field, posted: QueryDict) -> list[Field]:
+def _items(it: ValueField, posted: QueryDict) -> list[ValueField]:
     old = it.value if isinstance(it.value, list) else []
     sent = [int(number) for number in posted.getlist(it.name) if re.fullmatch("[0-9]{1,6}", number)]
     fields = []
@@ -178,7 +178,7 @@ def _items(it: Field, posted: QueryDict) -> list[Field]:
         if value is ABSENT and not (schema.types or schema.choices):
             schema = Schema.of(schemas.like(old))
         label, place = (f"{name}, item {at + 1}" for name in (it.label, it.place or it.label))
-        fields.append(Field(f"{it.name}.{number}", label, schema, value, place, is_required=True))
+        fields.append(ValueField(f"{it.name}.{number}", label, schema, value, place, is_required=True))
     return fields
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from django import template
 
 from debugger.accounts.roles import Person
-from debugger.showing import cards, exact, inbox
+from debugger.showing import cards, exact_values, inbox
 from forkpoint import text
 from forkpoint.approvals import interrupt_payloads
 from runs.costs import spending
@@ -88,6 +88,6 @@ def waiting_count(person: Person | None) -> int:
 
 
 register.filter("cost", spending.of_call)
-register.filter("exact", exact.text)
-register.filter("kind_of_value", exact.kind)
+register.filter("exact", exact_values.text)
+register.filter("kind_of_value", exact_values.kind)
 register.filter("printable", text.printable)

@@ -16,7 +16,7 @@ from forkpoint.recording.activity import BlockedThread
 from forkpoint.recording.context import calls_around, here
 from forkpoint.recording.steps import Task
 from forkpoint.store.approvals import ApprovalRecord, NewApproval
-from forkpoint.store.protocols import Audience, Controls, Reader, Writer
+from forkpoint.store.protocols import Controls, PagesToWake, Reader, Writer
 from forkpoint.text import storable
 from forkpoint.threads import in_thread
 from forkpoint.values.codec import ValueCodec
@@ -45,8 +45,8 @@ def decisions_in(approvals: list[ApprovalRecord]) -> list[Decision] | None:
         Decision(
             it.id,
             str(it.decision),
-            sealed_text.opened(it.answer),
-            sealed_text.opened(it.reason),
+            sealed_text.unsealed(it.answer),
+            sealed_text.unsealed(it.reason),
             it.decided_by,
             it.value,
             it.created_at,
@@ -138,7 +138,7 @@ class ApprovalQueue:
         if not is_raw and self._rows(task, key):
             return
         decided = [self.decided_already(task, ask) for ask in asks]
-        with self._writer.commit(Audience.EVERYONE) as controls:
+        with self._writer.commit(PagesToWake.EVERYONE) as controls:
             for position, ask in enumerate(asks):
                 approval = new_approval(
                     self._writer.codec,
@@ -164,17 +164,17 @@ class ApprovalQueue:
         self._withdraw([it.id for it in moot])
 
     @contextmanager
-    def carrying_out(self, verdict: Decision) -> Iterator[None]:
+    def carrying_out(self, decided: Decision) -> Iterator[None]:
         """Marks the approval while its node runs. After a step that completed, the mark is never read."""
-        self._under_way.add(verdict.id)
-        self._mark([verdict.id], True)
+        self._under_way.add(decided.id)
+        self._mark([decided.id], True)
         try:
             yield
         except BaseException:
-            self._mark([verdict.id], False)
+            self._mark([decided.id], False)
             raise
         finally:
-            self._under_way.discard(verdict.id)
+            self._under_way.discard(decided.id)
 
     @contextmanager
     def _resting(self) -> Iterator[None]:
@@ -188,15 +188,17 @@ class ApprovalQueue:
         return self.stored(task, key).get(key, [])
 
     def _is_decided(self, task: Task, key: str) -> bool:
-        with self._writer.commit(Audience.NOBODY):  # so that a process which has lost the run, or the database, leaves
+        with self._writer.commit(
+            PagesToWake.NOBODY
+        ):  # so that a process which has lost the run, or the database, leaves
             return decisions_in(self._rows(task, key)) is not None
 
     def _withdraw(self, ids: list[Any]) -> None:
         if ids:
-            with self._writer.commit(Audience.EVERYONE):
+            with self._writer.commit(PagesToWake.EVERYONE):
                 self._controls.withdraw(ids)
 
     def _mark(self, ids: list[str], is_under_way: bool) -> None:
         if ids:
-            with self._writer.commit(Audience.NOBODY):
+            with self._writer.commit(PagesToWake.NOBODY):
                 self._controls.mark_under_way(ids, is_under_way)

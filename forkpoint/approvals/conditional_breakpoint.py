@@ -13,13 +13,16 @@ from forkpoint.text import one_line
 
 
 class ConditionalBreakpoint:
-    """It remembers no earlier verdict, so a new process or a fork stops where the first process would."""
+    """Tests the expression at each checkpoint.
+
+    It remembers no earlier verdict, so a new process or a fork stops where the first process would.
+    """
 
     def __init__(self, writer: Writer) -> None:
         self._codec, self._lock = writer.codec, writer.lock
         self._expression: Expression | None = None
 
-    def stop_due(self, text: str, scope: Scope, mark: CheckpointInfo) -> str | None:
+    def stop_due(self, text: str, scope: Scope, info: CheckpointInfo) -> str | None:
         """The note for a stop at the scope's next checkpoint, or None."""
         with self._lock:
             try:
@@ -29,7 +32,7 @@ class ConditionalBreakpoint:
                 if not text:
                     return None
                 self._expression = self._expression or Expression(text, AT_A_CHECKPOINT)
-                now, *before = self._expression.test_all([self._case(mark.state, mark), *self._before(scope)])
+                now, *before = self._expression.test_all([self._case(info.state, info), *self._before(scope)])
             except ForkpointError as error:
                 return f"Stopped, since the breakpoint could not be checked. {error}"
         has_turned = now.is_true and not any(verdict.is_true for verdict in before)
@@ -37,9 +40,9 @@ class ConditionalBreakpoint:
 
     def _before(self, scope: Scope) -> list[dict[str, Any]]:
         """The scope's last checkpoint or, for its first, that of the scope around it."""
-        if scope.shown and scope.mark:
-            return [self._case(scope.shown, scope.mark)]
+        if scope.shown and scope.info:
+            return [self._case(scope.shown, scope.info)]
         return self._before(scope.task.scope) if scope.task else []
 
-    def _case(self, state: str, mark: CheckpointInfo) -> dict[str, Any]:
-        return {"state": self._codec.read(state), "ran": mark.ran, "next": mark.next}
+    def _case(self, state: str, info: CheckpointInfo) -> dict[str, Any]:
+        return {"state": self._codec.read(state), "ran": info.ran, "next": info.next}

@@ -11,11 +11,11 @@ from typing import Any
 from forkpoint.approvals import interrupt_payloads
 from forkpoint.approvals.approval_queue import ApprovalQueue
 from forkpoint.approvals.decisions import REUSE, ApprovalRequest, Decision
-from forkpoint.edits.parts import MisfitError
+from forkpoint.edits.part_access import InapplicableEditError
 from forkpoint.edits.value_builder import ValueBuilder
 from forkpoint.errors import EditError
 from forkpoint.masking import sealed_text
-from forkpoint.recording.activity import Activity
+from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.steps import Task
 from forkpoint.recording.volatile_values import VolatileMatcher
 from forkpoint.store.approvals import ApprovalRecord
@@ -41,15 +41,15 @@ def place_of_questions(calls: tuple[CallKey, ...]) -> str:
 
 
 class Holds:
-    def __init__(self, codec: ValueCodec, reader: Reader, activity: Activity, desk: ApprovalQueue) -> None:
-        self._codec, self._reader, self._activity, self._desk = codec, reader, activity, desk
+    def __init__(self, codec: ValueCodec, reader: Reader, activity: RunActivity, approvals: ApprovalQueue) -> None:
+        self._codec, self._reader, self._activity, self._approvals = codec, reader, activity, approvals
 
     def earlier_key(
         self, task: Task, key: CallKey, value: Any, is_spent: Callable[[CallKey], bool] = lambda key: False
     ) -> CallKey:
         """The key under which an earlier process asked the same, but for a uuid or the clock. Else `key`."""
         now, asked = self._codec.look(value), dict[CallKey, ApprovalRecord]()
-        for whole, approvals in self._desk.stored(task, f"{key.name} ").items():
+        for whole, approvals in self._approvals.stored(task, f"{key.name} ").items():
             if found := re.match(rf"{re.escape(key.name)} \w{{32}} \d+", whole):
                 asked.setdefault(CallKey.parse(found[0]), approvals[0])
         unspent = [] if key in asked else [it for it in asked if not is_spent(it)]
@@ -66,33 +66,33 @@ class Holds:
         The decision is `edit` whenever that is not the very value that was asked about.
         """
         key = key or str(self._activity.next_key(task, ask.tool or "", [ask.kind, self._codec.look(ask.value)]))
-        given, earlier = ask.value, self._desk.before_the_fork(task, f"{key}, {ask.kind} ")
+        given, earlier = ask.value, self._approvals.before_the_fork(task, f"{key}, {ask.kind} ")
         if earlier:
             value = earlier.value if earlier.decision == "edit" else self._json(earlier.asked)
             ask = replace(
                 ask, value=self._rebuilt(given, value), allows=("approve", "reject"), description=_AROUND_THE_FORK
             )
         for attempt in itertools.count():
-            (verdict,) = self._desk.decide(task, f"{key}, {ask.kind} {attempt}", [ask])
-            if verdict.decision in ("reject", "respond", REUSE):
-                return verdict
-            wanted = verdict.value if verdict.decision == "edit" else self._json(verdict.asked)
+            (decided,) = self._approvals.decide(task, f"{key}, {ask.kind} {attempt}", [ask])
+            if decided.decision in ("reject", "respond", REUSE):
+                return decided
+            wanted = decided.value if decided.decision == "edit" else self._json(decided.asked)
             now = self._codec.look(ask.value)
-            if verdict.decision == "approve" and not VolatileMatcher(verdict.asked_at).is_alike(wanted, now):
+            if decided.decision == "approve" and not VolatileMatcher(decided.asked_at).is_alike(wanted, now):
                 ask = replace(ask, description=_CHANGED)
-            elif verdict.decision == "approve" and same_json(wanted, self._codec.look(given)):
-                return replace(verdict, value=given)
+            elif decided.decision == "approve" and same_json(wanted, self._codec.look(given)):
+                return replace(decided, value=given)
             else:
                 try:
                     value = self._rebuilt(given, wanted)
-                    return replace(verdict, decision="edit", value=apply(value) if apply else value)
-                except (MisfitError, EditError) as error:
+                    return replace(decided, decision="edit", value=apply(value) if apply else value)
+                except (InapplicableEditError, EditError) as error:
                     ask = replace(ask, description=f"The last edit could not be used, and nothing ran. {error}")
         raise AssertionError
 
     def was_let_go(self, task: Task, key: CallKey) -> bool:
         """Whether a person has had this call made, before its step began again."""
-        groups = self._desk.stored(task, f"{key}, ").values()
+        groups = self._approvals.stored(task, f"{key}, ").values()
         return any(row.decision in ("approve", "edit") for rows in groups for row in rows)
 
     def was_approved(self, run: str, name: str, arguments: Any, match: str) -> bool:

@@ -87,21 +87,21 @@ def _description(item: dict[str, Any]) -> str:
     return str(item.get("description") or "").removesuffix(f"\n\nTool: {item.get('name')}\nArgs: {item.get('args')}")
 
 
-def _middleware_decision(ask: ApprovalRequest, verdict: Decision) -> dict[str, Any]:
+def _middleware_decision(ask: ApprovalRequest, decided: Decision) -> dict[str, Any]:
     details: dict[str, Any] = {}
-    if verdict.decision == "edit":
-        details = {"edited_action": {"name": ask.tool, "args": verdict.value}}
-    elif verdict.decision == "respond":
-        details = {"message": as_text(verdict.value)}
-    elif verdict.decision == "reject" and verdict.reason:
-        details = {"message": verdict.reason}
-    return {"type": verdict.decision, **details}
+    if decided.decision == "edit":
+        details = {"edited_action": {"name": ask.tool, "args": decided.value}}
+    elif decided.decision == "respond":
+        details = {"message": as_text(decided.value)}
+    elif decided.decision == "reject" and decided.reason:
+        details = {"message": decided.reason}
+    return {"type": decided.decision, **details}
 
 
-def _inbox_response(ask: ApprovalRequest, verdict: Decision) -> dict[str, Any]:
+def _inbox_response(ask: ApprovalRequest, decided: Decision) -> dict[str, Any]:
     args: Any = None
-    if verdict.decision == "edit":
-        args = {"action": ask.tool, "args": verdict.value}
-    elif verdict.decision == "respond":
-        args = as_text(verdict.value)
-    return {"type": _INBOX[verdict.decision], "args": args}
+    if decided.decision == "edit":
+        args = {"action": ask.tool, "args": decided.value}
+    elif decided.decision == "respond":
+        args = as_text(decided.value)
+    return {"type": _INBOX[decided.decision], "args": args}

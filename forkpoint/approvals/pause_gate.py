@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
-from forkpoint.recording.activity import Activity, BlockedThread
+from forkpoint.recording.activity import BlockedThread, RunActivity
 from forkpoint.recording.steps import LiveCall, Scope
-from forkpoint.store.protocols import Audience, Controls, Writer
+from forkpoint.store.protocols import Controls, PagesToWake, Writer
 from forkpoint.store.runs import RunControls
 from forkpoint.text import storable
 
@@ -24,7 +24,7 @@ def stop_due(following: list[str], controls: RunControls) -> str | None:
 
 
 class PauseGate:
-    def __init__(self, writer: Writer, controls: Controls, activity: Activity, park: Callable[[], None]) -> None:
+    def __init__(self, writer: Writer, controls: Controls, activity: RunActivity, park: Callable[[], None]) -> None:
         self._writer, self._controls, self._activity, self._park = writer, controls, activity, park
         self._condition = threading.Condition()
         self._parked_seconds = 0.0
@@ -66,7 +66,7 @@ class PauseGate:
 
     def reach(self, scope: Scope, controls: RunControls, turned: str | None) -> None:
         """Returns when the scope may take its next step. The run is paused once every branch waits here."""
-        note = turned or stop_due(scope.mark.next if scope.mark else [], controls)
+        note = turned or stop_due(scope.info.next if scope.info else [], controls)
         if note is None:
             return
         with self._condition:
@@ -85,7 +85,7 @@ class PauseGate:
 
     def pause(self, note: str) -> None:
         """Pauses between two calls of the graph, whatever the user has asked."""
-        with self._writer.commit(Audience.EVERYONE):
+        with self._writer.commit(PagesToWake.EVERYONE):
             self._controls.rest("paused", note)
         self.park()
 
@@ -97,20 +97,20 @@ class PauseGate:
         self._parked_seconds += time.monotonic() - started
 
     def _is_pause_wanted(self) -> bool:
-        with self._writer.commit(Audience.NOBODY) as controls:
+        with self._writer.commit(PagesToWake.NOBODY) as controls:
             return controls.pause
 
     def _wait(self) -> None:
         # A decision locks the run too, so it is either seen here or finds the run waiting.
-        with self._writer.commit(Audience.NOBODY):
+        with self._writer.commit(PagesToWake.NOBODY):
             if any(hold.is_over() for hold in self._activity.holds):
                 return
-            with self._writer.commit(Audience.EVERYONE):
+            with self._writer.commit(PagesToWake.EVERYONE):
                 self._controls.rest("waiting")
         self.park()
 
     def _pause(self) -> None:
-        with self._writer.commit(Audience.EVERYONE) as controls:
+        with self._writer.commit(PagesToWake.EVERYONE) as controls:
             if controls.pause:
                 self._controls.rest("paused", storable(self._note))
         if controls.pause:

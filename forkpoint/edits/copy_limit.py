@@ -6,14 +6,14 @@ import copy
 import sys
 from typing import Any
 
-from forkpoint.edits.parts import MisfitError
+from forkpoint.edits.part_access import InapplicableEditError
 from forkpoint.values import shapes
 
 MOST_VALUES = 200_000
 MOST_BYTES = 64 << 20
 
 
-class Copies:
+class CopyLimit:
     def __init__(self) -> None:
         self._values = self._bytes = 0
 
@@ -27,7 +27,7 @@ class Copies:
             return
         self._values, self._bytes = self._values + 1, self._bytes + sys.getsizeof(value)
         if self._values > MOST_VALUES or self._bytes > MOST_BYTES:
-            raise MisfitError(
+            raise InapplicableEditError(
                 f"the copies of one fork may add at most {MOST_VALUES:,} values and {MOST_BYTES >> 20} MB."
             )
         around.add(id(value))

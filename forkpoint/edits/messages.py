@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core import messages
 from pydantic import ValidationError
 
-from forkpoint.edits.parts import MisfitError, misfit_from
+from forkpoint.edits.part_access import InapplicableEditError, misfit_from
 
 CLASSES: dict[str, type] = {
     kind.__name__: kind
@@ -39,7 +39,7 @@ def build(data: Any, old: Any, named: type | None = None) -> messages.BaseMessag
     except ValidationError as error:
         raise misfit_from(error) from error
     except (KeyError, NotImplementedError, TypeError, ValueError) as error:
-        raise MisfitError(
+        raise InapplicableEditError(
             'a message looks like {"type": "human", "content": "…"}. Its type is human, ai, system or tool,'
             " and a tool message also needs a tool_call_id."
         ) from error

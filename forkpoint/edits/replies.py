@@ -16,7 +16,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
-from forkpoint.edits.parts import MisfitError, is_lost, misfit_from
+from forkpoint.edits.part_access import InapplicableEditError, is_lost, misfit_from
 from forkpoint.values import shapes
 
 DEEPEST = 12
@@ -64,8 +64,8 @@ class _Copy:
         self.fields.update({"name": name, self.arguments_key: copy.deepcopy(arguments)})
 
 
-class Replies:
-    """Remembers replies before an edit reaches them, to see afterwards which of their copies it changed."""
+class ReplyCopies:
+    """Remembers a reply before an edit, and afterwards brings its other copies into line with the one that changed."""
 
     def __init__(self) -> None:
         self._before: dict[int, tuple[AIMessage, AIMessage]] = {}
@@ -168,9 +168,9 @@ def _changes(sides: dict[str, tuple[Calls, Calls]]) -> dict[Any, tuple[Any, Any]
             if _dumped(call) == _dumped(before.get(key)):
                 continue
             if call and not isinstance(call[1], dict):
-                raise MisfitError(f"the arguments of the tool call {key!r} in {path} must be a JSON object.")
+                raise InapplicableEditError(f"the arguments of the tool call {key!r} in {path} must be a JSON object.")
             if changes.setdefault(key, call) != call:
-                raise MisfitError(
+                raise InapplicableEditError(
                     f"the reply holds the tool call {key!r} twice, and the edit makes its copy in {path} differ from"
                     " the other. Edit one of them, and the other follows."
                 )
@@ -221,13 +221,17 @@ def _align_parsed(old: AIMessage, new: AIMessage) -> None:
     if isinstance(data, str) and after is None:  # the edit has made it a reply of another kind
         return
     if isinstance(data, str):
-        raise MisfitError("this reply is structured output, so its text must be JSON. Or remove its `parsed` too.")
+        raise InapplicableEditError(
+            "this reply is structured output, so its text must be JSON. Or remove its `parsed` too."
+        )
     try:
         parsed = type(before).model_validate_json(_text(new)) if isinstance(before, BaseModel) else data
     except ValidationError as error:
         raise misfit_from(error) from error
     if is_edited and json.loads(_dumped(parsed)) != json.loads(_dumped(after)):
-        raise MisfitError("the edit makes the reply's text differ from its `parsed`. Edit one, and the other follows.")
+        raise InapplicableEditError(
+            "the edit makes the reply's text differ from its `parsed`. Edit one, and the other follows."
+        )
     new.additional_kwargs = {**new.additional_kwargs, "parsed": parsed}
 
 

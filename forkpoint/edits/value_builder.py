@@ -20,11 +20,11 @@ from typing import Any
 import typing_extensions
 from pydantic import BaseModel, ValidationError
 
-from forkpoint.edits import messages, parts, type_hints
-from forkpoint.edits.parts import ABSENT, MisfitError
+from forkpoint.edits import messages, part_access, type_hints
+from forkpoint.edits.part_access import ABSENT, InapplicableEditError
 from forkpoint.errors import nearest
 from forkpoint.masking.edited_masks import Masks, UnknownMaskError
-from forkpoint.values import shapes, tables
+from forkpoint.values import data_summaries, shapes
 from forkpoint.values.stored_value import LOST, same_json
 
 _LEAVES = (datetime.datetime, datetime.date, datetime.time, datetime.timedelta, decimal.Decimal, fractions.Fraction)
@@ -34,7 +34,10 @@ _SEQUENCES = (collections.abc.Sequence, collections.abc.Set, collections.abc.Ite
 
 
 class ValueBuilder:
-    """Whatever looks as it did before is kept as the very object, so it keeps its type."""
+    """Builds a live value from JSON.
+
+    Whatever looks as it did before is kept as the very object, so it keeps its type.
+    """
 
     def __init__(self, root: Any, look: Callable[[Any], Any], names_a_class: bool = True) -> None:
         self._look, self._masks = look, Masks(root, look)
@@ -50,10 +53,10 @@ class ValueBuilder:
         try:
             return self._masks.unmasked(data, None if old is ABSENT else old)
         except UnknownMaskError as error:
-            raise MisfitError(str(error)) from error
+            raise InapplicableEditError(str(error)) from error
 
     def _gather(self, value: Any, seen: set[int], depth: int) -> None:
-        if shapes.is_scalar(value) or id(value) in seen or depth > 12 or parts.is_lost(value):
+        if shapes.is_scalar(value) or id(value) in seen or depth > 12 or part_access.is_lost(value):
             return
         seen.add(id(value))
         shape = shapes.shape(value)
@@ -83,14 +86,18 @@ class ValueBuilder:
     def _one_of(self, data: Any, options: list[Any], old: Any, hint: Any) -> Any:
         if any(option in (str, int, bool) and type(data) is option for option in options) and type(old) in _JSON:
             return data
-        misfits: list[MisfitError] = []
+        misfits: list[InapplicableEditError] = []
         for option in options:
             try:
                 if (built := self._as(option, data, old)) is not ABSENT:
                     return built
-            except MisfitError as misfit:
+            except InapplicableEditError as misfit:
                 misfits.append(misfit)
-        raise misfits[0] if misfits else MisfitError(f"this place holds {type_hints.name(hint)}, not {_brief(data)}.")
+        raise (
+            misfits[0]
+            if misfits
+            else InapplicableEditError(f"this place holds {type_hints.name(hint)}, not {_brief(data)}.")
+        )
 
     def _like(self, data: Any, like: Any, old: Any) -> Any:
         """With no annotation, follow the value that was there, where the JSON has its form."""
@@ -107,20 +114,22 @@ class ValueBuilder:
             if same_json(self._look(known), data):
                 return copied(known)
         if LOST in fields:
-            raise MisfitError(f"this {name} was not saved, so it cannot be made again.")
+            raise InapplicableEditError(f"this {name} was not saved, so it cannot be made again.")
         classes = {**_KNOWN, **messages.CLASSES, **{key: type(found[0]) for key, found in self._objects.items()}}
         classes.update(
             (kind.__name__, kind) for option in type_hints.options(hint) if (kind := type_hints.class_of(option))
         )
         if name not in classes:
-            raise MisfitError(f"no class {name!r} belongs here. {nearest(name, classes)}")
+            raise InapplicableEditError(f"no class {name!r} belongs here. {nearest(name, classes)}")
         if type(old).__name__ == name and shapes.shape(old).role != "summary":
             return self._updated(old, fields)
         if messages.is_message_class(classes[name]):
             return messages.build(self.unmasked(fields, old), old, classes[name])
         built = self._as(classes[name], fields, old)
         if built is ABSENT:
-            raise MisfitError(f"{name} values cannot be made from JSON. Put a plain value here, or edit the code.")
+            raise InapplicableEditError(
+                f"{name} values cannot be made from JSON. Put a plain value here, or edit the code."
+            )
         return built
 
     def _as(self, option: Any, data: Any, old: Any) -> Any:
@@ -151,7 +160,9 @@ class ValueBuilder:
         built.clear()
         for text, item in data.items():
             key = (
-                shown[text] if text in shown else parts.new_key(self.unmasked(text), before, type_hints.key_of(option))
+                shown[text]
+                if text in shown
+                else part_access.new_key(self.unmasked(text), before, type_hints.key_of(option))
             )
             built[key] = self._part(text, item, type_hints.inside(option, text), before.get(key, ABSENT))
         return built
@@ -173,15 +184,15 @@ class ValueBuilder:
             else:
                 items.append(self._part(str(index), item, hint, ABSENT, before[-1] if before else ABSENT))
         if had and isinstance(old, kind) and not type_hints.is_record(type(old)):
-            return parts.refilled(old, items)
-        return parts.refilled([] if kind in _SEQUENCES else kind(), items)
+            return part_access.refilled(old, items)
+        return part_access.refilled([] if kind in _SEQUENCES else kind(), items)
 
     def _record(self, kind: Any, data: dict[str, Any], old: Any) -> Any:
         declared, before = type_hints.fields(kind), (shapes.fields_of(old) if type(old) is kind else None) or {}
         open_ended = issubclass(kind, BaseModel) and kind.model_config.get("extra") == "allow"
         for key in data:
             if key not in declared and not open_ended:
-                raise MisfitError(f"{kind.__name__} has no field {key!r}. {nearest(key, declared)}")
+                raise InapplicableEditError(f"{kind.__name__} has no field {key!r}. {nearest(key, declared)}")
         given = {
             key: self._part(key, item, declared.get(key, Any), before.get(key, ABSENT)) for key, item in data.items()
         }
@@ -191,9 +202,9 @@ class ValueBuilder:
                 return kind.model_validate(given, by_name=True)
             built = kind(**{key: item for key, item in given.items() if key not in late})
         except ValidationError as error:
-            raise parts.misfit_from(error) from error
+            raise part_access.misfit_from(error) from error
         except Exception as error:
-            raise MisfitError(f"{kind.__name__} refuses it: {error}") from error
+            raise InapplicableEditError(f"{kind.__name__} refuses it: {error}") from error
         for key in given.keys() & late:
             object.__setattr__(built, key, given[key])
         return built
@@ -201,17 +212,17 @@ class ValueBuilder:
     def _updated(self, old: Any, fields: dict[str, Any]) -> Any:
         built, before = copy.copy(old), shapes.shape(old).parts
         for key in before.keys() - fields.keys():
-            built = parts.without(built, key)
+            built = part_access.without(built, key)
         for key, item in fields.items():
             new = self._part(key, item, type_hints.of_part(Any, old, key), before.get(key, ABSENT))
             if new is not before.get(key, ABSENT):
-                built = parts.with_part(built, key, new)
+                built = part_access.with_part(built, key, new)
         return built
 
     def _part(self, key: str, data: Any, hint: Any, old: Any, peer: Any = ABSENT) -> Any:
         try:
             return self.build(data, hint, old, peer)
-        except MisfitError as misfit:
+        except InapplicableEditError as misfit:
             misfit.inside.insert(0, key)
             raise
 
@@ -235,12 +246,12 @@ def _leaf(kind: type, data: Any, old: Any) -> Any:
             return kind(str(data))
         if kind in (int, float) and form and isinstance(data, str):
             return int(data, 0) if kind is int else float(data)
-        if number and (kind in (int, float) or (type(old) is kind and tables.is_number(old))):
+        if number and (kind in (int, float) or (type(old) is kind and data_summaries.is_number(old))):
             return converted if (converted := kind(data)) == data and kind is not int else data
         if kind is type(data) or (issubclass(kind, str) and isinstance(data, str)):
             return kind(data)
     except (ArithmeticError, TypeError, ValueError) as error:
-        raise MisfitError(f"{_brief(data)} is not a valid {kind.__name__}.") from error
+        raise InapplicableEditError(f"{_brief(data)} is not a valid {kind.__name__}.") from error
     return ABSENT
 
 
@@ -249,7 +260,7 @@ def _member(kind: type[enum.Enum], data: Any) -> enum.Enum:
         if member.value == data or member.name == data:
             return member
     choices = ", ".join(repr(member.value) for member in kind)
-    raise MisfitError(f"{_brief(data)} is not a {kind.__name__}. Choose from {choices}.")
+    raise InapplicableEditError(f"{_brief(data)} is not a {kind.__name__}. Choose from {choices}.")
 
 
 def _empty(option: Any, kind: type) -> Any:

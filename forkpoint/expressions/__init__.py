@@ -1,1 +1,1 @@
-"""CEL expressions over stored values. Start at `evaluating.Expression`."""
+"""CEL expressions over stored values. Start at `expression.Expression`."""

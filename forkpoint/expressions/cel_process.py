@@ -1,4 +1,4 @@
-"""Run by path in Forkpoint's own interpreter: `python evaluator.py SECONDS BYTES`.
+"""Evaluates CEL in a process of its own. Run it as `python cel_process.py SECONDS BYTES`.
 
 The CEL library holds the GIL, cannot be interrupted and can overflow the stack, so it gets a process that may die.
 The first line read is an expression, and each later line a list of variables to try it on. Each gets a line back.

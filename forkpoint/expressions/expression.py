@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from forkpoint.errors import InvalidError, UnavailableError
-from forkpoint.expressions import cel_process, parts, source
+from forkpoint.expressions import cel_process, named_parts, source
 from forkpoint.text import printable
 from forkpoint.values.stored_value import Value
 
@@ -42,7 +42,7 @@ class TooCostlyError(InvalidError):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ExpressionResult:
     """True, false, or neither: then `missing` is the key that was not there, or `error` is a clause that says why."""
 
     is_true: bool = False
@@ -51,7 +51,10 @@ class Verdict:
 
 
 class Expression:
-    """Raises InvalidError if the text is wrong, saying where. Close it, and use it from one thread at a time."""
+    """A compiled expression.
+
+    Raises InvalidError if the text is wrong, saying where. Close it, and use it from one thread at a time.
+    """
 
     python = sys.executable  # an agent's process is given Forkpoint's own, which has the library
 
@@ -60,7 +63,7 @@ class Expression:
             raise InvalidError(f"An expression is text of 1 to {LONGEST:,} characters, such as {names[0]}.total > 100.")
         self.text, self.need = text, source.needs(text, names)
         self._opened = source.opened(text)
-        self._known: dict[Hashable, Verdict] = {}
+        self._known: dict[Hashable, ExpressionResult] = {}
         self._process: subprocess.Popen[bytes] | None = None
         try:
             source.check_names(text, names, **self._start())
@@ -80,29 +83,29 @@ class Expression:
             with contextlib.suppress(OSError), process:
                 process.kill()
 
-    def test(self, variables: Mapping[str, Any]) -> Verdict:
+    def test(self, variables: Mapping[str, Any]) -> ExpressionResult:
         """Raises TooCostlyError at a limit, after which it can still be used."""
         return self.test_all([variables])[0]
 
-    def test_all(self, cases: Sequence[Mapping[str, Any]], deadline: float | None = None) -> list[Verdict]:
+    def test_all(self, cases: Sequence[Mapping[str, Any]], deadline: float | None = None) -> list[ExpressionResult]:
         """Cases whose named parts are the same are tried once. The deadline is in `time.monotonic()`."""
         if len(self._known) > MOST_REMEMBERED:
             self._known.clear()
         named = self.need.keys.items()
         for name, need in named:
-            parts.preload([case[name] for case in cases if isinstance(case[name], Value)], need)
-        marks = [tuple(parts.fingerprint(case[name], need) for name, need in named) for case in cases]
+            named_parts.preload([case[name] for case in cases if isinstance(case[name], Value)], need)
+        fingerprints = [tuple(named_parts.fingerprint(case[name], need) for name, need in named) for case in cases]
         batch: dict[Hashable, bytes] = {}
-        for mark, case in zip(marks, cases, strict=True):
-            if mark not in self._known and mark not in batch:
-                batch[mark] = _encoded(
-                    {name: parts.named_json(case[name], need, name, self._opened) for name, need in named}
+        for fingerprint, case in zip(fingerprints, cases, strict=True):
+            if fingerprint not in self._known and fingerprint not in batch:
+                batch[fingerprint] = _encoded(
+                    {name: named_parts.named_json(case[name], need, name, self._opened) for name, need in named}
                 )
             if len(batch) >= BATCH_SIZE or sum(map(len, batch.values())) > BATCH_BYTES:
                 self._try(batch, deadline)
                 batch = {}
         self._try(batch, deadline)
-        return [self._known[mark] for mark in marks]
+        return [self._known[fingerprint] for fingerprint in fingerprints]
 
     def _try(self, batch: dict[Hashable, bytes], deadline: float | None) -> None:
         if not batch:
@@ -112,7 +115,7 @@ class Expression:
         if self._process is None:
             self._start()
         if (answers := self._ask(b"[%b]" % b",".join(batch.values()))) is not None:
-            self._known.update(zip(batch, (Verdict(**answer) for answer in answers), strict=True))
+            self._known.update(zip(batch, (ExpressionResult(**answer) for answer in answers), strict=True))
         elif len(batch) == 1:
             raise TooCostlyError(OVER_LIMIT)
         else:  # each may be within the limit alone

@@ -38,25 +38,25 @@ class ExpressionError(InvalidError):
 
 
 @dataclass
-class Need:
+class NeededParts:
     """How much of a value an expression can see: all of it, its size, or some of its keys."""
 
     is_whole: bool = False
     is_counted: bool = False
-    keys: dict[str, Need] = field(default_factory=dict)
+    keys: dict[str, NeededParts] = field(default_factory=dict)
 
     def names(self, key: str) -> bool:
         return key in self.keys or any(inner.names(key) for inner in self.keys.values())
 
 
-def needs(text: str, names: Sequence[str]) -> Need:
+def needs(text: str, names: Sequence[str]) -> NeededParts:
     """It may ask for too much, and never for too little."""
-    words, root = ["", "", *(token[0] for token in _tokens(text)), "", "", ""], Need()
+    words, root = ["", "", *(token[0] for token in _tokens(text)), "", "", ""], NeededParts()
     for start, word in enumerate(words):
         if word in names and words[start - 1] != ".":
-            need, at = root.keys.setdefault(word, Need()), start + 1
+            need, at = root.keys.setdefault(word, NeededParts()), start + 1
             while step := _selection(words[at : at + 3]):
-                need, at = need.keys.setdefault(step[0], Need()), at + step[1]
+                need, at = need.keys.setdefault(step[0], NeededParts()), at + step[1]
             is_argument = words[start - 2 : start] == ["size", "("] and words[at] == ")"
             if is_argument or words[at : at + 3] == [".", "size", "("]:
                 need.is_counted = True

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from forkpoint import pointers
-from forkpoint.forking import surroundings
+from forkpoint.forking import related_checkpoints
 from forkpoint.forking.fork_request import EditedCheckpoint
 from forkpoint.store import langgraph_names
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
@@ -33,7 +33,7 @@ class Fork:
     row: TimelineRow
     target: StoredCheckpoint
     edited: EditedCheckpoint
-    around: surroundings.Surroundings
+    around: related_checkpoints.RelatedCheckpoints
     answer: EditedResult | None
     only_replaces: bool
 
@@ -43,7 +43,7 @@ class Fork:
             "changes": self._changes(),
             "next": edited.next,
             "rerouted": edited.rerouted,
-            "lost": edited.lost + [item for other, _ in around.checkpoints for item in other.mark.lost],
+            "lost": edited.lost + [item for other, _ in around.checkpoints for item in other.info.lost],
             "notes": edited.notes,
             "kept": around.kept,
             "enclosing": around.enclosing,
@@ -52,7 +52,7 @@ class Fork:
         }
 
     def _changes(self) -> list[dict[str, Any]]:
-        old, new = self.target.mark.state, self.edited.state
+        old, new = self.target.info.state, self.edited.state
         if self.answer:
             old, new = self.reader.call(self.answer.call).result or "null", self.answer.result
         found = diff.changes(self.reader.codec.read(old), self.reader.codec.read(new), in_place=self.only_replaces)
@@ -67,11 +67,11 @@ class Fork:
     def records(self, run: RunRecord, status: str) -> NewFork:
         """What turns the draft run into a fork."""
         edited, around, summary = self.edited, self.around, self._summary()
-        mark = replace(
-            self.target.mark, state=edited.state, lost=edited.lost, next=edited.next, input_keys=edited.input_keys
+        info = replace(
+            self.target.info, state=edited.state, lost=edited.lost, next=edited.next, input_keys=edited.input_keys
         )
         checkpoint = {**self.target.checkpoint, **edited.bookkeeping, "channel_values": edited.cells}
-        own: tuple[StoredCheckpoint, list[TaskWrite]] = replace(self.target, checkpoint=checkpoint, mark=mark), []
+        own: tuple[StoredCheckpoint, list[TaskWrite]] = replace(self.target, checkpoint=checkpoint, info=info), []
         row = replace(
             self.row,
             run=run.id,
@@ -93,13 +93,13 @@ class Fork:
         return NewFork(forked, summary or ("strict replay" if run.replay.is_strict else ""), checkpoints, row)
 
     def _copy(self, run: RunRecord, source: StoredCheckpoint) -> StoredCheckpoint:
-        mark = source.mark
-        if mark.number is not None and mark.number > self.row.number:
-            mark = replace(mark, number=None)  # a branch beside ours, from later than the fork's timeline shows
-        if mark.links:
-            others = {*mark.slot.others, *self.around.inputs.get(mark.links[-1].task, ())} - {mark.slot.input}
-            mark = replace(mark, slot=replace(mark.slot, others=sorted(others)))
-        return replace(source, thread=run.id, mark=mark)
+        info = source.info
+        if info.number is not None and info.number > self.row.number:
+            info = replace(info, number=None)  # a branch beside ours, from later than the fork's timeline shows
+        if info.links:
+            others = {*info.slot.others, *self.around.inputs.get(info.links[-1].task, ())} - {info.slot.input}
+            info = replace(info, slot=replace(info.slot, others=sorted(others)))
+        return replace(source, thread=run.id, info=info)
 
     def _summary(self) -> str:
         """The edit in a few words, for the family tree."""
@@ -107,7 +107,7 @@ class Fork:
             return storable(one_line(f"other result of {self.answer.name}", 48))
         changes = self._changes()
         if not changes:
-            is_routed = self.edited.rerouted is not None and self.edited.next != self.target.mark.next
+            is_routed = self.edited.rerouted is not None and self.edited.next != self.target.info.next
             return "routed again" if is_routed else ""
         first = next((it for it in changes if it["new"]), changes[0])  # a replaced item can look removed and added
         keys = pointers.split(first["path"])

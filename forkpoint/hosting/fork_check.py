@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from forkpoint.errors import InvalidError, MissingSecretError, nearest
-from forkpoint.forking import edited_result, surroundings
+from forkpoint.forking import edited_result, related_checkpoints
 from forkpoint.forking.fork import Fork
 from forkpoint.forking.fork_request import ForkRequest
 from forkpoint.integrations import agent_tools
@@ -20,51 +20,51 @@ from forkpoint.store.runs import TimelineRow
 
 
 def check(
-    reader: Reader, opened: LoadedAgent, row: TimelineRow, order: ForkRequest
+    reader: Reader, loaded: LoadedAgent, row: TimelineRow, request: ForkRequest
 ) -> tuple[Fork, list[dict[str, Any]]]:
     """The fork, and for a preview the secrets that need a choice. A fork that lacks such a choice is refused."""
-    if order.is_preview:
+    if request.is_preview:
         RESTORER.choices = {}
     with RESTORER.standing_in() as gone:
-        fork = _fork(reader, opened, row, order)
+        fork = _fork(reader, loaded, row, request)
     if not gone:
         return fork, []
-    cells = [fork.edited.state, *(other.mark.state for other, _ in fork.around.checkpoints)]
+    cells = [fork.edited.state, *(other.info.state for other, _ in fork.around.checkpoints)]
     with RESTORER.standing_in() as left:
         for cell in [*cells, *([fork.answer.result] if fork.answer else [])]:
             for parts in reader.codec.read(cell).texts_with_secrets():
                 RESTORER.join(parts)
     missing = [_item(name, gone.get(name, error).reason) for name, error in left.items()]
-    if missing and not order.is_preview:
+    if missing and not request.is_preview:
         raise MissingSecretError(missing[0]["name"], _question(**missing[0]))
     return replace(fork, edited=replace(fork.edited, untouched={})), missing  # those values may hold stand-ins
 
 
-def _fork(reader: Reader, opened: LoadedAgent, row: TimelineRow, order: ForkRequest) -> Fork:
+def _fork(reader: Reader, loaded: LoadedAgent, row: TimelineRow, request: ForkRequest) -> Fork:
     target = reader.checkpoint(row.run, row.namespace, row.checkpoint_id)
-    if any(link.is_unrecorded for link in target.mark.links):
+    if any(link.is_unrecorded for link in target.info.links):
         raise InvalidError(
             "This checkpoint is within a graph that has checkpointer=False, which can only run again from its"
             " start. Fork from the checkpoint before that graph's step."
         )
-    around, answer = surroundings.gather(reader, target), None
-    only_replaces = all(it.op in ("replace", "test") for it in order.operations)
-    _check_tools(reader, row, order.tools)
-    if order.call is not None:
-        answer = edited_result.edit(reader, reader.call(order.call), order.operations, target.id)
-        order = replace(order, operations=[])
+    around, answer = related_checkpoints.gather(reader, target), None
+    only_replaces = all(it.op in ("replace", "test") for it in request.operations)
+    _check_tools(reader, row, request.tools)
+    if request.call is not None:
+        answer = edited_result.edit(reader, reader.call(request.call), request.operations, target.id)
+        request = replace(request, operations=[])
     for checkpoint, writes in around.checkpoints:
-        if checkpoint.mark.kind == "langgraph":
-            state_editor.check(reader, opened, checkpoint, surroundings.finished_nodes(checkpoint, writes))
-    if target.mark.kind == "smolagents":
-        if order.reroute:
+        if checkpoint.info.kind == "langgraph":
+            state_editor.check(reader, loaded, checkpoint, related_checkpoints.finished_nodes(checkpoint, writes))
+    if target.info.kind == "smolagents":
+        if request.reroute:
             raise InvalidError("A smolagents agent has no edges, so there is nothing to route again.")
         from forkpoint.integrations.smolagents import state_editor as agent_editor  # smolagents may not be installed
 
-        edited = agent_editor.edit(reader.codec, target.cells, target.mark, order.operations)
+        edited = agent_editor.edit(reader.codec, target.cells, target.info, request.operations)
     else:
-        edited = state_editor.edit(reader, opened, target, order)
-    if opened.kind == "langgraph" and not store_log.is_rewound(own := opened.subject.store):
+        edited = state_editor.edit(reader, loaded, target, request)
+    if loaded.kind == "langgraph" and not store_log.is_rewound(own := loaded.subject.store):
         edited.notes.append(
             f"The graph's {type(own).__name__} is not rewound: the fork reads and writes it as it is now."
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Load:
-    """Always the first."""
+    """Asks the process to import its target. It is always the first order."""
 
     target: Any  # the fields of a `Target`
     database: str
@@ -25,7 +25,7 @@ class Describe:
 
 @dataclass(frozen=True)
 class Run:
-    """Always the last. After that, any order only wakes the run."""
+    """Asks the process to carry out a run. After it, any order only wakes the run."""
 
     run: str
     holder: str
@@ -33,13 +33,16 @@ class Run:
 
 
 @dataclass(frozen=True)
-class GoOn:
+class Wake:
     """Wakes a run that is paused or waiting."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckFork:
-    """With a `status`, the draft `run` becomes the fork. Without, it is a preview, and `run` is the parent."""
+    """Asks whether an edit applies.
+
+    With a `status`, the draft `run` becomes the fork. Without, it is a preview, and `run` is the parent.
+    """
 
     agent: str
     run: str
@@ -65,7 +68,7 @@ class Import:
     thread: str
 
 
-Order = Load | Describe | Run | GoOn | CheckFork | Import
+Order = Load | Describe | Run | Wake | CheckFork | Import
 _KINDS = {kind.__name__: kind for kind in typing.get_args(Order)}
 
 

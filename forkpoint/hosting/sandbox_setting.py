@@ -49,6 +49,6 @@ def switch_on() -> None:
     check()
     if versions.is_installed("smolagents"):
         versions.check("smolagents")
-        importlib.import_module("forkpoint.integrations.smolagents.sandbox.switch").switch_on()
+        importlib.import_module("forkpoint.integrations.smolagents.sandbox.executor_hook").switch_on()
     elif importlib.util.find_spec("smolagents"):
         raise InvalidError("smolagents is on the path but not installed, so its code cannot be sandboxed. Install it.")

@@ -51,7 +51,10 @@ _HARMLESS_FUNCTIONS = (
 
 
 class EffectDetector:
-    """`found` names the first possible effect. `guard`, if set, is called before that takes place."""
+    """Listens to the functions that one tool calls.
+
+    `found` names the first possible effect. `guard`, if set, is called before that takes place.
+    """
 
     def __init__(self, package: str, guard: Callable[[str], None] | None) -> None:
         self._package, self._guard = "" if package in _LIBRARIES else package, guard

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from forkpoint import store
 from forkpoint.integrations.mcp import connections
 from forkpoint.recording import tracebacks
-from forkpoint.recording.activity import Activity
+from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.context import here
 from forkpoint.recording.steps import Task
 
@@ -20,7 +20,7 @@ _STORE = os.path.join(os.path.dirname(store.__file__), "")
 _TRACERS = ("langsmith", "langfuse", "opentelemetry", "sentry_sdk")  # they upload from threads of their own
 
 
-def guard(activity: Activity, refuse: Callable[[Task, str], NoReturn]) -> None:
+def guard(activity: RunActivity, refuse: Callable[[Task, str], NoReturn]) -> None:
     """`refuse` ends the run, since the step could catch an exception and go on as if it were offline."""
 
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
@@ -55,7 +55,7 @@ def _address(event: str, arguments: tuple[Any, ...]) -> str:
     return f"{host.decode(errors='replace') if isinstance(host, bytes) else host}:{port}"
 
 
-def _is_allowed(activity: Activity, task: Task | None) -> bool:
+def _is_allowed(activity: RunActivity, task: Task | None) -> bool:
     """A thread with no context may belong to any call, and so may one that a step started."""
     allowed = {call.task for call in list(activity.live) if call.may_connect}
     if task is None:

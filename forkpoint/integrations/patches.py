@@ -14,7 +14,10 @@ _INHERITED = object()
 
 
 class Patches:
-    """Those of one integration. They are plain functions and not wrapt's proxies, which cannot be copied or pickled."""
+    """Applies and undoes patches.
+
+    Those of one integration. They are plain functions and not wrapt's proxies, which cannot be copied or pickled.
+    """
 
     def __init__(self) -> None:
         self._made: list[tuple[Any, str, Any, Any]] = []  # the owner, the name, what was there, and ours

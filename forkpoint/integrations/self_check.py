@@ -13,7 +13,7 @@ PATIENCE_SECONDS = 60
 _TRIALS = {"langgraph": ".langgraph.internals.hook_check", "smolagents": ".smolagents.hook_check"}
 
 
-class MisfitError(Exception):
+class IncompatibleHookError(Exception):
     """A hook does not work with this release."""
 
 
@@ -22,15 +22,15 @@ def trying(hook: str) -> Iterator[None]:
     """Blames this hook for any failure inside."""
     try:
         yield
-    except MisfitError:
+    except IncompatibleHookError:
         raise
     except Exception as error:
-        raise MisfitError(f"{hook} does not fit: {type(error).__name__}: {error}") from error
+        raise IncompatibleHookError(f"{hook} does not fit: {type(error).__name__}: {error}") from error
 
 
 def expect(hook: str, found: object, right: object) -> None:
     if found != right:
-        raise MisfitError(f"{hook} does not fit: it gave {found!r} in place of {right!r}.")
+        raise IncompatibleHookError(f"{hook} does not fit: it gave {found!r} in place of {right!r}.")
 
 
 @functools.cache
@@ -59,6 +59,6 @@ def _try(library: str) -> str:
             trial = importlib.import_module(_TRIALS[library], __package__)
         with trying("The library"):
             trial.run()
-    except MisfitError as error:
+    except IncompatibleHookError as error:
         return str(error)
     return ""

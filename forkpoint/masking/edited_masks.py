@@ -1,4 +1,4 @@
-"""A mask that a person leaves in an edited text stands for the secret that was there."""
+"""Puts a secret back where a person left its mask in an edited text."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ class UnknownMaskError(ValueError):
 
 
 class Masks:
-    """Those in a value that is being edited. No other mask counts, so that an edit cannot fetch a secret."""
+    """The masks that an edit may keep.
+
+    Those in a value that is being edited. No other mask counts, so that an edit cannot fetch a secret.
+    """
 
     def __init__(self, root: Any, look: Callable[[Any], Any]) -> None:
         self._root, self._look = root, look

@@ -46,13 +46,13 @@ _MOST_REMEMBERED = 100_000
 _clean: set[tuple[int, int]] = set()  # every step encodes the same long texts again
 
 
-class Found(NamedTuple):
+class PatternMatch(NamedTuple):
     start: int
     end: int
     kind: str  # key, token or password
 
 
-def found_in(text: str) -> list[Found]:
+def found_in(text: str) -> list[PatternMatch]:
     if len(text) < _WORTH_REMEMBERING:
         return list(_search(text)) if _CUE.search(text) else []
     if (identity := (hash(text), len(text))) in _clean:
@@ -78,7 +78,7 @@ def is_given_as_credential(text: str, start: int, end: int) -> bool:
     return bool(_INTRODUCES.search(text, max(0, start - 100), start)) and not text[end : end + 1].isalnum()
 
 
-def _search(text: str) -> Iterator[Found]:
+def _search(text: str) -> Iterator[PatternMatch]:
     at = 0
     while cue := _CUE.search(text, at):
         kind, rest = _AFTER_CUE[cue[0]]
@@ -94,7 +94,7 @@ def _search(text: str) -> Iterator[Found]:
                 before = _IN_A_CONNECTION_STRING.search(text, max(0, cue.start() - 200), cue.start())
                 is_real = is_real and bool(before or _NEXT_SETTING.match(text, end))
         if is_real:
-            yield Found(start, end, kind)
+            yield PatternMatch(start, end, kind)
             at = end
 
 

@@ -39,7 +39,7 @@ def value_of(secrets: Secrets, name: str, proof: str) -> str:
     raise MissingSecretError(name, _CHANGED if secrets.today(name) else _NOT_SET)
 
 
-class Restorer:
+class SecretRestorer:
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
         self.choices: dict[str, str] = {}  # by name, one of CHOICES
@@ -86,4 +86,4 @@ class Restorer:
         return secret.value
 
 
-RESTORER = Restorer(SECRETS)
+RESTORER = SecretRestorer(SECRETS)

@@ -46,7 +46,7 @@ def sealed(secrets: Secrets, data: Any) -> Any:
     return each_text(data, lambda text, key: _between_sealed(text, lambda plain: seal(plain, key)))
 
 
-def opened(data: Any, secrets: Secrets = SECRETS) -> Any:
+def unsealed(data: Any, secrets: Secrets = SECRETS) -> Any:
     """The JSON as it was typed."""
     return each_text(data, lambda text, key: masks.SEALED.sub(lambda it: value_of(secrets, it[1], it[2]), text))
 

@@ -1,1 +1,1 @@
-"""Writing a run to PostgreSQL as it happens."""
+"""Turns a run's steps, calls and output into records as they happen. It needs only a `Writer`."""

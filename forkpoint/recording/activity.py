@@ -29,7 +29,7 @@ class BlockedThread:
     thread: int = field(default_factory=threading.get_ident)
 
 
-class Activity:
+class RunActivity:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.scopes: dict[str, Scope] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from forkpoint.values import pickles, shapes, tables
+from forkpoint.values import data_summaries, pickles, shapes
 from forkpoint.values.codec import ValueCodec
 
 
@@ -39,7 +39,7 @@ def become(value: Any, after: Any) -> None:
             become(part, new)
     elif isinstance(value, (list, bytearray)):
         value[:] = after
-    elif tables.is_a(value, "numpy", "ndarray"):
+    elif data_summaries.is_a(value, "numpy", "ndarray"):
         value[...] = after
     elif hasattr(value, "clear") and (fill := getattr(value, "update", None) or getattr(value, "extend", None)):
         value.clear()

@@ -14,7 +14,7 @@ from langgraph.errors import GraphBubbleUp
 
 from forkpoint.masking import SECRETS
 from forkpoint.recording import call_effects, context, profile_hook, tracebacks
-from forkpoint.recording.activity import Activity
+from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.context import here
 from forkpoint.recording.output import LONGEST_ERROR, OutputRecorder
 from forkpoint.recording.random_draws import RandomDraws
@@ -45,7 +45,9 @@ class NewCall:
 
 
 class Call:
-    """If `answered`, use `result` and do not make the call. Otherwise make it, then `finish`.
+    """One call, as the code that makes it sees it.
+
+    If `answered`, use `result` and do not make the call. Otherwise make it, then `finish`.
 
     If a person changed its arguments, they are in `edited`.
     """
@@ -78,7 +80,7 @@ class Call:
 class CallRecorder:
     """Records each call, and lets it be made."""
 
-    def __init__(self, writer: Writer, activity: Activity, output: OutputRecorder) -> None:
+    def __init__(self, writer: Writer, activity: RunActivity, output: OutputRecorder) -> None:
         self._writer, self._codec, self._activity, self._output = writer, writer.codec, activity, output
         self.write_again: Callable[[list[list[Any]]], None] = lambda writes: None  # to the Store
         self.read_again: Callable[[str], list[Any]] = lambda asked: []  # from the Store

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from forkpoint.masking import SECRETS
 from forkpoint.masking.growing_text import GrowingText
-from forkpoint.recording.activity import Activity
+from forkpoint.recording.activity import RunActivity
 from forkpoint.store.protocols import Writer
 from forkpoint.store.runs import LogEntry, OutputBatch
 from forkpoint.text import shortened, storable, without_colour
@@ -19,7 +19,7 @@ INTERVAL = 0.05
 
 
 class OutputRecorder:
-    def __init__(self, writer: Writer, activity: Activity) -> None:
+    def __init__(self, writer: Writer, activity: RunActivity) -> None:
         self._writer, self._activity = writer, activity
         self._lock = threading.RLock()
         self._printed: dict[tuple[str, str], list[str]] = {}

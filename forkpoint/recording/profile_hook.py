@@ -15,7 +15,7 @@ from types import FrameType
 from typing import Any, Protocol
 
 
-class Listener(Protocol):
+class FunctionListener(Protocol):
     is_listening: bool
 
     def hear(self, frame: FrameType, event: str, argument: Any) -> None:
@@ -25,7 +25,7 @@ class Listener(Protocol):
         """Another profiler has the hook, so nothing will be heard in this thread."""
 
 
-class EffectListener(Listener, Protocol):
+class EffectListener(FunctionListener, Protocol):
     """Listens to one tool call for effects of the tool's own."""
 
     found: str  # names the first possible effect
@@ -34,12 +34,12 @@ class EffectListener(Listener, Protocol):
         """Call it just before the tool's own function, past the library's checks of its input."""
 
 
-LISTENERS: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
+LISTENERS: ContextVar[tuple[FunctionListener, ...]] = ContextVar("listeners", default=())
 
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        self.blocks: list[list[Listener]] = []
+        self.blocks: list[list[FunctionListener]] = []
 
 
 _THREAD = _Thread()
@@ -47,7 +47,7 @@ _SETTING = threading.Lock()  # Python 3.11 raises if two threads set their hooks
 
 
 @contextmanager
-def listening(*listeners: Listener) -> Iterator[None]:
+def listening(*listeners: FunctionListener) -> Iterator[None]:
     """In this block these listen, and no others."""
     token, block = LISTENERS.set(listeners), list(listeners)
     _THREAD.blocks.append(block)

@@ -10,13 +10,13 @@ from typing import Any, ClassVar, TypeVar
 from forkpoint.errors import InvalidError
 from forkpoint.masking import SECRETS, sealed_text
 from forkpoint.recording import context, tracebacks
-from forkpoint.recording.activity import Activity
+from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.calls import CallRecorder
 from forkpoint.recording.context import Context, here
 from forkpoint.recording.output import OutputRecorder
 from forkpoint.recording.steps import Task
 from forkpoint.recording.timeline import TimelineRecorder
-from forkpoint.store.protocols import Audience, Writer
+from forkpoint.store.protocols import PagesToWake, Writer
 from forkpoint.store.runs import RunEnding
 from forkpoint.text import one_line, storable
 
@@ -31,7 +31,7 @@ class Session:
 
     def __init__(self, writer: Writer) -> None:
         self.writer, self.codec, self.run = writer, writer.codec, writer.run
-        self.activity = Activity()
+        self.activity = RunActivity()
         self.output = OutputRecorder(writer, self.activity)
         self.timeline = TimelineRecorder(writer, self.output)
         self.calls = CallRecorder(writer, self.activity, self.output)
@@ -106,7 +106,7 @@ class Session:
     def count_open_step(self) -> None:
         """Adds the time of a step that stopped short of its checkpoint."""
         if root := self.activity.root:
-            with self.writer.commit(Audience.NOBODY):
+            with self.writer.commit(PagesToWake.NOBODY):
                 self.writer.add_seconds(self.clock() - root.started)
 
     def seal_typed_secrets(self) -> None:
@@ -126,7 +126,7 @@ class Session:
         self._end(RunEnding("failed", error=storable(tracebacks.summary_of(error))[:4000]))
 
     def _end(self, ending: RunEnding) -> None:
-        with self.writer.commit(Audience.EVERYONE):
+        with self.writer.commit(PagesToWake.EVERYONE):
             self.output.write_pending()
             self.seal_typed_secrets()
             self.writer.end(ending)

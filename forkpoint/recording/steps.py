@@ -27,7 +27,7 @@ class Scope:
     slot: SubgraphCall
     links: list[EnclosingTask]
     step: str = ""  # the id of the checkpoint that the present step started from
-    mark: CheckpointInfo | None = None
+    info: CheckpointInfo | None = None
     budget_from: int | None = None
     cells: dict[str, str] = field(default_factory=dict)  # of its last checkpoint in this process
     shown: str | None = None  # the state in its last row on the timeline
@@ -45,8 +45,8 @@ class Scope:
     @property
     def number(self) -> int:
         """The checkpoint on the timeline that the present step started from."""
-        if self.mark and self.mark.number is not None:
-            return self.mark.number
+        if self.info and self.info.number is not None:
+            return self.info.number
         return self.task.scope.number if self.task else 0
 
 

@@ -9,7 +9,7 @@ from forkpoint.recording import volatile_values
 from forkpoint.recording.output import OutputRecorder
 from forkpoint.recording.steps import Scope
 from forkpoint.store.checkpoints import CheckpointInfo, StoredCheckpoint
-from forkpoint.store.protocols import Audience, Writer
+from forkpoint.store.protocols import PagesToWake, Writer
 from forkpoint.store.runs import TimelineRow
 from forkpoint.text import storable
 
@@ -20,7 +20,7 @@ class Snapshot:
 
     scope: Scope
     cells: dict[str, str]
-    mark: CheckpointInfo
+    info: CheckpointInfo
     shown: bool
     step: str
     gist: str
@@ -46,42 +46,42 @@ class TimelineRecorder:
         self.store_mark: int | None = None  # a row's mark if there is no such write
 
     def add(self, new: NewCheckpoint) -> None:
-        with self._writer.commit(Audience.RUN_AND_LIST):
-            mark = self._write(new, None)
-        self._advance(new, mark)
+        with self._writer.commit(PagesToWake.RUN_AND_LIST):
+            info = self._write(new, None)
+        self._advance(new, info)
 
     def _write(self, new: NewCheckpoint, stop: str | None) -> CheckpointInfo:
         snapshot, scope = new.snapshot, new.snapshot.scope
         self._output.write_pending(snapshot.step)
         number = self._add_row(snapshot, new.checkpoint["id"], stop) if snapshot.shown else None
-        mark = replace(snapshot.mark, number=number, born=snapshot.mark.born or new.checkpoint["id"])
+        info = replace(snapshot.info, number=number, born=snapshot.info.born or new.checkpoint["id"])
         checkpoint = {**new.checkpoint, "channel_values": snapshot.cells}
-        stored = StoredCheckpoint(self._writer.run.id, scope.namespace, checkpoint, new.metadata, mark)
+        stored = StoredCheckpoint(self._writer.run.id, scope.namespace, checkpoint, new.metadata, info)
         self._writer.add_checkpoint(stored, new.parent, scope.task is None and new.metadata["source"] == "input")
-        return mark
+        return info
 
-    def _advance(self, new: NewCheckpoint, mark: CheckpointInfo) -> None:
+    def _advance(self, new: NewCheckpoint, info: CheckpointInfo) -> None:
         scope = new.snapshot.scope
-        scope.mark, scope.step, scope.is_new = mark, new.checkpoint["id"], True
+        scope.info, scope.step, scope.is_new = info, new.checkpoint["id"], True
 
     def _add_row(self, snapshot: Snapshot, checkpoint_id: str, stop: str | None) -> int:
-        scope, mark, run = snapshot.scope, snapshot.mark, self._writer.run
+        scope, info, run = snapshot.scope, snapshot.info, self._writer.run
         number = self.head = 0 if self.head is None else self.head + 1
-        before, scope.shown = scope.shown, mark.state
+        before, scope.shown = scope.shown, info.state
         row = TimelineRow(
             run=run.id,
             number=number,
             namespace=scope.namespace,
             checkpoint_id=checkpoint_id,
-            kind=mark.kind,
+            kind=info.kind,
             scope=[storable(name) for name in scope.names],
-            enclosing=list(dict.fromkeys(link.namespace for link in mark.links)),
-            ran=mark.ran,
-            next=mark.next,
-            state=mark.state,
+            enclosing=list(dict.fromkeys(link.namespace for link in info.links)),
+            ran=info.ran,
+            next=info.next,
+            state=info.state,
             before=before,
             sends=snapshot.sends,
-            lost=mark.lost,
+            lost=info.lost,
             step=snapshot.step,
             recorded_by=run.id,
             gist=storable(snapshot.gist),

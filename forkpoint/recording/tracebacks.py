@@ -1,4 +1,4 @@
-"""An exception as a person wants to read it."""
+"""Formats an exception for a person, without Forkpoint's own frames."""
 
 from __future__ import annotations
 

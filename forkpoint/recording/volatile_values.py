@@ -53,7 +53,7 @@ def take_drawn() -> list[int]:
 
 @dataclass(frozen=True)
 class VolatileMatcher:
-    """When an earlier value was made, to judge a new one against it."""
+    """Judges whether a new value is an earlier one, apart from uuids and times drawn since."""
 
     at: datetime.datetime
     began: float | None = None  # the earliest that its clock can have been read

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 AttributeReader = Callable[[str, Callable[[], Any]], Any]  # takes the name, and a function that gives the value
 
 
-class Listener(Protocol):
+class KeyListener(Protocol):
     def read(self, key: Any) -> None: ...
     def read_keys(self) -> None: ...
     def read_all(self) -> None: ...
@@ -60,11 +60,11 @@ class WatchedDict(dict[Any, Any]):
 
     def __init__(self, items: Any = (), /, **named: Any) -> None:
         super().__init__(items, **named)
-        self.listeners: tuple[Listener, ...] = ()
+        self.listeners: tuple[KeyListener, ...] = ()
         self.original: dict[Any, Any] | None = None
 
     @classmethod
-    def of(cls, original: dict[Any, Any], listener: Listener) -> WatchedDict:
+    def of(cls, original: dict[Any, Any], listener: KeyListener) -> WatchedDict:
         made = cls(dict.items(original))
         made.listeners, made.original = (*getattr(original, "listeners", ()), listener), original
         return made

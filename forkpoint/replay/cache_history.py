@@ -13,7 +13,7 @@ from typing import Any
 from forkpoint.errors import RestoreError
 from forkpoint.replay.lineage import Lineage
 from forkpoint.store.cache_events import HIT, MISS, SET, CacheEvent, CacheKey
-from forkpoint.store.protocols import Audience, Reader, Writer
+from forkpoint.store.protocols import PagesToWake, Reader, Writer
 
 
 class CacheHistory:
@@ -28,7 +28,7 @@ class CacheHistory:
             return
         encoder = self._codec.encoder()
         cell = encoder.exact(value) if kind in (HIT, SET) else None
-        with self._writer.commit(Audience.NOBODY, durable=False) as controls:
+        with self._writer.commit(PagesToWake.NOBODY, durable=False) as controls:
             event = CacheEvent(
                 self._run.id, kind, task, controls.head or 0, time.time(), None if encoder.lost else cell, ttl
             )
@@ -40,7 +40,7 @@ class CacheHistory:
         """Returns the value that a fork finds, or None, and records that."""
         if (key, task) in self._missed:
             return None
-        with self._writer.commit(Audience.NOBODY, durable=False):
+        with self._writer.commit(PagesToWake.NOBODY, durable=False):
             found = self._find(self._events(key), task)
         try:
             value = self._codec.decode(found.cell) if found and found.cell else None

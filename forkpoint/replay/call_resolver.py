@@ -15,7 +15,7 @@ from forkpoint.recording.requests import Guard
 from forkpoint.recording.steps import Task
 from forkpoint.replay.departures import Departure
 from forkpoint.replay.journal import Journal
-from forkpoint.replay.planner import NEW, Plan, Planner, RecordedQuestion
+from forkpoint.replay.planner import NEW, CallPlan, Planner, RecordedQuestion
 from forkpoint.replay.timeline_follower import TimelineFollower
 from forkpoint.store.calls import CallKey, CallRecord
 from forkpoint.store.protocols import Writer
@@ -31,18 +31,21 @@ AskAgain = Callable[[Task, CallKey, list[RecordedQuestion]], bool]
 
 
 class RejectedEffect(BaseException):
-    """Not an `Exception`, which the tool could catch before it went on to its next effect."""
+    """Stops a tool whose effect a person refused.
+
+    Not an `Exception`, which the tool could catch before it went on to its next effect.
+    """
 
 
 @dataclass(frozen=True)
-class Attempt(NewCall):
+class PlannedCall(NewCall):
     """A call that has not begun, and how it is to be answered."""
 
     journalled: CallRecord | None = None
-    plan: Plan = field(default_factory=Plan)
+    plan: CallPlan = field(default_factory=CallPlan)
     is_held: bool = False
     doubts: list[CallRecord] = field(default_factory=list)
-    verdict: Decision | None = None  # a rejection or a response, which stands in for the call
+    decided: Decision | None = None  # a rejection or a response, which stands in for the call
 
     @property
     def needs_a_person(self) -> bool:
@@ -51,7 +54,7 @@ class Attempt(NewCall):
 
     @property
     def is_live(self) -> bool:
-        return not (self.journalled or self.verdict or self.plan.recorded or self.plan.stub)
+        return not (self.journalled or self.decided or self.plan.recorded or self.plan.stub)
 
 
 class CallResolver:
@@ -67,9 +70,9 @@ class CallResolver:
         self._codec, self._run, self._planner = writer.codec, writer.run, planner
         self._journal, self._holds, self._follower, self._ask_again = journal, holds, follower, ask_again
 
-    def attempt(self, new: NewCall) -> Attempt:
+    def attempt(self, new: NewCall) -> PlannedCall:
         """Looks for an answer. It never waits."""
-        task, request, key, attempt = new.task, new.request, new.key, Attempt(**vars(new))
+        task, request, key, attempt = new.task, new.request, new.key, PlannedCall(**vars(new))
         if journalled := self._journal.take(task, key, request.content, request.is_exact):
             return replace(attempt, journalled=journalled)
         if request.kind.policy.has_effects:
@@ -80,7 +83,7 @@ class CallResolver:
             key = self._holds.earlier_key(task, key, self._shown(attempt), lambda it: self._journal.knows(task, it))
         return replace(attempt, key=key)
 
-    def cleared(self, attempt: Attempt) -> Attempt:
+    def cleared(self, attempt: PlannedCall) -> PlannedCall:
         """Blocks until each question about it is decided."""
         if not attempt.needs_a_person:
             return attempt
@@ -95,7 +98,7 @@ class CallResolver:
             attempt = self._asked(attempt, "unrecorded", str(attempt.key), plan.doubt)
         if attempt.plan.questions and not self._ask_again(attempt.task, attempt.key, attempt.plan.questions):
             self._planner.drop(attempt.plan)
-            attempt = replace(attempt, plan=Plan())
+            attempt = replace(attempt, plan=CallPlan())
         for earlier in attempt.doubts:
             if attempt.is_live:
                 attempt = self._asked(
@@ -104,7 +107,7 @@ class CallResolver:
         return attempt
 
     @contextmanager
-    def giving_back(self, attempt: Attempt) -> Iterator[None]:
+    def giving_back(self, attempt: PlannedCall) -> Iterator[None]:
         """A wait ends early when a call beside it interrupts. The step then runs again, and needs the recorded call."""
         try:
             yield
@@ -112,7 +115,7 @@ class CallResolver:
             self._planner.drop(attempt.plan)
             raise
 
-    def guard(self, attempt: Attempt) -> Guard | None:
+    def guard(self, attempt: PlannedCall) -> Guard | None:
         """For a call that was entered without permission: asks before its own code has an effect."""
         if not attempt.plan.is_guarded or attempt.is_held:
             return None
@@ -125,16 +128,16 @@ class CallResolver:
             asked = ApprovalRequest(
                 "unrecorded", attempt.content, attempt.request.name, ("approve", "reject"), None, about, form
             )
-            verdict = self._holds.ask(task, asked, f"{attempt.key} effect")
-            if verdict.decision == "reject":
-                raise RejectedEffect(verdict.refusal(f"the call of {what} inside {attempt.request.name}"))
+            decided = self._holds.ask(task, asked, f"{attempt.key} effect")
+            if decided.decision == "reject":
+                raise RejectedEffect(decided.refusal(f"the call of {what} inside {attempt.request.name}"))
 
         return ask
 
-    def _was_approved(self, attempt: Attempt) -> bool:
+    def _was_approved(self, attempt: PlannedCall) -> bool:
         return self._holds.was_approved(self._run.id, attempt.request.name, attempt.content, attempt.match)
 
-    def _planned(self, attempt: Attempt) -> Attempt:
+    def _planned(self, attempt: PlannedCall) -> PlannedCall:
         if self._run.forked_at is None:
             return attempt
         task, request = attempt.task, replace(attempt.request, content=attempt.content)
@@ -143,10 +146,10 @@ class CallResolver:
             attempt, plan=self._planner.plan(task, request, attempt.key, attempt.match, slots, attempt.is_held)
         )
 
-    def _shown(self, attempt: Attempt) -> Any:
+    def _shown(self, attempt: PlannedCall) -> Any:
         return self._planner.matcher.said(attempt.request) if attempt.request.kind.policy.is_prompt else attempt.content
 
-    def _asked(self, attempt: Attempt, kind: str, key: str, description: str) -> Attempt:
+    def _asked(self, attempt: PlannedCall, kind: str, key: str, description: str) -> PlannedCall:
         request, has_arguments, is_replayed = (
             attempt.request,
             not attempt.request.kind.policy.is_prompt,
@@ -160,21 +163,21 @@ class CallResolver:
         if kind == "unrecorded":
             nearest, form = attempt.plan.nearest, GUARD if attempt.plan.can_be_allowed else ask.form
             ask = replace(ask, allows=(*allows, REUSE) if nearest else allows, nearest=nearest, form=form)
-        verdict = self._holds.ask(attempt.task, ask, key)
-        if verdict.decision == REUSE and verdict.nearest:
-            return replace(attempt, plan=self._planner.chosen(attempt.task, verdict.nearest, request))
-        if verdict.decision in ("reject", "respond"):
+        decided = self._holds.ask(attempt.task, ask, key)
+        if decided.decision == REUSE and decided.nearest:
+            return replace(attempt, plan=self._planner.chosen(attempt.task, decided.nearest, request))
+        if decided.decision in ("reject", "respond"):
             self._planner.drop(attempt.plan)
-            return replace(attempt, plan=Plan(), verdict=replace(verdict, was_begun=kind == "in_doubt"))
-        if verdict.decision == "edit" and has_arguments:
+            return replace(attempt, plan=CallPlan(), decided=replace(decided, was_begun=kind == "in_doubt"))
+        if decided.decision == "edit" and has_arguments:
             self._planner.drop(attempt.plan)
             edited = self._planned(
-                replace(attempt, edited=verdict.value, match=match_of(self._codec, request, verdict.value))
+                replace(attempt, edited=decided.value, match=match_of(self._codec, request, decided.value))
             )
-            return edited if kind == "tool" and not attempt.plan.asks else replace(edited, plan=Plan())
+            return edited if kind == "tool" and not attempt.plan.asks else replace(edited, plan=CallPlan())
         return attempt
 
-    def _departure(self, attempt: Attempt) -> Departure:
+    def _departure(self, attempt: PlannedCall) -> Departure:
         request, matcher, view = attempt.request, self._planner.matcher, self._codec.encoder().view
         if attempt.plan.doubt != NEW:
             return Departure(f"It calls {request.name}. {attempt.plan.doubt}")

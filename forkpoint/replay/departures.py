@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from forkpoint.values.diff import Change
+from forkpoint.values.diff import ValueChange
 
 
 @dataclass(frozen=True)
@@ -12,4 +12,4 @@ class Departure:
     """How a replay leaves the recording."""
 
     reason: str
-    change: Change | None = None
+    change: ValueChange | None = None

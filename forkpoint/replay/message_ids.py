@@ -1,4 +1,4 @@
-"""Messages and tool calls get new ids in every run. They are no difference, but a reused result needs the new ones."""
+"""Matches the ids of messages and tool calls, which are new in every run, so that a reused result gets the new ones."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from forkpoint.approvals.pause_gate import COMPILED_BREAKPOINT, PauseGate, stop_
 from forkpoint.recording.output import OutputRecorder
 from forkpoint.recording.timeline import NewCheckpoint, Snapshot, TimelineRecorder
 from forkpoint.replay.timeline_follower import TimelineFollower
-from forkpoint.store.protocols import Audience, Writer
+from forkpoint.store.protocols import PagesToWake, Writer
 from forkpoint.text import storable
 
 
@@ -22,23 +22,23 @@ class PausingTimelineRecorder(TimelineRecorder):
     def add(self, new: NewCheckpoint) -> None:
         """Returns when the scope may take its next step."""
         snapshot, scope = new.snapshot, new.snapshot.scope
-        goes_on, tried, turned = bool(snapshot.mark.next or scope.task), None, None
+        goes_on, tried, turned = bool(snapshot.info.next or scope.task), None, None
         with suppress(
             Exception
         ):  # Tried before the run's row is locked. The commit tries again, and deals with errors.
             turned, tried = self._turned(snapshot, known := self._expression), known
-        with self._writer.commit(Audience.RUN_AND_LIST) as controls:
+        with self._writer.commit(PagesToWake.RUN_AND_LIST) as controls:
             if controls.break_when != tried:
                 self._expression, turned = controls.break_when, self._turned(snapshot, controls.break_when)
-            due = turned or stop_due(snapshot.mark.next, controls)
+            due = turned or stop_due(snapshot.info.next, controls)
             due = due or (COMPILED_BREAKPOINT if snapshot.is_breakpoint else stop_due([], controls))
-            mark = self._write(new, storable(due) if due is not None and goes_on else None)
-            if mark.number is not None:
-                self._follower.reach(mark.number)
-        self._advance(new, mark)
+            info = self._write(new, storable(due) if due is not None and goes_on else None)
+            if info.number is not None:
+                self._follower.reach(info.number)
+        self._advance(new, info)
         self._follower.stop_if_due()
-        if mark.number is not None and goes_on:
+        if info.number is not None and goes_on:
             self._gate.reach(scope, controls, turned)
 
     def _turned(self, snapshot: Snapshot, expression: str) -> str | None:
-        return self._breakpoint.stop_due(expression, snapshot.scope, snapshot.mark) if snapshot.shown else None
+        return self._breakpoint.stop_due(expression, snapshot.scope, snapshot.info) if snapshot.shown else None

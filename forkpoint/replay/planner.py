@@ -45,8 +45,8 @@ class RecordedQuestion:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """With neither `recorded` nor `stub`, the call is made."""
+class CallPlan:
+    """How one call is to be answered. With neither `recorded` nor `stub`, the call is made."""
 
     recorded: CallRecord | None = None
     result: Any = None  # the recorded one, fitted to this call
@@ -65,16 +65,16 @@ class Plan:
 
 class Planner:
     def __init__(self, reader: Reader, run: RunRecord, lineage: Lineage, recording: RecordedCalls) -> None:
-        self._reader, self._codec, self._run, self._choices = reader, reader.codec, run, run.replay
+        self._reader, self._codec, self._run, self._options = reader, reader.codec, run, run.replay
         self._recording, self._lock = recording, recording.lock
         self.matcher = CallMatcher(reader, recording, lineage)
         self._staleness = StalenessCheck(reader, run, lineage)
 
     def plan(
         self, task: Task, request: CallRequest, key: CallKey, match: str, slots: list[SubgraphCall], is_held: bool
-    ) -> Plan:
+    ) -> CallPlan:
         """It takes the recorded call that it names. `slots` are the graphs that the task must get back into."""
-        mode, answer = self._choices.mode(request.kind, request.name), self._choices.answer
+        mode, answer = self._options.mode(request.kind, request.name), self._options.answer
         if (
             not request.is_reusable
             or any(str(key) in slot.calls for slot in slots)
@@ -88,65 +88,65 @@ class Planner:
             if found and (fixed := self._for_the_answer(task, found[0], request)):
                 return fixed
             if isinstance(mode, dict):
-                return Plan(stub=(mode["stub"],), is_fixed=True)
+                return CallPlan(stub=(mode["stub"],), is_fixed=True)
             if mode in ("live", "ask"):
-                return Plan(asks=mode == "ask")
+                return CallPlan(asks=mode == "ask")
             entry = self._usable(found, mode, is_held)
             plan = self._reusing(task, entry, request, mode) if entry else self._unrecorded(found, request, mode)
             return self._allowed(plan, request, mode)
 
-    def chosen(self, task: Task, call: int, request: CallRequest) -> Plan:
+    def chosen(self, task: Task, call: int, request: CallRequest) -> CallPlan:
         """Answers with the recorded call that a person chose."""
         with self._lock:
             recorded = self._reader.call(call)
             plan = self._taken(recorded, self._staleness.check(task, recorded, request).new_ids)
         return replace(plan, note=f"A person chose the recorded result of {recorded.gist}, so nothing ran.")
 
-    def _unrecorded(self, found: list[CallSummary], request: CallRequest, mode: str) -> Plan:
+    def _unrecorded(self, found: list[CallSummary], request: CallRequest, mode: str) -> CallPlan:
         """`found` are the same calls, none of which can answer it."""
         if not request.kind.policy.has_effects:
-            return Plan(doubt=NEW if mode == "strict" else "")
+            return CallPlan(doubt=NEW if mode == "strict" else "")
         if self._reader.is_imported_call(
             self._run.family, imported_calls.key_of(self._codec, request.name, request.content)
         ):
-            return Plan(doubt=imported_calls.REPEATED)
+            return CallPlan(doubt=imported_calls.REPEATED)
         if mode == "reuse":
-            return Plan()
+            return CallPlan()
         failed = next((it for it in found if it.status == "failed" and it.source != "stub"), None)
         nearest = failed or self.matcher.closest(request)
         return self._doubted(_FAILED if failed else NEW, self._reader.call(nearest.id) if nearest else None)
 
-    def _doubted(self, doubt: str, nearest: CallRecord | None) -> Plan:
-        return Plan(doubt=doubt, nearest=nearest.id if nearest and nearest.is_whole else None)
+    def _doubted(self, doubt: str, nearest: CallRecord | None) -> CallPlan:
+        return CallPlan(doubt=doubt, nearest=nearest.id if nearest and nearest.is_whole else None)
 
-    def _allowed(self, plan: Plan, request: CallRequest, mode: str) -> Plan:
+    def _allowed(self, plan: CallPlan, request: CallRequest, mode: str) -> CallPlan:
         """Lifts a doubt about a tool that needs no permission, or has it for good."""
         if not request.kind.policy.has_effects or not (plan.doubt or plan.is_guarded):
             return plan
         if request.touches_only_state and plan.doubt != _OWN_EFFECTS:
-            plan = Plan(may_connect=False, is_guarded=True)
+            plan = CallPlan(may_connect=False, is_guarded=True)
         if mode == "guarded" and self._reader.is_tool_allowed(self._run.agent, storable(request.name)):
-            return Plan()
+            return CallPlan()
         return replace(plan, can_be_allowed=mode == "guarded", is_guarded=plan.is_guarded and mode != "reuse")
 
-    def drop(self, plan: Plan) -> None:
+    def drop(self, plan: CallPlan) -> None:
         if plan.recorded:
             with self._lock:
                 self._recording.give_back(plan.recorded.original)
 
-    def _entering(self, request: CallRequest, match: str, mode: Any) -> Plan:
+    def _entering(self, request: CallRequest, match: str, mode: Any) -> CallPlan:
         """The call is made for the sake of what is inside it."""
-        if self._choices.is_test:
+        if self._options.is_test:
             with self._lock:
                 if entry := next(iter(self._recording.identical(match)), None) or self.matcher.nearest(request):
                     self._recording.use(entry.original, is_whole=False)
-        is_guarded = request.is_reusable and mode not in ("live", "reuse") and not self._choices.is_test
-        return self._allowed(Plan(may_connect=False, is_guarded=is_guarded), request, mode)
+        is_guarded = request.is_reusable and mode not in ("live", "reuse") and not self._options.is_test
+        return self._allowed(CallPlan(may_connect=False, is_guarded=is_guarded), request, mode)
 
     def _candidates(self, task: Task, request: CallRequest, key: CallKey, match: str, mode: Any) -> list[CallSummary]:
         found = self._recording.identical(match)
         if (
-            self._choices.is_test
+            self._options.is_test
             and request.kind.policy.has_effects
             and (request.name in self._run.policy.tools or not found)
         ):
@@ -162,14 +162,14 @@ class Planner:
 
         Under `guarded`, a failure that a later try made good is given again, so that the fork takes the same way.
         """
-        found = [it for it in found if not (it.source == "stub" and is_held and not self._choices.is_test)]
+        found = [it for it in found if not (it.source == "stub" and is_held and not self._options.is_test)]
         finished = [it for it in found if it.status == "finished"]
         was_retried = mode == "guarded" and any(it.run == found[0].run for it in finished)
         return next(iter(found if mode == "strict" or was_retried else finished), None)
 
-    def _for_the_answer(self, task: Task, entry: CallSummary, request: CallRequest) -> Plan | None:
+    def _for_the_answer(self, task: Task, entry: CallSummary, request: CallRequest) -> CallPlan | None:
         """The edited result, and on the way to it the recorded ones, whatever else was chosen."""
-        answer = self._choices.answer
+        answer = self._options.answer
         if answer is None or not (
             entry.original == answer.original or (entry.run == answer.run and entry.id < answer.call)
         ):
@@ -177,44 +177,44 @@ class Planner:
         recorded = self._reader.call(entry.id)
         if entry.original == answer.original and answer.is_json:
             self._recording.use(entry.original)
-            return Plan(recorded, stub=(self._codec.decode(answer.result),), is_fixed=True)
+            return CallPlan(recorded, stub=(self._codec.decode(answer.result),), is_fixed=True)
         if entry.original == answer.original:
             recorded = replace(recorded, source="stub", status="finished", result=answer.result, raised=None, error="")
         return replace(self._taken(recorded, self._staleness.check(task, recorded, request).new_ids), is_fixed=True)
 
-    def _reusing(self, task: Task, entry: CallSummary, request: CallRequest, mode: str) -> Plan:
-        recorded, is_test, note = self._reader.call(entry.id), self._choices.is_test, ""
+    def _reusing(self, task: Task, entry: CallSummary, request: CallRequest, mode: str) -> CallPlan:
+        recorded, is_test, note = self._reader.call(entry.id), self._options.is_test, ""
         has_changed = recorded.source != "stub" and recorded.code != request.tool.code
         if has_changed and mode != "strict":
             is_unknown = any(code.startswith(UNKNOWN_CODE) for code in (recorded.code, request.tool.code))
             return self._doubted(_UNKNOWN if is_unknown else _CHANGED, recorded)
         if self._ran_graph(recorded):
             is_harmless = recorded.only_delegated and not has_changed
-            is_harmless |= recorded.ran_graph is None and request.touches_only_state and not self._choices.is_strict
-            if is_harmless and (recorded.source == "live" or not self._choices.is_strict):
+            is_harmless |= recorded.ran_graph is None and request.touches_only_state and not self._options.is_strict
+            if is_harmless and (recorded.source == "live" or not self._options.is_strict):
                 self._recording.use(recorded.original, is_whole=False)
-                return Plan(may_connect=False, is_guarded=True)
-            if not self._choices.is_strict:
+                return CallPlan(may_connect=False, is_guarded=True)
+            if not self._options.is_strict:
                 return self._doubted(_OWN_EFFECTS, recorded)
             note = _NOT_ENTERED.format(request.name)
         freshness = self._staleness.check(task, recorded, request)
         is_unsure = bool(freshness.differing) or recorded.reads is None
         if request.touches_only_state and is_unsure and recorded.source != "stub" and not note:
             self._recording.use(recorded.original)
-            return Plan(may_connect=False, is_guarded=True)
+            return CallPlan(may_connect=False, is_guarded=True)
         if freshness.differing and not is_test:
             return self._doubted(_STALE.format(", ".join(freshness.differing[:10])), recorded)
         return self._restored(recorded, request, freshness.new_ids, note)
 
-    def _restored(self, recorded: CallRecord, request: CallRequest, new_ids: dict[str, str], note: str) -> Plan:
+    def _restored(self, recorded: CallRecord, request: CallRequest, new_ids: dict[str, str], note: str) -> CallPlan:
         if not recorded.is_whole:
-            return Plan(doubt=_NOT_WHOLE)
+            return CallPlan(doubt=_NOT_WHOLE)
         try:
             plan = self._taken(recorded, new_ids)
         except RestoreError as error:
-            return Plan(doubt=f"{_NOT_WHOLE} {error}")
+            return CallPlan(doubt=f"{_NOT_WHOLE} {error}")
         questions = self._questions(recorded.original) if request.kind.policy.has_effects else []
-        return replace(plan, note=note, is_fixed=self._choices.is_test, questions=questions)
+        return replace(plan, note=note, is_fixed=self._options.is_test, questions=questions)
 
     def _questions(self, original: int) -> list[RecordedQuestion]:
         inside = [it for it in self._reader.decided_inside(original) if it.kind not in ("in_doubt", "unrecorded")]
@@ -231,12 +231,12 @@ class Planner:
             return recorded.source != "stub" and bool(recorded.ran_graph)
         return bool(recorded.code and self._reader.has_inner_steps(recorded.original))
 
-    def _taken(self, recorded: CallRecord, new_ids: dict[str, str]) -> Plan:
+    def _taken(self, recorded: CallRecord, new_ids: dict[str, str]) -> CallPlan:
         result, writes = (self._codec.decode(cell) if cell else None for cell in (recorded.result, recorded.writes))
         self._recording.use(recorded.original)
         if new_ids := {old: new for old, new in new_ids.items() if old != new}:
             result, writes = message_ids.renewed([result, writes], new_ids)
-        return Plan(recorded, result, writes=writes)
+        return CallPlan(recorded, result, writes=writes)
 
 
 def _leads_into(request: CallRequest, slots: list[SubgraphCall]) -> bool:

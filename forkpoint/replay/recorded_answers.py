@@ -9,7 +9,7 @@ from typing import Any
 from forkpoint.masking import sealed_text
 from forkpoint.recording import call_effects
 from forkpoint.recording.calls import NewCall
-from forkpoint.replay.call_resolver import Attempt
+from forkpoint.replay.call_resolver import PlannedCall
 from forkpoint.store.calls import CallOutcome, CallRecord
 from forkpoint.text import storable
 from forkpoint.values.codec import ValueCodec
@@ -28,18 +28,18 @@ class Answer:
     note: str = ""
 
 
-def of(codec: ValueCodec, attempt: Attempt) -> Answer:
-    plan, verdict, request = attempt.plan, attempt.verdict, attempt.request
+def of(codec: ValueCodec, attempt: PlannedCall) -> Answer:
+    plan, decided, request = attempt.plan, attempt.decided, attempt.request
     if attempt.journalled:
         return _from_the_journal(codec, attempt, attempt.journalled)
-    if plan.stub or (verdict and verdict.decision == "respond"):
-        result = request.as_result(verdict.value if verdict else sealed_text.opened(plan.stub[0]))
+    if plan.stub or (decided and decided.decision == "respond"):
+        result = request.as_result(decided.value if decided else sealed_text.unsealed(plan.stub[0]))
         original = plan.recorded.original if plan.recorded else None
         return _stub(codec, attempt, result, CallOutcome(status="finished", source="stub", original=original))
     if plan.recorded:
         return _from_an_ancestor(codec, attempt, plan.recorded)
-    assert verdict
-    words = verdict.refusal(f"the call of {request.name}")
+    assert decided
+    words = decided.refusal(f"the call of {request.name}")
     failed = CallOutcome(status="failed", source="stub", error=storable(words))
     if request.as_refusal:
         return _stub(codec, attempt, request.as_refusal(words), failed)
@@ -47,11 +47,11 @@ def of(codec: ValueCodec, attempt: Attempt) -> Answer:
     return Answer(attempt, replace(failed, raised=codec.encoder().exact(error)), raised=error)
 
 
-def _stub(codec: ValueCodec, attempt: Attempt, result: Any, outcome: CallOutcome) -> Answer:
+def _stub(codec: ValueCodec, attempt: PlannedCall, result: Any, outcome: CallOutcome) -> Answer:
     return Answer(attempt, replace(outcome, result=codec.encoder().exact(result)), result)
 
 
-def _from_the_journal(codec: ValueCodec, attempt: Attempt, recorded: CallRecord) -> Answer:
+def _from_the_journal(codec: ValueCodec, attempt: PlannedCall, recorded: CallRecord) -> Answer:
     """Its writes to the Store are there already."""
     answer = _recorded(codec, attempt, recorded, recorded.result and codec.decode(recorded.result))
     answer = replace(answer, writes=codec.decode(recorded.writes) if recorded.writes else None)
@@ -62,7 +62,7 @@ def _from_the_journal(codec: ValueCodec, attempt: Attempt, recorded: CallRecord)
     return replace(answer, call=call, note=f"{note} again with other arguments, and was given the recorded result.")
 
 
-def _from_an_ancestor(codec: ValueCodec, attempt: Attempt, recorded: CallRecord) -> Answer:
+def _from_an_ancestor(codec: ValueCodec, attempt: PlannedCall, recorded: CallRecord) -> Answer:
     answer = _recorded(codec, attempt, recorded, attempt.plan.result)
     plan, outcome, note, encoder = attempt.plan, answer.outcome, attempt.plan.note, codec.encoder()
     if recorded.result:
@@ -84,7 +84,7 @@ def _from_an_ancestor(codec: ValueCodec, attempt: Attempt, recorded: CallRecord)
     return replace(answer, call=attempt, outcome=outcome, note=note, stored=stored, writes=plan.writes)
 
 
-def _recorded(codec: ValueCodec, attempt: Attempt, recorded: CallRecord, result: Any) -> Answer:
+def _recorded(codec: ValueCodec, attempt: PlannedCall, recorded: CallRecord, result: Any) -> Answer:
     if recorded.changed:
         call_effects.change_again(codec, attempt.content, recorded.changed)
     outcome = replace(recorded.outcome(), source="stub" if recorded.source == "stub" else "recorded")

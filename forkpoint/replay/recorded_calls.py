@@ -14,7 +14,10 @@ from forkpoint.store.runs import RunRecord
 
 
 class RecordedCalls:
-    """The parent's timeline comes first, in its order, and then what other ancestors did instead, nearest first."""
+    """The recording.
+
+    The parent's timeline comes first, in its order, and then what other ancestors did instead, nearest first.
+    """
 
     def __init__(self, reader: Reader, run: RunRecord, lineage: Lineage) -> None:
         self._reader, self._run = reader, run

@@ -1,4 +1,4 @@
-"""A regression test never waits for a person: what people decided in the recording is decided again."""
+"""Gives a regression test the decisions that people made in the recording, so that it never waits."""
 
 from __future__ import annotations
 

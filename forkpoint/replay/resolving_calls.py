@@ -8,19 +8,19 @@ from contextlib import AbstractContextManager, contextmanager
 
 from forkpoint.approvals.approval_queue import without_blocking
 from forkpoint.approvals.pause_gate import PauseGate
-from forkpoint.recording.activity import Activity
+from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.calls import Call, CallRecorder, note_words
 from forkpoint.recording.output import OutputRecorder
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.steps import LiveCall, Task
 from forkpoint.replay import recorded_answers
-from forkpoint.replay.call_resolver import Attempt, CallResolver
+from forkpoint.replay.call_resolver import CallResolver, PlannedCall
 from forkpoint.store.protocols import Writer
 
 
 class ResolvingCallRecorder(CallRecorder):
     def __init__(
-        self, writer: Writer, activity: Activity, output: OutputRecorder, gate: PauseGate, resolver: CallResolver
+        self, writer: Writer, activity: RunActivity, output: OutputRecorder, gate: PauseGate, resolver: CallResolver
     ) -> None:
         super().__init__(writer, activity, output)
         self._gate, self._resolver = gate, resolver
@@ -38,21 +38,21 @@ class ResolvingCallRecorder(CallRecorder):
                 attempt = await without_blocking(functools.partial(self._cleared, attempt))
         return self._making(attempt)
 
-    def _attempt(self, task: Task, request: CallRequest) -> Attempt:
+    def _attempt(self, task: Task, request: CallRequest) -> PlannedCall:
         with self._activity.preparing():
             return self._resolver.attempt(self._identified(task, request))
 
-    def _cleared(self, attempt: Attempt) -> Attempt:
+    def _cleared(self, attempt: PlannedCall) -> PlannedCall:
         with self._activity.preparing():
             return self._resolver.cleared(attempt)
 
-    def _making(self, attempt: Attempt) -> AbstractContextManager[Call]:
+    def _making(self, attempt: PlannedCall) -> AbstractContextManager[Call]:
         if attempt.is_live:
             return self._live(attempt, self._gate.calling, attempt.plan.may_connect, self._resolver.guard(attempt))
         return self._answered(attempt)
 
     @contextmanager
-    def _answered(self, attempt: Attempt) -> Iterator[Call]:
+    def _answered(self, attempt: PlannedCall) -> Iterator[Call]:
         live = LiveCall(attempt.task, attempt.key, attempt.plan.may_connect)
         with self._activity.preparing():
             answer = recorded_answers.of(self._codec, attempt)

@@ -75,9 +75,9 @@ class StalenessCheck:
             },
         }
         has_state = any(name == "state" or name.endswith(" injected") for name in roots.keys() - pairs.keys())
-        if has_state and task.scope.mark:
+        if has_state and task.scope.info:
             then = self._reader.timeline([Span(recorded.run, recorded.checkpoint, recorded.checkpoint)])
-            pairs["state"] = self._json(then[0].state if then else None), self._json(task.scope.mark.state)
+            pairs["state"] = self._json(then[0].state if then else None), self._json(task.scope.info.state)
         return pairs
 
     def _json(self, cell: str | None) -> Any:

@@ -24,21 +24,24 @@ from forkpoint.replay.recorded_decisions import RecordedDecisions
 from forkpoint.replay.resolving_calls import ResolvingCallRecorder
 from forkpoint.replay.timeline_follower import TimelineFollower
 from forkpoint.store.calls import CallKey
-from forkpoint.store.protocols import Audience, Controls, Reader, Writer
+from forkpoint.store.protocols import Controls, PagesToWake, Reader, Writer
 from forkpoint.store.runs import RunEnding
 from forkpoint.text import storable
 
 
 class SteeredSession(Session):
-    """It can pause, hold a call for a person, and answer a call from what this run or its ancestors recorded."""
+    """A `Session` that Forkpoint controls.
+
+    It can pause, hold a call for a person, and answer a call from what this run or its ancestors recorded.
+    """
 
     def __init__(self, writer: Writer, reader: Reader, controls: Controls, park: Callable[[], None]) -> None:
         """`park` blocks until the run is taken up again."""
         super().__init__(writer)
         run, self.reader, self.controls = writer.run, reader, controls
         self.gate = PauseGate(writer, controls, self.activity, park)
-        self.desk = ApprovalQueue(reader, writer, controls, self.gate)
-        self.holds = Holds(self.codec, reader, self.activity, self.desk)
+        self.approvals = ApprovalQueue(reader, writer, controls, self.gate)
+        self.holds = Holds(self.codec, reader, self.activity, self.approvals)
         lineage = Lineage(reader, run)
         self.journal, self.recorded_calls = Journal(reader, run), RecordedCalls(reader, run, lineage)
         self.cache_history = CacheHistory(reader, writer, lineage)
@@ -51,7 +54,7 @@ class SteeredSession(Session):
         self.timeline = PausingTimelineRecorder(writer, self.output, self.gate, self.follower)
         self.was_interrupted = False  # after which LangGraph counts its recursion limit anew
         if run.replay.is_test:
-            self.desk.decided_already = RecordedDecisions(reader, run, self.follower).of
+            self.approvals.decided_already = RecordedDecisions(reader, run, self.follower).of
 
     def clock(self) -> float:
         return self.gate.clock()
@@ -63,13 +66,13 @@ class SteeredSession(Session):
         """The graph is called again, so its unfinished tasks will make their calls again."""
         self.activity.start_over()
         self.activity.asked_before = {it.task for it in self.reader.approvals(self.run.id, prefix="interrupt ")}
-        with self.writer.commit(Audience.NOBODY):  # these only enclosed what a dropped process was waiting for
+        with self.writer.commit(PagesToWake.NOBODY):  # these only enclosed what a dropped process was waiting for
             self.writer.stop_calls()
         self.journal.read(self.was_interrupted)
 
     def fail(self, error: BaseException) -> None:
         if isinstance(error, MissingSecretError) and self.timeline.head is not None and not self.run.replay.is_test:
-            with self.writer.commit(Audience.EVERYONE):  # it can go on once the secret is there
+            with self.writer.commit(PagesToWake.EVERYONE):  # it can go on once the secret is there
                 self.controls.rest("paused", storable(str(error)), lets_go=True)
         else:
             super().fail(error)
@@ -85,18 +88,18 @@ class SteeredSession(Session):
 
     @cached_property
     def _began_in_0_1_0(self) -> bool:
-        with self.writer.commit(Audience.NOBODY, durable=False):
+        with self.writer.commit(PagesToWake.NOBODY, durable=False):
             first = self.reader.first_prompt(self.run.family)
             return first is not None and self.codec.read(first).get("client") is None
 
     def _stop(self, ending: RunEnding) -> NoReturn:
         """Ends the run from within a step, which gets no say in that."""
         self._end(ending)
-        with self.writer.commit(Audience.NOBODY):  # this process no longer holds the run, and so leaves
+        with self.writer.commit(PagesToWake.NOBODY):  # this process no longer holds the run, and so leaves
             raise AssertionError
 
     def _end(self, ending: RunEnding) -> None:
-        with self.writer.commit(Audience.NOBODY):
+        with self.writer.commit(PagesToWake.NOBODY):
             if ending.status != "cancelled":
                 self.follower.end(self.timeline.head or 0, ending.output, ending.error)
             super()._end(ending)

@@ -10,21 +10,24 @@ from typing import Any, NoReturn
 from forkpoint import pointers
 from forkpoint.replay.departures import Departure
 from forkpoint.replay.lineage import Lineage
-from forkpoint.replay.omissions import OmissionCheck
+from forkpoint.replay.omitted_effects import OmissionCheck
 from forkpoint.replay.recorded_calls import RecordedCalls
 from forkpoint.store.protocols import Reader, Writer
 from forkpoint.store.runs import RunFacts, Span, TimelineRow
 from forkpoint.text import storable
 from forkpoint.values.cells import Cells
 from forkpoint.values.comparison import ValueComparer
-from forkpoint.values.diff import Change
+from forkpoint.values.diff import ValueChange
 from forkpoint.values.stored_value import Value
 
 LONGEST_VALUE = 20_000
 
 
 class TimelineFollower:
-    """Steps that run side by side may end in any order, so a row is sought among all those of its top-level step."""
+    """Finds each new row in the parent's timeline.
+
+    Steps that run side by side may end in any order, so a row is sought among all those of its top-level step.
+    """
 
     def __init__(
         self,
@@ -81,7 +84,7 @@ class TimelineFollower:
     def counterpart(self, namespace: str) -> TimelineRow | None:
         return self._at.get(namespace)
 
-    def difference(self, recorded: str, now: str) -> Change | None:
+    def difference(self, recorded: str, now: str) -> ValueChange | None:
         """The first, leaving out the fork's own edits and what the user said to ignore."""
         found = self._likeness.differences(Value.parse(recorded, self._cells), Value.parse(now, self._cells))
         return next((it for it in found if _name_of(it) not in self._edits and not self._is_ignored(it)), None)
@@ -166,7 +169,7 @@ class TimelineFollower:
         row = self._last or next(iter(self._pending), None) or self._at.get("")
         return bool(row and self._lineage.then(row.run, row.created_at, any_day=True).is_alike(old, new))
 
-    def _is_ignored(self, change: Change) -> bool:
+    def _is_ignored(self, change: ValueChange) -> bool:
         patterns = map(pointers.split, self._run.replay.ignore)
         return any(
             len(keys) <= len(change.path)
@@ -189,7 +192,7 @@ class TimelineFollower:
         self._writer.add_facts(RunFacts(departure=stored))
 
 
-def _name_of(change: Change) -> str:
+def _name_of(change: ValueChange) -> str:
     """An edited value is still the edit where a subgraph shows it under another parent."""
     return ascii([change.path[-1:], *(side and side.text for side in (change.old, change.new))])
 

@@ -10,7 +10,7 @@ HIT, MISS, SET, CLEAR = "hit", "miss", "set", "clear"
 
 @dataclass(frozen=True)
 class CacheKey:
-    """With no `entry` it stands for a whole namespace, and with neither for the whole cache."""
+    """A place in a cache. With no `entry` it stands for a whole namespace, and with neither for the whole cache."""
 
     cache: str
     namespace: str = ""

@@ -102,7 +102,7 @@ class StoredCheckpoint:
     namespace: str
     checkpoint: dict[str, Any]
     metadata: dict[str, Any]
-    mark: CheckpointInfo
+    info: CheckpointInfo
 
     @property
     def id(self) -> str:

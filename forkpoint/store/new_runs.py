@@ -12,7 +12,7 @@ from forkpoint.store.runs import LogEntry, RunEnding, RunRecord, Span, TimelineR
 
 @dataclass(frozen=True)
 class NewFork:
-    """`run` is the draft, with the status and the options that it has as a fork."""
+    """A fork's first records. `run` is the draft, with the status and the options that it has as a fork."""
 
     run: RunRecord
     edit: str  # in a few words

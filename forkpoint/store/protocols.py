@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
 
-class Audience(enum.Enum):
+class PagesToWake(enum.Enum):
     """The open pages that a commit wakes."""
 
     NOBODY = enum.auto()
@@ -72,7 +72,7 @@ class Writer(Protocol):
     policy: FailurePolicy
     lock: threading.RLock  # held during a commit
 
-    def commit(self, wakes: Audience = Audience.RUN, durable: bool = True) -> AbstractContextManager[RunControls]:
+    def commit(self, wakes: PagesToWake = PagesToWake.RUN, durable: bool = True) -> AbstractContextManager[RunControls]:
         """All that is added in the block is stored together, with its values. One inside another is a part of it."""
 
     def confirm(self, asked_at: float) -> None:

@@ -33,7 +33,7 @@ INLINE = 120
 Cell = Any
 
 
-class Start(str):
+class TextStart(str):
     """The start of a long text, which stands for it where only that is shown."""
 
     digest: str

@@ -8,7 +8,7 @@ from typing import Any
 
 from forkpoint.values import volatile_fields
 from forkpoint.values.cells import PAGE
-from forkpoint.values.diff import Change
+from forkpoint.values.diff import ValueChange
 from forkpoint.values.stored_value import Value, same_json
 from forkpoint.values.volatile_fields import NOTHING, Rule
 
@@ -16,7 +16,10 @@ _Parts = list[tuple[str, Value | None, Value | None]]
 
 
 class ValueComparer:
-    """Lists are compared by position. `agree` may excuse two scalars that differ."""
+    """Finds the differences between two stored values.
+
+    Lists are compared by position. `agree` may excuse two scalars that differ.
+    """
 
     def __init__(
         self,
@@ -26,7 +29,9 @@ class ValueComparer:
         self._agree, self._rules = agree, rules
         self._alike: set[tuple[str, str, int]] = set()  # a long list so costs only its new items at each step
 
-    def differences(self, old: Value, new: Value, path: tuple[str, ...] = (), rule: Rule = NOTHING) -> Iterator[Change]:
+    def differences(
+        self, old: Value, new: Value, path: tuple[str, ...] = (), rule: Rule = NOTHING
+    ) -> Iterator[ValueChange]:
         """`rule` is one of those in `volatile`, for what is left out of this very value."""
         if old.cell == new.cell and old.text == new.text:
             return
@@ -39,12 +44,12 @@ class ValueComparer:
         if is_alike:
             self._alike.add(pair)
 
-    def _inside(self, old: Value, new: Value, path: tuple[str, ...], rule: Rule) -> Iterator[Change]:
+    def _inside(self, old: Value, new: Value, path: tuple[str, ...], rule: Rule) -> Iterator[ValueChange]:
         if (old.kind, old.type) != (new.kind, new.type):
-            yield Change(path, old, new)
+            yield ValueChange(path, old, new)
         elif old.kind == "scalar":
             if not same_json(old.scalar, new.scalar) and not self._agree(old.scalar, new.scalar):
-                yield Change(path, old, new)
+                yield ValueChange(path, old, new)
         elif old.kind == "list":
             yield from self._pages(old, new, path, rule)
         else:
@@ -53,7 +58,7 @@ class ValueComparer:
             fields = [(key, before.get(key), after.get(key)) for key in {**before, **after}]
             yield from self._among(fields, path, own or rule)
 
-    def _pages(self, old: Value, new: Value, path: tuple[str, ...], rule: Rule) -> Iterator[Change]:
+    def _pages(self, old: Value, new: Value, path: tuple[str, ...], rule: Rule) -> Iterator[ValueChange]:
         pairs = {page: (*pair, id(rule)) for page, pair in enumerate(zip(old.pages, new.pages, strict=False))}
         for page, start in enumerate(range(0, max(old.size, new.size), PAGE)):
             if (pair := pairs.get(page)) and (pair[0] == pair[1] or pair in self._alike):
@@ -65,7 +70,7 @@ class ValueComparer:
             if pair and is_alike:
                 self._alike.add(pair)
 
-    def _among(self, parts: _Parts, path: tuple[str, ...], rule: Rule) -> Iterator[Change]:
+    def _among(self, parts: _Parts, path: tuple[str, ...], rule: Rule) -> Iterator[ValueChange]:
         for key, was, now in parts:
             inner = rule.get(key) or rule.get("*", NOTHING)
             if inner is True or (callable(inner) and inner(was, now)):
@@ -73,7 +78,7 @@ class ValueComparer:
             if was and now:
                 yield from self.differences(was, now, (*path, key), NOTHING if callable(inner) else inner)
             else:
-                yield Change((*path, key), was, now)
+                yield ValueChange((*path, key), was, now)
 
 
 def _items(old: Value, new: Value, start: int) -> _Parts:

@@ -13,7 +13,7 @@ from forkpoint.masking import RESTORER, SECRETS
 from forkpoint.values import pickles, shapes
 from forkpoint.values.blobs import Blobs
 from forkpoint.values.cells import PAGE, Cell, Cells, compact, count
-from forkpoint.values.encoder import Held
+from forkpoint.values.encoder import EncodedValue
 from forkpoint.values.lost import Lost
 
 
@@ -67,7 +67,7 @@ class Decoder:
         if tag == "secret":
             return RESTORER.join(cell[1])
         if tag == "held":
-            return Held(compact(cell[1]))
+            return EncodedValue(compact(cell[1]))
         if tag == "lost":
             return Lost(cell[1])
         raise RestoreError(f"This checkpoint has a value of the unknown form {tag!r}. Upgrade Forkpoint.")

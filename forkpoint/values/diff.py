@@ -6,62 +6,62 @@ import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from forkpoint.values.cells import PAGE, Start
+from forkpoint.values.cells import PAGE, TextStart
 from forkpoint.values.stored_value import Value
 
 MOST_PAIRS, MOST_MATCHED = 1_000_000, 5000  # matching items is quadratic, and reads them all
 
 
 @dataclass(frozen=True)
-class Change:
-    """The path is in the new value, unless the part was removed."""
+class ValueChange:
+    """One difference. The path is in the new value, unless the part was removed."""
 
     path: tuple[str, ...]
     old: Value | None
     new: Value | None
 
 
-def changes(old: Value, new: Value, path: tuple[str, ...] = (), in_place: bool = False) -> Iterator[Change]:
+def changes(old: Value, new: Value, path: tuple[str, ...] = (), in_place: bool = False) -> Iterator[ValueChange]:
     """With `in_place` it is known that no item has moved, so lists of one length are compared by position."""
     if old.text == new.text:
         return
     if (old.kind, old.type) != (new.kind, new.type):
-        yield Change(path, old, new)
+        yield ValueChange(path, old, new)
     elif old.kind == "scalar":
         if _identity(old.scalar) != _identity(new.scalar):
-            yield Change(path, old, new)
+            yield ValueChange(path, old, new)
     elif old.kind == "list":
         yield from _list_changes(old, new, path, in_place)
     else:
         found = list(_field_changes(old, new, path, in_place))
         # A table or an image shows only a part of itself, or reads best whole.
         if found and old.kind == "object" and _is_whole(new):
-            found = [Change(path, old, new)]
+            found = [ValueChange(path, old, new)]
         yield from found
 
 
 def _identity(scalar: object) -> object:
     """1, 1.0 and true all differ."""
-    return [scalar.digest] if isinstance(scalar, Start) else scalar if isinstance(scalar, str) else (repr(scalar),)
+    return [scalar.digest] if isinstance(scalar, TextStart) else scalar if isinstance(scalar, str) else (repr(scalar),)
 
 
 def _is_whole(value: Value) -> bool:
     return bool({"digest", "png"} & {key for key, _ in value.entries()})
 
 
-def _field_changes(old: Value, new: Value, path: tuple[str, ...], in_place: bool) -> Iterator[Change]:
+def _field_changes(old: Value, new: Value, path: tuple[str, ...], in_place: bool) -> Iterator[ValueChange]:
     start = _shared_pages(old, new) * PAGE
     before = dict(old.entries(start))
     for key, value in new.entries(start):
         if key in before:
             yield from changes(before.pop(key), value, (*path, key), in_place)
         else:
-            yield Change((*path, key), None, value)
+            yield ValueChange((*path, key), None, value)
     for key, value in before.items():
-        yield Change((*path, key), value, None)
+        yield ValueChange((*path, key), value, None)
 
 
-def _list_changes(old: Value, new: Value, path: tuple[str, ...], in_place: bool) -> Iterator[Change]:
+def _list_changes(old: Value, new: Value, path: tuple[str, ...], in_place: bool) -> Iterator[ValueChange]:
     start = _shared_pages(old, new) * PAGE
     for (_, was), (_, now) in zip(_onwards(old, start), _onwards(new, start), strict=False):
         if not _is_same(was, now):
@@ -85,7 +85,7 @@ def _onwards(value: Value, start: int) -> Iterator[tuple[str, Value]]:
         yield from value.entries(at, at + PAGE)
 
 
-def _by_position(old: Value, new: Value, start: int, path: tuple[str, ...], in_place: bool) -> Iterator[Change]:
+def _by_position(old: Value, new: Value, start: int, path: tuple[str, ...], in_place: bool) -> Iterator[ValueChange]:
     both = min(old.size, new.size)
     shared = {page for page, (was, now) in enumerate(zip(old.pages, new.pages, strict=False)) if was == now}
     for page in range(start // PAGE, -(-both // PAGE)):
@@ -95,11 +95,11 @@ def _by_position(old: Value, new: Value, start: int, path: tuple[str, ...], in_p
             new.preload([value for pair in pairs if not _is_same(pair[0][1], pair[1][1]) for _, value in pair])
             for (_, was), (key, now) in pairs:
                 yield from changes(was, now, (*path, key), in_place)
-    yield from (Change((*path, key), was, None) for key, was in _onwards(old, both))
-    yield from (Change((*path, key), None, now) for key, now in _onwards(new, both))
+    yield from (ValueChange((*path, key), was, None) for key, was in _onwards(old, both))
+    yield from (ValueChange((*path, key), None, now) for key, now in _onwards(new, both))
 
 
-def _matched(old: Value, new: Value, start: int, path: tuple[str, ...]) -> Iterator[Change]:
+def _matched(old: Value, new: Value, start: int, path: tuple[str, ...]) -> Iterator[ValueChange]:
     before, after = old.entries(start), new.entries(start)
     new.preload([value for _, value in (*before, *after)])
     names = [[name_of(value) for _, value in side] for side in (before, after)]
@@ -111,8 +111,8 @@ def _matched(old: Value, new: Value, start: int, path: tuple[str, ...]) -> Itera
             for (_, was), (key, now) in zip(removed, added, strict=True):
                 yield from changes(was, now, (*path, key))
         else:
-            yield from (Change((*path, key), was, None) for key, was in removed)
-            yield from (Change((*path, key), None, now) for key, now in added)
+            yield from (ValueChange((*path, key), was, None) for key, was in removed)
+            yield from (ValueChange((*path, key), None, now) for key, now in added)
 
 
 def _is_same(old: Value, new: Value) -> bool:

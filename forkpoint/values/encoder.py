@@ -28,7 +28,7 @@ _quote = json.encoder.encode_basestring_ascii
 
 
 @dataclass(frozen=True)
-class Held:
+class EncodedValue:
     """A value that is already a cell. It passes through checkpoints without being decoded."""
 
     text: str
@@ -57,7 +57,7 @@ class Encoder:
         """A cell that decodes to an equal value of the same type."""
         if shapes.is_scalar(value):
             return self._scalar(value) or self.pickled(value, value)
-        if type(value) is Held:
+        if type(value) is EncodedValue:
             self.lost += [(pointers.join(self._path) + path, name) for path, name in value.lost]
             return f'["held",{value.text}]'
         if type(value) is Lost:

@@ -10,7 +10,10 @@ class LostValueError(RuntimeError):
 
 
 class Lost:
-    """Raises on every use, so that nothing computes with a value that is not there."""
+    """Stands for a value that could not be saved.
+
+    Raises on every use, so that nothing computes with a value that is not there.
+    """
 
     __slots__ = ("lost_type",)
 

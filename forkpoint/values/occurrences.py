@@ -22,7 +22,7 @@ class Occurrences(NamedTuple):
         return self != earlier and self.holders >= earlier.holders
 
 
-class Finder:
+class OccurrenceFinder:
     def __init__(self, text: str, cells: Cells) -> None:
         self.cells, self._text = cells, text.casefold()
         self._known: dict[tuple[str, bool], Occurrences] = {}

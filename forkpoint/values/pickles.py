@@ -16,7 +16,7 @@ import cloudpickle
 
 from forkpoint.errors import RestoreError
 from forkpoint.masking import RESTORER, SECRETS, binary
-from forkpoint.values import tables
+from forkpoint.values import data_summaries
 from forkpoint.values.blobs import Blobs
 from forkpoint.values.lost import Lost
 
@@ -26,10 +26,10 @@ BIG_FRAME = 10_000
 DEEPEST_SEARCH = 4  # for the part to give up, in a value that is nested too deep to pickle
 # What values stored by 0.1.0 call the library's own functions and errors, and where those are.
 _MOVED = {
+    "_forkpoint_engine.smol.sandbox.graphs": "forkpoint.integrations.smolagents.sandbox.object_graphs",
     "_forkpoint_engine.smol.": "forkpoint.integrations.smolagents.",
     "_forkpoint_engine.mcp.links": "forkpoint.integrations.mcp.connections",
-    "_forkpoint_engine.importing.": "forkpoint.hosting.thread_import.",
-    "_forkpoint_engine.values.encoding": "forkpoint.values.encoder",
+    "_forkpoint_engine.importing.unrestored": "forkpoint.hosting.thread_import.unrestored",
     "_forkpoint_engine.": "forkpoint.",
 }
 
@@ -180,7 +180,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._without_secrets(value)
         if kind is Lost or id(value) in self._lost:
             return ("lost", self._lost.get(id(value), value).lost_type)
-        if value is not self._root and tables.is_frame(value) and value.size > BIG_FRAME:
+        if value is not self._root and data_summaries.is_frame(value) and value.size > BIG_FRAME:
             return self._set_apart(value)
         return self._dialect.reference(value)
 
@@ -209,7 +209,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return reduced
         if isinstance(value, io.IOBase) and not isinstance(value, (io.StringIO, io.BytesIO)):
             raise pickle.PicklingError("cloudpickle would turn an open file into a copy of its text")
-        if tables.is_a(value, "smolagents.agent_types", "AgentImage"):  # it is an empty picture that holds the real one
+        if data_summaries.is_a(
+            value, "smolagents.agent_types", "AgentImage"
+        ):  # it is an empty picture that holds the real one
             return type(value), (value.to_raw(),)
         if isinstance(value, BaseException):
             return rebuild_error, (type(value), value.args), vars(value) or None

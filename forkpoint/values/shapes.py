@@ -21,7 +21,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from forkpoint.masking import SECRETS, binary
-from forkpoint.values import tables
+from forkpoint.values import data_summaries
 
 SEQUENCES = (list, tuple, collections.deque)
 SETS = (set, frozenset)
@@ -32,7 +32,9 @@ LONGEST_REPR = 2000
 
 @dataclass(frozen=True)
 class Shape:
-    """`parts` is a list for a list, a dict for a dict or an object, and the value for a scalar.
+    """A live value, taken apart one level.
+
+    `parts` is a list for a list, a dict for a dict or an object, and the value for a scalar.
 
     An object's parts are either its real `fields`, or a `summary` made for showing.
     """
@@ -67,7 +69,7 @@ def shape(value: Any) -> Shape:
         return Shape("list", sorted(value, key=_order))
     if isinstance(value, (dict, types.MappingProxyType, collections.ChainMap)):
         return Shape("dict", {shown: value[key] for shown, key in shown_keys(value).items()})
-    if tables.is_number(value):
+    if data_summaries.is_number(value):
         return shape(value.item())
     if (summary := _summary(value)) is not None:
         return Shape("object", summary, name)
@@ -130,7 +132,7 @@ def _summary(value: Any) -> dict[str, Any] | None:
     if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType, types.MethodType)):
         source = getattr(value, "__source__", None)
         return {"source": source} if isinstance(source, str) else {"name": value.__name__}
-    return tables.summary(value)
+    return data_summaries.summary(value)
 
 
 def _attributes(value: Any) -> dict[str, Any]:

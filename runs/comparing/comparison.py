@@ -10,8 +10,8 @@ from functools import cached_property
 from forkpoint.errors import NotFoundError
 from forkpoint.values import volatile_fields
 from forkpoint.values.comparison import ValueComparer
-from forkpoint.values.diff import Change
-from runs.comparing import aligning
+from forkpoint.values.diff import ValueChange
+from runs.comparing import alignment
 from runs.models import Checkpoint, Run
 from runs.queries import timeline, values
 
@@ -20,7 +20,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+>")
 
 @dataclass(frozen=True)
 class Row:
-    """`likeness` is same, state, step, only_a or only_b, or None between the two styles."""
+    """One pair of steps. `likeness` is same, state, step, only_a or only_b, or None between the two styles."""
 
     number: int
     a: Checkpoint | None
@@ -29,7 +29,7 @@ class Row:
 
 
 class Comparison:
-    """It stops at the heads that the runs were read with, so that all its parts agree."""
+    """Two runs, compared. It stops at the heads that the runs were read with, so that all its parts agree."""
 
     def __init__(self, a: Run, b: Run) -> None:
         self.a, self.b = a, b
@@ -44,12 +44,12 @@ class Comparison:
         return self.a.kind == self.b.kind
 
     @cached_property
-    def _pairs(self) -> list[aligning.Pair]:
+    def _pairs(self) -> list[alignment.Pair]:
         a, b = (
             list(timeline.checkpoints(run).filter(number__lte=run.head or 0).defer("before", "sends", "lost"))
             for run in (self.a, self.b)
         )
-        return aligning.aligned(a, b, self._are_alike)
+        return alignment.aligned(a, b, self._are_alike)
 
     @property
     def size(self) -> int:
@@ -73,7 +73,7 @@ class Comparison:
     def rows(self, first: int, count: int) -> list[Row]:
         return [self.row(number) for number in range(first, min(first + count, self.size))]
 
-    def differences(self, a: Checkpoint, b: Checkpoint) -> Iterator[Change]:
+    def differences(self, a: Checkpoint, b: Checkpoint) -> Iterator[ValueChange]:
         if a.kind == "smolagents":
             return self._between(a.state, b.state, volatile_fields.AGENT_STATE)
         return self._between(
@@ -86,7 +86,7 @@ class Comparison:
             return None
         return not any(self._between(self.a.output, self.b.output))
 
-    def _between(self, a: str, b: str, rule: volatile_fields.Rule = volatile_fields.NOTHING) -> Iterator[Change]:
+    def _between(self, a: str, b: str, rule: volatile_fields.Rule = volatile_fields.NOTHING) -> Iterator[ValueChange]:
         if a != b:
             old, new = values.read(a, self._cells), values.read(b, self._cells)
             yield from self._likeness.differences(old, new, rule=rule)

@@ -13,7 +13,10 @@ from runs.queries import timeline
 
 @dataclass(frozen=True)
 class Totals:
-    """The calls are counted whatever their source. `not_live` says how many of them were never made."""
+    """A run's steps, calls, time and cost.
+
+    The calls are counted whatever their source. `not_live` says how many of them were never made.
+    """
 
     steps: int
     model_calls: int

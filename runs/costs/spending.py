@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 
 from runs.costs import prices
 from runs.models import Call, Run
-from runs.queries import quick
+from runs.queries import prepared
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 # A price is linear within one tier and one minute, so such calls are priced together, at their mean.
@@ -71,7 +71,7 @@ def of_calls(calls: QuerySet[Call]) -> Spending:
 
 def _by_run(column: str, keys: list[Any]) -> dict[UUID, Spending]:
     found: dict[UUID, Spending] = defaultdict(Spending)
-    for run, *group in quick.rows(_GROUPS.format(column=column), [keys, prices.tier_starts()]):
+    for run, *group in prepared.rows(_GROUPS.format(column=column), [keys, prices.tier_starts()]):
         found[run] += _priced(*group)
     return found
 

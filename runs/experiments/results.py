@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from forkpoint.errors import NotFoundError
 from runs.costs import spending
-from runs.experiments import odds
+from runs.experiments import statistics
 from runs.models import Experiment, Run, Status, Trial
 from runs.queries import runs
 
@@ -21,7 +21,7 @@ STANDINGS = (*OUTCOMES, "waiting", "running", "not_started")
 
 
 @dataclass(frozen=True)
-class Attempt:
+class TrialResult:
     trial: Trial
     run: Run | None
 
@@ -33,8 +33,8 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Arm:
-    attempts: list[Attempt]
+class SideResults:
+    attempts: list[TrialResult]
 
     @cached_property
     def counts(self) -> dict[str, int]:
@@ -42,8 +42,8 @@ class Arm:
         return {name: counted[name] for name in STANDINGS}
 
     @property
-    def score(self) -> odds.Score:
-        return odds.Score(self.counts["passed"], sum(self.counts[name] for name in JUDGED), len(self.attempts))
+    def score(self) -> statistics.Score:
+        return statistics.Score(self.counts["passed"], sum(self.counts[name] for name in JUDGED), len(self.attempts))
 
     @cached_property
     def spent(self) -> spending.Spending:
@@ -52,17 +52,17 @@ class Arm:
 
 @dataclass(frozen=True)
 class Results:
-    edited: Arm
-    unedited: Arm
+    edited: SideResults
+    unedited: SideResults
 
     @property
     def p_value(self) -> float | None:
-        return None if self.verdict == "unchecked" else odds.p_value(self.edited.score, self.unedited.score)
+        return None if self.verdict == "unchecked" else statistics.p_value(self.edited.score, self.unedited.score)
 
     @property
     def verdict(self) -> str:
         """That of `odds`, or `unchecked` if what keeps it from one is that the check could not be evaluated."""
-        found, counts = odds.verdict(self.edited.score, self.unedited.score), Counter(self.edited.counts)
+        found, counts = statistics.verdict(self.edited.score, self.unedited.score), Counter(self.edited.counts)
         counts.update(self.unedited.counts)
         has_only_failures = found == "chance" and not (counts["passed"] or counts["missed"])
         return "unchecked" if has_only_failures or (found == "open" and counts["check_error"]) else found
@@ -87,5 +87,5 @@ def forks(experiment: Experiment) -> QuerySet[Run]:
 def of(experiment: Experiment) -> Results:
     trials = list(experiment.trials.order_by("id"))
     made = {run.trial_id: run for run in forks(experiment).only("trial", "status", "outcome", "error", "pause")}
-    attempts = [Attempt(trial, made.get(trial.pk)) for trial in trials]
-    return Results(*(Arm([it for it in attempts if it.trial.is_edited == side]) for side in (True, False)))
+    attempts = [TrialResult(trial, made.get(trial.pk)) for trial in trials]
+    return Results(*(SideResults([it for it in attempts if it.trial.is_edited == side]) for side in (True, False)))

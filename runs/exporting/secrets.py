@@ -7,7 +7,7 @@ from typing import Any
 
 from forkpoint.masking import HIDDEN, masks, sealed_text
 from forkpoint.values.cells import Cells
-from runs.actions.sealing import Sealer
+from runs.actions.secret_sealer import Sealer
 from runs.models import Run
 from runs.queries import values
 
@@ -15,7 +15,10 @@ _TELLING = 4  # characters of a secret, where a summary cut it short
 
 
 class Mask:
-    """It knows the secrets of this process's environment, of the agent's, and those typed into the whole family."""
+    """Masks an export.
+
+    It knows the secrets of this process's environment, of the agent's, and those typed into the whole family.
+    """
 
     def __init__(self, run: Run, cells: Cells) -> None:
         sealer = Sealer(run.agent)

@@ -14,7 +14,7 @@ INLINE = 40
 
 
 class Table:
-    """A packed value is a JSON scalar, or [N] for the entry at N."""
+    """Packs values for an export. A packed value is a JSON scalar, or [N] for the entry at N."""
 
     def __init__(self, mask: Callable[[str], str]) -> None:
         self.entries: list[Any] = []

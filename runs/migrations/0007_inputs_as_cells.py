@@ -68,6 +68,11 @@ class Migration(migrations.Migration):
             field=models.TextField(help_text="A cell: what the tool read. Null in 0.1.0's data.", null=True),
         ),
         migrations.AlterField(
+            model_name="experiment",
+            name="changes",
+            field=runs.fields.JSONText(help_text="What the edited forks change."),
+        ),
+        migrations.AlterField(
             model_name="run",
             name="approve",
             field=runs.fields.JSONText(default=dict, help_text="What to hold for a person."),

@@ -25,7 +25,7 @@ class Pin(models.Model):
 
 
 class Sweep(models.Model):
-    """A request to remove the blobs that nothing names: see runs.space.sweeping."""
+    """A request to remove the blobs that nothing names: see runs.cleanup.unused_blobs."""
 
     session = models.IntegerField(null=True, help_text="It is due once this database session has ended.")
     created_at = models.DateTimeField(db_default=Now())

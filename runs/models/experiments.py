@@ -19,7 +19,7 @@ class Experiment(models.Model):
     checkpoint = models.IntegerField()
     size = models.IntegerField()
     condition = models.TextField(help_text="The check, in CEL.")
-    changes = JSONText(help_text="The fields of runs.actions.forking.Changes, for the edited forks.")
+    changes = JSONText(help_text="What the edited forks change.")
     edit = models.TextField(default="", help_text="The edit in a few words, once a fork has it.")
     status = models.TextField(default="running", db_index=True, help_text="running, finished, failed or cancelled")
     error = models.TextField(null=True, help_text="Why no more forks could be started.")

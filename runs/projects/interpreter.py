@@ -1,4 +1,4 @@
-"""The Python that agents run in, and what the engine needs there."""
+"""The Python that agents run in, and what the library needs there."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from uv import find_uv_bin
 from forkpoint.errors import LoadError
 from forkpoint.hosting import sandbox_setting
 from forkpoint.integrations import versions
-from runs import scratch
+from runs import temporary_folders
 
 NEEDS = (versions.SAVER, "psycopg>=3.2", "cloudpickle>=3", "cryptography", "packaging", "wrapt>=1.14")
 OLDEST_PYTHON = (3, 10)
@@ -56,7 +56,7 @@ def extra_packages(python: str) -> list[str]:
     else:
         wanted.append(versions.requirement("langgraph"))
     key = hashlib.sha256(json.dumps([version, sorted(installed.items()), wanted]).encode()).hexdigest()[:16]
-    # The last name tells the engine that what is in there is not the user's own code.
+    # The last name tells the library that what is in there is not the user's own code.
     folder = platformdirs.user_cache_path("forkpoint") / "packages" / key / "site-packages"
     if not folder.is_dir():
         _install_missing(python, wanted, installed, folder)
@@ -73,7 +73,7 @@ def _sandbox(version: tuple[int, ...], installed: dict[str, str]) -> list[str]:
 
 def _install_missing(python: str, wanted: list[str], installed: dict[str, str], folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with scratch.folder(folder.parent) as place:
+    with temporary_folders.folder(folder.parent) as place:
         needs, pins, packages = Path(place, "needs.in"), Path(place, "pins.txt"), Path(place, "packages")
         needs.write_text(
             "\n".join([*wanted, f"psycopg-binary{'==' + installed['psycopg'] if 'psycopg' in installed else ''}"])

@@ -1,4 +1,4 @@
-"""`langgraph.json`."""
+"""Reads a `langgraph.json`."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _WINDOWS_PATH = re.compile(r"\.{1,2}\\[^\\]|.*\\[^\\]*\.py:|.*\\\.env")
 
 
 @dataclass(frozen=True)
-class Entry:
+class GraphEntry:
     name: str
     place: str
     about: str
@@ -38,7 +38,7 @@ class Entry:
 @dataclass(frozen=True)
 class Manifest:
     folder: Path
-    graphs: list[Entry]
+    graphs: list[GraphEntry]
     skipped: list[str]
     dependencies: list[Path]
     env: Path | dict[str, str] | None
@@ -129,12 +129,12 @@ def _cause(error: json.JSONDecodeError) -> str:
     return f"this is not valid JSON ({error.msg})."
 
 
-def _entry(path: Path, name: str, value: Any) -> Entry:
+def _entry(path: Path, name: str, value: Any) -> GraphEntry:
     place = value.get("path") if isinstance(value, dict) else value
     if not isinstance(place, str) or not place.strip():
         raise LoadError(f'{path}: the graph {name!r} needs a path, as in "./agent.py:graph".')
     about = value.get("description") if isinstance(value, dict) else None
-    return Entry(name, slashed(_usable(path, place)), printable(about) if isinstance(about, str) else "")
+    return GraphEntry(name, slashed(_usable(path, place)), printable(about) if isinstance(about, str) else "")
 
 
 def _ignored(data: Any, used: dict[str, Any], above: str = "") -> Iterator[str]:

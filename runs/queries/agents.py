@@ -4,7 +4,7 @@ from django.db import connection
 from django.db.models import QuerySet
 
 from forkpoint.errors import InvalidError, NotFoundError, UnavailableError, nearest
-from forkpoint.store.postgres import shortages
+from forkpoint.store.postgres import resource_errors
 from forkpoint.text import printable
 from runs.models import Agent, Run, Status
 
@@ -64,8 +64,8 @@ def forkable(name: str) -> Agent:
 
 def lack_of_worker(run: Run) -> str:
     """Why the run cannot go on, if that is the want of a worker, or of the space to store a note."""
-    if run.status in (Status.RUNNING, Status.QUEUED) and shortages.is_private_disk_full(least=1 << 16):
-        return shortages.for_a_run(shortages.FULL_DISK)
+    if run.status in (Status.RUNNING, Status.QUEUED) and resource_errors.is_private_disk_full(least=1 << 16):
+        return resource_errors.for_a_run(resource_errors.FULL_DISK)
     if run.status == Status.RUNNING and run.worker not in live_workers():
         return f"Its worker does not answer. The run goes on once a worker that has {run.agent} takes it."
     if run.status == Status.QUEUED and not is_served(run.agent):

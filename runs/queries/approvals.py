@@ -10,7 +10,7 @@ from forkpoint.approvals import policy
 from forkpoint.errors import InvalidError, NotFoundError, nearest
 from runs import policy as server_policy
 from runs.models import Approval, Call, Decision, Run
-from runs.queries import agents, quick
+from runs.queries import agents, prepared
 from runs.queries.runs import as_id
 
 LONGEST_LISTED = 20_000
@@ -43,7 +43,7 @@ def pending() -> QuerySet[Approval]:
 
 def is_any_pending() -> bool:
     """A quick look, for what every open page asks whenever any run changes."""
-    return bool(quick.rows("select 1 from runs_approval where status = 'pending' limit 1"))
+    return bool(prepared.rows("select 1 from runs_approval where status = 'pending' limit 1"))
 
 
 def overdue() -> QuerySet[Approval]:

@@ -9,7 +9,7 @@ from django.db.models import Max, Prefetch, Q, QuerySet
 from forkpoint.errors import InvalidError, NotFoundError, nearest
 from forkpoint.text import printable
 from runs.models import Experiment, Run, Status
-from runs.queries import caseless, quick
+from runs.queries import case_folding, prepared
 
 STATUSES = [status.value for status in Status if status != Status.DRAFT]
 _ONE = "select {columns} from runs_run as row where id = %s and not is_deleted and status <> 'draft'"
@@ -18,7 +18,7 @@ _LISTED = Q(trial=None) | Q(parent__is_deleted=True)
 
 
 @dataclass(frozen=True)
-class Branch:
+class FamilyTreeRow:
     """A run in its family's tree. `rails` has, for each level above it, whether more runs follow there."""
 
     run: Run
@@ -32,7 +32,7 @@ def visible() -> QuerySet[Run]:
 
 
 def get(key: object, among: QuerySet[Run] | None = None) -> Run:
-    run = next(iter(quick.objects(Run, _ONE, [as_id(key)]) if among is None else among.filter(pk=as_id(key))), None)
+    run = next(iter(prepared.objects(Run, _ONE, [as_id(key)]) if among is None else among.filter(pk=as_id(key))), None)
     if run is None:
         raise NotFoundError(f"There is no run {key}. It may have been deleted.")
     return run
@@ -55,11 +55,11 @@ def matching(agent: str = "", status: str = "", text: str = "", experiment: str 
     found = found.filter(trial__experiment=as_id(experiment)) if experiment else found.filter(_LISTED)
     for word in printable(text).split():
         fields = ("name", "title", "outcome", "error", "edit", "agent", "id")
-        found = found.filter(Q(*(caseless.contains(field, word) for field in fields), _connector=Q.OR))
+        found = found.filter(Q(*(case_folding.contains(field, word) for field in fields), _connector=Q.OR))
     return found
 
 
-def families(matches: QuerySet[Run], offset: int, limit: int) -> tuple[list[Branch], bool]:
+def families(matches: QuerySet[Run], offset: int, limit: int) -> tuple[list[FamilyTreeRow], bool]:
     """A page of families, the one with the newest run first, and whether more follow.
 
     A run that does not match is there only to lead to a fork that does.
@@ -77,7 +77,7 @@ def has_relatives(run: Run) -> bool:
     return run.parent_id is not None or run.forks.exists() or run.experiments.exists()
 
 
-def family(run: Run) -> list[Branch]:
+def family(run: Run) -> list[FamilyTreeRow]:
     members = list(_members([run.family]))
     deleted = {it.id for it in members if it.is_deleted}
     listed = {it.id for it in members if it.trial_id is None or it.parent_id in deleted}
@@ -97,7 +97,7 @@ def _members(keys: list[uuid.UUID]) -> QuerySet[Run]:
     return found.prefetch_related(Prefetch("experiments", Experiment.objects.defer("changes")))
 
 
-def _tree(members: list[Run], wanted: set[uuid.UUID]) -> list[Branch]:
+def _tree(members: list[Run], wanted: set[uuid.UUID]) -> list[FamilyTreeRow]:
     needed = set(wanted)
     for run in reversed(members):
         if run.id in needed and run.parent_id:
@@ -106,10 +106,12 @@ def _tree(members: list[Run], wanted: set[uuid.UUID]) -> list[Branch]:
     for run in members:
         if run.id in needed:
             forks[run.parent_id].append(run)
-    tree, stack = [], [Branch(run, (), run.id in wanted) for run in forks[None]]
+    tree, stack = [], [FamilyTreeRow(run, (), run.id in wanted) for run in forks[None]]
     while stack:
         branch = stack.pop()
         children = forks[branch.run.id]
         tree.append(replace(branch, has_forks=bool(children)))
-        stack += [Branch(run, (*branch.rails, run is not children[-1]), run.id in wanted) for run in reversed(children)]
+        stack += [
+            FamilyTreeRow(run, (*branch.rails, run is not children[-1]), run.id in wanted) for run in reversed(children)
+        ]
     return tree

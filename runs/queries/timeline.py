@@ -10,7 +10,7 @@ from django.db.models import Count, Min, Q, QuerySet
 
 from forkpoint.errors import NotFoundError
 from runs.models import Approval, Call, Checkpoint, Log, Run
-from runs.queries import quick
+from runs.queries import prepared
 
 _ROWS = """
 select {columns} from unnest(%s::uuid[], %s::int[], %s::int[]) as span(run, first, last)
@@ -95,7 +95,7 @@ def inheritance(run: Run, number: int) -> list[list[Any]]:
 
 
 def between(run: Run, first: int, last: int) -> list[Checkpoint]:
-    return quick.objects(Checkpoint, _ROWS, _spans(run, first, last))
+    return prepared.objects(Checkpoint, _ROWS, _spans(run, first, last))
 
 
 def outline(run: Run, offset: int, limit: int) -> list[dict[str, Any]]:
@@ -115,7 +115,7 @@ def steps(rows: Sequence[Checkpoint]) -> list[Step]:
 
 def open_steps(run: Run) -> list[Step]:
     """The steps in progress, or that were when the run stopped, outermost first."""
-    found = [] if run.head is None else quick.objects(Checkpoint, _HEADS, _spans(run, 0, run.head))
+    found = [] if run.head is None else prepared.objects(Checkpoint, _HEADS, _spans(run, 0, run.head))
     heads = {row.namespace: row for row in found}
     if (top := heads.get("")) is None:
         return []
@@ -198,10 +198,10 @@ def _filled(found: list[Step]) -> list[Step]:
     if not by_place:
         return found
     where = {"runs": list({run for run, _ in by_place}), "steps": [key for _, key in by_place]}
-    for call in quick.objects(Call, _CALLS, where):
+    for call in prepared.objects(Call, _CALLS, where):
         if step := by_place.get((call.run_id, call.step)):
             step.calls.append(call)
-    for run, key, kind, decision in sorted(quick.rows(_SIGNS, where), key=lambda row: row[3] or ""):
+    for run, key, kind, decision in sorted(prepared.rows(_SIGNS, where), key=lambda row: row[3] or ""):
         if step := by_place.get((run, key)):
             step.log_kinds |= {kind} if kind else set()
             step.decisions += [decision] if decision else []

@@ -9,7 +9,7 @@ import psycopg
 from django.db import connection
 
 from forkpoint.values import blobs
-from forkpoint.values.cells import Cells, Start
+from forkpoint.values.cells import Cells, TextStart
 from forkpoint.values.stored_value import Value
 from runs.models import Run
 
@@ -44,8 +44,8 @@ class _Glance(Cells):
             self._parsed.update(blobs.complete(found, missing))
 
 
-def _start(digest: str, size: int, data: bytes) -> Start:
-    start = Start(json.loads(_WHOLE_CHARACTERS.findall(data)[0] + b'"'))
+def _start(digest: str, size: int, data: bytes) -> TextStart:
+    start = TextStart(json.loads(_WHOLE_CHARACTERS.findall(data)[0] + b'"'))
     start.digest, start.size = digest, size
     return start
 

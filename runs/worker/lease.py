@@ -12,9 +12,9 @@ from django.db import connection
 from psycopg.conninfo import make_conninfo
 
 from forkpoint import settings
-from runs import availability, sessions
+from runs import availability, session_names
 from runs.queries.agents import WORKER_LOCKS
-from runs.worker import awake
+from runs.worker import awake_time
 
 K = TypeVar("K", bound=Hashable)
 
@@ -24,7 +24,7 @@ GRACE = min(3, SECONDS)  # for a worker that is alive to connect again
 
 def sign_connections(address: str, worker: int) -> str:
     """Names this process's connections after the worker, and returns an address that does the same."""
-    connection.settings_dict["OPTIONS"]["application_name"] = name = f"{sessions.WORKER}{worker}"
+    connection.settings_dict["OPTIONS"]["application_name"] = name = f"{session_names.WORKER}{worker}"
     connection.close_pool()  # type: ignore[attr-defined]
     return make_conninfo(availability.impatient(address), application_name=name)
 
@@ -43,15 +43,15 @@ async def renew(session: psycopg.AsyncConnection) -> None:
         await session.execute("select 1")
 
 
-class Suspects(Generic[K]):
-    """Lets through what has been amiss at every look for the whole of the grace.
+class GracePeriod(Generic[K]):
+    """Reports only what has been wrong at every check for the whole period.
 
     Time for which this process was suspended, or waited for the database, does not count.
     """
 
     def __init__(self) -> None:
         self._amiss_for: dict[K, float] = {}
-        self._stopwatch = awake.Stopwatch()
+        self._stopwatch = awake_time.Stopwatch()
 
     def overdue(self, amiss: Iterable[K]) -> list[K]:
         passed, before = self._stopwatch.lap(), self._amiss_for

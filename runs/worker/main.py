@@ -16,11 +16,11 @@ import psycopg
 
 from forkpoint.errors import UnavailableError
 from forkpoint.hosting.loading.target import Target
-from forkpoint.store.postgres import notices, outages
+from forkpoint.store.postgres import notify_channels, outages
 from runs import availability, jobs
-from runs.worker import awake, lease, records, recovering
-from runs.worker.hosts import Host, Servers
-from runs.worker.supervising import Supervisor
+from runs.worker import awake_time, lease, records, recovery
+from runs.worker.agent_hosts import AgentHost, PreloadServers
+from runs.worker.supervisor import Supervisor
 
 CHECKS_AT_ONCE = 8
 GRACE_SECONDS = 5
@@ -30,10 +30,10 @@ SWEEP_SECONDS = 0.5
 
 async def work(targets: list[Target], database: str, runs_at_once: int, ready: Callable[[], None]) -> None:
     """Until SIGINT or SIGTERM. Runs that are going are paused at their last checkpoint."""
-    key, servers, stopping = secrets.randbits(31), Servers(), asyncio.Event()
+    key, servers, stopping = secrets.randbits(31), PreloadServers(), asyncio.Event()
     database = lease.sign_connections(database, key)
     availability.watch(database, "worker")
-    hosts = {target.name: Host(target, servers, database) for target in targets}
+    hosts = {target.name: AgentHost(target, servers, database) for target in targets}
     supervisor = Supervisor(hosts, key, runs_at_once)
     post = _Post(database, key, hosts, supervisor, runs_at_once)
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -58,7 +58,7 @@ async def work(targets: list[Target], database: str, runs_at_once: int, ready: C
     await asyncio.wait(tasks, timeout=GRACE_SECONDS / 2)
     if not stopping.is_set():
         raise UnavailableError(f"The worker stopped: {done.pop().exception()!r}")
-    await recovering.pause_all_of(key)
+    await recovery.pause_all_of(key)
     giving_up.cancel()
     _exit_within(1, 0)  # All is done, and `asyncio.run` would wait for a task that has missed its cancellation.
 
@@ -66,7 +66,9 @@ async def work(targets: list[Target], database: str, runs_at_once: int, ready: C
 class _Post:
     """All that a worker does through lasting connections. It starts over whenever one of them is lost."""
 
-    def __init__(self, database: str, key: int, hosts: dict[str, Host], supervisor: Supervisor, at_once: int) -> None:
+    def __init__(
+        self, database: str, key: int, hosts: dict[str, AgentHost], supervisor: Supervisor, at_once: int
+    ) -> None:
         self._database, self._key, self._hosts = database, key, hosts
         self._supervisor, self._at_once = supervisor, at_once
         self.has_offered = asyncio.Event()
@@ -83,7 +85,7 @@ class _Post:
 
     async def _listen(self) -> None:
         async with await psycopg.AsyncConnection.connect(self._database, autocommit=True) as connection:
-            await connection.execute(f"listen {notices.WORKERS}")
+            await connection.execute(f"listen {notify_channels.WORKERS}")
             await self._supervisor.catch_up()
             async for notice in connection.notifies():
                 order, run, holder = [*notice.payload.split(), "", ""][:3]
@@ -100,23 +102,23 @@ class _Post:
                 self._hosts[name].reload()
         self.has_offered.set()
         await records.discard_abandoned()
-        runs = lease.Suspects[str]()
+        runs = lease.GracePeriod[str]()
         while True:
-            jobless = await recovering.without_a_job(list(self._hosts))
+            jobless = await recovery.without_a_job(list(self._hosts))
             if forgotten := runs.overdue(run for run in jobless if not self._supervisor.has(run)):
-                await recovering.enqueue(forgotten)
+                await recovery.enqueue(forgotten)
             await asyncio.sleep(SWEEP_SECONDS)
 
     async def _relieve_others(self) -> None:
         """Takes the runs and the locks of processes that have fallen silent."""
         has_had_lease, self._has_had_lease = self._has_had_lease, True
         if has_had_lease:  # what cost this worker its lease, such as a closed laptop, may have held up the others too
-            await awake.sleep(lease.SECONDS - lease.GRACE)
-        workers = lease.Suspects[int]()
+            await awake_time.sleep(lease.SECONDS - lease.GRACE)
+        workers = lease.GracePeriod[int]()
         while True:
-            if gone := workers.overdue(await recovering.missing_workers() - {self._key}):
-                await recovering.take_over(gone)
-            await recovering.end_unread_sessions()
+            if gone := workers.overdue(await recovery.missing_workers() - {self._key}):
+                await recovery.take_over(gone)
+            await recovery.end_unread_sessions()
             await asyncio.sleep(SWEEP_SECONDS)
 
     async def _take_jobs(self) -> None:
@@ -177,12 +179,12 @@ def _exit_within(seconds: float, status: int) -> threading.Timer:
     return timer
 
 
-async def _watch(host: Host, has_offered: asyncio.Event) -> None:
+async def _watch(host: AgentHost, has_offered: asyncio.Event) -> None:
     await has_offered.wait()
     await host.watch()
 
 
-async def _tidy(servers: Servers, hosts: list[Host], ready: Callable[[], None]) -> None:
+async def _tidy(servers: PreloadServers, hosts: list[AgentHost], ready: Callable[[], None]) -> None:
     """An agent whose import hangs must not keep the others from being used."""
     loads = [asyncio.create_task(host.has_loaded.wait()) for host in hosts]
     await asyncio.wait(loads, timeout=4 * SLOW_AGENT_SECONDS, return_when=asyncio.FIRST_COMPLETED)

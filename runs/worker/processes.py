@@ -20,7 +20,7 @@ from forkpoint.hosting import orders, process, sandbox_setting
 from forkpoint.hosting.loading import source_files
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process import preloaded_libraries
-from runs import secret_key, sessions
+from runs import secret_key, session_names
 from runs.projects import interpreter
 
 Event = dict[str, Any]
@@ -30,10 +30,10 @@ _LONGEST_LINE = 1 << 28
 
 
 class KilledError(LoadError):
-    """From outside, as far as can be told, so another try may well work."""
+    """The process was killed from outside, as far as can be told, so another try may work."""
 
 
-class PassingError(LoadError):
+class TemporaryLoadError(LoadError):
     """A server that the agent needs is down, so it may load later with no change to its code."""
 
 
@@ -55,7 +55,7 @@ class AgentProcess:
             return started
         with contextlib.suppress(psutil.NoSuchProcess):  # its exit is the next event
             self._process = psutil.Process(started["pid"])
-        database = sessions.address_for(self.holder, database)
+        database = session_names.address_for(self.holder, database)
         keys = [key.material.hex() for key in secret_key.load()]
         loaded = await self.ask(orders.Load(asdict(target), database, keys, filled, unsteady))
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
@@ -124,13 +124,16 @@ def describe_exit(event: Event) -> str:
 
 def load_error(event: Event) -> LoadError:
     if event.get("may_pass"):
-        return PassingError(event["error"])
+        return TemporaryLoadError(event["error"])
     was_killed = event["event"] == "exit" and event["code"] in (None, -signal.SIGKILL)
     return (KilledError if was_killed else LoadError)(event.get("error") or describe_exit(event))
 
 
-class Server:
-    """One for each interpreter and environment, since libraries read the environment as they load."""
+class PreloadServer:
+    """A preloading server.
+
+    One for each interpreter and environment, since libraries read the environment as they load.
+    """
 
     def __init__(self, python: str, variables: dict[str, str], overrides: preloaded_libraries.Overrides) -> None:
         self._python, self._variables = python, {**variables, preloaded_libraries.SETTING: json.dumps(overrides)}

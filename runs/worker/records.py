@@ -15,15 +15,15 @@ from forkpoint.hosting import orders
 from forkpoint.hosting.loading.target import Target
 from forkpoint.text import printable
 from runs import jobs, notify, policy
-from runs.actions import forking, steering
-from runs.actions.locking import saving_changes
+from runs.actions import forks, run_controls
+from runs.actions.row_locks import saving_changes
 from runs.models import Agent, Check, Run, Status
 from runs.queries import agents
 from runs.worker import restarts
-from runs.worker.transactions import patiently
+from runs.worker.transactions import retried_transaction
 
 
-@patiently
+@retried_transaction
 def offer(targets: list[Target], worker: int, is_new: bool) -> list[str]:
     """Returns the names of those that are marked as loading."""
     alive = set(agents.live_workers())
@@ -47,12 +47,12 @@ def _likely_kind(target: Target) -> str:
     return "smolagents" if b"smolagents" in text and b"langgraph" not in text else "langgraph"
 
 
-@patiently
+@retried_transaction
 def agent_loaded(target: Target, described: dict[str, Any], code: str, warning: str) -> None:
     _update_agent(target, **described, error=None, code=code, warning=warning)
 
 
-@patiently
+@retried_transaction
 def agent_failed(target: Target, error: str) -> None:
     _update_agent(target, error=printable(error))
 
@@ -62,12 +62,12 @@ def _update_agent(target: Target, **values: Any) -> None:
     notify.agents_changed()
 
 
-@patiently
+@retried_transaction
 def queued(key: str) -> Run | None:
     return Run.objects.filter(pk=key, status=Status.QUEUED).only("agent", "holder", "note").first()
 
 
-@patiently
+@retried_transaction
 def claim(key: str, holder: str, worker: int, code: str, has_run: bool, graphs: Any) -> Run | None:
     """Not for a worker without its lease, nor for a kept process if another has had the run since."""
     run = Run.objects.select_for_update(no_key=True).filter(pk=key).first()
@@ -94,14 +94,14 @@ def claim(key: str, holder: str, worker: int, code: str, has_run: bool, graphs: 
     return run
 
 
-@patiently
+@retried_transaction
 def fail(key: str, error: str, **still: Any) -> None:
     for run in Run.objects.select_for_update(no_key=True).filter(pk=key, **still):
         run.error = printable(error)
         release(run, Status.FAILED)
 
 
-@patiently
+@retried_transaction
 def fail_to_load(key: str, error: str) -> None:
     """A run that has checkpoints only waits until its code loads again."""
     for run in Run.objects.select_for_update(no_key=True).filter(pk=key, status=Status.QUEUED):
@@ -113,24 +113,24 @@ def fail_to_load(key: str, error: str) -> None:
             release(run, Status.PAUSED, printable(f"The agent does not load. {error}"))
 
 
-@patiently
+@retried_transaction
 def discard_abandoned() -> None:
     with connection.cursor() as cursor:
         cursor.execute("delete from procrastinate_jobs where status = 'doing' and worker_id is null")
-    abandoned = timezone.now() - datetime.timedelta(seconds=2 * forking.PATIENCE)
+    abandoned = timezone.now() - datetime.timedelta(seconds=2 * forks.PATIENCE)
     Check.objects.filter(created_at__lt=abandoned).delete()
     is_over = Q(holder=None) | Q(created_at__lt=abandoned - datetime.timedelta(days=1))  # a test has a holder
     for draft in Run.objects.filter(is_over, status=Status.DRAFT, created_at__lt=abandoned):
-        forking.discard(draft)
+        forks.discard(draft)
 
 
-@patiently
+@retried_transaction
 def order_of(check: int) -> orders.CheckFork | None:
     stored = Check.objects.filter(pk=check).values_list("order", flat=True).first()
     return order if stored and isinstance(order := orders.from_json(stored), orders.CheckFork) else None
 
 
-@patiently
+@retried_transaction
 def answer(check: int, event: dict[str, Any], seeded: str | None = None) -> None:
     Check.objects.filter(pk=check).update(answer={key: value for key, value in event.items() if key != "stamps"})
     for run in Run.objects.filter(pk=seeded, status=Status.QUEUED) if seeded else ():
@@ -145,6 +145,6 @@ def _let_go(run: Run) -> None:
 
 def release(run: Run, status: str, note: str = "") -> None:
     """Takes a locked run from its process, and saves why."""
-    steering.release(run, status, note)
+    run_controls.release(run, status, note)
     run.save(update_fields=["status", "note", "holder", "error", "stop_due", "crashes", "crashed_at"])
     notify.run_changed(run)

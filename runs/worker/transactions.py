@@ -22,8 +22,11 @@ T = TypeVar("T")
 FULL_DISK_SECONDS = 2
 
 
-def patiently(work: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """`work` must be safe to do twice, since a commit's answer can be lost."""
+def retried_transaction(work: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """Runs `work` in a thread and a transaction, again after each outage.
+
+    It must be safe to do twice, since a commit's answer can be lost.
+    """
 
     def attempt(*args: P.args, **kwargs: P.kwargs) -> T:
         try:

@@ -36,7 +36,7 @@ def main():
     for name in LIBRARIES:
         importlib.import_module(name)
     integrations = {name: importlib.import_module(f"forkpoint.integrations.{name}") for name in NAMES}
-    lazy = ("smolagents.sandbox.switch", "smolagents.class_wrappers", "mcp.version_1")
+    lazy = ("smolagents.sandbox.executor_hook", "smolagents.class_wrappers", "mcp.version_1")
     switch, class_wrappers, _ = (importlib.import_module(f"forkpoint.integrations.{name}") for name in lazy)
 
     def install(name):

@@ -26,54 +26,54 @@ _TASK = {
 }
 
 
-def describe(opened: LoadedAgent, found: FoundTarget) -> dict[str, Any]:
+def describe(loaded: LoadedAgent, found: FoundTarget) -> dict[str, Any]:
     module, ignored = found.module, found.target.ignored
     unused = [f"Forkpoint ignores these keys of langgraph.json: {', '.join(ignored)}."] if ignored else []
     label = str(getattr(module, "__forkpoint_label__", ""))
     return {
-        "kind": opened.kind,
+        "kind": loaded.kind,
         "label": label,
         "description": {
-            **_description(opened, found.call, getattr(module, "__forkpoint_input__", None)),
-            "holdable": holdable(opened),
-            "warnings": [*versions.untested(), *unused, *opened.warnings, *process_warnings.so_far()],
+            **_description(loaded, found.call, getattr(module, "__forkpoint_input__", None)),
+            "holdable": holdable(loaded),
+            "warnings": [*versions.untested(), *unused, *loaded.warnings, *process_warnings.so_far()],
             "no_sandbox": sandbox_setting.problem(),
         },
     }
 
 
-def _description(opened: LoadedAgent, call: ScriptCall | None, example: Any) -> dict[str, Any]:
-    subject = opened.subject
+def _description(loaded: LoadedAgent, call: ScriptCall | None, example: Any) -> dict[str, Any]:
+    subject = loaded.subject
     given = {"input": example if call is None or call.input is None else call.input, "context": call and call.context}
     script = {name: suggested(value) for name, value in given.items() if value is not None}
-    if opened.kind == "smolagents":
-        return {"input": _TASK, "context": None, "graphs": graphs_of(opened), "suggested": script}
+    if loaded.kind == "smolagents":
+        return {"input": _TASK, "context": None, "graphs": graphs_of(loaded), "suggested": script}
     builder = getattr(subject, "builder", None)
     return {
         "input": _attempt(subject.get_input_jsonschema) or _by_field(getattr(builder, "input_schema", None)),
         "context": _attempt(subject.get_context_jsonschema) or _by_field(subject.context_schema),
-        "graphs": graphs_of(opened),
+        "graphs": graphs_of(loaded),
         "suggested": script,
         "keys": _input_keys(builder),
     }
 
 
-def graphs_of(opened: LoadedAgent) -> dict[str, Any]:
+def graphs_of(loaded: LoadedAgent) -> dict[str, Any]:
     """The nodes and edges of the agent and of its subgraphs, by scope."""
-    if opened.kind == "smolagents":
-        return {"": _agent_graph(opened.subject)}
-    return {name: _drawing(graph) for name, graph in [("", opened.subject), *_subgraphs(opened)]}
+    if loaded.kind == "smolagents":
+        return {"": _agent_graph(loaded.subject)}
+    return {name: _drawing(graph) for name, graph in [("", loaded.subject), *_subgraphs(loaded)]}
 
 
-def holdable(opened: LoadedAgent) -> dict[str, list[str]]:
+def holdable(loaded: LoadedAgent) -> dict[str, list[str]]:
     """The names that `approve` can match, as far as they exist before the first step."""
-    graphs = [opened.subject, *(graph for _, graph in _subgraphs(opened))] if opened.kind == "langgraph" else []
+    graphs = [loaded.subject, *(graph for _, graph in _subgraphs(loaded))] if loaded.kind == "langgraph" else []
     nodes = [name for graph in graphs for name in getattr(graph, "nodes", ()) if name != START]
     return {"tools": agent_tools.names(), "nodes": list(dict.fromkeys(nodes))}
 
 
-def _subgraphs(opened: LoadedAgent) -> list[tuple[str, Any]]:
-    return _attempt(lambda: list(opened.subject.get_subgraphs(recurse=True))) or []
+def _subgraphs(loaded: LoadedAgent) -> list[tuple[str, Any]]:
+    return _attempt(lambda: list(loaded.subject.get_subgraphs(recurse=True))) or []
 
 
 def _attempt(work: Callable[[], Any]) -> Any:

@@ -46,9 +46,11 @@ def kind_of(subject: Any) -> str | None:
 
 
 @contextmanager
-def opened(found: FoundTarget, config: dict[str, Any], context: Any, supplies: RunResources) -> Iterator[LoadedAgent]:
+def open_agent(
+    found: FoundTarget, config: dict[str, Any], context: Any, supplies: RunResources
+) -> Iterator[LoadedAgent]:
     call, target = found.call, found.target
-    config, context = sealed_text.opened(config), sealed_text.opened(context)
+    config, context = sealed_text.unsealed(config), sealed_text.unsealed(context)
     SECRETS.learn_settings("config", config)
     SECRETS.learn_settings("context", context)
     script_config = (call.config if call else None) or {}
@@ -94,7 +96,7 @@ def opened(found: FoundTarget, config: dict[str, Any], context: Any, supplies: R
 
 
 def _input(call: ScriptCall | None, given: Any) -> Any:
-    return _resolved(sealed_text.opened(given), call.input if call else None, "input", environment=False)
+    return _resolved(sealed_text.unsealed(given), call.input if call else None, "input", environment=False)
 
 
 def _merged(script: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ _GRAPH_OPTIONS = ("interrupt_before", "interrupt_after")
 _AGENT_OPTIONS = ("images", "max_steps")
 
 
-class Served(BaseException):
+class ScriptFinished(BaseException):
     """Unwinds the script once the process has done its work, so that its `with` blocks close."""
 
 
@@ -47,12 +47,12 @@ def catching(serve: Callable[[ScriptCall], None]) -> Iterator[None]:
     def caught(call: ScriptCall) -> NoReturn:
         restore()
         serve(call)
-        raise Served
+        raise ScriptFinished
 
     async def caught_async(graph: Any, *args: Any, **kwargs: Any) -> NoReturn:
         restore()
         await _in_own_thread(functools.partial(serve, _graph_call(graph, asyncio.get_running_loop(), *args, **kwargs)))
-        raise Served
+        raise ScriptFinished
 
     async def caught_stream(graph: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         yield await caught_async(graph, *args, **kwargs)

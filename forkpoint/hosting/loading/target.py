@@ -1,3 +1,5 @@
+"""Where an agent is, as the command line named it."""
+
 from __future__ import annotations
 
 from dataclasses import dataclass, field

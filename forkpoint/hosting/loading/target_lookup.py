@@ -36,7 +36,7 @@ def load(target: Target, serve: Callable[[FoundTarget], None]) -> None:
     try:
         with scripts.catching(serve_call):
             module = project_import.import_target(target)
-    except scripts.Served:
+    except scripts.ScriptFinished:
         if failed:
             raise failed[0] from None
         return

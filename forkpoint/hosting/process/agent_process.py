@@ -23,8 +23,8 @@ from forkpoint.hosting import fork_check, orders, sandbox_setting
 from forkpoint.hosting.loading import agent_description, agent_setup, run_resources, source_files, target_lookup
 from forkpoint.hosting.loading.agent_setup import FoundTarget
 from forkpoint.hosting.loading.target import Target
-from forkpoint.hosting.process import restart_request, terminal
-from forkpoint.hosting.process.outage_policy import GiveWayPolicy
+from forkpoint.hosting.process import restart_request, terminal_hints
+from forkpoint.hosting.process.outage_policy import ExitOnOutagePolicy
 from forkpoint.hosting.process.output_capture import OUTPUT
 from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.spare_connection import SpareConnection
@@ -36,7 +36,7 @@ from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.integrations.mcp.connections import ServerConnection, ServerError, server_error_in
 from forkpoint.masking import RESTORER, SECRETS, sealed_text
 from forkpoint.masking.keys import Key
-from forkpoint.store.postgres import outages, shortages
+from forkpoint.store.postgres import outages, resource_errors
 from forkpoint.store.postgres.connection import Database
 from forkpoint.store.postgres.controls import PostgresControls
 from forkpoint.store.postgres.reader import PostgresReader
@@ -51,46 +51,46 @@ IDLE_SECONDS = 0.05
 _AGENT_DRIVER = "forkpoint.integrations.smolagents.driver"
 
 
-def main(libraries: PreloadedLibraries, wire: WorkerSocket) -> NoReturn:
-    wire.send("started", pid=os.getpid())
-    order = wire.receive()
+def main(libraries: PreloadedLibraries, worker: WorkerSocket) -> NoReturn:
+    worker.send("started", pid=os.getpid())
+    order = worker.receive()
     assert isinstance(order, orders.Load)
     target = Target(**order.target)
     folders = [target.root, *target.paths, *([os.path.dirname(target.source)] if target.is_file else [])]
     source_files.ignore_bytecode_of(folders)
     files = source_files.SourceFiles(folders, [target.source] if target.is_file else [])
-    child = _AgentProcess(wire, order.database, files)
+    child = _AgentProcess(worker, order.database, files)
     os.register_at_fork(after_in_child=_let_go)
-    terminal.explain_reads(_warn_of_read)
+    terminal_hints.explain_reads(_warn_of_read)
     SECRETS.keys = [Key(bytes.fromhex(it)) for it in order.keys]
     order.keys.clear()
     SECRETS.learn_environment()
     try:
         if sandbox_setting.is_required():  # for an agent that runs on import
             sandbox_setting.switch_on()
-        with restart_request.if_needed(wire, libraries, order) as loaded:
-            target_lookup.load(target, functools.partial(child.serve, loaded))
+        with restart_request.if_needed(worker, libraries, order) as check_restart:
+            target_lookup.load(target, functools.partial(child.serve, check_restart))
     except BaseException as error:
         if not child.has_loaded:
             files.stop()
             SECRETS.learn_environment()
             reason, may_pass = storable(target_lookup.explain(error)), bool(server_error_in(error))
-            wire.send("failed", error=reason, stamps=files.stamps, may_pass=may_pass)
+            worker.send("failed", error=reason, stamps=files.stamps, may_pass=may_pass)
     atexit._run_exitfuncs()
     _flush_files()
-    wire.leave()
+    worker.leave()
 
 
 class _AgentProcess:
-    def __init__(self, wire: WorkerSocket, database: str, files: source_files.SourceFiles) -> None:
-        self._wire, self._address, self._files = wire, database, files
+    def __init__(self, worker: WorkerSocket, database: str, files: source_files.SourceFiles) -> None:
+        self._worker, self._address, self._files = worker, database, files
         self._standby, self.has_loaded = SpareConnection(database), False
 
-    def serve(self, loaded: Callable[[], None], found: FoundTarget) -> None:
-        loaded()
+    def serve(self, check_restart: Callable[[], None], found: FoundTarget) -> None:
+        check_restart()
         self.has_loaded = True
         SECRETS.learn_environment()
-        self._wire.send(
+        self._worker.send(
             "loaded",
             stamps=dict(self._files.stamps),
             code=self._files.digest(),
@@ -103,25 +103,25 @@ class _AgentProcess:
                 answer = self._answer(found, order)
             except ForkpointError as error:
                 details = {"status": error.status, "path": error.path, "may_pass": isinstance(error, ServerError)}
-                self._wire.send("refused", error=storable(str(error)), stamps=dict(self._files.stamps), **details)
+                self._worker.send("refused", error=storable(str(error)), stamps=dict(self._files.stamps), **details)
             except BaseException as error:
-                shortage = shortages.cause_of(error)
+                shortage = resource_errors.cause_of(error)
                 reason, may_pass = (
                     shortage or storable(target_lookup.explain(error)),
                     bool(shortage or server_error_in(error)),
                 )
-                self._wire.send("refused", error=reason, status=503 if shortage else 422, may_pass=may_pass)
+                self._worker.send("refused", error=reason, status=503 if shortage else 422, may_pass=may_pass)
             else:
-                self._wire.send(
+                self._worker.send(
                     "answered", answer=answer, stamps=dict(self._files.stamps), uses_mcp=ServerConnection.has_been_made
                 )
         self._files.stop()
         self._run(found, order)
 
     def _next_order(self) -> orders.Order:
-        if self._wire.stays_quiet(IDLE_SECONDS):
+        if self._worker.stays_quiet(IDLE_SECONDS):
             self._standby.prepare()
-        return self._wire.receive()
+        return self._worker.receive()
 
     def _answer(self, found: FoundTarget, order: orders.Order) -> Any:
         if isinstance(order, orders.Import):
@@ -133,12 +133,14 @@ class _AgentProcess:
 
         database = Database(self._address)
         given = run_resources.without_run(self._address, found.target.name)
-        with database.connection, agent_setup.opened(found, order.config, order.context, given) as opened:
-            return Importer(database.codec, opened, order).run(PostgresRunCreator(database))
+        with database.connection, agent_setup.open_agent(found, order.config, order.context, given) as loaded:
+            return Importer(database.codec, loaded, order).run(PostgresRunCreator(database))
 
     def _describe(self, found: FoundTarget) -> dict[str, Any]:
-        with agent_setup.opened(found, {}, None, run_resources.without_run(self._address, found.target.name)) as opened:
-            return dict(SECRETS.mask_json(agent_description.describe(opened, found)))  # a default may be a key
+        with agent_setup.open_agent(
+            found, {}, None, run_resources.without_run(self._address, found.target.name)
+        ) as loaded:
+            return dict(SECRETS.mask_json(agent_description.describe(loaded, found)))  # a default may be a key
 
     def _fork(self, found: FoundTarget, order: orders.CheckFork) -> Any:
         database = self._standby.take()
@@ -151,14 +153,14 @@ class _AgentProcess:
             )
             if run.is_sandboxed:
                 sandbox_setting.switch_on()
-            with agent_setup.opened(
+            with agent_setup.open_agent(
                 found, run.config, run.context, run_resources.for_check(reader, run, row)
-            ) as opened:
+            ) as loaded:
                 if agent_driver := sys.modules.get(_AGENT_DRIVER):
                     agent_driver.prepare_check()
-                edits = operations.parse(sealed_text.opened(order.edits))
+                edits = operations.parse(sealed_text.unsealed(order.edits))
                 asked = ForkRequest(edits, order.reroute, order.status is None, order.call, order.tools)
-                fork, missing = fork_check.check(reader, opened, row, asked)
+                fork, missing = fork_check.check(reader, loaded, row, asked)
                 if order.status is None:
                     return {**fork.preview(), "missing_secrets": missing}
                 if not PostgresRunCreator(database).add_fork(fork.records(run, order.status)):
@@ -169,12 +171,12 @@ class _AgentProcess:
                 return {}
 
     def _session(self, order: orders.Run) -> GraphSession:
-        policy = GiveWayPolicy(self._wire)
+        policy = ExitOnOutagePolicy(self._worker)
         try:
             database = self._standby.take()
             run = _read_run(reader := PostgresReader(database), order.run)
             writer = PostgresWriter(database, run, order.holder, policy)
-            return GraphSession(writer, reader, PostgresControls(database, run), self._wire.park)
+            return GraphSession(writer, reader, PostgresControls(database, run), self._worker.park)
         except NotFoundError:
             policy.leave()
         except psycopg.Error as error:
@@ -194,15 +196,15 @@ class _AgentProcess:
             try:
                 if run.is_sandboxed:
                     sandbox_setting.switch_on()
-                with agent_setup.opened(found, run.config, run.context, run_resources.for_run(session)) as opened:
-                    output, gist = _drive(session, opened, order.is_drawn)
+                with agent_setup.open_agent(found, run.config, run.context, run_resources.for_run(session)) as loaded:
+                    output, gist = _drive(session, loaded, order.is_drawn)
             except BaseException as error:
                 _flush_files()
                 session.fail(error)
             else:
                 _flush_files()
                 session.finish(output, gist)
-        patience = threading.Timer(CLEAN_UP_SECONDS, self._wire.leave)  # for the script's `with` blocks and atexit
+        patience = threading.Timer(CLEAN_UP_SECONDS, self._worker.leave)  # for the script's `with` blocks and atexit
         patience.daemon = True
         patience.start()
 
@@ -214,27 +216,27 @@ def _read_run(reader: Reader, key: str) -> RunRecord:
         _read_run(reader, run.parent)
     for part, settings in (("config", run.config), ("context", run.context)):
         with contextlib.suppress(MissingSecretError):  # if the run needs it, opening its agent says so
-            SECRETS.learn_settings(part, sealed_text.opened(settings))
+            SECRETS.learn_settings(part, sealed_text.unsealed(settings))
     RESTORER.choices = run.secret_choices
     return run
 
 
-def _drive(session: GraphSession, opened: LoadedAgent, is_drawn: bool) -> tuple[Any, str]:
+def _drive(session: GraphSession, loaded: LoadedAgent, is_drawn: bool) -> tuple[Any, str]:
     with session.writer.commit(durable=False):
         if not is_drawn:  # a factory's graph, or today's, may not be the one on the Agents page
-            session.writer.add_facts(RunFacts(graphs=agent_description.graphs_of(opened)))
+            session.writer.add_facts(RunFacts(graphs=agent_description.graphs_of(loaded)))
         session.seal_typed_secrets()
     if session.run.policy.tools or session.run.policy.nodes:
         with session.writer.commit(durable=False):
-            session.writer.add_facts(RunFacts(holdable=agent_description.holdable(opened)))
-    for sentence in (*versions.untested(), *opened.warnings):
+            session.writer.add_facts(RunFacts(holdable=agent_description.holdable(loaded)))
+    for sentence in (*versions.untested(), *loaded.warnings):
         session.warn(sentence)
     process_warnings.pass_to(_warn)
     agent_driver: Any = sys.modules.get(_AGENT_DRIVER)
     if agent_driver:
         agent_driver.prepare(session)
-    driver = agent_driver if opened.kind == "smolagents" else graph_driver
-    return driver.run(session, opened)  # type: ignore[no-any-return]
+    driver = agent_driver if loaded.kind == "smolagents" else graph_driver
+    return driver.run(session, loaded)  # type: ignore[no-any-return]
 
 
 def _print(text: str) -> None:

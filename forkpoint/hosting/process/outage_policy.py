@@ -14,14 +14,14 @@ from typing import NoReturn
 from forkpoint.hosting.process.worker_socket import WorkerSocket
 from forkpoint.recording.context import here
 from forkpoint.store.calls import CallKey
-from forkpoint.store.postgres import outages, shortages
+from forkpoint.store.postgres import outages, resource_errors
 
 
-class GiveWayPolicy:
+class ExitOnOutagePolicy:
     """The `FailurePolicy` of a worker's process."""
 
-    def __init__(self, wire: WorkerSocket) -> None:
-        self._wire, self._changed = wire, threading.Condition()
+    def __init__(self, worker: WorkerSocket) -> None:
+        self._worker, self._changed = worker, threading.Condition()
         self._awaited: dict[object, tuple[CallKey | None, int]] = {}
         self._stopped: set[int] = set()
         self._cause: BaseException | None = None
@@ -50,14 +50,14 @@ class GiveWayPolicy:
         with self._changed:
             is_first, self._cause = self._cause is None, self._cause or error
         if is_first:
-            self._wire.send("stalled", error=outages.reason_of(error), shortage=shortages.cause_of(error))
+            self._worker.send("stalled", error=outages.reason_of(error), shortage=resource_errors.cause_of(error))
 
     def leave(self, error: str = "") -> NoReturn:
-        self._wire.leave(error)
+        self._worker.leave(error)
 
     def stop(self) -> NoReturn:
         with self._changed:
             self._stopped.add(threading.get_ident())
             self._changed.notify_all()
             self._changed.wait_for(lambda: all(thread in self._stopped for _, thread in self._awaited.values()))
-        self._wire.leave()
+        self._worker.leave()

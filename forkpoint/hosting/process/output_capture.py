@@ -13,7 +13,10 @@ from typing import Any
 
 
 class OutputCapture:
-    """A process has one pair of streams, so this is one for the process. Until a listener is set, output is dropped."""
+    """Passes stdout and stderr to a listener.
+
+    A process has one pair of streams, so this is one for the process. Until a listener is set, output is dropped.
+    """
 
     def __init__(self) -> None:
         self.listener: Callable[[str], None] = lambda text: None

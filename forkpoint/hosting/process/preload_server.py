@@ -22,7 +22,7 @@ from typing import NoReturn
 
 from forkpoint.errors import LoadError
 from forkpoint.expressions.expression import Expression
-from forkpoint.hosting.process import lifetime, preloaded_libraries
+from forkpoint.hosting.process import parent_death, preloaded_libraries
 from forkpoint.hosting.process.output_capture import OUTPUT
 from forkpoint.hosting.process.worker_socket import WorkerSocket
 from forkpoint.integrations import versions
@@ -81,7 +81,7 @@ def _serve(worker: socket.socket, work: Callable[[WorkerSocket], NoReturn]) -> N
     children: dict[int, socket.socket] = {}
     wake, ring = socket.socketpair()
     ring.setblocking(False)
-    lifetime.adopt_orphans()  # what a killed process had started, such as an MCP server in a session of its own
+    parent_death.adopt_orphans()  # what a killed process had started, such as an MCP server in a session of its own
     signal.signal(signal.SIGCHLD, lambda number, frame: None)
     signal.set_wakeup_fd(ring.fileno(), warn_on_full_buffer=False)
     while True:
@@ -89,7 +89,7 @@ def _serve(worker: socket.socket, work: Callable[[WorkerSocket], NoReturn]) -> N
         if wake in ready:
             wake.recv(4096)
             _report_exits(children)
-            lifetime.end_orphans(children)
+            parent_death.end_orphans(children)
         if worker in ready:
             if not (sent := socket.recv_fds(worker, 1, 1)[1]):
                 break
@@ -108,7 +108,7 @@ def _serve(worker: socket.socket, work: Callable[[WorkerSocket], NoReturn]) -> N
         with contextlib.suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
     deadline = time.monotonic() + 5
-    while lifetime.end_orphans() and time.monotonic() < deadline:
+    while parent_death.end_orphans() and time.monotonic() < deadline:
         time.sleep(0.01)
 
 
@@ -118,8 +118,8 @@ def _become_child(inherited: list[socket.socket]) -> None:
     for connection in inherited:
         connection.close()
     os.setsid()
-    lifetime.end_with_parent(signal.SIGKILL)
-    lifetime.adopt_orphans()
+    parent_death.end_with_parent(signal.SIGKILL)
+    parent_death.adopt_orphans()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     OUTPUT.catch_descriptors()
     if numpy := sys.modules.get("numpy.random"):

@@ -26,7 +26,7 @@ _ENGINE = __name__.partition(".")[0]
 
 
 @dataclass(frozen=True)
-class Access:
+class VariableAccess:
     module: str
     name: str
     value: str | None
@@ -38,7 +38,7 @@ class PreloadedLibraries:
 
     def __init__(self, overrides: Overrides) -> None:
         self._overrides, self._start = overrides, dict(os.environ)
-        self._accesses: list[Access] = []
+        self._accesses: list[VariableAccess] = []
         self._touched: set[tuple[str, str]] = set()
         self._imports: dict[str, set[str]] = defaultdict(set)
 
@@ -73,7 +73,7 @@ class PreloadedLibraries:
                     _set(os.environ, access.name, self._start.get(access.name))
 
     @contextmanager
-    def following(self, differ: Callable[[Overrides, list[Access]], None]) -> Iterator[Callable[[], None]]:
+    def following(self, differ: Callable[[Overrides, list[VariableAccess]], None]) -> Iterator[Callable[[], None]]:
         """Wraps the agent's import. `differ` gets the overrides that it needs, and the reads that were wrong.
 
         Call what it yields once the agent is loaded: a module that is imported later finds that environment.
@@ -103,19 +103,19 @@ class PreloadedLibraries:
         with _hearing_imports(reach) as stop:
             yield finish
 
-    def _go_through(self, modules: set[str], environ: MutableMapping[str, str]) -> list[Access]:
+    def _go_through(self, modules: set[str], environ: MutableMapping[str, str]) -> list[VariableAccess]:
         """Makes the writes of these modules. Returns the reads that would now differ, with their right values."""
         wrong = []
         for access in self._accesses:
             if access.module not in modules:
                 continue
             if not access.is_write and environ.get(access.name) != access.value:
-                wrong.append(Access(access.module, access.name, environ.get(access.name), False))
+                wrong.append(VariableAccess(access.module, access.name, environ.get(access.name), False))
             elif access.is_write and not any(it.name == access.name for it in wrong):
                 _set(environ, access.name, access.value)
         return wrong
 
-    def _corrected(self, reads: list[Access]) -> Overrides:
+    def _corrected(self, reads: list[VariableAccess]) -> Overrides:
         """Without those that change nothing, so that agents share a server wherever they can."""
         written = {access.name for access in self._accesses if access.is_write}
         overrides = {module: dict(values) for module, values in self._overrides.items()}
@@ -136,7 +136,7 @@ class PreloadedLibraries:
     def _note(self, module: str, name: str, value: str | None, is_write: bool) -> None:
         if module:
             self._touched.add((module, name))
-            self._accesses.append(Access(module, name, value, is_write))
+            self._accesses.append(VariableAccess(module, name, value, is_write))
 
 
 def _importing() -> str:

@@ -8,24 +8,24 @@ from contextlib import contextmanager
 from typing import Any
 
 from forkpoint.hosting import orders
-from forkpoint.hosting.process.preloaded_libraries import Access, Overrides, PreloadedLibraries
+from forkpoint.hosting.process.preloaded_libraries import Overrides, PreloadedLibraries, VariableAccess
 from forkpoint.hosting.process.worker_socket import WorkerSocket
 from forkpoint.integrations import process_warnings
 from forkpoint.integrations.patches import Patches
 
 
 @contextmanager
-def if_needed(wire: WorkerSocket, preloaded: PreloadedLibraries, order: orders.Load) -> Iterator[Callable[[], None]]:
+def if_needed(worker: WorkerSocket, preloaded: PreloadedLibraries, order: orders.Load) -> Iterator[Callable[[], None]]:
     """Wraps the agent's import. Call what it yields once the agent is loaded."""
     filled = {name: os.environ.get(name) for name in order.filled}  # from the working folder's .env
 
     patches = Patches()
 
     def ask(**needs: Any) -> None:
-        wire.send("start_over", **needs)
-        wire.leave()
+        worker.send("start_over", **needs)
+        worker.leave()
 
-    def differ(overrides: Overrides, reads: list[Access]) -> None:
+    def differ(overrides: Overrides, reads: list[VariableAccess]) -> None:
         if names := {read.name for read in reads} - set(order.unsteady):
             ask(overrides=overrides, reads=[[read.module, read.name] for read in reads if read.name in names])
         for read in reads:

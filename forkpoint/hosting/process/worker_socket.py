@@ -15,7 +15,10 @@ from forkpoint.hosting import orders
 
 
 class WorkerSocket:
-    """If the worker is gone, the process ends. An error could reach the agent, which would catch it and go on."""
+    """Takes orders and sends answers.
+
+    If the worker is gone, the process ends. An error could reach the agent, which would catch it and go on.
+    """
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection

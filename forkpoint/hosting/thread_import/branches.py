@@ -14,16 +14,16 @@ COPIES = ("update", "fork")  # the sources of a checkpoint that no step led to
 
 
 @dataclass(eq=False)
-class Branch:
+class ThreadBranch:
     tops: list[SavedCheckpoint]  # the checkpoints of the top graph
-    parent: Branch | None = None
+    parent: ThreadBranch | None = None
     branches_at: SavedCheckpoint | None = None
     calls: dict[SavedCheckpoint, list[list[SavedCheckpoint]]] = field(
         default_factory=dict
     )  # of subgraphs, by the checkpoint around them
 
 
-def branches_of(thread: Thread) -> list[Branch]:
+def branches_of(thread: Thread) -> list[ThreadBranch]:
     """Each comes after its parent. Where the thread branches, the oldest branch is the one that goes on."""
     tops = [saved for saved in thread.saved.values() if not saved.namespace]
     if not tops:
@@ -31,11 +31,11 @@ def branches_of(thread: Thread) -> list[Branch]:
     children = defaultdict(list)
     for before, saved in itertools.pairwise(tops):
         children[saved.parent or before].append(saved)  # its parent may have been pruned
-    inner, lines = _inner(thread), [Branch(tops[:1])]
+    inner, lines = _inner(thread), [ThreadBranch(tops[:1])]
     for line in lines:
         while following := children[line.tops[-1]]:
             at = line.tops[-1]
-            lines += [Branch([it] if it.source in COPIES else [at, it], line, at) for it in following[1:]]
+            lines += [ThreadBranch([it] if it.source in COPIES else [at, it], line, at) for it in following[1:]]
             line.tops.append(following[0])
         for at, then in zip(line.tops, [*line.tops[1:], None], strict=True):
             earlier = [it.id for it in children[at] if then and it.id < then.id]

@@ -11,8 +11,8 @@ from langgraph.constants import START
 
 from forkpoint import pointers
 from forkpoint.hosting.thread_import import graph_lookup, states, task_ids, unrestored
-from forkpoint.hosting.thread_import.branches import COPIES, Branch, segments
-from forkpoint.hosting.thread_import.states import State
+from forkpoint.hosting.thread_import.branches import COPIES, ThreadBranch, segments
+from forkpoint.hosting.thread_import.states import RestoredState
 from forkpoint.hosting.thread_import.thread import SavedCheckpoint, Thread
 from forkpoint.integrations.langgraph import state_layout, step_summaries
 from forkpoint.integrations.langgraph.watcher import callee_of
@@ -26,7 +26,7 @@ _GAP = "steps not saved"
 
 
 @dataclass(frozen=True)
-class GraphCall:
+class ImportedGraphCall:
     """One call of one graph."""
 
     graph: Any
@@ -38,11 +38,11 @@ class GraphCall:
 @dataclass(eq=False)
 class ImportedCheckpoint:
     saved: SavedCheckpoint
-    place: GraphCall
+    place: ImportedGraphCall
     before: ImportedCheckpoint | None
     checkpoint: dict[str, Any]
     cells: dict[str, str]
-    mark: CheckpointInfo
+    info: CheckpointInfo
     tasks: list[tuple[str, str]]
     gist: str
     sends: str | None
@@ -51,21 +51,21 @@ class ImportedCheckpoint:
     @property
     def is_shown(self) -> bool:
         """A subgraph's input is on the timeline once, as the state after `__start__`."""
-        return not (self.place.links and self.mark.next == [START])
+        return not (self.place.links and self.info.next == [START])
 
     @property
     def never_ran(self) -> set[str]:
         """The nodes that the checkpoint before it has as next, and that its step did not run."""
-        due = set(self.before.mark.next) if self.before else set()
-        return due - set(self.mark.ran) if due & set(self.mark.ran) else set()
+        due = set(self.before.info.next) if self.before else set()
+        return due - set(self.info.ran) if due & set(self.info.ran) else set()
 
 
 class CheckpointConverter:
     def __init__(self, codec: ValueCodec, thread: Thread, graphs: graph_lookup.GraphLookup) -> None:
         self._codec, self._thread, self._graphs = codec, thread, graphs
-        self._top = GraphCall(graphs.top, SubgraphCall(callee_of(list(graphs.top.nodes))))
+        self._top = ImportedGraphCall(graphs.top, SubgraphCall(callee_of(list(graphs.top.nodes))))
 
-    def of(self, line: Branch, before: ImportedCheckpoint | None) -> list[ImportedCheckpoint]:
+    def of(self, line: ThreadBranch, before: ImportedCheckpoint | None) -> list[ImportedCheckpoint]:
         """In the timeline's order. `before` is the entry that led to the first."""
         found = []
         for saved in line.tops:
@@ -73,7 +73,7 @@ class CheckpointConverter:
             found += [before, *sorted(self._inside(line, before), key=lambda entry: entry.saved.id)]
         return found
 
-    def _inside(self, line: Branch, around: ImportedCheckpoint) -> Iterator[ImportedCheckpoint]:
+    def _inside(self, line: ThreadBranch, around: ImportedCheckpoint) -> Iterator[ImportedCheckpoint]:
         for call in line.calls.get(around.saved, ()):
             place, before = self._place(around, call), None
             for saved in call:
@@ -81,7 +81,7 @@ class CheckpointConverter:
                 yield before
                 yield from self._inside(line, before)
 
-    def _place(self, around: ImportedCheckpoint, call: list[SavedCheckpoint]) -> GraphCall:
+    def _place(self, around: ImportedCheckpoint, call: list[SavedCheckpoint]) -> ImportedGraphCall:
         task_ids.move(call, around.saved, around.tasks if around.is_old else [])
         namespace = call[0].namespace
         tasks = [_task(around, part) for part in segments(namespace)[len(segments(around.saved.namespace)) :]]
@@ -100,9 +100,11 @@ class CheckpointConverter:
         count = namespace.rpartition("|")[2]
         slot = SubgraphCall(callee_of(nodes), digest(asked.encode()), index=int(count) if count.isdigit() else 0)
         names = [*around.place.names, *(node for _, node in tasks)]
-        return GraphCall(graph, replace(slot, is_imported=True), names, [*around.place.links, *links])
+        return ImportedGraphCall(graph, replace(slot, is_imported=True), names, [*around.place.links, *links])
 
-    def _entry(self, saved: SavedCheckpoint, place: GraphCall, before: ImportedCheckpoint | None) -> ImportedCheckpoint:
+    def _entry(
+        self, saved: SavedCheckpoint, place: ImportedGraphCall, before: ImportedCheckpoint | None
+    ) -> ImportedCheckpoint:
         state, encoder = states.of(self._thread, saved, place.graph, place.names), self._codec.encoder()
         if state.is_old:
             task_ids.adopt_writes(saved, state.tasks)
@@ -118,10 +120,10 @@ class CheckpointConverter:
         ):  # a stock saver keeps only the text of the handler's error
             lost.append([pointers.join([langgraph_names.ERROR]), "Exception"])
         is_first = saved.source == "input" or before is None
-        mark = CheckpointInfo(
+        info = CheckpointInfo(
             kind="langgraph",
             number=None,
-            born=before.mark.born if before and not is_first else saved.id,
+            born=before.info.born if before and not is_first else saved.id,
             budget_from=_budget_from(saved, before),
             state=encoder.record(shown),
             keys=state.keys,
@@ -136,7 +138,7 @@ class CheckpointConverter:
         sends = cells[langgraph_names.SENDS] if state.values.get(langgraph_names.SENDS) else None
         gist = _gist(self._thread, saved, state, cells, before)
         return ImportedCheckpoint(
-            saved, place, before, state.checkpoint, cells, mark, state.tasks, gist, sends, state.is_old
+            saved, place, before, state.checkpoint, cells, info, state.tasks, gist, sends, state.is_old
         )
 
 
@@ -169,7 +171,7 @@ def _ran(saved: SavedCheckpoint, before: ImportedCheckpoint | None) -> list[str]
     wrote = set() if before.is_old else {write.task_id for write in before.saved.writes}
     nodes = getattr(before.place.graph, "nodes", {})
     handlers = [it for name in _failed(saved, before) if (it := getattr(nodes.get(name), "error_handler_node", None))]
-    return [*(name for key, name in before.tasks if key in wrote), *handlers] or before.mark.next
+    return [*(name for key, name in before.tasks if key in wrote), *handlers] or before.info.next
 
 
 def _failed(saved: SavedCheckpoint, before: ImportedCheckpoint | None) -> list[str]:
@@ -183,11 +185,15 @@ def _budget_from(saved: SavedCheckpoint, before: ImportedCheckpoint | None) -> i
     if saved.source in COPIES:
         return saved.step + 1
     was_resumed = before and any(write.channel == langgraph_names.RESUME for write in before.saved.writes)
-    return saved.step if saved.source == "input" or before is None or was_resumed else before.mark.budget_from
+    return saved.step if saved.source == "input" or before is None or was_resumed else before.info.budget_from
 
 
 def _gist(
-    thread: Thread, saved: SavedCheckpoint, state: State, cells: dict[str, str], before: ImportedCheckpoint | None
+    thread: Thread,
+    saved: SavedCheckpoint,
+    state: RestoredState,
+    cells: dict[str, str],
+    before: ImportedCheckpoint | None,
 ) -> str:
     if saved.source == "input":
         given = state.values.get(START)

@@ -31,7 +31,7 @@ class Ending:
 
 def of(thread: Thread, entries: list[ImportedCheckpoint]) -> Ending:
     top = next(entry for entry in reversed(entries) if not entry.place.links)
-    if not top.mark.next:
+    if not top.info.next:
         return Ending("finished")
     heads = list({entry.saved.namespace: entry for entry in entries[entries.index(top) :]}.values())
     steps = {(entry.saved.namespace, entry.saved.id): entry.saved.finished for entry in heads}

@@ -17,12 +17,12 @@ from forkpoint.hosting.loading import agent_description
 from forkpoint.hosting.thread_import import endings, states
 from forkpoint.hosting.thread_import.branches import branches_of
 from forkpoint.hosting.thread_import.checkpoints import CheckpointConverter
-from forkpoint.hosting.thread_import.classes import LoadedClasses
 from forkpoint.hosting.thread_import.graph_lookup import GraphLookup
+from forkpoint.hosting.thread_import.instance_builder import InstanceBuilder
 from forkpoint.hosting.thread_import.past_tool_calls import PastToolCalls
 from forkpoint.hosting.thread_import.run_drafts import DraftRecords, RunDraft
+from forkpoint.hosting.thread_import.safe_deserializer import SafeDeserializer
 from forkpoint.hosting.thread_import.thread import Thread
-from forkpoint.hosting.thread_import.unpacker import Unpacker
 from forkpoint.integrations.langgraph import step_summaries
 from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.store.new_runs import ImportedRun
@@ -36,12 +36,12 @@ _STOPPED = "The imported thread stops here: at a breakpoint, or because it was c
 
 
 class Importer:
-    def __init__(self, codec: ValueCodec, opened: LoadedAgent, order: orders.Import) -> None:
-        if opened.kind != "langgraph":
+    def __init__(self, codec: ValueCodec, loaded: LoadedAgent, order: orders.Import) -> None:
+        if loaded.kind != "langgraph":
             raise InvalidError("That is a smolagents agent. Only a LangGraph graph has threads to import.")
-        self._codec, self._opened, self._order = codec, opened, order
-        self._graphs = GraphLookup(opened.subject)
-        self._thread = Thread(order.rows, Unpacker(LoadedClasses(self._graphs.schemas())))
+        self._codec, self._opened, self._order = codec, loaded, order
+        self._graphs = GraphLookup(loaded.subject)
+        self._thread = Thread(order.rows, SafeDeserializer(InstanceBuilder(self._graphs.schemas())))
 
     def run(self, creator: RunCreator) -> tuple[list[str], bool]:
         """The ids of the runs, the newest last, and whether they are new. An unchanged thread is not imported twice."""
@@ -70,9 +70,9 @@ class Importer:
         records, logs, edit = DraftRecords(self._codec, self._thread, draft), [], ""
         if failed := ending.failed_in:
             text = storable(f"{ending.error}\nThe imported thread has no traceback.")
-            logs.append(LogEntry(failed.saved.id, ", ".join(failed.mark.next), "traceback", text))
+            logs.append(LogEntry(failed.saved.id, ", ".join(failed.info.next), "traceback", text))
         if draft.point:
-            edit = "update_state" if draft.entries[0].mark.state != draft.point.mark.state else "time travel"
+            edit = "update_state" if draft.entries[0].info.state != draft.point.info.state else "time travel"
         error, note = ending.error and storable(ending.error)[:4000], _STOPPED if ending.status == "paused" else ""
         return ImportedRun(
             id=draft.id,
@@ -119,7 +119,7 @@ class Importer:
 
     def _lacks(self, family: list[RunDraft]) -> Iterator[str]:
         entries = [entry for draft in family for entry in draft.entries]
-        if lost := sorted({name for entry in entries for _, name in entry.mark.lost}):
+        if lost := sorted({name for entry in entries for _, name in entry.info.lost}):
             yield f"Not restored, so a fork cannot use them: values of {', '.join(lost)}."
         if left := len(self._thread.saved) - len({entry.saved for entry in entries}):
             yield f"Left out: {plural(left, 'checkpoint')} of subgraphs that no branch of the top graph went through."
@@ -133,7 +133,7 @@ class Importer:
         for entry in entries:
             if entry.before and entry.never_ran:
                 yield (
-                    f"Checkpoint {entry.before.mark.number} was stored with {', '.join(sorted(entry.never_ran))} to run"
+                    f"Checkpoint {entry.before.info.number} was stored with {', '.join(sorted(entry.never_ran))} to run"
                     ' next, which did not. A fork from there runs it. A saver can store that without durability="sync".'
                 )
         if names := [it for it in self._thread.settings() if it not in self._opened.config["configurable"]]:

@@ -32,11 +32,11 @@ class RunDraft:
 
     def __post_init__(self) -> None:
         for number, entry in enumerate((it for it in self.entries if it.is_shown), self.forked_at or 0):
-            entry.mark, self.head = replace(entry.mark, number=number), number
+            entry.info, self.head = replace(entry.info, number=number), number
 
     @property
     def forked_at(self) -> int | None:
-        return self.point.mark.number if self.point else None
+        return self.point.info.number if self.point else None
 
     def entry_of(self, saved: SavedCheckpoint | None) -> ImportedCheckpoint:
         return next(entry for entry in self.entries if entry.saved is saved)
@@ -68,7 +68,7 @@ class DraftRecords:
         return [self._row(entry) for entry in self._draft.entries if entry.is_shown]
 
     def approvals(self, question: Question) -> list[NewApproval]:
-        interrupt, number, head = question.interrupt, question.entry.mark.number, self._draft.head
+        interrupt, number, head = question.interrupt, question.entry.info.number, self._draft.head
         asks = interrupt_payloads.asks_in(interrupt.value, getattr(interrupt, "response_schema", None))
         approval = functools.partial(
             new_approval,
@@ -84,7 +84,7 @@ class DraftRecords:
         parents = {link.namespace: link.checkpoint for link in entry.place.links}
         metadata = {"source": entry.saved.source, "step": entry.saved.step, "parents": parents}
         checkpoint = {**compatibility.as_stored(entry.checkpoint), "channel_values": entry.cells}
-        return StoredCheckpoint(self._draft.id, entry.saved.namespace, checkpoint, metadata, entry.mark)
+        return StoredCheckpoint(self._draft.id, entry.saved.namespace, checkpoint, metadata, entry.info)
 
     def _writes(self, entry: ImportedCheckpoint) -> list[TaskWrite]:
         return [
@@ -96,26 +96,26 @@ class DraftRecords:
         ]
 
     def _row(self, entry: ImportedCheckpoint) -> TimelineRow:
-        draft, mark = self._draft, entry.mark
+        draft, info = self._draft, entry.info
         point = draft.point if entry is draft.entries[0] else None
         step = point or entry  # a fork's first row is its parent's step, with the fork's state
         before = step.before
         return TimelineRow(
             run=draft.id,
-            number=mark.number or 0,
+            number=info.number or 0,
             namespace=entry.saved.namespace,
             checkpoint_id=entry.saved.id,
-            kind=mark.kind,
+            kind=info.kind,
             scope=[storable(name) for name in entry.place.names],
-            enclosing=list(dict.fromkeys(link.namespace for link in mark.links)),
-            ran=step.mark.ran,
-            next=mark.next,
-            state=mark.state,
-            before=before.mark.state if before and before.is_shown else None,
-            unedited=point.mark.state if point else None,
+            enclosing=list(dict.fromkeys(link.namespace for link in info.links)),
+            ran=step.info.ran,
+            next=info.next,
+            state=info.state,
+            before=before.info.state if before and before.is_shown else None,
+            unedited=point.info.state if point else None,
             sends=entry.sends,
-            lost=mark.lost,
-            step=before.saved.id if before and step.mark.ran else "",
+            lost=info.lost,
+            step=before.saved.id if before and step.info.ran else "",
             recorded_by=draft.id,
             gist=storable(entry.gist or step.gist),
             is_imported=True,

@@ -16,7 +16,7 @@ from forkpoint.store.checkpoints import next_version
 
 
 @dataclass(frozen=True)
-class State:
+class RestoredState:
     checkpoint: dict[str, Any]
     values: dict[str, Any]
     keys: list[str]
@@ -26,7 +26,7 @@ class State:
     is_old: bool  # its writes name channels that graphs no longer have
 
 
-def of(thread: Thread, saved: SavedCheckpoint, graph: Any, scope: list[str]) -> State:
+def of(thread: Thread, saved: SavedCheckpoint, graph: Any, scope: list[str]) -> RestoredState:
     checkpoint = thread.checkpoint(saved)
     is_old = checkpoint["v"] < 3
     if graph is None:
@@ -56,12 +56,12 @@ def of(thread: Thread, saved: SavedCheckpoint, graph: Any, scope: list[str]) -> 
     values, keys = checkpoints.values_of(channels), state_layout.state_keys(channels)
     values |= compatibility.sends_outside_channels(checkpoint)
     untracked = checkpoints.untracked_in(channels)
-    return State(
+    return RestoredState(
         _current(checkpoint), values, keys, state_layout.input_keys(channels, values), tasks, untracked, is_old
     )
 
 
-def _without_graph(saved: SavedCheckpoint, checkpoint: dict[str, Any], is_old: bool) -> State:
+def _without_graph(saved: SavedCheckpoint, checkpoint: dict[str, Any], is_old: bool) -> RestoredState:
     if is_old:
         raise InvalidError(
             f"An older LangGraph wrote the subgraph {saved.namespace!r}, which cannot be read without its graph."
@@ -74,7 +74,7 @@ def _without_graph(saved: SavedCheckpoint, checkpoint: dict[str, Any], is_old: b
         if name in checkpoint["channel_versions"] and name not in values:
             values[name] = unrestored("DeltaChannel", None, "its graph is built inside a node")
     tasks = [("", name) for name in graph_lookup.triggered(checkpoint)]
-    return State(_current(checkpoint), values, state_layout.state_keys(values), [], tasks, [], is_old)
+    return RestoredState(_current(checkpoint), values, state_layout.state_keys(values), [], tasks, [], is_old)
 
 
 def _current(checkpoint: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from forkpoint.errors import InvalidError
-from forkpoint.hosting.thread_import.unpacker import Unpacker
+from forkpoint.hosting.thread_import.safe_deserializer import SafeDeserializer
 from forkpoint.store import checkpoints, langgraph_names
 
 NEWEST_VERSION = 4
@@ -55,7 +55,7 @@ class SavedCheckpoint:
 
 
 class Thread:
-    def __init__(self, rows: dict[str, Any], unpacker: Unpacker) -> None:
+    def __init__(self, rows: dict[str, Any], unpacker: SafeDeserializer) -> None:
         self._blobs, self._unpacker = rows["blobs"], unpacker
         writes = defaultdict(list)
         for namespace, checkpoint, *fields in rows["writes"]:

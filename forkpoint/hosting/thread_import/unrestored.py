@@ -12,7 +12,10 @@ from forkpoint.values.lost import Lost
 
 
 class Unrestored:
-    """Shows as the stored data did. It is saved as a lost value, which is what a fork gets."""
+    """A value that was not built.
+
+    Shows as the stored data did. It is saved as a lost value, which is what a fork gets.
+    """
 
     def __reduce__(self) -> tuple[type[Lost], tuple[str]]:
         return Lost, (type(self).__name__,)

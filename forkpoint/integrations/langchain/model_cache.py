@@ -15,7 +15,7 @@ from forkpoint.store.cache_events import HIT, MISS, SET, CacheKey
 
 
 class CachedCall:
-    """For a model without a cache it does nothing."""
+    """Follows one call's use of the cache. For a model without a cache it does nothing."""
 
     def __init__(self, model: Any, call: Call) -> None:
         has_cache = isinstance(model.cache, BaseCache) or (model.cache is not False and get_llm_cache() is not None)

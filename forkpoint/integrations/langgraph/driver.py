@@ -15,35 +15,35 @@ from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.store import langgraph_names
 
 
-def run(session: GraphSession, opened: LoadedAgent) -> tuple[Any, str]:
+def run(session: GraphSession, loaded: LoadedAgent) -> tuple[Any, str]:
     """Returns the graph's output, and a line that sums it up."""
-    graph = opened.subject.copy(
-        {"checkpointer": session.saver, "store": store_log.attach(session, opened.subject.store)}
+    graph = loaded.subject.copy(
+        {"checkpointer": session.saver, "store": store_log.attach(session, loaded.subject.store)}
     )
-    is_async = opened.is_async or async_detection.needs_async(graph)
+    is_async = loaded.is_async or async_detection.needs_async(graph)
     while True:
-        entry = _entry(session, opened)
+        entry = _entry(session, loaded)
         session.start_over()
-        output = _invoke(graph, entry, opened, is_async)
+        output = _invoke(graph, entry, loaded, is_async)
         root = session.activity.root
-        assert root and root.mark
+        assert root and root.info
         if interrupts := isinstance(output, dict) and output.get(langgraph_names.INTERRUPT):
             session.count_open_step()
             if is_async:
-                opened.runner.run(_let_calls_end(session))
+                loaded.runner.run(_let_calls_end(session))
             session.questions.ask(interrupts)
             if not session.run.replay.is_test:
                 session.gate.park()
-        elif not root.mark.next:
+        elif not root.info.next:
             return output, step_summaries.of_output(output)
         elif session.gate.paused_at != session.timeline.head and not session.run.replay.is_test:
             session.gate.pause(COMPILED_BREAKPOINT)
         session.gate.paused_at, session.was_interrupted = None, True
 
 
-def _entry(session: GraphSession, opened: LoadedAgent) -> Any:
+def _entry(session: GraphSession, loaded: LoadedAgent) -> Any:
     if pending := session.reader.pending_input(session.run.id):
-        return opened.input(pending[0])
+        return loaded.input(pending[0])
     answers = session.questions.take_news()
     session.was_interrupted |= answers is not None
     return Command(resume=answers) if answers else None
@@ -57,12 +57,12 @@ async def _let_calls_end(session: GraphSession) -> None:
         await asyncio.sleep(SETTLE_SECONDS)
 
 
-def _invoke(graph: Any, entry: Any, opened: LoadedAgent, is_async: bool) -> Any:
+def _invoke(graph: Any, entry: Any, loaded: LoadedAgent, is_async: bool) -> Any:
     # `invoke`, unlike `stream(subgraphs=True)`, leaves sync nodes on the thread that imported them.
     options = {
-        **compatibility.context_option(graph, compatibility.context_or_defaults(opened.subject, opened.context)),
-        **opened.options,
+        **compatibility.context_option(graph, compatibility.context_or_defaults(loaded.subject, loaded.context)),
+        **loaded.options,
     }
     if is_async:
-        return opened.runner.run(graph.ainvoke(entry, opened.config, **options))
-    return graph.invoke(entry, opened.config, **options)
+        return loaded.runner.run(graph.ainvoke(entry, loaded.config, **options))
+    return graph.invoke(entry, loaded.config, **options)

@@ -30,10 +30,10 @@ class Route:
 
 
 class Router:
-    def __init__(self, codec: ValueCodec, opened: LoadedAgent, graph: Any, stored: StoredCheckpoint) -> None:
-        self._codec, self._opened, self._graph, self._stored = codec, opened, graph, stored
+    def __init__(self, codec: ValueCodec, loaded: LoadedAgent, graph: Any, stored: StoredCheckpoint) -> None:
+        self._codec, self._opened, self._graph, self._stored = codec, loaded, graph, stored
         branches = getattr(getattr(graph, "builder", None), "branches", {})
-        ran = stored.mark.succeeded
+        ran = stored.info.succeeded
         self.branches = [(name, branch) for name in ran for branch in branches.get(name, {}).values()]
 
     def route(self, state: dict[str, Any]) -> Route:
@@ -47,15 +47,15 @@ class Router:
         return Route(found, self._codec.look(found))
 
     def _ask(self, name: str, branch: Any, state: dict[str, Any]) -> list[Any]:
-        builder, opened = self._graph.builder, self._opened
+        builder, loaded = self._graph.builder, self._opened
         schema = branch.input_schema or (
             builder.nodes[name].input_schema if name in builder.nodes else builder.state_schema
         )
         step = self._stored.metadata["step"]
-        limit = opened.config.get("recursion_limit") or (self._graph.config or {}).get("recursion_limit")
+        limit = loaded.config.get("recursion_limit") or (self._graph.config or {}).get("recursion_limit")
         hidden = {key: self._codec.decode(cell) for key, cell in untracked_channels.among(self._stored.cells).items()}
         seen = {
-            **checkpoints.managed_values(self._graph, step, self._stored.mark.budget_from, limit),
+            **checkpoints.managed_values(self._graph, step, self._stored.info.budget_from, limit),
             **hidden,
             **state,
         }
@@ -65,15 +65,15 @@ class Router:
             seen.get("__root__") if list(builder.schemas[schema]) == ["__root__"] else mapper(seen) if mapper else seen
         )
         context = internals.coerce_context(
-            getattr(opened.subject, "context_schema", None),
-            compatibility.context_or_defaults(opened.subject, opened.context),
+            getattr(loaded.subject, "context_schema", None),
+            compatibility.context_or_defaults(loaded.subject, loaded.context),
         )
         config = {
-            **opened.config,
-            "configurable": {**opened.config["configurable"], internals.RUNTIME: compatibility.runtime_with(context)},
+            **loaded.config,
+            "configurable": {**loaded.config["configurable"], internals.RUNTIME: compatibility.runtime_with(context)},
         }
         if getattr(branch.path, "func", True) is None:
-            result = opened.runner.run(branch.path.ainvoke(value, config))
+            result = loaded.runner.run(branch.path.ainvoke(value, config))
         else:
             result = branch.path.invoke(value, config)
         results = result if isinstance(result, (list, tuple)) else [result]
@@ -82,7 +82,7 @@ class Router:
     def applied(self, edited: EditedCheckpoint, old: Route, new: Route) -> EditedCheckpoint:
         """The checkpoint with the edges' new choice in place of their old one."""
         graph, codec = self._graph, self._codec
-        fixed = {end for start, end in graph.builder.edges if start in self._stored.mark.succeeded}
+        fixed = {end for start, end in graph.builder.edges if start in self._stored.info.succeeded}
         possible = {end for _, branch in self.branches for end in (branch.ends or {}).values()}
         undone = ({getattr(place, "node", place) for place in old.destinations} | possible) - fixed
         values = {name: codec.decode(cell) for name, cell in edited.cells.items()}
@@ -108,16 +108,16 @@ class Router:
 
     def commanded(self, following: list[str]) -> list[str]:
         """Notes on the nodes that run next because a node said so, and not because of an edge."""
-        builder, ran = getattr(self._graph, "builder", None), self._stored.mark.ran
+        builder, ran = getattr(self._graph, "builder", None), self._stored.info.ran
         if builder is None or not ran or self.branches:
             return []
-        by_edge = {end for start, end in builder.edges if start in self._stored.mark.succeeded} | {
+        by_edge = {end for start, end in builder.edges if start in self._stored.info.succeeded} | {
             end for _, end in builder.waiting_edges
         }
         chosen = [name for name in dict.fromkeys(following) if name not in by_edge and not builder.nodes[name].defer]
         advice = "The edit does not change that. To let it choose again, fork from the checkpoint before."
         return (
-            [f"{' or '.join(self._stored.mark.succeeded)} chose {', '.join(chosen)} with a Command. {advice}"]
+            [f"{' or '.join(self._stored.info.succeeded)} chose {', '.join(chosen)} with a Command. {advice}"]
             if chosen
             else []
         )

@@ -44,12 +44,12 @@ def rescheduled(codec: ValueCodec, graph: Any, stored: StoredCheckpoint, values:
     triggers, following = kinds.deferred_anew(graph, {**stored.checkpoint, "channel_values": values}, changed)
     cells = {**stored.cells, **{name: codec.encoder().exact(value) for name, value in triggers.items()}}
     checkpoint = {**stored.checkpoint, "channel_values": cells, "updated_channels": None}
-    return replace(stored, checkpoint=checkpoint, mark=replace(stored.mark, next=following))
+    return replace(stored, checkpoint=checkpoint, info=replace(stored.info, next=following))
 
 
-def check_values(channels: dict[str, Any], mark: CheckpointInfo, values: dict[str, Any]) -> None:
+def check_values(channels: dict[str, Any], info: CheckpointInfo, values: dict[str, Any]) -> None:
     for name in state_layout.state_keys(channels):
-        then = None if mark.channels is None else mark.channels.get(name, "")
+        then = None if info.channels is None else info.channels.get(name, "")
         if name in values and (reason := kinds.misfit(channels[name], values[name], then)):
             raise RestoreError(
                 f"The state's {name!r} has changed since this checkpoint. {reason}"
@@ -65,15 +65,15 @@ def check_joins(
     finished: Sequence[str] = (),
 ) -> None:
     """A join that has lost count would never run its node. `finished` are the nodes that are done in the next step."""
-    joins, mark = kinds.joins_in(channels), stored.mark
+    joins, info = kinds.joins_in(channels), stored.info
     for name in values.keys() - joins.keys():
         if name.startswith(langgraph_names.JOIN) and (arrived := kinds.arrived(values[name])):
             raise _changed_join(name, arrived, "no longer has that edge")
     for name, sources in joins.items():
-        if mark.number is None or name in (stored.checkpoint["channel_versions"] | (mark.channels or {})):
+        if info.number is None or name in (stored.checkpoint["channel_versions"] | (info.channels or {})):
             continue
         arrived = set()
-        rows = reader.timeline(reader.run(stored.thread).spans(mark.number))
+        rows = reader.timeline(reader.run(stored.thread).spans(info.number))
         for row in (it for it in rows if it.namespace == stored.namespace):
             arrived = (set() if arrived == sources else arrived) | sources.intersection(row.ran)
         if arrived := arrived | sources.intersection(finished):
@@ -89,7 +89,7 @@ def _changed_join(name: str, arrived: set[str], change: str) -> RestoreError:
     )
 
 
-def notes(graph: Any, mark: CheckpointInfo, values: dict[str, Any]) -> list[str]:
+def notes(graph: Any, info: CheckpointInfo, values: dict[str, Any]) -> list[str]:
     """Where today's edges would have led elsewhere. Those of the nodes that have run are not followed again."""
     waiting = [
         name.removeprefix(langgraph_names.TRIGGER) for name in values if name.startswith(langgraph_names.TRIGGER)
@@ -105,6 +105,6 @@ def notes(graph: Any, mark: CheckpointInfo, values: dict[str, Any]) -> list[str]
             f"Today's graph has an edge from {start} to {end}, but {start} has already run. To follow that edge,"
             " fork from the checkpoint before."
             for start, end in edges
-            if start in mark.succeeded and end not in (END, *waiting, *mark.next)
+            if start in info.succeeded and end not in (END, *waiting, *info.next)
         ),
     ]

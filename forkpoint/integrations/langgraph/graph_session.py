@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from forkpoint.integrations.langgraph.questions import Questions
+from forkpoint.integrations.langgraph.interrupt_answers import InterruptAnswers
 from forkpoint.integrations.langgraph.saver import RunSaver
 from forkpoint.recording.steps import Task
 from forkpoint.replay.planner import RecordedQuestion
@@ -18,7 +18,7 @@ class GraphSession(SteeredSession):
     def __init__(self, writer: Writer, reader: Reader, controls: Controls, park: Callable[[], None]) -> None:
         super().__init__(writer, reader, controls, park)
         self.saver = RunSaver(reader.saver(), writer)
-        self.questions = Questions(writer, controls, self.desk)
+        self.questions = InterruptAnswers(writer, controls, self.approvals)
         self.fork_scope = self._unentered_fork_scope()
         self.given_run_id = ""  # the `run_id` that Forkpoint put in the graph's config
         self.entered: set[tuple[str, str | None]] = set()  # each graph's namespace, and that of the task around it

@@ -31,12 +31,12 @@ def hold(running: RunningTask) -> AbstractContextManager[TaskOverride]:
     session, task = step
     if stand_in := _recorded(session, task, running):
         return nullcontext(stand_in)
-    verdict = _verdict(session, task, running)
-    if verdict.decision == "reject":
-        raise PermissionError(verdict.refusal(f"the node {running.name}"))
-    if verdict.decision == "respond":
-        return nullcontext(TaskOverride(running.input, [verdict.value]))
-    return _approved(session, verdict)
+    decided = _verdict(session, task, running)
+    if decided.decision == "reject":
+        raise PermissionError(decided.refusal(f"the node {running.name}"))
+    if decided.decision == "respond":
+        return nullcontext(TaskOverride(running.input, [decided.value]))
+    return _approved(session, decided)
 
 
 def _recorded(session: GraphSession, task: Task, running: RunningTask) -> TaskOverride | None:
@@ -57,14 +57,14 @@ def _verdict(session: GraphSession, task: Task, running: RunningTask) -> Decisio
     key = session.activity.next_key(task, running.name, ["node", session.codec.look(running.input)])
     key = session.holds.earlier_key(task, key, running.input)
     for crashes in itertools.count():
-        verdict = session.holds.ask(task, ask, f"{key} after {crashes}")
-        if not verdict.was_begun:
-            return verdict
-        ask = ApprovalRequest("in_doubt", verdict.value, running.name, description=_CUT_SHORT)
+        decided = session.holds.ask(task, ask, f"{key} after {crashes}")
+        if not decided.was_begun:
+            return decided
+        ask = ApprovalRequest("in_doubt", decided.value, running.name, description=_CUT_SHORT)
     raise AssertionError
 
 
 @contextmanager
-def _approved(session: GraphSession, verdict: Decision) -> Iterator[TaskOverride]:
-    with session.desk.carrying_out(verdict):
-        yield TaskOverride(verdict.value)
+def _approved(session: GraphSession, decided: Decision) -> Iterator[TaskOverride]:
+    with session.approvals.carrying_out(decided):
+        yield TaskOverride(decided.value)

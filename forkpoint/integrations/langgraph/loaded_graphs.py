@@ -1,3 +1,5 @@
+"""Finds the compiled graphs that exist in this process."""
+
 from __future__ import annotations
 
 import gc

@@ -19,7 +19,7 @@ from forkpoint.values.codec import ValueCodec
 _Key = tuple[tuple[str, ...], str]
 
 
-class Handler(Protocol):
+class StoreHandler(Protocol):
     def batch(self, ops: list[Op]) -> list[Any]: ...
     async def abatch(self, ops: list[Op]) -> list[Any]: ...
 
@@ -39,7 +39,7 @@ class MemoryStore:
         self._unembedded: dict[_Key, PutOp] = {}
         self._lock = threading.RLock()
 
-    def serve_through(self, handler: Handler) -> None:
+    def serve_through(self, handler: StoreHandler) -> None:
         """Changes the class of the object itself, since nodes may use it by its name in their module."""
 
         def batch(store: Any, ops: Iterable[Op]) -> list[Any]:

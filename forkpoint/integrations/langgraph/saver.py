@@ -19,7 +19,7 @@ from langgraph.checkpoint.base import (
 from forkpoint.integrations.langgraph.internals import compatibility
 from forkpoint.store import langgraph_names
 from forkpoint.store.checkpoints import TaskWrite, next_version
-from forkpoint.store.protocols import Audience, Writer
+from forkpoint.store.protocols import PagesToWake, Writer
 from forkpoint.threads import in_thread
 
 Writes = Sequence[tuple[str, Any]]
@@ -145,7 +145,7 @@ class RunSaver(GraphSaver):
         return (_tuple_seen_as(found, config) for found in super().list(self._own(config), **options))
 
     def _committing(self) -> AbstractContextManager[Any]:
-        return self._writer.commit(Audience.NOBODY, durable=False)  # the next checkpoint's commit makes it durable
+        return self._writer.commit(PagesToWake.NOBODY, durable=False)  # the next checkpoint's commit makes it durable
 
     def _own(self, config: RunnableConfig) -> RunnableConfig:
         return {"configurable": {**config["configurable"], "thread_id": self._writer.run.id}}

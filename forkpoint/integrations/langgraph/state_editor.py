@@ -12,11 +12,11 @@ from langgraph.constants import START
 from pydantic import BaseModel, ValidationError
 
 from forkpoint import pointers
-from forkpoint.edits import json_patch, parts, type_hints
+from forkpoint.edits import json_patch, part_access, type_hints
 from forkpoint.edits.operations import Operation
 from forkpoint.errors import EditError, RestoreError, nearest
 from forkpoint.forking.fork_request import EditedCheckpoint, ForkRequest
-from forkpoint.integrations.langgraph import edge_router, graph_changes, loaded_graphs, sends, state_layout
+from forkpoint.integrations.langgraph import edge_router, graph_changes, loaded_graphs, pending_sends, state_layout
 from forkpoint.integrations.langgraph.internals import checkpoints
 from forkpoint.integrations.langgraph.watcher import callee_of
 from forkpoint.integrations.loaded_agent import LoadedAgent
@@ -27,19 +27,19 @@ from forkpoint.store.protocols import Reader
 from forkpoint.values.codec import ValueCodec
 
 
-def check(reader: Reader, opened: LoadedAgent, stored: StoredCheckpoint, finished: list[str]) -> None:
+def check(reader: Reader, loaded: LoadedAgent, stored: StoredCheckpoint, finished: list[str]) -> None:
     """Raises if today's code cannot go on from a checkpoint around the fork point, with these nodes finished."""
-    graph, values = _read(reader, opened, stored, finished)
+    graph, values = _read(reader, loaded, stored, finished)
     if graph:
-        graph_changes.check_values(graph.channels, stored.mark, values)
+        graph_changes.check_values(graph.channels, stored.info, values)
 
 
 def _read(
-    reader: Reader, opened: LoadedAgent, stored: StoredCheckpoint, finished: list[str]
+    reader: Reader, loaded: LoadedAgent, stored: StoredCheckpoint, finished: list[str]
 ) -> tuple[Any, dict[str, Any]]:
     """Today's graph for a checkpoint, if it can be found, and the checkpoint's values."""
-    graph = _graph_of(opened, stored)
-    for name in stored.mark.next:
+    graph = _graph_of(loaded, stored)
+    for name in stored.info.next:
         if graph and name not in graph.nodes:
             raise RestoreError(
                 f"The node {name!r} was to run next, but the graph no longer has it."
@@ -51,43 +51,43 @@ def _read(
     return graph, values
 
 
-def edit(reader: Reader, opened: LoadedAgent, stored: StoredCheckpoint, order: ForkRequest) -> EditedCheckpoint:
-    codec, (graph, values) = reader.codec, _read(reader, opened, stored, [])
+def edit(reader: Reader, loaded: LoadedAgent, stored: StoredCheckpoint, request: ForkRequest) -> EditedCheckpoint:
+    codec, (graph, values) = reader.codec, _read(reader, loaded, stored, [])
     stored = graph_changes.rescheduled(codec, graph, stored, values) if graph else stored
-    mark = stored.mark
-    state = state_layout.state_of(values, mark.keys, mark.input_keys)
+    info = stored.info
+    state = state_layout.state_of(values, info.keys, info.input_keys)
     # Routing functions are the user's code, so a fork that was not asked to route again calls none.
-    routes = graph and (order.reroute or (order.is_preview and order.operations))
-    router = edge_router.Router(codec, opened, graph, stored) if routes else None
-    old_route, old_calls = router.route(state) if router else None, sends.tool_calls(state)
+    routes = graph and (request.reroute or (request.is_preview and request.operations))
+    router = edge_router.Router(codec, loaded, graph, stored) if routes else None
+    old_route, old_calls = router.route(state) if router else None, pending_sends.tool_calls(state)
 
-    edited = _Editor(codec, graph, stored).apply(state, order.operations)
+    edited = _Editor(codec, graph, stored).apply(state, request.operations)
     edited = replace(edited, has_sends=bool(values.get(langgraph_names.SENDS)))
     if graph:
         held = {key: value for key, value in state.items() if key not in edited.input_keys}
-        graph_changes.check_values(graph.channels, mark, held)
-        edited = replace(edited, notes=edited.notes + graph_changes.notes(graph, mark, values))
+        graph_changes.check_values(graph.channels, info, held)
+        edited = replace(edited, notes=edited.notes + graph_changes.notes(graph, info, values))
     if router is None and not _validates(graph):  # the user's code has seen none of them
-        left = _left_alone(state, order.operations) - set(mark.input_keys)
-        edited = replace(edited, untouched={stored.cells[key]: values[key] for key in left if key in mark.keys})
-    if edited.has_sends and edited.state != mark.state:
-        edited = sends.follow(codec, edited, values[langgraph_names.SENDS], old_calls, state)
-    return edge_router.decide(router, edited, old_route, state, order.reroute)
+        left = _left_alone(state, request.operations) - set(info.input_keys)
+        edited = replace(edited, untouched={stored.cells[key]: values[key] for key in left if key in info.keys})
+    if edited.has_sends and edited.state != info.state:
+        edited = pending_sends.follow(codec, edited, values[langgraph_names.SENDS], old_calls, state)
+    return edge_router.decide(router, edited, old_route, state, request.reroute)
 
 
 class _Editor:
     """Channels that the edit leaves alone keep their very cells."""
 
     def __init__(self, codec: ValueCodec, graph: Any, stored: StoredCheckpoint) -> None:
-        self._codec, self._graph, self._mark = codec, graph, stored.mark
+        self._codec, self._graph, self._mark = codec, graph, stored.info
         self._cells, self._versions = stored.cells, dict(stored.checkpoint["channel_versions"])
         self._updated = stored.checkpoint.get("updated_channels")
         self._has_input = START in self._cells
         today = graph and [name for name, channel in graph.channels.items() if isinstance(channel, BaseChannel)]
-        self._keys = state_layout.state_keys(today) if graph else stored.mark.keys
+        self._keys = state_layout.state_keys(today) if graph else stored.info.keys
 
     def apply(self, state: dict[str, Any], operations: list[Operation]) -> EditedCheckpoint:
-        codec, mark = self._codec, self._mark
+        codec, info = self._codec, self._mark
         left = _left_alone(state, operations)
         before = {key: codec.encoder().exact(value) for key, value in state.items() if key not in left}
         rejected = None if self._has_input else _rejections(self._graph, state)
@@ -99,18 +99,18 @@ class _Editor:
         after = {key: encoder.field(key, value) for key, value in state.items() if key not in left}
         changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
         for key in changed:
-            if self._has_input and key in (START, *input_keys, *mark.input_keys):
+            if self._has_input and key in (START, *input_keys, *info.input_keys):
                 self._cells[START] = codec.encoder().exact(state_layout.input_of(state, input_keys))
             else:
                 self._set_channel(key, after.get(key))
 
-        shown = {key: value.text for key, value in codec.read(mark.state).entries()}
+        shown = {key: value.text for key, value in codec.read(info.state).entries()}
         whole = encoder.record({key: after[key] if key in changed else shown[key] for key in state})
-        lost = [*map(list, encoder.lost), *(item for item in mark.lost if pointers.split(item[0])[0] not in before)]
-        gone = [key for key in state if key in mark.keys and key not in self._keys]
+        lost = [*map(list, encoder.lost), *(item for item in info.lost if pointers.split(item[0])[0] not in before)]
+        gone = [key for key in state if key in info.keys and key not in self._keys]
         notes = [f"Today's graph has no {key!r} in its state, so no node will see it." for key in gone]
         bookkeeping = {"channel_versions": self._versions, "updated_channels": self._updated}
-        return EditedCheckpoint(self._cells, whole, lost, mark.next, notes, bookkeeping, input_keys)
+        return EditedCheckpoint(self._cells, whole, lost, info.next, notes, bookkeeping, input_keys)
 
     def _input_keys(self, state: dict[str, Any]) -> list[str]:
         is_entrypoint = self._has_input and self._mark.next != [START]  # its input may have any key
@@ -141,20 +141,20 @@ def _validates(graph: Any) -> bool:
     return isinstance(schema, type) and issubclass(schema, BaseModel)
 
 
-def _graph_of(opened: LoadedAgent, stored: StoredCheckpoint) -> Any:
+def _graph_of(loaded: LoadedAgent, stored: StoredCheckpoint) -> Any:
     """A subgraph is known by its nodes. One that a node builds afresh is not there to be found."""
-    if not stored.mark.links:
-        return opened.subject
+    if not stored.info.links:
+        return loaded.subject
     same = [
         it
         for it in loaded_graphs.graphs()
-        if callee_of(list(it.nodes)) == stored.mark.slot.callee and set(stored.mark.keys) <= set(it.channels)
+        if callee_of(list(it.nodes)) == stored.info.slot.callee and set(stored.info.keys) <= set(it.channels)
     ]
     if same:
         return same[0] if len({tuple(map(_code_of, it.nodes.values())) for it in same}) == 1 else None
-    path = "|".join(node_of(link.task) for link in stored.mark.links)
-    declared = dict(opened.subject.get_subgraphs(recurse=True)) if opened.kind == "langgraph" else {}
-    return declared.get(path) if stored.mark.slot.index == 0 else None
+    path = "|".join(node_of(link.task) for link in stored.info.links)
+    declared = dict(loaded.subject.get_subgraphs(recurse=True)) if loaded.kind == "langgraph" else {}
+    return declared.get(path) if stored.info.slot.index == 0 else None
 
 
 def _code_of(node: Any) -> Any:
@@ -193,4 +193,4 @@ def _rejections(graph: Any, state: dict[str, Any]) -> dict[tuple[Any, ...], Vali
 def _check_schema(graph: Any, state: dict[str, Any], before: dict[tuple[Any, ...], ValidationError]) -> None:
     for place, error in (_rejections(graph, state) or {}).items():
         if place not in before:
-            raise EditError(pointers.join(place), str(parts.misfit_from(error, place)))
+            raise EditError(pointers.join(place), str(part_access.misfit_from(error, place)))

@@ -17,7 +17,7 @@ from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.memory_store import MemoryStore, place_of, put_at
 from forkpoint.recording.context import here
 from forkpoint.store import store_views
-from forkpoint.store.protocols import Audience
+from forkpoint.store.protocols import PagesToWake
 from forkpoint.store.runs import RunFacts
 from forkpoint.store.store_views import StoreWrite
 from forkpoint.values.blobs import digest
@@ -148,7 +148,7 @@ class _Log:
         cell = self._session.reader.run(writer.run.id).store_seed
         if self._session.timeline.head is None and now:
             cell = encoder.exact(now)
-            with writer.commit(Audience.NOBODY):
+            with writer.commit(PagesToWake.NOBODY):
                 writer.add_facts(RunFacts(store_seed=cell))
         self._has_past |= cell is not None
         then = self._codec.decode(cell) if cell else {}
@@ -185,6 +185,6 @@ class _Log:
                 StoreWrite(place_of(op.namespace, op.key), cell, op.index, origin)
                 for op, cell in zip(puts, cells, strict=True)
             ]
-            with writer.commit(Audience.NOBODY):
+            with writer.commit(PagesToWake.NOBODY):
                 self._own.update(writer.add_store_writes(self._owner, writes))
         return results

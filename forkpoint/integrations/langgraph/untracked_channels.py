@@ -24,7 +24,10 @@ def among(values: dict[str, Any]) -> dict[str, Any]:
 
 
 class UntrackedEncoder:
-    """Keeps a value whole or not at all: a node can make a missing connection again, but cannot use a broken one."""
+    """Encodes untracked channels.
+
+    Keeps a value whole or not at all: a node can make a missing connection again, but cannot use a broken one.
+    """
 
     def __init__(self, codec: ValueCodec, channels: Collection[str]) -> None:
         self._codec, self._channels = codec, channels

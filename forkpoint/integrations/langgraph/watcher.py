@@ -98,23 +98,23 @@ class GraphWatcher:
         graph_changes.fit(checkpoint, channels)
 
     def entered(self, loop: Loop, call: GraphCall) -> Scope:
-        session, mark = self._session, CheckpointInfo.of(loop.metadata)
+        session, info = self._session, CheckpointInfo.of(loop.metadata)
         scope = Scope(loop.namespace, call.kind, call.task, here().calls, call.slot, self._links(call.task))
-        scope.step, scope.mark, scope.started = loop.checkpoint_id, mark, session.clock()
+        scope.step, scope.info, scope.started = loop.checkpoint_id, info, session.clock()
         scope.finished_tasks, scope.said = loop.finished_calls, lambda: model_text.in_state(loop.values())
         place, goes_on = (loop.namespace, call.task.namespace if call.task else None), False
-        if mark and call.task and [link.task for link in mark.links[-1:]] != [call.task.namespace]:
+        if info and call.task and [link.task for link in info.links[-1:]] != [call.task.namespace]:
             loop.start_afresh()  # a subgraph with its own memory: that checkpoint is from an earlier call
-        elif mark and (loop.is_resuming if call.task else loop.input is None or isinstance(loop.input, Command)):
-            stored = StoredCheckpoint(session.run.id, loop.namespace, loop.checkpoint, loop.metadata, mark)
+        elif info and (loop.is_resuming if call.task else loop.input is None or isinstance(loop.input, Command)):
+            stored = StoredCheckpoint(session.run.id, loop.namespace, loop.checkpoint, loop.metadata, info)
             graph_changes.check_joins(session.reader, loop.channels, stored, loop.checkpoint["channel_values"])
             # Without Forkpoint, only an interrupt or a retry would have made the graph stop here and start again.
             goes_on = not session.was_interrupted and place not in self._session.entered
         self._session.entered.add(place)
-        if mark:
-            self._restore(loop, scope, mark, goes_on)
-        if mark and mark.number is not None and (call.task is None or loop.is_resuming):
-            scope.shown = mark.state
+        if info:
+            self._restore(loop, scope, info, goes_on)
+        if info and info.number is not None and (call.task is None or loop.is_resuming):
+            scope.shown = info.state
         if scope.budget_from is None:
             scope.budget_from = loop.step
         if call.kind == "smolagents":
@@ -124,19 +124,19 @@ class GraphWatcher:
         session.activity.enter(scope)
         return scope
 
-    def _restore(self, loop: Loop, scope: Scope, mark: CheckpointInfo, goes_on: bool) -> None:
+    def _restore(self, loop: Loop, scope: Scope, info: CheckpointInfo, goes_on: bool) -> None:
         """A graph that goes on as if it had never stopped gets back what LangGraph keeps only in memory."""
         values = loop.checkpoint["channel_values"]
-        graph_changes.check_values(loop.channels, mark, values)
+        graph_changes.check_values(loop.channels, info, values)
         if goes_on:
-            loop.count_limit_from(mark.budget_from)
+            loop.count_limit_from(info.budget_from)
             loop.keep_finished_tasks()
-            scope.budget_from = mark.budget_from
-        if goes_on and mark.has_untracked:
+            scope.budget_from = info.budget_from
+        if goes_on and info.has_untracked:
             loop.restore_untracked(untracked_channels.among(values))
         else:
             self._session.emptied[scope.namespace, scope.step] = loop.forget_untracked(
-                mark.emptied if goes_on else None
+                info.emptied if goes_on else None
             )
 
     def writing(self, loop: Loop, task: str, writes: Sequence[tuple[str, Any]]) -> None:
@@ -201,8 +201,8 @@ class GraphWatcher:
             )
         if (answer := session.run.replay.answer) and scope.step == answer.step:
             _check_used(session, answer)
-        if scope.task is None and scope.mark:
-            session.desk.withdraw_left_over()
+        if scope.task is None and scope.info:
+            session.approvals.withdraw_left_over()
         snapshot, parent = self._snapshot(loop, scope, source == "input"), loop.parent_id()
         session.saver.skip(scope.namespace, loop.step)
         return lambda: functools.partial(
@@ -240,10 +240,10 @@ class GraphWatcher:
             gist = step_summaries.of_writes(_input_writes(values.get(START)) if is_input else writes)
         scope.cells, stops = cells, loop.stops_between(ran, following)
         assert scope.budget_from is not None
-        mark = CheckpointInfo(
+        info = CheckpointInfo(
             kind=scope.kind,
             number=None,
-            born="" if is_input or scope.mark is None else scope.mark.born,
+            born="" if is_input or scope.info is None else scope.info.born,
             budget_from=scope.budget_from,
             state=encoder.record(shown),
             keys=keys,
@@ -261,7 +261,7 @@ class GraphWatcher:
         is_plumbing = following == [START] and (scope.task is not None or scope.kind == "smolagents")
         sends = cells[langgraph_names.SENDS] if values.get(langgraph_names.SENDS) else None
         step = "" if is_input else scope.step
-        return Snapshot(scope, cells, mark, not is_plumbing, step, gist, seconds, sends, stops)
+        return Snapshot(scope, cells, info, not is_plumbing, step, gist, seconds, sends, stops)
 
     def _links(self, task: Task | None) -> list[EnclosingTask]:
         if task is None:
@@ -279,7 +279,7 @@ class GraphWatcher:
 def _store(session: GraphSession, new: NewCheckpoint) -> None:
     scope = new.snapshot.scope
     session.timeline.add(new)
-    session.saver.single_steps[scope.namespace] = scope.step if len(new.snapshot.mark.next) == 1 else ""
+    session.saver.single_steps[scope.namespace] = scope.step if len(new.snapshot.info.next) == 1 else ""
     scope.started = session.clock()
 
 

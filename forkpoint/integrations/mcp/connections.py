@@ -32,7 +32,7 @@ class ServerError(ForkpointError):
 
 
 @dataclass
-class Waiting:
+class PendingRequest:
     """A request that has no answer yet."""
 
     scope: Any  # anyio's, to end the wait
@@ -48,7 +48,7 @@ class ServerConnection:
     identity: str = ""  # the name and version that the server gives
     process: Any = None
     printed_from: int = 0
-    waiting: dict[Any, Waiting] = field(default_factory=dict)
+    waiting: dict[Any, PendingRequest] = field(default_factory=dict)
 
     has_been_made: ClassVar[bool] = False  # by this process
 

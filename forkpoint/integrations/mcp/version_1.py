@@ -11,7 +11,7 @@ import anyio
 import httpx
 
 from forkpoint.integrations.mcp import tool_digests, transports
-from forkpoint.integrations.mcp.connections import CALL_EVENT, CURRENT, ServerConnection, Waiting
+from forkpoint.integrations.mcp.connections import CALL_EVENT, CURRENT, PendingRequest, ServerConnection
 from forkpoint.integrations.mcp.transports import BROKEN, GRACE_SECONDS, http_failure, patience
 from forkpoint.integrations.patches import Patches
 
@@ -68,7 +68,7 @@ def adjust_session(patches: Patches, module: Any) -> None:
 async def _answer(link: ServerConnection, key: int, ask: Callable[[], Any], seconds: float | None, when: str) -> Any:
     try:
         with anyio.move_on_after(seconds) as scope:
-            waiting = link.waiting[key] = Waiting(scope)
+            waiting = link.waiting[key] = PendingRequest(scope)
             return await ask()
     except Exception as error:
         if what := await _failure(link, error, when):

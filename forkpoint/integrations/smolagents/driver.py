@@ -25,7 +25,7 @@ from forkpoint.store.runs import RunFacts
 STEPS = ("plan", "think", "act", "finish")
 
 
-class State(TypedDict):
+class DriverState(TypedDict):
     task: Any
     system_prompt: Any
     memory: Any
@@ -64,10 +64,10 @@ def prepare(session: GraphSession) -> None:
     long_lived_agents.restore(session)
 
 
-def run(session: GraphSession, opened: LoadedAgent) -> tuple[Any, str]:
+def run(session: GraphSession, loaded: LoadedAgent) -> tuple[Any, str]:
     """Returns the final answer, and a line that sums it up."""
-    agent, pending = opened.subject, session.reader.pending_input(session.run.id)
-    config: Any = {"configurable": {"thread_id": opened.config["configurable"]["thread_id"]}}
+    agent, pending = loaded.subject, session.reader.pending_input(session.run.id)
+    config: Any = {"configurable": {"thread_id": loaded.config["configurable"]["thread_id"]}}
     _ROOTS[session] = _Root(agent, config, not pending)
     snapshots.quieten(agent)
     session.start_over()
@@ -79,9 +79,9 @@ def run(session: GraphSession, opened: LoadedAgent) -> tuple[Any, str]:
         keeper = snapshots.ready(session.codec, agent)
         keeper.restore(values, values[DRIVER])
         keeper.restore_random(values[DRIVER]["random"])
-        answer = agent.run(**{**opened.options, **opened.input(pending[0]), "reset": False})
+        answer = agent.run(**{**loaded.options, **loaded.input(pending[0]), "reset": False})
     else:
-        answer = agent.run(**{**opened.options, **opened.input(pending[0])})
+        answer = agent.run(**{**loaded.options, **loaded.input(pending[0])})
     answer = answer.output if isinstance(answer, RunResult) else answer
     return answer, step_summaries.brief(answer)
 
@@ -110,7 +110,7 @@ def _steps(agent: Any, task: str, max_steps: int, images: Any = None) -> Iterato
 
 
 def _graph(stepper: Stepper) -> Any:
-    graph: Any = StateGraph(State)
+    graph: Any = StateGraph(DriverState)
     for name in (START, *STEPS):
         if name != START:
             graph.add_node(name, getattr(stepper, name))

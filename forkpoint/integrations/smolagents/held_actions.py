@@ -28,13 +28,13 @@ def plan(session: GraphSession, planned: Any) -> None:
     if not (session.run.policy.plan and (task := session.activity.task())):
         return
     text, task.said = str(planned.model_output_message.content or ""), str
-    verdict = session.holds.ask(task, ApprovalRequest("plan", text, allows=("approve", "edit", "reject")))
-    if verdict.decision == "reject":
-        raise PermissionError(verdict.refusal("the plan"))
-    if verdict.decision == "edit":
+    decided = session.holds.ask(task, ApprovalRequest("plan", text, allows=("approve", "edit", "reject")))
+    if decided.decision == "reject":
+        raise PermissionError(decided.refusal("the plan"))
+    if decided.decision == "edit":
         before, found, after = planned.plan.rpartition(text) if text else ("", "", "")
-        planned.plan = f"{before}{verdict.value}{after}" if found else verdict.value
-        planned.model_output_message.content = verdict.value
+        planned.plan = f"{before}{decided.value}{after}" if found else decided.value
+        planned.model_output_message.content = decided.value
 
 
 def refuse_unrecorded(session: GraphSession | None, agent: Any) -> None:

@@ -53,7 +53,7 @@ def restore(session: GraphSession) -> None:
         return
     codec = session.codec
     for head in session.reader.agent_heads(session.run.spans(session.timeline.head)):
-        if agent := agents.get(head.mark.slot.identity):
+        if agent := agents.get(head.info.slot.identity):
             values = {name: codec.decode(cell) for name, cell in head.cells.items()}
             snapshots.quieten(agent)
             snapshots.ready(codec, agent).restore(values, values[DRIVER])

@@ -16,8 +16,8 @@ from smolagents.models import (
 from forkpoint.approvals import interrupt_payloads
 from forkpoint.integrations import model_attributes, model_settings, token_usage
 from forkpoint.integrations.langgraph import model_text
-from forkpoint.integrations.smolagents.callee import CALLEE, inside
-from forkpoint.integrations.smolagents.prompts import LastPrompt
+from forkpoint.integrations.smolagents.current_callee import CALLEE, inside
+from forkpoint.integrations.smolagents.prompt_cache import LastPrompt
 from forkpoint.integrations.smolagents.snapshots import lean_message
 from forkpoint.recording.calls import Call
 from forkpoint.recording.requests import CallRequest

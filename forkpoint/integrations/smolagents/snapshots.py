@@ -14,16 +14,19 @@ from rich.console import Console
 from smolagents.memory import ActionStep, SystemPromptStep
 
 from forkpoint.integrations.smolagents import internals
-from forkpoint.integrations.smolagents.dialect import InterpreterDialect
 from forkpoint.integrations.smolagents.internals import Interpreter
-from forkpoint.integrations.smolagents.sandbox import boxes
-from forkpoint.values import tables
+from forkpoint.integrations.smolagents.interpreter_pickling import InterpreterDialect
+from forkpoint.integrations.smolagents.sandbox import saved_sandbox
+from forkpoint.values import data_summaries
 from forkpoint.values.codec import ValueCodec
-from forkpoint.values.encoder import Held
+from forkpoint.values.encoder import EncodedValue
 
 
 class AgentSnapshots:
-    """Holds values that may refer to one interpreter. With no agent, it has a blank one."""
+    """Saves and restores one agent.
+
+    Holds values that may refer to one interpreter. With no agent, it has a blank one.
+    """
 
     def __init__(self, codec: ValueCodec, agent: Any = None) -> None:
         self._codec, self._agent = codec, agent
@@ -33,13 +36,13 @@ class AgentSnapshots:
         self.state: dict[str, Any] = agent.state if agent else {}
         self.has_code = self._live is not None
         self._lean: dict[int, Any] = {}
-        self._random: tuple[Any, Held] | None = None
+        self._random: tuple[Any, EncodedValue] | None = None
 
-    def hold(self, value: Any) -> Held:
+    def hold(self, value: Any) -> EncodedValue:
         encoder = self._codec.encoder(self.dialect)
-        return Held(encoder.exact(value), tuple(encoder.lost))
+        return EncodedValue(encoder.exact(value), tuple(encoder.lost))
 
-    def release(self, held: Held) -> Any:
+    def release(self, held: EncodedValue) -> Any:
         return self._codec.decode(held.text, self.dialect)
 
     def variables(self) -> dict[str, Any]:
@@ -48,17 +51,17 @@ class AgentSnapshots:
             return dict(self.state)
         names = {**self.interpreter.functions, **self.interpreter.variables}
         if names.pop(internals.SANDBOX, None):
-            names = {**boxes.mirror(self.interpreter.variables).root, **names}
+            names = {**saved_sandbox.mirror(self.interpreter.variables).root, **names}
         return {name: self.dialect.shown(value) for name, value in names.items() if name not in internals.BOOKKEEPING}
 
-    def hold_variables(self) -> Held:
+    def hold_variables(self) -> EncodedValue:
         """One pickle, so that two names for one object stay two names for one object."""
         kept = {name: value for name, value in self.interpreter.variables.items() if name not in internals.BOOKKEEPING}
         whole = [self.has_code, kept, dict(self.interpreter.functions), dict(self.state)]
         encoder = self._codec.encoder(self.dialect)
-        return Held(encoder.pickled(whole, self.variables()), tuple(encoder.lost))
+        return EncodedValue(encoder.pickled(whole, self.variables()), tuple(encoder.lost))
 
-    def restore_variables(self, held: Held) -> None:
+    def restore_variables(self, held: EncodedValue) -> None:
         self.has_code, variables, functions, state = self.release(held)
         variables["__name__"] = "__main__"
         for live, saved in (
@@ -72,7 +75,7 @@ class AgentSnapshots:
     def views(self) -> list[str]:
         """The variables that share their contents with another value, which a pickle cannot keep."""
         variables = self.interpreter.variables
-        arrays = [value for value in variables.values() if tables.is_a(value, "numpy", "ndarray")]
+        arrays = [value for value in variables.values() if data_summaries.is_a(value, "numpy", "ndarray")]
 
         def is_view(value: Any) -> bool:
             base = value.base if any(value is array for array in arrays) else None
@@ -81,7 +84,7 @@ class AgentSnapshots:
 
         return [name for name, value in variables.items() if is_view(value)]
 
-    def hold_memory(self) -> Held:
+    def hold_memory(self) -> EncodedValue:
         """A step's copy is used again while it is the same, so that the encoder knows it."""
         copies = {id(step): lean_step(step) for step in self._agent.memory.steps}
         self._lean = {key: old if _is_copy(old := self._lean.get(key), new) else new for key, new in copies.items()}
@@ -113,18 +116,18 @@ class AgentSnapshots:
             if isinstance(step, ActionStep) and step.timing.duration is not None:
                 agent.monitor.update_metrics(step)
 
-    def restore_random(self, held: Held) -> None:
+    def restore_random(self, held: EncodedValue) -> None:
         python, numpy = self.release(held)
         random.setstate(python)
         if numpy:
             importlib.import_module("numpy.random").set_state(numpy)
 
-    def hold_random(self) -> Held:
+    def hold_random(self) -> EncodedValue:
         numpy = sys.modules.get("numpy.random")
         states = [random.getstate(), numpy and numpy.get_state()]
         drawn = pickle.dumps(states)
         if self._random is None or self._random[0] != drawn:
-            self._random = drawn, Held(self._codec.encoder().pickled(states, None))
+            self._random = drawn, EncodedValue(self._codec.encoder().pickled(states, None))
         return self._random[1]
 
 

@@ -14,7 +14,7 @@ from forkpoint.errors import EditError, nearest
 from forkpoint.forking.fork_request import EditedCheckpoint
 from forkpoint.integrations.langgraph.state_layout import DRIVER
 from forkpoint.integrations.smolagents import actions, internals, snapshots
-from forkpoint.integrations.smolagents.sandbox import boxes, crossing, graphs
+from forkpoint.integrations.smolagents.sandbox import allowed_values, object_graphs, saved_sandbox
 from forkpoint.store.checkpoints import CheckpointInfo
 from forkpoint.values.codec import ValueCodec
 
@@ -28,7 +28,7 @@ _TYPES = {
 
 
 def edit(
-    codec: ValueCodec, cells: dict[str, str], mark: CheckpointInfo, operations: list[Operation]
+    codec: ValueCodec, cells: dict[str, str], info: CheckpointInfo, operations: list[Operation]
 ) -> EditedCheckpoint:
     values = {name: codec.decode(cell) for name, cell in cells.items()}
     keeper, place = snapshots.AgentSnapshots(codec), values[DRIVER]
@@ -37,7 +37,11 @@ def edit(
     state.update(
         memory=keeper.release(values["memory"]), variables=keeper.variables(), action=keeper.release(values["action"])
     )
-    mirror = boxes.mirror(keeper.interpreter.variables) if internals.SANDBOX in keeper.interpreter.variables else None
+    mirror = (
+        saved_sandbox.mirror(keeper.interpreter.variables)
+        if internals.SANDBOX in keeper.interpreter.variables
+        else None
+    )
     if mirror:
         mirror.remember()
         state["variables"] = dict(mirror.root)
@@ -79,8 +83,8 @@ def edit(
     encoder = codec.encoder()
     encoded = {key: encoder.field(key, held[key]) for key in _TYPES}
     new = {**cells, **{key: encoded[key] for key in changed}, DRIVER: codec.encoder().exact(place)}
-    lost = [list(item) for item in encoder.lost] + [item for item in mark.lost if item[0].startswith(f"/{DRIVER}/team")]
-    return EditedCheckpoint(new, encoder.record({key: new[key] for key in _TYPES}), lost, mark.next, notes)
+    lost = [list(item) for item in encoder.lost] + [item for item in info.lost if item[0].startswith(f"/{DRIVER}/team")]
+    return EditedCheckpoint(new, encoder.record({key: new[key] for key in _TYPES}), lost, info.next, notes)
 
 
 def _check_keys(state: dict[str, Any]) -> None:
@@ -131,13 +135,15 @@ def _set_variables(keeper: snapshots.AgentSnapshots, edited: dict[str, Any]) -> 
             keeper.state[name] = value  # the next turn sends these to the interpreter again
 
 
-def _set_in_sandbox(keeper: snapshots.AgentSnapshots, mirror: graphs.Mirror, edited: dict[str, Any]) -> None:
+def _set_in_sandbox(
+    keeper: snapshots.AgentSnapshots, mirror: object_graphs.EditableCopy, edited: dict[str, Any]
+) -> None:
     shown = dict(mirror.root)
     mirror.root.clear()
     mirror.root.update(edited)
-    boxes.edit(keeper.interpreter.variables, mirror, shown)
+    saved_sandbox.edit(keeper.interpreter.variables, mirror, shown)
     for name in keeper.state.keys() & edited.keys():
-        if edited[name] is not shown.get(name) and not crossing.obstacle(edited[name]):
+        if edited[name] is not shown.get(name) and not allowed_values.obstacle(edited[name]):
             keeper.state[name] = edited[name]  # the next turn sends these to the sandbox again
 
 

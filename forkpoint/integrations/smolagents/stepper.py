@@ -30,7 +30,10 @@ _NEWEST: dict[int, str] = {}  # the stepper that each agent last began a run wit
 
 
 class Stepper:
-    """The live agent is kept between steps. It is restored only from a state that another stepper saved."""
+    """Runs an agent one step at a time.
+
+    The live agent is kept between steps. It is restored only from a state that another stepper saved.
+    """
 
     def __init__(self, session: GraphSession, agent: Any, identity: str, max_steps: int, images: Any) -> None:
         self._session, self._agent, self._identity = session, agent, identity
@@ -147,20 +150,20 @@ class Stepper:
         agent, reply = self._agent, self._step.model_output_message
         if task := self._session.activity.task():
             task.said = lambda: model_text.of_reply(reply)
-        verdict = held_actions.code(self._session, agent, reply, actions.action_of(agent, self._calls))
-        if verdict is None or verdict.decision == "approve":
+        decided = held_actions.code(self._session, agent, reply, actions.action_of(agent, self._calls))
+        if decided is None or decided.decision == "approve":
             return True
-        if verdict.decision == "edit":
-            with actions.replying(agent, verdict.value):
+        if decided.decision == "edit":
+            with actions.replying(agent, decided.value):
                 self._read_reply()
             if self._error:
                 raise self._error
             return True
         self._step.tool_calls = self._calls
-        if verdict.decision == "reject":
-            raise AgentExecutionError(verdict.refusal("this code"), agent.logger)
+        if decided.decision == "reject":
+            raise AgentExecutionError(decided.refusal("this code"), agent.logger)
         self._step.observations = (
-            f"The code did not run. A person answered in its place:\n{interrupt_payloads.as_text(verdict.value)}"
+            f"The code did not run. A person answered in its place:\n{interrupt_payloads.as_text(decided.value)}"
         )
         return False
 

@@ -9,7 +9,7 @@ from smolagents import MultiStepAgent
 
 from forkpoint.integrations import agent_tools, tool_code
 from forkpoint.integrations.langgraph.internals import tool_config
-from forkpoint.integrations.smolagents.callee import CALLEE, inside
+from forkpoint.integrations.smolagents.current_callee import CALLEE, inside
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
 from forkpoint.store.calls import CallKind

@@ -1,7 +1,7 @@
 """An agent process's one connection to PostgreSQL, and the blobs that go through it.
 
 A process never sends a blob twice, so each one that it knows must outlast its database session. A blob that it
-inserts names that session, and one that it finds already there gets a pin. `runs.space.sweeping` spares both.
+inserts names that session, and one that it finds already there gets a pin. `runs.cleanup.unused_blobs` spares both.
 """
 
 from __future__ import annotations

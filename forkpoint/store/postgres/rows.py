@@ -67,9 +67,9 @@ def of_approval(run: str, approval: NewApproval) -> Row:
 
 
 def to_checkpoint(row: Row) -> StoredCheckpoint:
-    mark = CheckpointInfo.of(row["metadata"])
-    assert mark
-    return StoredCheckpoint(row["thread_id"], row["checkpoint_ns"], row["checkpoint"], row["metadata"], mark)
+    info = CheckpointInfo.of(row["metadata"])
+    assert info
+    return StoredCheckpoint(row["thread_id"], row["checkpoint_ns"], row["checkpoint"], row["metadata"], info)
 
 
 def to_store_write(row: Row) -> StoreWrite:

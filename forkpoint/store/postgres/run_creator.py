@@ -8,7 +8,7 @@ from typing import Any
 
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
 from forkpoint.store.new_runs import ImportedRun, NewFork
-from forkpoint.store.postgres import notices, rows
+from forkpoint.store.postgres import notify_channels, rows
 from forkpoint.store.postgres.connection import Database, Row
 from forkpoint.store.postgres.saver import put_checkpoint
 from forkpoint.store.runs import TimelineRow
@@ -79,4 +79,6 @@ class PostgresRunCreator:
             self._database.insert("runs_checkpoint", **rows.of_timeline_row(row))
 
     def _announce(self, run: str, family: str) -> None:
-        self._database.rows("select pg_notify(%s, %s)", notices.PAGES, notices.status_groups(run, family))
+        self._database.rows(
+            "select pg_notify(%s, %s)", notify_channels.PAGES, notify_channels.status_groups(run, family)
+        )

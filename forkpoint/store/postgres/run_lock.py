@@ -10,9 +10,9 @@ from contextlib import contextmanager
 import psycopg
 from psycopg import sql
 
-from forkpoint.store.postgres import notices, outages
+from forkpoint.store.postgres import notify_channels, outages
 from forkpoint.store.postgres.connection import Database
-from forkpoint.store.protocols import Audience, FailurePolicy
+from forkpoint.store.protocols import FailurePolicy, PagesToWake
 from forkpoint.store.runs import RunControls, RunRecord
 
 _HOLDING = sql.SQL(
@@ -25,11 +25,11 @@ FRESH_SECONDS = 0.5  # less than it takes another worker to get a run
 
 class RunLock:
     def __init__(self, database: Database, run: RunRecord, holder: str, policy: FailurePolicy) -> None:
-        self.database, self._policy, page = database, policy, notices.run_group(run.id)
+        self.database, self._policy, page = database, policy, notify_channels.run_group(run.id)
         self._groups = {
-            Audience.RUN: page,
-            Audience.RUN_AND_LIST: f"{page} {notices.RUNS}",
-            Audience.EVERYONE: notices.status_groups(run.id, run.family),
+            PagesToWake.RUN: page,
+            PagesToWake.RUN_AND_LIST: f"{page} {notify_channels.RUNS}",
+            PagesToWake.EVERYONE: notify_channels.status_groups(run.id, run.family),
         }
         self._is_in_commit = False
         database.after_error = self._check  # a failed read must not reach the agent either
@@ -39,7 +39,7 @@ class RunLock:
         }
 
     @contextmanager
-    def commit(self, wakes: Audience = Audience.RUN, durable: bool = True) -> Iterator[RunControls]:
+    def commit(self, wakes: PagesToWake = PagesToWake.RUN, durable: bool = True) -> Iterator[RunControls]:
         self._policy.give_up_enclosing()
         is_outermost = True
         try:
@@ -57,7 +57,7 @@ class RunLock:
         """Commits this even if it has to wait for the database. `write` may be called again, on a new connection."""
         with self._policy.protecting():
             try:
-                with self.database.lock, self._own_transaction(Audience.RUN, durable):
+                with self.database.lock, self._own_transaction(PagesToWake.RUN, durable):
                     write(self.database)
                 return
             except (psycopg.Error, _DismissedError) as error:
@@ -78,13 +78,13 @@ class RunLock:
 
     def _check(self) -> None:
         """Returns only if the database answers, and this process still holds the run."""
-        with self.commit(Audience.NOBODY):
+        with self.commit(PagesToWake.NOBODY):
             pass
 
     def _has_written_anew(self, write: Callable[[Database], None]) -> bool:
         try:
             database = Database(self.database.address)
-            with database.connection, self._transaction(database, Audience.RUN, True):
+            with database.connection, self._transaction(database, PagesToWake.RUN, True):
                 write(database)
         except (psycopg.Error, _DismissedError) as error:
             self._leave_unless_outage(error)
@@ -99,7 +99,7 @@ class RunLock:
         self._policy.on_outage(error)
 
     @contextmanager
-    def _own_transaction(self, wakes: Audience, durable: bool) -> Iterator[RunControls]:
+    def _own_transaction(self, wakes: PagesToWake, durable: bool) -> Iterator[RunControls]:
         """Call it with the connection's lock."""
         was_in_commit, self._is_in_commit = self._is_in_commit, True
         try:
@@ -114,13 +114,13 @@ class RunLock:
             self._is_in_commit = was_in_commit
 
     @contextmanager
-    def _transaction(self, database: Database, wakes: Audience, durable: bool) -> Iterator[RunControls]:
+    def _transaction(self, database: Database, wakes: PagesToWake, durable: bool) -> Iterator[RunControls]:
         with database.transaction(self._holding[durable]) as held:
             if not held:
                 raise _DismissedError
             yield RunControls(held[0]["pause"], held[0]["breakpoints"], held[0]["head"], held[0]["break_when"])
             if groups := self._groups.get(wakes):
-                database.later("select pg_notify(%s, %s)", notices.PAGES, groups)
+                database.later("select pg_notify(%s, %s)", notify_channels.PAGES, groups)
 
 
 class _DismissedError(Exception):

@@ -23,7 +23,7 @@ _CELLS = (
 
 def put_checkpoint(database: Database, stored: StoredCheckpoint, parent: str | None) -> None:
     """The stock saver's row, less what that copies from the config, keys and all."""
-    texts = json.dumps(stored.checkpoint), json.dumps({**stored.metadata, KEY: stored.mark.stored()})
+    texts = json.dumps(stored.checkpoint), json.dumps({**stored.metadata, KEY: stored.info.stored()})
     database.later(_UPSERT, stored.thread, stored.namespace, stored.id, parent, *texts)
 
 

@@ -13,11 +13,11 @@ import psycopg
 from forkpoint.store.cache_events import CacheEvent, CacheKey
 from forkpoint.store.calls import CallEnd, CallOutcome, CallStart
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
-from forkpoint.store.postgres import notices, outages, rows
+from forkpoint.store.postgres import notify_channels, outages, rows
 from forkpoint.store.postgres.connection import Database, insertion
 from forkpoint.store.postgres.run_lock import RunLock
 from forkpoint.store.postgres.saver import put_checkpoint
-from forkpoint.store.protocols import Audience, FailurePolicy
+from forkpoint.store.protocols import FailurePolicy, PagesToWake
 from forkpoint.store.runs import LogEntry, OutputBatch, RunControls, RunEnding, RunFacts, RunRecord, TimelineRow
 from forkpoint.store.store_views import StoreWrite
 from forkpoint.values import json_cells
@@ -60,7 +60,7 @@ class PostgresWriter:
         self.run, self.codec, self.policy, self.lock = run, database.codec, policy, database.lock
         self._database, self._holder, self._run_lock = database, holder, RunLock(database, run, holder, policy)
 
-    def commit(self, wakes: Audience = Audience.RUN, durable: bool = True) -> AbstractContextManager[RunControls]:
+    def commit(self, wakes: PagesToWake = PagesToWake.RUN, durable: bool = True) -> AbstractContextManager[RunControls]:
         return self._run_lock.commit(wakes, durable)
 
     def confirm(self, asked_at: float) -> None:
@@ -116,9 +116,9 @@ class PostgresWriter:
             self._database.rows(_OUTPUT_IN_A_COMMIT, *self._output(batch))
 
     def add_output_alone(self, take: Callable[[], OutputBatch]) -> None:
-        batch, page = OutputBatch([], {}), notices.run_group(self.run.id)
+        batch, page = OutputBatch([], {}), notify_channels.run_group(self.run.id)
         with self.lock, suppress(psycopg.Error):
-            if self._database.rows(_OUTPUT_ALONE, *self._output(batch := take()), notices.PAGES, page):
+            if self._database.rows(_OUTPUT_ALONE, *self._output(batch := take()), notify_channels.PAGES, page):
                 return
         with self.commit(durable=False):  # it knows what to do about a lost run or database
             self.add_output(batch)

@@ -14,7 +14,7 @@ from forkpoint.values.stored_value import Value
 from forkpoint.values.value_paths import is_same, part_at
 from runs.models import Approval, Call, Checkpoint
 from runs.queries import timeline
-from runs.queries.finding.history import Change, History
+from runs.queries.finding.history import History, HistoryEntry
 
 SHORTEST_TELLING = 8  # a shorter text may be in a result by chance
 
@@ -29,7 +29,7 @@ class Stub:
 
 @dataclass(frozen=True)
 class Blame:
-    change: Change
+    change: HistoryEntry
     nodes: list[str] = field(default_factory=list)
     call: Call | None = None  # the one call of those nodes that returned this value
     decisions: list[Approval] = field(default_factory=list)  # what people edited or answered for those nodes
@@ -37,7 +37,7 @@ class Blame:
     inside: Blame | None = None  # the step of a subgraph that set the same value
 
 
-def of(history: History, change: Change) -> Blame:
+def of(history: History, change: HistoryEntry) -> Blame:
     if change.cause != "step":
         return Blame(change)
     row, nodes = change.row, _writers(history, change)
@@ -57,7 +57,7 @@ def _stub(call: Call) -> Stub:
     return Stub(call.name, call.run.forked_by if is_own else "")
 
 
-def _writers(history: History, change: Change) -> list[str]:
+def _writers(history: History, change: HistoryEntry) -> list[str]:
     """Of nodes that ran side by side, those that wrote the key, or else the very item."""
     row = change.row
     if len(set(row.ran)) < 2 or not change.keys:
@@ -90,7 +90,7 @@ def _holds(written: Value, key: str, item: Value) -> bool:
     return any(next(ValueComparer().differences(part, item), None) is None for part in (written, *parts))
 
 
-def _gave(result: Value, change: Change) -> bool:
+def _gave(result: Value, change: HistoryEntry) -> bool:
     value = change.value
     if value is None or (not value.size and value.scalar in (None, "")):
         return False
@@ -115,7 +115,7 @@ def _parts(value: Value, depth: int) -> Iterator[Value]:
         yield from _parts(part, depth - 1)
 
 
-def _inside(history: History, change: Change, node: str) -> Blame | None:
+def _inside(history: History, change: HistoryEntry, node: str) -> Blame | None:
     row, rows = change.row, timeline.checkpoints(history.run)
     start = rows.filter(namespace=row.namespace, number__lt=row.number).last()
     between = rows.filter(number__gt=start.number if start else row.number, number__lt=row.number)

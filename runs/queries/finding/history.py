@@ -8,8 +8,8 @@ from functools import lru_cache, partial
 
 from forkpoint import pointers
 from forkpoint.errors import InvalidError
-from forkpoint.expressions import parts
-from forkpoint.expressions.source import Need
+from forkpoint.expressions import named_parts
+from forkpoint.expressions.source import NeededParts
 from forkpoint.values.stored_value import Value
 from forkpoint.values.value_paths import earlier_path, is_same, part_at
 from runs.models import Checkpoint, Run
@@ -21,8 +21,11 @@ CHUNK = 500
 
 
 @dataclass(frozen=True)
-class Change:
-    """`cause` is step, input or edit; `passed` if a scope got it as it was; `unknown` if the timeline has a gap."""
+class HistoryEntry:
+    """One change of a value.
+
+    `cause` is step, input or edit; `passed` if a scope got it as it was; `unknown` if the timeline has a gap.
+    """
 
     row: Checkpoint
     keys: list[str]
@@ -45,21 +48,21 @@ class History:
         self.run, self.cells = run, values.reader()
         self.read = lru_cache(2 * CHUNK)(partial(values.read, cells=self.cells))
 
-    def of(self, number: int, pointer: str) -> list[Change]:
+    def of(self, number: int, pointer: str) -> list[HistoryEntry]:
         """Newest first."""
         if len(keys := pointers.split(pointer)) > DEEPEST:
             raise InvalidError(f"A path has at most {DEEPEST} parts.")
         return list(self.back_from(timeline.checkpoint(self.run, number), keys))
 
-    def back_from(self, last: Checkpoint, keys: list[str]) -> Iterator[Change]:
+    def back_from(self, last: Checkpoint, keys: list[str]) -> Iterator[HistoryEntry]:
         for row, new, old, cause, fork in self._transitions(last, keys):
             earlier = earlier_path(old, new, keys)
             if earlier is None or not is_same(part_at(old, earlier), part_at(new, keys)):
                 if old is None and cause == "input" and (around := self._handed_over_by(row, new, keys)):
-                    yield Change(row, keys, new, "passed")
+                    yield HistoryEntry(row, keys, new, "passed")
                     yield from self.back_from(around, keys)
                     return
-                yield Change(row, keys, new, cause, fork)
+                yield HistoryEntry(row, keys, new, cause, fork)
             if earlier is None:
                 return
             keys = earlier
@@ -83,12 +86,12 @@ class History:
             yield later, self.read(later.before), None, "unknown", None
 
     def _rows(self, last: Checkpoint, keys: list[str]) -> Iterator[Checkpoint]:
-        need = Need()
+        need = NeededParts()
         for key in reversed(keys):
-            need = Need(keys={key: need})
+            need = NeededParts(keys={key: need})
         rows, below = timeline.checkpoints(self.run).filter(namespace=last.namespace).reverse(), last.number + 1
         while chunk := list(rows.filter(number__lt=below)[:CHUNK]):
-            parts.preload([self.read(row.state) for row in chunk], need)
+            named_parts.preload([self.read(row.state) for row in chunk], need)
             yield from chunk
             below = chunk[-1].number
 

@@ -13,14 +13,14 @@ from uuid import UUID
 from django.contrib.postgres.aggregates import StringAgg
 
 from forkpoint.errors import InvalidError, nearest
-from forkpoint.expressions import parts
-from forkpoint.expressions.expression import AT_A_CHECKPOINT, Expression, Verdict, turn
-from forkpoint.expressions.source import Need
+from forkpoint.expressions import named_parts
+from forkpoint.expressions.expression import AT_A_CHECKPOINT, Expression, ExpressionResult, turn
+from forkpoint.expressions.source import NeededParts
 from forkpoint.text import plural, printable
 from forkpoint.values.cells import Cells
-from forkpoint.values.occurrences import Finder, Occurrences
+from forkpoint.values.occurrences import OccurrenceFinder, Occurrences
 from runs.models import Call, Checkpoint, Log, Run
-from runs.queries import caseless, timeline, values
+from runs.queries import case_folding, timeline, values
 from runs.queries.finding import notes
 
 SECONDS = 20
@@ -38,30 +38,32 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResults:
     matches: list[Match]
     warnings: list[str] = field(default_factory=list)
 
 
-def where(run: Run, text: str) -> Found:
+def where(run: Run, text: str) -> SearchResults:
     """An expression that gives neither true nor false anywhere, for a wrong type, is refused."""
-    deadline, verdicts = time.monotonic() + SECONDS, list[Verdict]()
+    deadline, verdicts = time.monotonic() + SECONDS, list[ExpressionResult]()
     with turn(), Expression(text, AT_A_CHECKPOINT) as expression:
         rows = list(timeline.checkpoints(run).only(*_COLUMNS))
         for chunk, cells in _chunks(rows):
             cases = [{"state": values.read(row.state, cells), "ran": row.ran, "next": row.next} for row in chunk]
             verdicts += expression.test_all(cases, deadline)
     matches = [
-        Match(row, not before.is_true) for row, now, before in _with_earlier(rows, verdicts, Verdict()) if now.is_true
+        Match(row, not before.is_true)
+        for row, now, before in _with_earlier(rows, verdicts, ExpressionResult())
+        if now.is_true
     ]
-    return Found(matches, _warnings(rows, verdicts, expression.need))
+    return SearchResults(matches, _warnings(rows, verdicts, expression.need))
 
 
-def containing(run: Run, text: str) -> Found:
+def containing(run: Run, text: str) -> SearchResults:
     """The steps that brought the text: into the state, or in their name, calls, logs or note."""
     if not 0 < len(text) <= LONGEST_TEXT or printable(text) != text:
         raise InvalidError(f"The text to find has 1 to {LONGEST_TEXT} characters.")
-    deadline, finder = time.monotonic() + SECONDS, Finder(text, values.reader())
+    deadline, finder = time.monotonic() + SECONDS, OccurrenceFinder(text, values.reader())
     rows = list(timeline.checkpoints(run).only(*_COLUMNS, "step", "recorded_by", "gist"))
     steps = {(row.recorded_by, row.step): row.number for row in rows if row.step}
     steps |= {(step.run, step.key): step.checkpoint.number for step in timeline.open_steps(run)}
@@ -75,7 +77,7 @@ def containing(run: Run, text: str) -> Found:
         "note": {number for number, note in notes.of(run).items() if finder.in_text(note.text).holders},
     }
     found = ((row, [place for place, numbers in places.items() if row.number in numbers]) for row in rows)
-    return Found([Match(row, found_in=found_in) for row, found_in in found if found_in])
+    return SearchResults([Match(row, found_in=found_in) for row, found_in in found if found_in])
 
 
 def _chunks(items: Sequence[_T]) -> Iterator[tuple[Sequence[_T], Cells]]:
@@ -92,7 +94,7 @@ def _with_earlier(rows: list[Checkpoint], results: list[_T], first: _T) -> Itera
         latest[row.namespace] = result
 
 
-def _warnings(rows: list[Checkpoint], verdicts: list[Verdict], need: Need) -> list[str]:
+def _warnings(rows: list[Checkpoint], verdicts: list[ExpressionResult], need: NeededParts) -> list[str]:
     failed = [(row, verdict.error) for row, verdict in zip(rows, verdicts, strict=True) if verdict.error]
     missing = Counter(verdict.missing for verdict in verdicts if verdict.missing is not None)
     if failed and len(failed) + missing.total() == len(rows):
@@ -109,21 +111,21 @@ def _warnings(rows: list[Checkpoint], verdicts: list[Verdict], need: Need) -> li
     return warnings
 
 
-def _lack(rows: list[Checkpoint], missing: Counter[str], need: Need) -> str:
+def _lack(rows: list[Checkpoint], missing: Counter[str], need: NeededParts) -> str:
     key = list(missing)[-1]  # the keys on the way to it went missing first
     if missing.total() < len(rows):
         return f"At {plural(missing[key], 'checkpoint')} of {len(rows):,} there is no {key!r}."
-    known = [name for name in _keys_near(rows, need.keys.get("state", Need())) if name != key]
+    known = [name for name in _keys_near(rows, need.keys.get("state", NeededParts())) if name != key]
     return f"No checkpoint has {key!r}. {nearest(key, known) if known and key[:1] != '[' else ''}".strip()
 
 
-def _keys_near(rows: list[Checkpoint], need: Need) -> list[str]:
+def _keys_near(rows: list[Checkpoint], need: NeededParts) -> list[str]:
     """The keys beside those that the expression names, at the end of each kind of scope."""
     ends = list({tuple(row.scope): row for row in rows}.values())[:20]
-    return [key for row in ends for key in parts.keys_beside(values.read(row.state), need)]
+    return [key for row in ends for key in named_parts.keys_beside(values.read(row.state), need)]
 
 
-def _occurrences(finder: Finder, stored: Sequence[str], deadline: float) -> list[Occurrences]:
+def _occurrences(finder: OccurrenceFinder, stored: Sequence[str], deadline: float) -> list[Occurrences]:
     found: list[Occurrences] = []
     for chunk, finder.cells in _chunks(stored):
         if time.monotonic() > deadline:
@@ -134,7 +136,7 @@ def _occurrences(finder: Finder, stored: Sequence[str], deadline: float) -> list
     return found
 
 
-def _in_calls(finder: Finder, steps: dict[tuple[UUID, str], int], deadline: float) -> dict[str, set[int]]:
+def _in_calls(finder: OccurrenceFinder, steps: dict[tuple[UUID, str], int], deadline: float) -> dict[str, set[int]]:
     made = Call.objects.filter(run__in={run for run, _ in steps}).order_by("id")
     columns = ("run", "step", "node", "kind", "name", "error", "request", "result")
     calls = [call for call in made.only(*columns) if (call.run_id, call.step) in steps]
@@ -155,5 +157,5 @@ def _in_calls(finder: Finder, steps: dict[tuple[UUID, str], int], deadline: floa
 def _in_logs(text: str, steps: dict[tuple[UUID, str], int]) -> set[int]:
     """Output is stored as it comes, so a word may be in two rows."""
     logs = Log.objects.filter(run__in={run for run, _ in steps}).values("run", "step", "node")
-    found = logs.annotate(whole=StringAgg("text", "", order_by="id")).filter(caseless.contains("whole", text))
+    found = logs.annotate(whole=StringAgg("text", "", order_by="id")).filter(case_folding.contains("whole", text))
     return {steps[key] for key in found.values_list("run", "step") if key in steps}

@@ -14,7 +14,7 @@ from smolagents.memory import ActionStep, ToolCall
 from smolagents.monitoring import Timing, TokenUsage
 
 from forkpoint import pointers
-from forkpoint.expressions.expression import Expression, Verdict
+from forkpoint.expressions.expression import Expression, ExpressionResult
 from forkpoint.replay import message_ids
 from forkpoint.store.postgres.connection import Database
 from forkpoint.values import volatile_fields
@@ -117,7 +117,7 @@ def test_an_expression_sees_values_as_state_shows_them(stored, text):
         "colours": [Colour.RED],
     }
     with Expression(text, ["state"]) as expression:
-        assert expression.test({"state": stored(state)}) == Verdict(True)
+        assert expression.test({"state": stored(state)}) == ExpressionResult(True)
 
 
 def test_search_a_breakpoint_and_a_check_agree_on_those_values(product, case):

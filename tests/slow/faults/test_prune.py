@@ -18,7 +18,7 @@ SWEEPER = """
 import sys
 from debugger.commands import starting
 starting.open_database(sys.argv[1])
-from runs.space import sweeping
+from runs.cleanup import sweeping
 for _ in sys.stdin:
     print(sweeping.sweep().blobs, flush=True)
 """

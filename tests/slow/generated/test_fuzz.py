@@ -23,15 +23,15 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from forkpoint import pointers
 from forkpoint.edits import json_patch, operations
 from forkpoint.errors import ForkpointError
-from forkpoint.hosting.thread_import.classes import LoadedClasses
-from forkpoint.hosting.thread_import.unpacker import Unpacker
+from forkpoint.hosting.thread_import.instance_builder import InstanceBuilder
+from forkpoint.hosting.thread_import.safe_deserializer import SafeDeserializer
 from forkpoint.values import diff, encoder
 from forkpoint.values.blobs import Blobs
 from forkpoint.values.cells import Cells
 from forkpoint.values.comparison import ValueComparer
 from forkpoint.values.decoder import Decoder
 from forkpoint.values.encoder import Encoder
-from forkpoint.values.occurrences import Finder
+from forkpoint.values.occurrences import OccurrenceFinder
 from forkpoint.values.stored_value import Value
 from runs.projects import targets
 from tests.support.strategies import TEXT, VALUES
@@ -78,7 +78,7 @@ def test_every_reader_takes_every_stored_value(first, second, path):
     is_same = json.dumps(old.json(), sort_keys=True) == json.dumps(new.json(), sort_keys=True)
     assert is_same == (not list(diff.changes(old, new)))
     assert not (is_same and list(ValueComparer().differences(old, new)))
-    assert Finder("", Cells(store.fetch)).in_cell(old.cell).holders >= (old.kind == "scalar")
+    assert OccurrenceFinder("", Cells(store.fetch)).in_cell(old.cell).holders >= (old.kind == "scalar")
     if part := old.at(pointers.join(path)):
         json.dumps(part.json(), allow_nan=False)
 
@@ -213,7 +213,7 @@ ENVELOPES = st.fixed_dictionaries(
 @given(damaged() | EXTENSIONS | ENVELOPES | st.tuples(st.sampled_from(["json", "msgpack", "pickle", "a"]), st.binary()))
 def test_an_imported_blob_gives_a_value_that_can_be_stored_or_a_clear_error(blob):
     try:
-        value = Unpacker(LoadedClasses([Line, Box])).value([blob[0], base64.b64encode(blob[1]).decode()])
+        value = SafeDeserializer(InstanceBuilder([Line, Box])).value([blob[0], base64.b64encode(blob[1]).decode()])
     except ForkpointError as error:
         assert "The thread" in str(error)
     else:

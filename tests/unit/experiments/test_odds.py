@@ -2,7 +2,7 @@
 
 import pytest
 
-from runs.experiments.odds import Score, p_value, verdict
+from runs.experiments.statistics import Score, p_value, verdict
 
 
 def test_the_statistics_agree_with_published_examples():

@@ -7,7 +7,7 @@ import pytest
 
 from forkpoint.errors import InvalidError, UnavailableError
 from forkpoint.expressions import expression
-from forkpoint.expressions.expression import Expression, TooCostlyError, Verdict
+from forkpoint.expressions.expression import Expression, ExpressionResult, TooCostlyError
 from forkpoint.values.cells import Cells
 from forkpoint.values.stored_value import Value
 
@@ -54,7 +54,7 @@ def test_a_wrong_expression_says_where(text, message):
 )
 def test_reading_only_the_named_parts_changes_no_answer(text):
     with Expression(text, ["state"]) as expression:
-        assert expression.test_all([{"state": stored(cell(PLAIN))}, {"state": PLAIN}]) == [Verdict(True)] * 2
+        assert expression.test_all([{"state": stored(cell(PLAIN))}, {"state": PLAIN}]) == [ExpressionResult(True)] * 2
 
 
 def test_null_lacks_every_key_and_is_still_null():
@@ -63,14 +63,14 @@ def test_null_lacks_every_key_and_is_still_null():
         Expression("state.none.x > 1", ["state"]) as lacking,
         Expression("state.none == null || state.none.x > 1", ["state"]) as guarded,
     ):
-        assert (lacking.test(state), guarded.test(state)) == (Verdict(missing="x"), Verdict(True))
+        assert (lacking.test(state), guarded.test(state)) == (ExpressionResult(missing="x"), ExpressionResult(True))
 
 
 def test_a_missing_key_and_a_wrong_type_are_told_from_false_and_other_keys_are_not_read():
     states = [[["n", 1]], [["n", 9], ["big", {"#": "unread"}]], [], [["n", "9"]]]
     with Expression("state.n > 5", ["state"]) as expression:
         no, yes, missing, wrong = expression.test_all([{"state": stored(["dict", items])} for items in states])
-    assert (no, yes, missing) == (Verdict(False), Verdict(True), Verdict(missing="n"))
+    assert (no, yes, missing) == (ExpressionResult(False), ExpressionResult(True), ExpressionResult(missing="n"))
     assert "a type that it does not take" in wrong.error
 
 

@@ -8,7 +8,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from forkpoint.errors import ForkpointError
-from runs.importing import threads
+from runs.import_sources import threads
 
 
 @pytest.mark.parametrize("source", ["postgresql://u:se@cret@/db", "postgresql://u:se/cret@/db", "mysql://u:secret@/db"])

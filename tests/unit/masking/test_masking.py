@@ -9,7 +9,7 @@ from forkpoint.errors import MissingSecretError
 from forkpoint.masking import Secrets, sealed_text
 from forkpoint.masking.growing_text import GrowingText
 from forkpoint.masking.keys import Key
-from forkpoint.masking.restorer import Restorer
+from forkpoint.masking.restorer import SecretRestorer
 
 OURS, THEIRS = Key(b"ours"), Key(b"theirs")
 RANDOM = "q7Zr2LmX9vKd4TbN8wYs"
@@ -57,7 +57,7 @@ def test_a_variables_secret_is_masked_alone_and_within_its_value(name, value):
     for text in (f"it is {RANDOM}, yes", value.format(RANDOM)):
         parts = secrets.split(text)
         assert RANDOM not in json.dumps(parts) and f"[secret {name}" in secrets.mask(text)
-        assert Restorer(knowing(**{name: value.format(RANDOM)})).join(parts) == text
+        assert SecretRestorer(knowing(**{name: value.format(RANDOM)})).join(parts) == text
 
 
 def test_a_webhooks_whole_address_is_secret():
@@ -86,9 +86,9 @@ def test_a_credential_is_known_by_its_form_and_comes_back_only_with_the_key(plac
     text = place.format(secret)
     parts = knowing().split(text)
     assert parts[::2] == place.split("{}") and secret not in json.dumps(parts)
-    assert Restorer(knowing()).join(parts) == text
+    assert SecretRestorer(knowing()).join(parts) == text
     with pytest.raises(MissingSecretError, match="FORKPOINT_SECRET_KEY"):
-        Restorer(knowing([THEIRS])).join(parts)
+        SecretRestorer(knowing([THEIRS])).join(parts)
 
 
 @pytest.mark.parametrize("place", IN_ANY_TEXT)
@@ -126,20 +126,20 @@ def test_an_ordinary_word_is_a_secret_only_where_a_password_stands():
 
 def test_only_a_whole_credential_takes_todays_value():
     then = knowing(A_TOKEN="first-0123456789", URL="mysql://app:first-pass@db")
-    today = Restorer(knowing(A_TOKEN="later-0123456789", URL="mysql://app:later-pass@db"))
+    today = SecretRestorer(knowing(A_TOKEN="later-0123456789", URL="mysql://app:later-pass@db"))
     for whole in ("first-0123456789", "Bearer first-0123456789", "mysql://app:first-pass@db", "first-pass"):
         assert today.join(then.split(whole)) == whole.replace("first", "later")
     for text in ("say first-0123456789", "I forgot my first-pass"):
         with pytest.raises(MissingSecretError, match="has changed"):
             today.join(then.split(text))
     with pytest.raises(MissingSecretError, match="not set now"):
-        Restorer(knowing()).join(then.split("first-pass"))
-    renamed = Restorer(knowing(OLD_TOKEN="first-0123456789"))
+        SecretRestorer(knowing()).join(then.split("first-pass"))
+    renamed = SecretRestorer(knowing(OLD_TOKEN="first-0123456789"))
     assert renamed.join(then.split("say first-0123456789")) == "say first-0123456789"
 
 
 def test_a_password_that_format_1_took_out_of_a_text_is_not_guessed():
-    today = Restorer(knowing(URL="mysql://app:later-pass@db", A_TOKEN="later-0123456789"))
+    today = SecretRestorer(knowing(URL="mysql://app:later-pass@db", A_TOKEN="later-0123456789"))
     with pytest.raises(MissingSecretError, match="cannot tell"):
         today.join(["I forgot my ", "URL", ""])
     assert today.join(["key ", "A_TOKEN", "."]) == "key later-0123456789."
@@ -160,14 +160,16 @@ def test_typed_text_is_sealed_once_and_opens_as_it_was_typed():
         "[secret input.password #"
     )
     assert (stored["token"], stored["cache_key"]) == (data["token"], data["cache_key"])
-    assert sealed_text.sealed(secrets, stored) == stored and sealed_text.opened(stored, knowing([THEIRS, OURS])) == data
+    assert (
+        sealed_text.sealed(secrets, stored) == stored and sealed_text.unsealed(stored, knowing([THEIRS, OURS])) == data
+    )
 
 
 def test_text_cannot_pose_as_a_stored_secret():
     secrets = knowing(A_TOKEN=RANDOM)
     assert (
         secrets.split("[secret A_TOKEN]") is None
-        and sealed_text.opened("[secret A_TOKEN]", secrets) == "[secret A_TOKEN]"
+        and sealed_text.unsealed("[secret A_TOKEN]", secrets) == "[secret A_TOKEN]"
     )
     with pytest.raises(MissingSecretError, match="damaged"):
-        sealed_text.opened(f"[secret A_TOKEN sealed:{OURS.proof(RANDOM)}.00ff]", secrets)
+        sealed_text.unsealed(f"[secret A_TOKEN sealed:{OURS.proof(RANDOM)}.00ff]", secrets)

@@ -5,7 +5,7 @@ import json
 import pytest
 from meaning import ODD
 
-from debugger.showing import exact, likely_answers
+from debugger.showing import exact_values, likely_answers
 from debugger.showing.schemas import Schema
 
 
@@ -33,7 +33,7 @@ def test_a_question_starts_on_the_likeliest_kind(asked, kind):
 
 def test_no_two_values_are_written_alike():
     values = [True, "true", 1, 1.0, "1", None, "null", "", " ", "a", "a\u200b", "a\u202e", ODD]
-    written = [exact.text(it) for it in values]
+    written = [exact_values.text(it) for it in values]
     assert [ascii(json.loads(it)) for it in written] == list(map(ascii, values))
     assert all(it.replace("\n", "").isprintable() for it in written)
 

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from runs import scratch
+from runs import temporary_folders
 from tests.support.product import ROOT, until
 
 _KEEPS_A_FOLDER = """
@@ -24,11 +24,11 @@ with scratch.folder(sys.argv[1]) as path:
 def test_a_killed_process_leaves_no_temporary_folder(tmp_path, with_its_children):
     with psutil.Popen([sys.executable, "-c", _KEEPS_A_FOLDER, tmp_path], cwd=ROOT, stdout=subprocess.PIPE) as process:
         path = process.stdout.readline().strip()
-        with scratch.folder(tmp_path):
+        with temporary_folders.folder(tmp_path):
             assert os.path.isdir(path), "a folder that is in use was removed"
         for victim in [*(process.children() if with_its_children else ()), process]:
             victim.send_signal(signal.SIGKILL)
     if with_its_children:
-        with scratch.folder(tmp_path):
+        with temporary_folders.folder(tmp_path):
             pass
     until(lambda: not list(tmp_path.iterdir()))

@@ -1,7 +1,7 @@
 """The code that a new sandbox runs first. It has no rights that generated code lacks.
 
 Monty's own conversion turns a function into its repr and a Counter into a dict, without a word. So values leave as a
-graph (see `graphs.py`), in which the host can tell what each part really is. Stored sandboxes hold this code.
+graph (see `object_graphs.py`), in which the host can tell what each part really is. Stored sandboxes hold this code.
 """
 
 PREFIX = "_fp_"

@@ -1,0 +1,63 @@
+"""The worker that `serve` starts, and starts again if it dies."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import signal
+import socket
+import sys
+from collections.abc import Awaitable, Callable
+
+from debugger import folders
+from forkpoint.errors import UnavailableError
+from forkpoint.hosting.process import parent_death
+
+# Not `-m`, which would find a `forkpoint` in the user's working folder or PYTHONPATH first.
+_WORKER = "import sys; sys.path.insert(0, sys.argv.pop(1)); import forkpoint.__main__ as it; del sys.path[0]; it.main()"
+_RETRY_SECONDS = 1
+
+
+async def keep_worker(options: argparse.Namespace, announce: Callable[[], Awaitable[None]]) -> None:
+    """Only the first must come up. A later one may just have met a database that was away."""
+    has_been_up = False
+    while True:
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                worker = await _start(options, theirs.fileno())
+            try:
+                ours.setblocking(False)
+                if is_up := bool(await asyncio.get_running_loop().sock_recv(ours, 16)):
+                    has_been_up = True
+                    await announce()
+                elif not has_been_up:
+                    raise UnavailableError("The worker could not start, for the reason above.")
+                print(f"The worker ended with code {await worker.wait()}. Starting another.", file=sys.stderr)
+            finally:
+                await _stop(worker)
+        await asyncio.sleep(0 if is_up else _RETRY_SECONDS)
+
+
+async def _start(options: argparse.Namespace, ready: int) -> asyncio.subprocess.Process:
+    flags = [f"--{name}={value}" for name in ("python", "setup", "workers") if (value := getattr(options, name))]
+    command = [sys.executable, "-P", "-c", _WORKER, str(folders.IMPORT_ROOT), "worker", f"--ready-fd={ready}", *flags]
+    return await asyncio.create_subprocess_exec(
+        *command,
+        *(["--", *options.targets] if options.targets else []),
+        stdin=asyncio.subprocess.DEVNULL,
+        pass_fds=[ready],
+        start_new_session=True,
+        # Not SIGTERM, on which it would pause its runs as if that had been asked for.
+        preexec_fn=lambda: parent_death.end_with_parent(signal.SIGKILL),
+    )
+
+
+async def _stop(worker: asyncio.subprocess.Process) -> None:
+    if worker.returncode is None:
+        worker.terminate()
+        try:
+            await asyncio.wait_for(worker.wait(), 10)
+        except TimeoutError:
+            worker.kill()
+            await worker.wait()

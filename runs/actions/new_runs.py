@@ -1,0 +1,99 @@
+"""Starts runs, and gives a finished run another turn."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import connection, transaction
+
+from forkpoint.approvals import policy
+from forkpoint.errors import InvalidError
+from forkpoint.text import printable
+from runs import jobs, notify
+from runs import policy as server_policy
+from runs.actions import inputs, value_store
+from runs.actions.row_locks import locked
+from runs.actions.secret_sealer import Sealer
+from runs.models import Agent, Run, Status
+from runs.queries import agents
+
+LONGEST_KEY = 255
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    context: Any = None
+    config: Any = None
+    paused: bool = False
+    breakpoints: Any = None
+    approve: Any = None
+    break_when: str | None = None
+    sandbox: bool = False
+    stream_tokens: bool | None = None
+
+
+@transaction.atomic
+def start_once(key: str | None, agent: str, input: Any, options: RunOptions) -> tuple[Run, bool]:
+    """The run with this key, and whether it is new."""
+    if key is not None:
+        if not 0 < len(key) <= LONGEST_KEY or printable(key) != key:
+            raise InvalidError(f"key is text of 1 to {LONGEST_KEY} characters.")
+        with connection.cursor() as cursor:
+            cursor.execute("select pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"key {key}"])
+        if earlier := Run.objects.filter(key=key).first():
+            return earlier, False
+    return start(agent, input, options, key), True
+
+
+@transaction.atomic
+def start(agent: str, input: Any, options: RunOptions, key: str | None = None) -> Run:
+    found = agents.runnable(agent)
+    inputs.check_input(found, input)
+    sandbox_from = _checked_sandbox(found, 0 if options.sandbox else None, 0)
+    sealer, config = Sealer(found.name), inputs.checked_config({} if options.config is None else options.config)
+    typed, family = sealer.seal_together(config=config, context=options.context, input=input), uuid.uuid4()
+    cell = value_store.store(typed["input"])
+    run = Run.objects.create(
+        id=family,
+        family=family,
+        key=key,
+        agent=found.name,
+        kind=found.kind,
+        label=found.label,
+        config=typed["config"],
+        context=typed["context"],
+        input=cell,
+        title=inputs.title_of(typed["input"]),
+        pending=cell,
+        approve=policy.checked({} if options.approve is None else options.approve),
+        required=server_policy.required(),
+        sandbox_from=sandbox_from,
+        stream_tokens=options.stream_tokens,
+        status=Status.QUEUED,
+        pause=options.paused,
+        breakpoints=inputs.checked_breakpoints([] if options.breakpoints is None else options.breakpoints),
+        break_when=sealer.mask(inputs.checked_break_when(options.break_when)),
+    )
+    jobs.enqueue_run(run)
+    notify.run_changed(run)
+    return run
+
+
+def take_another_turn(run: Run, input: Any) -> Run:
+    with locked(run, "take another turn", Status.FINISHED) as run:
+        inputs.check_input(found := agents.runnable(run.agent), input)
+        run.sandbox_from = _checked_sandbox(found, run.sandbox_from, run.head)
+        value_store.add_turn(run, Sealer(run.agent, run).seal("input", input))
+        run.outcome, run.pause = "", False
+        run.status, run.required = Status.QUEUED, server_policy.required(run.required)
+        jobs.enqueue_run(run)
+    return run
+
+
+def _checked_sandbox(agent: Agent, since: int | None, checkpoint: int | None) -> int | None:
+    since = server_policy.sandbox_from(since, checkpoint)
+    if since is not None and (problem := agent.description.get("no_sandbox")):
+        raise InvalidError(problem)
+    return since

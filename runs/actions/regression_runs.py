@@ -1,0 +1,108 @@
+"""A recording as a regression test: the hidden runs that replay it, a stretch at a time.
+
+A fork's line is one stretch for each ancestor. Each starts from the state that was stored at its fork point, so the
+edits come from the recording, and the stretch before it has shown that today's code gets there.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from django.db import transaction
+
+from forkpoint import pointers
+from forkpoint.errors import WrongMomentError
+from forkpoint.hosting import orders
+from forkpoint.replay import replay_options, skipped_nodes
+from forkpoint.values.stored_value import Value
+from runs import notify
+from runs.actions import deletion, forks, value_store
+from runs.actions.row_locks import saving_changes
+from runs.models import Log, Run, Status
+from runs.queries import timeline
+
+DIFFERS = "The replay found a difference from the recording, and stopped there."
+
+
+@dataclass(frozen=True)
+class RegressionOptions:
+    hold: list[str]
+    ignore: list[str]
+    allow_network: bool
+
+
+@dataclass(frozen=True)
+class ReplaySegment:
+    run: Run
+    until: int | None  # None for all of a run that finished or failed
+
+
+def stretches(run: Run) -> list[ReplaySegment]:
+    if run.head is None:
+        raise WrongMomentError("This run has no checkpoint, so there is nothing to replay.")
+    if run.imported:
+        raise WrongMomentError(
+            "It was imported, so it has no recorded calls to replay. Fork it, and replay the fork, which has them."
+        )
+    ends = {holder: last + 1 for holder, _, last in run.inherits}
+    ends = {
+        str(run.family): 0,
+        **ends,
+        str(run.id): None if run.status in (Status.FINISHED, Status.FAILED) and not was_stopped(run) else run.head,
+    }
+    found = [ReplaySegment(Run.objects.get(pk=holder), until) for holder, until in ends.items()]
+    found = [it for it in found if not it.run.imported]
+    return [it for it in found if it.run.parent_id is None or it.until != it.run.forked_at]
+
+
+@transaction.atomic
+def begin(stretch: ReplaySegment, options: RegressionOptions, holder: str) -> tuple[Run, orders.CheckFork | None]:
+    """The run that replays it, and the order that seeds that. An original starts from its input, and needs none."""
+    for pointer in options.ignore:
+        pointers.split(pointer)
+    recorded, row = stretch.run, timeline.checkpoint(stretch.run, stretch.run.forked_at or 0)
+    replay = replay_options.checked("strict", "strict", allow_network=options.allow_network)
+    replay.update(is_test=True, until=stretch.until, ignore=options.ignore)
+    changes = forks.ForkChanges(approve={"nodes": options.hold}, replay=replay, break_when="")
+    draft = forks.make_draft(recorded, row, changes, paused=False)
+    with saving_changes(draft):
+        draft.holder, draft.required, draft.breakpoints, draft.is_deleted = holder, recorded.required, [], True
+        if recorded.parent_id is None:
+            draft.head, draft.pending = None, draft.input
+    order = replace(forks.order_for(recorded, row, changes), run=str(draft.id), status=Status.DRAFT)
+    return draft, order if recorded.parent_id else None
+
+
+@transaction.atomic
+def take_turn(replay: Run, given: Value, holder: str) -> None:
+    with saving_changes(replay):
+        value_store.add_turn(replay, given)
+        replay.status, replay.holder = Status.DRAFT, holder
+
+
+def keep(replay: Run) -> None:
+    """One that differs becomes a fork like any other, to be looked at."""
+    with saving_changes(replay):
+        replay.is_deleted, replay.edit = False, "regression test"
+        replay.replay = {**replay.replay, "is_test": False, "until": None}
+        if replay.status == Status.CANCELLED:  # by itself, at the difference
+            replay.status, replay.error, replay.note = Status.FAILED, DIFFERS, ""
+    notify.run_changed(replay)
+
+
+def was_stopped(run: Run) -> bool:
+    """Whether it is a kept replay that failed for its difference, and not for an error of the agent's."""
+    return bool(run.departure) and run.error == DIFFERS
+
+
+def skipped(replay: Run) -> list[tuple[str, str]]:
+    """The kind and name of each node, tool and model that something stood in for."""
+    calls = timeline.calls(replay).exclude(source="live").values_list("kind", "name")
+    notes = Log.objects.filter(run=replay, kind="note").order_by("id").values_list("text", flat=True)
+    endings = (skipped_nodes.HELD, skipped_nodes.CACHED)
+    return [*(("node", text.removesuffix(it)) for text in notes for it in endings if text.endswith(it)), *calls]
+
+
+@transaction.atomic
+def drop(replay: Run) -> None:
+    deletion.purge(replay.id)

@@ -1,0 +1,256 @@
+"""Keeps one agent loaded: a spare process for its next run, and what the pages know of it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from forkpoint import settings
+from forkpoint.errors import LoadError
+from forkpoint.hosting import orders
+from forkpoint.hosting.loading import source_files
+from forkpoint.hosting.loading.target import Target
+from forkpoint.hosting.process.preloaded_libraries import Overrides
+from runs.projects import environment, targets
+from runs.worker import awake_time, records
+from runs.worker.agent_needs import AgentNeeds
+from runs.worker.processes import AgentProcess, Event, KilledError, PreloadServer, TemporaryLoadError, load_error
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+LONGEST_TURN = 3
+MOST_KILLS = 3
+LONGEST_RETRY = 15
+MOST_STARTS = 20
+LOAD_TIMEOUT = settings.number("FORKPOINT_LOAD_TIMEOUT", 120)
+
+
+class PreloadServers:
+    def __init__(self) -> None:
+        self._servers: dict[str, PreloadServer] = {}
+        self._wanted: dict[str, str] = {}
+        self._turns = asyncio.Semaphore(os.cpu_count() or 1)
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Agents load a few at a time, to leave room for runs. One that hangs soon loses its turn."""
+        await self._turns.acquire()
+        overdue = asyncio.create_task(asyncio.sleep(LONGEST_TURN))
+        overdue.add_done_callback(lambda task: self._turns.release())
+        try:
+            yield
+        finally:
+            overdue.cancel()
+
+    def of(self, target: Target, variables: dict[str, str], overrides: Overrides) -> PreloadServer:
+        key = self._wanted[target.name] = json.dumps([target.python, variables, overrides], sort_keys=True)
+        if key not in self._servers:
+            self._servers[key] = PreloadServer(target.python, variables, overrides)
+        return self._servers[key]
+
+    async def stop_unused(self) -> None:
+        for key, server in list(self._servers.items()):
+            if key not in self._wanted.values() and not server.is_in_use():
+                await self._servers.pop(key).stop()
+
+    async def stop(self) -> None:
+        await asyncio.gather(*(server.stop() for server in self._servers.values()))
+
+
+class AgentHost:
+    def __init__(self, target: Target, servers: PreloadServers, database: str) -> None:
+        self.target, self._servers, self._database = target, servers, database
+        self.processes: set[AgentProcess] = set()
+        self.has_loaded = asyncio.Event()
+        self._spare: asyncio.Task[AgentProcess] | None = None
+        self._checker: AgentProcess | None = None
+        self._checking = asyncio.Lock()
+        self._stamps: source_files.Stamps = {}
+        self._reload = asyncio.Event()
+        self._drawn: tuple[str, Any] = "", None
+        self._wants_spare = False
+        self._retries = 0
+        self._needs = AgentNeeds()
+
+    async def watch(self) -> None:
+        """Describes the agent now, and again whenever one of its files changes."""
+        while True:
+            self._reload.clear()
+            self._drop_idle()
+            self._needs = AgentNeeds(self._needs.overrides)  # a process tells if those no longer hold
+            describing = asyncio.create_task(self._describe())
+            try:
+                while not self._reload.is_set() and source_files.are_fresh(self._stamps):
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(self._reload.wait(), 0.3)
+            finally:
+                describing.cancel()
+            self._stamps = {}
+
+    def reload(self) -> None:
+        self._reload.set()
+
+    async def take(self) -> AgentProcess:
+        """A process that has today's code and has run nothing."""
+        spare, self._spare = self._spare, None
+        if spare:
+            with contextlib.suppress(LoadError):
+                process = await spare
+                if process.is_usable():
+                    return process
+                self.kill(process)
+        return await _despite_kills(self._load)
+
+    def graphs_of(self, process: AgentProcess) -> Any:
+        """The drawing on the Agents page, if this process would only make the same again."""
+        return self._drawn[1] if self._drawn[0] == process.code and not process.is_factory else None
+
+    def refill(self) -> None:
+        """A script gets no spare, since importing it does things. Nor does an MCP client, whose session would age."""
+        if self._spare is None and self._wants_spare:
+            self._spare = asyncio.create_task(self._load())
+            self._spare.add_done_callback(lambda task: task.cancelled() or task.exception())
+
+    @contextlib.asynccontextmanager
+    async def checker(self) -> AsyncIterator[AgentProcess]:
+        """A process for previews, which never runs anything and so can be used again."""
+        async with self._checking:
+            process, self._checker = self._checker, None
+            if process and not process.is_usable():
+                self.kill(process)
+            if process not in self.processes:
+                process = await self.take()
+                self.refill()
+            assert process
+            try:
+                yield process
+            except BaseException:
+                self.kill(process)
+                raise
+            if process.uses_mcp:
+                self.kill(process)
+            else:
+                self._checker = process
+
+    def kill(self, process: AgentProcess) -> None:
+        process.kill()
+        self.processes.discard(process)
+
+    def stop(self) -> None:
+        self._drop_idle()
+        for process in list(self.processes):
+            self.kill(process)
+
+    def _drop_idle(self) -> None:
+        spare, self._spare = self._spare, None
+        if spare and not spare.cancel() and not spare.cancelled() and not spare.exception():
+            self.kill(spare.result())
+        if self._checker:
+            self.kill(self._checker)
+
+    async def _describe(self) -> None:
+        self._stamps = environment.stamps_of(self.target)
+        self._stamps.update({self.target.source: source_files.stamp(self.target.source)} if self.target.is_file else {})
+        try:
+            self._follow_project()
+            process, described = await _despite_kills(self._load_and_describe)
+            warning = environment.of(self.target).warning
+        except LoadError as error:
+            if not self._retries:
+                logger.warning("%s does not load. %s", self.target.name, error)
+            self._retries = self._retries + 1 if isinstance(error, TemporaryLoadError) else 0
+            self._wants_spare = False
+            await records.agent_failed(self.target, str(error))
+        else:
+            self._retries = 0
+            self._keep_as_spare(process)
+            self._drawn = process.code, described["answer"]["description"]["graphs"]
+            await records.agent_loaded(self.target, described["answer"], process.code, warning)
+        self.has_loaded.set()
+        if self._retries:
+            await asyncio.sleep(min(self._retries, LONGEST_RETRY))
+            self.reload()
+
+    async def _load_and_describe(self) -> tuple[AgentProcess, Event]:
+        async with self._servers.turn():
+            process = await self._load()
+        async with self._patience(process):
+            described = await process.ask(orders.Describe())
+        self._stamps.update(process.stamps)
+        if described["event"] != "answered":
+            self.kill(process)
+            raise load_error(described)
+        return process, described
+
+    def _keep_as_spare(self, process: AgentProcess) -> None:
+        async def ready() -> AgentProcess:
+            return process
+
+        self._wants_spare = not (process.is_script or process.uses_mcp) and self.target.attribute is not None
+        if self._wants_spare and self._spare is None:
+            self._spare = asyncio.create_task(ready())
+        else:
+            self.kill(process)
+
+    def _follow_project(self) -> None:
+        if self.target.project:
+            named = {target.name: target for target in targets.of_project(Path(self.target.project))}
+            if self.target.name not in named:
+                raise LoadError(f"{self.target.project} no longer names it. Restart Forkpoint to get its new agents.")
+            self.target = replace(named[self.target.name], python=self.target.python, setup=self.target.setup)
+
+    async def _load(self) -> AgentProcess:
+        corrected: set[tuple[str, str]] = set()
+        for _ in range(MOST_STARTS):
+            process, loaded = await self._start()
+            if loaded["event"] == "loaded":
+                return process
+            self.kill(process)
+            if loaded["event"] != "start_over":
+                raise load_error(loaded)
+            self._needs.learn(loaded, corrected)
+        names = ", ".join(sorted({name for _, name in corrected}))
+        raise LoadError(f"Its code keeps changing variables that libraries read on import: {names}. Put them in .env.")
+
+    async def _start(self) -> tuple[AgentProcess, Event]:
+        stamps, needs = environment.stamps_of(self.target), self._needs
+        given = environment.of(self.target, fills=not needs.has_own_dotenv)
+        process = await self._servers.of(self.target, given.variables, needs.overrides).fork()
+        process.environment = stamps
+        self.processes.add(process)
+        async with self._patience(process):
+            loaded = await process.load(self.target, self._database, given.filled, sorted(needs.unsteady))
+        self._stamps = {**process.stamps, **self._stamps}
+        return process, loaded
+
+    @contextlib.asynccontextmanager
+    async def _patience(self, process: AgentProcess) -> AsyncIterator[None]:
+        try:
+            async with awake_time.timeout(LOAD_TIMEOUT):
+                yield
+        except TimeoutError:
+            self.kill(process)
+            raise LoadError(
+                f"Importing it did not finish within {LOAD_TIMEOUT:g} s. Look for code at the top level that waits or"
+                " loops, or raise FORKPOINT_LOAD_TIMEOUT."
+            ) from None
+        except BaseException:
+            self.kill(process)
+            raise
+
+
+async def _despite_kills(load: Callable[[], Awaitable[T]]) -> T:
+    for _ in range(MOST_KILLS):
+        with contextlib.suppress(KilledError):
+            return await load()
+        await asyncio.sleep(0.2)  # for the death of a preloading server to be noticed
+    return await load()

@@ -1,0 +1,54 @@
+"""Agent processes for a command, which has no worker."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from forkpoint.errors import ForkpointError, LoadError, NotFoundError, nearest
+from forkpoint.hosting import orders
+from forkpoint.hosting.loading.target import Target
+from runs.models import Agent
+from runs.queries import agents
+from runs.worker.agent_hosts import AgentHost, PreloadServers
+from runs.worker.processes import AgentProcess, describe_exit
+
+
+class CommandProcesses:
+    def __init__(self, runner: asyncio.Runner, servers: PreloadServers, database: str) -> None:
+        self._runner, self._servers, self._database = runner, servers, database
+
+    @contextmanager
+    def process(self, name: str) -> Iterator[AgentProcess]:
+        """Of the agent, from where `serve` or `worker` last found it."""
+        agent = agents.known(name)
+        if agent is None:
+            known = Agent.objects.values_list("name", flat=True)
+            raise NotFoundError(f"No agent {name!r} has been served with this data. {nearest(name, known)}")
+        host = AgentHost(Target(**agent.target), self._servers, self._database)
+        try:
+            process = self._runner.run(host.take())
+        except LoadError as error:
+            raise LoadError(f"{name} does not load. {error}") from error
+        try:
+            yield process
+        finally:
+            host.kill(process)
+
+    def ask(self, process: AgentProcess, order: orders.Order) -> Any:
+        event = self._runner.run(process.ask(order))
+        if event.get("error") or event["event"] not in ("answered", "done"):
+            raise ForkpointError(event.get("error") or describe_exit(event))
+        return event.get("answer")
+
+
+@contextmanager
+def started(database: str) -> Iterator[CommandProcesses]:
+    with asyncio.Runner() as runner:
+        servers = PreloadServers()
+        try:
+            yield CommandProcesses(runner, servers, database)
+        finally:
+            runner.run(servers.stop())

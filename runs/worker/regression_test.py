@@ -1,0 +1,97 @@
+"""Runs a recording as a regression test, and says what came of it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from forkpoint.errors import ForkpointError, InvalidError, nearest
+from forkpoint.hosting import orders
+from forkpoint.text import plural, printable
+from runs.actions import regression_runs
+from runs.models import Run, Status
+from runs.queries import runs, timeline, values
+from runs.worker import command_processes
+
+
+def replay(keys: list[str], database: str, options: regression_runs.RegressionOptions) -> Iterator[tuple[bool, str]]:
+    """For each run, whether today's code does the same, and the report."""
+    found = [runs.get(key) for key in keys]
+    nodes = [name for run in found for name in timeline.nodes_after(run, 0)]
+    for name in set(options.hold) - set(nodes):
+        raise InvalidError(f"--hold: no node {name!r} ran. {nearest(name, nodes)}")
+    with command_processes.started(database) as processes:
+        for run in found:
+            try:
+                is_same, report = _outcome(processes, run, options)
+            except ForkpointError as error:
+                is_same, report = False, f"It could not be replayed. {error}"
+            yield is_same, printable(f"{run.id}: {report}" if len(found) > 1 else report)
+
+
+def _outcome(
+    processes: command_processes.CommandProcesses, run: Run, options: regression_runs.RegressionOptions
+) -> tuple[bool, str]:
+    stretches, skipped = regression_runs.stretches(run), list[tuple[str, str]]()
+    for stretch in stretches:
+        if differing := _differing(processes, stretch, options, skipped):
+            return False, _report(differing)
+    imported = (stretches[0].run.forked_at or 0) if stretches else run.head or 0
+    before = f" The {plural(imported, 'step')} that it inherits from an import cannot be replayed." if imported else ""
+    steps = plural((run.head or 0) - imported, "step")
+    return True, f"The same: {steps} of {run.agent} replayed, with no difference.{before}{_not_run(skipped)}"
+
+
+def _not_run(skipped: list[tuple[str, str]]) -> str:
+    lines = []
+    for kind in ("node", "tool", "model"):
+        names = dict.fromkeys(name for of, name in skipped if of == kind)
+        lines += [f"\n  {kind + 's:':7} {', '.join(names)}"] if names else []
+    return "".join(["\nThese did not run, so a change inside them was not tested:", *lines]) if lines else ""
+
+
+def _differing(
+    processes: command_processes.CommandProcesses,
+    stretch: regression_runs.ReplaySegment,
+    options: regression_runs.RegressionOptions,
+    skipped: list[tuple[str, str]],
+) -> Run | None:
+    """Adds to `skipped` what the replay did not run."""
+    replay = None
+    try:
+        for turn in [None, *(given for _, given in values.turns_of(stretch.run))]:
+            with processes.process(stretch.run.agent) as process:
+                if replay and turn:
+                    regression_runs.take_turn(replay, turn, process.holder)
+                else:
+                    replay, seeding = regression_runs.begin(stretch, options, process.holder)
+                    if seeding:
+                        processes.ask(process, seeding)
+                processes.ask(process, orders.Run(str(replay.id), process.holder))
+            replay.refresh_from_db()
+            if replay.departure:
+                regression_runs.keep(replay)
+                return replay
+            if replay.status != Status.FINISHED:
+                break
+        if replay:
+            skipped.extend(regression_runs.skipped(replay))
+        return None
+    finally:
+        if replay:
+            regression_runs.drop(replay)
+
+
+def _report(replay: Run) -> str:
+    found = replay.departure
+    number, row = found["checkpoint"], timeline.checkpoints(replay).filter(number=found["checkpoint"]).first()
+    names = ", ".join(dict.fromkeys(row.next if found["is_within"] else row.ran)) if row else ""
+    step = " › ".join([*(row.scope if row else ()), names or "input"])
+    lines = [f"Different at step {number + found['is_within']} ({step}). {found['reason']}"]
+    if found["path"] is not None:
+        lines.append(f"  path:     {found['path']}")
+        for side in ("recorded", "now"):
+            lines.append(
+                f"  {side + ':':9} {json.dumps(found[side], ensure_ascii=False) if side in found else '(absent)'}"
+            )
+    return "\n".join([*lines, f"The replay is kept as run {replay.id}."])
