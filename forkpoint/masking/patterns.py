@@ -1,4 +1,7 @@
-"""Finds credentials in any text by their form. Each form starts with a fixed cue, which keeps the search quick."""
+"""Finds credentials in any text by their form. Each form starts with a fixed cue, which keeps the search quick.
+
+The list is our own. detect-secrets, the maintained list for Python, misses most of the model providers' keys.
+"""
 
 from __future__ import annotations
 
