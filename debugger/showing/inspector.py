@@ -7,13 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from debugger.showing import call_tabs
 from debugger.showing.cards import Card
 from debugger.showing.value_tree import Budget, Node
 from forkpoint import pointers
 from forkpoint.text import printable
 from forkpoint.values import diff
 from forkpoint.values.cells import Cells
-from runs.models import Call, Checkpoint, Run
+from runs.models import Checkpoint, Run
 from runs.queries import logs, stores, timeline, values
 
 MOST_CHANGES = 100
@@ -109,32 +110,6 @@ def _state(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) 
     }
 
 
-def _calls(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
-    def shown(call: Call) -> Context:
-        is_editable = call.status in ("finished", "failed")
-        result = Node(values.read(call.result or "null", cells), path=f"#{call.pk}") if is_editable else None
-        return {
-            "call": call,
-            "arguments": Node(values.read(call.request, cells)) if call.kind == "tool" else None,
-            "result": result,
-        }
-
-    return {"sections": [(step, [shown(call) for call in step.calls]) for step in steps if step.calls]}
-
-
-def _prompt(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
-    def shown(call: Call) -> Context:
-        parts = dict(values.read(call.request, cells).entries())
-        return {
-            "call": call,
-            "messages": Node(parts["messages"]).page,
-            "options": Node(parts["options"], "options", depth=0),
-        }
-
-    sections = [(step, [shown(call) for call in step.calls if call.kind == "model"]) for step in steps]
-    return {"sections": [section for section in sections if section[1]]}
-
-
 def _logs(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
     return {"sections": [(step, logs.joined(step.logs())) for step in steps if step.log_kinds]}
 
@@ -152,8 +127,8 @@ def _approvals(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cel
 TABS: dict[str, Callable[[Run, Checkpoint, list[timeline.Step], Cells], Context]] = {
     "changes": _changes,
     "state": _state,
-    "calls": _calls,
-    "prompt": _prompt,
+    "calls": call_tabs.calls,
+    "prompt": call_tabs.prompt,
     "logs": _logs,
     "approvals": _approvals,
     "store": _store,

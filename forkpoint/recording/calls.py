@@ -21,7 +21,7 @@ from forkpoint.recording.random_draws import RandomDraws
 from forkpoint.recording.requests import Arguments, CallRequest, Guard, signature
 from forkpoint.recording.steps import LiveCall, Task
 from forkpoint.recording.tool_reads import ToolReads
-from forkpoint.store.calls import CallEnd, CallKey, CallOutcome, CallStart, Tokens
+from forkpoint.store.calls import CallEnd, CallKey, CallOutcome, CallRecord, CallStart, Tokens
 from forkpoint.store.protocols import Writer
 from forkpoint.text import one_line, shortened, storable
 from forkpoint.values.blobs import digest
@@ -71,7 +71,9 @@ class Call:
     def entered(self) -> Iterator[None]:
         """Marks the graphs and agents that start in this block as inside the call."""
         outer = here()
-        inner = replace(outer, calls=(*outer.calls, self.live.key), live_calls=(*outer.live_calls, self.live))
+        inner = replace(
+            outer, calls=(*outer.calls, self.live.key), live_calls=(*outer.live_calls, self.live), is_left_alone=False
+        )
         listeners = [it for it in profile_hook.LISTENERS.get() if isinstance(it, RandomDraws)]
         with context.entered(inner), profile_hook.listening(*listeners, *filter(None, [self.live.own_effects])):
             yield
@@ -84,6 +86,8 @@ class CallRecorder:
         self._writer, self._codec, self._activity, self._output = writer, writer.codec, activity, output
         self.write_again: Callable[[list[list[Any]]], None] = lambda writes: None  # to the Store
         self.read_again: Callable[[str], list[Any]] = lambda asked: []  # from the Store
+        # Each is told of a call that gets a recorded result, with the recorded call, once its own row is stored.
+        self.when_reused: list[Callable[[LiveCall, CallRecord], None]] = []
 
     def making(self, task: Task, request: CallRequest) -> AbstractContextManager[Call]:
         return self._live(self._identified(task, request), self._activity.calling)

@@ -6,7 +6,7 @@ They are in one context variable, so a process can record many runs at once.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -27,6 +27,7 @@ class Context:
     calls: tuple[CallKey, ...] = ()  # the calls around the caller, within its task
     live_calls: tuple[LiveCall, ...] = ()  # the same, through subgraphs too
     is_carried: bool = False  # a step handed this work to a thread, which may outlive that step
+    is_left_alone: bool = False  # its requests and commands are not calls: they are inside one, or a library's own
 
 
 _NOWHERE = Context()
@@ -55,6 +56,11 @@ def entered(context: Context) -> Iterator[None]:
         _CONTEXT.reset(token)
 
 
+def left_alone() -> AbstractContextManager[None]:
+    """The requests and commands in this block are not recorded."""
+    return entered(replace(_CONTEXT.get(), is_left_alone=True))
+
+
 def carrying(work: Callable[..., T]) -> Callable[..., T]:
     """Makes work for another thread a part of the caller's step. No other context variable goes with it."""
     context = replace(here(), is_carried=True)
@@ -64,6 +70,12 @@ def carrying(work: Callable[..., T]) -> Callable[..., T]:
             return work(*args, **kwargs)
 
     return carried
+
+
+def is_in_live_call() -> bool:
+    """Whether the caller is the code of a call that is really being made, and not only entered for what is inside."""
+    context = here()
+    return bool(context.calls and context.live_calls and context.live_calls[-1].may_connect)
 
 
 def calls_around() -> list[str]:

@@ -14,6 +14,7 @@ from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.calls import CallRecorder
 from forkpoint.recording.context import Context, here
 from forkpoint.recording.output import OutputRecorder
+from forkpoint.recording.outside_effects import EffectRecorder
 from forkpoint.recording.steps import Task
 from forkpoint.recording.timeline import TimelineRecorder
 from forkpoint.store.protocols import PagesToWake, Writer
@@ -35,6 +36,7 @@ class Session:
         self.output = OutputRecorder(writer, self.activity)
         self.timeline = TimelineRecorder(writer, self.output)
         self.calls = CallRecorder(writer, self.activity, self.output)
+        self.effects = EffectRecorder(self.output)
         self.is_open = False
         self._reported: list[BaseException] = []
 

@@ -70,6 +70,8 @@ class Task:
     said: Callable[[], str] = str  # the model's last words in this task
     draws: RandomDraws | None = None  # while it runs again towards a question that it had asked
     has_ended: bool = False
+    noted_effects: dict[tuple[str, str], set[str]] = field(default_factory=dict)  # by kind of note and target
+    writable: set[str] = field(default_factory=set)  # the targets outside that a person has let it write to
     _questions: Counter[tuple[CallKey, ...]] = field(default_factory=Counter)
     _answered: dict[str, object] = field(default_factory=dict)
 

@@ -125,7 +125,7 @@ class Planner:
             return plan
         if request.touches_only_state and plan.doubt != _OWN_EFFECTS:
             plan = CallPlan(may_connect=False, is_guarded=True)
-        if mode == "guarded" and self._reader.is_tool_allowed(self._run.agent, storable(request.name)):
+        if mode == "guarded" and self._reader.is_allowed(self._run.agent, [storable(request.name)]):
             return CallPlan()
         return replace(plan, can_be_allowed=mode == "guarded", is_guarded=plan.is_guarded and mode != "reuse")
 

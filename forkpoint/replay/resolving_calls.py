@@ -64,6 +64,9 @@ class ResolvingCallRecorder(CallRecorder):
             if answer.writes:
                 attempt.request.sources.write_again(answer.writes)
             call = self._begin(answer.call, live, answer.outcome)
+            if recorded := attempt.journalled or attempt.plan.recorded:
+                for listener in self.when_reused:
+                    listener(live, recorded)
         if answer.raised:
             raise answer.raised
         call.answered, call.result = True, answer.result

@@ -15,6 +15,7 @@ from forkpoint.recording.steps import Task
 from forkpoint.replay.cache_history import CacheHistory
 from forkpoint.replay.call_resolver import CallResolver
 from forkpoint.replay.departures import Departure
+from forkpoint.replay.effect_guard import GuardedEffectRecorder
 from forkpoint.replay.journal import Journal
 from forkpoint.replay.lineage import Lineage
 from forkpoint.replay.pausing_timeline import PausingTimelineRecorder
@@ -51,6 +52,7 @@ class SteeredSession(Session):
         planner = Planner(reader, run, lineage, self.recorded_calls)
         resolver = CallResolver(writer, self.journal, self.holds, self.follower, planner, self._ask_again)
         self.calls = ResolvingCallRecorder(writer, self.activity, self.output, self.gate, resolver)
+        self.effects: GuardedEffectRecorder = GuardedEffectRecorder(self.output, reader, run, self.holds, self.follower)
         self.timeline = PausingTimelineRecorder(writer, self.output, self.gate, self.follower)
         self.was_interrupted = False  # after which LangGraph counts its recursion limit anew
         if run.replay.is_test:

@@ -189,7 +189,14 @@ class Reader(Protocol):
 
     def is_imported_call(self, family: str, key: str) -> bool: ...
 
-    def is_tool_allowed(self, agent: str, tool: str) -> bool: ...
+    def is_allowed(self, agent: str, names: list[str]) -> bool:
+        """Whether the agent's guarded forks may always run what has one of these names."""
+
+    def live_requests(self, run: str) -> list[str]:
+        """The names of the HTTP requests that it has really made."""
+
+    def node_writes(self, runs: list[str]) -> list[tuple[str, str]]:
+        """The node and the text of each note that a node's own code wrote to the world."""
 
     def approvals(
         self, run: str, task: str | None = None, prefix: str = "", tool: str | None = None, status: str | None = None

@@ -83,6 +83,9 @@ class Run(models.Model):
     required = ArrayField(models.TextField(), default=list, help_text="More names to hold, from --approve.")
     sandbox_from = models.IntegerField(null=True, help_text="The checkpoint after which generated code is sandboxed.")
     executor = models.TextField(db_default="", default="", help_text="The class of an agent's own executor, if any.")
+    sees_world = models.BooleanField(
+        db_default=True, default=True, help_text="False if it began before requests and commands were recorded."
+    )
     stream_tokens = models.BooleanField(null=True, help_text="Null leaves it to FORKPOINT_STREAM_TOKENS.")
     warnings = ArrayField(models.TextField(), db_default=[], default=list, help_text="What its process noticed.")
     holdable = JSONText(default=None, help_text="The agent's tools and nodes, as a process of this run found them.")

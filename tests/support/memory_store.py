@@ -64,8 +64,8 @@ class MemoryReader:
     def has_inner_steps(self, call):
         return False
 
-    def is_tool_allowed(self, agent, tool):
-        return tool in self.allowed
+    def is_allowed(self, agent, names):
+        return not self.allowed.isdisjoint(names)
 
     def first_time(self, run, number):
         return self.began

@@ -56,9 +56,9 @@ def _preload() -> Callable[[preloaded_libraries.PreloadedLibraries, WorkerSocket
     gc.disable()  # nearly all that an import makes is there to stay
     versions.check("langgraph")
     from forkpoint.hosting.process import agent_process
-    from forkpoint.integrations import langchain, langgraph, mcp, stdlib
+    from forkpoint.integrations import commands, http, langchain, langgraph, mcp, outside, stdlib
 
-    for integration in (mcp, langgraph, langchain, stdlib):
+    for integration in (mcp, langgraph, langchain, stdlib, http, commands, outside):
         integration.install()
     if versions.is_installed("smolagents"):
         with contextlib.suppress(LoadError):  # it matters only to an agent that uses smolagents

@@ -7,7 +7,7 @@ import json
 from typing import Any
 
 from forkpoint.errors import NotFoundError
-from forkpoint.store import store_views
+from forkpoint.store import effect_notes, store_views
 from forkpoint.store.approvals import ApprovalRecord
 from forkpoint.store.cache_events import CacheEvent, CacheKey
 from forkpoint.store.calls import CallRecord, CallSummary
@@ -190,8 +190,16 @@ class PostgresReader:
     def is_imported_call(self, family: str, key: str) -> bool:
         return bool(self._rows("select 1 from runs_run where id = %s and imported -> 'made' ? %s", family, key))
 
-    def is_tool_allowed(self, agent: str, tool: str) -> bool:
-        return bool(self._rows("select 1 from runs_allowedtool where agent = %s and tool = %s", agent, tool))
+    def is_allowed(self, agent: str, names: list[str]) -> bool:
+        return bool(self._rows("select 1 from runs_allowedtool where agent = %s and tool = any(%s)", agent, names))
+
+    def live_requests(self, run: str) -> list[str]:
+        query = "select distinct name from runs_call where run_id = %s and kind = 'http' and source = 'live'"
+        return self._values(query, run)
+
+    def node_writes(self, runs: list[str]) -> list[tuple[str, str]]:
+        query = "select distinct node, text from runs_log where run_id = any(%s) and kind = %s order by text"
+        return [(row["node"], row["text"]) for row in self._rows(query, runs, effect_notes.WRITE)]
 
     def approvals(
         self, run: str, task: str | None = None, prefix: str = "", tool: str | None = None, status: str | None = None

@@ -1,0 +1,1 @@
+"""Reads and writes the protocols of model APIs. Start at `detection.recognise`."""

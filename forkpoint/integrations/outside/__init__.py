@@ -1,0 +1,15 @@
+"""Hears the ways out of a process that cannot be replayed: database drivers, mail and raw sockets."""
+
+from __future__ import annotations
+
+from forkpoint.integrations.patches import Patches
+
+PATCHES = Patches()
+
+
+def install() -> None:
+    PATCHES.install()
+
+
+def uninstall() -> None:
+    PATCHES.undo()

@@ -1,0 +1,65 @@
+"""Tells what a step does to the world from what libraries do for themselves, such as tracing, caching and probing."""
+
+from __future__ import annotations
+
+import sys
+from types import FrameType
+
+from forkpoint.recording import tracebacks
+from forkpoint.recording.context import here
+from forkpoint.recording.session import Session
+from forkpoint.recording.steps import Task
+
+# Modules whose requests, commands and connections are their own business. Not those that only wrap a step's.
+_OWN_BUSINESS = tuple(
+    f"{name}."
+    for name in (
+        # exporters of traces, errors and usage
+        *("langsmith.client", "langsmith.async_client", "langsmith._internal._background_thread", "langsmith.env"),
+        *("opentelemetry.exporter", "opentelemetry.sdk.resources", "sentry_sdk.transport", "sentry_sdk.utils"),
+        *("langfuse.api", "langfuse._utils.request", "langfuse.request", "logfire._internal.exporters", "posthog"),
+        *("ddtrace.internal", "mlflow.utils", "weave.trace_server_bindings", "wandb.sdk", "logging.handlers"),
+        # credentials
+        *("google.auth._default", "google.auth._cloud_sdk", "google.auth.compute_engine", "google.oauth2._client"),
+        *("google.auth.impersonated_credentials", "azure.identity", "msal", "botocore.credentials", "botocore.tokens"),
+        # caches of tokenisers, models and fonts
+        *("tiktoken", "huggingface_hub.file_download", "huggingface_hub._snapshot_download", "transformers.utils"),
+        *("nltk.downloader", "torch.hub", "fastembed.common", "litellm.litellm_core_utils.get_model_cost_map"),
+        *("matplotlib.font_manager", "matplotlib.texmanager", "matplotlib.dviread"),
+        # probes of the machine, and whatever a library does while it is imported
+        *("platform", "uuid", "ctypes.util", "distro", "cpuinfo", "joblib.externals", "importlib._bootstrap"),
+        # connections whose uses are recorded as tool calls
+        *("mcp.client", "mcp.os", "mcp.shared", "fastmcp.client", "langchain.agents.middleware._execution"),
+        *("forkpoint.store", "forkpoint.expressions", "forkpoint.integrations.smolagents.sandbox"),
+        "smolagents.remote_executors",
+    )
+)
+_AROUND_A_STEP = ("langgraph.pregel.", "smolagents.local_python_executor.")
+_judged: dict[str, bool | None] = {}  # by file: whether it is a library's own business, or None to look further
+
+
+def step_of_caller() -> tuple[Session, Task] | None:
+    """The session and the task, if what the caller is about to do is a step's own doing."""
+    context = here()
+    if context.task is None or context.task.has_ended or context.is_left_alone or is_libraries_own():
+        return None
+    return Session.in_step()
+
+
+def is_libraries_own() -> bool:
+    """Looks up the stack as far as the user's own code."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        file = frame.f_code.co_filename
+        if file not in _judged:
+            _judged[file] = _judge(f"{frame.f_globals.get('__name__')}.", file)
+        if (is_own := _judged[file]) is not None:
+            return is_own
+        frame = frame.f_back
+    return False
+
+
+def _judge(module: str, file: str) -> bool | None:
+    if tracebacks.is_users(file) or module.startswith(_AROUND_A_STEP):
+        return False
+    return True if module.startswith(_OWN_BUSINESS) and file != "<string>" else None

@@ -1,0 +1,67 @@
+"""Asks a person before a fork changes the world in a way that cannot be replayed."""
+
+from __future__ import annotations
+
+from forkpoint.approvals.decisions import GUARD, ApprovalRequest
+from forkpoint.approvals.holds import Holds
+from forkpoint.lazy import cached_property
+from forkpoint.recording.context import is_in_live_call
+from forkpoint.recording.output import OutputRecorder
+from forkpoint.recording.outside_effects import EffectRecorder, OutsideEffect
+from forkpoint.recording.steps import Task
+from forkpoint.replay.call_resolver import RejectedEffect
+from forkpoint.replay.departures import Departure
+from forkpoint.replay.timeline_follower import TimelineFollower
+from forkpoint.store import effect_notes
+from forkpoint.store.protocols import Reader
+from forkpoint.store.runs import RunRecord
+from forkpoint.text import storable
+
+_ABOUT_TO_WRITE = (
+    "The step {} is about to write there, which Forkpoint can neither replay nor undo. Approving lets this step write"
+    " there as often as it needs. Rejecting stops the run."
+)
+
+
+class GuardedEffectRecorder(EffectRecorder):
+    def __init__(
+        self, output: OutputRecorder, reader: Reader, run: RunRecord, holds: Holds, follower: TimelineFollower
+    ) -> None:
+        super().__init__(output)
+        self._reader, self._run, self._holds, self._follower = reader, run, holds, follower
+
+    def before(self, task: Task, effect: OutsideEffect) -> None:
+        """In a fork it first blocks until a person allows a write."""
+        is_new = effect.may_write and effect.target not in task.home.writable
+        if is_new and not is_in_live_call() and self._needs_permission(effect.target):
+            self._ask(task, effect)
+            task.home.writable.add(effect.target)
+        super().before(task, effect)
+
+    def written_by(self, node: str) -> list[str]:
+        """Where this node wrote in the fork's ancestors, of the places that still need permission."""
+        return [it for it in self._written.get(storable(node), ()) if self._needs_permission(it)]
+
+    def _needs_permission(self, target: str) -> bool:
+        run, name = self._run, storable(effect_notes.permission_for(target))
+        mode = run.replay.by_tool.get(name, run.replay.tools)
+        if run.forked_at is None or mode == "live":
+            return False
+        return mode not in ("guarded", "reuse") or not self._reader.is_allowed(run.agent, [name])
+
+    def _ask(self, task: Task, effect: OutsideEffect) -> None:
+        name, about = effect_notes.permission_for(effect.target), _ABOUT_TO_WRITE.format(task.name)
+        self._follower.leave(task.scope.number, Departure(f"It is about to {name}, which cannot be replayed."))
+        form = GUARD if self._run.replay.tools == "guarded" else "hold"
+        asked = ApprovalRequest("unrecorded", effect.detail, name, ("approve", "reject"), None, about, form)
+        decided = self._holds.ask(task, asked, storable(name))
+        if decided.decision == "reject":
+            raise RejectedEffect(decided.refusal(f"the {name}"))
+
+    @cached_property
+    def _written(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        ancestors = [it.run for it in self._reader.lineage(self._run.id)[1:]] if self._run.parent else []
+        for node, text in self._reader.node_writes(ancestors) if ancestors else ():
+            found[node] = list(dict.fromkeys([*found.get(node, ()), effect_notes.target_in(text)]))
+        return found
