@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from forkpoint import pointers
 from forkpoint.edits import json_patch
 from forkpoint.edits.operations import Operation
 from forkpoint.errors import EditError
-from forkpoint.store.calls import CallRecord
+from forkpoint.store.calls import WIRE, CallRecord
 from forkpoint.store.protocols import Reader
 from forkpoint.store.run_options import EditedResult
 
@@ -20,7 +21,7 @@ def edit(reader: Reader, call: CallRecord, operations: list[Operation], step: st
     old = codec.decode(call.result) if call.result else None
     holder = {_ROOT: old}
     try:
-        json_patch.apply(holder, [_rooted(it, hasattr(old, "content")) for it in operations], {}, codec.look)
+        json_patch.apply(holder, [_rooted(it, _text_in(old)) for it in operations], {}, codec.look)
     except EditError as error:
         raise EditError(
             str(error.path).removeprefix(pointers.join([_ROOT])), str(error).partition(" does not apply: ")[2]
@@ -32,8 +33,13 @@ def edit(reader: Reader, call: CallRecord, operations: list[Operation], step: st
     return EditedResult(call.run, call.id, call.original, call.name, result, not call.result, around, step)
 
 
-def _rooted(operation: Operation, is_message: bool) -> Operation:
+def _text_in(result: Any) -> list[str]:
+    is_message = hasattr(result, "content") or (isinstance(result, dict) and result.keys() >= {"content", WIRE})
+    return ["content"] if is_message else []
+
+
+def _rooted(operation: Operation, text_at: list[str]) -> Operation:
     """Text in place of a whole message is its new content."""
-    path = operation.path or (["content"] if is_message and isinstance(operation.value, str) else [])
+    path = operation.path or (text_at if isinstance(operation.value, str) else [])
     source = None if operation.source is None else [_ROOT, *operation.source]
     return replace(operation, path=[_ROOT, *path], source=source)

@@ -11,10 +11,15 @@ from forkpoint.forking import edited_result, related_checkpoints
 from forkpoint.forking.fork import Fork
 from forkpoint.forking.fork_request import ForkRequest
 from forkpoint.integrations import agent_tools
+from forkpoint.integrations.commands import command_calls
+from forkpoint.integrations.http import readings, responses
+from forkpoint.integrations.langchain import documents
 from forkpoint.integrations.langgraph import state_editor, store_log
 from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.masking import RESTORER, SECRETS
 from forkpoint.masking.restorer import CHOICES, MASK
+from forkpoint.store import call_names
+from forkpoint.store.calls import CallKind
 from forkpoint.store.protocols import Reader
 from forkpoint.store.runs import TimelineRow
 
@@ -51,7 +56,8 @@ def _fork(reader: Reader, loaded: LoadedAgent, row: TimelineRow, request: ForkRe
     only_replaces = all(it.op in ("replace", "test") for it in request.operations)
     _check_tools(reader, row, request.tools)
     if request.call is not None:
-        answer = edited_result.edit(reader, reader.call(request.call), request.operations, target.id)
+        answer = edited_result.edit(reader, call := reader.call(request.call), request.operations, target.id)
+        _check_result(call.kind, reader.codec.decode(answer.result))
         request = replace(request, operations=[])
     for checkpoint, writes in around.checkpoints:
         if checkpoint.info.kind == "langgraph":
@@ -71,9 +77,21 @@ def _fork(reader: Reader, loaded: LoadedAgent, row: TimelineRow, request: ForkRe
     return Fork(reader, row, target, edited, around, answer, only_replaces)
 
 
+def _check_result(kind: CallKind, result: Any) -> None:
+    """Raises EditError if the caller could not be given it."""
+    if kind is CallKind.HTTP:
+        responses.from_stored(result)
+    elif kind is CallKind.COMMAND:
+        command_calls.part_for_stand_in(result, False)
+    elif kind is CallKind.RETRIEVER:
+        documents.from_stored(result, False)
+    elif kind is CallKind.MODEL and isinstance(result, dict) and "status" not in result:
+        readings.reply_of(result)
+
+
 def _check_tools(reader: Reader, row: TimelineRow, chosen: list[str]) -> None:
     """A stub for a misspelt name would leave the real tool to run."""
-    if chosen:
+    if chosen := [name for name in chosen if not call_names.names_the_world(name)]:
         called = reader.called_tools(reader.run(row.run).family)
         known = called if set(chosen) <= set(called) else [*called, *agent_tools.names()]
         for name in set(chosen) - set(known):

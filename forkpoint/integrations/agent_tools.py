@@ -11,21 +11,29 @@ from typing import Any
 from langchain_core.tools import BaseTool
 
 from forkpoint.approvals.decisions import ApprovalRequest
-from forkpoint.integrations import tool_code
+from forkpoint.integrations import retriever_settings, tool_code
 from forkpoint.integrations.effect_detector import EffectDetector
 from forkpoint.integrations.mcp import tool_digests
+from forkpoint.masking import SECRETS
 from forkpoint.recording.requests import ToolInfo
+from forkpoint.values.blobs import digest
 
 _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
 
 def describe(tool: Any) -> ToolInfo:
     return ToolInfo(
-        tool_digests.digest_of(tool) or tool_code.digest_of(tool),
+        tool_digests.digest_of(tool) or tool_code.digest_of(tool) + _retrievers_of(tool),
         str(getattr(tool, "description", "") or ""),
         functools.partial(schema_of, tool),
         lambda guard: EffectDetector(tool_code.package_of(tool), guard),
     )
+
+
+def _retrievers_of(tool: Any) -> str:
+    """A change to the settings of a retriever that the tool uses counts as a change to its code."""
+    used = [retriever_settings.as_data(it) for it in tool_code.values_used(tool) if retriever_settings.is_retriever(it)]
+    return f"+{digest(ascii(SECRETS.mask_json(used)).encode())}" if used else ""
 
 
 def names() -> list[str]:

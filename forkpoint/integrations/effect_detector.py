@@ -1,13 +1,14 @@
-"""Tells whether a tool does anything besides running graphs, agents, models and other tools.
+"""Tells whether a tool does anything to the world besides making calls that are recorded.
 
-A fork runs such a tool again, to get to the graph inside it. So it listens to what the tool's own code calls, and that
-of the graph's nodes. Any function that is not known to stay inside the process counts as a possible effect.
+If not, a fork can run it again, to get to a graph inside it or to try its new code. So this listens to what the tool's
+own code calls, and that of the graph's nodes. Any function that is not known to be harmless counts as a possible effect.
 """
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from http.client import HTTPConnection
 from pathlib import PurePath
 from types import FrameType, ModuleType
 from typing import Any
@@ -37,11 +38,15 @@ _HARMLESS = tuple(
         *("logging", "warnings", "_warnings", "traceback", "contextlib", "_contextvars", "importlib", "encodings"),
         *("_frozen_importlib", "_frozen_importlib_external", "posixpath", "genericpath"),
         *("hashlib", "zlib", "binascii", "_struct", "unicodedata", "statistics", "fractions", "heapq", "_heapq"),
-        *("_bisect", "difflib", "html", "urllib.parse", "ast"),
+        *("_bisect", "difflib", "html", "urllib.parse", "ast", "shlex", "csv", "_csv", "xml.etree", "bs4", "yaml"),
+        # What these do to the world is recorded as calls.
+        *("requests", "httpx", "httpx2", "urllib3", "aiohttp", "urllib.error", "botocore.client", "subprocess"),
+        *("openai", "anthropic", "google.genai", "ollama", "asyncio.subprocess", "langchain_core.retrievers"),
     )
 )
 _HARMLESS_FUNCTIONS = (
     "os.getenv",
+    "langchain_core.vectorstores.base.as_retriever",
     "os.__getitem__",
     "posix.urandom",
     "posix.getpid",
@@ -99,6 +104,8 @@ class EffectDetector:
             )
         elif module == thread_context.__name__ and name != "submit":  # only that pool's threads are listened to
             module, name, is_harmless = "threading", "start", False
+        elif module in ("urllib.request", "http.client"):
+            is_harmless = name != "urlretrieve" and not isinstance(_subject_of(frame), HTTPConnection)
         elif module.startswith("pathlib"):
             is_harmless = hasattr(PurePath, name)
         else:

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import os
 import socket
 import sys
 import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from forkpoint import store
+from forkpoint.integrations import own_traffic
 from forkpoint.integrations.mcp import connections
 from forkpoint.recording import tracebacks
 from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.context import here
 from forkpoint.recording.steps import Task
-
-_STORE = os.path.join(os.path.dirname(store.__file__), "")
-_TRACERS = ("langsmith", "langfuse", "opentelemetry", "sentry_sdk")  # they upload from threads of their own
 
 
 def guard(activity: RunActivity, refuse: Callable[[Task, str], NoReturn]) -> None:
@@ -27,15 +23,10 @@ def guard(activity: RunActivity, refuse: Callable[[Task, str], NoReturn]) -> Non
         if not event.startswith(("socket.", connections.CALL_EVENT)) or not (address := _address(event, arguments)):
             return
         task = activity.task()
-        if task is None or _is_allowed(activity, None if here().is_carried else here().task):
+        if task is None or here().gets_token or _is_allowed(activity, None if here().is_carried else here().task):
             return
-        stack = traceback.extract_stack()
-        if any(frame.filename.startswith(_STORE) for frame in stack):
-            return
-        if (here().task and not here().is_carried) or not any(
-            f"/{name}/" in frame.filename for frame in stack for name in _TRACERS
-        ):
-            refuse(task, _sentence(task, address, tracebacks.users_in(stack)))
+        if event == connections.CALL_EVENT or not own_traffic.is_libraries_own():
+            refuse(task, _sentence(task, address, tracebacks.users_in(traceback.extract_stack())))
 
     sys.addaudithook(hear)
 

@@ -18,7 +18,15 @@ _OWN_BUSINESS = tuple(
         *("langsmith.client", "langsmith.async_client", "langsmith._internal._background_thread", "langsmith.env"),
         *("opentelemetry.exporter", "opentelemetry.sdk.resources", "sentry_sdk.transport", "sentry_sdk.utils"),
         *("langfuse.api", "langfuse._utils.request", "langfuse.request", "logfire._internal.exporters", "posthog"),
-        *("ddtrace.internal", "mlflow.utils", "weave.trace_server_bindings", "wandb.sdk", "logging.handlers"),
+        *(
+            "ddtrace.internal",
+            "mlflow.utils",
+            "weave.trace_server_bindings",
+            "wandb.sdk",
+            "logging.handlers",
+            "statsd",
+            "datadog.dogstatsd",
+        ),
         # credentials
         *("google.auth._default", "google.auth._cloud_sdk", "google.auth.compute_engine", "google.oauth2._client"),
         *("google.auth.impersonated_credentials", "azure.identity", "msal", "botocore.credentials", "botocore.tokens"),
@@ -44,6 +52,13 @@ def step_of_caller() -> tuple[Session, Task] | None:
     if context.task is None or context.task.has_ended or context.is_left_alone or is_libraries_own():
         return None
     return Session.in_step()
+
+
+def step_of_call() -> tuple[Session, Task] | None:
+    """The same for a request or a command, which is refused while a fork's routing is only being tried."""
+    if Session.refuses_calls and not is_libraries_own():
+        return Session.in_step()
+    return step_of_caller()
 
 
 def is_libraries_own() -> bool:

@@ -10,6 +10,7 @@ from forkpoint.store.calls import Tokens
 _ADDRESSES = (
     "root_client.base_url",
     "client.base_url",
+    "client._client.base_url",
     "anthropic_api_url",
     "api_base",
     "base_url",

@@ -23,6 +23,24 @@ def digest_of(tool: Any) -> str:
     return "".join(_read(function) for function in _bodies(tool))[:64]
 
 
+def digest_of_function(value: Any) -> str:
+    """With the plain values that it closes over. It is empty for anything but a function."""
+    if not (function := _function(value)):
+        return ""
+    return f"function {digest(ascii([_read(function), [*map(_constant, _held_by(function))]]).encode())[:12]}"
+
+
+def values_used(tool: Any) -> Iterator[Any]:
+    """Those that its code names at its module's top level, closes over, or was bound to."""
+    for name in BODIES:
+        yield from getattr(getattr(tool, name, None), "keywords", {}).values()
+    for body in _bodies(tool):
+        for function in _with_called(body):
+            yield from _held_by(function)
+            yield from (function.__globals__.get(name) for code in _nested(function.__code__) for name in code.co_names)
+    yield from getattr(tool, "__dict__", {}).values()
+
+
 def closed_over(tool: Any) -> dict[str, str]:
     """Digests of the texts that it closes over, such as an account that a factory chose."""
     found = {name: text for function in _bodies(tool) for name, text in _closed_over(function).items()}
@@ -54,15 +72,29 @@ def _function(value: Any) -> types.FunctionType | None:
 @functools.lru_cache(maxsize=1024)
 def _read(body: types.FunctionType) -> str:
     """With the functions of its own module that it calls."""
-    functions, parts = [body], []
-    for function in functions:
+    parts = []
+    for function in _with_called(body):
         for code in _nested(function.__code__):
             constants = [_constant(it) for it in code.co_consts if it is not function.__doc__ or it is None]
             parts.append((code.co_code, code.co_names, constants))
-            called = (_function(function.__globals__.get(name)) for name in code.co_names)
-            functions += [it for it in called if it and it.__globals__ is body.__globals__ and it not in functions]
         parts.append((b"", (), [*map(_constant, function.__defaults__ or ())]))
     return digest(ascii(parts).encode())
+
+
+@functools.lru_cache(maxsize=1024)
+def _with_called(body: types.FunctionType) -> list[types.FunctionType]:
+    functions = [body]
+    for function in functions:
+        for code in _nested(function.__code__):
+            called = (_function(function.__globals__.get(name)) for name in code.co_names)
+            functions += [it for it in called if it and it.__globals__ is body.__globals__ and it not in functions]
+    return functions
+
+
+def _held_by(function: types.FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # the cell is still empty
+            yield cell.cell_contents
 
 
 def _closed_over(function: types.FunctionType) -> dict[str, str]:

@@ -99,8 +99,18 @@ class Secrets:
             self._distinct = {**self._distinct, secret.value: secret}
         self.version = object()
 
+    def learn_found(self, name: str, value: str) -> None:
+        """Of a credential that a step sent or was sent. Nothing will supply it again, so its value is stored."""
+        if self._found < MOST_FOUND and not self.knows(value):
+            self._found += 1
+            self.add(self.sealed(name, value))
+
     def today(self, name: str) -> Secret | None:
         return self._today.get(name)
+
+    def variable_with(self, value: str) -> str | None:
+        """The name under which the environment or the run's settings supply it."""
+        return next((name for name, secret in self._today.items() if secret.value == value), None)
 
     def values(self) -> list[str]:
         return [*self._distinct, *self._ordinary]

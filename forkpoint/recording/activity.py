@@ -83,6 +83,8 @@ class RunActivity:
             with context.entered(Context(outer.session, task, (), outer.live_calls)), listening:
                 yield
         finally:
+            for end in list(task.open_calls):
+                end()
             with self.lock:
                 self._tasks.remove(task)
                 task.has_ended = True
@@ -131,6 +133,6 @@ class RunActivity:
             return (
                 all(scope.blocked or scope in busy for scope in scopes)
                 and waiting.issuperset(self._tasks)
-                and enclosing.issuperset(call.key for call in self.live)
+                and enclosing.issuperset(call.key for call in self.live if not call.is_open)
                 and {hold.thread for hold in self.holds}.issuperset(self._preparing)
             )

@@ -1,4 +1,4 @@
-"""The one wrapper around every model and tool call. It commits before the call and after it."""
+"""The one wrapper around every call. It commits before the call and after it."""
 
 from __future__ import annotations
 
@@ -59,6 +59,7 @@ class Call:
         self.is_cached = False  # the agent's own cache answered it
         self.tokens: Tokens | None = None
         self.error = ""
+        self.is_whole = True  # False if the result lacks a part that was too large, or had not come
 
     def stream(self, text: str) -> None:
         if text:
@@ -103,7 +104,8 @@ class CallRecorder:
         request.sources.readers["store"] = self.read_again
         cell = self._codec.encoder().exact(request.content) if request.identity is None else None
         match = match_of(self._codec, request, cell or request.identity)
-        key = self._activity.next_key(task, request.name, [match, request.given.get("id")])
+        around = [str(it) for it in here().calls] if request.kind.policy.follows_caller else []
+        key = self._activity.next_key(task, request.name, [match, request.given.get("id"), *around])
         return NewCall(task, request, key, match, cell)
 
     @contextmanager
@@ -115,12 +117,16 @@ class CallRecorder:
         guard: Guard | None = None,
     ) -> Iterator[Call]:
         request, live = new.request, LiveCall(new.task, new.key, may_connect)
-        has_effects, outcome = request.kind.policy.has_effects, CallOutcome(code=request.tool.code)
-        with calling(live), self._writer.policy.protecting(new.key) if has_effects else nullcontext():
-            asked_at, arguments = time.monotonic(), new.content if has_effects else {}
+        may_write, is_tool, outcome = (
+            request.may_write,
+            request.kind.policy.is_tool,
+            CallOutcome(code=request.tool.code),
+        )
+        with calling(live), self._writer.policy.protecting(new.key) if may_write else nullcontext():
+            asked_at, arguments = time.monotonic(), new.content if is_tool else {}
             call = self._begin(new, live, outcome)
             before = call_effects.mutable_arguments(self._codec, arguments)
-            if has_effects:
+            if is_tool:
                 live.reads, live.own_effects = ToolReads(self._codec, request.sources), request.tool.listen(guard)
             self._writer.confirm(asked_at)
             started, outcome, raised = time.monotonic(), replace(outcome, status="stopped"), None
@@ -128,7 +134,7 @@ class CallRecorder:
                 yield call
                 encoder = self._codec.encoder()
                 status, result = "failed" if call.error else "finished", encoder.exact(call.result)
-                outcome = replace(outcome, status=status, result=result, is_whole=not encoder.lost)
+                outcome = replace(outcome, status=status, result=result, is_whole=call.is_whole and not encoder.lost)
             except GraphBubbleUp:
                 raise
             except Exception as error:
@@ -142,14 +148,16 @@ class CallRecorder:
                 complete = functools.partial(self._completed, call, ended, raised, arguments, before)
                 first = complete(self._codec)  # before the store's lock is taken
                 self._writer.end_call(
-                    call.row, lambda codec: first if codec is self._codec else complete(codec), raised, has_effects
+                    call.row, lambda codec: first if codec is self._codec else complete(codec), raised, may_write
                 )
         note_words(new, call)
 
     def _begin(self, new: NewCall, live: LiveCall, outcome: CallOutcome) -> Call:
         task, request, encoder, around = new.task, new.request, self._codec.encoder(), here().live_calls
         content, policy = new.cell or encoder.exact(new.content), request.kind.policy
-        gist = "" if policy.is_prompt else signature(request.name, self._codec.read(content).json())
+        gist = "" if new.edited else request.gist
+        if not gist and not policy.is_prompt:
+            gist = signature(request.name, self._codec.read(content).json())
         start = CallStart(
             checkpoint=task.scope.number,
             step=task.scope.step,
@@ -166,7 +174,7 @@ class CallRecorder:
             request=content,
             given=encoder.exact(request.given) if request.given else None,
         )
-        with self._writer.commit(durable=policy.has_effects) as controls:  # to lose any other only makes it again
+        with self._writer.commit(durable=request.may_write) as controls:  # to lose any other only makes it again
             live.row = self._writer.begin_call(start, controls.head or 0, outcome)
         return Call(self._output, live, new.edited)
 
@@ -191,7 +199,7 @@ class CallRecorder:
             stored=codec.encoder().exact(live.stored) if live.stored else None,
         )
         if live.reads and live.own_effects:
-            (reads, writes), only_delegated = live.reads.cells(codec), live.ran_graph and not live.own_effects.found
+            (reads, writes), only_delegated = live.reads.cells(codec), not live.own_effects.found
             outcome = replace(
                 outcome, reads=reads, writes=writes, ran_graph=live.ran_graph, only_delegated=only_delegated
             )

@@ -5,14 +5,15 @@ They are in one context variable, so a process can record many runs at once.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from forkpoint.recording.steps import LiveCall, Task
-from forkpoint.store.calls import CallKey
+from forkpoint.store.calls import CallKey, Tokens
 
 if TYPE_CHECKING:
     from forkpoint.recording.session import Session
@@ -28,6 +29,8 @@ class Context:
     live_calls: tuple[LiveCall, ...] = ()  # the same, through subgraphs too
     is_carried: bool = False  # a step handed this work to a thread, which may outlive that step
     is_left_alone: bool = False  # its requests and commands are not calls: they are inside one, or a library's own
+    gets_token: bool = False  # it exchanges credentials for a token, which even a strict replay may do
+    hears_tokens: Callable[[Tokens], None] | None = None  # takes the usage of a request left alone
 
 
 _NOWHERE = Context()
@@ -56,9 +59,32 @@ def entered(context: Context) -> Iterator[None]:
         _CONTEXT.reset(token)
 
 
-def left_alone() -> AbstractContextManager[None]:
+def left_alone(
+    gets_token: bool = False, hears_tokens: Callable[[Tokens], None] | None = None
+) -> AbstractContextManager[None]:
     """The requests and commands in this block are not recorded."""
-    return entered(replace(_CONTEXT.get(), is_left_alone=True))
+    return entered(replace(_CONTEXT.get(), is_left_alone=True, gets_token=gets_token, hears_tokens=hears_tokens))
+
+
+def each_left_alone(items: Iterable[T]) -> Iterator[T]:
+    """The same for the making of each item, and not for what the reader does between two."""
+    iterator = iter(items)
+    while True:
+        with left_alone():
+            found = list(itertools.islice(iterator, 1))
+        if not found:
+            return
+        yield found[0]
+
+
+async def each_left_alone_later(items: AsyncIterator[T]) -> AsyncIterator[T]:
+    while True:
+        with left_alone():
+            try:
+                item = await anext(items)
+            except StopAsyncIteration:
+                return
+        yield item
 
 
 def carrying(work: Callable[..., T]) -> Callable[..., T]:

@@ -1,4 +1,4 @@
-"""What a model or a tool is asked, in terms that fit both agent styles."""
+"""What a call asks, in terms that fit both agent styles."""
 
 from __future__ import annotations
 
@@ -43,6 +43,26 @@ class CallRequest:
     is_reusable: bool = True
     words_in: Callable[[Any], str] = lambda result: ""  # what a model's reply says to a person
     provider: str = ""  # where a model's call goes
+    gist: str = ""  # the call on one line, if that is not its signature
+    wider_names: tuple[str, ...] | None = None  # by which a user can allow it or choose its mode, narrowest first
+    held_by: tuple[str, ...] = ()  # more names that hold it
+    unread: str = ""  # a part of it that could not be read beforehand, so that no recorded call is surely the same
+    is_plain_code: bool = False  # it goes through no class of LangChain's chat models and tools, or of smolagents
+    caution: str = ""  # for whoever approves it
+    check_edit: Callable[[Arguments], Arguments] | None = None  # raises EditError if it cannot be made as edited
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name,) if self.wider_names is None else self.wider_names
+
+    @property
+    def may_write(self) -> bool:
+        return self.kind.may_write(self.name)
+
+
+def is_same_code(recorded: str, today: str) -> bool:
+    """After a plus comes a digest of the retrievers that the tool uses, which older recordings lack."""
+    return recorded in (today, today.partition("+")[0])
 
 
 def signature(name: str, arguments: Any) -> str:

@@ -21,6 +21,10 @@ from forkpoint.store.protocols import PagesToWake, Writer
 from forkpoint.store.runs import RunEnding
 from forkpoint.text import one_line, storable
 
+_ROUTING_CALLS = (
+    "Routing calls a model or a tool, or makes a request or runs a command. Forkpoint does none of that before a fork"
+    " starts."
+)
 S = TypeVar("S", bound="Session")
 
 
@@ -28,7 +32,7 @@ class Session:
     """Records a run's steps, calls and output, and changes nothing that the agent does. It needs only a writer."""
 
     _owner: ClassVar[Session | None] = None  # the one that has the whole process
-    _refuses_calls: ClassVar[bool] = False
+    refuses_calls: ClassVar[bool] = False
 
     def __init__(self, writer: Writer) -> None:
         self.writer, self.codec, self.run = writer, writer.codec, writer.run
@@ -49,8 +53,8 @@ class Session:
     @classmethod
     def in_step(cls: type[S]) -> tuple[S, Task] | None:
         """The session and the task, if the caller is part of a step."""
-        if Session._refuses_calls:
-            raise InvalidError("Routing calls a model or a tool, which Forkpoint does not do before a fork starts.")
+        if Session.refuses_calls:
+            raise InvalidError(_ROUTING_CALLS)
         session = cls.current()
         task = session and session.activity.task()
         return (session, task) if session and task else None
@@ -67,11 +71,11 @@ class Session:
     @contextmanager
     def refusing_calls() -> Iterator[None]:
         """For a worker's process that checks a fork: no thread may call a model or a tool in this block."""
-        Session._refuses_calls = True
+        Session.refuses_calls = True
         try:
             yield
         finally:
-            Session._refuses_calls = False
+            Session.refuses_calls = False
 
     @contextmanager
     def recording(self, owns_process: bool = False) -> Iterator[None]:

@@ -72,6 +72,7 @@ class Task:
     has_ended: bool = False
     noted_effects: dict[tuple[str, str], set[str]] = field(default_factory=dict)  # by kind of note and target
     writable: set[str] = field(default_factory=set)  # the targets outside that a person has let it write to
+    open_calls: list[Callable[[], None]] = field(default_factory=list)  # each ends a call that the task left open
     _questions: Counter[tuple[CallKey, ...]] = field(default_factory=Counter)
     _answered: dict[str, object] = field(default_factory=dict)
 
@@ -131,4 +132,6 @@ class LiveCall:
     reads: ToolReads | None = None
     own_effects: EffectListener | None = None
     ran_graph: bool = False
+    is_open: bool = False  # its caller has gone on, and may still read a stream or wait for a process
+    scores: dict[int, float] | None = None  # in a retrieval, those seen for documents, by their `id()`
     has_ended: bool = False

@@ -10,7 +10,7 @@ from typing import Any
 from forkpoint.approvals.decisions import DECISIONS, GUARD, REUSE, ApprovalRequest, Decision
 from forkpoint.approvals.holds import Holds
 from forkpoint.recording.calls import NewCall, match_of
-from forkpoint.recording.context import here
+from forkpoint.recording.context import here, is_in_live_call
 from forkpoint.recording.requests import Guard
 from forkpoint.recording.steps import Task
 from forkpoint.replay.departures import Departure
@@ -21,8 +21,8 @@ from forkpoint.store.calls import CallKey, CallRecord
 from forkpoint.store.protocols import Writer
 
 _ABOUT_TO_ACT = (
-    "The fork runs this tool to get to the agent or graph inside it. The code there is now about to call {},"
-    " which may have an effect. Rejecting this stops the run."
+    "The fork runs this tool's code, and answers the calls inside it from the recording. That code is now about to call"
+    " {}, which may have an effect. Rejecting this stops the run."
 )
 
 
@@ -76,8 +76,11 @@ class CallResolver:
         if journalled := self._journal.take(task, key, request.content, request.is_exact):
             return replace(attempt, journalled=journalled)
         if request.kind.policy.has_effects:
-            doubts = self._journal.doubts(task, key, request.is_exact)
-            attempt = replace(attempt, is_held=request.name in self._run.policy.tools, doubts=doubts)
+            doubts = self._journal.doubts(task, key, request.is_exact) if request.may_write else []
+            if request.kind.policy.follows_caller and is_in_live_call():  # a person has had that made again
+                doubts = [it for it in doubts if it.key != key or it.seconds is not None]
+            is_held = self._run.policy.holds([request.name, *request.names, *request.held_by])
+            attempt = replace(attempt, is_held=is_held, doubts=doubts)
         attempt = self._planned(attempt)
         if attempt.needs_a_person and not request.is_exact:
             key = self._holds.earlier_key(task, key, self._shown(attempt), lambda it: self._journal.knows(task, it))
@@ -115,6 +118,9 @@ class CallResolver:
             self._planner.drop(attempt.plan)
             raise
 
+    def note_live(self, attempt: PlannedCall) -> None:
+        self._planner.note_live(attempt.request)
+
     def guard(self, attempt: PlannedCall) -> Guard | None:
         """For a call that was entered without permission: asks before its own code has an effect."""
         if not attempt.plan.is_guarded or attempt.is_held:
@@ -124,6 +130,9 @@ class CallResolver:
             if self._holds.was_let_go(attempt.task, attempt.key):
                 return
             form, task = GUARD if attempt.plan.can_be_allowed else "hold", here().task or attempt.task
+            if self._run.replay.is_test:
+                reason = f"{attempt.request.name} is about to call {what}, which cannot be replayed."
+                self._follower.leave(task.scope.number, Departure(reason))
             about = _ABOUT_TO_ACT.format(what)
             asked = ApprovalRequest(
                 "unrecorded", attempt.content, attempt.request.name, ("approve", "reject"), None, about, form
@@ -141,7 +150,7 @@ class CallResolver:
         if self._run.forked_at is None:
             return attempt
         task, request = attempt.task, replace(attempt.request, content=attempt.content)
-        slots = self._journal.slots_ahead(task) if request.kind.policy.has_effects else []
+        slots = self._journal.slots_ahead(task) if request.kind.policy.is_tool else []
         return replace(
             attempt, plan=self._planner.plan(task, request, attempt.key, attempt.match, slots, attempt.is_held)
         )
@@ -150,26 +159,23 @@ class CallResolver:
         return self._planner.matcher.said(attempt.request) if attempt.request.kind.policy.is_prompt else attempt.content
 
     def _asked(self, attempt: PlannedCall, kind: str, key: str, description: str) -> PlannedCall:
-        request, has_arguments, is_replayed = (
-            attempt.request,
-            not attempt.request.kind.policy.is_prompt,
-            bool(attempt.plan.recorded),
-        )
-        allows = tuple(name for name in DECISIONS if has_arguments or name != "edit")
-        schema = request.tool.schema()
+        request, is_replayed = attempt.request, bool(attempt.plan.recorded)
+        is_editable = request.kind.policy.is_tool or request.check_edit is not None
+        allows = tuple(name for name in DECISIONS if is_editable or name != "edit")
+        schema, description = request.tool.schema(), f"{description} {request.caution}".strip()
         ask = ApprovalRequest(
             kind, self._shown(attempt), request.name, allows, schema, description, is_replayed=is_replayed
         )
         if kind == "unrecorded":
             nearest, form = attempt.plan.nearest, GUARD if attempt.plan.can_be_allowed else ask.form
             ask = replace(ask, allows=(*allows, REUSE) if nearest else allows, nearest=nearest, form=form)
-        decided = self._holds.ask(attempt.task, ask, key)
+        decided = self._holds.ask(attempt.task, ask, key, request.check_edit)
         if decided.decision == REUSE and decided.nearest:
             return replace(attempt, plan=self._planner.chosen(attempt.task, decided.nearest, request))
         if decided.decision in ("reject", "respond"):
             self._planner.drop(attempt.plan)
             return replace(attempt, plan=CallPlan(), decided=replace(decided, was_begun=kind == "in_doubt"))
-        if decided.decision == "edit" and has_arguments:
+        if decided.decision == "edit" and is_editable:
             self._planner.drop(attempt.plan)
             edited = self._planned(
                 replace(attempt, edited=decided.value, match=match_of(self._codec, request, decided.value))
@@ -191,6 +197,8 @@ class CallResolver:
 
 
 def _doubt(earlier: CallRecord, key: CallKey) -> str:
+    if earlier.key == key and earlier.seconds is not None:
+        return "This step had begun this call before it started again, and all of its result was not recorded."
     if earlier.key == key:
         return "A crash cut this call short. It may or may not have taken effect."
     how = "A crash cut that call short" if earlier.status == "stopped" else "That call ended"

@@ -12,7 +12,7 @@ from typing import Any
 
 from forkpoint.recording import volatile_values
 from forkpoint.recording.steps import Task
-from forkpoint.store.calls import CallKey, CallRecord
+from forkpoint.store.calls import CallKey, CallKind, CallRecord
 from forkpoint.store.checkpoints import SubgraphCall
 from forkpoint.store.protocols import Reader
 from forkpoint.store.runs import RunRecord
@@ -24,21 +24,27 @@ class Journal:
         self._lock = threading.Lock()
         self._finished: dict[str, dict[CallKey, CallRecord]] = {}
         self._cut: dict[str, list[CallRecord]] = {}
+        self._inner: dict[int | None, list[CallRecord]] = {}  # by the call that made them
         self._known: set[tuple[str, CallKey]] = set()
         self._used: set[tuple[str, CallKey]] = set()
         self._follows_an_answer = False
 
     def read(self, follows_an_answer: bool) -> None:
         calls, run = self._reader.unfinished_steps_calls(self._run), self._run
-        self._finished, self._cut = defaultdict(dict), defaultdict(list)
+        self._finished, self._cut, self._inner = defaultdict(dict), defaultdict(list), defaultdict(list)
         self._known, self._used = {(call.task, call.key) for call in calls}, set()
         self._follows_an_answer, inherited = follows_an_answer, set(run.journal)
         for call in calls:
+            if call.kind.policy.follows_caller:
+                self._inner[call.within].append(call)
             # A call's own process always stores how long it took, so one that stopped with no time was cut short.
-            was_cut = call.kind.policy.has_effects and call.status == "stopped" and call.seconds is None
-            if (call.id in inherited or call.run == run.id) and (call.result or call.raised):
+            # A request or a command that was given up on the way may have taken effect all the same.
+            was_cut = call.status == "stopped" and (call.seconds is None or call.kind.policy.follows_caller)
+            is_partial = not call.is_whole and call.kind is not CallKind.TOOL and call.kind is not CallKind.MODEL
+            is_ours = call.id in inherited or call.run == run.id
+            if is_ours and (call.result or call.raised) and not is_partial:
                 self._finished[call.task].setdefault(call.key, call)
-            elif call.run == run.id and was_cut:
+            elif call.kind.may_write(call.name) and ((call.run == run.id and was_cut) or (is_ours and is_partial)):
                 self._cut[call.task].append(call)
 
     def answers(self, task: str, key: CallKey) -> bool:
@@ -65,8 +71,14 @@ class Journal:
                 )
                 found = next(alike, None) or (others[0] if self.slots_ahead(task) else None)
             if found:
-                self._used.add((task.place, found.key))
+                self._use(task, found)
         return found
+
+    def _use(self, task: Task, call: CallRecord) -> None:
+        """The calls inside it are used with it."""
+        self._used.add((task.place, call.key))
+        for inner in self._inner.get(call.id, ()):
+            self._use(task, inner)
 
     def doubts(self, task: Task, key: CallKey, is_exact: bool) -> list[CallRecord]:
         """The earlier tool calls that this one may repeat: those cut short, or one with other arguments."""

@@ -1,4 +1,4 @@
-"""What a recorded step did besides changing the state, and a test's did not: a tool call, or a write to the Store."""
+"""What a recorded step did besides changing the state, and a test's did not: a call, or a write to the Store."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class OmissionCheck:
     ) -> Departure | None:
         """For the top-level step from the recorded `start`, which is None if the replay began inside that step."""
         with self._recording.lock:
-            unused = self._recording.unused_tools()
+            unused = self._recording.unused_writes()
         first = start.number if start else recorded.number
         if call := next((it for it in unused if first <= it.head < recorded.number and it.run == recorded.run), None):
             return Departure(f"The recording calls {call.gist}, and this step does not.")

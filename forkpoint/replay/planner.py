@@ -6,16 +6,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from forkpoint.errors import RestoreError
-from forkpoint.recording.context import here
-from forkpoint.recording.requests import UNKNOWN_CODE, CallRequest
+from forkpoint.lazy import cached_property
+from forkpoint.recording.context import here, is_in_live_call
+from forkpoint.recording.requests import UNKNOWN_CODE, CallRequest, is_same_code
 from forkpoint.recording.steps import Task
 from forkpoint.replay import imported_calls, message_ids
 from forkpoint.replay.call_matcher import CallMatcher
 from forkpoint.replay.lineage import Lineage
 from forkpoint.replay.recorded_calls import RecordedCalls
 from forkpoint.replay.staleness import StalenessCheck
+from forkpoint.store import call_names
 from forkpoint.store.approvals import ApprovalRecord
-from forkpoint.store.calls import CallKey, CallRecord, CallSummary
+from forkpoint.store.calls import CallKey, CallKind, CallRecord, CallSummary
 from forkpoint.store.checkpoints import SubgraphCall
 from forkpoint.store.protocols import Reader
 from forkpoint.store.runs import RunRecord
@@ -32,6 +34,9 @@ _OWN_EFFECTS = (
 )
 _NOT_ENTERED = "{} may have effects of its own, so it was reused whole. The agent or graph inside it did not run."
 _NOT_WHOLE = "The same call was recorded, but its result cannot be restored."
+_UNREAD = "A call like it was recorded, but Forkpoint cannot compare {}."
+_NEW_CODE = "The code of {} has changed, so it ran. The recording answered the calls inside it."
+_OLD_CODE = "The code of {} has changed, but it did not run: it may have effects that cannot be replayed."
 
 _REUSING = ("reuse", "guarded", "strict")
 
@@ -74,7 +79,7 @@ class Planner:
         self, task: Task, request: CallRequest, key: CallKey, match: str, slots: list[SubgraphCall], is_held: bool
     ) -> CallPlan:
         """It takes the recorded call that it names. `slots` are the graphs that the task must get back into."""
-        mode, answer = self._options.mode(request.kind, request.name), self._options.answer
+        mode, answer = self._mode(request), self._options.answer
         if (
             not request.is_reusable
             or any(str(key) in slot.calls for slot in slots)
@@ -92,8 +97,31 @@ class Planner:
             if mode in ("live", "ask"):
                 return CallPlan(asks=mode == "ask")
             entry = self._usable(found, mode, is_held)
+            if entry and request.unread and not self._options.is_test:
+                doubted = self._doubted(_UNREAD.format(request.unread), self._reader.call(entry.id))
+                return self._allowed(doubted, request, mode)
             plan = self._reusing(task, entry, request, mode) if entry else self._unrecorded(found, request, mode)
             return self._allowed(plan, request, mode)
+
+    def note_live(self, request: CallRequest) -> None:
+        if self._run.forked_at is not None and request.kind is CallKind.HTTP and request.may_write:
+            self._written_hosts.add(call_names.host_in(request.name))
+
+    @cached_property
+    def _written_hosts(self) -> set[str]:
+        """Those that this fork may have changed, so that what the recording read there is out of date."""
+        return {
+            call_names.host_in(it) for it in self._reader.live_requests(self._run.id) if CallKind.HTTP.may_write(it)
+        }
+
+    def _mode(self, request: CallRequest) -> Any:
+        mode = self._options.mode(request.kind, request.names)
+        if not request.kind.policy.follows_caller or self._options.chosen_for(request.names):
+            return mode
+        is_stale = (
+            not request.may_write and mode != "strict" and call_names.host_in(request.name) in self._written_hosts
+        )
+        return "live" if is_stale or is_in_live_call() else mode
 
     def chosen(self, task: Task, call: int, request: CallRequest) -> CallPlan:
         """Answers with the recorded call that a person chose."""
@@ -104,9 +132,11 @@ class Planner:
 
     def _unrecorded(self, found: list[CallSummary], request: CallRequest, mode: str) -> CallPlan:
         """`found` are the same calls, none of which can answer it."""
-        if not request.kind.policy.has_effects:
+        if self._options.is_strict and self._options.allow_network and request.is_plain_code:
+            return CallPlan()
+        if not request.may_write and (mode != "strict" or not request.kind.policy.has_effects):
             return CallPlan(doubt=NEW if mode == "strict" else "")
-        if self._reader.is_imported_call(
+        if request.kind.policy.is_tool and self._reader.is_imported_call(
             self._run.family, imported_calls.key_of(self._codec, request.name, request.content)
         ):
             return CallPlan(doubt=imported_calls.REPEATED)
@@ -125,9 +155,10 @@ class Planner:
             return plan
         if request.touches_only_state and plan.doubt != _OWN_EFFECTS:
             plan = CallPlan(may_connect=False, is_guarded=True)
-        if mode == "guarded" and self._reader.is_allowed(self._run.agent, [storable(request.name)]):
+        names = [storable(name) for name in request.names] if mode == "guarded" else []
+        if names and self._reader.is_allowed(self._run.agent, names):
             return CallPlan()
-        return replace(plan, can_be_allowed=mode == "guarded", is_guarded=plan.is_guarded and mode != "reuse")
+        return replace(plan, can_be_allowed=bool(names), is_guarded=plan.is_guarded and mode != "reuse")
 
     def drop(self, plan: CallPlan) -> None:
         if plan.recorded:
@@ -148,7 +179,7 @@ class Planner:
         if (
             self._options.is_test
             and request.kind.policy.has_effects
-            and (request.name in self._run.policy.tools or not found)
+            and (self._run.policy.holds([*request.names, *request.held_by]) or not found)
         ):
             found = self.matcher.by_key(request, key) or found
         found = found or self.matcher.alike(request, mode == "strict")
@@ -184,7 +215,12 @@ class Planner:
 
     def _reusing(self, task: Task, entry: CallSummary, request: CallRequest, mode: str) -> CallPlan:
         recorded, is_test, note = self._reader.call(entry.id), self._options.is_test, ""
-        has_changed = recorded.source != "stub" and recorded.code != request.tool.code
+        has_changed = recorded.source != "stub" and not is_same_code(recorded.code, request.tool.code)
+        if has_changed and self._can_try_new_code(recorded, request):
+            self._recording.use(recorded.original, is_whole=False)
+            return CallPlan(may_connect=False, is_guarded=True, note=_NEW_CODE.format(request.name))
+        if has_changed and mode == "strict":
+            note = _OLD_CODE.format(request.name)
         if has_changed and mode != "strict":
             is_unknown = any(code.startswith(UNKNOWN_CODE) for code in (recorded.code, request.tool.code))
             return self._doubted(_UNKNOWN if is_unknown else _CHANGED, recorded)
@@ -206,14 +242,25 @@ class Planner:
             return self._doubted(_STALE.format(", ".join(freshness.differing[:10])), recorded)
         return self._restored(recorded, request, freshness.new_ids, note)
 
+    def _can_try_new_code(self, recorded: CallRecord, request: CallRequest) -> bool:
+        """Whether a tool can run with nothing repeated: all that it did to the world is in the calls inside it."""
+        is_unknown = any(code.startswith(UNKNOWN_CODE) for code in (recorded.code, request.tool.code))
+        if is_unknown or not recorded.only_delegated or recorded.ran_graph:
+            return False
+        made_calls = self._recording.has_inner_calls(recorded.original)
+        return made_calls or (self._options.is_test and recorded.source == "live")
+
     def _restored(self, recorded: CallRecord, request: CallRequest, new_ids: dict[str, str], note: str) -> CallPlan:
-        if not recorded.is_whole:
-            return CallPlan(doubt=_NOT_WHOLE)
+        policy = request.kind.policy
+        if not recorded.is_whole and not (self._options.is_test and policy.follows_caller):
+            mode = self._options.mode(request.kind, request.names)
+            is_free = not (request.may_write or policy.is_prompt or mode == "strict")
+            return CallPlan(doubt="" if is_free else _NOT_WHOLE)
         try:
             plan = self._taken(recorded, new_ids)
         except RestoreError as error:
             return CallPlan(doubt=f"{_NOT_WHOLE} {error}")
-        questions = self._questions(recorded.original) if request.kind.policy.has_effects else []
+        questions = self._questions(recorded.original) if policy.is_tool else []
         return replace(plan, note=note, is_fixed=self._options.is_test, questions=questions)
 
     def _questions(self, original: int) -> list[RecordedQuestion]:

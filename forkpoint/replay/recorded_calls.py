@@ -43,9 +43,13 @@ class RecordedCalls:
         ancestor = self._ancestors[call.run]
         return (0, -ancestor.depth, call.id) if call.head < ancestor.last else (1, ancestor.depth, call.id)
 
-    def unused_tools(self) -> list[CallSummary]:
+    def has_inner_calls(self, original: int) -> bool:
+        return bool(self._inner.get(original))
+
+    def unused_writes(self) -> list[CallSummary]:
+        """The tool calls, requests and commands that may have changed the world."""
         self._read()
-        entries = (it for (kind, _), named in self._by_name.items() if kind.policy.has_effects for it in named)
+        entries = (it for (kind, name), named in self._by_name.items() if kind.may_write(name) for it in named)
         return [it for it in entries if it.original not in self._used]
 
     def use(self, original: int, is_whole: bool = True) -> None:

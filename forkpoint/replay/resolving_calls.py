@@ -10,6 +10,7 @@ from forkpoint.approvals.approval_queue import without_blocking
 from forkpoint.approvals.pause_gate import PauseGate
 from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.calls import Call, CallRecorder, note_words
+from forkpoint.recording.context import left_alone
 from forkpoint.recording.output import OutputRecorder
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.steps import LiveCall, Task
@@ -48,6 +49,9 @@ class ResolvingCallRecorder(CallRecorder):
 
     def _making(self, attempt: PlannedCall) -> AbstractContextManager[Call]:
         if attempt.is_live:
+            self._resolver.note_live(attempt)
+            if attempt.plan.note:
+                self._output.log("note", attempt.plan.note)
             return self._live(attempt, self._gate.calling, attempt.plan.may_connect, self._resolver.guard(attempt))
         return self._answered(attempt)
 
@@ -59,7 +63,7 @@ class ResolvingCallRecorder(CallRecorder):
             if answer.note:
                 self._output.log("note", answer.note)
             if answer.stored:
-                with Call(self._output, live, None).entered():
+                with Call(self._output, live, None).entered(), left_alone():
                     self.write_again(answer.stored)
             if answer.writes:
                 attempt.request.sources.write_again(answer.writes)

@@ -36,7 +36,7 @@ class StalenessCheck:
         }
         if recorded.reads is not None:
             pairs |= self._read(recorded, request)
-        elif request.kind.policy.has_effects and recorded.source != "stub":
+        elif request.kind.policy.is_tool and recorded.source != "stub":
             pairs |= self._given(task, recorded, request, given)
         then, differing = self._lineage.then(recorded.run, recorded.created_at), []
         for name, (old, new) in pairs.items():

@@ -7,27 +7,51 @@ import enum
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
+READING_METHODS = ("GET", "HEAD", "OPTIONS")
+
 
 @dataclass(frozen=True)
 class KindPolicy:
-    has_effects: bool  # it may change the world: it waits for the disk, can be held, and is never repeated unasked
-    is_prompt: bool  # it asks with messages and not with arguments: their ids do not count, and nobody edits them
-    most_compared: int | None  # how many recorded calls are searched for one that differs only by a uuid or the time
+    has_effects: bool = False  # it may change the world: it follows the `tools` mode, and can be held
+    is_prompt: bool = False  # it asks with messages: their ids do not count, and nobody edits them
+    is_tool: bool = False  # it runs the agent's own code, whose reads and effects are noted
+    is_priced: bool = False
+    most_compared: int | None = None  # recorded calls, in the search for one that differs only by a uuid or the time
+
+    @property
+    def follows_caller(self) -> bool:
+        """Whether it is a part of the call around it, and so is made whenever that one is."""
+        return self.has_effects and not self.is_tool
 
 
 class CallKind(str, enum.Enum):
     MODEL = "model"
     TOOL = "tool"
+    RETRIEVER = "retriever"
+    EMBEDDING = "embedding"
+    HTTP = "http"
+    COMMAND = "command"
 
     @property
     def policy(self) -> KindPolicy:
         return _POLICIES[self]
 
+    def may_write(self, name: str) -> bool:
+        """Whether a call of this name can change the world. A request's name starts with its method."""
+        return self.policy.has_effects and not (self is CallKind.HTTP and name.partition(" ")[0] in READING_METHODS)
+
 
 _POLICIES = {
-    CallKind.MODEL: KindPolicy(has_effects=False, is_prompt=True, most_compared=16),
-    CallKind.TOOL: KindPolicy(has_effects=True, is_prompt=False, most_compared=None),
+    CallKind.MODEL: KindPolicy(is_prompt=True, is_priced=True, most_compared=16),
+    CallKind.TOOL: KindPolicy(has_effects=True, is_tool=True),
+    CallKind.RETRIEVER: KindPolicy(most_compared=16),
+    CallKind.EMBEDDING: KindPolicy(is_priced=True, most_compared=16),
+    CallKind.HTTP: KindPolicy(has_effects=True),
+    CallKind.COMMAND: KindPolicy(has_effects=True),
 }
+PRICED_KINDS = [kind.value for kind in CallKind if kind.policy.is_priced]
+KINDS_WITH_EFFECTS = [kind.value for kind in CallKind if kind.policy.has_effects]
+WIRE = "wire"  # the key, in a result, of what only a replay needs. Pages do not show it
 
 
 class CallKey(NamedTuple):

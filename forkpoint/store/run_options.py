@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from forkpoint.store import call_names
 from forkpoint.store.calls import CallKind
 
 
@@ -24,6 +26,9 @@ class ApprovalPolicy:
         tools, nodes = (frozenset([*approve.get(key, ()), *required]) for key in ("tools", "nodes"))
         code, plan = (bool(approve.get(key)) or key in required for key in ("code", "plan"))
         return cls(tools, nodes, code, plan, approve.get("expires"))
+
+    def holds(self, names: Sequence[str]) -> bool:
+        return not {*self.tools, *map(call_names.plain, self.tools)}.isdisjoint(names)
 
 
 @dataclass(frozen=True)
@@ -62,5 +67,10 @@ class ReplayOptions:
     def is_strict(self) -> bool:
         return self.models == self.tools == "strict"
 
-    def mode(self, kind: CallKind, name: str) -> Any:
-        return self.by_tool.get(name, self.tools) if kind.policy.has_effects else self.models
+    def mode(self, kind: CallKind, names: Sequence[str]) -> Any:
+        return (self.chosen_for(names) or self.tools) if kind.policy.has_effects else self.models
+
+    def chosen_for(self, names: Sequence[str]) -> Any:
+        """The choice for the first of these names that has one, or None."""
+        chosen = {**{call_names.plain(name): it for name, it in self.by_tool.items()}, **self.by_tool}
+        return next((chosen[name] for name in names if name in chosen), None)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from forkpoint.integrations.commands import process_hooks
 from forkpoint.integrations.patches import Patches
 
 PATCHES = Patches()
 
 
 def install() -> None:
-    PATCHES.install()
+    PATCHES.install(process_hooks.patch)
 
 
 def uninstall() -> None:

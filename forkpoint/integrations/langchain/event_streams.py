@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from typing import Any
@@ -16,6 +17,7 @@ from forkpoint.integrations.langchain.token_listener import event_text, is_heard
 from forkpoint.integrations.langgraph.internals import task_ends
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording.calls import Call
+from forkpoint.recording.context import each_left_alone, each_left_alone_later
 from forkpoint.recording.session import Session
 
 
@@ -47,7 +49,7 @@ def recorded_events(original: Any) -> Any:
             end = _follow(call, stream, open_call, heard)
             task_ends.at_end(end)  # a stream that is left half read is not closed until the garbage is collected
             with suppress(GeneratorExit), closing(live):
-                for event in live:
+                for event in each_left_alone(live):
                     yield event
                     hear_in(heard)
             end()
@@ -76,7 +78,7 @@ def recorded_aevents(original: Any) -> Any:
             open_call.enter_context(model_attributes.calling(model))
             heard = hear_in({})
             end = _follow(call, stream, open_call, heard)
-            async for event in live:
+            async for event in each_left_alone_later(live):
                 yield event
                 hear_in(heard)
             end()
@@ -89,14 +91,15 @@ def _follow(call: Call, stream: Any, open_call: ExitStack, heard: dict[str, int]
 
     Returns the function that ends it with what has come so far. Once it has ended, that changes nothing.
     """
-    dispatch = stream.dispatch
+    dispatch, events = stream.dispatch, list[Any]()
 
     def end() -> None:
         message = stream.output_message or stream._assemble_message()
-        call.finish(message, token_usage.of_message(message, heard))
+        call.finish(replies.with_events(message, events), token_usage.of_message(message, heard))
         open_call.close()
 
     def dispatched(event: Any) -> None:
+        events.append(copy.deepcopy(event))
         dispatch(event)
         call.stream(event_text(event))
         if event["event"] == "error":
@@ -115,6 +118,8 @@ def _replayed(call: Call, stream: Any) -> Iterator[Any]:
 
     message = replies.as_result(call.result).generations[0].message
     stream._assemble_message = lambda: message
-    for event in message_to_events(message, message_id=message.id or stream.message_id):
+    for event in replies.events_of(call.result) or message_to_events(
+        message, message_id=message.id or stream.message_id
+    ):
         stream.dispatch(event)
         yield event

@@ -18,6 +18,7 @@ from forkpoint.integrations.langchain.token_details import hear_in
 from forkpoint.integrations.langchain.token_listener import chunk_text, listen
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording.calls import Call
+from forkpoint.recording.context import each_left_alone, each_left_alone_later, left_alone
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
 
@@ -41,7 +42,7 @@ def recorded_generate(original: Any) -> Any:
                 return known
             listen(call, run_manager)
             heard = hear_in({})
-            with cache_hooks.model_lookups() as found, model_attributes.calling(model):
+            with cache_hooks.model_lookups() as found, model_attributes.calling(model), left_alone():
                 return _finish(call, cached, original(model, messages, stop, run_manager, **kwargs), found, heard)
 
     return generate
@@ -59,7 +60,7 @@ def recorded_agenerate(original: Any) -> Any:
                 return known
             listen(call, run_manager)
             heard = hear_in({})
-            with cache_hooks.model_lookups() as found, model_attributes.calling(model):
+            with cache_hooks.model_lookups() as found, model_attributes.calling(model), left_alone():
                 return _finish(call, cached, await original(model, messages, stop, run_manager, **kwargs), found, heard)
 
     return generate
@@ -75,13 +76,13 @@ def recorded_stream(original: Any) -> Any:
         with step[0].calls.making(step[1], request) as call:
             if call.answered:
                 with suppress(GeneratorExit):
-                    yield replies.as_chunk(call.result)
+                    yield from replies.as_chunks(call.result)
                 return
             seen: list[AIMessageChunk] = []
             heard = hear_in({})
             # What a node read before it stopped reading is the reply.
             with suppress(GeneratorExit), model_attributes.calling(model):
-                for chunk in chunks:
+                for chunk in each_left_alone(chunks):
                     yield _note(call, seen, chunk)
                     hear_in(heard)
             _finish_stream(call, seen, heard)
@@ -102,12 +103,13 @@ def recorded_astream(original: Any) -> Any:
         with await step[0].calls.making_later(step[1], request) as call:
             if call.answered:
                 with suppress(GeneratorExit):
-                    yield replies.as_chunk(call.result)
+                    for chunk in replies.as_chunks(call.result):
+                        yield chunk
                 return
             seen: list[AIMessageChunk] = []
             heard = hear_in({})
             with suppress(GeneratorExit), model_attributes.calling(model):
-                async for chunk in chunks:
+                async for chunk in each_left_alone_later(chunks):
                     yield _note(call, seen, chunk)
                     hear_in(heard)
             _finish_stream(call, seen, heard)
@@ -128,7 +130,7 @@ def _note(call: Call, seen: list[AIMessageChunk], chunk: AIMessageChunk) -> AIMe
 
 def _finish_stream(call: Call, seen: list[AIMessageChunk], heard: dict[str, int]) -> None:
     message = seen[0] + seen[1:]
-    call.finish(message, token_usage.of_message(message, heard))
+    call.finish(replies.with_chunks(message, seen), token_usage.of_message(message, heard))
 
 
 def _known(call: Call, cached: CachedCall) -> ChatResult | None:

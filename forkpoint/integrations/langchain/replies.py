@@ -6,6 +6,7 @@ message's private attributes, which are stored but not shown.
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 from langchain_core.messages import AIMessageChunk, message_chunk_to_message
@@ -15,6 +16,8 @@ from forkpoint.approvals import interrupt_payloads
 from forkpoint.integrations.langgraph.internals import compatibility
 
 _REST = "forkpoint_result"
+_CHUNKS = "forkpoint_chunks"  # the fields of each chunk that streamed
+_EVENTS = "forkpoint_events"  # the content and the tool calls, and the version 3 events that brought them
 
 
 def recorded(result: ChatResult) -> Any:
@@ -23,11 +26,29 @@ def recorded(result: ChatResult) -> Any:
     for generation in result.generations:
         message = generation.message
         if generation.generation_info is not None or result.llm_output is not None:
-            message = message.model_copy()
-            rest = [generation.generation_info, result.llm_output]
-            message.__pydantic_private__ = {**(message.__pydantic_private__ or {}), _REST: rest}
+            message = _with_private(message, _REST, [generation.generation_info, result.llm_output])
         messages.append(message)
     return messages[0] if len(messages) == 1 else messages
+
+
+def with_chunks(message: Any, chunks: list[Any]) -> Any:
+    return _with_private(message, _CHUNKS, [{key: it for key, it in vars(chunk).items() if it} for chunk in chunks])
+
+
+def with_events(message: Any, events: list[Any]) -> Any:
+    return _with_private(message, _EVENTS, copy.deepcopy([message.content, message.tool_calls, events]))
+
+
+def as_chunks(reply: Any) -> list[AIMessageChunk]:
+    """Those in which it streamed. A reply that did not stream, or was edited, comes as one."""
+    chunks = [AIMessageChunk(**{"content": "", **fields}) for fields in _private(reply, _CHUNKS) or ()]
+    return chunks if chunks and chunks[0] + chunks[1:] == _split(reply)[0] else [_as_chunk(reply)]
+
+
+def events_of(reply: Any) -> list[Any] | None:
+    """None if it did not come in events, or was edited."""
+    kept = _private(reply, _EVENTS)
+    return kept[2] if kept and kept[:2] == [reply.content, reply.tool_calls] else None
 
 
 def as_result(reply: Any) -> ChatResult:
@@ -36,7 +57,7 @@ def as_result(reply: Any) -> ChatResult:
     return ChatResult(generations=generations, llm_output=parts[0][2] if parts else None)
 
 
-def as_chunk(reply: Any) -> AIMessageChunk:
+def _as_chunk(reply: Any) -> AIMessageChunk:
     """The whole reply at once."""
     message = _split(reply[0] if isinstance(reply, list) else reply)[0]
     if isinstance(message, AIMessageChunk) and _spells_its_calls(message):
@@ -58,9 +79,19 @@ def _spells_its_calls(chunk: AIMessageChunk) -> bool:
 def _split(message: Any) -> tuple[Any, Any, Any]:
     """The message as the model returned it, its `generation_info`, and the result's `llm_output`."""
     private = dict(message.__pydantic_private__ or {})
-    if _REST not in private:
+    if private.keys().isdisjoint((_REST, _CHUNKS, _EVENTS)):
         return message, None, None
-    info, output = private.pop(_REST)
+    info, output = private.pop(_REST, (None, None))
     message = message.model_copy()
-    message.__pydantic_private__ = private or None
+    message.__pydantic_private__ = {key: it for key, it in private.items() if key not in (_CHUNKS, _EVENTS)} or None
     return message, info, output
+
+
+def _with_private(message: Any, key: str, value: Any) -> Any:
+    message = message.model_copy()
+    message.__pydantic_private__ = {**(message.__pydantic_private__ or {}), key: value}
+    return message
+
+
+def _private(reply: Any, key: str) -> Any:
+    return (getattr(reply, "__pydantic_private__", None) or {}).get(key)

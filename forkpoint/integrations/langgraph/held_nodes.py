@@ -12,13 +12,14 @@ from forkpoint.integrations.langgraph.internals.tasks import RunningTask, TaskOv
 from forkpoint.recording.steps import Task
 from forkpoint.replay import recorded_writes, skipped_nodes
 
+_WROTE = "When this step was recorded, it wrote to {}. That cannot be replayed, so running it may write there again."
 _CUT_SHORT = "A crash cut this node short after it was approved. It may have done some or all of its work."
 
 
 def is_held(running: RunningTask) -> bool:
     """Also in a graph that is not recorded. A smolagents agent's own steps are not nodes."""
     session = GraphSession.current()
-    if session is None or running.name not in session.run.policy.nodes:
+    if session is None or not (running.name in session.run.policy.nodes or session.effects.written_by(running.name)):
         return False
     task = session.activity.task()
     return task is not None and not (task.id == running.id and task.scope.kind == "smolagents" and not task.caller)
@@ -31,11 +32,13 @@ def hold(running: RunningTask) -> AbstractContextManager[TaskOverride]:
     session, task = step
     if stand_in := _recorded(session, task, running):
         return nullcontext(stand_in)
-    decided = _verdict(session, task, running)
+    written = session.effects.written_by(running.name)
+    decided = _decision(session, task, running, _WROTE.format(", ".join(written)) if written else "")
     if decided.decision == "reject":
         raise PermissionError(decided.refusal(f"the node {running.name}"))
     if decided.decision == "respond":
         return nullcontext(TaskOverride(running.input, [decided.value]))
+    task.home.writable.update(written)
     return _approved(session, decided)
 
 
@@ -52,8 +55,8 @@ def _recorded(session: GraphSession, task: Task, running: RunningTask) -> TaskOv
     return TaskOverride(running.input, writes=found.channels)
 
 
-def _verdict(session: GraphSession, task: Task, running: RunningTask) -> Decision:
-    ask = ApprovalRequest("node", running.input, running.name)
+def _decision(session: GraphSession, task: Task, running: RunningTask, description: str) -> Decision:
+    ask = ApprovalRequest("node", running.input, running.name, description=description)
     key = session.activity.next_key(task, running.name, ["node", session.codec.look(running.input)])
     key = session.holds.earlier_key(task, key, running.input)
     for crashes in itertools.count():

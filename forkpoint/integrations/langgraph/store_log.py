@@ -15,7 +15,7 @@ from langgraph.store.memory import InMemoryStore
 
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.memory_store import MemoryStore, place_of, put_at
-from forkpoint.recording.context import here
+from forkpoint.recording.context import here, left_alone
 from forkpoint.store import store_views
 from forkpoint.store.protocols import PagesToWake
 from forkpoint.store.runs import RunFacts
@@ -66,7 +66,7 @@ class _Logged:
     def read_again(self, asked: str) -> list[Any]:
         """What a recorded call would find now. `asked` is the cell of its operation."""
         op = self._session.codec.decode(asked)
-        with self.log.lock:
+        with self.log.lock, left_alone():
             self.log.catch_up()
             (result,) = self.memory.batch([op])
         _note_reads(self._session.codec, [op], [result])

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from forkpoint.integrations.outside import drivers, sockets
 from forkpoint.integrations.patches import Patches
 
 PATCHES = Patches()
 
 
 def install() -> None:
-    PATCHES.install()
+    PATCHES.install(sockets.patch, drivers.patch)
 
 
 def uninstall() -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
@@ -20,19 +21,25 @@ from forkpoint.integrations.smolagents.current_callee import CALLEE, inside
 from forkpoint.integrations.smolagents.prompt_cache import LastPrompt
 from forkpoint.integrations.smolagents.snapshots import lean_message
 from forkpoint.recording.calls import Call
+from forkpoint.recording.context import left_alone
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
 from forkpoint.store.calls import CallKind
 
 _PROMPT = LastPrompt()
+_DELTAS = "_forkpoint_deltas"  # the attribute of a recorded reply that streamed
 
 
 def recorded_generate(original: Any) -> Any:
     def generate(model: Any, messages: Any, *args: Any, **kwargs: Any) -> Any:
         if not (making := _model_call(model, messages, args, kwargs)):
             return original(model, messages, *args, **kwargs)
-        with making as call, inside(model), model_attributes.calling(model):
-            return call.result if call.answered else _finish(call, original(model, messages, *args, **kwargs))
+        with making as call, inside(model), model_attributes.calling(model), left_alone():
+            return (
+                _without_deltas(call.result)
+                if call.answered
+                else _finish(call, original(model, messages, *args, **kwargs))
+            )
 
     return generate
 
@@ -44,17 +51,18 @@ def recorded_generate_stream(original: Any) -> Any:
             return
         with making as call:
             if call.answered:
-                yield _as_delta(call.result)
+                yield from _as_deltas(call.result)
                 return
             seen = []
             with model_attributes.calling(model):
-                with inside(model):
+                with inside(model), left_alone():
                     stream = iter(original(model, messages, *args, **kwargs))
                 while (delta := _next(model, stream)) is not None:
                     seen.append(delta)
                     call.stream(_delta_text(delta))
                     yield delta
-            _finish(call, agglomerate_stream_deltas(seen), any(delta.token_usage for delta in seen))
+            _finish(call, agglomerate_stream_deltas(copy.deepcopy(seen)), any(delta.token_usage for delta in seen))
+            setattr(call.result, _DELTAS, seen)
 
     return generate_stream
 
@@ -103,7 +111,7 @@ def _finish(call: Call, reply: Any, has_usage: bool = True) -> Any:
 
 
 def _next(model: Any, stream: Iterator[Any]) -> Any:
-    with inside(model):
+    with inside(model), left_alone():
         return next(stream, None)
 
 
@@ -112,6 +120,17 @@ def _delta_text(delta: Any) -> str:
     return (delta.content or "") + "".join(
         f"{it.name + ' ' if it.name else ''}{it.arguments or ''}" for it in functions
     )
+
+
+def _without_deltas(reply: Any) -> Any:
+    getattr(reply, "__dict__", {}).pop(_DELTAS, None)
+    return reply
+
+
+def _as_deltas(reply: Any) -> list[Any]:
+    """Those in which it streamed. A reply that did not stream, or was edited, comes as one."""
+    deltas: list[Any] = getattr(reply, _DELTAS, [])
+    return deltas if deltas and agglomerate_stream_deltas(copy.deepcopy(deltas)) == reply else [_as_delta(reply)]
 
 
 def _as_delta(reply: Any) -> Any:

@@ -1,0 +1,162 @@
+"""One request and its response, whichever client sends it. Each client's hook reports to an `Exchange`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from forkpoint.integrations import own_traffic
+from forkpoint.integrations.http import bodies, readings, responses
+from forkpoint.integrations.http.outgoing import Outgoing
+from forkpoint.integrations.http.responses import Response
+from forkpoint.masking import credentials
+from forkpoint.recording.calls import Call
+from forkpoint.recording.context import here, left_alone
+from forkpoint.recording.open_calls import OpenCall
+from forkpoint.recording.session import Session
+
+CUT = "Forkpoint's recording of this response ends here. To read all of it, fork with this request live."
+_STALE_COOKIE = (
+    "A live request to {} carried a cookie from a recorded response. Cookies are not stored, so its value was a"
+    " stand-in. Make the request that set it live too."
+)
+
+
+class Exchange:
+    """Hears a response as it passes through. This one is no call: it only gives the response to `heard`."""
+
+    answer: Response | None = None  # if the request is not to be sent
+    edited_body: bytes | None = None  # to send in place of the request's own
+
+    def __init__(self, heard: Callable[[Response], None] | None = None, gets_token: bool = False) -> None:
+        self._heard, self._gets_token = heard, gets_token
+        self.response: Response | None = None
+        self._decode: Callable[[bytes], bytes] | None = None
+        self._size, self._is_whole = 0, True
+
+    @contextmanager
+    def sending(self) -> Iterator[None]:
+        """Around the client's own work, up to the response's head."""
+        try:
+            with left_alone(self._gets_token):
+                yield
+        except BaseException as error:
+            self.fail(error)
+            raise
+
+    def head(self, status: int, reason: str, headers: responses.Headers, version: str = "HTTP/1.1") -> None:
+        self.response = Response(status, reason, headers, [], version, is_cut=True)
+
+    def data(self, chunk: bytes) -> None:
+        """A piece of the body as it was sent, apart from the framing of chunks."""
+        if self.response is None or not self._is_whole:
+            return
+        try:
+            self._decode = self._decode or bodies.decoder(
+                responses.header(self.response.headers, "content-encoding").lower()
+            )
+            chunk = self._decode(chunk)
+        except Exception:  # the client meets the same bytes, and says what is wrong with them
+            self._is_whole = False
+            return
+        self._size += len(chunk)
+        if self._size > bodies.LARGEST:
+            self._is_whole = False
+            del self.response.chunks[1:]
+        elif chunk:
+            self.response.chunks.append(chunk)
+            self._note(chunk)
+
+    def end(self, is_complete: bool) -> None:
+        """The body has ended, or will not be read any further."""
+        if self.response and is_complete and self._is_whole:
+            self.response.is_cut = False
+        self._end()
+
+    def fail(self, error: BaseException) -> None:
+        self._heard = None
+
+    def _note(self, chunk: bytes) -> None:
+        pass
+
+    def _end(self) -> None:
+        heard, self._heard = self._heard, None
+        if heard and self.response:
+            heard(self.response)
+
+
+class RecordedExchange(Exchange):
+    def __init__(self, session: Session, reading: readings.PlainReading, making: AbstractContextManager[Call]) -> None:
+        super().__init__()
+        self._reading, self._open, self._error = reading, OpenCall(making, self._finish), ""
+        call, outgoing = self._open.call, reading.outgoing
+        if call.answered:
+            self._open.end()
+            self.answer = responses.as_sent(reading.response(call.result), outgoing.method)
+            return
+        if call.edited is not None:
+            self.edited_body = outgoing.edited_body(call.edited)
+        if responses.COOKIE_STAND_IN in responses.header(outgoing.headers, "cookie"):
+            session.warn(_STALE_COOKIE.format(outgoing.host))
+
+    def head(self, status: int, reason: str, headers: responses.Headers, version: str = "HTTP/1.1") -> None:
+        super().head(status, reason, headers, version)
+        self._open.hand_over()
+
+    def fail(self, error: BaseException) -> None:
+        """Once a status has come, the request has taken effect, whatever becomes of the body."""
+        if self.response is None:
+            self._open.end(error)
+            return
+        if isinstance(error, Exception):
+            self._error, self._is_whole = f"The body broke off. {type(error).__name__}: {error}", False
+        self._end()
+
+    def _note(self, chunk: bytes) -> None:
+        if self.response and self.response.status < 300:
+            self._open.call.stream(self._reading.hear(chunk))
+
+    def _end(self) -> None:
+        self._open.end()
+
+    def _finish(self, call: Call) -> None:
+        call.is_whole = self._is_whole and self.response is not None
+        if self.response is None:
+            call.finish(None, error="Its step ended before the response came.")
+            return
+        self._reading.finish(call, self.response)
+        call.error = call.error or self._error
+
+
+def is_wanted() -> bool:
+    """Whether the caller's request is to go through `begin`."""
+    return here().hears_tokens is not None or own_traffic.step_of_call() is not None
+
+
+def begin(outgoing: Outgoing) -> Exchange:
+    """It may wait for a person, and raises the error that a recorded request met."""
+    if (unrecorded := _unrecorded(outgoing)) or not (step := Session.in_step()):
+        return unrecorded or Exchange()
+    reading = readings.of(outgoing)
+    return RecordedExchange(step[0], reading, step[0].calls.making(step[1], reading.request()))
+
+
+async def begin_later(outgoing: Outgoing) -> Exchange:
+    if (unrecorded := _unrecorded(outgoing)) or not (step := Session.in_step()):
+        return unrecorded or Exchange()
+    reading = readings.of(outgoing)
+    return RecordedExchange(step[0], reading, await step[0].calls.making_later(step[1], reading.request()))
+
+
+def _unrecorded(outgoing: Outgoing) -> Exchange | None:
+    def count(response: Response) -> None:
+        if hears_tokens and (tokens := readings.embedding_tokens(response)):
+            hears_tokens(tokens)
+
+    if hears_tokens := here().hears_tokens:
+        return Exchange(count)
+    return Exchange(_learn_token, gets_token=True) if outgoing.gets_token() else None
+
+
+def _learn_token(response: Response) -> None:
+    credentials.learn_from_response(bodies.parsed_json(b"".join(response.chunks)))

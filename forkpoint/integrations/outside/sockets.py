@@ -1,0 +1,69 @@
+"""Hears what a step sends on a socket outside any recorded call, as by SMTP or an unknown driver."""
+
+from __future__ import annotations
+
+import socket
+import ssl
+import sys
+from types import FrameType
+from typing import Any
+
+from forkpoint.integrations import own_traffic
+from forkpoint.integrations.patches import Patches
+from forkpoint.recording import tracebacks
+from forkpoint.recording.context import here
+from forkpoint.recording.outside_effects import OutsideEffect
+
+_PASSING_ON = ("socket.", "ssl.", "asyncio.", "anyio.", f"{__name__}.")
+# What these send is recorded or noted by other hooks.
+_HEARD_ELSEWHERE = (
+    *("httpcore.", "httpcore2.", "aiohttp.client_reqrep.", "aiohttp.http_writer.", "aiohttp.connector."),
+    *("aiohttp.client_proto.", "asyncpg.", "psycopg.", "pymysql.", "redis.", "forkpoint."),
+)
+_PROTOCOLS = {"smtplib": "SMTP", "aiosmtplib": "SMTP", "ftplib": "FTP", "imaplib": "IMAP", "pymongo": "MongoDB"}
+_DNS = 53
+
+
+def patch(patches: Patches) -> None:
+    for name in ("send", "sendall", "sendto", "sendmsg"):
+        patches.replace(socket.socket, name, _heard(getattr(socket.socket, name), name))
+    patches.replace(ssl.SSLSocket, "send", _heard(ssl.SSLSocket.send, "send"))
+
+
+def _heard(original: Any, name: str) -> Any:
+    def send(connection: Any, *args: Any, **kwargs: Any) -> Any:
+        if here().task and not here().is_left_alone:
+            _note(connection, args[-1] if name == "sendto" else None)
+        return original(connection, *args, **kwargs)
+
+    return send
+
+
+def _note(connection: Any, address: Any) -> None:
+    sender = _sender()
+    module = str(sender and sender.f_globals.get("__name__"))
+    if sender is None or (
+        f"{module}.".startswith(_HEARD_ELSEWHERE) and not tracebacks.is_users(sender.f_code.co_filename)
+    ):
+        return
+    try:
+        address = address or connection.getpeername()
+    except OSError:  # nothing will be sent
+        return
+    if not address or address[1:2] == (_DNS,) or not (step := own_traffic.step_of_caller()):
+        return
+    if isinstance(address, tuple):
+        host = getattr(connection, "server_hostname", None) or getattr(sender.f_locals.get("self"), "_host", None)
+        address = f"{host if isinstance(host, str) and host else address[0]}:{address[1]}"
+    package = module.partition(".")[0]
+    who = f"{sender.f_code.co_name}()" if tracebacks.is_users(sender.f_code.co_filename) else module
+    effect = OutsideEffect(f"{_PROTOCOLS.get(package, 'the socket')} at {address}", f"{who} sent data.")
+    step[0].effects.before(step[1], effect)
+
+
+def _sender() -> FrameType | None:
+    """None if the event loop itself sends, which only goes on with what was noted when it began."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and (module := f"{frame.f_globals.get('__name__')}.").startswith(_PASSING_ON):
+        frame = None if module == "asyncio.events." else frame.f_back
+    return frame
