@@ -4,10 +4,26 @@ from __future__ import annotations
 
 from typing import Any
 
+from forkpoint.integrations.http.model_apis import drawn_ids, embeddings
+from forkpoint.integrations.http.model_apis.anthropic_messages import AnthropicMessages, AnthropicOnBedrock
+from forkpoint.integrations.http.model_apis.bedrock_converse import BedrockConverse
+from forkpoint.integrations.http.model_apis.gemini import Gemini
+from forkpoint.integrations.http.model_apis.ollama import OllamaChat, OllamaGenerate
+from forkpoint.integrations.http.model_apis.openai_chat import OpenAIChat
+from forkpoint.integrations.http.model_apis.openai_responses import OpenAIResponses
 from forkpoint.integrations.http.model_apis.protocol import EmbeddingRequest, ModelApi, Prompt
 from forkpoint.store.calls import Tokens
 
-APIS: tuple[ModelApi, ...] = ()
+APIS: tuple[ModelApi, ...] = (
+    OpenAIChat(),
+    OpenAIResponses(),
+    AnthropicMessages(),
+    AnthropicOnBedrock(),
+    Gemini(),
+    BedrockConverse(),
+    OllamaChat(),
+    OllamaGenerate(),
+)
 
 
 def recognise(path: str, body: Any) -> tuple[ModelApi, Prompt] | None:
@@ -16,14 +32,14 @@ def recognise(path: str, body: Any) -> tuple[ModelApi, Prompt] | None:
 
 
 def recognise_embedding(path: str, body: Any) -> EmbeddingRequest | None:
-    return None
+    return embeddings.request(path, body)
 
 
 def embedding_tokens(body: Any) -> Tokens | None:
     """From the JSON of a response."""
-    return None
+    return embeddings.used_tokens(body)
 
 
 def without_ids(messages: list[Any]) -> list[Any]:
     """The messages with a number in the place of each id that a provider draws, such as a tool call's."""
-    return messages
+    return drawn_ids.numbered(messages)
