@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import browser, clusters
 from tests.support.people import owner_of, remove_everyone
 from tests.support.product import AGENTS, API_KEY, PASTED_KEY, PATIENCE, ROOT, Product
+from tests.support.world import script, shop  # noqa: F401
 
 # These two are set here so that the benchmarks, which share tests/support, measure the defaults.
 clusters.SETTINGS.append("fsync = off")  # tests kill processes, never the machine

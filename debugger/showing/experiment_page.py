@@ -48,8 +48,8 @@ def form(run: Run, number: int, changes: forks.ForkChanges, size: int, posted: Q
         "other_edits": _other_edits(run, changes),
         "models": changes.replay["models"],
         "tools": _tools([tool.name for tool in again["tools"]], changes.replay["by_tool"]),
-        "nodes": [name for name, _, _ in again["nodes"]],
-        "runs_code": again["runs_code"],
+        "writes": again["writes"],
+        "sees_world": again["sees_world"],
     }
 
 

@@ -10,6 +10,8 @@ from django.http import QueryDict
 
 from forkpoint.errors import InvalidError
 from forkpoint.replay import replay_options
+from forkpoint.store import effect_notes
+from forkpoint.store.calls import CallKind
 from forkpoint.store.run_options import ReplayOptions
 from runs.actions.inputs import parse_json
 from runs.models import Call, Checkpoint, Run
@@ -48,7 +50,7 @@ def holds(posted: QueryDict) -> dict[str, Any]:
 
 
 def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDict) -> dict[str, Any]:
-    calls = timeline.tool_calls_after(run, row).exclude(pk__in=preview["journal"])
+    calls = timeline.effects_after(run, row).exclude(pk__in=preview["journal"])
     for pattern in preview["settled"]:
         calls = calls.exclude(task__regex=pattern)
     counts = timeline.count_by_name(calls)[:MOST_TOOLS_SHOWN]
@@ -56,6 +58,11 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
     steps = ("plan", "think", "act", "finish")
     around = [name for name in preview["enclosing"] if name not in steps or name in graph_nodes]
     following = [name for name in preview["next"] if row.kind == "langgraph" and name != "__start__"]
+    writes = timeline.node_writes(run)
+    nodes = list(dict.fromkeys([*around, *following, *graph_nodes]))
+    writes = {name: it for name, it in writes.items() if name in nodes or timeline.runs_code_after(run, row)}
+    permissions = [effect_notes.permission_for(target) for targets in writes.values() for target in targets]
+    names = [*(name for name, _ in counts if CallKind.HTTP.may_write(name)), *permissions]
     held, replay = {*run.approve.get("nodes", ()), *run.required}, read(posted)
     return {
         "replay": replay,
@@ -71,11 +78,11 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
             )
             for name, count in counts
         ],
-        "allowable": _allowable(run, [name for name, _ in counts], posted) if replay["tools"] == "guarded" else [],
-        "nodes": [
-            (name, f"hold:{name}" in posted, name in held)
-            for name in dict.fromkeys([*around, *following, *graph_nodes])
-        ],
+        "allowable": _allowable(run, names, posted) if replay["tools"] == "guarded" else [],
+        "nodes": [(name, f"hold:{name}" in posted, name in held) for name in nodes],
+        "writes": writes,
+        "sees_world": run.sees_world and row.run.sees_world and not (row.is_imported or run.imported),
+        "is_holding": bool(held.intersection(nodes) or _named(posted, "hold:") or "hold-code" in posted),
         "runs_code": timeline.runs_code_after(run, row),
         "holds_code": "hold-code" in posted,
         "must_hold_code": bool(run.approve.get("code")) or "code" in run.required,

@@ -78,6 +78,8 @@ class Node:
             and re.fullmatch(r"[A-Za-z0-9+/=]+", self._text_of("png"))
         ):
             return "image"
+        if "page_content" in keys and self._fields["page_content"].kind == "scalar":
+            return "document"
         return "card" if value.type in _STEP_FIELDS or ("content" in keys and self.role) else "branch"
 
     @cached_property
@@ -245,6 +247,15 @@ class Node:
         name, arguments = call.at(pointers.join([*keys[:-1], "name"])), call.at(pointers.join(keys))
         path = self._path_of("tool_calls", index, *(keys if arguments else []))
         return Node(arguments or call, f"calls {name.scalar if name else index}", path, 2, budget=self.budget)
+
+    @property
+    def document(self) -> dict[str, object]:
+        score, metadata = (self._fields.get(key) for key in ("score", "metadata"))
+        return {
+            "text": replace(self._child("page_content", self._fields["page_content"]), key="", is_removable=False),
+            "score": f"{score.scalar:.3g}" if score and isinstance(score.scalar, (int, float)) else "",
+            "about": self._child("metadata", metadata).glimpse if metadata and metadata.kind == "dict" else "",
+        }
 
     @property
     def as_fields(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from forkpoint.errors import InvalidError, nearest
+from forkpoint.store import call_names
 from forkpoint.text import printable
 
 LONGEST_EXPIRY = 366 * 24 * 3600
@@ -53,7 +54,7 @@ def unmatched(approve: dict[str, Any], required: list[str], known: dict[str, lis
             else nearest(name, names)
         )
         for name, noun, names, others in wanted
-        if name not in names
+        if name not in names and (noun == "node" or not call_names.names_the_world(name))
     ]
 
 

@@ -1,7 +1,7 @@
 """Tells whether a tool does anything to the world besides making calls that are recorded.
 
 If not, a fork can run it again, to get to a graph inside it or to try its new code. So this listens to what the tool's
-own code calls, and that of the graph's nodes. Any function that is not known to be harmless counts as a possible effect.
+own code calls, and that of the graph's nodes. Any function not known to be harmless counts as a possible effect.
 """
 
 from __future__ import annotations

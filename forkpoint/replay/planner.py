@@ -10,7 +10,7 @@ from forkpoint.lazy import cached_property
 from forkpoint.recording.context import here, is_in_live_call
 from forkpoint.recording.requests import UNKNOWN_CODE, CallRequest, is_same_code
 from forkpoint.recording.steps import Task
-from forkpoint.replay import imported_calls, message_ids
+from forkpoint.replay import imported_calls, message_ids, skipped_nodes
 from forkpoint.replay.call_matcher import CallMatcher
 from forkpoint.replay.lineage import Lineage
 from forkpoint.replay.recorded_calls import RecordedCalls
@@ -36,7 +36,6 @@ _NOT_ENTERED = "{} may have effects of its own, so it was reused whole. The agen
 _NOT_WHOLE = "The same call was recorded, but its result cannot be restored."
 _UNREAD = "A call like it was recorded, but Forkpoint cannot compare {}."
 _NEW_CODE = "The code of {} has changed, so it ran. The recording answered the calls inside it."
-_OLD_CODE = "The code of {} has changed, but it did not run: it may have effects that cannot be replayed."
 
 _REUSING = ("reuse", "guarded", "strict")
 
@@ -220,7 +219,7 @@ class Planner:
             self._recording.use(recorded.original, is_whole=False)
             return CallPlan(may_connect=False, is_guarded=True, note=_NEW_CODE.format(request.name))
         if has_changed and mode == "strict":
-            note = _OLD_CODE.format(request.name)
+            note = request.name + skipped_nodes.CHANGED_TOOL
         if has_changed and mode != "strict":
             is_unknown = any(code.startswith(UNKNOWN_CODE) for code in (recorded.code, request.tool.code))
             return self._doubted(_UNKNOWN if is_unknown else _CHANGED, recorded)

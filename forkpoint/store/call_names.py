@@ -70,6 +70,11 @@ def names_the_world(name: str) -> bool:
     return bool(is_request) or name.startswith(("$ ", "write to "))
 
 
+def can_be_allowed(name: str) -> bool:
+    """A request is allowed only with its method, so that allowing a POST does not allow a DELETE."""
+    return names_the_world(name) and " " in plain(name)
+
+
 def _starred(path: str) -> str:
     return "/".join("*" if _ID.fullmatch(part) else part for part in path.split("/"))
 

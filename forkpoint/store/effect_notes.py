@@ -4,7 +4,8 @@ from __future__ import annotations
 
 READ = "read"
 WRITE = "write"  # by a node's own code, so a fork asks before that node runs
-WRITE_IN_CALL = "write in a call"
+WRITE_IN_CALL = "write_in_call"
+KINDS = (READ, WRITE, WRITE_IN_CALL)
 
 
 def kind_of(may_write: bool, is_in_call: bool) -> str:

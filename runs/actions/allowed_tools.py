@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from forkpoint.errors import InvalidError, NotFoundError, nearest
+from forkpoint.store import call_names
 from forkpoint.text import printable
 from runs import notify
 from runs.models import AllowedTool, Call, Run
@@ -13,7 +14,9 @@ from runs.queries import agents
 
 
 def allow(agent: str, tool: str, who: str) -> AllowedTool:
-    allowed, _ = AllowedTool.objects.get_or_create(agent=agent, tool=tool, defaults={"allowed_by": who})
+    allowed, _ = AllowedTool.objects.get_or_create(
+        agent=agent, tool=call_names.plain(tool), defaults={"allowed_by": who}
+    )
     notify.agents_changed()
     return allowed
 
@@ -34,7 +37,7 @@ def check_name(agent: str, tool: str) -> None:
     """Allowing a misspelt name would seem to work, and change nothing."""
     known = agents.get(agent).description.get("holdable", {}).get("tools", [])
     called = Call.objects.filter(kind="tool", run__in=Run.objects.filter(agent=agent))
-    if tool not in known and not called.filter(name=printable(tool)).exists():
+    if tool not in known and not call_names.can_be_allowed(tool) and not called.filter(name=printable(tool)).exists():
         raise InvalidError(f"{agent} has no tool {tool[:200]!r}. {nearest(tool[:200], known)}")
 
 

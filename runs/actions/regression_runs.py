@@ -96,11 +96,11 @@ def was_stopped(run: Run) -> bool:
 
 
 def skipped(replay: Run) -> list[tuple[str, str]]:
-    """The kind and name of each node, tool and model that something stood in for."""
+    """The kind and name of each node and call that something stood in for."""
     calls = timeline.calls(replay).exclude(source="live").values_list("kind", "name")
     notes = Log.objects.filter(run=replay, kind="note").order_by("id").values_list("text", flat=True)
-    endings = (skipped_nodes.HELD, skipped_nodes.CACHED)
-    return [*(("node", text.removesuffix(it)) for text in notes for it in endings if text.endswith(it)), *calls]
+    kinds = {skipped_nodes.HELD: "node", skipped_nodes.CACHED: "node", skipped_nodes.CHANGED_TOOL: "changed tool"}
+    return [*((kinds[it], text.removesuffix(it)) for text in notes for it in kinds if text.endswith(it)), *calls]
 
 
 @transaction.atomic

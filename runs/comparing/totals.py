@@ -21,6 +21,7 @@ class Totals:
     steps: int
     model_calls: int
     tool_calls: int
+    other_calls: int  # retrievals, embeddings, requests and commands
     not_live: int
     spent: spending.Spending
     seconds: float
@@ -47,6 +48,7 @@ def _totals(calls: QuerySet[Call], steps: int, seconds: float, has_imported: boo
     counts = calls.aggregate(
         model_calls=Count("id", filter=Q(kind="model")),
         tool_calls=Count("id", filter=Q(kind="tool")),
+        other_calls=Count("id", filter=~Q(kind__in=("model", "tool"))),
         not_live=Count("id", filter=~Q(source="live")),
     )
     return Totals(steps=steps, spent=spending.of_calls(calls), seconds=seconds, has_imported=has_imported, **counts)

@@ -1,4 +1,4 @@
-"""The tokens and the cost of calls. Only a live model call spends anything."""
+"""The tokens and the cost of calls. Only a live call to a model or an embedding model spends anything."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from forkpoint.store.calls import PRICED_KINDS
 from runs.costs import prices
 from runs.models import Call, Run
 from runs.queries import prepared
@@ -21,7 +22,7 @@ _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_to
 _GROUPS = f"""
 select run_id, provider, name, date_trunc('minute', created_at) as minute, token_details::text, count(*),
        {", ".join(f"sum({name})" for name in _COUNTS)}
-from runs_call where {{column}} = any(%s) and kind = 'model' and source = 'live' and status <> 'running'
+from runs_call where {{column}} = any(%s) and kind = any(%s) and source = 'live' and status <> 'running'
 group by run_id, provider, name, minute, token_details, width_bucket(input_tokens, %s::int[])
 """
 
@@ -51,7 +52,7 @@ class Spending:
 
 
 def of_call(call: Call) -> float | None:
-    if (call.kind, call.source) != ("model", "live") or call.input_tokens is None:
+    if call.kind not in PRICED_KINDS or call.source != "live" or call.input_tokens is None:
         return None
     counts = {name: getattr(call, name) or 0 for name in _COUNTS}
     return prices.cost(call.provider, call.name, call.created_at, **counts, **(call.token_details or {}))
@@ -71,7 +72,7 @@ def of_calls(calls: QuerySet[Call]) -> Spending:
 
 def _by_run(column: str, keys: list[Any]) -> dict[UUID, Spending]:
     found: dict[UUID, Spending] = defaultdict(Spending)
-    for run, *group in prepared.rows(_GROUPS.format(column=column), [keys, prices.tier_starts()]):
+    for run, *group in prepared.rows(_GROUPS.format(column=column), [keys, PRICED_KINDS, prices.tier_starts()]):
         found[run] += _priced(*group)
     return found
 

@@ -10,6 +10,7 @@ from django.db.models import BigIntegerField
 from django.db.models.functions import Coalesce
 
 from forkpoint.errors import InvalidError
+from forkpoint.store.calls import PRICED_KINDS
 from runs import notify
 from runs.actions import forks
 from runs.actions.secret_sealer import Sealer
@@ -56,7 +57,7 @@ def estimate(run: Run, number: int, changes: forks.ForkChanges, size: int) -> Es
         raise InvalidError("Nothing runs after this checkpoint, so every fork would end alike. Choose an earlier one.")
     if changes.replay["models"] == "strict":
         return Estimate(spending.Spending(), size, preview)
-    later = timeline.all_calls(run).filter(kind="model", head__gte=number)
+    later = timeline.all_calls(run).filter(kind__in=PRICED_KINDS, head__gte=number)
     paid = later.order_by().values(
         paid=Coalesce("original", "id", output_field=BigIntegerField())
     )  # a recorded reply cost what its original did

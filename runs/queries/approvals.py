@@ -8,9 +8,10 @@ from django.db.models.lookups import GreaterThan
 
 from forkpoint.approvals import policy
 from forkpoint.errors import InvalidError, NotFoundError, nearest
+from forkpoint.store import call_names
 from runs import policy as server_policy
 from runs.models import Approval, Call, Decision, Run
-from runs.queries import agents, prepared
+from runs.queries import agents, prepared, values
 from runs.queries.runs import as_id
 
 LONGEST_LISTED = 20_000
@@ -52,7 +53,8 @@ def overdue() -> QuerySet[Approval]:
 
 def is_prompt(approval: Approval) -> bool:
     """Whether it holds a model call, which a strict fork found no recording of."""
-    return approval.kind == "unrecorded" and "edit" not in approval.allows
+    is_fixed = approval.kind == "unrecorded" and "edit" not in approval.allows
+    return is_fixed and values.read(approval.value).get("messages") is not None
 
 
 def asked_with(approval: Approval) -> QuerySet[Approval]:
@@ -103,7 +105,8 @@ def warnings(run: Run) -> list[str]:
     if policy.unmatched(run.approve, run.required, known):  # a step may have made its own tools, or its own graph
         held = Approval.objects.filter(run__family=run.family, blocks=True).values_list("kind", "tool").distinct()
         called = Call.objects.filter(run=run, kind="tool").values_list("kind", "name").distinct()
-        met = [*held, *called]
+        commands = Approval.objects.filter(run__family=run.family, tool__startswith="$ ").values_list("tool", flat=True)
+        met = [*held, *called, *(("tool", name) for it in commands for name in call_names.programs_in(str(it)[2:]))]
         known = {f"{kind}s": [*known[f"{kind}s"], *(it for of, it in met if of == kind)] for kind in ("tool", "node")}
     required = [name for name in run.required if name not in (*known["tools"], *known["nodes"])]
     return [*policy.unmatched(run.approve, [], known), *unmatched_anywhere(required)]

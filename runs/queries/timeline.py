@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Count, Min, Q, QuerySet
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from forkpoint.errors import NotFoundError
+from forkpoint.store import effect_notes
+from forkpoint.store.calls import KINDS_WITH_EFFECTS
 from runs.models import Approval, Call, Checkpoint, Log, Run
 from runs.queries import prepared
 
@@ -146,10 +148,24 @@ def call(run: Run, key: int) -> Call:
     return found
 
 
-def tool_calls_after(run: Run, row: Checkpoint) -> QuerySet[Call]:
-    """The tool calls that the run made, or inherited, from this checkpoint on. Each is there once."""
-    found = all_calls(run).filter(kind="tool", head__gte=row.number).exclude(status="stopped", seconds__isnull=False)
-    return found.exclude(original__in=found.values("id")).order_by("id")
+def effects_after(run: Run, row: Checkpoint) -> QuerySet[Call]:
+    """The tool calls, requests and commands that the run made, or inherited, from this checkpoint on.
+
+    Each is there once. What a tool itself sent or ran is a part of that tool.
+    """
+    found = all_calls(run).filter(kind__in=KINDS_WITH_EFFECTS, head__gte=row.number)
+    found = found.exclude(kind="tool", status="stopped", seconds__isnull=False)
+    is_part = ~Q(kind="tool") & Q(Exists(Call.objects.filter(pk=OuterRef("within"), task=OuterRef("task"))))
+    return found.exclude(original__in=found.values("id")).exclude(is_part).order_by("id")
+
+
+def node_writes(run: Run) -> dict[str, list[str]]:
+    """For each node, where it wrote outside its recorded calls, in this run or an ancestor."""
+    notes = Log.objects.filter(run__in=[run.id, *(it[0] for it in run.inherits)], kind=effect_notes.WRITE)
+    found: dict[str, dict[str, None]] = {}
+    for node, text in notes.order_by("node", "text").values_list("node", "text").distinct():
+        found.setdefault(node, {})[effect_notes.target_in(text)] = None
+    return {node: list(targets) for node, targets in found.items()}
 
 
 def nodes_after(run: Run, number: int) -> list[str]:

@@ -44,9 +44,13 @@ def _outcome(
 
 def _not_run(skipped: list[tuple[str, str]]) -> str:
     lines = []
-    for kind in ("node", "tool", "model"):
+    for kind in ("node", "tool", "retriever", "model"):
         names = dict.fromkeys(name for of, name in skipped if of == kind)
         lines += [f"\n  {kind + 's:':7} {', '.join(names)}"] if names else []
+    if changed := dict.fromkeys(name for of, name in skipped if of == "changed tool"):
+        lines.append(
+            f"\nOf those, these have changed, and may have effects that cannot be replayed: {', '.join(changed)}"
+        )
     return "".join(["\nThese did not run, so a change inside them was not tested:", *lines]) if lines else ""
 
 

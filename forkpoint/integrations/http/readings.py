@@ -126,6 +126,8 @@ def reply_of(message: Any) -> Reply:
     calls = message.get("tool_calls") or []
     if not isinstance(calls, list) or not all(isinstance(it, dict) and isinstance(it.get("name"), str) for it in calls):
         raise EditError("/tool_calls", 'each tool call is an object, as in {"name": "search", "args": {}}.')
+    if any(not isinstance(it.get("args", {}), (dict, str)) for it in calls):
+        raise EditError("/tool_calls", "a tool call's `args` are an object.")
     asked = [ToolCall(str(it.get("id") or ""), it["name"], it.get("args", {})) for it in calls]
     return Reply(as_text(message.get("content") or ""), asked, as_text(message.get("reasoning") or ""))
 

@@ -13,6 +13,7 @@ from langgraph.store.memory import InMemoryStore
 from forkpoint.errors import RestoreError
 from forkpoint.integrations.langgraph.internals.vectors import copy_vectors
 from forkpoint.masking import RESTORER, SECRETS
+from forkpoint.recording.context import left_alone
 from forkpoint.store.store_views import StoreWrite
 from forkpoint.values.codec import ValueCodec
 
@@ -57,14 +58,16 @@ class MemoryStore:
     def batch(self, ops: list[Op]) -> list[Any]:
         for puts in self._needed_by(ops):
             scratch = self._scratch()
-            scratch.batch(puts)
+            with left_alone():  # the parent made no such call
+                scratch.batch(puts)
             self._take_vectors(scratch, puts)
         return self._written(ops, self._apply(ops))
 
     async def abatch(self, ops: list[Op]) -> list[Any]:
         for puts in self._needed_by(ops):
             scratch = self._scratch()
-            await scratch.abatch(puts)
+            with left_alone():
+                await scratch.abatch(puts)
             self._take_vectors(scratch, puts)
         return self._written(ops, await self._plain.abatch(self._store, ops))
 
