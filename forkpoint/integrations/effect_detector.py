@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPResponse
 from pathlib import PurePath
 from types import FrameType, ModuleType
 from typing import Any
@@ -80,6 +80,8 @@ class EffectDetector:
         if self._left < 0 and not self._guard:
             self._find("more code than can be followed")
         elif event == "c_call":
+            if isinstance(getattr(argument, "__self__", None), HTTPResponse):
+                return
             self._check(_module_of(argument), argument.__name__, caller)
         elif frame.f_code.co_filename != "<string>" and not self._is_own(frame):  # a dataclass's methods have no file
             self._check(str(frame.f_globals.get("__name__")), frame.f_code.co_name, frame)

@@ -36,6 +36,8 @@ class Credentials:
         self.values: dict[str, str] = {}  # by their masks
 
     def in_field(self, name: str, value: str) -> str:
+        if value.startswith("[secret"):
+            return value
         if is_identifying := bool(_IDENTIFYING.fullmatch(name)):
             secret: str | None = value
         else:
@@ -64,7 +66,7 @@ class Credentials:
             return found[0].removesuffix(found[3]) + self.in_field(found[1] or found[2], found[3])
 
         text = _USER_FLAG.sub(lambda it: it[0].removesuffix(it[1]) + self._mask("password", it[1], False), text)
-        return _IN_A_COMMAND.sub(flag, text)
+        return _IN_A_COMMAND.sub(flag, self.in_url(text))
 
     def in_arguments(self, words: list[str]) -> list[str]:
         """A flag's value is the next word."""

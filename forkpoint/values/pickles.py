@@ -214,7 +214,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         ):  # it is an empty picture that holds the real one
             return type(value), (value.to_raw(),)
         if isinstance(value, BaseException):
-            return rebuild_error, (type(value), value.args), vars(value) or None
+            return rebuild_error, (type(value), value.args), {**_native_fields(value), **vars(value)} or None
         if isinstance(value, (type, types.FunctionType)) and class_name(value):  # type: ignore[arg-type]
             return NotImplemented  # by name, even from a script's __main__, so a fork gets today's code
         reduced = super().reducer_override(value)
@@ -222,6 +222,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             # Without its random tracking id, an unchanged class pickles to the same bytes.
             return (reduced[0], (*reduced[1][:-2], None, reduced[1][-1]), *reduced[2:])
         return reduced
+
+
+def _native_fields(error: BaseException) -> dict[str, Any]:
+    """What a built-in error keeps outside its `__dict__`, such as the `filename` of an OSError."""
+    kinds = [it for it in type(error).__mro__ if it in (OSError, UnicodeDecodeError, UnicodeEncodeError, ImportError)]
+    names = [name for kind in kinds for name, it in vars(kind).items() if isinstance(it, types.MemberDescriptorType)]
+    return {name: value for name in names if (value := getattr(error, name, None)) is not None}
 
 
 def rebuild_error(kind: type[BaseException], args: tuple[Any, ...]) -> BaseException:

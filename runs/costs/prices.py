@@ -18,7 +18,12 @@ from genai_prices.data_snapshot import find_provider_by_id, get_snapshot
 Listing = tuple[types.Provider, types.ModelInfo]
 
 # Models that nobody but their maker runs, so that the name alone says what a call costs.
-_CLOSED = {"openai": r"gpt-(?!oss)|o\d", "anthropic": "claude-", "google": "gemini-", "x-ai": r"grok-[3-9]"}
+_CLOSED = {
+    "openai": r"gpt-(?!oss)|o\d|text-embedding-(3|ada)",
+    "anthropic": "claude-",
+    "google": "gemini-",
+    "x-ai": r"grok-[3-9]",
+}
 _MAKERS = re.compile(r"^(openai|anthropic|gemini|google|vertex_ai|xai|x-ai|models)/")
 _RELEASE = re.compile(r"[-@](\d{8}|\d{4}-\d\d-\d\d|latest)$")
 

@@ -11,6 +11,16 @@ TOKEN, COOKIE = "tok3n0fTheShop0123456789", "c00kie0fTheShop0123456789"
 JSON = {"Content-Type": "application/json"}
 
 
+def model_reply(path, request):
+    """A model that repeats the prompt, for 30 tokens in and 3 out, and embeds by a few words, for 5."""
+    if path.endswith("embeddings"):
+        vectors = [[0.1 + (word in text) for word in ("returns", "shipping")] for text in request["input"]]
+        return {"data": [{"embedding": it} for it in vectors], "usage": {"prompt_tokens": 5, "total_tokens": 5}}
+    message = {"role": "assistant", "content": request["messages"][-1]["content"]}
+    usage = {"prompt_tokens": 30, "completion_tokens": 3, "total_tokens": 33}
+    return {"object": "chat.completion", "choices": [{"index": 0, "message": message}], "usage": usage}
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
@@ -40,6 +50,8 @@ class _Handler(BaseHTTPRequestHandler):
     def whole(self, path, body):
         if path.startswith("/tickets") and self.command != "GET":
             return 201, json.dumps({"id": next(self.server.ids)}).encode(), JSON
+        if path.startswith("/v1/"):
+            return 200, json.dumps(model_reply(path, json.loads(body))).encode(), JSON
         return {
             "/tickets": (200, json.dumps({"count": len(self.server.posts())}).encode(), JSON),
             "/odd-json": (200, b'{ "b":1.50,\t"a" : [1e3, "\\u00e9"] }', JSON),

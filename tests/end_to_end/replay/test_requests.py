@@ -105,7 +105,8 @@ def test_no_credential_is_stored_and_a_token_exchange_is_always_made(script, sho
 import requests
 secret, session = value[::-1], requests.Session()
 token = session.post(url + '/oauth/token', data={'grant_type': 'password', 'password': secret + 'A'}).json()
-session.get(url.replace('//', f'//me:{secret}B@') + f'/visit?api_key={secret}C&key={secret}D&page=2')
+session.get(url.replace('//', f'//me:{secret}B@') + f'/docs?api_key={secret}C&key={secret}D&page=2')
+session.get(url + '/visit')
 headers = {'Authorization': secret + 'E', 'X-Shop-Token': secret + 'F'}
 session.post(url + '/users', json={'user': {'password': secret + 'G'}}, headers=headers)
 session.post(url + '/users', files={'client_secret': (None, secret + 'H')})
@@ -115,8 +116,8 @@ print(out)
 """
     secret = "s3cretOfTheTest99"
     run = script(code, value=secret[::-1]).wait("finished")
-    assert secret in shop.headers[2]["Authorization"] and the_shop.COOKIE in shop.headers[2]["Cookie"]
-    assert whole(run)["request"]["url"].endswith("&page=2") and len(run.calls()) == 4
+    assert secret in shop.headers[3]["Authorization"] and the_shop.COOKIE in shop.headers[3]["Cookie"]
+    assert whole(run)["request"]["url"].endswith("&page=2") and len(run.calls()) == 5
     shop.take()
     run.fork(1, models="strict", tools="strict").wait("finished")
     assert [path for _, path, _ in shop.take()] == ["/oauth/token"]
