@@ -6,7 +6,7 @@ import sys
 from types import FrameType
 
 from forkpoint.recording import tracebacks
-from forkpoint.recording.context import here
+from forkpoint.recording.context import origin
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
 
@@ -48,10 +48,11 @@ _judged: dict[str, bool | None] = {}  # by file: whether it is a library's own b
 
 def step_of_caller() -> tuple[Session, Task] | None:
     """The session and the task, if what the caller is about to do is a step's own doing."""
-    context = here()
-    if context.task is None or context.task.has_ended or context.is_left_alone or is_libraries_own():
+    context = origin()
+    session, task = context.session or Session.current(), context.task
+    if not (task and session and session.is_open) or context.is_left_alone or is_libraries_own():
         return None
-    return Session.in_step()
+    return session, task
 
 
 def step_of_call() -> tuple[Session, Task] | None:

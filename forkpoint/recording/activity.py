@@ -120,7 +120,7 @@ class RunActivity:
 
     def is_calling(self) -> bool:
         with self.lock:
-            return bool(self.live or self._preparing or self.holds)
+            return bool(any(not call.is_open for call in self.live) or self._preparing or self.holds)
 
     def is_idle(self) -> bool:
         """Whether all that is going on waits, in the end, for a blocked scope or for a person."""

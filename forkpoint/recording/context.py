@@ -28,6 +28,7 @@ class Context:
     calls: tuple[CallKey, ...] = ()  # the calls around the caller, within its task
     live_calls: tuple[LiveCall, ...] = ()  # the same, through subgraphs too
     is_carried: bool = False  # a step handed this work to a thread, which may outlive that step
+    is_lasting: bool = False  # it is one piece of work, and not a thread that serves whoever comes later
     is_left_alone: bool = False  # its requests and commands are not calls: they are inside one, or a library's own
     gets_token: bool = False  # it exchanges credentials for a token, which even a strict replay may do
     hears_tokens: Callable[[Tokens], None] | None = None  # takes the usage of a request left alone
@@ -48,6 +49,14 @@ def here() -> Context:
         return found
     calls = tuple(key for key in found.calls if all(key != call.key for call in ended))
     return replace(found, calls=calls, live_calls=tuple(call for call in found.live_calls if call not in ended))
+
+
+def origin() -> Context:
+    """The same as `here`, but work that a step left behind still belongs to that step."""
+    found = _CONTEXT.get()
+    if found.is_carried and found.is_lasting and found.task and found.task.has_ended:
+        return replace(found, calls=(), live_calls=())
+    return here()
 
 
 @contextmanager
@@ -87,9 +96,9 @@ async def each_left_alone_later(items: AsyncIterator[T]) -> AsyncIterator[T]:
         yield item
 
 
-def carrying(work: Callable[..., T]) -> Callable[..., T]:
+def carrying(work: Callable[..., T], is_lasting: bool = True) -> Callable[..., T]:
     """Makes work for another thread a part of the caller's step. No other context variable goes with it."""
-    context = replace(here(), is_carried=True)
+    context = replace(origin(), is_carried=True, is_lasting=is_lasting)
 
     def carried(*args: Any, **kwargs: Any) -> T:
         with entered(context):

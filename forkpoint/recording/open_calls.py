@@ -18,20 +18,22 @@ def _note_collection(phase: str, info: Any) -> None:
 
 
 class OpenCall:
-    """Begins a call, and ends it once, from any thread. It ends at the latest with its task."""
+    """Begins a call, and ends it once, from any thread."""
 
     def __init__(self, making: AbstractContextManager[Call], finish: Callable[[Call], None]) -> None:
         """`finish` gives the call its result, from what has come by then."""
         self._making, self._finish, self._lock = making, finish, threading.Lock()
         self.call = making.__enter__()
         self._is_over = False
-        self.call.live.task.open_calls.append(self.end)
         if _note_collection not in gc.callbacks:
             gc.callbacks.append(_note_collection)
 
     def hand_over(self) -> None:
-        """The caller goes on, so the run can wait for a person without waiting for this call."""
-        self.call.live.is_open = True
+        """The caller goes on, so the run does not wait for this call. It now ends at the latest with its task."""
+        with self._lock:
+            if not self._is_over:
+                self.call.live.is_open = True
+                self.call.live.task.open_calls.append(self.end)
 
     def end(self, error: BaseException | None = None) -> None:
         if threading.get_ident() in _collecting:  # which may have interrupted a commit
@@ -40,7 +42,8 @@ class OpenCall:
             if self._is_over:
                 return
             self._is_over = True
-            self.call.live.task.open_calls.remove(self.end)
+            if self.call.live.is_open:
+                self.call.live.task.open_calls.remove(self.end)
             if error is not None:
                 self._making.__exit__(type(error), error, error.__traceback__)
                 return

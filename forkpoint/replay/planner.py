@@ -113,6 +113,11 @@ class Planner:
             call_names.host_in(it) for it in self._reader.live_requests(self._run.id) if CallKind.HTTP.may_write(it)
         }
 
+    @cached_property
+    def _parent_saw_world(self) -> bool:
+        """If not, its recording has only the calls of chat models and tools."""
+        return self._reader.sees_world(str(self._run.parent))
+
     def _mode(self, request: CallRequest) -> Any:
         mode = self._options.mode(request.kind, request.names)
         if not request.kind.policy.follows_caller or self._options.chosen_for(request.names):
@@ -133,6 +138,8 @@ class Planner:
         """`found` are the same calls, none of which can answer it."""
         if self._options.is_strict and self._options.allow_network and request.is_plain_code:
             return CallPlan()
+        if request.kind in (CallKind.RETRIEVER, CallKind.EMBEDDING) and not self._parent_saw_world:
+            return CallPlan(may_connect=mode != "strict")
         if not request.may_write and (mode != "strict" or not request.kind.policy.has_effects):
             return CallPlan(doubt=NEW if mode == "strict" else "")
         if request.kind.policy.is_tool and self._reader.is_imported_call(
@@ -143,7 +150,14 @@ class Planner:
             return CallPlan()
         failed = next((it for it in found if it.status == "failed" and it.source != "stub"), None)
         nearest = failed or self.matcher.closest(request)
-        return self._doubted(_FAILED if failed else NEW, self._reader.call(nearest.id) if nearest else None)
+        recorded = self._reader.call(nearest.id) if nearest else None
+        if recorded and not failed and not self._options.is_strict and self._only_retrieved(recorded):
+            return CallPlan(may_connect=False, is_guarded=True)
+        return self._doubted(_FAILED if failed else NEW, recorded)
+
+    def _only_retrieved(self, recorded: CallRecord) -> bool:
+        kinds = self._recording.kinds_inside(recorded.original)
+        return recorded.only_delegated and bool(kinds) and kinds <= {CallKind.RETRIEVER, CallKind.EMBEDDING}
 
     def _doubted(self, doubt: str, nearest: CallRecord | None) -> CallPlan:
         return CallPlan(doubt=doubt, nearest=nearest.id if nearest and nearest.is_whole else None)
@@ -246,7 +260,7 @@ class Planner:
         is_unknown = any(code.startswith(UNKNOWN_CODE) for code in (recorded.code, request.tool.code))
         if is_unknown or not recorded.only_delegated or recorded.ran_graph:
             return False
-        made_calls = self._recording.has_inner_calls(recorded.original)
+        made_calls = bool(self._recording.kinds_inside(recorded.original))
         return made_calls or (self._options.is_test and recorded.source == "live")
 
     def _restored(self, recorded: CallRecord, request: CallRequest, new_ids: dict[str, str], note: str) -> CallPlan:

@@ -26,6 +26,7 @@ class RecordedCalls:
         self._by_match: dict[str, list[CallSummary]] = defaultdict(list)
         self._by_name: dict[tuple[CallKind, str], list[CallSummary]] = defaultdict(list)
         self._inner: dict[int, list[int]] = defaultdict(list)
+        self._inner_kinds: dict[int, set[CallKind]] = defaultdict(set)
         self._used: set[int] = set()
         self._seen, self._running = 0, list[int]()
 
@@ -43,8 +44,9 @@ class RecordedCalls:
         ancestor = self._ancestors[call.run]
         return (0, -ancestor.depth, call.id) if call.head < ancestor.last else (1, ancestor.depth, call.id)
 
-    def has_inner_calls(self, original: int) -> bool:
-        return bool(self._inner.get(original))
+    def kinds_inside(self, original: int) -> set[CallKind]:
+        """Of the calls that this one made itself."""
+        return self._inner_kinds.get(original, set())
 
     def unused_writes(self) -> list[CallSummary]:
         """The tool calls, requests and commands that may have changed the world."""
@@ -93,6 +95,7 @@ class RecordedCalls:
                 entries.sort(key=self.rank)
         if call.within:
             self._inner[call.within].append(call.original)
+            self._inner_kinds[call.within].add(call.kind)
         return True
 
     def _use_up(self, past: list[CallSummary]) -> None:

@@ -192,6 +192,9 @@ class Reader(Protocol):
     def is_allowed(self, agent: str, names: list[str]) -> bool:
         """Whether the agent's guarded forks may always run what has one of these names."""
 
+    def sees_world(self, run: str) -> bool:
+        """False if it began before retrievals, requests and commands were recorded."""
+
     def live_requests(self, run: str) -> list[str]:
         """The names of the HTTP requests that it has really made."""
 

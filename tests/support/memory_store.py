@@ -67,6 +67,12 @@ class MemoryReader:
     def is_allowed(self, agent, names):
         return not self.allowed.isdisjoint(names)
 
+    def sees_world(self, run):
+        return True
+
+    def live_requests(self, run):
+        return []
+
     def first_time(self, run, number):
         return self.began
 

@@ -120,10 +120,8 @@ class RecordedExchange(Exchange):
         self._open.end()
 
     def _finish(self, call: Call) -> None:
-        call.is_whole = self._is_whole and self.response is not None
-        if self.response is None:
-            call.finish(None, error="Its step ended before the response came.")
-            return
+        assert self.response
+        call.is_whole = self._is_whole
         self._reading.finish(call, self.response)
         call.error = call.error or self._error
 
@@ -135,14 +133,14 @@ def is_wanted() -> bool:
 
 def begin(outgoing: Outgoing) -> Exchange:
     """It may wait for a person, and raises the error that a recorded request met."""
-    if (unrecorded := _unrecorded(outgoing)) or not (step := Session.in_step()):
+    if (unrecorded := _unrecorded(outgoing)) or not (step := own_traffic.step_of_call()):
         return unrecorded or Exchange()
     reading = readings.of(outgoing)
     return RecordedExchange(step[0], reading, step[0].calls.making(step[1], reading.request()))
 
 
 async def begin_later(outgoing: Outgoing) -> Exchange:
-    if (unrecorded := _unrecorded(outgoing)) or not (step := Session.in_step()):
+    if (unrecorded := _unrecorded(outgoing)) or not (step := own_traffic.step_of_call()):
         return unrecorded or Exchange()
     reading = readings.of(outgoing)
     return RecordedExchange(step[0], reading, await step[0].calls.making_later(step[1], reading.request()))

@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import shlex
+import sys
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -13,6 +14,9 @@ from urllib.parse import urlsplit
 
 from forkpoint.errors import ForkpointError
 from forkpoint.masking import SECRETS
+from forkpoint.recording.context import origin
+from forkpoint.recording.outside_effects import OutsideEffect
+from forkpoint.recording.session import Session
 from forkpoint.text import one_line
 from forkpoint.values.blobs import digest
 
@@ -98,6 +102,14 @@ class ServerConnection:
 
 
 CURRENT: ContextVar[ServerConnection | None] = ContextVar("link", default=None)  # set in a transport's own tasks
+
+
+def before_call(tool: str, server: str) -> None:
+    """A call that a step makes straight on the session, and not through a tool, cannot be replayed."""
+    context, session = origin(), Session.current()
+    if session and context.task and not context.live_calls:
+        session.effects.before(context.task, OutsideEffect(f"the MCP server {server}", f"It called {tool}."))
+    sys.audit(CALL_EVENT, tool, server)
 
 
 def is_own_traffic(event: str) -> bool:

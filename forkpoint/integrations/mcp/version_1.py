@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ import anyio
 import httpx
 
 from forkpoint.integrations.mcp import tool_digests, transports
-from forkpoint.integrations.mcp.connections import CALL_EVENT, CURRENT, PendingRequest, ServerConnection
+from forkpoint.integrations.mcp.connections import CURRENT, PendingRequest, ServerConnection, before_call
 from forkpoint.integrations.mcp.transports import BROKEN, GRACE_SECONDS, http_failure, patience
 from forkpoint.integrations.patches import Patches
 
@@ -51,7 +50,7 @@ def adjust_session(patches: Patches, module: Any) -> None:
             return await send(session, request, *args, **kwargs)
         tool = request.root.params.name if request.root.method == "tools/call" else None
         if tool:
-            sys.audit(CALL_EVENT, tool, link.name)
+            before_call(tool, link.name)
         has_limit = session._session_read_timeout_seconds or kwargs.get("request_read_timeout_seconds")
         when = f"during the call to {tool}" if tool else f"when asked for {request.root.method}"
         ask = functools.partial(send, session, request, *args, **kwargs)

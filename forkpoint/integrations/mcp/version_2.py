@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from forkpoint.integrations import process_warnings
 from forkpoint.integrations.mcp import tool_digests, transports
-from forkpoint.integrations.mcp.connections import CALL_EVENT, CURRENT, ServerConnection
+from forkpoint.integrations.mcp.connections import CURRENT, ServerConnection, before_call
 from forkpoint.integrations.patches import Patches
 
 _NO_ERRORS = "its errors do not name their server, and a fork asks before it reuses one of its tools"
@@ -30,7 +29,7 @@ def adjust_session(patches: Patches, module: Any) -> None:
                 return await send(self, method, params, opts, **kwargs)
             tool = params["name"] if method == "tools/call" else None
             if tool:
-                sys.audit(CALL_EVENT, tool, link.name)
+                before_call(tool, link.name)
             has_limit = (opts or {}).get("timeout") is not None
             ours = None if has_limit else transports.patience(bool(tool) or method.startswith("tasks/"))
             try:

@@ -11,7 +11,7 @@ from typing import Any
 from forkpoint.integrations import own_traffic
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording import tracebacks
-from forkpoint.recording.context import here
+from forkpoint.recording.context import origin
 from forkpoint.recording.outside_effects import OutsideEffect
 
 _PASSING_ON = ("socket.", "ssl.", "asyncio.", "anyio.", f"{__name__}.")
@@ -32,7 +32,7 @@ def patch(patches: Patches) -> None:
 
 def _heard(original: Any, name: str) -> Any:
     def send(connection: Any, *args: Any, **kwargs: Any) -> Any:
-        if here().task and not here().is_left_alone:
+        if origin().task and not origin().is_left_alone:
             _note(connection, args[-1] if name == "sendto" else None)
         return original(connection, *args, **kwargs)
 

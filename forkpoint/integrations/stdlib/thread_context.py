@@ -21,7 +21,7 @@ def patch(patches: Patches) -> None:
 def _starting(plain: Any) -> Any:
     def start(thread: Any) -> Any:
         if here().task:
-            thread.run = carrying(thread.run)
+            thread.run = carrying(thread.run, is_lasting=not thread.daemon)
         return plain(thread)
 
     return start

@@ -193,6 +193,9 @@ class PostgresReader:
     def is_allowed(self, agent: str, names: list[str]) -> bool:
         return bool(self._rows("select 1 from runs_allowedtool where agent = %s and tool = any(%s)", agent, names))
 
+    def sees_world(self, run: str) -> bool:
+        return bool(self._rows("select 1 from runs_run where id = %s and sees_world", run))
+
     def live_requests(self, run: str) -> list[str]:
         query = "select distinct name from runs_call where run_id = %s and kind = 'http' and source = 'live'"
         return self._values(query, run)

@@ -157,3 +157,25 @@ def test_after_a_crash_a_finished_request_is_not_repeated_and_one_under_way_asks
     until(lambda: run.questions())
     assert [(it["kind"], it["tool"]) for it in run.questions()] == [("in_doubt", f"POST {shop.host}/slow")]
     assert seen(run.answer("done")) == [1] and len(shop.hits) == 2
+
+
+def test_a_request_that_a_step_leaves_to_a_thread_is_still_that_steps(script, shop):
+    leaving = """
+import builtins, threading
+builtins.go = threading.Event()
+builtins.thread = threading.Thread(target=lambda: (go.wait(), send('POST', '/tickets', {})))
+thread.start()
+"""
+    run = script(leaving, "go.set(); thread.join()").wait("finished")
+    assert fates(run.fork(1).wait("finished"), "http") == [(f"POST {shop.host}/tickets", "recorded")]
+    assert len(shop.hits) == 1
+
+
+def test_a_response_that_is_left_open_does_not_keep_the_run_from_waiting(script, shop):
+    code = (
+        "import requests; kept = requests.post(url + '/stream', stream=True); out = [kept.status_code, interrupt('?')]"
+    )
+    assert seen(script(code).wait("waiting").answer("yes")) == [[200, "yes"]] and len(shop.hits) == 1
+    held = "import requests; it = requests.get(url + '/stream', stream=True); send('PUT', '/tickets'); out = it.text"
+    run = script(held, options={"approve": {"tools": [f"{shop.host}/tickets"]}}).wait("waiting")
+    assert seen(run.decide("approve")) == ["data: é1\n\ndata: 2\n\ndata: 3\n\n".encode().decode("latin-1")]

@@ -64,9 +64,7 @@ def test_documents_and_a_raw_models_reply_can_be_edited(rag):
     sources = with_result(run, 3, *edits).wait("finished").output["sources"]
     assert [(it["$type"], it["page_content"]) for it in sources] == [("Document", "edited"), ("Document", "added")]
     assert "a document is a text" in with_result(run, 3, add("/-", 5), expect=422)
-    fork = with_result(
-        run, 0, replace("", "shipping"), tools="reuse", by_tool={"POST " + rag[1].host: {"stub": {"id": 0}}}
-    )
+    fork = with_result(run, 0, replace("", "shipping"), by_tool={"POST " + rag[1].host: {"stub": {"id": 0}}})
     assert (fork.wait("finished").output["query"], fork.output["answer"]) == ("shipping", "shipping is free")
 
 

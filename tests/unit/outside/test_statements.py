@@ -1,0 +1,37 @@
+"""Which database statements count as writes."""
+
+import pytest
+
+from forkpoint.integrations.outside import statements
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SELECT updated_at FROM orders WHERE note = 'delete; me' FOR UPDATE",
+        "-- update\n(select 1);",
+        "with recent as (select 1) select * from recent",
+        "begin",
+    ],
+)
+def test_a_read(text):
+    assert not statements.sql_may_write(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "update orders set paid = true",
+        "with gone as (delete from orders returning *) select * from gone",
+        "select 1; drop table orders",
+        "select * into copied from orders",
+        "call refund(1)",
+    ],
+)
+def test_a_write(text):
+    assert statements.sql_may_write(text)
+
+
+def test_redis_commands():
+    writes = [it for it in ("GET", "zrangebyscore", "SET", "ZRANGESTORE", "GETDEL") if statements.redis_may_write(it)]
+    assert writes == ["SET", "ZRANGESTORE", "GETDEL"]
