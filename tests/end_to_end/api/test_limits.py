@@ -23,7 +23,7 @@ def test_values_that_one_statement_cannot_hold_commit_together(product, monkeypa
     value, writer, reader = [f"part {n} " * 40 for n in range(9)], *map(Database, [product.database] * 2)
     with writer.connection, reader.connection:
         with writer.transaction():
-            cell = writer.encoder().exact(value)
+            cell = writer.codec.encoder().exact(value)
         assert reader.codec.decode(cell) == value
 
 
