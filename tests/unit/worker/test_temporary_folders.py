@@ -13,8 +13,8 @@ from tests.support.product import ROOT, until
 
 _KEEPS_A_FOLDER = """
 import sys, time
-from runs import scratch
-with scratch.folder(sys.argv[1]) as path:
+from runs import temporary_folders
+with temporary_folders.folder(sys.argv[1]) as path:
     print(path, flush=True)
     time.sleep(100)
 """
