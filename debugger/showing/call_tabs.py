@@ -67,6 +67,14 @@ def prompt(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) 
     return {"sections": [section for section in sections if section[1]]}
 
 
+def result_parts(call: Call, cells: Cells, path: str | None) -> list[Part]:
+    """With a `path`, they can be edited. A response and a command's result have a part for each of their keys."""
+    result = values.read(call.result or "null", cells)
+    if call.kind != "tool" and result.kind == "dict" and not result.get("role"):
+        return _parts(result, None if call.kind == "embedding" else path)
+    return [(_RESULTS.get(call.kind, "result"), Node(result, path=path))]
+
+
 def _shown(call: Call, cells: Cells) -> ShownCall:
     request, asked = values.read(call.request, cells), list[Part]()
     if call.kind == "tool":
@@ -77,14 +85,10 @@ def _shown(call: Call, cells: Cells) -> ShownCall:
         asked += _parts(values.read(call.given, cells), None)
     if call.status not in ("finished", "failed"):
         return ShownCall(call, asked, [])
-    result, path = values.read(call.result or "null", cells), f"#{call.pk}"
-    is_in_parts = call.kind in ("http", "command") or (
-        call.kind != "tool" and result.get(WIRE) and not result.get("role")
-    )
-    if not is_in_parts or result.kind != "dict":
-        return ShownCall(call, asked, [(_RESULTS.get(call.kind, "result"), Node(result, path=path))])
-    status, is_cut = result.get("status"), result.at(pointers.join([WIRE, "is_cut"]))
-    parts = _parts(result, None if call.kind == "embedding" else path)
+    parts = result_parts(call, cells, f"#{call.pk}")
+    if call.kind != "http":
+        return ShownCall(call, asked, parts)
+    status, is_cut = (values.read(call.result or "null", cells).at(it) for it in ("/status", f"/{WIRE}/is_cut"))
     return ShownCall(call, asked, parts, status and status.scalar, bool(is_cut and is_cut.scalar))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from debugger.showing import approval_forms, edit_drafts, exact_values
+from debugger.showing import approval_forms, call_tabs, edit_drafts, exact_values
 from debugger.showing.value_tree import Node
 from forkpoint.approvals.decisions import BY_THE_CLOCK
 from forkpoint.text import printable
@@ -31,7 +31,7 @@ class NearestCall:
     """The recorded call that can answer in place of a new one."""
 
     differences: list[dict[str, Any]]  # from its arguments to the new ones
-    result: Node | None
+    result: list[call_tabs.Part]
     error: str
 
 
@@ -131,7 +131,7 @@ class Card:
             }
             for it in diff.changes(values.read(call.request), values.read(self.approval.value))
         ]
-        result = Node(values.read(call.result, values.glance()), depth=2) if call.result else None
+        result = call_tabs.result_parts(call, values.glance(), None) if call.result else []
         error = values.json_of(call.raised) if call.raised else {}
         return NearestCall(
             [edit_drafts.shown(it, is_whole=True) for it in differences], result, ": ".join(map(str, error.values()))

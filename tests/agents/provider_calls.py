@@ -71,8 +71,9 @@ def described(value):
 
 
 def added_up(chunks):
+    """With each chunk, since a replay gives them one by one."""
     first, *rest = chunks
-    return sum(rest, first).model_dump()
+    return [it.model_dump() for it in (sum(rest, first), first, *rest)]
 
 
 def generated(model, **options):
@@ -82,7 +83,7 @@ def generated(model, **options):
 
 def events(model):
     stream = model.stream_events("hi", version="v3")
-    return "".join(stream.text), stream.output
+    return list(stream.text), stream.output
 
 
 async def events_later(model):

@@ -1,5 +1,6 @@
 """Graphs whose nodes do things to the world themselves. `script` runs the code in its input, a node for each piece."""
 
+import importlib
 import json
 import operator
 import urllib.request
@@ -18,6 +19,7 @@ class State(TypedDict, total=False):
 
 def script(settings):
     """A piece of code can use `url`, `value`, `send`, `file_ticket` and `interrupt`. What it sets `out` to is seen."""
+    importlib.import_module(settings.get("imports", "json"))
 
     def send(method, path, body=None, **headers):
         data = None if body is None else json.dumps(body).encode()

@@ -16,8 +16,8 @@ from forkpoint.approvals import interrupt_payloads
 from forkpoint.integrations.langgraph.internals import compatibility
 
 _REST = "forkpoint_result"
-_CHUNKS = "forkpoint_chunks"  # the fields of each chunk that streamed
-_EVENTS = "forkpoint_events"  # the content and the tool calls, and the version 3 events that brought them
+# Each holds the reply's fields as they came, and the pieces that they came in.
+_CHUNKS, _EVENTS = "forkpoint_chunks", "forkpoint_events"
 
 
 def recorded(result: ChatResult) -> Any:
@@ -32,23 +32,22 @@ def recorded(result: ChatResult) -> Any:
 
 
 def with_chunks(message: Any, chunks: list[Any]) -> Any:
-    return _with_private(message, _CHUNKS, [{key: it for key, it in vars(chunk).items() if it} for chunk in chunks])
+    fields = [{key: it for key, it in vars(chunk).items() if it or key == "content"} for chunk in chunks]
+    return _with_private(message, _CHUNKS, copy.deepcopy([vars(message), fields]))
 
 
 def with_events(message: Any, events: list[Any]) -> Any:
-    return _with_private(message, _EVENTS, copy.deepcopy([message.content, message.tool_calls, events]))
+    return _with_private(message, _EVENTS, [copy.deepcopy(vars(message)), events])
 
 
 def as_chunks(reply: Any) -> list[AIMessageChunk]:
     """Those in which it streamed. A reply that did not stream, or was edited, comes as one."""
-    chunks = [AIMessageChunk(**{"content": "", **fields}) for fields in _private(reply, _CHUNKS) or ()]
-    return chunks if chunks and chunks[0] + chunks[1:] == _split(reply)[0] else [_as_chunk(reply)]
+    return [AIMessageChunk.model_construct(**fields) for fields in _pieces(reply, _CHUNKS)] or [_as_chunk(reply)]
 
 
-def events_of(reply: Any) -> list[Any] | None:
-    """None if it did not come in events, or was edited."""
-    kept = _private(reply, _EVENTS)
-    return kept[2] if kept and kept[:2] == [reply.content, reply.tool_calls] else None
+def events_of(reply: Any) -> list[Any]:
+    """There are none if it did not come in events, or was edited."""
+    return _pieces(reply, _EVENTS)
 
 
 def as_result(reply: Any) -> ChatResult:
@@ -93,5 +92,6 @@ def _with_private(message: Any, key: str, value: Any) -> Any:
     return message
 
 
-def _private(reply: Any, key: str) -> Any:
-    return (getattr(reply, "__pydantic_private__", None) or {}).get(key)
+def _pieces(reply: Any, key: str) -> list[Any]:
+    whole, pieces = (getattr(reply, "__pydantic_private__", None) or {}).get(key, (None, []))
+    return pieces if pieces and whole == vars(reply) else []

@@ -13,6 +13,7 @@ def test_the_panel_lists_what_may_happen_again_with_a_choice_for_each(page, case
     expect(page.locator("#by-tool")).to_contain_text('mail(to="a@b")')
     page.get_by_label("Choice for mail").select_option("stub")
     page.get_by_label("Stub result for mail").press_sequentially("not sent")
+    page.get_by_text("Hold a step").click()
     page.get_by_label("Hold z").check()
     page.reload()
     expect(page.get_by_label("Stub result for mail")).to_have_value("not sent")

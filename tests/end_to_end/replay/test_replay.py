@@ -177,3 +177,16 @@ def test_a_fork_is_answered_with_an_edited_reply_or_result(case, product, mailed
 def test_a_call_that_failed_can_be_given_a_result(case):
     run = case("replaying.stamps", {"trail": ["nobody"]}).wait("finished")
     assert with_result(run, 1, replace("", "sent")).wait("finished").output["trail"][-2] == "sent"
+
+
+def test_a_smolagents_models_stream_is_replayed_in_its_deltas(script):
+    code = """
+from smolagents import ChatMessage, MessageRole
+import agent_shapes
+model = agent_shapes.coder('final_answer(1)').model
+out = [it.content for it in model.generate_stream([ChatMessage(MessageRole.USER, [{'type': 'text', 'text': 'hi'}])])]
+"""
+    run = script(code, imports="agent_shapes").wait("finished")
+    replay = run.fork(1, models="strict").wait("finished")
+    assert replay.output == run.output and len(run.output["seen"][0]) == 2
+    assert [it["source"] for it in replay.calls()] == ["recorded"]

@@ -8,7 +8,6 @@ import os
 import re
 import socket
 import sqlite3
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -52,7 +51,7 @@ def test_work_on_values_is_no_effect():
         (lambda: open(os.devnull, "w").close(), "open"),
         (lambda: Path(os.devnull).write_text(""), "write_text"),
         (lambda: DATABASE.execute("select 1"), "sqlite3.execute"),
-        (lambda: subprocess.run(["true"]), "subprocess.run"),
+        (lambda: os.waitpid(os.posix_spawnp("true", ["true"], {}), 0), "posix_spawnp"),
         (lambda: socket.socket().close(), "socket"),
         (lambda: threading.Thread().start(), "threading"),
         (lambda: [len("") for _ in range(30_000)], "more code than can be followed"),
