@@ -50,6 +50,7 @@ class Storm:
                 time.sleep(chance.uniform(0, 0.5))
             self._is_starting = False
             faults.wait_until_over()
+            until(self.site.is_up, "the database to be back")  # every run may have ended during a polite shutdown
             until(lambda: self._errors or not self._open(), "every run to end")
             assert not self._errors
         except AssertionError as error:
