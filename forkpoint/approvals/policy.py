@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from typing import Any
 
 from forkpoint.errors import InvalidError, nearest
@@ -47,7 +48,7 @@ def unmatched(approve: dict[str, Any], required: list[str], known: dict[str, lis
         *((name, "tool or node", [*tools, *nodes], []) for name in required if name not in ("code", "plan")),
     ]
     return [
-        f"No {noun} named {name!r} was found, so that name holds nothing. "
+        f"No {noun} named {name!r} was found, so that name holds nothing{_unless(name, noun, [*names, *others])}. "
         + (
             f"There is a {'node' if noun == 'tool' else 'tool'} of that name."
             if name in others
@@ -56,6 +57,11 @@ def unmatched(approve: dict[str, Any], required: list[str], known: dict[str, lis
         for name, noun, names, others in wanted
         if name not in names and (noun == "node" or not call_names.names_the_world(name))
     ]
+
+
+def _unless(name: str, noun: str, known: list[str]) -> str:
+    is_misspelt = noun == "node" or bool(difflib.get_close_matches(name, known))
+    return "" if is_misspelt else ", unless it is a program or a host"
 
 
 def _is_name(name: Any) -> bool:

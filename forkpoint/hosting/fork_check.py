@@ -91,7 +91,7 @@ def _check_result(kind: CallKind, result: Any) -> None:
 
 def _check_tools(reader: Reader, row: TimelineRow, chosen: list[str]) -> None:
     """A stub for a misspelt name would leave the real tool to run."""
-    if chosen := [name for name in chosen if not call_names.names_the_world(name)]:
+    if chosen := [name for name in chosen if not call_names.can_be_allowed(name)]:
         called = reader.called_tools(reader.run(row.run).family)
         known = called if set(chosen) <= set(called) else [*called, *agent_tools.names()]
         for name in set(chosen) - set(known):

@@ -10,23 +10,17 @@ from forkpoint.recording.context import origin
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
 
-# Modules whose requests, commands and connections are their own business. Not those that only wrap a step's.
+# Modules whose requests, commands and connections are their own business. A module that also wraps the agent's own
+# requests, as instrumentation does, must not be here.
 _OWN_BUSINESS = tuple(
     f"{name}."
     for name in (
         # exporters of traces, errors and usage
         *("langsmith.client", "langsmith.async_client", "langsmith._internal._background_thread", "langsmith.env"),
-        *("opentelemetry.exporter", "opentelemetry.sdk.resources", "sentry_sdk.transport", "sentry_sdk.utils"),
-        *("langfuse.api", "langfuse._utils.request", "langfuse.request", "logfire._internal.exporters", "posthog"),
-        *(
-            "ddtrace.internal",
-            "mlflow.utils",
-            "weave.trace_server_bindings",
-            "wandb.sdk",
-            "logging.handlers",
-            "statsd",
-            "datadog.dogstatsd",
-        ),
+        *("opentelemetry.exporter", "opentelemetry.sdk.resources", "sentry_sdk.transport", "logging.handlers"),
+        *("langfuse.api", "langfuse._utils.request", "langfuse.request", "logfire._internal.exporters"),
+        *("posthog.request", "ddtrace.internal.writer", "ddtrace.internal.telemetry", "mlflow.utils.rest_utils"),
+        *("weave.trace_server_bindings", "wandb.sdk.internal", "wandb.sdk.lib", "statsd", "datadog.dogstatsd"),
         # credentials
         *("google.auth._default", "google.auth._cloud_sdk", "google.auth.compute_engine", "google.oauth2._client"),
         *("google.auth.impersonated_credentials", "azure.identity", "msal", "botocore.credentials", "botocore.tokens"),

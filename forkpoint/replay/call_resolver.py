@@ -17,7 +17,7 @@ from forkpoint.replay.departures import Departure
 from forkpoint.replay.journal import Journal
 from forkpoint.replay.planner import NEW, CallPlan, Planner, RecordedQuestion
 from forkpoint.replay.timeline_follower import TimelineFollower
-from forkpoint.store.calls import CallKey, CallRecord
+from forkpoint.store.calls import CallKey, CallKind, CallRecord
 from forkpoint.store.protocols import Writer
 
 _ABOUT_TO_ACT = (
@@ -150,7 +150,7 @@ class CallResolver:
         if self._run.forked_at is None:
             return attempt
         task, request = attempt.task, replace(attempt.request, content=attempt.content)
-        slots = self._journal.slots_ahead(task) if request.kind.policy.is_tool else []
+        slots = self._journal.slots_ahead(task) if request.kind in (CallKind.TOOL, CallKind.RETRIEVER) else []
         return replace(
             attempt, plan=self._planner.plan(task, request, attempt.key, attempt.match, slots, attempt.is_held)
         )

@@ -54,6 +54,11 @@ def programs_in(command: str | list[str]) -> list[str]:
     return [name for word in words for name in (os.path.basename(word), f"$ {os.path.basename(word)}")]
 
 
+def short_names(name: str) -> list[str]:
+    """The programs in a command's name, or the host in a request's."""
+    return programs_in(name[2:]) if name.startswith("$ ") else [host_in(name)]
+
+
 def plain(name: str) -> str:
     """A request as someone typed it, without its scheme, its query and its last slash. Any other name is kept."""
     found = _REQUEST.fullmatch(name) if names_the_world(name) else None
@@ -66,7 +71,9 @@ def plain(name: str) -> str:
 def names_the_world(name: str) -> bool:
     """Whether it has the form of a request, a command or a write. No list of those exists before they are made."""
     found = _REQUEST.fullmatch(name)
-    is_request = found and ((found[1] and found[1].isupper()) or found[3] or re.search(r"\.\w|:\d", found[2]))
+    is_request = found and (
+        (found[1] and found[1].isupper()) or found[3] or re.search(r":\d+$", found[2]) or "://" in name
+    )
     return bool(is_request) or name.startswith(("$ ", "write to "))
 
 

@@ -105,8 +105,7 @@ def warnings(run: Run) -> list[str]:
     if policy.unmatched(run.approve, run.required, known):  # a step may have made its own tools, or its own graph
         held = Approval.objects.filter(run__family=run.family, blocks=True).values_list("kind", "tool").distinct()
         called = Call.objects.filter(run=run, kind="tool").values_list("kind", "name").distinct()
-        commands = Approval.objects.filter(run__family=run.family, tool__startswith="$ ").values_list("tool", flat=True)
-        met = [*held, *called, *(("tool", name) for it in commands for name in call_names.programs_in(str(it)[2:]))]
+        met = [*held, *called, *(("tool", name) for _, it in held for name in call_names.short_names(it or ""))]
         known = {f"{kind}s": [*known[f"{kind}s"], *(it for of, it in met if of == kind)] for kind in ("tool", "node")}
     required = [name for name in run.required if name not in (*known["tools"], *known["nodes"])]
     return [*policy.unmatched(run.approve, [], known), *unmatched_anywhere(required)]

@@ -13,6 +13,7 @@ from forkpoint.masking import credentials
 from forkpoint.recording.calls import Call
 from forkpoint.recording.context import here, left_alone
 from forkpoint.recording.open_calls import OpenCall
+from forkpoint.recording.outside_effects import OutsideEffect
 from forkpoint.recording.session import Session
 
 CUT = "Forkpoint's recording of this response ends here. To read all of it, fork with this request live."
@@ -153,6 +154,9 @@ def _unrecorded(outgoing: Outgoing) -> Exchange | None:
 
     if hears_tokens := here().hears_tokens:
         return Exchange(count)
+    if responses.header(outgoing.headers, "upgrade") and (step := own_traffic.step_of_caller()):
+        step[0].effects.before(step[1], OutsideEffect(f"the socket at {outgoing.host}", "It opened a websocket."))
+        return Exchange()
     return Exchange(_learn_token, gets_token=True) if outgoing.gets_token() else None
 
 
