@@ -16,6 +16,7 @@ class Load:
     keys: list[str]  # for secrets, in hex
     filled: list[str]  # the variables that came from the working folder's .env
     unsteady: list[str]  # those that the agent's code gives another value each time
+    is_for_fork: bool = False  # so what the import writes must not reach the real folder
 
 
 @dataclass(frozen=True)

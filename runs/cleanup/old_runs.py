@@ -14,7 +14,7 @@ from runs.models import ENDED, Agent, Call, Checkpoint, Experiment, Note, Run, S
 from runs.queries import runs
 
 _TABLES = "runs_blob, runs_pin, runs_run, runs_checkpoint, runs_call, runs_log, runs_approval, runs_storewrite"
-_TABLES += ", checkpoints, checkpoint_writes"
+_TABLES += ", runs_filechange, checkpoints, checkpoint_writes"
 
 
 def old_runs(age: timedelta, agent: str | None) -> QuerySet[Run]:

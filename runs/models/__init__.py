@@ -6,6 +6,7 @@ A column that is said to hold a cell holds JSON text in the form of `forkpoint.v
 from runs.models.approvals import Approval, Decision
 from runs.models.blobs import Blob, Pin, Sweep
 from runs.models.experiments import Experiment, Trial
+from runs.models.files import FileChange
 from runs.models.runs import ENDED, Agent, AllowedTool, Check, Run, Status
 from runs.models.submissions import Submission
 from runs.models.timeline import Call, Checkpoint, Log, Note, StoreWrite
@@ -21,6 +22,7 @@ __all__ = [
     "Checkpoint",
     "Decision",
     "Experiment",
+    "FileChange",
     "Log",
     "Note",
     "Pin",

@@ -99,23 +99,23 @@ class AgentHost:
     def reload(self) -> None:
         self._reload.set()
 
-    async def take(self) -> AgentProcess:
+    async def take(self, is_for_fork: bool) -> AgentProcess:
         """A process that has today's code and has run nothing."""
         spare, self._spare = self._spare, None
         if spare:
             with contextlib.suppress(LoadError):
                 process = await spare
-                if process.is_usable():
+                if process.is_usable() and not (is_for_fork and process.writes_files):
                     return process
                 self.kill(process)
-        return await _despite_kills(self._load)
+        return await _despite_kills(lambda: self._load(is_for_fork))
 
     def graphs_of(self, process: AgentProcess) -> Any:
         """The drawing on the Agents page, if this process would only make the same again."""
         return self._drawn[1] if self._drawn[0] == process.code and not process.is_factory else None
 
     def refill(self) -> None:
-        """A script gets no spare, since importing it does things. Nor does an MCP client, whose session would age."""
+        """An agent whose import does things gets no spare. Nor does an MCP client, whose session would age."""
         if self._spare is None and self._wants_spare:
             self._spare = asyncio.create_task(self._load())
             self._spare.add_done_callback(lambda task: task.cancelled() or task.exception())
@@ -128,7 +128,7 @@ class AgentHost:
             if process and not process.is_usable():
                 self.kill(process)
             if process not in self.processes:
-                process = await self.take()
+                process = await self.take(is_for_fork=True)
                 self.refill()
             assert process
             try:
@@ -195,7 +195,8 @@ class AgentHost:
         async def ready() -> AgentProcess:
             return process
 
-        self._wants_spare = not (process.is_script or process.uses_mcp) and self.target.attribute is not None
+        does_things = process.is_script or process.writes_files or self.target.attribute is None
+        self._wants_spare = not (does_things or process.uses_mcp)
         if self._wants_spare and self._spare is None:
             self._spare = asyncio.create_task(ready())
         else:
@@ -208,10 +209,10 @@ class AgentHost:
                 raise LoadError(f"{self.target.project} no longer names it. Restart Forkpoint to get its new agents.")
             self.target = replace(named[self.target.name], python=self.target.python, setup=self.target.setup)
 
-    async def _load(self) -> AgentProcess:
+    async def _load(self, is_for_fork: bool = False) -> AgentProcess:
         corrected: set[tuple[str, str]] = set()
         for _ in range(MOST_STARTS):
-            process, loaded = await self._start()
+            process, loaded = await self._start(is_for_fork)
             if loaded["event"] == "loaded":
                 return process
             self.kill(process)
@@ -221,14 +222,14 @@ class AgentHost:
         names = ", ".join(sorted({name for _, name in corrected}))
         raise LoadError(f"Its code keeps changing variables that libraries read on import: {names}. Put them in .env.")
 
-    async def _start(self) -> tuple[AgentProcess, Event]:
+    async def _start(self, is_for_fork: bool) -> tuple[AgentProcess, Event]:
         stamps, needs = environment.stamps_of(self.target), self._needs
         given = environment.of(self.target, fills=not needs.has_own_dotenv)
         process = await self._servers.of(self.target, given.variables, needs.overrides).fork()
         process.environment = stamps
         self.processes.add(process)
         async with self._patience(process):
-            loaded = await process.load(self.target, self._database, given.filled, sorted(needs.unsteady))
+            loaded = await process.load(self.target, self._database, given.filled, sorted(needs.unsteady), is_for_fork)
         self._stamps = {**process.stamps, **self._stamps}
         return process, loaded
 

@@ -22,14 +22,14 @@ class CommandProcesses:
 
     @contextmanager
     def process(self, name: str) -> Iterator[AgentProcess]:
-        """Of the agent, from where `serve` or `worker` last found it."""
+        """Of the agent, from where `serve` or `worker` last found it. It changes no file of the working folder."""
         agent = agents.known(name)
         if agent is None:
             known = Agent.objects.values_list("name", flat=True)
             raise NotFoundError(f"No agent {name!r} has been served with this data. {nearest(name, known)}")
         host = AgentHost(Target(**agent.target), self._servers, self._database)
         try:
-            process = self._runner.run(host.take())
+            process = self._runner.run(host.take(is_for_fork=True))
         except LoadError as error:
             raise LoadError(f"{name} does not load. {error}") from error
         try:

@@ -20,6 +20,7 @@ from forkpoint.hosting import orders, process, sandbox_setting
 from forkpoint.hosting.loading import source_files
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process import preloaded_libraries
+from forkpoint.integrations.files import scratch
 from runs import secret_key, session_names
 from runs.projects import interpreter
 
@@ -47,9 +48,12 @@ class AgentProcess:
         self.code = ""
         self.is_script = False
         self.uses_mcp = False
+        self.writes_files = False  # its import changed the working folder, or has a file there open
         self.has_run = self.is_factory = False
 
-    async def load(self, target: Target, database: str, filled: list[str], unsteady: list[str]) -> Event:
+    async def load(
+        self, target: Target, database: str, filled: list[str], unsteady: list[str], is_for_fork: bool
+    ) -> Event:
         started = await self.hear()
         if started["event"] != "started":
             return started
@@ -57,7 +61,7 @@ class AgentProcess:
             self._process = psutil.Process(started["pid"])
         database = session_names.address_for(self.holder, database)
         keys = [key.material.hex() for key in secret_key.load()]
-        loaded = await self.ask(orders.Load(asdict(target), database, keys, filled, unsteady))
+        loaded = await self.ask(orders.Load(asdict(target), database, keys, filled, unsteady, is_for_fork))
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
         self.is_factory = loaded.get("is_factory", False)
         return loaded
@@ -67,6 +71,7 @@ class AgentProcess:
         event = await self.hear()
         self.stamps = event.get("stamps", self.stamps)
         self.uses_mcp = event.get("uses_mcp", self.uses_mcp)
+        self.writes_files = event.get("writes_files", self.writes_files)
         return event
 
     async def hear(self) -> Event:
@@ -208,4 +213,5 @@ class PreloadServer:
         if self._process and self._process.returncode is None:
             self._process.kill()
             await self._process.wait()
+            scratch.remove_abandoned()
         self._hang_up()

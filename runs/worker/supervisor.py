@@ -113,7 +113,7 @@ class Supervisor:
 
     async def _run(self, row: Run, host: AgentHost) -> None:
         key = str(row.id)
-        process = self._take_kept(key, row.holder) or await host.take()
+        process = self._take_kept(key, row.holder) or await host.take(is_for_fork=row.parent_id is not None)
         self._active[key] = host, process
         try:
             graphs = None if process.has_run else host.graphs_of(process)
@@ -162,7 +162,7 @@ class Supervisor:
 
     async def _seed(self, host: AgentHost, order: orders.CheckFork) -> Event:
         """The process that checked the edit goes on to run the fork."""
-        process = await host.take()
+        process = await host.take(is_for_fork=True)
         with contextlib.ExitStack() as unless_kept:
             unless_kept.callback(host.refill)
             unless_kept.callback(host.kill, process)

@@ -30,6 +30,8 @@ from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.spare_connection import SpareConnection
 from forkpoint.hosting.process.worker_socket import WorkerSocket
 from forkpoint.integrations import network_guard, process_warnings, versions
+from forkpoint.integrations.files import run_files
+from forkpoint.integrations.files.process_files import PROCESS
 from forkpoint.integrations.langgraph import driver as graph_driver
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.loaded_agent import LoadedAgent
@@ -39,6 +41,7 @@ from forkpoint.masking.keys import Key
 from forkpoint.store.postgres import outages, resource_errors
 from forkpoint.store.postgres.connection import Database
 from forkpoint.store.postgres.controls import PostgresControls
+from forkpoint.store.postgres.files import PostgresFileReader
 from forkpoint.store.postgres.reader import PostgresReader
 from forkpoint.store.postgres.run_creator import PostgresRunCreator
 from forkpoint.store.postgres.writer import PostgresWriter
@@ -65,6 +68,7 @@ def main(libraries: PreloadedLibraries, worker: WorkerSocket) -> NoReturn:
     SECRETS.keys = [Key(bytes.fromhex(it)) for it in order.keys]
     order.keys.clear()
     SECRETS.learn_environment()
+    PROCESS.enter(target.root, order.is_for_fork)
     try:
         if sandbox_setting.is_required():  # for an agent that runs on import
             sandbox_setting.switch_on()
@@ -97,6 +101,7 @@ class _AgentProcess:
             is_script=found.call is not None,
             is_factory=agent_setup.kind_of(found.subject) is None,
             uses_mcp=ServerConnection.has_been_made,
+            writes_files=PROCESS.has_written,
         )
         while not isinstance(order := self._next_order(), orders.Run):
             try:
@@ -112,9 +117,8 @@ class _AgentProcess:
                 )
                 self._worker.send("refused", error=reason, status=503 if shortage else 422, may_pass=may_pass)
             else:
-                self._worker.send(
-                    "answered", answer=answer, stamps=dict(self._files.stamps), uses_mcp=ServerConnection.has_been_made
-                )
+                done = {"uses_mcp": ServerConnection.has_been_made, "writes_files": PROCESS.has_written}
+                self._worker.send("answered", answer=answer, stamps=dict(self._files.stamps), **done)
         self._files.stop()
         self._run(found, order)
 
@@ -143,6 +147,7 @@ class _AgentProcess:
             return dict(SECRETS.mask_json(agent_description.describe(loaded, found)))  # a default may be a key
 
     def _fork(self, found: FoundTarget, order: orders.CheckFork) -> Any:
+        PROCESS.become_fork()
         database = self._standby.take()
         with contextlib.ExitStack() as stack:
             stack.callback(database.connection.close)
@@ -170,13 +175,15 @@ class _AgentProcess:
                 stack.pop_all()
                 return {}
 
-    def _session(self, order: orders.Run) -> GraphSession:
+    def _session(self, order: orders.Run) -> tuple[GraphSession, Callable[[], None]]:
+        """The session, and what makes it follow the run's files."""
         policy = ExitOnOutagePolicy(self._worker)
         try:
             database = self._standby.take()
             run = _read_run(reader := PostgresReader(database), order.run)
             writer = PostgresWriter(database, run, order.holder, policy)
-            return GraphSession(writer, reader, PostgresControls(database, run), self._worker.park)
+            session = GraphSession(writer, reader, PostgresControls(database, run), self._worker.park)
+            return session, functools.partial(run_files.follow, session, writer, PostgresFileReader(database))
         except NotFoundError:
             policy.leave()
         except psycopg.Error as error:
@@ -186,7 +193,7 @@ class _AgentProcess:
             policy.stop()
 
     def _run(self, found: FoundTarget, order: orders.Run) -> None:
-        session = self._session(order)
+        session, follow_files = self._session(order)
         run = session.run
         OUTPUT.pull()
         OUTPUT.listener, session.output.pull = _print, OUTPUT.pull
@@ -194,6 +201,7 @@ class _AgentProcess:
             network_guard.guard(session.activity, session.refuse)
         with session.recording(owns_process=True):
             try:
+                follow_files()
                 if run.is_sandboxed:
                     sandbox_setting.switch_on()
                 with agent_setup.open_agent(found, run.config, run.context, run_resources.for_run(session)) as loaded:

@@ -26,6 +26,7 @@ from forkpoint.hosting.process import parent_death, preloaded_libraries
 from forkpoint.hosting.process.output_capture import OUTPUT
 from forkpoint.hosting.process.worker_socket import WorkerSocket
 from forkpoint.integrations import versions
+from forkpoint.integrations.files import scratch
 
 # What most runs would import for themselves. Only what Python reads from the environment can be followed, which rules
 # out langchain.agents: it brings numpy, whose C code reads variables that an agent can still set.
@@ -56,9 +57,9 @@ def _preload() -> Callable[[preloaded_libraries.PreloadedLibraries, WorkerSocket
     gc.disable()  # nearly all that an import makes is there to stay
     versions.check("langgraph")
     from forkpoint.hosting.process import agent_process
-    from forkpoint.integrations import commands, http, langchain, langgraph, mcp, outside, stdlib
+    from forkpoint.integrations import commands, files, http, langchain, langgraph, mcp, outside, stdlib
 
-    for integration in (mcp, langgraph, langchain, stdlib, http, commands, outside):
+    for integration in (files, mcp, langgraph, langchain, stdlib, http, commands, outside):
         integration.install()
     if versions.is_installed("smolagents"):
         with contextlib.suppress(LoadError):  # it matters only to an agent that uses smolagents
@@ -90,6 +91,7 @@ def _serve(worker: socket.socket, work: Callable[[WorkerSocket], NoReturn]) -> N
             wake.recv(4096)
             _report_exits(children)
             parent_death.end_orphans(children)
+            scratch.remove_abandoned()
         if worker in ready:
             if not (sent := socket.recv_fds(worker, 1, 1)[1]):
                 break
@@ -110,6 +112,7 @@ def _serve(worker: socket.socket, work: Callable[[WorkerSocket], NoReturn]) -> N
     deadline = time.monotonic() + 5
     while parent_death.end_orphans() and time.monotonic() < deadline:
         time.sleep(0.01)
+    scratch.remove_abandoned()
 
 
 def _become_child(inherited: list[socket.socket]) -> None:

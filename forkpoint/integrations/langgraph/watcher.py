@@ -16,6 +16,7 @@ from langgraph.types import Command
 
 from forkpoint.approvals.approval_queue import without_blocking
 from forkpoint.errors import RestoreError
+from forkpoint.integrations.files import run_files
 from forkpoint.integrations.langgraph import (
     graph_changes,
     held_nodes,
@@ -121,6 +122,8 @@ class GraphWatcher:
             loop.lift_limit()
         if session.fork_scope and session.fork_scope[0] == scope.namespace:
             session.fork_scope = None
+        if info and call.task:
+            run_files.resume(session, scope)
         session.activity.enter(scope)
         return scope
 
@@ -162,7 +165,7 @@ class GraphWatcher:
         is_unrecorded = caller is not None and (not running.is_call or caller.is_unrecorded)
         task = Task(running.id, running.namespace, running.name, scope, caller, running.answers, is_unrecorded)
         task.path = digest(ascii([task.around and task.around.path, running.path]).encode())[:12]
-        with session.activity.running(task):
+        with session.activity.running(task), run_files.running(session, task):
             session.output.began()
             try:
                 try:

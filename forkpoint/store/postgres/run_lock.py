@@ -56,18 +56,24 @@ class RunLock:
     def insist(self, write: Callable[[Database], None], durable: bool) -> None:
         """Commits this even if it has to wait for the database. `write` may be called again, on a new connection."""
         with self._policy.protecting():
-            try:
-                with self.database.lock, self._own_transaction(PagesToWake.RUN, durable):
-                    write(self.database)
+            if self.attempt(write, durable):
                 return
-            except (psycopg.Error, _DismissedError) as error:
-                self._leave_unless_outage(error)
             while not self._has_written_anew(write):
                 time.sleep(RETRY_SECONDS)
         try:
             asyncio.get_running_loop()  # other calls may need this thread in order to end
         except RuntimeError:
             self._policy.stop()
+
+    def attempt(self, write: Callable[[Database], None], durable: bool) -> bool:
+        """Commits this unless the database is away. The calls around the caller can then still end."""
+        try:
+            with self.database.lock, self._own_transaction(PagesToWake.RUN, durable):
+                write(self.database)
+        except (psycopg.Error, _DismissedError) as error:
+            self._leave_unless_outage(error)
+            return False
+        return True
 
     def confirm(self, asked_at: float) -> None:
         """A process that was suspended since it asked may have lost the run without knowing."""

@@ -13,7 +13,8 @@ import psycopg
 from forkpoint.store.cache_events import CacheEvent, CacheKey
 from forkpoint.store.calls import CallEnd, CallOutcome, CallStart
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
-from forkpoint.store.postgres import notify_channels, outages, rows
+from forkpoint.store.files import FileChange, FileSource
+from forkpoint.store.postgres import files, notify_channels, outages, rows
 from forkpoint.store.postgres.connection import Database, insertion
 from forkpoint.store.postgres.run_lock import RunLock
 from forkpoint.store.postgres.saver import put_checkpoint
@@ -59,6 +60,8 @@ class PostgresWriter:
     def __init__(self, database: Database, run: RunRecord, holder: str, policy: FailurePolicy) -> None:
         self.run, self.codec, self.policy, self.lock = run, database.codec, policy, database.lock
         self._database, self._holder, self._run_lock = database, holder, RunLock(database, run, holder, policy)
+        self._files: FileSource | None = None
+        self._unsent_files: list[FileChange] = []  # the database was away
 
     def commit(self, wakes: PagesToWake = PagesToWake.RUN, durable: bool = True) -> AbstractContextManager[RunControls]:
         return self._run_lock.commit(wakes, durable)
@@ -72,6 +75,7 @@ class PostgresWriter:
             self._set(pending=None)
 
     def add_row(self, row: TimelineRow, store_owner: str | None, drawn: list[int] | None, stop: str | None) -> None:
+        self._add_files(is_checkpoint=True)
         columns = {**rows.of_timeline_row(row), "drawn": drawn}
         del columns["store_mark"]
         marking = insertion("runs_checkpoint", (*columns, "store_mark")).removesuffix("%s)") + f"{_STORE_MARK})"
@@ -83,6 +87,7 @@ class PostgresWriter:
         self._database.later(*rows.writes_statement(self.run.id, namespace, checkpoint, writes))
 
     def begin_call(self, start: CallStart, head: int, outcome: CallOutcome) -> int:
+        self._add_files(is_checkpoint=False)
         columns = {**vars(start), **vars(outcome), "kind": start.kind.value, "key": str(start.key)}
         return int(self._database.insert("runs_call", run_id=self.run.id, head=head, **columns))
 
@@ -95,6 +100,8 @@ class PostgresWriter:
                 is_open = database.rows("select 1 from runs_call where id = %s and status = 'running'", call)
                 if ended.outcome.status == "stopped" or outages.is_outage(raised) or not is_open:
                     return
+            changes.extend(self._taken_files())
+            files.add_changes(database, self.run.id, changes)
             if used := ended.tokens:
                 tokens = {**vars(used), "token_details": json.dumps(used.token_details) if used.token_details else None}
                 database.rows(_COUNT_TOKENS, used.input_tokens, used.output_tokens, self.run.id)
@@ -102,7 +109,22 @@ class PostgresWriter:
                 "runs_call", call, seconds=ended.seconds, partial=ended.partial, **vars(ended.outcome), **tokens
             )
 
+        changes: list[FileChange] = []
+        if self._files:
+            self._files.settle(call)
         self._run_lock.insist(write, durable)
+
+    def take_files_from(self, source: FileSource) -> None:
+        self._files = source
+
+    def commit_files(self) -> None:
+        def write(database: Database) -> None:
+            changes.extend(self._taken_files())
+            files.add_changes(database, self.run.id, changes)
+
+        changes: list[FileChange] = []
+        if not self._run_lock.attempt(write, durable=False):
+            self._unsent_files += changes
 
     def stop_calls(self) -> None:
         query = "update runs_call set status = 'stopped', seconds = 0 where run_id = %s and status = 'running'"
@@ -163,11 +185,22 @@ class PostgresWriter:
                 database.update("runs_approval", row["id"], answer=answer, reason=reason)
 
     def end(self, ending: RunEnding) -> None:
+        self._add_files(is_checkpoint=True)
         for table, old, new in (("runs_call", "running", "stopped"), ("runs_approval", "pending", "withdrawn")):
             self._database.rows(
                 f"update {table} set status = %s where run_id = %s and status = %s", new, self.run.id, old
             )
         self._set(holder=None, **vars(ending))
+
+    def _add_files(self, is_checkpoint: bool) -> None:
+        if self._files:
+            self._files.settle(is_checkpoint=is_checkpoint)
+            files.add_changes(self._database, self.run.id, self._taken_files())
+
+    def _taken_files(self) -> list[FileChange]:
+        """Call it inside a transaction, so that changes are stored in their order."""
+        unsent, self._unsent_files = self._unsent_files, []
+        return [*unsent, *self._files.take_changes()] if self._files else []
 
     def _resealed_cells(self, cells: dict[str, str], seal: Callable[[Any], Any]) -> dict[str, str]:
         """Those that change. Their old blobs have a readable secret, so it pins none of them and asks for a sweep."""

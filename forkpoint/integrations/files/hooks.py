@@ -1,0 +1,48 @@
+"""Which function gets which handler."""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import Any
+
+from forkpoint.integrations.files import changing, databases, opening, process_files, reading, stand_ins
+from forkpoint.integrations.files.paths import GivenPath
+from forkpoint.integrations.patches import Patches
+
+_OF_OS: dict[str, stand_ins.Handler] = {
+    "open": opening.open_descriptor,
+    **dict.fromkeys(("stat", "lstat", "readlink", "chdir", "statvfs", "getxattr"), reading.look),
+    **dict.fromkeys(("getcwd", "getcwdb"), reading.getcwd),
+    "access": reading.access,
+    "listdir": reading.listdir,
+    "scandir": reading.scandir,
+    "listxattr": lambda plain, path=None, **options: reading.look(plain, "." if path is None else path, **options),
+    **dict.fromkeys(("chmod", "lchmod", "chown", "lchown", "chflags", "lchflags"), changing.alter),
+    **dict.fromkeys(("utime", "truncate", "setxattr", "removexattr"), changing.alter),
+    **dict.fromkeys(("mkdir", "mkfifo", "mknod"), changing.create),
+    **dict.fromkeys(("unlink", "remove", "rmdir"), changing.remove),
+    **dict.fromkeys(("rename", "replace"), changing.rename),
+    "link": changing.link,
+    "symlink": changing.symlink,
+}
+
+
+def patch(patches: Patches) -> None:
+    handlers: dict[tuple[Any, str], stand_ins.Handler] = {(os, name): it for name, it in _OF_OS.items()}
+    stand_ins.put_in_place(patches, {**handlers, (io, "open"): opening.open_file})
+    patches.after_import("sqlite3", lambda it: stand_ins.put_in_place(patches, {(it, "connect"): databases.connect}))
+    patches.after_import("pyarrow.parquet", lambda module: patches.wrap(module, "write_table", _writing_parquet))
+
+
+def _writing_parquet(plain: Any) -> Any:
+    """pandas opens the file, and then gives its name to pyarrow, which opens the real one."""
+
+    def write_table(table: Any, where: Any, *args: Any, **kwargs: Any) -> Any:
+        found = GivenPath.of(process_files.folder(), where)
+        if not found or not found.folder.has(found.path) or "://" in str(where) or kwargs.get("filesystem"):
+            return plain(table, where, *args, **kwargs)
+        with process_files.changing(found.folder, [found.path]):
+            return plain(table, found.folder.writable(found.path), *args, **kwargs)
+
+    return write_table

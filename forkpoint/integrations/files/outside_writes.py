@@ -1,0 +1,27 @@
+"""Notes a step's write outside the working folder. In a fork, that asks a person first."""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from forkpoint.integrations import own_traffic
+from forkpoint.integrations.files import scratch
+from forkpoint.integrations.files.folder import Folder, disposable_folders, status_of
+from forkpoint.recording.outside_effects import OutsideEffect
+
+
+def before(folder: Folder, path: str, verb: str) -> None:
+    if is_outside(folder, path) and (step := own_traffic.step_of_caller()):
+        session, task = step
+        session.effects.before(task, OutsideEffect(f"the folder {os.path.dirname(path)}", f"{verb} {path}"))
+
+
+def is_outside(folder: Folder, path: str) -> bool:
+    """Temporary files, caches and devices do not count."""
+    if folder.has(path) or "/__pycache__/" in f"{path}/":
+        return False
+    if f"{path}/".startswith((scratch.PREFIX, *disposable_folders())):
+        return False
+    status = status_of(path)
+    return not status or not (stat.S_ISCHR(status.st_mode) or stat.S_ISFIFO(status.st_mode))

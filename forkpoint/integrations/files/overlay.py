@@ -1,0 +1,145 @@
+"""The working folder as a fork sees it: its own files, laid over the real ones."""
+
+from __future__ import annotations
+
+import _io
+import contextlib
+import errno
+import os
+import posix
+import shutil
+import stat
+import threading
+
+from forkpoint.integrations.files import scratch
+from forkpoint.integrations.files.folder import Folder, error, is_folder, status_of
+from forkpoint.store.files import FileState
+
+_BESIDE_A_DATABASE = ("-wal", "-journal")  # SQLite's content is whole only with these
+
+
+class Overlay(Folder):
+    """A file is copied to a private folder before it is changed, and is read there from then on.
+
+    A folder in both places has the entries of both. A covered path never shows the real one, or anything under it.
+    """
+
+    is_real = False
+
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
+        self.own = ""  # the private folder, once there is one
+        self.lock = threading.RLock()
+        self._covered: set[str] = set()
+        self._missing: dict[tuple[int, int], FileState] = {}  # by the inode and the time of its empty stand-in
+
+    def locate(self, path: str) -> str:
+        if not self.own or not self.has(path):
+            return path
+        own = self._own_path(path)
+        if self.covers(path):
+            return own
+        status = status_of(own)
+        return path if status is None or (is_folder(status) and is_folder(status_of(path))) else own
+
+    def seen_as(self, located: str) -> str:
+        if self.own and f"{located}/".startswith(f"{self.own}/"):
+            return self.root.rstrip("/") + located[len(self.own) :] or "/"
+        return located
+
+    def names_in(self, path: str) -> list[str]:
+        located = self.locate(path)
+        names = posix.listdir(located)
+        if located != path or not self.own or not self.has(path):
+            return names
+        own = posix.listdir(self._own_path(path)) if is_folder(status_of(self._own_path(path))) else []
+        kept = set(own)
+        real = (name for name in names if name in kept or os.path.join(path, name) not in self._covered)
+        return list(dict.fromkeys([*real, *own]))
+
+    def writable(self, path: str, keeps_content: bool = True) -> str:
+        """A folder's entries are not copied."""
+        if not self.has(path):
+            return path
+        with self.lock:
+            is_own, own = self.locate(path) != path, self._make_room(path)
+            if not is_own and (status := status_of(path)) and not status_of(own):
+                _copy(path, own, status, keeps_content)
+            return own
+
+    def cover(self, path: str) -> None:
+        """From now on the real one does not show at this path."""
+        if self.has(path):
+            self._start()
+            self._covered.add(path)
+
+    def covers(self, path: str) -> bool:
+        while len(path) > len(self.root):
+            if path in self._covered:
+                return True
+            path = path.rpartition("/")[0]
+        return False
+
+    def movable(self, path: str) -> str:
+        """Like `writable`, with all that a folder holds."""
+        if not self.has(path):
+            return path
+        with self.lock:
+            for inner in list(self.below(path)):
+                self.writable(inner)
+            own = self.writable(path)
+            self.cover(path)
+            return own
+
+    def writable_database(self, path: str) -> str:
+        with self.lock:
+            if self.locate(path) == path:
+                for suffix in _BESIDE_A_DATABASE if self.status(path) else ():
+                    self.writable(path + suffix)
+            own = self.writable(path)
+            for suffix in ("", "-shm", *_BESIDE_A_DATABASE):
+                self.cover(path + suffix)
+            return own
+
+    def mark_missing(self, path: str, state: FileState) -> None:
+        """The file at this path has only the size and the time of one whose content is not there."""
+        if status := self.status(path):
+            self._missing[status.st_ino, status.st_mtime_ns] = state
+
+    def missing(self, path: str) -> FileState | None:
+        status = self.status(path) if self._missing and self.locate(path) != path else None
+        return self._missing.get((status.st_ino, status.st_mtime_ns)) if status else None
+
+    def _start(self) -> None:
+        with self.lock:
+            if not self.own:
+                posix.mkdir(own := scratch.new_path())
+                self.own = own
+
+    def _own_path(self, path: str) -> str:
+        return self.own + path[len(self.root.rstrip("/")) :]
+
+    def _make_room(self, path: str) -> str:
+        """Makes the private folders above it. It fails as the system would if the fork has no such folder."""
+        self._start()
+        parent = os.path.dirname(path)
+        if path != self.root and not is_folder(status_of(self._own_path(parent))):
+            if not is_folder(posix.stat(self.locate(parent))):
+                raise error(errno.ENOTDIR)
+            posix.mkdir(self._make_room(parent))
+        return self._own_path(path)
+
+
+def _copy(real: str, own: str, status: os.stat_result, keeps_content: bool) -> None:
+    if stat.S_ISDIR(status.st_mode):
+        posix.mkdir(own, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
+    elif stat.S_ISLNK(status.st_mode):
+        posix.symlink(posix.readlink(real), own)
+    else:
+        draft = scratch.new_path()  # so that no reader finds half of it
+        with _io.open(draft, "xb") as copy, contextlib.ExitStack() as stack:
+            if keeps_content and stat.S_ISREG(status.st_mode):
+                shutil.copyfileobj(stack.enter_context(_io.open(real, "rb")), copy)
+        posix.chmod(draft, stat.S_IMODE(status.st_mode))
+        posix.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
+        posix.rename(draft, own)

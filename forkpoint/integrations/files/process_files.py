@@ -1,0 +1,87 @@
+"""The working folder as the caller sees it, and the recorder that is to hear of its changes."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from forkpoint.integrations.files import open_files, real_folder_guard
+from forkpoint.integrations.files.folder import Folder
+from forkpoint.integrations.files.open_files import OpenFile
+from forkpoint.integrations.files.overlay import Overlay
+from forkpoint.integrations.files.recorder import FileRecorder
+from forkpoint.recording.session import Session
+
+RECORDERS: weakref.WeakKeyDictionary[Session, FileRecorder] = weakref.WeakKeyDictionary()
+
+
+class ProcessFiles:
+    """What a worker's process does to files outside its run, as while it imports the agent."""
+
+    def __init__(self) -> None:
+        self.folder: Folder | None = None
+        self.has_written = False  # it has changed the real folder, or can do so through something that is open
+        self.open: dict[str, list[OpenFile]] = {}
+        self.databases: set[str] = set()  # those that it has written to
+
+    def enter(self, root: str, is_for_fork: bool) -> None:
+        self.folder = Folder(os.path.realpath(root))
+        if is_for_fork:
+            self.become_fork()
+
+    def become_fork(self) -> None:
+        """From now on, no write of this process reaches the working folder."""
+        if self.folder and self.folder.is_real:
+            self.folder = Overlay(self.folder.root)
+            real_folder_guard.guard(self.folder)
+
+    def hand_over(self, recorder: FileRecorder) -> None:
+        """A run can write through what was opened before it began."""
+        for path, found in self.open.items():
+            for opened in open_files.still_open(found):
+                opened.flush()
+                recorder.watch(path, opened)
+        for path in self.databases:
+            recorder.watch(path)
+
+
+PROCESS = ProcessFiles()
+
+
+def recorder() -> FileRecorder | None:
+    session = Session.current()
+    return RECORDERS.get(session) if session else None
+
+
+def folder() -> Folder | None:
+    found = recorder()
+    return found.folder if found else PROCESS.folder
+
+
+def overlay() -> Overlay | None:
+    """A fork has its process to itself."""
+    return PROCESS.folder if isinstance(PROCESS.folder, Overlay) else None
+
+
+@contextmanager
+def changing(seen: Folder, paths: list[str], appends: bool = False) -> Iterator[None]:
+    found = recorder()
+    with found.changing(paths, appends) if found else nullcontext():
+        yield
+    note_use(seen, paths)
+
+
+def note_use(seen: Folder, paths: list[str]) -> None:
+    PROCESS.has_written |= seen.is_real and any(map(seen.name_of, paths))
+
+
+def watch(path: str, opened: OpenFile | None = None) -> None:
+    """Of a file that is open for writing, or else of a database."""
+    if found := recorder():
+        found.watch(path, opened)
+    elif opened:
+        PROCESS.open[path] = open_files.still_open([*PROCESS.open.get(path, ()), opened])
+    else:
+        PROCESS.databases.add(path)

@@ -1,0 +1,88 @@
+"""Makes recorded changes again, as changes of this run."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from forkpoint.integrations.files import database_copies, database_merging, restoring
+from forkpoint.integrations.files.open_files import OpenFile
+from forkpoint.integrations.files.recorder import Author, FileRecorder
+from forkpoint.recording.session import Session
+from forkpoint.store import files
+from forkpoint.store.files import FileChange, FileState
+
+_REPLACED = "{0} differed from the file that the recorded call changed. It now has what that call left there."
+_ROWS_LOST = "{0} now has the rows that a reused call left in it. They could not be merged with this fork's own."
+_FAILED = "{0} could not be made as it was recorded: {1}."
+
+
+class ChangeMaker:
+    def __init__(self, session: Session, recorder: FileRecorder) -> None:
+        self._session, self._recorder, self._folder = session, recorder, recorder.folder
+
+    def path_of(self, change: FileChange) -> str:
+        return restoring.path_of(self._folder, change)
+
+    def restore(self, path: str, state: FileState | None, opened: Sequence[OpenFile] = ()) -> None:
+        """It is no change to the run's files."""
+        with self._warning(path):
+            restoring.put(self._folder, path, *self._loaded(state), opened)
+
+    def set(self, path: str, state: FileState | None) -> None:
+        with self._recorder.changing(self._with_content(path, state)):
+            self.restore(path, state, self._recorder.open_at(path))
+
+    def is_undone(self, change: FileChange) -> bool:
+        """Whether the path is again as it was before the change."""
+        now = self._recorder.current(self.path_of(change)).state
+        return files.are_alike(change.before, now) and not files.are_alike(change.after, now)
+
+    def make(self, change: FileChange, author: Author) -> None:
+        """An append adds to what is there now, and so do a database's new rows."""
+        path = self.path_of(change)
+        if change.before == change.after:
+            return
+        paths = self._with_content(path, change.after)
+        with self._recorder.changing(paths, change.is_append, author), self._warning(path):
+            state, data = self._outcome(path, change)
+            if state and not state.missing:
+                state = replace(state, modified=time.time_ns())
+            restoring.put(self._folder, path, state, data, self._recorder.open_at(path))
+
+    def _outcome(self, path: str, change: FileChange) -> tuple[FileState | None, bytes]:
+        now, (state, data) = self._recorder.current(path), self._loaded(change.after)
+        if state is None or state.kind != files.FILE or state.missing or files.are_alike(change.before, now.state):
+            return state, data
+        before, old = self._loaded(change.before)
+        own, is_known = self._loaded(now.state, now.blobs), not (before and before.missing)
+        if change.is_append and is_known and data.startswith(old):
+            if own[0] and own[0].missing:
+                return replace(own[0], size=own[0].size + len(data) - len(old), modified=time.time_ns()), b""
+            return state, own[1] + data[len(old) :]
+        if all(it.startswith(database_copies.HEADER) for it in (data, own[1])):
+            if is_known and (merged := database_merging.merged(old, data, own[1])):
+                return state, merged
+            self._session.warn(_ROWS_LOST.format(change.name()))
+        elif not state.is_like(now.state):
+            self._session.output.log("note", _REPLACED.format(change.name()))
+        return state, data
+
+    def _loaded(self, state: FileState | None, have: dict[str, bytes] | None = None) -> tuple[FileState | None, bytes]:
+        blobs, known = self._session.codec.blobs, have or {}
+        return restoring.loaded(state, lambda keys: known | blobs.fetch([it for it in keys if it not in known]))
+
+    def _with_content(self, path: str, state: FileState | None) -> list[str]:
+        """The paths that change if this one gets that state."""
+        return [path] if state and state.kind == files.FOLDER else [*self._folder.below(path), path]
+
+    @contextmanager
+    def _warning(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except database_copies.BusyError:
+            self._session.warn(_FAILED.format(self._folder.name_of(path), "a transaction has it locked"))
+        except OSError as error:
+            self._session.warn(_FAILED.format(self._folder.name_of(path), error.strerror))

@@ -1,0 +1,83 @@
+"""Follows the files of a run that Forkpoint steers: records them, and makes the writes of calls that are reused."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from forkpoint.integrations.files import process_files
+from forkpoint.integrations.files.fork_files import ForkFiles
+from forkpoint.integrations.files.process_files import PROCESS, RECORDERS
+from forkpoint.integrations.files.recorded_changes import ChangeMaker
+from forkpoint.integrations.files.recorder import FileRecorder
+from forkpoint.recording.session import Session
+from forkpoint.recording.steps import LiveCall, Scope, Task
+from forkpoint.replay.steered_session import SteeredSession
+from forkpoint.store.calls import CallRecord
+from forkpoint.store.files import FileChange, FileReader, FileWriter
+
+_FORKS: dict[Session, ForkFiles] = {}  # a process has at most one
+
+
+def follow(session: SteeredSession, writer: FileWriter, reader: FileReader) -> None:
+    """Call it once, in a worker's process, before the run's code."""
+    run, fork = session.run, None
+    if run.parent:
+        PROCESS.become_fork()
+    assert PROCESS.folder
+    recorder = FileRecorder(writer, session.activity, PROCESS.folder)
+    if overlay := process_files.overlay():
+        fork = _FORKS[session] = ForkFiles(session, reader, recorder, overlay)
+        fork.restore(PROCESS.open)
+    past = fork.past if fork else [] if run.head is None else reader.changes({run.id: 0})
+    recorder.go_on_from([it for it in past if it.run == run.id])
+    PROCESS.hand_over(recorder)
+    RECORDERS[session] = recorder
+    if fork:
+        fork.begin()
+    session.calls.when_reused.append(_ReusedWrites(ChangeMaker(session, recorder), recorder, past, fork).make)
+
+
+@contextmanager
+def running(session: Session, task: Task) -> Iterator[None]:
+    """Around a task. Its changes are stored before its result is."""
+    if fork := _FORKS.get(session):
+        fork.start(task)
+    try:
+        yield
+    finally:
+        if recorder := RECORDERS.get(session):
+            recorder.commit()
+
+
+def resume(session: Session, scope: Scope) -> None:
+    """A subgraph goes on from a checkpoint that it has."""
+    if fork := _FORKS.get(session):
+        fork.resume(scope)
+
+
+def stand_in_for(session: Session, task_id: str) -> None:
+    """Makes the writes of an ancestor's task, whose recorded result takes the place of the caller's."""
+    if fork := _FORKS.get(session):
+        recorder = RECORDERS[session]
+        for change in fork.of_task(task_id):
+            ChangeMaker(session, recorder).make(change, recorder.author())
+
+
+class _ReusedWrites:
+    def __init__(
+        self, maker: ChangeMaker, recorder: FileRecorder, past: list[FileChange], fork: ForkFiles | None
+    ) -> None:
+        self._maker, self._recorder, self._past, self._fork = maker, recorder, past, fork
+
+    def make(self, call: LiveCall, recorded: CallRecord) -> None:
+        """A write that the run has already is made again only if its step has undone it since."""
+        fork, author = self._fork, self._recorder.author(call.row)
+        if had := [it for it in (*self._past, *self._recorder.made) if recorded.id in it.calls]:
+            for change in had:
+                if (fork and fork.is_rewound(call.task, change)) or self._maker.is_undone(change):
+                    self._maker.make(change, author)
+        elif fork:
+            for change in fork.of_call(recorded.original):
+                self._maker.make(change, author)
+        self._recorder.commit()

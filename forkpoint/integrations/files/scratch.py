@@ -1,0 +1,40 @@
+"""A process's private folder, for a fork's files. The process is killed and not ended, so another one removes it."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import glob
+import os
+import posix
+import shutil
+import threading
+
+PREFIX = os.path.join(os.path.realpath(os.environ.get("TMPDIR") or "/tmp"), "forkpoint-files-")
+_MARK = "locked"  # made once the folder is locked, so a marked folder with no lock is abandoned
+_LOCK = threading.Lock()
+_made: list[str] = []
+
+
+def new_path() -> str:
+    """One that nothing is at yet."""
+    with _LOCK:
+        if not _made:
+            posix.mkdir(folder := PREFIX + os.urandom(8).hex(), 0o700)
+            fcntl.flock(posix.open(folder, os.O_RDONLY), fcntl.LOCK_EX)  # for as long as the process lives
+            posix.mkdir(f"{folder}/{_MARK}")
+            _made.append(folder)
+    return f"{_made[0]}/{os.urandom(8).hex()}"
+
+
+def remove_abandoned() -> None:
+    for mark in glob.glob(f"{glob.escape(PREFIX)}*/{_MARK}"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:  # in use, or another user's
+            descriptor = os.open(folder := os.path.dirname(mark), os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for parent, names, _ in os.walk(folder):
+                for inner in (os.path.join(parent, name) for name in names):
+                    if not os.path.islink(inner):
+                        os.chmod(inner, 0o700)  # the agent may have made it read-only
+            shutil.rmtree(folder)

@@ -1,0 +1,110 @@
+"""Records of what runs do to the files of their working folder, format 1, and the protocols that take and give them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from forkpoint.masking import masked
+from forkpoint.masking.masks import Parts
+
+FILE, FOLDER, LINK = "file", "folder", "link"
+LARGEST_FILE = 32 << 20
+MOST_BYTES = 256 << 20  # of one run
+
+# Why a file's content is not stored. Each follows "because".
+TOO_LARGE = f"it is larger than {LARGEST_FILE >> 20} MB"
+RUN_IS_FULL = f"the run had stored {MOST_BYTES >> 20} MB of files"
+UNREADABLE = "it could not be read"
+SECRET_IS_GONE = "it held a secret that is now not set, or has another value"
+
+
+@dataclass(frozen=True)
+class FileState:
+    """What was at one path at one moment. A link's content is its target."""
+
+    kind: str
+    size: int = 0
+    mode: int = 0
+    modified: int = 0  # nanoseconds since 1970
+    chunks: tuple[str, ...] = ()  # the blobs that make up the content
+    encoding: str = ""  # if it held secrets: the chunks are then JSON, the parts of a text in this encoding
+    missing: str = ""  # why there are no chunks
+
+    def is_like(self, other: FileState | None) -> bool:
+        """Whether the content is known to be the same."""
+        if other is None or self.missing or other.missing:
+            return self == other
+        return (self.kind, self.chunks) == (other.kind, other.chunks)
+
+    def content(self, fetch: Callable[[list[str]], dict[str, bytes]], join: Callable[[Parts], str] = masked) -> bytes:
+        """`join` decides what stands in a secret's place."""
+        found = fetch(list(self.chunks)) if self.chunks else {}
+        data = b"".join(found[key] for key in self.chunks)
+        return join(json.loads(data)).encode(self.encoding, "replace") if self.encoding else data
+
+    @classmethod
+    def of(cls, stored: dict[str, Any] | None) -> FileState | None:
+        return cls(**{**stored, "chunks": tuple(stored["chunks"])}) if stored else None
+
+
+def are_alike(a: FileState | None, b: FileState | None) -> bool:
+    return b is None if a is None else a.is_like(b)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileChange:
+    """One change to one path. None stands for nothing at that path."""
+
+    path: str  # within the working folder, as JSON: a string, or the parts of one that held secrets
+    before: FileState | None
+    after: FileState | None
+    is_append: bool = False  # it only added to the end, whatever was there
+    is_begun: bool = False  # it only keeps `before`, ahead of a change that a later record has
+    step: str = ""
+    tasks: list[str] = field(default_factory=list)  # the places of the task and of those around it, innermost last
+    calls: list[int] = field(default_factory=list)  # the calls that it was made inside
+    new_bytes: int = 0  # what it added to the run's total
+    blobs: dict[str, bytes] = field(default_factory=dict, compare=False, repr=False)  # until it is stored
+
+    # The store adds these.
+    id: int = 0
+    run: str = ""
+    number: int = 0  # the first checkpoint that has it
+
+    def name(self, join: Callable[[Parts], str] = masked) -> str:
+        path = json.loads(self.path)
+        return path if isinstance(path, str) else join(path)
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> FileChange:
+        plain = ("path", "is_append", "is_begun", "step", "tasks", "calls", "new_bytes", "id", "number")
+        states = {name: FileState.of(row[name]) for name in ("before", "after")}
+        return cls(**{name: row[name] for name in plain}, **states, run=str(row["run_id"]))  # type: ignore[arg-type]
+
+
+class FileSource(Protocol):
+    """Follows a run's files."""
+
+    def settle(self, ending_call: int | None = None, is_checkpoint: bool = False) -> None:
+        """Looks at the files that the caller may have changed. At a checkpoint, also at other tasks' files."""
+
+    def take_changes(self) -> list[FileChange]:
+        """Those that it has found since it was last asked."""
+
+
+class FileWriter(Protocol):
+    """The part of a writer that stores changes to files."""
+
+    def take_files_from(self, source: FileSource) -> None:
+        """It asks as each call begins and ends, at each checkpoint and at the end, and commits the answer with that."""
+
+    def commit_files(self) -> None:
+        """Commits the source's changes now. If the store is away it returns, and they go with the end of the call."""
+
+
+class FileReader(Protocol):
+    def changes(self, after: dict[str, int]) -> list[FileChange]:
+        """Of each of these runs, those with a higher id than the one given. Oldest first."""
