@@ -3,7 +3,7 @@ import itertools
 from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
-from debugger.api import bodies, items
+from debugger.api import bodies, files, items
 from debugger.api.items import Item
 from forkpoint import pointers
 from forkpoint.values.diff import ValueChange
@@ -51,6 +51,10 @@ def get_compared_row(request: HttpRequest, number: int, sides: Query[Sides]) -> 
         **_row(row, comparison),
         "changes": [_change(change) for change in found[:MOST_CHANGES]],
         "has_more": len(found) > MOST_CHANGES,
+        "files": [
+            {"path": it.name, "a": it.a and files.version(it.a), "b": it.b and files.version(it.b)}
+            for it in comparison.file_differences(row)
+        ],
     }
 
 

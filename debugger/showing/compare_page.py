@@ -7,7 +7,7 @@ from typing import Any
 
 from django.http import QueryDict
 
-from debugger.showing import inspector, run_page
+from debugger.showing import file_views, inspector, run_page
 from debugger.showing.run_page import CHUNK, Gap
 from debugger.showing.value_tree import Node
 from runs.comparing import totals
@@ -75,7 +75,11 @@ def detail(comparison: Comparison, number: int) -> Context:
     changes = None
     if row.a and row.b and row.likeness:
         changes = inspector.change_list(comparison.differences(row.a, row.b), row.a.kind, False)
-    return {"selected": part(comparison, number, 1)[0], "changes": changes}
+    return {
+        "selected": part(comparison, number, 1)[0],
+        "changes": changes,
+        "files": file_views.compared(comparison, row),
+    }
 
 
 def choices(query: QueryDict) -> Context:

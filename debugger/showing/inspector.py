@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from debugger.showing import call_tabs
+from debugger.showing import call_tabs, file_views
 from debugger.showing.cards import Card
 from debugger.showing.value_tree import Budget, Node
 from forkpoint import pointers
@@ -15,7 +15,7 @@ from forkpoint.text import printable
 from forkpoint.values import diff
 from forkpoint.values.cells import Cells
 from runs.models import Checkpoint, Run
-from runs.queries import logs, stores, timeline, values
+from runs.queries import files, logs, stores, timeline, values
 
 MOST_CHANGES = 100
 Context = dict[str, Any]
@@ -44,7 +44,11 @@ def context(run: Run, number: int, tab: str) -> Context:
         if step.checkpoint.number == number and (step.calls or step.log_kinds or step.decisions)
     ]
     steps = [*is_open, *timeline.steps([row])]
-    present = {"store": row.store_mark is not None, "approvals": any(step.decisions for step in steps)}
+    present = {
+        "files": files.has_any(run),
+        "store": row.store_mark is not None,
+        "approvals": any(step.decisions for step in steps),
+    }
     tabs = [name for name in TABS if present.get(name, True)]
     tab = tab if tab in tabs else "changes"
     calls = [call for step in steps for call in step.calls]
@@ -129,6 +133,7 @@ TABS: dict[str, Callable[[Run, Checkpoint, list[timeline.Step], Cells], Context]
     "state": _state,
     "calls": call_tabs.calls,
     "prompt": call_tabs.prompt,
+    "files": lambda run, row, steps, cells: file_views.tab(run, row),
     "logs": _logs,
     "approvals": _approvals,
     "store": _store,

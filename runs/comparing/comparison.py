@@ -1,4 +1,4 @@
-"""Two runs' steps in pairs, and where their states differ."""
+"""Two runs' steps in pairs, and where their states and files differ."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from forkpoint.values import volatile_fields
 from forkpoint.values.comparison import ValueComparer
 from forkpoint.values.diff import ValueChange
 from runs.comparing import alignment
+from runs.comparing.files import FileComparison, FileDifference
 from runs.models import Checkpoint, Run
 from runs.queries import timeline, values
 
@@ -20,7 +21,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+>")
 
 @dataclass(frozen=True)
 class Row:
-    """One pair of steps. `likeness` is same, state, step, only_a or only_b, or None between the two styles."""
+    """One pair of steps. `likeness` is same, files, state, step, only_a or only_b, or None between the two styles."""
 
     number: int
     a: Checkpoint | None
@@ -80,6 +81,13 @@ class Comparison:
             a.state, b.state, volatile_fields.NOTHING if a.ran or b.ran else volatile_fields.GRAPH_INPUT
         )
 
+    def file_differences(self, row: Row) -> list[FileDifference]:
+        return self._files.between(row.a.number, row.b.number) if row.a and row.b else []
+
+    @cached_property
+    def _files(self) -> FileComparison:
+        return FileComparison(self.a, self.b)
+
     @property
     def has_same_output(self) -> bool | None:
         if self.a.output is None or self.b.output is None or not self.is_one_style:
@@ -101,7 +109,9 @@ class Comparison:
             return "only_a" if a else "only_b"
         if sorted(a.ran) != sorted(b.ran):
             return "step"
-        return "same" if self._are_alike(a, b) else "state"
+        if not self._are_alike(a, b):
+            return "state"
+        return "files" if self._files.between(a.number, b.number) else "same"
 
 
 def _differ_only_in_addresses(a: object, b: object) -> bool:

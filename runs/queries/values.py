@@ -30,7 +30,7 @@ def _rows(query: Any, keys: Sequence[str]) -> list[Any]:
         return cursor.execute(query, [list(keys)], binary=True).fetchall()
 
 
-def _fetch(keys: Sequence[str]) -> dict[str, bytes]:
+def blobs_of(keys: Sequence[str]) -> dict[str, bytes]:
     return blobs.complete(dict(_rows("select digest, data from runs_blob where digest = any(%s)", keys)), keys)
 
 
@@ -52,12 +52,12 @@ def _start(digest: str, size: int, data: bytes) -> TextStart:
 
 def reader() -> Cells:
     """Share one between values that have parts in common."""
-    return Cells(_fetch)
+    return Cells(blobs_of)
 
 
 def glance() -> Cells:
     """A reader for folded trees and their differences only: it gives just the `Start` of a very long text."""
-    return _Glance(_fetch)
+    return _Glance(blobs_of)
 
 
 def read(cell: str, cells: Cells | None = None) -> Value:
