@@ -64,7 +64,7 @@ def _update_agent(target: Target, **values: Any) -> None:
 
 @retried_transaction
 def queued(key: str) -> Run | None:
-    return Run.objects.filter(pk=key, status=Status.QUEUED).only("agent", "holder", "note").first()
+    return Run.objects.filter(pk=key, status=Status.QUEUED).only("parent", "agent", "holder", "note").first()
 
 
 @retried_transaction

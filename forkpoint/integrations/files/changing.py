@@ -98,6 +98,8 @@ def rename(plain: Any, /, src: Any, dst: Any, **kwargs: Any) -> Any:
 
 def _move_in_fork(overlay: Overlay, old: GivenPath, new: GivenPath) -> None:
     if is_folder(overlay.status(old.path)):
+        if new.path.startswith(f"{old.path}/") and is_folder(overlay.status(os.path.dirname(new.path))):
+            raise error(errno.EINVAL)
         _check_is_empty(new)
     if not overlay.has(old.path) and f"{overlay.root}/".startswith(f"{old.path}/"):
         raise error(errno.EBUSY)  # the real working folder would go with it

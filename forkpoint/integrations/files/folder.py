@@ -59,6 +59,13 @@ class Folder:
     def status(self, path: str) -> os.stat_result | None:
         return status_of(self.locate(path))
 
+    def is_behind_link(self, path: str) -> bool:
+        """Whether a folder above it has become a link, so that what is found there has another path."""
+        while len(path := path.rpartition("/")[0]) > len(self.root):
+            if self._target(path) is not None:
+                return True
+        return False
+
     def below(self, path: str) -> Iterator[str]:
         """All that a folder holds, each folder before its content. Nothing for a file or a link."""
         if is_folder(self.status(path)) and posix.access(self.locate(path), os.R_OK):
@@ -74,7 +81,8 @@ class Folder:
         while waiting:
             name = waiting.pop()
             if name == "..":
-                posix.stat(f"{self.locate(path)}/")  # it must be a folder
+                if path and not is_folder(self.status(path)):
+                    return f"{path}/parent"  # which cannot be reached either, and for the same reason
                 path = path.rpartition("/")[0]
             elif name not in ("", "."):
                 inner = f"{path}/{name}"

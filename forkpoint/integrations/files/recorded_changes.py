@@ -76,7 +76,8 @@ class ChangeMaker:
 
     def _with_content(self, path: str, state: FileState | None) -> list[str]:
         """The paths that change if this one gets that state."""
-        return [path] if state and state.kind == files.FOLDER else [*self._folder.below(path), path]
+        is_alone = (state and state.kind == files.FOLDER) or self._folder.is_behind_link(path)
+        return [path] if is_alone else [*self._folder.below(path), path]
 
     @contextmanager
     def _warning(self, path: str) -> Iterator[None]:

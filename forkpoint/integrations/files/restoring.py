@@ -41,6 +41,11 @@ def put(folder: Folder, path: str, state: FileState | None, data: bytes, opened:
     """A file is changed in place, so whatever has it open goes on with the new content."""
     if state and state.missing and (not isinstance(folder, Overlay) or _is_as_recorded(folder, path, state)):
         return
+    if folder.is_behind_link(path) and (state is None or folder.is_real):
+        return
+    parent = os.path.dirname(path)
+    if state and (folder.is_behind_link(path) or not is_folder(folder.status(parent))):
+        put(folder, parent, FileState(files.FOLDER, mode=0o755), b"")
     status = folder.status(path)
     is_file = status is not None and stat.S_ISREG(status.st_mode)
     stays = state and (is_folder(status) if state.kind == files.FOLDER else is_file and state.kind == files.FILE)
@@ -48,8 +53,6 @@ def put(folder: Folder, path: str, state: FileState | None, data: bytes, opened:
         _remove(folder, path)
     if state is None or (stays and state.kind == files.FOLDER):
         return
-    if not is_folder(folder.status(parent := os.path.dirname(path))):
-        put(folder, parent, FileState(files.FOLDER, mode=0o755), b"")
     is_connected = path in database_copies.CONNECTED and (folder.is_real or folder.locate(path) != path)
     located = folder.writable(path, keeps_content=False)
     if state.kind == files.FOLDER:

@@ -49,7 +49,7 @@ class SnapshotTaker:
         """It raises `database_copies.BusyError` if a database cannot be read just now."""
         stamp, status = self.stamp(path), self._folder.status(path)
         is_settled = all(it is None or it[0] < time.time_ns() - TICK for it in stamp)
-        snapshot = self._read(path, status) if status else Snapshot(None)
+        snapshot = self._read(path, status) if status and not self._folder.is_behind_link(path) else Snapshot(None)
         return replace(snapshot, stamp=stamp if is_settled else None)
 
     def keep(self, snapshot: Snapshot) -> tuple[FileState | None, dict[str, bytes]]:
