@@ -18,7 +18,7 @@ from forkpoint.store import file_history
 from forkpoint.store.file_history import FileHistory
 from forkpoint.store.files import FileChange, FileReader
 
-FRESH_SECONDS = 0.1  # an ancestor that is still going may change a real file at any time
+FRESH_SECONDS = 0.25  # even an original run that has ended can take another turn, and change a real file
 
 
 class ForkFiles:
@@ -33,6 +33,8 @@ class ForkFiles:
         line = [(it.run, it.number) for it in session.reader.lineage(self._run.id)]
         self._history = FileHistory(line, reader.changes({run: 0 for run, _ in line}))
         self._read_at, self._lock = time.monotonic(), threading.RLock()
+        has_ended = session.reader.run(self._run.family).status in ("finished", "failed", "cancelled")
+        self._fresh_seconds = FRESH_SECONDS if has_ended else 0
         self.past = self._history.until()  # the changes that it has, as this process begins
         self._writers = {task for it in self.past for task in it.tasks}  # less those that have started again
         self._kept: list[FileChange] = []  # of work beside the fork point
@@ -64,7 +66,7 @@ class ForkFiles:
 
     def start(self, task: Task) -> None:
         """After an `interrupt()` nothing is rewound, as in LangGraph."""
-        if time.monotonic() - self._read_at > FRESH_SECONDS:
+        if time.monotonic() - self._read_at >= self._fresh_seconds:
             self._catch_up()
         with self._lock:
             has_written = task.place in self._writers
