@@ -81,6 +81,11 @@ class Comparison:
             a.state, b.state, volatile_fields.NOTHING if a.ran or b.ran else volatile_fields.GRAPH_INPUT
         )
 
+    @property
+    def knows_files(self) -> bool:
+        """An imported run, or one from an earlier release, has no record of them."""
+        return all(run.sees_world and not run.imported for run in (self.a, self.b))
+
     def file_differences(self, row: Row) -> list[FileDifference]:
         return self._files.between(row.a.number, row.b.number) if row.a and row.b else []
 

@@ -19,6 +19,7 @@ def changes():
 @pytest.mark.parametrize(
     ("integration", "one_patch"),
     [
+        ("files", "builtins.open"),
         ("stdlib", "threading.Thread.start"),
         ("langgraph", "langgraph.types.interrupt"),
         ("langchain", "langchain_core.tools.base.BaseTool.run"),

@@ -10,7 +10,8 @@ LIBRARIES = (
     *("mcpadapt.smolagents_adapter", "langchain_mcp_adapters.tools", "multiprocessing.pool", "uuid"),
 )
 PACKAGES = {name.partition(".")[0] for name in LIBRARIES} | {"pydantic", "threading", "concurrent", "builtins"}
-NAMES = ("stdlib", "langgraph", "langchain", "smolagents", "mcp")
+PACKAGES |= {"os", "io", "sqlite3", "tempfile", "pathlib", "tarfile"}
+NAMES = ("files", "stdlib", "langgraph", "langchain", "smolagents", "mcp")
 
 
 def attributes():

@@ -21,7 +21,8 @@ def alter(plain: Any, /, path: Any, *args: Any, **kwargs: Any) -> Any:
     if (found := GivenPath.of(process_files.folder(), path, follows, kwargs.get("dir_fd"))) is None:
         return plain(path, *args, **kwargs)
     with naming(found.given):
-        found.check_content()
+        if plain.__name__ == "truncate":
+            found.check_content()
         return _change(found, "change", True, lambda at: plain(at, *args, **kwargs))
 
 
@@ -30,7 +31,10 @@ def create(plain: Any, /, path: Any, *args: Any, **kwargs: Any) -> Any:
     if (found := GivenPath.of(process_files.folder(), path, False, kwargs.get("dir_fd"))) is None:
         return plain(path, *args, **kwargs)
     with naming(found.given):
-        return _change(found, "create", False, lambda at: plain(at, *args, **kwargs))
+        _change(found, "create", False, lambda at: plain(at, *args, **kwargs))
+    if isinstance(found.folder, Overlay) and plain.__name__ == "mkdir":
+        found.folder.made_folder(found.path)
+    return None
 
 
 def symlink(plain: Any, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
@@ -41,7 +45,7 @@ def symlink(plain: Any, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any
 
 
 def link(plain: Any, /, src: Any, dst: Any, **kwargs: Any) -> Any:
-    if (ends := _ends(src, dst, kwargs)) is None:
+    if (ends := _ends(src, dst, kwargs, kwargs.get("follow_symlinks", True))) is None:
         return plain(src, dst, **kwargs)
     (old, new), folder = ends, ends[0].folder
 
@@ -124,9 +128,9 @@ def _move_between_disks(old: str, new: str) -> None:
         os.unlink(old)
 
 
-def _ends(src: Any, dst: Any, options: dict[str, Any]) -> tuple[GivenPath, GivenPath] | None:
+def _ends(src: Any, dst: Any, options: dict[str, Any], follows: bool = False) -> tuple[GivenPath, GivenPath] | None:
     folder = process_files.folder()
-    old = GivenPath.of(folder, src, False, options.get("src_dir_fd"))
+    old = GivenPath.of(folder, src, follows, options.get("src_dir_fd"))
     new = GivenPath.of(folder, dst, False, options.get("dst_dir_fd"))
     return (old, new) if old and new else None
 

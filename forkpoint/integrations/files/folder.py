@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import fcntl
+import functools
 import os
 import posix
 import stat
@@ -108,8 +109,13 @@ class Folder:
 def disposable_folders() -> list[str]:
     """Those for temporary files and caches, each with a slash at its end."""
     named = [os.environ.get(name) for name in ("TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR")]
+    return _in_full((*named, tempfile.tempdir))
+
+
+@functools.lru_cache(maxsize=8)
+def _in_full(named: tuple[str | None, ...]) -> list[str]:
     usual = ["/tmp", "/var/tmp", "/var/cache", "/dev", "/proc", "~/.cache", "~/Library/Caches"]
-    found = (os.path.expanduser(it) for it in (*named, tempfile.tempdir, *usual) if it)
+    found = (os.path.expanduser(it) for it in (*named, *usual) if it)
     return [os.path.join(os.path.realpath(it), "") for it in found]
 
 

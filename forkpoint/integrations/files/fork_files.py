@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import os
 import re
 import threading
 import time
@@ -43,8 +45,15 @@ class ForkFiles:
     def restore(self, opened: dict[str, list[OpenFile]]) -> None:
         """Lays out the files, with none of that recorded. `opened` are those that the agent's import left open."""
         states, changes = self._history.at(), {it.path: it for it in self._history.changes}
+        absent: set[str] = set()
         for path, key in sorted((self._maker.path_of(change), key) for key, change in changes.items()):
-            self._maker.restore(path, states[key], open_files.still_open(opened.get(path, [])))
+            put = functools.partial(self._maker.restore, path, states[key], open_files.still_open(opened.get(path, [])))
+            if states[key] and (folder := os.path.dirname(path)) in absent:  # a command made it, in a later folder
+                self._overlay.when_made.setdefault(folder, []).append(put)
+            else:
+                put()
+            if states[key] is None or os.path.dirname(path) in absent:
+                absent.add(path)
 
     def begin(self) -> None:
         """Adds what the work beside the fork point wrote later, since the fork keeps that work's results."""

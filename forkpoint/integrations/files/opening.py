@@ -14,6 +14,7 @@ from forkpoint.integrations.files.paths import GivenPath, naming
 from forkpoint.integrations.files.real_folder_guard import WRITE_FLAGS
 
 _NAMELESS = getattr(os, "O_TMPFILE", -1)
+_ONLY_ADDS = os.O_WRONLY | os.O_APPEND
 _LAST = threading.local()  # its `opened` is the file that this thread last opened for writing
 
 
@@ -44,7 +45,7 @@ def open_descriptor(plain: Any, /, path: Any, flags: Any, mode: int = 0o777, *, 
 
     with naming(found.given):
         status = folder.status(found.path)
-        if not flags & os.O_TRUNC and not is_new:
+        if not flags & os.O_TRUNC and not is_new and flags & _ONLY_ADDS != _ONLY_ADDS:
             found.check_content()
         can_write = stat.S_ISREG(status.st_mode) and not is_new if status else flags & os.O_CREAT
         if not is_write or not can_write:

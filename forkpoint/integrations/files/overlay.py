@@ -10,6 +10,8 @@ import posix
 import shutil
 import stat
 import threading
+from collections.abc import Callable
+from dataclasses import replace
 
 from forkpoint.integrations.files import scratch
 from forkpoint.integrations.files.folder import Folder, error, is_folder, status_of
@@ -31,7 +33,8 @@ class Overlay(Folder):
         self.own = ""  # the private folder, once there is one
         self.lock = threading.RLock()
         self._covered: set[str] = set()
-        self._missing: dict[tuple[int, int], FileState] = {}  # by the inode and the time of its empty stand-in
+        self._missing: dict[int, FileState] = {}  # by the inode of its empty stand-in
+        self.when_made: dict[str, list[Callable[[], None]]] = {}  # by folder, what puts its files there
 
     def locate(self, path: str) -> str:
         if not self.own or not self.has(path):
@@ -63,6 +66,8 @@ class Overlay(Folder):
             return path
         with self.lock:
             is_own, own = self.locate(path) != path, self._make_room(path)
+            if is_own and not keeps_content and (emptied := status_of(own)):
+                self._missing.pop(emptied.st_ino, None)
             if not is_own and (status := status_of(path)) and not status_of(own):
                 _copy(path, own, status, keeps_content)
             return own
@@ -72,6 +77,13 @@ class Overlay(Folder):
         if self.has(path):
             self._start()
             self._covered.add(path)
+
+    def made_folder(self, path: str) -> None:
+        """It shows the real one's entries again, less those that are covered. A command may have put them there."""
+        if is_folder(status_of(path)):
+            self._covered.discard(path)
+        for fill in self.when_made.pop(path, ()):
+            fill()
 
     def covers(self, path: str) -> bool:
         while len(path) > len(self.root):
@@ -85,11 +97,10 @@ class Overlay(Folder):
         if not self.has(path):
             return path
         with self.lock:
-            for inner in list(self.below(path)):
-                self.writable(inner)
-            own = self.writable(path)
-            self.cover(path)
-            return own
+            paths = [path, *self.below(path)]
+            own = [self.writable(it) for it in paths]
+            self._covered.update(paths)
+            return own[0]
 
     def writable_database(self, path: str) -> str:
         with self.lock:
@@ -104,11 +115,13 @@ class Overlay(Folder):
     def mark_missing(self, path: str, state: FileState) -> None:
         """The file at this path has only the size and the time of one whose content is not there."""
         if status := self.status(path):
-            self._missing[status.st_ino, status.st_mtime_ns] = state
+            posix.link(self.locate(path), scratch.new_path())  # so that no later file gets its inode
+            self._missing[status.st_ino] = state
 
     def missing(self, path: str) -> FileState | None:
         status = self.status(path) if self._missing and self.locate(path) != path else None
-        return self._missing.get((status.st_ino, status.st_mtime_ns)) if status else None
+        state = status and self._missing.get(status.st_ino)
+        return replace(state, size=status.st_size, modified=status.st_mtime_ns) if state and status else None
 
     def _start(self) -> None:
         with self.lock:

@@ -107,7 +107,7 @@ class FileRecorder:
         if self.folder.name_of(path):
             with self._lock:
                 watched = self._watched_at(path, self.author())
-                watched.open += [opened] if opened else []
+                watched.open = open_files.still_open([*watched.open, opened]) if opened else watched.open
                 watched.is_database |= opened is None
                 watched.only_appends &= not watched.is_database
 
@@ -200,7 +200,7 @@ class FileRecorder:
             watched.is_touched = False
             watched.only_appends = not watched.is_database
             if not watched.open and not watched.is_database:
-                del self._watched[path]
+                self._watched.pop(path, None)
 
     def _add(self, path: str, watched: _Watched, author: Author, now: Snapshot, is_begun: bool = False) -> None:
         (before, old), (after, new) = self._snapshots.keep(watched.before), self._snapshots.keep(now)

@@ -42,6 +42,8 @@ def put(folder: Folder, path: str, state: FileState | None, data: bytes, opened:
     if state and state.missing and (not isinstance(folder, Overlay) or _is_as_recorded(folder, path, state)):
         return
     if folder.is_behind_link(path) and (state is None or folder.is_real):
+        if isinstance(folder, Overlay):
+            folder.cover(path)
         return
     parent = os.path.dirname(path)
     if state and (folder.is_behind_link(path) or not is_folder(folder.status(parent))):
@@ -63,12 +65,16 @@ def put(folder: Folder, path: str, state: FileState | None, data: bytes, opened:
         _write(located, state, data, opened, is_connected)
     if isinstance(folder, Overlay):
         folder.cover(path)
-        if state.missing:
+        if state.kind == files.FOLDER:
+            folder.made_folder(path)
+        elif state.missing:
             folder.mark_missing(path, state)
 
 
 def _is_as_recorded(folder: Folder, path: str, state: FileState) -> bool:
-    status = folder.status(path)
+    status, log = folder.status(path), folder.status(f"{path}-wal")  # SQLite's commits go there first
+    if log and log.st_size:
+        return False
     return status is not None and (status.st_size, status.st_mtime_ns) == (state.size, state.modified)
 
 

@@ -46,7 +46,7 @@ def running(session: Session, task: Task) -> Iterator[None]:
     try:
         yield
     finally:
-        if recorder := RECORDERS.get(session):
+        if session.is_open and (recorder := RECORDERS.get(session)):
             recorder.commit()
 
 

@@ -123,6 +123,8 @@ class PostgresWriter:
             files.add_changes(database, self.run.id, changes)
 
         changes: list[FileChange] = []
+        if self.lock._is_owned():  # type: ignore[attr-defined]  # a finaliser has come in the middle of a statement
+            return
         if not self._run_lock.attempt(write, durable=False):
             self._unsent_files += changes
 

@@ -90,6 +90,21 @@ def test_a_replay_passes_and_changes_no_file(product):
     assert exactly(run.folder) == before
 
 
+def test_what_a_reused_command_had_left_in_a_new_folder_is_found_there(product):
+    command = "import subprocess; subprocess.run('echo 1 > out/kept; echo 2 > out/dropped', shell=True)"
+    steps = (f"see(os.listdir()); os.mkdir('out'); {command}; see(look()); os.remove('out/dropped')", "see(look())")
+    run = start(product, *steps).wait("finished")
+    assert run.output["seen"] == [[], {"out/dropped": "2\n", "out/kept": "1\n"}, {"out/kept": "1\n"}]
+    assert run.fork(run.before("step0")).wait("finished").output == run.output
+
+
+@pytest.mark.xfail(strict=True, reason="held_nodes.py does not call run_files.stand_in_for yet")
+def test_a_held_nodes_writes_are_made_in_a_replay(product):
+    run = start(product, "append('a', word)", "see(look())").wait("finished")
+    status, printed = commands.replay(run, product.data, "--hold", "step0")
+    assert status == 0, printed
+
+
 def test_a_failed_steps_writes_are_listed_after_its_last_checkpoint(product):
     run = start(product, "append('half', word); 1 / 0").wait("failed")
     assert listed(run) == {} and download(run, "half", run.before("step0") + 1).text == "one\n"
