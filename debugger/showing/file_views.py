@@ -81,16 +81,22 @@ class ComparedFile:
 
 def tab(run: Run, row: Checkpoint) -> Context:
     found, number = files.RunFiles(run), row.number
-    now = found.at(number)
-    later = [it for it in found.at(number + 1) if it.last_change] if number == run.head else []
+    now, since = found.listed(number), found.start_of(number)
+    later = [it for it in found.listed(number + 1) if it.last_change] if number == run.head else []
     sections = [
         ("Written after this checkpoint", number + 1, later, True),
-        ("Written since the checkpoint before", number, [it for it in now if it.last_change], True),
+        (
+            f"Written since checkpoint {since}" if number else "Written before the first step",
+            number,
+            [it for it in now if it.last_change],
+            True,
+        ),
         ("Written earlier", number, [it for it in now if not it.last_change], False),
     ]
     return {
         "is_quiet": not any(it.last_change for it in now),
         "has_earlier": bool(now),
+        "since": since,
         "sections": [
             (title, is_new, _listed(run, at, among, is_new), max(0, len(among) - MOST_LISTED))
             for title, at, among, is_new in sections

@@ -22,7 +22,7 @@ class File:
 
     name: str
     state: FileState | None
-    previous: FileState | None  # at the checkpoint before
+    previous: FileState | None  # at an earlier checkpoint, usually the one before
     first: FileState | None  # before the run changed it
     changed_at: int  # the first checkpoint that has it as it is
 
@@ -38,7 +38,7 @@ class File:
 
     @property
     def last_change(self) -> str:
-        """What has become of it since the checkpoint before. Empty for nothing."""
+        """What has become of it since `previous`. Empty for nothing."""
         return "" if self.previous == self.state else _change(self.previous, self.state)
 
 
@@ -64,25 +64,32 @@ class RunFiles:
         """The same for two checkpoints between which no file changed."""
         return bisect.bisect_right(self._numbers, number)
 
-    def at(self, number: int) -> list[File]:
-        """By name. It leaves out what the run had made and deleted again before the last step."""
-        found = (self._file(name, number) for name in sorted(self._changes, key=lambda name: name.split("/")))
-        return [it for it in found if it and (it.state or it.previous or it.first)]
+    def at(self, number: int, since: int | None = None) -> list[File]:
+        """Every path that the run has written by then, by name."""
+        names, since = sorted(self._changes, key=lambda name: name.split("/")), number - 1 if since is None else since
+        return [file for name in names if (file := self._file(name, number, since))]
 
     def listed(self, number: int) -> list[File]:
-        """One past the run's last checkpoint, it has also what was written after that."""
-        if self._run.head is None or number != self._run.head + 1:
-            timeline.checkpoint(self._run, number)
-        return self.at(number)
+        """It leaves out what the run had made and deleted again before that step."""
+        return [it for it in self.at(number, self.start_of(number)) if it.state or it.previous or it.first]
+
+    def start_of(self, number: int) -> int:
+        """The checkpoint that the step to this one started from. One past the last stands for what came after it."""
+        if self._run.head is not None and number == self._run.head + 1:
+            return self._run.head
+        row = timeline.checkpoint(self._run, number)
+        starts = timeline.checkpoints(self._run).filter(checkpoint_id=row.step, number__lt=number)
+        start = starts.values_list("number", flat=True).last()
+        return number - 1 if start is None else start
 
     def named(self, name: str, number: int) -> File:
         if (found := next((it for it in self.listed(number) if it.name == name), None)) is None:
             raise NotFoundError(f"The run has written no {name!r} by checkpoint {number}.")
         return found
 
-    def _file(self, name: str, number: int) -> File | None:
+    def _file(self, name: str, number: int, since: int) -> File | None:
         changes = self._changes[name]
-        now, before = (bisect.bisect_right(changes, at, key=lambda it: it.number) for at in (number, number - 1))
+        now, before = (bisect.bisect_right(changes, at, key=lambda it: it.number) for at in (number, since))
         if not now:
             return None
         previous = changes[before].before if before < now else changes[now - 1].after
