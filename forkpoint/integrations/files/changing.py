@@ -10,13 +10,15 @@ from collections.abc import Callable
 from typing import Any
 
 from forkpoint.integrations.files import outside_writes, process_files
-from forkpoint.integrations.files.folder import error, is_folder
+from forkpoint.integrations.files.folder import error, is_folder, path_of_descriptor
 from forkpoint.integrations.files.overlay import Overlay
 from forkpoint.integrations.files.paths import GivenPath, naming
 
 
 def alter(plain: Any, /, path: Any, *args: Any, **kwargs: Any) -> Any:
     """For a function such as `chmod` or `truncate`."""
+    if isinstance(path, int) and (overlay := process_files.overlay()):  # it may be a real file's descriptor
+        path = behind if overlay.has(behind := path_of_descriptor(path)) else path
     follows = kwargs.get("follow_symlinks", not plain.__name__.startswith("l"))
     if (found := GivenPath.of(process_files.folder(), path, follows, kwargs.get("dir_fd"))) is None:
         return plain(path, *args, **kwargs)

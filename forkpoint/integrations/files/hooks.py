@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import sys
 from typing import Any
 
 from forkpoint.integrations.files import changing, databases, opening, process_files, reading, stand_ins
@@ -31,7 +32,10 @@ _OF_OS: dict[str, stand_ins.Handler] = {
 def patch(patches: Patches) -> None:
     handlers: dict[tuple[Any, str], stand_ins.Handler] = {(os, name): it for name, it in _OF_OS.items()}
     stand_ins.put_in_place(patches, {**handlers, (io, "open"): opening.open_file})
-    patches.after_import("sqlite3", lambda it: stand_ins.put_in_place(patches, {(it, "connect"): databases.connect}))
+    among = () if "sqlite3" in sys.modules else ("sqlite3", "sqlite3.dbapi2")  # then no other has the name yet
+    patches.after_import(
+        "sqlite3", lambda it: stand_ins.put_in_place(patches, {(it, "connect"): databases.connect}, among)
+    )
     patches.after_import("pyarrow.parquet", lambda module: patches.wrap(module, "write_table", _writing_parquet))
 
 

@@ -18,7 +18,8 @@ from forkpoint.store import files
 from forkpoint.store.files import FileState
 from forkpoint.values.blobs import digest
 
-CHUNK = 1 << 18  # an append stores the last chunk again
+CHUNKS = (1 << 18, 1 << 15, 1 << 12)  # they shrink towards a file's end, which each append stores again
+LONGEST_SECRET = 1 << 15
 TICK = 20_000_000  # nanoseconds. Two writes that are closer than this may leave a file with the same time
 
 Stamp = tuple[tuple[int, ...] | None, ...]
@@ -38,7 +39,7 @@ class SnapshotTaker:
         self._folder = folder
         self.stored: set[str] = set()
         self.total = 0
-        self._without_secrets: dict[str, object] = {}  # by start, the version of the secrets that it was searched for
+        self._searched: dict[str, object] = {}  # by a file's start, the version of the secrets that it has none of
 
     def stamp(self, path: str) -> Stamp:
         located = self._folder.locate(path)
@@ -85,18 +86,20 @@ class SnapshotTaker:
 
     def _with_content(self, state: FileState, data: bytes) -> Snapshot:
         chunks, state = _chunks(data), replace(state, size=len(data))
-        if self._may_hold_secret(data, [key for key, _ in chunks]) and (found := binary.split(data, is_exact=True)):
+        if self._may_hold_secret(data, chunks) and (found := binary.split(data, is_exact=True)):
             chunks, state = _chunks(json.dumps(found[0]).encode()), replace(state, encoding=found[1])
         new = {key: chunk for key, chunk in chunks if key not in self.stored}
         return Snapshot(replace(state, chunks=tuple(key for key, _ in chunks)), blobs=new)
 
-    def _may_hold_secret(self, data: bytes, keys: list[str]) -> bool:
+    def _may_hold_secret(self, data: bytes, chunks: list[tuple[str, bytes]]) -> bool:
         """Searching is slow, so the start of a growing file is searched only once."""
-        version, starts = SECRETS.version, _starts(keys)
-        known = next((at for at, it in enumerate(starts) if self._without_secrets.get(it) is not version), len(keys))
-        if known < len(keys) and binary.split(data[max(0, known - 1) * CHUNK :], is_exact=True):
+        version, starts = SECRETS.version, _starts([key for key, _ in chunks])
+        known = sum(
+            len(chunk) for start, (_, chunk) in zip(starts, chunks, strict=True) if self._searched.get(start) is version
+        )
+        if known < len(data) and binary.split(data[max(0, known - LONGEST_SECRET) :], is_exact=True):
             return True
-        self._without_secrets.update(dict.fromkeys(starts, version))
+        self._searched.update(dict.fromkeys(starts, version))
         return False
 
 
@@ -109,7 +112,12 @@ def _starts(keys: list[str]) -> list[str]:
 
 
 def _chunks(data: bytes) -> list[tuple[str, bytes]]:
-    return [(digest(chunk), chunk) for chunk in (data[at : at + CHUNK] for at in range(0, len(data), CHUNK))]
+    found, at = [], 0
+    while (left := len(data) - at) > 0:
+        chunk = data[at : at + next((size for size in CHUNKS if size <= left), left)]
+        found.append((digest(chunk), chunk))
+        at += len(chunk)
+    return found
 
 
 def _content(path: str, located: str) -> bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from forkpoint.integrations.patches import Patches
@@ -46,28 +46,31 @@ class StandIn:
         return repr(self._plain)
 
 
-def put_in_place(patches: Patches, handlers: dict[tuple[Any, str], Handler]) -> None:
-    """`handlers` are by the module and the name of each function."""
+def put_in_place(patches: Patches, handlers: dict[tuple[Any, str], Handler], among: Sequence[str] = ()) -> None:
+    """`handlers` are by the module and the name of each function. It looks in every module, or only `among` these."""
     stand_ins = {
         id(plain): StandIn(plain, handler, module.__name__)
         for (module, name), handler in handlers.items()
         if (plain := getattr(module, name, None))
     }
-    for owner in _namespaces():
-        for name, value in list(vars(owner).items()):
-            function = value.__func__ if type(value) is staticmethod else value
-            if id(function) in stand_ins:
-                patches.replace(owner, name, stand_ins[id(function)])
-            elif type(function) is types.FunctionType and not stand_ins.keys().isdisjoint(_defaults(function)):
-                patches.replace(owner, name, _with_defaults(value, stand_ins))
+    for name in among or list(sys.modules):
+        if type(module := sys.modules.get(name)) is not types.ModuleType or name in _KEEP_THE_BUILT_INS:
+            continue
+        values = list(vars(module).values())
+        if name.partition(".")[0] in sys.stdlib_module_names:  # pathlib, glob and tempfile bind them in classes too
+            for owner in (module, *(it for it in values if _is_class_of(name, it))):
+                _replace_in(owner, patches, stand_ins)
+        elif not stand_ins.keys().isdisjoint(map(id, values)):
+            _replace_in(module, patches, stand_ins)
 
 
-def _namespaces() -> Iterator[Any]:
-    """Every module, and the classes that it defines."""
-    for name, module in list(sys.modules.items()):
-        if type(module) is types.ModuleType and name not in _KEEP_THE_BUILT_INS:
-            yield module
-            yield from (it for it in list(vars(module).values()) if _is_class_of(name, it))
+def _replace_in(owner: Any, patches: Patches, stand_ins: dict[int, StandIn]) -> None:
+    for name, value in list(vars(owner).items()):
+        function = value.__func__ if type(value) is staticmethod else value
+        if id(function) in stand_ins:
+            patches.replace(owner, name, stand_ins[id(function)])
+        elif type(function) is types.FunctionType and not stand_ins.keys().isdisjoint(_defaults(function)):
+            patches.replace(owner, name, _with_defaults(value, stand_ins))
 
 
 def _is_class_of(module: str, value: Any) -> bool:

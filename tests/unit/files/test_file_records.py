@@ -8,7 +8,7 @@ import pytest
 
 from forkpoint.integrations.files import database_merging, scratch, snapshots
 from forkpoint.integrations.files.folder import Folder
-from forkpoint.integrations.files.snapshots import CHUNK, SnapshotTaker
+from forkpoint.integrations.files.snapshots import CHUNKS, SnapshotTaker
 from forkpoint.store import files
 from forkpoint.store.file_history import FileHistory
 from forkpoint.store.files import FileChange, FileState
@@ -39,7 +39,7 @@ def stored(taker, path, data):
 
 
 def test_an_append_stores_only_the_end_again(tmp_path):
-    taker, start = SnapshotTaker(Folder(str(tmp_path))), os.urandom(CHUNK * 3 // 2).hex().encode()
+    taker, start = SnapshotTaker(Folder(str(tmp_path))), os.urandom(sum(CHUNKS) // 2).hex().encode()
     _, first = stored(taker, tmp_path / "log", start)
     state, second = stored(taker, tmp_path / "log", start + b"more")
     assert list(second.values()) == [b"more"] and state.content(lambda keys: first | second) == start + b"more"
@@ -57,7 +57,7 @@ def test_past_a_cap_the_content_is_not_stored_and_the_state_says_why(tmp_path, m
 
 def test_a_secret_that_an_append_completes_across_two_chunks_is_not_stored(tmp_path, monkeypatch):
     monkeypatch.setattr(snapshots.binary, "SECRETS", type(snapshots.SECRETS)())
-    taker, start = SnapshotTaker(Folder(str(tmp_path))), b" " * (CHUNK - 5) + KEY[:5]
+    taker, start = SnapshotTaker(Folder(str(tmp_path))), b" " * (CHUNKS[0] - 5) + KEY[:5]
     stored(taker, tmp_path / "log", start)
     state, blobs = stored(taker, tmp_path / "log", start + KEY[5:])
     assert state.content(lambda keys: blobs).strip() == b"[secret key]" and KEY[5:] not in b"".join(blobs.values())
