@@ -1,5 +1,6 @@
 """A server whose working folder is the tests' own, and runs that use files there."""
 
+import contextlib
 import itertools
 import json
 import shutil
@@ -30,17 +31,20 @@ ON_IMPORT = """
 """
 
 
-def served(folder, **env):
+@contextlib.contextmanager
+def served(folder, *options):
     project = folder / "project"
     graphs = {"filing": "./filing.py:make", "analyst": "./analyst.py:make", "on-import": "./on_import.py:graph"}
     write(project, {"langgraph.json": json.dumps({"graphs": graphs}), "on_import.py": ON_IMPORT, "sales.csv": SALES})
     for name in ("filing.py", "fakes.py", "agent_shapes.py", "analyst.py"):
         shutil.copy(AGENTS / name, project)
     (folder / "temporary").mkdir()
-    env = {"SERVICE_API_KEY": API_KEY, "MPLBACKEND": "Agg", "TMPDIR": folder / "temporary", **env}
-    product = Product(project, data=folder / "data", env=env)
-    product.project, product.temporary = project, folder / "temporary"
-    return product
+    env = {"SERVICE_API_KEY": API_KEY, "MPLBACKEND": "Agg", "TMPDIR": folder / "temporary"}
+    with Product(project, *options, data=folder / "data", env=env) as product:
+        product.project = project
+        yield product
+    assert "Traceback" not in product.printed, product.printed
+    assert list(folder.glob("temporary/forkpoint-files-*")) == []
 
 
 def start(product, *steps, files=None, word="one", **options):
@@ -53,13 +57,13 @@ def start(product, *steps, files=None, word="one", **options):
     return run
 
 
-def bare(folder, *steps, files=None, word="one"):
+def bare(folder, *steps, files=None, word="one", python=sys.executable):
     """What the same graph sees without Forkpoint."""
     folder.mkdir(exist_ok=True)
     write(folder, files or {})
     code = f"import filing, json; print(json.dumps(filing.chain(*{steps!r}).invoke({{'word': {word!r}}})['seen']))"
     env = {"PYTHONPATH": str(AGENTS)}
-    return json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=env))
+    return json.loads(subprocess.check_output([python, "-c", code], cwd=folder, env=env))
 
 
 def contents(folder):

@@ -7,8 +7,7 @@ import os
 import sys
 from typing import Any
 
-from forkpoint.integrations.files import changing, databases, opening, process_files, reading, stand_ins
-from forkpoint.integrations.files.paths import GivenPath
+from forkpoint.integrations.files import changing, databases, opening, parquet, reading, stand_ins
 from forkpoint.integrations.patches import Patches
 
 _OF_OS: dict[str, stand_ins.Handler] = {
@@ -36,17 +35,4 @@ def patch(patches: Patches) -> None:
     patches.after_import(
         "sqlite3", lambda it: stand_ins.put_in_place(patches, {(it, "connect"): databases.connect}, among)
     )
-    patches.after_import("pyarrow.parquet", lambda module: patches.wrap(module, "write_table", _writing_parquet))
-
-
-def _writing_parquet(plain: Any) -> Any:
-    """pandas opens the file, and then gives its name to pyarrow, which opens the real one."""
-
-    def write_table(table: Any, where: Any, *args: Any, **kwargs: Any) -> Any:
-        found = GivenPath.of(process_files.folder(), where)
-        if not found or not found.folder.has(found.path) or "://" in str(where) or kwargs.get("filesystem"):
-            return plain(table, where, *args, **kwargs)
-        with process_files.changing(found.folder, [found.path]):
-            return plain(table, found.folder.writable(found.path), *args, **kwargs)
-
-    return write_table
+    patches.after_import("pyarrow.parquet", lambda module: parquet.patch(patches, module))

@@ -131,10 +131,13 @@ class FileRecorder:
         if not self._watched:
             return
         author = self.author(ending_call)
+        calls = [it for it in list(self._activity.live) if it.task is author.task and it.row not in (0, *author.calls)]
+        is_a_calls = bool(calls) and ending_call is None  # a write through an open file is then a running call's
         with self._lock:
             for path, watched in list(self._watched.items()):
                 is_beside = not watched.author.encloses(author) and self._is_at_work(watched.author)
-                if not watched.operations and (is_checkpoint or not is_beside):
+                can_wait = is_beside or (is_a_calls and not watched.is_touched)
+                if not watched.operations and (is_checkpoint or not can_wait):
                     is_its_own = watched.is_touched or is_beside
                     self._settle(path, watched, watched.author if is_its_own else author)
 

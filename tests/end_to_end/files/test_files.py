@@ -23,8 +23,6 @@ STEPS = (
 def product(tmp_path_factory):
     with filing.served(tmp_path_factory.mktemp("files")) as running:
         yield running
-    assert "Traceback" not in running.printed, running.printed
-    assert list(running.temporary.glob("forkpoint-files-*")) == []
 
 
 @pytest.fixture(scope="module")
