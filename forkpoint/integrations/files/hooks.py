@@ -35,4 +35,4 @@ def patch(patches: Patches) -> None:
     patches.after_import(
         "sqlite3", lambda it: stand_ins.put_in_place(patches, {(it, "connect"): databases.connect}, among)
     )
-    patches.after_import("pyarrow.parquet", lambda module: parquet.patch(patches, module))
+    patches.after_import("pandas.io.parquet", lambda module: parquet.patch(patches, module))

@@ -92,6 +92,11 @@ class Overlay(Folder):
             path = path.rpartition("/")[0]
         return False
 
+    def covers_any_in(self, path: str) -> bool:
+        """Whether the fork's version of a folder may differ from the real one."""
+        own = status_of(self._own_path(path)) if self.own else None
+        return own is not None or any(it.startswith(f"{path}/") for it in list(self._covered))
+
     def movable(self, path: str) -> str:
         """Like `writable`, with all that a folder holds."""
         if not self.has(path):

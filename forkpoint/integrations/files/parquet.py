@@ -2,39 +2,56 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
-from forkpoint.integrations.files import process_files
+from forkpoint.integrations.files import outside_writes, process_files
+from forkpoint.integrations.files.folder import is_folder
+from forkpoint.integrations.files.overlay import Overlay
 from forkpoint.integrations.files.paths import GivenPath
 from forkpoint.integrations.patches import Patches
 
 
 def patch(patches: Patches, module: Any) -> None:
-    patches.wrap(module, "write_table", _writing)
-    patches.wrap(module, "read_table", _reading)
+    if engine := getattr(module, "PyArrowImpl", None):
+        patches.wrap(engine, "write", _writing)
+        patches.wrap(engine, "read", _reading)
 
 
 def _writing(plain: Any) -> Any:
-    def write_table(table: Any, where: Any, *args: Any, **kwargs: Any) -> Any:
-        if (found := _inside(where, kwargs)) is None:
-            return plain(table, where, *args, **kwargs)
-        with process_files.changing(found.folder, [found.path]):
-            located = where if found.folder.is_real else found.folder.writable(found.path, keeps_content=False)
-            return plain(table, located, *args, **kwargs)
+    """With partitions, the path is a folder that it fills."""
 
-    return write_table
+    def write(engine: Any, frame: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
+        if found := _local(path, kwargs):
+            outside_writes.before(found.folder, found.path, "write")
+        if not found or not found.folder.has(found.path):
+            return plain(engine, frame, path, *args, **kwargs)
+        folder = found.folder
+        if kwargs.get("partition_cols"):
+            os.makedirs(found.path, exist_ok=True)
+        with process_files.changing(folder, known := [found.path, *folder.below(found.path)]):
+            located = folder.movable(found.path) if isinstance(folder, Overlay) else path
+            result = plain(engine, frame, located, *args, **kwargs)
+            if recorder := process_files.recorder():
+                recorder.created(sorted(set(folder.below(found.path)) - set(known)))
+        return result
+
+    return write
 
 
 def _reading(plain: Any) -> Any:
-    def read_table(source: Any, *args: Any, **kwargs: Any) -> Any:
-        if (found := _inside(source, kwargs)) and (located := found.folder.locate(found.path)) != found.path:
+    def read(engine: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
+        found = _local(path, kwargs)
+        if found and isinstance(overlay := found.folder, Overlay) and overlay.has(found.path):
             found.check_content()
-            source = located
-        return plain(source, *args, **kwargs)
+            is_mixed = is_folder(overlay.status(found.path)) and overlay.covers_any_in(found.path)
+            path = overlay.movable(found.path) if is_mixed else overlay.locate(found.path)
+        return plain(engine, path, *args, **kwargs)
 
-    return read_table
+    return read
 
 
-def _inside(given: Any, options: dict[str, Any]) -> GivenPath | None:
-    found = None if options.get("filesystem") else GivenPath.of(process_files.folder(), given)
-    return found if found and "://" not in str(found.given) and found.folder.has(found.path) else None
+def _local(given: Any, options: dict[str, Any]) -> GivenPath | None:
+    if options.get("filesystem") or not isinstance(given, (str, os.PathLike)) or "://" in str(given):
+        return None
+    return GivenPath.of(process_files.folder(), os.path.expanduser(given))

@@ -102,6 +102,12 @@ class FileRecorder:
                 for watched in found:
                     watched.operations -= 1
 
+    def created(self, paths: list[str]) -> None:
+        """For new files whose names were not known before they were made."""
+        with self._lock:
+            for path in filter(self.folder.name_of, paths):
+                self._watched.setdefault(path, _Watched(Snapshot(None), self.author(), True, False))
+
     def watch(self, path: str, opened: OpenFile | None = None) -> None:
         """Looks at it after each call and step: while that file is open or, for a database, from now on."""
         if self.folder.name_of(path):

@@ -4,7 +4,7 @@ from tests.support.commands import replay
 from tests.support.product import AGENTS, Product, replace
 
 FLOW = """
-import datetime, operator, time, uuid
+import datetime, operator, os, time, uuid
 from typing import Annotated, TypedDict
 from langchain_core.tools import tool
 from langgraph.config import get_store
@@ -19,7 +19,7 @@ class State(TypedDict):
 @tool
 def pay(amount: int) -> str:
     "Pays."
-    with open("paid", "a") as file:
+    with open(os.getcwd() + ".paid", "a") as file:  # in the working folder, a fork would have its own
         file.write(f"{amount} ")
     return f"paid {amount}"
 
@@ -71,7 +71,7 @@ def test_a_recording_with_edits_decisions_and_turns_is_a_test_of_todays_code(tmp
     flow.write_text(FLOW.replace("* 2", "* 3"))
     code, report = replay(run, data)
     assert code == 1 and all(part in report for part in ("step 2 (tax)", "/price", "recorded: 20", "now:      30"))
-    assert (tmp_path / "paid").read_text() == "6 2 "
+    assert tmp_path.with_suffix(".paid").read_text() == "6 2 "
 
 
 def test_a_changed_system_prompt_is_a_difference(tmp_path):

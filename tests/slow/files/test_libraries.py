@@ -14,6 +14,11 @@ old = list(pd.read_parquet("a.parquet").x) if os.path.exists("a.parquet") else [
 pd.DataFrame({"x": [*old, word]}).to_parquet("a.parquet")
 see(list(pd.read_parquet("a.parquet").x))
 """,
+    "partitions": """
+import pandas as pd
+pd.DataFrame({"x": [word], "part": [len(word)]}).to_parquet("parts", partition_cols=["part"])
+see(sorted(pd.read_parquet("parts").x))
+""",
     "numpy": """
 import numpy as np
 np.savetxt("n.txt", [len(os.listdir())]); np.save("n", [ord(word[0])]); np.array([ord(word[0])]).tofile("n.bin")
