@@ -11,7 +11,6 @@ import shutil
 import threading
 
 PREFIX = os.path.join(os.path.realpath(os.environ.get("TMPDIR") or "/tmp"), "forkpoint-files-")
-_MARK = "locked"  # made once the folder is locked, so a marked folder with no lock is abandoned
 _LOCK = threading.Lock()
 _made: list[str] = []
 
@@ -20,17 +19,18 @@ def new_path() -> str:
     """One that nothing is at yet."""
     with _LOCK:
         if not _made:
-            posix.mkdir(folder := PREFIX + os.urandom(8).hex(), 0o700)
-            fcntl.flock(posix.open(folder, os.O_RDONLY), fcntl.LOCK_EX)  # for as long as the process lives
-            posix.mkdir(f"{folder}/{_MARK}")
-            _made.append(folder)
+            name = os.urandom(8).hex()
+            posix.mkdir(draft := f"{PREFIX}new-{name}", 0o700)
+            fcntl.flock(posix.open(draft, os.O_RDONLY), fcntl.LOCK_EX)  # for as long as the process lives
+            posix.rename(draft, PREFIX + name)  # so one with such a name and no lock is abandoned
+            _made.append(PREFIX + name)
     return f"{_made[0]}/{os.urandom(8).hex()}"
 
 
 def remove_abandoned() -> None:
-    for mark in glob.glob(f"{glob.escape(PREFIX)}*/{_MARK}"):
+    for folder in glob.glob(glob.escape(PREFIX) + "[0-9a-f]" * 16):
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:  # in use, or another user's
-            descriptor = os.open(folder := os.path.dirname(mark), os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             stack.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             for parent, names, _ in os.walk(folder):

@@ -49,6 +49,17 @@ def test_a_crash_loses_no_old_content_and_a_fork_repeats_no_write(product, tmp_p
     assert fork.wait("finished").output["seen"] == expected
 
 
+def test_a_tool_that_writes_while_the_database_is_away_still_ends_and_its_write_is_kept(product, tmp_path):
+    code = f"Path({str(tmp_path / 'began')!r}).touch(); wait_for({str(tmp_path / 'go')!r}); append('notes.txt', 'tool')"
+    run = start(product, f"run_code.invoke({code!r})", "see(look())", files=OLD)
+    until((tmp_path / "began").exists)
+    its_session = "runs_run, pg_stat_activity where id = %s and strpos(application_name, holder) > 0"
+    assert product.sql(f"select pg_terminate_backend(pid, 5000) from {its_session}", run.id) == [(True,)]
+    (tmp_path / "go").touch()
+    assert run.wait("finished").output["seen"][0]["notes.txt"] == "old\ntool\n"
+    assert run.fork(run.before("step0")).wait("finished").output == run.output
+
+
 def test_a_fork_in_one_branch_has_what_the_branch_beside_it_wrote_later(product, tmp_path):
     passed = tmp_path / "passed"
     inner = ("append('a', 'first')", f"append('a', word); Path({str(passed)!r}).touch()")
