@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from forkpoint.store.files import FileChange, FileState
 _REPLACED = "{0} differed from the file that the recorded call changed. It now has what that call left there."
 _ROWS_LOST = "{0} now has the rows that a reused call left in it. They could not be merged with this fork's own."
 _FAILED = "{0} could not be made as it was recorded: {1}."
+_ONE_AT_A_TIME = threading.RLock()  # calls that are reused in parallel may change one file
 
 
 class ChangeMaker:
@@ -46,11 +48,22 @@ class ChangeMaker:
         if change.before == change.after:
             return
         paths = self._with_content(path, change.after)
-        with self._recorder.changing(paths, change.is_append, author), self._warning(path):
+        with _ONE_AT_A_TIME, self._recorder.changing(paths, change.is_append, author), self._warning(path):
+            if (added := self._appended(change)) is not None and restoring.is_file(self._folder, path):
+                restoring.append(self._folder, path, added, self._recorder.open_at(path))
+                return
             state, data = self._outcome(path, change)
             if state and not state.missing:
                 state = replace(state, modified=time.time_ns())
             restoring.put(self._folder, path, state, data, self._recorder.open_at(path))
+
+    def _appended(self, change: FileChange) -> bytes | None:
+        """What it added to a file's end, if that is all that it did."""
+        if not change.is_append:
+            return None
+        (before, old), (after, new) = self._loaded(change.before), self._loaded(change.after)
+        is_known = after and after.kind == files.FILE and not after.missing and not (before and before.missing)
+        return new[len(old) :] if is_known and new.startswith(old) else None
 
     def _outcome(self, path: str, change: FileChange) -> tuple[FileState | None, bytes]:
         now, (state, data) = self._recorder.current(path), self._loaded(change.after)
@@ -58,10 +71,8 @@ class ChangeMaker:
             return state, data
         before, old = self._loaded(change.before)
         own, is_known = self._loaded(now.state, now.blobs), not (before and before.missing)
-        if change.is_append and is_known and data.startswith(old):
-            if own[0] and own[0].missing:
-                return replace(own[0], size=own[0].size + len(data) - len(old), modified=time.time_ns()), b""
-            return state, own[1] + data[len(old) :]
+        if (added := self._appended(change)) is not None:  # to a file that is not there
+            return state, added
         if all(it.startswith(database_copies.HEADER) for it in (data, own[1])):
             if is_known and (merged := database_merging.merged(old, data, own[1])):
                 return state, merged

@@ -6,8 +6,8 @@ import _io
 import os
 import posix
 import stat
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from forkpoint.errors import MissingSecretError
@@ -49,8 +49,9 @@ def put(folder: Folder, path: str, state: FileState | None, data: bytes, opened:
     if state and (folder.is_behind_link(path) or not is_folder(folder.status(parent))):
         put(folder, parent, FileState(files.FOLDER, mode=0o755), b"")
     status = folder.status(path)
-    is_file = status is not None and stat.S_ISREG(status.st_mode)
-    stays = state and (is_folder(status) if state.kind == files.FOLDER else is_file and state.kind == files.FILE)
+    stays = state and (
+        is_folder(status) if state.kind == files.FOLDER else is_file(folder, path) and state.kind == files.FILE
+    )
     if not stays:
         _remove(folder, path)
     if state is None or (stays and state.kind == files.FOLDER):
@@ -62,13 +63,35 @@ def put(folder: Folder, path: str, state: FileState | None, data: bytes, opened:
     elif state.kind == files.LINK:
         posix.symlink(data or b"missing", os.fsencode(located))
     else:
-        _write(located, state, data, opened, is_connected)
+        with _keeping_at_end(opened):
+            _write(located, state, data, is_connected)
     if isinstance(folder, Overlay):
         folder.cover(path)
         if state.kind == files.FOLDER:
             folder.made_folder(path)
         elif state.missing:
             folder.mark_missing(path, state)
+
+
+def append(folder: Folder, path: str, data: bytes, opened: Sequence[OpenFile]) -> None:
+    with _keeping_at_end(opened), _io.open(folder.writable(path), "ab") as file:
+        file.write(data)
+
+
+def is_file(folder: Folder, path: str) -> bool:
+    status = folder.status(path)
+    return status is not None and stat.S_ISREG(status.st_mode) and not folder.is_behind_link(path)
+
+
+@contextmanager
+def _keeping_at_end(opened: Sequence[OpenFile]) -> Iterator[None]:
+    """An open file that is at its end will write at the new end."""
+    for file in opened:
+        file.flush()
+    at_end = [it for it in opened if it.is_at_end()]
+    yield
+    for file in at_end:
+        file.go_to_end()
 
 
 def _is_as_recorded(folder: Folder, path: str, state: FileState) -> bool:
@@ -78,10 +101,7 @@ def _is_as_recorded(folder: Folder, path: str, state: FileState) -> bool:
     return status is not None and (status.st_size, status.st_mtime_ns) == (state.size, state.modified)
 
 
-def _write(located: str, state: FileState, data: bytes, opened: Sequence[OpenFile], is_connected: bool) -> None:
-    for file_in_use in opened:
-        file_in_use.flush()
-    at_end = [it for it in opened if it.is_at_end()]
+def _write(located: str, state: FileState, data: bytes, is_connected: bool) -> None:
     if is_connected and (not data or data.startswith(database_copies.HEADER)) and status_of(located):
         database_copies.write(located, data)
     else:
@@ -92,8 +112,6 @@ def _write(located: str, state: FileState, data: bytes, opened: Sequence[OpenFil
             file.truncate(state.size if state.missing else len(data))
     posix.chmod(located, state.mode)
     posix.utime(located, ns=(state.modified, state.modified))
-    for file_at_end in at_end:
-        file_at_end.go_to_end()
 
 
 def _remove(folder: Folder, path: str) -> None:
