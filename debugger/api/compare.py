@@ -68,7 +68,7 @@ def _side(run: Run) -> Item:
 
 
 def _totals(found: totals.Totals) -> Item:
-    plain = ("steps", "model_calls", "tool_calls", "not_live", "seconds")
+    plain = ("steps", "model_calls", "tool_calls", "other_calls", "not_live", "seconds")
     return {**{name: getattr(found, name) for name in plain}, "usage": items.usage(found.spent)}
 
 

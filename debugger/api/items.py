@@ -91,6 +91,7 @@ def call(row: Call) -> Item:
         "kind",
         "name",
         "checkpoint",
+        "within",
         "source",
         "status",
         "input_tokens",

@@ -14,9 +14,8 @@ from runs.queries import agents
 
 
 def allow(agent: str, tool: str, who: str) -> AllowedTool:
-    allowed, _ = AllowedTool.objects.get_or_create(
-        agent=agent, tool=call_names.plain(tool), defaults={"allowed_by": who}
-    )
+    tool = call_names.plain(tool) if call_names.can_be_allowed(tool) else tool
+    allowed, _ = AllowedTool.objects.get_or_create(agent=agent, tool=tool, defaults={"allowed_by": who})
     notify.agents_changed()
     return allowed
 

@@ -153,9 +153,10 @@ class _Writer:
         ]
 
     def _call(self, call: Call) -> Item:
-        plain = ("id", "kind", "name", "node", "source", "status", "seconds", "input_tokens", "output_tokens")
+        plain = ("id", "within", "kind", "node", "source", "status", "seconds", "input_tokens", "output_tokens")
         return {
             **{name: getattr(call, name) for name in plain},
+            "name": self._mask.text(call.name),
             "request": self._value(call.request),
             "result": self._value(call.result),
             "partial": self._mask.text(call.partial) or None,
@@ -164,7 +165,8 @@ class _Writer:
 
     def _approval(self, approval: Approval) -> Item:
         return {
-            **{name: getattr(approval, name) for name in ("kind", "tool", "status", "decision")},
+            **{name: getattr(approval, name) for name in ("kind", "status", "decision")},
+            "tool": approval.tool and self._mask.text(approval.tool),
             "value": self._value(approval.value),
             "answer": self._mask.json(approval.answer),
             "reason": self._mask.text(approval.reason) or None,

@@ -25,6 +25,9 @@ def changes():
         ("langchain", "langchain_core.tools.base.BaseTool.run"),
         ("smolagents", "smolagents.local_python_executor.evaluate_ast"),
         ("mcp", "mcp.client.stdio.stdio_client"),
+        ("http", "urllib3.connectionpool.HTTPConnectionPool._make_request"),
+        ("commands", "os.system"),
+        ("outside", "socket.socket.sendall"),
         ("all", "uuid.uuid4"),
     ],
 )

@@ -8,10 +8,20 @@ LIBRARIES = (
     *("langgraph.graph", "langgraph.cache.memory", "langchain_core.caches", "langchain.agents", "smolagents"),
     *("langchain_anthropic", "mcp.client.sse", "mcp.client.stdio", "mcp.client.streamable_http", "mcpadapt.core"),
     *("mcpadapt.smolagents_adapter", "langchain_mcp_adapters.tools", "multiprocessing.pool", "uuid"),
+    *(
+        "httpx",
+        "httpx2",
+        "urllib3",
+        "urllib.request",
+        "aiohttp",
+        "psycopg",
+        "subprocess",
+        "langchain_core.vectorstores",
+    ),
 )
 PACKAGES = {name.partition(".")[0] for name in LIBRARIES} | {"pydantic", "threading", "concurrent", "builtins"}
-PACKAGES |= {"os", "io", "sqlite3", "tempfile", "pathlib", "tarfile"}
-NAMES = ("files", "stdlib", "langgraph", "langchain", "smolagents", "mcp")
+PACKAGES |= {"os", "io", "sqlite3", "tempfile", "pathlib", "tarfile", "http", "socket", "ssl", "asyncio"}
+NAMES = ("files", "stdlib", "langgraph", "langchain", "smolagents", "mcp", "http", "commands", "outside")
 
 
 def attributes():

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from forkpoint.approvals.decisions import ApprovalRequest, Decision
+from forkpoint.integrations.files import run_files
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.internals.tasks import RunningTask, TaskOverride
 from forkpoint.recording.steps import Task
@@ -51,6 +52,7 @@ def _recorded(session: GraphSession, task: Task, running: RunningTask) -> TaskOv
         return None
     session.calls.write_again(found.store)
     session.recorded_calls.pass_over(found.task)
+    run_files.stand_in_for(session, found.task)
     session.output.log("note", running.name + skipped_nodes.HELD)
     return TaskOverride(running.input, writes=found.channels)
 

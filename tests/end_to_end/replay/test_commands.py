@@ -1,5 +1,7 @@
 """What a fork does with the commands that a step runs."""
 
+import re
+
 from tests.support.product import replace
 from tests.support.stored import everything_stored
 from tests.support.world import seen, whole, with_result
@@ -72,3 +74,5 @@ os.system(f'SHOP_TOKEN={secret}E true -H "Authorization: Token {secret}F" "http:
     run = script(code, value=secret[::-1]).wait("finished")
     assert [it["source"] for it in run.fork(1).wait("finished").calls()] == ["recorded"] * 2
     assert secret.encode() not in everything_stored(product)
+    exported = product.send("GET", f"{run.path}/export?format=json").text
+    assert "[secret password]" in exported and not re.search(r"\[secret [^]]* #", exported)

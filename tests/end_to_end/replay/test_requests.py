@@ -61,11 +61,10 @@ def test_after_a_live_write_to_a_host_its_gets_are_live(script, shop):
     assert seen(fork) == [0, 2, 2] and [source for _, source in fates(fork, "http")] == ["recorded", "live", "live"]
 
 
-def test_a_tools_requests_are_nested_and_live_when_it_is(script, shop, product):
+def test_a_tools_requests_are_nested_and_live_when_it_is(script, shop):
     run = script("out = file_ticket.invoke({'text': value})", value="a")
     assert seen(run) == [[1]]
-    (tool, none), (_, within) = product.sql("select id, within from runs_call where run_id = %s order by id", run.id)
-    assert (none, within) == (None, tool)
+    assert [it["within"] for it in run.calls()] == [None, run.calls()[0]["id"]]
     assert seen(run.fork(1, by_tool={"file_ticket": "live"})) == [[2]]
     assert seen(run.fork(1, replace("/value", "b")).wait("waiting").decide("approve")) == [[3]]
     assert seen(with_result(run, 1, replace("/json/id", 9))) == [[9]] and len(shop.hits) == 3

@@ -107,7 +107,6 @@ def test_what_a_reused_command_had_left_in_a_new_folder_is_found_there(product):
     assert run.fork(run.before("step0")).wait("finished").output == run.output
 
 
-@pytest.mark.xfail(strict=True, reason="held_nodes.py does not call run_files.stand_in_for yet")
 def test_a_held_nodes_writes_are_made_in_a_replay(product):
     run = start(product, "append('a', word)", "see(look())").wait("finished")
     status, printed = commands.replay(run, product.data, "--hold", "step0")
