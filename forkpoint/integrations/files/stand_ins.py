@@ -45,6 +45,13 @@ class StandIn:
     def __repr__(self) -> str:
         return repr(self._plain)
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return types.BuiltinFunctionType
+
+
+StandIn.__name__ = types.BuiltinFunctionType.__name__  # as a variable that holds one is shown
+
 
 def put_in_place(patches: Patches, handlers: dict[tuple[Any, str], Handler], among: Sequence[str] = ()) -> None:
     """`handlers` are by the module and the name of each function. It looks in every module, or only `among` these."""

@@ -97,9 +97,9 @@ def test_a_call_is_reused_only_if_it_sends_the_same(case, product, providers):
 
 def test_structured_output_and_events_follow_an_edited_reply(case, providers):
     run = case("provider_calls.rating", url=providers.url).wait("finished")
-    assert run.output["seen"] == [2, "Hello there"]
-    assert with_result(run, 0, replace("/content", '{"stars": 5}')).output["seen"] == [5, "Hello there"]
-    assert with_result(run, 1, replace("", "Goodbye")).output["seen"] == [2, "Goodbye"]
+    assert run.output["seen"] == [2, ["Hello there"]]
+    assert with_result(run, 0, replace("/content", '{"stars": 5}')).output["seen"] == [5, ["Hello there"]]
+    assert with_result(run, 1, replace("", "Goodbye")).output["seen"] == [2, ["Goodbye"]]
 
 
 def test_the_next_prompt_has_the_edited_tool_call(case, providers):
