@@ -12,14 +12,15 @@ def shop():
 
 
 @pytest.fixture
-def script(case, shop):
+def script(case, shop, product):
     """Starts a graph with a node for each piece of code: see `script` in tests/agents/world.py."""
 
     def start(*code, value=None, options=None, **settings):
         given = {"code": code, "value": value}
         return case("world.script", given, options, url=shop.url, steps=len(code), **settings)
 
-    return start
+    yield start
+    product.sql("delete from runs_allowedtool where agent = 'case' and strpos(tool, ' ') > 0")  # the server is shared
 
 
 def seen(run):

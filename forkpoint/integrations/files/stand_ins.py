@@ -50,7 +50,7 @@ class StandIn:
         return types.BuiltinFunctionType
 
 
-StandIn.__name__ = types.BuiltinFunctionType.__name__  # as a variable that holds one is shown
+StandIn.__name__ = type(len).__name__  # as a variable that holds one is shown
 
 
 def put_in_place(patches: Patches, handlers: dict[tuple[Any, str], Handler], among: Sequence[str] = ()) -> None:
