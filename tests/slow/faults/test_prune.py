@@ -16,11 +16,11 @@ from tests.support.product import AGENTS, FORKPOINT, ROOT, Product, Run, environ
 
 SWEEPER = """
 import sys
-from debugger.commands import starting
-starting.open_database(sys.argv[1])
-from runs.cleanup import sweeping
+from debugger.commands import startup
+startup.open_database(sys.argv[1])
+from runs.cleanup import unused_blobs
 for _ in sys.stdin:
-    print(sweeping.sweep().blobs, flush=True)
+    print(unused_blobs.sweep().blobs, flush=True)
 """
 
 
