@@ -22,13 +22,18 @@ settings.load_profile("seeded")
 expect.set_options(timeout=PATIENCE * 1000 / 3)
 
 # These take a minute or more. One that started last would leave the other workers idle.
-LONGEST_FIRST = ("test_fork_contract.py", "test_versions.py", "test_mcp2.py", "test_pages.py", "test_recovery.py")
+LONGEST_FIRST = (
+    *("test_mcp2.py", "test_fork_contract.py", "test_versions.py", "test_generated.py", "test_recovery.py"),
+    *("test_pages.py", "test_providers.py", "test_libraries.py", "test_install.py", "test_waking.py"),
+    *("test_running_again.py", "test_loading.py", "test_dropped_processes.py", "test_serve.py", "test_together.py"),
+)
 
 
 def pytest_collection_modifyitems(items):
-    """Puts the longest files first and the unit tests last. The tests of a file keep their order."""
+    """Puts the longest files first, then the other slow ones, and the unit tests last. The tests of a file keep their order."""
     ranks = {name: rank for rank, name in enumerate(LONGEST_FIRST)}
-    items.sort(key=lambda item: (item.nodeid.startswith("tests/unit/"), ranks.get(item.path.name, len(ranks))))
+    tiers = {"slow": 0, "contract": 1, "end_to_end": 1, "unit": 2}
+    items.sort(key=lambda item: (ranks.get(item.path.name, len(ranks)), tiers.get(item.nodeid.split("/")[1], 1)))
 
 
 @pytest.fixture(scope="session")

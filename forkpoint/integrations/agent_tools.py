@@ -23,17 +23,18 @@ _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "nul
 
 def describe(tool: Any) -> ToolInfo:
     return ToolInfo(
-        tool_digests.digest_of(tool) or tool_code.digest_of(tool) + _retrievers_of(tool),
+        tool_digests.digest_of(tool) or tool_code.digest_of(tool) + _settings_of(tool),
         str(getattr(tool, "description", "") or ""),
         functools.partial(schema_of, tool),
         lambda guard: EffectDetector(tool_code.package_of(tool), guard),
     )
 
 
-def _retrievers_of(tool: Any) -> str:
-    """A change to the settings of a retriever that the tool uses counts as a change to its code."""
+def _settings_of(tool: Any) -> str:
+    """A change to a constant or a retriever that the tool uses counts as a change to its code."""
     used = [retriever_settings.as_data(it) for it in tool_code.values_used(tool) if retriever_settings.is_retriever(it)]
-    return f"+{digest(ascii(SECRETS.mask_json(used)).encode())}" if used else ""
+    settings = SECRETS.mask_json([used, tool_code.constants_used(tool)])
+    return f"+{digest(ascii(settings).encode())}" if any(settings) else ""
 
 
 def names() -> list[str]:

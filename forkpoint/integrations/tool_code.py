@@ -7,6 +7,8 @@ import dis
 import functools
 import inspect
 import json
+import linecache
+import re
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -39,6 +41,17 @@ def values_used(tool: Any) -> Iterator[Any]:
             yield from _held_by(function)
             yield from (function.__globals__.get(name) for code in _nested(function.__code__) for name in code.co_names)
     yield from getattr(tool, "__dict__", {}).values()
+
+
+def constants_used(tool: Any) -> dict[str, str]:
+    """Those that its code names, and that its module's source sets in capitals to a literal, as in `LIMIT = 10`."""
+    found = {}
+    for function in (it for body in _bodies(tool) for it in _with_called(body)):
+        for name in (it for code in _nested(function.__code__) for it in code.co_names if it.isupper()):
+            value = function.__globals__.get(name)
+            if isinstance(value, (str, int, float, tuple)) and name in _literals(function.__code__.co_filename):
+                found[name] = _constant(value)
+    return found
 
 
 def closed_over(tool: Any) -> dict[str, str]:
@@ -89,6 +102,15 @@ def _with_called(body: types.FunctionType) -> list[types.FunctionType]:
             called = (_function(function.__globals__.get(name)) for name in code.co_names)
             functions += [it for it in called if it and it.__globals__ is body.__globals__ and it not in functions]
     return functions
+
+
+@functools.lru_cache(maxsize=256)
+def _literals(file: str) -> set[str]:
+    """Less those that a function assigns. Any other value may differ in each process, or change during a run."""
+    source = "".join(linecache.getlines(file))
+    assigned = {name for names in re.findall(r"\bglobal ([\w, ]+)", source) for name in re.findall(r"\w+", names)}
+    literal = r"(?m)^([A-Z_][A-Z\d_]*)(?::[^=\n]+)? *= *\(?\s*(?:[\"'\d-]|True|False)"
+    return set(re.findall(literal, source)) - assigned
 
 
 def _held_by(function: types.FunctionType) -> Iterator[Any]:

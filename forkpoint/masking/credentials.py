@@ -19,6 +19,8 @@ _HARMLESS_HEADER = re.compile(r"(?i).*(rate-?limit|idempotency|request-?id|www-a
 _SECRET_HEADER = re.compile(r"(?i).*(auth|token|key|secret|passw|session|sig|credential|cookie|csrf|xsrf|jwt).*")
 _PARAMETER = re.compile(r"(?<=[?&#])([^=&#?\s]{1,100})=([^&#\s\"']+)")
 _USER = re.compile(r"(?<=://)[^/@\s]+(?=@)")
+_BOT_TOKEN = re.compile(r"(?<=/bot)\d{6,12}(:|%3A)[\w-]{30,50}")  # Telegram's
+_WORDS = re.compile(r"[a-z]{3,}([-_:/]([a-z]{3,}|\d{1,8}))+")  # a key into a table, as in `customer-2-record`
 _ELEMENT = re.compile(r"<((?:\w{1,20}:)?\w{1,50})(?: [^<>]{0,300})?>([^<]{1,4000})(?=</)")
 _IN_A_COMMAND = re.compile(
     r"(?:(?<![\w-])(?:--?)?([A-Za-z][\w-]{0,60})(?:=|: ?)|(?<![\w-])--([A-Za-z][\w-]{0,60}) +(?!-))"
@@ -40,6 +42,8 @@ class Credentials:
             return value
         if is_identifying := bool(_IDENTIFYING.fullmatch(name)):
             secret: str | None = value
+        elif _WORDS.fullmatch(value) and not setting_names.names_a_secret(name):
+            secret = None
         else:
             secret = None if _POSITION.search(name) else setting_names.secret_in_data(name, value)
         return value.replace(secret, self._mask(name, secret, is_identifying)) if secret else value
@@ -56,6 +60,7 @@ class Credentials:
             masked = self.in_field(unquote_plus(found[1]), value := unquote_plus(found[2]))
             return found[0] if masked == value else f"{found[1]}={masked}"
 
+        url = _BOT_TOKEN.sub(lambda found: self._mask("token", found[0], True), url)
         return _PARAMETER.sub(parameter, _USER.sub(lambda found: self._mask("user", found[0], True), url))
 
     def in_xml(self, text: str) -> str:

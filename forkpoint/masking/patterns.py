@@ -29,7 +29,6 @@ _FORMS = (
     (("Bearer ",), "token", r"(?=[\w.~+/-]{0,200}\d)([\w.~+/-]{16,20000}(?<!\.)={0,2})"),
     (("Basic ",), "token", r"(?=[A-Za-z+/]{0,200}[\d=])([A-Za-z0-9+/]{14,2000}={0,2})"),
     (("hooks.slack.com/services/", "discord.com/api/webhooks/"), "token", r"([\w/-]{20,200})"),
-    (("/bot",), "token", r"(\d{6,12}:[\w-]{30,50})"),
     (("AccountKey=", "SharedAccessKey="), "key", _UP_TO_SEMICOLON),
     (("Password=", "password=", "PASSWORD=", "Pwd=", "pwd=", "PWD="), "password", _UP_TO_SEMICOLON),
     (("://",), "password", r"(?:[^\s/?#@:]{0,200}:([^\s/?#\"]{1,200})|([0-9a-f]{32}))@"),

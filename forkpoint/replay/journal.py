@@ -34,18 +34,34 @@ class Journal:
         self._finished, self._cut, self._inner = defaultdict(dict), defaultdict(list), defaultdict(list)
         self._known, self._used = {(call.task, call.key) for call in calls}, set()
         self._follows_an_answer, inherited = follows_an_answer, set(run.journal)
-        for call in calls:
+        for call in self._without_failures(calls) if follows_an_answer else calls:
             if call.kind.policy.follows_caller:
                 self._inner[call.within].append(call)
             # A call's own process always stores how long it took, so one that stopped with no time was cut short.
             # A request or a command that was given up on the way may have taken effect all the same.
             was_cut = call.status == "stopped" and (call.seconds is None or call.kind.policy.follows_caller)
-            is_partial = not call.is_whole and call.kind is not CallKind.TOOL and call.kind is not CallKind.MODEL
+            is_partial = not call.is_whole and call.kind is not CallKind.TOOL
+            is_partial &= call.kind is not CallKind.MODEL or call.status == "failed"
             is_ours = call.id in inherited or call.run == run.id
             if is_ours and (call.result or call.raised) and not is_partial:
                 self._finished[call.task].setdefault(call.key, call)
             elif call.kind.may_write(call.name) and ((call.run == run.id and was_cut) or (is_ours and is_partial)):
                 self._cut[call.task].append(call)
+
+    def _without_failures(self, calls: list[CallRecord]) -> list[CallRecord]:
+        """A person may have been asked to mend what failed, so a request or a command that never succeeded is made."""
+        ended = [it for it in calls if it.kind.policy.follows_caller and it.run == self._run.id]
+        failed = {it.id for it in ended if self._has_failed(it)}
+        others = {(it.task, it.match) for it in ended if it.id not in failed}
+        return [it for it in calls if it.id not in failed or (it.task, it.match) in others]
+
+    def _has_failed(self, call: CallRecord) -> bool:
+        """A write that raised an error may have taken effect, and so does not count."""
+        if not call.result:
+            return bool(call.raised) and not call.kind.may_write(call.name)
+        found = self._codec.read(call.result).get("status" if call.kind is CallKind.HTTP else "exit_code")
+        code = found.scalar if found else None
+        return type(code) is int and (code >= 400 if call.kind is CallKind.HTTP else code > 0)
 
     def answers(self, task: str, key: CallKey) -> bool:
         return key in self._finished.get(task, {})

@@ -34,6 +34,7 @@ _OWN_EFFECTS = (
 )
 _NOT_ENTERED = "{} may have effects of its own, so it was reused whole. The agent or graph inside it did not run."
 _NOT_WHOLE = "The same call was recorded, but its result cannot be restored."
+_OTHER_FILES = "The same call was recorded, but it may read files that are different in this fork: {}."
 _UNREAD = "A call like it was recorded, but Forkpoint cannot compare {}."
 _NEW_CODE = "The code of {} has changed, so it ran. The recording answered the calls inside it."
 
@@ -253,7 +254,16 @@ class Planner:
             return CallPlan(may_connect=False, is_guarded=True)
         if freshness.differing and not is_test:
             return self._doubted(_STALE.format(", ".join(freshness.differing[:10])), recorded)
+        if changed := self._changed_files(recorded, request):
+            return self._doubted(_OTHER_FILES.format(", ".join(changed[:10])), recorded)
         return self._restored(recorded, request, freshness.new_ids, note)
+
+    def _changed_files(self, recorded: CallRecord, request: CallRequest) -> list[str]:
+        if self._options.is_test or recorded.source == "stub" or not (recorded.given or request.given):
+            return []
+        runs_commands = CallKind.COMMAND in (recorded.kind, *self._recording.kinds_inside(recorded.original))
+        changed = self._staleness.changed_files(recorded, request, runs_commands)
+        return changed if changed and self._parent_saw_world else []
 
     def _can_try_new_code(self, recorded: CallRecord, request: CallRequest) -> bool:
         """Whether a tool can run with nothing repeated: all that it did to the world is in the calls inside it."""
@@ -265,7 +275,8 @@ class Planner:
 
     def _restored(self, recorded: CallRecord, request: CallRequest, new_ids: dict[str, str], note: str) -> CallPlan:
         policy = request.kind.policy
-        if not recorded.is_whole and not (self._options.is_test and policy.follows_caller):
+        breaks_off = request.is_plain_code and recorded.status == "failed"  # as it did then
+        if not (recorded.is_whole or breaks_off or (self._options.is_test and policy.follows_caller)):
             mode = self._options.mode(request.kind, request.names)
             is_free = not (request.may_write or policy.is_prompt or mode == "strict")
             return CallPlan(doubt="" if is_free else _NOT_WHOLE)

@@ -51,6 +51,13 @@ class StalenessCheck:
             {old: new for old, new in renamed if isinstance(old, str) and isinstance(new, str)},
         )
 
+    def changed_files(self, recorded: CallRecord, request: CallRequest, runs_commands: bool) -> list[str]:
+        """Of the run's own files that the call names, and for a command also of its source code."""
+        sides = (self._json(recorded.given) or {}).get("files", {}), request.given.get("files", {})
+        groups = ("named", "source") if runs_commands else ("named",)
+        old, new = ({name: it for group in groups for name, it in side.get(group, {}).items()} for side in sides)
+        return [name for name in {**old, **new} if old.get(name) != new.get(name)]
+
     def _read(self, recorded: CallRecord, request: CallRequest) -> dict[str, tuple[Any, Any]]:
         """A value that cannot be saved, such as a connection, is compared only in the parts that can."""
         pairs = {}

@@ -10,6 +10,7 @@ from langchain_core.tools import tool
 from langchain_core.vectorstores import InMemoryVectorStore
 from langgraph.graph import START, StateGraph
 
+SEPARATOR = " "
 SERVER = os.environ["RETRIEVAL_SERVER"]
 
 
@@ -35,7 +36,7 @@ retriever = store.as_retriever(search_kwargs={"k": 1})
 @tool
 def search(query: str) -> str:
     """Searches the documents."""
-    return " ".join(it.page_content for it in retriever.invoke(query))
+    return SEPARATOR.join(it.page_content for it in retriever.invoke(query))
 
 
 class State(TypedDict, total=False):

@@ -39,6 +39,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"all of it")
         elif path == "/hang-up":
             self.close_connection = True
+        elif path == "/late":
+            self.server.gate.wait(1)
+            self.send(200, b"late")
         elif path == "/slow":
             assert self.server.gate.wait(60)
             self.send(200, b"late")

@@ -1,7 +1,7 @@
 """A command as a call: what it asks, and its result.
 
-The result has `exit_code`, `stdout` and `stderr`. Its `wire`, version 1, has the `seconds` that the command took, and
-`was_stopped` if it did not end by itself.
+The result has `exit_code`, `stdout` and `stderr`. Its `wire`, version 1, has the `seconds` that the command took,
+`was_stopped` if it did not end by itself, and the temporary `files` that it wrote.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import Any
 
 from forkpoint.approvals.interrupt_payloads import as_text
 from forkpoint.errors import EditError
+from forkpoint.integrations.commands.command_files import TemporaryFiles
 from forkpoint.integrations.http.bodies import LARGEST, as_bytes, text_or_bytes
 from forkpoint.masking import SECRETS
 from forkpoint.masking.credentials import Credentials
@@ -33,18 +34,22 @@ class Command:
     environment: dict[str, str] | None
     input: bytes | None  # None if it is not read
 
-    def as_call(self, credentials: Credentials) -> CallRequest:
-        words = self.words
+    def as_call(self, credentials: Credentials, temporary: TemporaryFiles) -> CallRequest:
+        words = (
+            temporary.numbered(self.words) if isinstance(self.words, str) else [*map(temporary.numbered, self.words)]
+        )
         shown = credentials.in_command(words) if isinstance(words, str) else credentials.in_arguments(words)
         content: dict[str, Any] = {"command": shown}
         if self.folder and (folder := os.path.relpath(self.folder)) != ".":
-            content["folder"] = self.folder if folder.startswith("..") else folder
+            content["folder"] = temporary.numbered(self.folder) if folder.startswith("..") else folder
         if added := {name: it for name, it in (self.environment or {}).items() if os.environ.get(name) != it}:
             content["environment"] = credentials.in_json(added)
         if self.input != b"":
             content["input"] = "[not recorded]" if self.input is None else text_or_bytes(self.input)
-        masked = SECRETS.mask_json(shown)
-        name = call_names.of_command(masked, digest(self.input) if self.input else "")
+        if files := temporary.digests():
+            content["files"] = files
+        masked, given = SECRETS.mask_json(shown), (self.input or b"") + "".join(files.values()).encode()
+        name = call_names.of_command(masked, digest(given) if given else "")
         is_open_ended = self.input is None and name != call_names.of_command(masked, "any")  # the input is its code
         return CallRequest(
             CallKind.COMMAND,
@@ -72,10 +77,16 @@ def input_from(descriptor: int) -> bytes | None:
     return b"" if os.path.samestat(found, os.stat(os.devnull)) else None
 
 
-def result_of(exit_code: int | None, outputs: list[bytes], seconds: float, was_stopped: bool) -> dict[str, Any]:
+def result_of(
+    exit_code: int | None, outputs: list[bytes], seconds: float, was_stopped: bool, files: dict[str, bytes]
+) -> dict[str, Any]:
     stdout, stderr = map(text_or_bytes, outputs)
-    wire = {"format": FORMAT, "seconds": round(seconds, 3), "was_stopped": was_stopped}
+    wire = {"format": FORMAT, "seconds": round(seconds, 3), "was_stopped": was_stopped, "files": files}
     return {"exit_code": exit_code, "stdout": stdout, "stderr": stderr, WIRE: wire}
+
+
+def files_in(result: Any) -> dict[str, bytes]:
+    return dict((_from_typed(result).get(WIRE) or {}).get("files", {}))
 
 
 def part_for_stand_in(result: Any, has_input_pipe: bool) -> tuple[list[bytes], int, float, float]:

@@ -18,6 +18,7 @@ from typing import Any
 from forkpoint.integrations import own_traffic
 from forkpoint.integrations.commands import command_calls, stand_in
 from forkpoint.integrations.commands.command_calls import Command
+from forkpoint.integrations.commands.command_files import RunFiles, TemporaryFiles
 from forkpoint.integrations.commands.output_pipe import OutputPipe
 from forkpoint.integrations.http.bodies import LARGEST
 from forkpoint.integrations.patches import Patches
@@ -27,6 +28,7 @@ from forkpoint.recording.context import left_alone
 from forkpoint.recording.open_calls import OpenCall
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
+from forkpoint.store import call_names
 
 _RECORDING = "_forkpoint_recording"  # the attribute of a Popen
 _INPUT: ContextVar[bytes | None] = ContextVar("input", default=None)  # that `subprocess.run` will send
@@ -49,7 +51,10 @@ class _Recording:
         self._process, self._options, self._credentials = process, options, Credentials()
         self._pipes: dict[str, OutputPipe] = {}
         self._is_seen, self._exit_code, self.was_stopped = True, list[int](), False
-        request = _command(options).as_call(self._credentials)
+        self._session, self._command = step[0], _command(options)
+        self._temporary = TemporaryFiles([call_names.line_of(self._command.words), self._command.folder or ""])
+        self._files: RunFiles | None = None
+        request = self._command.as_call(self._credentials, self._temporary)
         self._open = OpenCall(step[0].calls.making(step[1], request), self._finish)
         self._started = time.monotonic()
 
@@ -57,6 +62,7 @@ class _Recording:
         call = self._open.call
         if call.answered:
             self._open.end()
+            self._temporary.write_again(command_calls.files_in(call.result))
             self._start_stand_in(start, call.result)
             return
         try:
@@ -83,7 +89,12 @@ class _Recording:
 
     def _start_for_real(self, start: Start, call: Call) -> None:
         options = self._options
-        changes: dict[str, Any] = {"args": self._credentials.restored(call.edited["command"])} if call.edited else {}
+        changes: dict[str, Any] = {}
+        if call.edited:
+            words, real = self._credentials.restored(call.edited["command"]), self._temporary.real
+            changes["args"] = real(words) if isinstance(words, str) else [*map(real, words)]
+        outputs = [options[it] for it in ("c2pwrite", "errwrite") if options[it] != -1]
+        self._files = RunFiles(self._session, call_names.line_of(self._command.words), self._command.folder, outputs)
         for ours, theirs, usual in (("c2pread", "c2pwrite", 1), ("errread", "errwrite", 2)):
             destination = usual if options[theirs] == -1 else options[theirs]
             if usual == 2 and destination == (1 if options["c2pwrite"] == -1 else options["c2pwrite"]):
@@ -117,7 +128,10 @@ class _Recording:
         outputs = [bytes(self._pipes[it].seen) if it in self._pipes else b"" for it in ("c2pwrite", "errwrite")]
         seconds, was_stopped = time.monotonic() - self._started, self.was_stopped or not self._exit_code
         call.is_whole = self._is_seen and bool(self._exit_code) and all(it.is_whole for it in self._pipes.values())
-        call.finish(command_calls.result_of(next(iter(self._exit_code), None), outputs, seconds, was_stopped))
+        exit_code, written = next(iter(self._exit_code), None), self._temporary.written()
+        call.finish(command_calls.result_of(exit_code, outputs, seconds, was_stopped, written))
+        if self._files:
+            self._files.end()
 
 
 def _command(options: dict[str, Any]) -> Command:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from forkpoint.integrations.files import open_files, restoring
 from forkpoint.integrations.files.database_copies import BusyError
-from forkpoint.integrations.files.folder import Folder
+from forkpoint.integrations.files.folder import Folder, is_folder
 from forkpoint.integrations.files.open_files import OpenFile
 from forkpoint.integrations.files.snapshots import Snapshot, SnapshotTaker
 from forkpoint.masking import SECRETS
@@ -21,6 +21,7 @@ from forkpoint.store import files
 from forkpoint.store.files import FileChange, FileState, FileWriter
 
 MOST_SINGLE_COMMITS = 100  # in one task. After that, old contents are committed this many at a time
+MOST_FOLLOWED = 200  # of a run's files, in the look at what a command or a tool uses
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class FileRecorder:
         self._watched: dict[str, _Watched] = {}
         self._waiting: list[FileChange] = []
         self._known: set[str] = set()  # the paths that have a record
+        self.inherited: set[str] = set()
         self._commits = 0
         writer.take_files_from(self)
 
@@ -116,6 +118,19 @@ class FileRecorder:
                 watched.open = open_files.still_open([*watched.open, opened]) if opened else watched.open
                 watched.is_database |= opened is None
                 watched.only_appends &= not watched.is_database
+
+    def expect(self, paths: list[str]) -> None:
+        """The caller's command may change these. Each is looked at again when that ends."""
+        with self._lock:
+            for path in filter(self.folder.name_of, paths):
+                if path not in self._watched and not is_folder(self.folder.status(path)):
+                    self._watched_at(path, self.author()).only_appends = False
+
+    def written(self) -> list[str]:
+        """The paths that the run has changed, with those that a fork inherits."""
+        with self._lock:
+            touched = (path for path, watched in self._watched.items() if watched.is_touched)
+            return sorted({*self.inherited, *self._known, *touched})[:MOST_FOLLOWED]
 
     def moved(self, old: str, new: str) -> None:
         """Files that are open stay open under their new name."""

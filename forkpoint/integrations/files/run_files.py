@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from forkpoint.integrations.files import process_files
+from forkpoint.integrations.files import process_files, restoring, used_files
 from forkpoint.integrations.files.fork_files import ForkFiles
 from forkpoint.integrations.files.process_files import PROCESS, RECORDERS
 from forkpoint.integrations.files.recorded_changes import ChangeMaker
@@ -31,6 +32,8 @@ def follow(session: SteeredSession, writer: FileWriter, reader: FileReader) -> N
         fork.restore(PROCESS.open)
     past = fork.past if fork else [] if run.head is None else reader.changes({run.id: 0})
     recorder.go_on_from([it for it in past if it.run == run.id])
+    recorder.inherited = {restoring.path_of(PROCESS.folder, it) for it in {it.path: it for it in past}.values()}
+    session.calls.files_used = functools.partial(used_files.digests, recorder, session.codec)
     PROCESS.hand_over(recorder)
     RECORDERS[session] = recorder
     if fork:

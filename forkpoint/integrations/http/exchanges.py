@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
@@ -15,8 +17,11 @@ from forkpoint.recording.context import here, left_alone
 from forkpoint.recording.open_calls import OpenCall
 from forkpoint.recording.outside_effects import OutsideEffect
 from forkpoint.recording.session import Session
+from forkpoint.store.calls import WIRE
 
 CUT = "Forkpoint's recording of this response ends here. To read all of it, fork with this request live."
+LONGEST_DELAY, PATIENCE = 1, 5  # seconds
+_CANCELLED = "Its caller cancelled it before the response came. The server may have got it."
 _STALE_COOKIE = (
     "A live request to {} carried a cookie from a recorded response. Cookies are not stored, so its value was a"
     " stand-in. Make the request that set it live too."
@@ -28,6 +33,8 @@ class Exchange:
 
     answer: Response | None = None  # if the request is not to be sent
     edited_body: bytes | None = None  # to send in place of the request's own
+    delay = 0.0  # before a recorded answer, so that requests which ran side by side end in the same order
+    was_cancelled = False  # when it was recorded. The caller is given the time to cancel it again
 
     def __init__(self, heard: Callable[[Response], None] | None = None, gets_token: bool = False) -> None:
         self._heard, self._gets_token = heard, gets_token
@@ -91,9 +98,17 @@ class RecordedExchange(Exchange):
         super().__init__()
         self._reading, self._open, self._error = reading, OpenCall(making, self._finish), ""
         call, outgoing = self._open.call, reading.outgoing
+        self._started, self._activity, self._moves = time.monotonic(), session.activity, session.activity.moves
+        self._overlaps = len(session.activity.live) > 1 + len(here().live_calls)
         if call.answered:
             self._open.end()
-            self.answer = responses.as_sent(reading.response(call.result), outgoing.method)
+            wire = (call.result.get(WIRE) if isinstance(call.result, dict) else None) or {}
+            self.was_cancelled = "cancelled_after" in wire
+            if self.was_cancelled:
+                self.delay = wire["cancelled_after"] + PATIENCE
+            else:
+                self.delay = min(wire.get("seconds", 0) / 4, LONGEST_DELAY)
+                self.answer = responses.as_sent(reading.response(call.result), outgoing.method)
             return
         if call.edited is not None:
             self.edited_body = outgoing.edited_body(call.edited)
@@ -107,7 +122,7 @@ class RecordedExchange(Exchange):
     def fail(self, error: BaseException) -> None:
         """Once a status has come, the request has taken effect, whatever becomes of the body."""
         if self.response is None:
-            self._open.end(error)
+            self._open.end(None if isinstance(error, asyncio.CancelledError) else error)
             return
         if isinstance(error, Exception):
             self._error, self._is_whole = f"The body broke off. {type(error).__name__}: {error}", False
@@ -121,10 +136,15 @@ class RecordedExchange(Exchange):
         self._open.end()
 
     def _finish(self, call: Call) -> None:
-        assert self.response
-        call.is_whole = self._is_whole
+        seconds = round(time.monotonic() - self._started, 3)
+        call.is_whole = self._is_whole and self.response is not None
+        if self.response is None:
+            call.finish({WIRE: {"cancelled_after": seconds}}, error=_CANCELLED)
+            return
         self._reading.finish(call, self.response)
         call.error = call.error or self._error
+        if self._overlaps or self._activity.moves != self._moves:
+            call.result[WIRE]["seconds"] = seconds
 
 
 def is_wanted() -> bool:
@@ -137,14 +157,26 @@ def begin(outgoing: Outgoing) -> Exchange:
     if (unrecorded := _unrecorded(outgoing)) or not (step := own_traffic.step_of_call()):
         return unrecorded or Exchange()
     reading = readings.of(outgoing)
-    return RecordedExchange(step[0], reading, step[0].calls.making(step[1], reading.request()))
+    exchange = RecordedExchange(step[0], reading, step[0].calls.making(step[1], reading.request()))
+    if exchange.delay:
+        time.sleep(exchange.delay)
+    return _unless_cancelled(exchange)
 
 
 async def begin_later(outgoing: Outgoing) -> Exchange:
     if (unrecorded := _unrecorded(outgoing)) or not (step := own_traffic.step_of_call()):
         return unrecorded or Exchange()
     reading = readings.of(outgoing)
-    return RecordedExchange(step[0], reading, await step[0].calls.making_later(step[1], reading.request()))
+    exchange = RecordedExchange(step[0], reading, await step[0].calls.making_later(step[1], reading.request()))
+    if exchange.delay:
+        await asyncio.sleep(exchange.delay)
+    return _unless_cancelled(exchange)
+
+
+def _unless_cancelled(exchange: Exchange) -> Exchange:
+    if exchange.was_cancelled:
+        raise TimeoutError("This request was cancelled when it was recorded, so the recording has no response.")
+    return exchange
 
 
 def _unrecorded(outgoing: Outgoing) -> Exchange | None:

@@ -19,6 +19,7 @@ from forkpoint.store.calls import CallKind
 
 # With these, one URL and body can ask for different things. No other header counts.
 _DECIDING_HEADERS = ("range", "soapaction", "x-amz-target", "x-http-method-override")
+_ONCE_ONLY = re.compile(r"(?i)idempotency.?(key|token)|nonce")
 _EDITABLE = ("json", "form", "text")
 _SIGN_IN = re.compile(r"(?i)/(o?auth|authenticate|(access_?)?token|log_?in|sign[_-]?in|sessions?)/?$")
 _METADATA_SERVERS = ("169.254.169.254", "169.254.170.2", "metadata.google.internal")
@@ -85,7 +86,7 @@ class Outgoing:
         deciding = {name.lower(): value for name, value in self.headers if name.lower() in _DECIDING_HEADERS}
         content = {"method": self.method, "url": self.shown_url, **({"headers": deciding} if deciding else {})}
         content |= self._masked_body() if self.body is not None else {"body": "[not recorded]"}
-        place = self.method, self.host, SECRETS.mask(self.address.path)
+        place = self.method, self.host, SECRETS.mask(self.credentials.in_url(self.address.path))
         names = call_names.covering_request(*place)
         return CallRequest(
             CallKind.HTTP,
@@ -130,9 +131,9 @@ def _with_sorted_query(url: str) -> str:
 
 
 def _by_value(data: Any) -> Any:
-    """In JSON, 40.0 is 40."""
+    """In JSON, 40.0 is 40. A key that is drawn for each sending does not count."""
     if isinstance(data, dict):
-        return {key: _by_value(item) for key, item in data.items()}
+        return {key: None if _ONCE_ONLY.fullmatch(key) else _by_value(item) for key, item in data.items()}
     if isinstance(data, list):
         return [_by_value(item) for item in data]
     return int(data) if isinstance(data, float) and data.is_integer() else data

@@ -2,6 +2,7 @@
 
 That form has `status`, `headers`, and the decoded body as `json`, `text` or `bytes`. Its `wire` has what else a replay
 needs: `reason`, `version`, the sizes of the `chunks`, how the JSON was spelt, and `is_cut` if the body stops short.
+It has the request's `seconds` if another ran beside it. A request that was cancelled has only `cancelled_after` there.
 """
 
 from __future__ import annotations

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from forkpoint.integrations.patches import Patches
-from forkpoint.recording import profile_hook
+from forkpoint.recording import profile_hook, tracebacks
 from forkpoint.recording.context import carrying, here
 
 
@@ -21,10 +22,22 @@ def patch(patches: Patches) -> None:
 def _starting(plain: Any) -> Any:
     def start(thread: Any) -> Any:
         if here().task:
-            thread.run = carrying(thread.run, is_lasting=not thread.daemon)
+            thread.run = carrying(thread.run, is_lasting=not thread.daemon or _is_one_errand(thread))
         return plain(thread)
 
     return start
+
+
+def _is_one_errand(thread: Any) -> bool:
+    """A daemon that serves later steps, as a tracing library's exporter does, has a loop or is not the user's code."""
+    code = getattr(
+        getattr(thread, "function", None) or getattr(thread, "_target", None) or thread.run, "__code__", None
+    )
+    if code is None or not tracebacks.is_users(code.co_filename):
+        return False
+    return not any(
+        it.opcode in dis.hasjrel + dis.hasjabs and it.argval <= it.offset for it in dis.get_instructions(code)
+    )
 
 
 def _submitting(plain: Any) -> Any:

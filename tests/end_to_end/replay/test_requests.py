@@ -106,6 +106,7 @@ secret, session = value[::-1], requests.Session()
 token = session.post(url + '/oauth/token', data={'grant_type': 'password', 'password': secret + 'A'}).json()
 session.get(url.replace('//', f'//me:{secret}B@') + f'/docs?api_key={secret}C&key={secret}D&page=2')
 session.get(url + '/visit')
+session.get(f'{url}/bot123456789:{secret * 2}/getMe')
 headers = {'Authorization': secret + 'E', 'X-Shop-Token': secret + 'F'}
 session.post(url + '/users', json={'user': {'password': secret + 'G'}}, headers=headers)
 session.post(url + '/users', files={'client_secret': (None, secret + 'H')})
@@ -115,8 +116,8 @@ print(out)
 """
     secret = "s3cretOfTheTest99"
     run = script(code, value=secret[::-1]).wait("finished")
-    assert secret in shop.headers[3]["Authorization"] and the_shop.COOKIE in shop.headers[3]["Cookie"]
-    assert whole(run)["request"]["url"].endswith("&page=2") and len(run.calls()) == 5
+    assert secret in shop.headers[4]["Authorization"] and the_shop.COOKIE in shop.headers[4]["Cookie"]
+    assert whole(run)["request"]["url"].endswith("&page=2") and len(run.calls()) == 6
     shop.take()
     run.fork(1, models="strict", tools="strict").wait("finished")
     assert [path for _, path, _ in shop.take()] == ["/oauth/token"]
@@ -162,7 +163,7 @@ def test_a_request_that_a_step_leaves_to_a_thread_is_still_that_steps(script, sh
     leaving = """
 import builtins, threading
 builtins.go = threading.Event()
-builtins.thread = threading.Thread(target=lambda: (go.wait(), send('POST', '/tickets', {})))
+builtins.thread = threading.Thread(target=lambda: (go.wait(), send('POST', '/tickets', {})), daemon=True)
 thread.start()
 """
     run = script(leaving, "go.set(); thread.join()").wait("finished")
@@ -178,3 +179,28 @@ def test_a_response_that_is_left_open_does_not_keep_the_run_from_waiting(script,
     held = "import requests; it = requests.get(url + '/stream', stream=True); send('PUT', '/tickets'); out = it.text"
     run = script(held, options={"approve": {"tools": [f"{shop.host}/tickets"]}}).wait("waiting")
     assert seen(run.decide("approve")) == ["data: é1\n\ndata: 2\n\ndata: 3\n\n".encode().decode("latin-1")]
+
+
+def test_after_an_answer_a_request_that_failed_is_made_again_as_in_the_bare_graph(script, shop):
+    code = "import requests; requests.post(url + '/tickets'); requests.get(url + '/missing'); interrupt('Up?')"
+    script(code).wait("waiting").answer("yes").wait("finished")
+    assert [path for _, path, _ in shop.hits] == ["/tickets", "/missing", "/missing"]
+
+
+def test_a_cancelled_request_and_the_order_of_two_others_are_replayed(script, shop):
+    code = """
+import asyncio, httpx
+async def main():
+    async with httpx.AsyncClient(base_url=url, verify=False) as client:
+        tasks = [asyncio.create_task(client.get(path)) for path in ('/late', '/soon')]
+        ended = [(await it).url.path for it in asyncio.as_completed(tasks)]
+        try:
+            await asyncio.wait_for(client.post('/slow'), 0.5)
+        except asyncio.TimeoutError:
+            return ended
+out = asyncio.run(main())
+"""
+    run = script(code)
+    assert seen(run) == [["/soon", "/late"]] and "may have got it" in whole(run, 2)["error"]
+    assert seen(run.fork(1, models="strict", tools="strict")) == [["/soon", "/late"]] and len(shop.posts()) == 1
+    assert "may have done a part" in run.fork(1).wait("waiting").questions()[0]["description"]

@@ -72,10 +72,10 @@ def test_documents_and_a_raw_models_reply_can_be_edited(rag):
     ("old", "new", "status", "report"),
     [
         ("", "", 0, "tools:  search"),
-        ('" ".join(it.page_content for', '" ".join(str(it.page_content) for', 0, "retrievers: "),
+        ('SEPARATOR = " "', 'SEPARATOR = ", "', 0, "not tested:\n  retrievers: "),
         ("it.page_content for", "it.page_content[:3] for", 1, "/answer"),
         ("retriever.invoke(query))", 'retriever.invoke("oops"))', 1, "with other arguments"),
-        ('    return " ".join', '    os.remove(__file__)\n    return " ".join', 1, "about to call posix.remove"),
+        ("    return SEPARATOR", "    os.remove(__file__)\n    return SEPARATOR", 1, "about to call posix.remove"),
     ],
 )
 def test_replay_runs_a_changed_tool_on_its_recorded_calls(rag, old, new, status, report):

@@ -33,6 +33,7 @@ def post(target, body=None, **headers):
         (post("/a", {"password": "0ldPassword"}), post("/a", {"password": "n3wPassword"}), False),
         (post("/a", {"pageToken": "p4geNumberOne"}), post("/a", {"pageToken": "p4geNumberTwo"}), False),
         (post("/", **{"X-Amz-Target": "GetItem"}), post("/", **{"X-Amz-Target": "DeleteItem"}), False),
+        (post("/a", {"idempotency_key": "8f2a"}), post("/a", {"idempotency_key": "c471"}), True),
         (post("/a?id=1&id=2"), post("/a?id=2&id=1"), False),
     ],
 )
@@ -53,6 +54,10 @@ def test_who_asks_does_not_count_and_what_is_asked_does(one, other, are_same):
 )
 def test_a_token_exchange(request_, gets_token):
     assert request_.gets_token() is gets_token
+
+
+def test_a_key_into_a_table_is_no_credential():
+    assert post("/a", {"key": "customer-2-record"}).as_call().content["json"] == {"key": "customer-2-record"}
 
 
 JSON = st.recursive(st.none() | st.integers() | st.text(max_size=5), lambda it: st.lists(it, max_size=3), max_leaves=5)

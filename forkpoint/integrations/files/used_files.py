@@ -1,0 +1,51 @@
+"""The run's own files that a tool or a command may read, so that a fork can tell when they differ."""
+
+from __future__ import annotations
+
+import _io
+import json
+import os
+import posix
+import stat
+from typing import Any
+
+from forkpoint.integrations.files.folder import status_of
+from forkpoint.integrations.files.recorder import FileRecorder
+from forkpoint.recording.requests import CallRequest
+from forkpoint.text import storable
+from forkpoint.values.blobs import digest
+from forkpoint.values.codec import ValueCodec
+
+LARGEST = 1 << 20  # bytes that are compared
+# A command such as `pytest` reads these without naming them.
+_SOURCE = (
+    *(".py", ".js", ".jsx", ".ts", ".tsx", ".sh", ".sql", ".c", ".h", ".cpp", ".go", ".rs", ".java", ".rb", ".R"),
+    *(".toml", ".yaml", ".yml", ".tex", "Makefile", "package.json"),
+)
+
+
+def digests(recorder: FileRecorder, codec: ValueCodec, request: CallRequest) -> dict[str, Any]:
+    """By name, of those that the call names and of source code. It is empty if there are none."""
+    paths = recorder.written()
+    asked = json.dumps(codec.look(request.content), ensure_ascii=False) if paths else ""
+    found: dict[str, dict[str, str]] = {}
+    for path in paths:
+        group = "named" if os.path.basename(path) in asked else "source" if path.endswith(_SOURCE) else ""
+        if group and (content := _digest(recorder.folder.locate(path))):
+            found.setdefault(group, {})[storable(str(recorder.folder.name_of(path)))] = content
+    return found
+
+
+def unlike_the_real(recorder: FileRecorder) -> list[str]:
+    """The names of a fork's files that the real folder has in another version, or not at all."""
+    folder = recorder.folder
+    own = (it for it in recorder.written() if folder.locate(it) != it)
+    return [str(folder.name_of(it)) for it in own if _digest(folder.locate(it)) != _digest(it)]
+
+
+def _digest(located: str) -> str:
+    """It is empty for anything but a file that can be read."""
+    if not (status := status_of(located)) or not stat.S_ISREG(status.st_mode) or not posix.access(located, os.R_OK):
+        return ""
+    with _io.open(located, "rb") as file:
+        return digest(b"%d %b" % (status.st_size, file.read(LARGEST)))[:12]
