@@ -30,7 +30,7 @@ LONGEST_FIRST = (
 
 
 def pytest_collection_modifyitems(items):
-    """Puts the longest files first, then the other slow ones, and the unit tests last. The tests of a file keep their order."""
+    """Puts the longest and the slow files first, and the unit tests last. The tests of a file keep their order."""
     ranks = {name: rank for rank, name in enumerate(LONGEST_FIRST)}
     tiers = {"slow": 0, "contract": 1, "end_to_end": 1, "unit": 2}
     items.sort(key=lambda item: (ranks.get(item.path.name, len(ranks)), tiers.get(item.nodeid.split("/")[1], 1)))
