@@ -13,9 +13,10 @@ from forkpoint.recording.calls import NewCall, match_of
 from forkpoint.recording.context import here, is_in_live_call
 from forkpoint.recording.requests import Guard
 from forkpoint.recording.steps import Task
+from forkpoint.replay.call_plan import CallPlan, RecordedQuestion
 from forkpoint.replay.departures import Departure
 from forkpoint.replay.journal import Journal
-from forkpoint.replay.planner import NEW, CallPlan, Planner, RecordedQuestion
+from forkpoint.replay.planner import NEW, Planner
 from forkpoint.replay.timeline_follower import TimelineFollower
 from forkpoint.store.calls import CallKey, CallKind, CallRecord
 from forkpoint.store.protocols import Writer
@@ -119,20 +120,20 @@ class CallResolver:
             raise
 
     def note_live(self, attempt: PlannedCall) -> None:
-        self._planner.note_live(attempt.request)
+        self._planner.modes.note_live(attempt.request)
 
     def guard(self, attempt: PlannedCall) -> Guard | None:
         """For a call that was entered without permission: asks before its own code has an effect."""
-        if not attempt.plan.is_guarded or attempt.is_held:
+        if not attempt.plan.is_guarded or (attempt.is_held and not self._run.replay.is_test):
             return None
 
         def ask(what: str) -> None:
-            if self._holds.was_let_go(attempt.task, attempt.key):
-                return
             form, task = GUARD if attempt.plan.can_be_allowed else "hold", here().task or attempt.task
             if self._run.replay.is_test:
                 reason = f"{attempt.request.name} is about to call {what}, which cannot be replayed."
                 self._follower.leave(task.scope.number, Departure(reason))
+            if self._holds.was_let_go(attempt.task, attempt.key):
+                return
             about = _ABOUT_TO_ACT.format(what)
             asked = ApprovalRequest(
                 "unrecorded", attempt.content, attempt.request.name, ("approve", "reject"), None, about, form

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from forkpoint.errors import RestoreError
 from forkpoint.lazy import cached_property
-from forkpoint.recording.context import here, is_in_live_call
+from forkpoint.recording.context import here
 from forkpoint.recording.requests import UNKNOWN_CODE, CallRequest, is_same_code
 from forkpoint.recording.steps import Task
 from forkpoint.replay import imported_calls, message_ids, skipped_nodes
 from forkpoint.replay.call_matcher import CallMatcher
+from forkpoint.replay.call_modes import CallModes
+from forkpoint.replay.call_plan import CallPlan, RecordedQuestion
 from forkpoint.replay.lineage import Lineage
 from forkpoint.replay.recorded_calls import RecordedCalls
 from forkpoint.replay.staleness import StalenessCheck
-from forkpoint.store import call_names
-from forkpoint.store.approvals import ApprovalRecord
 from forkpoint.store.calls import CallKey, CallKind, CallRecord, CallSummary
 from forkpoint.store.checkpoints import SubgraphCall
 from forkpoint.store.protocols import Reader
@@ -41,45 +41,18 @@ _NEW_CODE = "The code of {} has changed, so it ran. The recording answered the c
 _REUSING = ("reuse", "guarded", "strict")
 
 
-@dataclass(frozen=True)
-class RecordedQuestion:
-    """What a person decided inside a recorded call."""
-
-    approval: ApprovalRecord
-    is_own: bool  # the tool itself asked it, and not a call or a graph inside the tool
-
-
-@dataclass(frozen=True)
-class CallPlan:
-    """How one call is to be answered. With neither `recorded` nor `stub`, the call is made."""
-
-    recorded: CallRecord | None = None
-    result: Any = None  # the recorded one, fitted to this call
-    stub: tuple[Any, ...] = ()  # one value, as JSON
-    doubt: str = ""  # why a person must allow the call
-    asks: bool = False  # the user chose to be asked
-    questions: list[RecordedQuestion] = field(default_factory=list)  # what people decided inside the recorded call
-    is_fixed: bool = False  # nobody is to be asked about it
-    may_connect: bool = True
-    writes: dict[str, Any] | None = None  # the recorded ones, fitted to this call
-    note: str = ""  # for the step's log
-    nearest: int | None = None  # with a doubt: the recorded call that a person may choose in its place
-    can_be_allowed: bool = False  # whether a developer's "always" for this tool settles it
-    is_guarded: bool = False  # it is made only for what is inside it, so an effect of its own must ask
-
-
 class Planner:
     def __init__(self, reader: Reader, run: RunRecord, lineage: Lineage, recording: RecordedCalls) -> None:
         self._reader, self._codec, self._run, self._options = reader, reader.codec, run, run.replay
         self._recording, self._lock = recording, recording.lock
-        self.matcher = CallMatcher(reader, recording, lineage)
+        self.matcher, self.modes = CallMatcher(reader, recording, lineage), CallModes(reader, run)
         self._staleness = StalenessCheck(reader, run, lineage)
 
     def plan(
         self, task: Task, request: CallRequest, key: CallKey, match: str, slots: list[SubgraphCall], is_held: bool
     ) -> CallPlan:
         """It takes the recorded call that it names. `slots` are the graphs that the task must get back into."""
-        mode, answer = self._mode(request), self._options.answer
+        mode, answer = self.modes.of(request), self._options.answer
         if (
             not request.is_reusable
             or any(str(key) in slot.calls for slot in slots)
@@ -103,30 +76,10 @@ class Planner:
             plan = self._reusing(task, entry, request, mode) if entry else self._unrecorded(found, request, mode)
             return self._allowed(plan, request, mode)
 
-    def note_live(self, request: CallRequest) -> None:
-        if self._run.forked_at is not None and request.kind is CallKind.HTTP and request.may_write:
-            self._written_hosts.add(call_names.host_in(request.name))
-
-    @cached_property
-    def _written_hosts(self) -> set[str]:
-        """Those that this fork may have changed, so that what the recording read there is out of date."""
-        return {
-            call_names.host_in(it) for it in self._reader.live_requests(self._run.id) if CallKind.HTTP.may_write(it)
-        }
-
     @cached_property
     def _parent_saw_world(self) -> bool:
         """If not, its recording has only the calls of chat models and tools."""
         return self._reader.sees_world(str(self._run.parent))
-
-    def _mode(self, request: CallRequest) -> Any:
-        mode = self._options.mode(request.kind, request.names)
-        if not request.kind.policy.follows_caller or self._options.chosen_for(request.names):
-            return mode
-        is_stale = (
-            not request.may_write and mode != "strict" and call_names.host_in(request.name) in self._written_hosts
-        )
-        return "live" if is_stale or is_in_live_call() else mode
 
     def chosen(self, task: Task, call: int, request: CallRequest) -> CallPlan:
         """Answers with the recorded call that a person chose."""

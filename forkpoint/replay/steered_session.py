@@ -13,13 +13,14 @@ from forkpoint.lazy import cached_property
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
 from forkpoint.replay.cache_history import CacheHistory
+from forkpoint.replay.call_plan import RecordedQuestion
 from forkpoint.replay.call_resolver import CallResolver
 from forkpoint.replay.departures import Departure
 from forkpoint.replay.effect_guard import GuardedEffectRecorder
 from forkpoint.replay.journal import Journal
 from forkpoint.replay.lineage import Lineage
 from forkpoint.replay.pausing_timeline import PausingTimelineRecorder
-from forkpoint.replay.planner import Planner, RecordedQuestion
+from forkpoint.replay.planner import Planner
 from forkpoint.replay.recorded_calls import RecordedCalls
 from forkpoint.replay.recorded_decisions import RecordedDecisions
 from forkpoint.replay.resolving_calls import ResolvingCallRecorder

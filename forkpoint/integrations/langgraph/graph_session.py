@@ -7,7 +7,7 @@ from collections.abc import Callable
 from forkpoint.integrations.langgraph.interrupt_answers import InterruptAnswers
 from forkpoint.integrations.langgraph.saver import RunSaver
 from forkpoint.recording.steps import Task
-from forkpoint.replay.planner import RecordedQuestion
+from forkpoint.replay.call_plan import RecordedQuestion
 from forkpoint.replay.steered_session import SteeredSession
 from forkpoint.store.calls import CallKey
 from forkpoint.store.protocols import Controls, Reader, Writer

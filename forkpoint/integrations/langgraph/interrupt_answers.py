@@ -29,7 +29,7 @@ from forkpoint.masking.edited_masks import Masks, UnknownMaskError
 from forkpoint.recording import volatile_values
 from forkpoint.recording.context import calls_around, here
 from forkpoint.recording.steps import Task
-from forkpoint.replay.planner import RecordedQuestion
+from forkpoint.replay.call_plan import RecordedQuestion
 from forkpoint.store.approvals import ApprovalRecord
 from forkpoint.store.calls import CallKey
 from forkpoint.store.protocols import Controls, PagesToWake, Writer

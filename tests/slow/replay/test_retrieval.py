@@ -100,3 +100,13 @@ def test_a_fork_runs_a_tool_whose_retriever_has_changed(rag):
         assert "has changed, so it ran" in fork.logs("note") and tickets(shop) == 1
     finally:
         file.write_text(source)
+
+
+def test_a_recorded_approval_does_not_let_a_changed_tool_have_an_effect_in_a_replay(rag):
+    run, _, file = rag
+    held = run.product.start(run["agent"], QUESTION, approve={"tools": ["search"]}).wait("waiting")
+    held.decide("approve").wait("finished")
+    source = file.read_text()
+    file.write_text(source.replace("    return SEPARATOR", "    os.remove(__file__)\n    return SEPARATOR"))
+    code, printed = replay(held, run.product.data)
+    assert code == 1 and "about to call posix.remove" in printed and file.exists()
