@@ -87,7 +87,7 @@ class CallRecorder:
         self._writer, self._codec, self._activity, self._output = writer, writer.codec, activity, output
         self.write_again: Callable[[list[list[Any]]], None] = lambda writes: None  # to the Store
         self.read_again: Callable[[str], list[Any]] = lambda asked: []  # from the Store
-        self.files_used: Callable[[CallRequest], Arguments] = lambda request: {}
+        self.with_files: Callable[[CallRequest], CallRequest] = lambda request: request  # those that it may read
         # Each is told of a call that gets a recorded result, with the recorded call, once its own row is stored.
         self.when_reused: list[Callable[[LiveCall, CallRecord], None]] = []
 
@@ -103,8 +103,7 @@ class CallRecorder:
         self._writer.policy.give_up_enclosing()
         SECRETS.learn_what_a_step_set()
         request.sources.readers["store"] = self.read_again
-        if request.kind in (CallKind.TOOL, CallKind.COMMAND) and (files := self.files_used(request)):
-            request = replace(request, given={**request.given, "files": files})
+        request = self.with_files(request) if request.kind in (CallKind.TOOL, CallKind.COMMAND) else request
         cell = self._codec.encoder().exact(request.content) if request.identity is None else None
         match = match_of(self._codec, request, cell or request.identity)
         around = [str(it) for it in here().calls] if request.kind.policy.follows_caller else []

@@ -48,6 +48,7 @@ class CallRequest:
     held_by: tuple[str, ...] = ()  # more names that hold it
     unread: str = ""  # a part of it that could not be read beforehand, so that no recorded call is surely the same
     is_plain_code: bool = False  # it goes through no class of LangChain's chat models and tools, or of smolagents
+    files_written_by: Callable[[int], list[str]] = lambda call: []  # the names, for a recorded call
     caution: str = ""  # for whoever approves it
     check_edit: Callable[[Arguments], Arguments] | None = None  # raises EditError if it cannot be made as edited
 

@@ -52,11 +52,13 @@ class StalenessCheck:
         )
 
     def changed_files(self, recorded: CallRecord, request: CallRequest, runs_commands: bool) -> list[str]:
-        """Of the run's own files that the call names, and for a command also of its source code."""
+        """Of the run's own files that the call names and did not write, and for a command also of its source code."""
         sides = (self._json(recorded.given) or {}).get("files", {}), request.given.get("files", {})
         groups = ("named", "source") if runs_commands else ("named",)
         old, new = ({name: it for group in groups for name, it in side.get(group, {}).items()} for side in sides)
-        return [name for name in {**old, **new} if old.get(name) != new.get(name)]
+        changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+        written = request.files_written_by(recorded.original) if changed else []  # those writes are made again
+        return [name for name in changed if name not in written]
 
     def _read(self, recorded: CallRecord, request: CallRequest) -> dict[str, tuple[Any, Any]]:
         """A value that cannot be saved, such as a connection, is compared only in the parts that can."""

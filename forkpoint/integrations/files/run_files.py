@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from forkpoint.integrations.files import process_files, restoring, used_files
 from forkpoint.integrations.files.fork_files import ForkFiles
 from forkpoint.integrations.files.process_files import PROCESS, RECORDERS
 from forkpoint.integrations.files.recorded_changes import ChangeMaker
 from forkpoint.integrations.files.recorder import FileRecorder
+from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import LiveCall, Scope, Task
 from forkpoint.replay.steered_session import SteeredSession
@@ -33,7 +35,7 @@ def follow(session: SteeredSession, writer: FileWriter, reader: FileReader) -> N
     past = fork.past if fork else [] if run.head is None else reader.changes({run.id: 0})
     recorder.go_on_from([it for it in past if it.run == run.id])
     recorder.inherited = {restoring.path_of(PROCESS.folder, it) for it in {it.path: it for it in past}.values()}
-    session.calls.files_used = functools.partial(used_files.digests, recorder, session.codec)
+    session.calls.with_files = functools.partial(_with_files, session, recorder, fork)
     PROCESS.hand_over(recorder)
     RECORDERS[session] = recorder
     if fork:
@@ -65,6 +67,12 @@ def stand_in_for(session: Session, task_id: str) -> None:
         recorder = RECORDERS[session]
         for change in fork.of_task(task_id):
             ChangeMaker(session, recorder).make(change, recorder.author())
+
+
+def _with_files(session: Session, recorder: FileRecorder, fork: ForkFiles | None, request: CallRequest) -> CallRequest:
+    if found := used_files.digests(recorder, session.codec, request):
+        request = replace(request, given={**request.given, "files": found})
+    return replace(request, files_written_by=lambda call: [it.name() for it in fork.of_call(call)]) if fork else request
 
 
 class _ReusedWrites:
