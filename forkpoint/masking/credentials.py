@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any
 from urllib.parse import unquote_plus
@@ -31,6 +32,11 @@ _COOKIE = re.compile(r"^([^=;]*=)[^;]+")
 WITHHELD = "[secret]"
 
 
+@functools.lru_cache(maxsize=1024)
+def _may_name_one(name: str) -> bool:
+    return bool(_IDENTIFYING.fullmatch(name)) or setting_names.names_a_secret(name)
+
+
 class Credentials:
     """Masks those of one call, and puts them back into its edited form."""
 
@@ -38,7 +44,7 @@ class Credentials:
         self.values: dict[str, str] = {}  # by their masks
 
     def in_field(self, name: str, value: str) -> str:
-        if value.startswith("[secret"):
+        if value.startswith("[secret") or (len(value) < setting_names.SHORTEST and not _may_name_one(name)):
             return value
         if is_identifying := bool(_IDENTIFYING.fullmatch(name)):
             secret: str | None = value

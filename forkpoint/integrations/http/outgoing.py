@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from forkpoint.masking.credentials import Credentials
 from forkpoint.recording.requests import CallRequest
 from forkpoint.store import call_names
 from forkpoint.store.calls import CallKind
+from forkpoint.values.blobs import digest
 
 # With these, one URL and body can ask for different things. No other header counts.
 _DECIDING_HEADERS = ("range", "soapaction", "x-amz-target", "x-http-method-override")
@@ -92,7 +94,7 @@ class Outgoing:
             CallKind.HTTP,
             call_names.of_request(*place),
             content,
-            _by_value({**content, "url": _with_sorted_query(self.shown_url)}),
+            _identity({**content, "url": _with_sorted_query(self.shown_url)}),
             as_result=responses.from_typed,
             given={"headers": responses.shown_headers(self.headers)},
             gist=f"{self.method} {self.shown_url.partition('://')[2]}",
@@ -128,6 +130,12 @@ def _checked(content: dict[str, Any], edited: Any) -> dict[str, Any]:
 def _with_sorted_query(url: str) -> str:
     place, _, query = url.partition("?")
     return f"{place}?{'&'.join(sorted(query.split('&'), key=lambda pair: pair.partition('=')[0]))}"
+
+
+def _identity(content: dict[str, Any]) -> str:
+    """It is spelt as one text, since encoding each part would take as long as the rest of the recording."""
+    text = json.dumps(_by_value(content), sort_keys=True, ensure_ascii=False, default=digest)
+    return digest(bodies.as_bytes(SECRETS.mask(text)))
 
 
 def _by_value(data: Any) -> Any:

@@ -66,8 +66,7 @@ class Database:
         return self.rows(f"{insertion(table, tuple(values))} returning id", *values.values())[0]["id"]
 
     def update(self, table: str, key: Any, **values: Any) -> None:
-        changes = ", ".join(f'"{name}" = %s' for name in values)
-        self.rows(f'update "{table}" set {changes} where id = %s', *values.values(), key)
+        self.rows(change(table, tuple(values)), *values.values(), key)
 
     @contextmanager
     def transaction(self, first: str = "") -> Iterator[list[Row]]:
@@ -148,3 +147,10 @@ def _combined(queries: tuple[str, ...]) -> str:
     reads, numbers = [f"({query})" for query in queries[len(writes) :]], itertools.count(1)
     whole = f"{'with' if writes else ''} {', '.join(writes)} select {', '.join(reads)}"
     return re.sub("%s", lambda found: f"${next(numbers)}", whole)
+
+
+@functools.cache
+def change(table: str, columns: tuple[str, ...]) -> str:
+    """An update of one row, whose id is the last parameter."""
+    settings = ", ".join(f'"{name}" = %s' for name in columns)
+    return f'update "{table}" set {settings} where id = %s'

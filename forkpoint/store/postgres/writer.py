@@ -15,7 +15,7 @@ from forkpoint.store.calls import CallEnd, CallOutcome, CallStart
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
 from forkpoint.store.files import FileChange, FileSource
 from forkpoint.store.postgres import files, notify_channels, outages, rows
-from forkpoint.store.postgres.connection import Database, insertion
+from forkpoint.store.postgres.connection import Database, change, insertion
 from forkpoint.store.postgres.run_lock import RunLock
 from forkpoint.store.postgres.saver import put_checkpoint
 from forkpoint.store.protocols import FailurePolicy, PagesToWake
@@ -105,9 +105,8 @@ class PostgresWriter:
             if used := ended.tokens:
                 tokens = {**vars(used), "token_details": json.dumps(used.token_details) if used.token_details else None}
                 database.rows(_COUNT_TOKENS, used.input_tokens, used.output_tokens, self.run.id)
-            database.update(
-                "runs_call", call, seconds=ended.seconds, partial=ended.partial, **vars(ended.outcome), **tokens
-            )
+            columns = {"seconds": ended.seconds, "partial": ended.partial, **vars(ended.outcome), **tokens}
+            database.later(change("runs_call", tuple(columns)), *columns.values(), call)
 
         changes: list[FileChange] = []
         if self._files:

@@ -81,7 +81,9 @@ def test_a_replay_lists_tools_and_calls_none(served, till):
     command = [*FORKPOINT, "replay", run.id, f"--data={served.data}"]
     done = subprocess.run(command, env=environment(TILL_PORT=till.port), capture_output=True, text=True, timeout=90)
     assert done.stdout.startswith("The same"), done.stdout + done.stderr
-    assert "paid 9" in said(strict.wait("finished")) and "It called pay." in direct.logs("write")
+    assert "recorded writes stand in" in strict.wait("finished").logs("note") and "It called pay." in direct.logs(
+        "write"
+    )
     assert [it["kind"] for it in direct.fork(0).wait("waiting").questions()] == ["node"]
     assert till.calls() == before
 
