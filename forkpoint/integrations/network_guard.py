@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from forkpoint.integrations import own_traffic
+from forkpoint.integrations import library_traffic
 from forkpoint.integrations.mcp import connections
 from forkpoint.recording import tracebacks
 from forkpoint.recording.activity import RunActivity
@@ -25,7 +25,7 @@ def guard(activity: RunActivity, refuse: Callable[[Task, str], NoReturn]) -> Non
         task = activity.task()
         if task is None or here().gets_token or _is_allowed(activity, None if here().is_carried else here().task):
             return
-        if event == connections.CALL_EVENT or not own_traffic.is_libraries_own():
+        if event == connections.CALL_EVENT or not library_traffic.is_libraries_own():
             refuse(task, _sentence(task, address, tracebacks.users_in(traceback.extract_stack())))
 
     sys.addaudithook(hear)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from forkpoint.lazy import cached_property
+from forkpoint.cached_attribute import cached_property
 from forkpoint.recording.context import is_in_live_call
 from forkpoint.recording.requests import CallRequest
 from forkpoint.store import call_names

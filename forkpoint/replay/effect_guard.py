@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from forkpoint.approvals.decisions import GUARD, ApprovalRequest
 from forkpoint.approvals.holds import Holds
-from forkpoint.lazy import cached_property
+from forkpoint.cached_attribute import cached_property
 from forkpoint.recording.context import is_in_live_call
 from forkpoint.recording.output import OutputRecorder
 from forkpoint.recording.outside_effects import EffectRecorder, OutsideEffect

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from dataclasses import dataclass
 
-from forkpoint.lazy import cached_property
+from forkpoint.cached_attribute import cached_property
 from forkpoint.recording.volatile_values import VolatileMatcher
 from forkpoint.store.protocols import Reader
 from forkpoint.store.runs import ForkPoint, RunRecord

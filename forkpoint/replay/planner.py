@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from forkpoint.cached_attribute import cached_property
 from forkpoint.errors import RestoreError
-from forkpoint.lazy import cached_property
 from forkpoint.recording.context import here
 from forkpoint.recording.requests import UNKNOWN_CODE, CallRequest, is_same_code
 from forkpoint.recording.steps import Task

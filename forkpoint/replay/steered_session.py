@@ -8,8 +8,8 @@ from typing import NoReturn
 from forkpoint.approvals.approval_queue import ApprovalQueue
 from forkpoint.approvals.holds import Holds
 from forkpoint.approvals.pause_gate import PauseGate
+from forkpoint.cached_attribute import cached_property
 from forkpoint.errors import MissingSecretError
-from forkpoint.lazy import cached_property
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
 from forkpoint.replay.cache_history import CacheHistory

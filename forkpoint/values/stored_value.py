@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from forkpoint import pointers
-from forkpoint.lazy import cached_property
+from forkpoint.cached_attribute import cached_property
 from forkpoint.masking.masks import Parts, masked
 from forkpoint.values.cells import Cell, Cells, compact, count
 

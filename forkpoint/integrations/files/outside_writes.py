@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import stat
 
-from forkpoint.integrations import own_traffic
+from forkpoint.integrations import library_traffic
 from forkpoint.integrations.files import scratch
 from forkpoint.integrations.files.folder import Folder, disposable_folders, status_of
 from forkpoint.recording.outside_effects import OutsideEffect
 
 
 def before(folder: Folder, path: str, verb: str) -> None:
-    if is_outside(folder, path) and (step := own_traffic.step_of_caller()):
+    if is_outside(folder, path) and (step := library_traffic.step_of_caller()):
         session, task = step
         session.effects.before(task, OutsideEffect(f"the folder {os.path.dirname(path)}", f"{verb} {path}"))
 

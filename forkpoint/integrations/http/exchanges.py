@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from forkpoint.integrations import own_traffic
+from forkpoint.integrations import library_traffic
 from forkpoint.integrations.http import bodies, readings, responses
 from forkpoint.integrations.http.outgoing import Outgoing
 from forkpoint.integrations.http.responses import Response
@@ -149,12 +149,12 @@ class RecordedExchange(Exchange):
 
 def is_wanted() -> bool:
     """Whether the caller's request is to go through `begin`."""
-    return here().hears_tokens is not None or own_traffic.step_of_call() is not None
+    return here().hears_tokens is not None or library_traffic.step_of_call() is not None
 
 
 def begin(outgoing: Outgoing) -> Exchange:
     """It may wait for a person, and raises the error that a recorded request met."""
-    if (unrecorded := _unrecorded(outgoing)) or not (step := own_traffic.step_of_call()):
+    if (unrecorded := _unrecorded(outgoing)) or not (step := library_traffic.step_of_call()):
         return unrecorded or Exchange()
     reading = readings.of(outgoing)
     exchange = RecordedExchange(step[0], reading, step[0].calls.making(step[1], reading.request()))
@@ -164,7 +164,7 @@ def begin(outgoing: Outgoing) -> Exchange:
 
 
 async def begin_later(outgoing: Outgoing) -> Exchange:
-    if (unrecorded := _unrecorded(outgoing)) or not (step := own_traffic.step_of_call()):
+    if (unrecorded := _unrecorded(outgoing)) or not (step := library_traffic.step_of_call()):
         return unrecorded or Exchange()
     reading = readings.of(outgoing)
     exchange = RecordedExchange(step[0], reading, await step[0].calls.making_later(step[1], reading.request()))
@@ -186,7 +186,7 @@ def _unrecorded(outgoing: Outgoing) -> Exchange | None:
 
     if hears_tokens := here().hears_tokens:
         return Exchange(count)
-    if responses.header(outgoing.headers, "upgrade") and (step := own_traffic.step_of_caller()):
+    if responses.header(outgoing.headers, "upgrade") and (step := library_traffic.step_of_caller()):
         step[0].effects.before(step[1], OutsideEffect(f"the socket at {outgoing.host}", "It opened a websocket."))
         return Exchange()
     return Exchange(_learn_token, gets_token=True) if outgoing.gets_token() else None

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
+from forkpoint.cached_attribute import cached_property
 from forkpoint.errors import EditError
 from forkpoint.integrations.http import bodies, responses
 from forkpoint.integrations.http.responses import Headers, header
-from forkpoint.lazy import cached_property
 from forkpoint.masking import SECRETS
 from forkpoint.masking.credentials import Credentials
 from forkpoint.recording.requests import CallRequest

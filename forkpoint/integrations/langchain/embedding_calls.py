@@ -8,7 +8,7 @@ import inspect
 from contextlib import AbstractContextManager
 from typing import Any
 
-from forkpoint.integrations import cache_guard, own_traffic, token_usage
+from forkpoint.integrations import cache_guard, library_traffic, token_usage
 from forkpoint.integrations.http.bodies import LARGEST
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording.calls import Call
@@ -30,7 +30,7 @@ def patch(patches: Patches) -> None:
 
 def _recorded(is_query: bool, original: Any) -> Any:
     def embed(model: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (step := own_traffic.step_of_call()) or not (request := _request(model, is_query, args, kwargs)):
+        if not (step := library_traffic.step_of_call()) or not (request := _request(model, is_query, args, kwargs)):
             return original(model, *args, **kwargs)
         with step[0].calls.making(step[1], request) as call, _counting(call):
             return (
@@ -40,7 +40,7 @@ def _recorded(is_query: bool, original: Any) -> Any:
             )
 
     async def embed_later(model: Any, *args: Any, **kwargs: Any) -> Any:
-        if not (step := own_traffic.step_of_call()) or not (request := _request(model, is_query, args, kwargs)):
+        if not (step := library_traffic.step_of_call()) or not (request := _request(model, is_query, args, kwargs)):
             return await original(model, *args, **kwargs)
         with await step[0].calls.making_later(step[1], request) as call, _counting(call):
             if call.answered:

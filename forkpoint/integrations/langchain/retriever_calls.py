@@ -6,7 +6,7 @@ import functools
 import inspect
 from typing import Any
 
-from forkpoint.integrations import cache_guard, own_traffic, retriever_settings
+from forkpoint.integrations import cache_guard, library_traffic, retriever_settings
 from forkpoint.integrations.langchain import documents
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording.calls import Call
@@ -59,7 +59,7 @@ def _recorded(describe: Any, original: Any) -> Any:
 
 
 def _call(describe: Any, args: Any, kwargs: Any) -> tuple[tuple[Session, Task], CallRequest, bool] | None:
-    step = own_traffic.step_of_call()
+    step = library_traffic.step_of_call()
     if not step or not (described := describe(step[0], *args, **kwargs)):
         return None
     name, content, has_scores = described

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from forkpoint.integrations import own_traffic
+from forkpoint.integrations import library_traffic
 from forkpoint.integrations.outside import statements
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording.context import left_alone
@@ -43,7 +43,7 @@ def patch(patches: Patches) -> None:
 
 def _heard(describe: Describe, original: Any) -> Any:
     def is_noted(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-        if not (step := own_traffic.step_of_caller()):
+        if not (step := library_traffic.step_of_caller()):
             return False
         try:
             effect = describe(*args, **kwargs)

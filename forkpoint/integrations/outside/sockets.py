@@ -8,7 +8,7 @@ import sys
 from types import FrameType
 from typing import Any
 
-from forkpoint.integrations import own_traffic
+from forkpoint.integrations import library_traffic
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording import tracebacks
 from forkpoint.recording.context import origin
@@ -50,7 +50,7 @@ def _note(connection: Any, address: Any) -> None:
         address = address or connection.getpeername()
     except OSError:  # nothing will be sent
         return
-    if not address or address[1:2] == (_DNS,) or not (step := own_traffic.step_of_caller()):
+    if not address or address[1:2] == (_DNS,) or not (step := library_traffic.step_of_caller()):
         return
     if isinstance(address, tuple):
         host = getattr(connection, "server_hostname", None) or getattr(sender.f_locals.get("self"), "_host", None)
