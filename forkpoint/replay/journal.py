@@ -53,7 +53,12 @@ class Journal:
         ended = [it for it in calls if it.kind.policy.follows_caller and it.run == self._run.id]
         failed = {it.id for it in ended if self._has_failed(it)}
         others = {(it.task, it.match) for it in ended if it.id not in failed}
-        return [it for it in calls if it.id not in failed or (it.task, it.match) in others]
+        remade = {(it.task, it.key) for it in ended if it.id not in failed}  # after an earlier answer
+        return [
+            it
+            for it in calls
+            if it.id not in failed or ((it.task, it.match) in others and (it.task, it.key) not in remade)
+        ]
 
     def _has_failed(self, call: CallRecord) -> bool:
         """A write that raised an error may have taken effect, and so does not count."""

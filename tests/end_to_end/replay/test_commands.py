@@ -76,3 +76,10 @@ os.system(f'SHOP_TOKEN={secret}E true -H "Authorization: Token {secret}F" "http:
     assert secret.encode() not in everything_stored(product)
     exported = product.send("GET", f"{run.path}/export?format=json").text
     assert "[secret password]" in exported and not re.search(r"\[secret [^]]* #", exported)
+
+
+def test_a_command_that_succeeded_after_one_answer_does_not_fail_again_after_the_next(script, tmp_path):
+    code = "import subprocess; out = subprocess.run(['test', '-e', value]).returncode; interrupt('a'); interrupt('b')"
+    run = script(code, value=str(tmp_path / "mended")).wait("waiting")
+    (tmp_path / "mended").touch()
+    assert seen(run.answer("yes").wait("waiting").answer("yes")) == [0]
