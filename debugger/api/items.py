@@ -105,7 +105,7 @@ def whole_call(row: Call) -> Item:
     return {
         **call(row),
         "request": values.json_of(row.request),
-        "result": values.json_of(row.result),
+        "result": shown(values.json_of(row.result)),
         "error": row.error or None,
     }
 

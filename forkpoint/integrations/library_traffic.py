@@ -41,7 +41,9 @@ _judged: dict[str, bool | None] = {}  # by file: whether it is a library's own b
 
 
 def step_of_caller() -> tuple[Session, Task] | None:
-    """The session and the task, if what the caller is about to do is a step's own doing."""
+    """The session and the task, if what the caller is about to do is a step's own doing. It raises if too late."""
+    if is_too_late():
+        raise PermissionError("This fork has ended, so it may no longer reach outside its process.")
     context = origin()
     session, task = context.session or Session.current(), context.task
     if not (task and session and session.is_open) or context.is_left_alone or is_libraries_own():
@@ -54,6 +56,11 @@ def step_of_call() -> tuple[Session, Task] | None:
     if Session.refuses_calls and not is_libraries_own():
         return Session.in_step()
     return step_of_caller()
+
+
+def is_too_late() -> bool:
+    """Whether the caller would repeat an effect after its fork has ended, when nobody can be asked any more."""
+    return Session.has_guarded_fork_ended() and not origin().is_left_alone and not is_libraries_own()
 
 
 def is_libraries_own() -> bool:

@@ -41,7 +41,7 @@ class Session:
         self.timeline = TimelineRecorder(writer, self.output)
         self.calls = CallRecorder(writer, self.activity, self.output)
         self.effects = EffectRecorder(self.output)
-        self.is_open = False
+        self.is_open = self.has_ended = False
         self._reported: list[BaseException] = []
 
     @classmethod
@@ -88,8 +88,15 @@ class Session:
             with context.entered(Context(self)):
                 yield
         finally:
+            self.has_ended = True
             self.is_open = False
             self.output.stop()
+
+    @staticmethod
+    def has_guarded_fork_ended() -> bool:
+        """Whether this process was that of a fork whose effects need permission. A thread or `atexit` may go on."""
+        owner = Session._owner
+        return bool(owner and owner.has_ended and owner.run.parent and owner.run.replay.tools != "live")
 
     def clock(self) -> float:
         return time.monotonic()

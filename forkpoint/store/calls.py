@@ -51,6 +51,7 @@ _POLICIES = {
 }
 PRICED_KINDS = [kind.value for kind in CallKind if kind.policy.is_priced]
 KINDS_WITH_EFFECTS = [kind.value for kind in CallKind if kind.policy.has_effects]
+LARGEST_BODY = 10 << 20  # bytes of a body, of a command's output or of vectors that a call stores
 WIRE = "wire"  # the key, in a result, of what only a replay needs. Pages do not show it
 
 

@@ -14,17 +14,17 @@ from typing import Any
 from forkpoint.approvals.interrupt_payloads import as_text
 from forkpoint.errors import EditError
 from forkpoint.integrations.commands.command_files import TemporaryFiles
-from forkpoint.integrations.http.bodies import LARGEST, as_bytes, text_or_bytes
+from forkpoint.integrations.http.bodies import as_bytes, text_or_bytes
 from forkpoint.masking import SECRETS
 from forkpoint.masking.credentials import Credentials
 from forkpoint.recording.requests import CallRequest
 from forkpoint.store import call_names
-from forkpoint.store.calls import WIRE, CallKind
+from forkpoint.store.calls import LARGEST_BODY, WIRE, CallKind
 from forkpoint.values.blobs import digest
 
 FORMAT = 1
 _REAL_FOLDER = "A command sees the real folder, and not a fork's own files. What it writes there is not undone."
-_UNREAD = f"its input, which comes through a pipe or has more than {LARGEST >> 20} MB"
+_UNREAD = f"its input, which comes through a pipe or has more than {LARGEST_BODY >> 20} MB"
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def input_from(descriptor: int) -> bytes | None:
     if descriptor == -1:
         return b""
     found = os.fstat(descriptor)
-    if stat.S_ISREG(found.st_mode) and found.st_size <= LARGEST:
+    if stat.S_ISREG(found.st_mode) and found.st_size <= LARGEST_BODY:
         return os.pread(descriptor, found.st_size, os.lseek(descriptor, 0, os.SEEK_CUR))
     return b"" if os.path.samestat(found, os.stat(os.devnull)) else None
 

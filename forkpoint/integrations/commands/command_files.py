@@ -11,8 +11,8 @@ from pathlib import Path
 
 from forkpoint.integrations.files import process_files, used_files
 from forkpoint.integrations.files.folder import path_of_descriptor
-from forkpoint.integrations.http.bodies import LARGEST
 from forkpoint.recording.session import Session
+from forkpoint.store.calls import LARGEST_BODY
 from forkpoint.values.blobs import digest
 
 MOST_FILES = 100
@@ -54,7 +54,7 @@ class TemporaryFiles:
                 path.write_bytes(data)
 
     def _read(self) -> dict[str, bytes]:
-        found, left = {}, LARGEST
+        found, left = {}, LARGEST_BODY
         paths = (it for root in map(Path, self._roots) for it in itertools.chain([root], root.rglob("*")))
         for path in sorted(itertools.islice(paths, MOST_FILES)):
             if path.is_file() and os.access(path, os.R_OK) and (left := left - path.stat().st_size) >= 0:

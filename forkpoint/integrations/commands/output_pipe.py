@@ -7,7 +7,7 @@ import os
 import select
 import threading
 
-from forkpoint.integrations.http.bodies import LARGEST
+from forkpoint.store.calls import LARGEST_BODY
 
 _BLOCK = 1 << 16
 _MOST_LEFT_OVER = 64  # blocks that a pipe can hold when its writer ends
@@ -63,7 +63,7 @@ class OutputPipe:
             self._is_open = bool(data)
             if data:
                 self._pending.append(data)
-                self.is_whole &= len(self.seen) + len(data) <= LARGEST
+                self.is_whole &= len(self.seen) + len(data) <= LARGEST_BODY
                 self.seen += data if self.is_whole else b""
             return bool(data)
 

@@ -20,7 +20,6 @@ from forkpoint.integrations.commands import command_calls, stand_in
 from forkpoint.integrations.commands.command_calls import Command
 from forkpoint.integrations.commands.command_files import RunFiles, TemporaryFiles
 from forkpoint.integrations.commands.output_pipe import OutputPipe
-from forkpoint.integrations.http.bodies import LARGEST
 from forkpoint.integrations.patches import Patches
 from forkpoint.masking.credentials import Credentials
 from forkpoint.recording.calls import Call
@@ -29,6 +28,7 @@ from forkpoint.recording.open_calls import OpenCall
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
 from forkpoint.store import call_names
+from forkpoint.store.calls import LARGEST_BODY
 
 _RECORDING = "_forkpoint_recording"  # the attribute of a Popen
 _INPUT: ContextVar[bytes | None] = ContextVar("input", default=None)  # that `subprocess.run` will send
@@ -209,7 +209,7 @@ def _noting_input(original: Any) -> Any:
     def run(*args: Any, **kwargs: Any) -> Any:
         given = kwargs.get("input")
         data = given.encode(errors="surrogateescape") if isinstance(given, str) else given
-        token = _INPUT.set(bytes(data) if data is not None and len(data) <= LARGEST else None)
+        token = _INPUT.set(bytes(data) if data is not None and len(data) <= LARGEST_BODY else None)
         try:
             return original(*args, **kwargs)
         finally:

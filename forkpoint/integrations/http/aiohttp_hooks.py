@@ -6,10 +6,11 @@ import asyncio
 import functools
 from typing import Any
 
-from forkpoint.integrations.http import bodies, exchanges, framing
+from forkpoint.integrations.http import exchanges, framing
 from forkpoint.integrations.http.exchanges import Exchange
 from forkpoint.integrations.http.outgoing import Outgoing
 from forkpoint.integrations.patches import Patches
+from forkpoint.store.calls import LARGEST_BODY
 
 _READER = "_forkpoint_reader"  # the attribute of a connection's protocol, while its response is heard
 
@@ -56,10 +57,10 @@ async def _body(payload: Any) -> bytes | None:
     """A stream of unknown length is not read."""
     data = getattr(payload, "_value", payload)
     if not isinstance(data, (bytes, bytearray)):
-        if payload.size is None or payload.size > bodies.LARGEST or not hasattr(payload, "as_bytes"):
+        if payload.size is None or payload.size > LARGEST_BODY or not hasattr(payload, "as_bytes"):
             return None
         data = await payload.as_bytes()
-    return bytes(data) if len(data) <= bodies.LARGEST else None
+    return bytes(data) if len(data) <= LARGEST_BODY else None
 
 
 class _ResponseReader:

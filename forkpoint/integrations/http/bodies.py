@@ -10,7 +10,8 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-LARGEST = 10 << 20  # bytes of a body or of a command's output that are stored
+from forkpoint.store.calls import LARGEST_BODY
+
 LARGEST_JSON = 1 << 20  # a larger one is stored as text, which is quicker
 # The ways in which servers write JSON: the separators, the indent, and whether it is ASCII.
 _STYLES = [
@@ -86,7 +87,7 @@ def decoder(encoding: str) -> Callable[[bytes], bytes]:
     """For a `Content-Encoding`, a piece at a time. A client asks only for those whose library it has."""
     if encoding in _WINDOW_BITS:
         inflating = zlib.decompressobj(47)  # with either header
-        return lambda data: inflating.decompress(data, LARGEST + 1)
+        return lambda data: inflating.decompress(data, LARGEST_BODY + 1)
     if encoding in ("br", "zstd"):
         return _decoder_of_urllib3(encoding)
     return lambda data: data

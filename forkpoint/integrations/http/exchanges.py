@@ -17,14 +17,14 @@ from forkpoint.recording.context import here, left_alone
 from forkpoint.recording.open_calls import OpenCall
 from forkpoint.recording.outside_effects import OutsideEffect
 from forkpoint.recording.session import Session
-from forkpoint.store.calls import WIRE
+from forkpoint.store.calls import LARGEST_BODY, WIRE
 
 CUT = "Forkpoint's recording of this response ends here. To read all of it, fork with this request live."
 LONGEST_DELAY, PATIENCE = 1, 5  # seconds
 _CANCELLED = "Its caller cancelled it before the response came. The server may have got it."
-_STALE_COOKIE = (
-    "A live request to {} carried a cookie from a recorded response. Cookies are not stored, so its value was a"
-    " stand-in. Make the request that set it live too."
+_NO_CREDENTIAL = (
+    "This request to {} needs a cookie or a header from a recorded response, whose value the recording does not have."
+    " It was not sent. Make the request that set it live too."
 )
 
 
@@ -68,7 +68,7 @@ class Exchange:
             self._is_whole = False
             return
         self._size += len(chunk)
-        if self._size > bodies.LARGEST:
+        if self._size > LARGEST_BODY:
             self._is_whole = False
             del self.response.chunks[1:]
         elif chunk:
@@ -112,8 +112,10 @@ class RecordedExchange(Exchange):
             return
         if call.edited is not None:
             self.edited_body = outgoing.edited_body(call.edited)
-        if responses.COOKIE_STAND_IN in responses.header(outgoing.headers, "cookie"):
-            session.warn(_STALE_COOKIE.format(outgoing.host))
+        if type(reading) is readings.PlainReading and any(responses.STAND_IN in it for _, it in outgoing.headers):
+            session.warn(str(error := PermissionError(_NO_CREDENTIAL.format(outgoing.host))))
+            self._open.end(error)
+            raise error
 
     def head(self, status: int, reason: str, headers: responses.Headers, version: str = "HTTP/1.1") -> None:
         super().head(status, reason, headers, version)

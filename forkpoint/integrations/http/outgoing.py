@@ -16,7 +16,7 @@ from forkpoint.masking import SECRETS
 from forkpoint.masking.credentials import Credentials
 from forkpoint.recording.requests import CallRequest
 from forkpoint.store import call_names
-from forkpoint.store.calls import CallKind
+from forkpoint.store.calls import LARGEST_BODY, CallKind
 from forkpoint.values.blobs import digest
 
 # With these, one URL and body can ask for different things. No other header counts.
@@ -25,7 +25,7 @@ _ONCE_ONLY = re.compile(r"(?i)idempotency.?(key|token)|nonce")
 _EDITABLE = ("json", "form", "text")
 _SIGN_IN = re.compile(r"(?i)/(o?auth|authenticate|(access_?)?token|log_?in|sign[_-]?in|sessions?)/?$")
 _METADATA_SERVERS = ("169.254.169.254", "169.254.170.2", "metadata.google.internal")
-_UNREAD = f"its body, which is a stream or has more than {bodies.LARGEST >> 20} MB"
+_UNREAD = f"its body, which is a stream or has more than {LARGEST_BODY >> 20} MB"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import itertools
 from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from typing import Any
 
-from forkpoint.integrations.http.bodies import LARGEST, as_bytes
+from forkpoint.integrations.http.bodies import as_bytes
+from forkpoint.store.calls import LARGEST_BODY
 
 _BLOCK = 1 << 16
 
@@ -15,7 +16,7 @@ def read(body: Any) -> tuple[bytes | None, Any]:
     """The bytes, or None if there are too many, and the body to send. It is whatever `http.client` takes."""
     if body is None or isinstance(body, (str, bytes, bytearray, memoryview)):
         data = as_bytes(body) if isinstance(body, str) else body or b""
-        return bytes(data) if len(data) <= LARGEST else None, body
+        return bytes(data) if len(data) <= LARGEST_BODY else None, body
     if not hasattr(body, "read"):
         return read_pieces(body) if isinstance(body, Iterable) else (None, body)
     start = body.tell() if getattr(body, "seekable", bool)() else None
@@ -30,7 +31,7 @@ def read_pieces(pieces: Iterable[Any]) -> tuple[bytes | None, Iterable[bytes]]:
     taken, size, rest = list[bytes](), 0, map(_as_bytes, pieces)
     for piece in rest:
         taken.append(piece)
-        if (size := size + len(piece)) > LARGEST:
+        if (size := size + len(piece)) > LARGEST_BODY:
             return None, itertools.chain(taken, rest)
     return b"".join(taken), taken
 
@@ -41,13 +42,13 @@ async def read_pieces_later(pieces: AsyncIterable[bytes]) -> tuple[bytes | None,
     async def again() -> AsyncIterator[bytes]:
         for piece in taken:
             yield piece
-        if size > LARGEST:
+        if size > LARGEST_BODY:
             async for piece in rest:
                 yield piece
 
     async for piece in rest:
         taken.append(piece)
-        if (size := size + len(piece)) > LARGEST:
+        if (size := size + len(piece)) > LARGEST_BODY:
             return None, again()
     return b"".join(taken), again()
 

@@ -3,6 +3,7 @@
 That form has `status`, `headers`, and the decoded body as `json`, `text` or `bytes`. Its `wire` has what else a replay
 needs: `reason`, `version`, the sizes of the `chunks`, how the JSON was spelt, and `is_cut` if the body stops short.
 It has the request's `seconds` if another ran beside it. A request that was cancelled has only `cancelled_after` there.
+A header that holds a credential, such as a cookie, is masked. `sealed` has its value, encrypted, under the masked line.
 """
 
 from __future__ import annotations
@@ -14,12 +15,13 @@ from typing import Any
 
 from forkpoint.errors import EditError
 from forkpoint.integrations.http import bodies
+from forkpoint.masking import SECRETS, masks
 from forkpoint.masking.credentials import WITHHELD, Credentials, learn_from_response
 from forkpoint.store.calls import WIRE
 from forkpoint.values.stored_value import same_json
 
 FORMAT = 1
-COOKIE_STAND_IN = "withheld-by-forkpoint"
+STAND_IN = "withheld-by-forkpoint"  # for a credential whose value is not at hand, as in a run from a file
 Headers = list[tuple[str, str]]
 _BODY_KEYS = ("json", "text", "bytes")
 
@@ -53,6 +55,7 @@ def to_stored(response: Response, as_text: bool = False) -> dict[str, Any]:
     body = bodies.text_or_bytes(b"".join(response.chunks))
     wire: dict[str, Any] = {"format": FORMAT, "reason": response.reason, "version": response.version}
     wire |= {"chunks": " ".join(str(len(it)) for it in response.chunks[:-1]), "is_cut": response.is_cut}
+    wire |= {"sealed": sealed} if (sealed := _sealed_headers(response.headers)) else {}
     stored = {"status": response.status, "headers": shown_headers(response.headers)}
     if isinstance(body, bytes):
         return {**stored, "bytes": body, WIRE: wire}
@@ -93,7 +96,7 @@ def from_stored(stored: Any) -> Response:
     ]
     if any(set(name + value) & set("\r\n") for name, value in pairs):
         raise EditError("/headers", "a header has no line break.")
-    pairs = [(name, value.replace(WITHHELD, COOKIE_STAND_IN)) for name, value in pairs]
+    pairs = [(name, _unsealed(wire.get("sealed", {}).get(f"{name}: {value}", ""), value)) for name, value in pairs]
     body = _body(stored, wire)
     ends = [0, *itertools.accumulate(map(int, wire.get("chunks", "").split())), len(body)]
     chunks = [chunk for start, end in itertools.pairwise(ends) if (chunk := body[start:end])]
@@ -115,6 +118,21 @@ def as_sent(response: Response, method: str) -> Response:
     if not response.is_cut:
         headers = with_header(headers, "content-length", str(sum(map(len, chunks))))
     return replace(response, headers=headers, chunks=chunks)
+
+
+def _sealed_headers(headers: Headers) -> dict[str, str]:
+    """A live request that follows a recorded response needs the real cookie, or it would get another answer."""
+    credentials = Credentials()
+    shown = [(name, credentials.in_header(name, value), value) for name, value in headers if SECRETS.keys]
+    hidden = {f"{name}: {masked}": value for name, masked, value in shown if masked != value}
+    return {line: masks.mask_for(f"header sealed:{SECRETS.keys[0].seal(value)}") for line, value in hidden.items()}
+
+
+def _unsealed(sealed: str, masked: str) -> str:
+    opened = (
+        key.open(proof) for _, proof in masks.SEALED.findall(sealed) for key in SECRETS.keys if key.has_made(proof)
+    )
+    return next(opened, None) or masked.replace(WITHHELD, STAND_IN)
 
 
 def _body(stored: dict[str, Any], wire: dict[str, Any]) -> bytes:

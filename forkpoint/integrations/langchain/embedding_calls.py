@@ -9,12 +9,11 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from forkpoint.integrations import cache_guard, library_traffic, token_usage
-from forkpoint.integrations.http.bodies import LARGEST
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording.calls import Call
 from forkpoint.recording.context import left_alone
 from forkpoint.recording.requests import CallRequest
-from forkpoint.store.calls import WIRE, CallKind, Tokens
+from forkpoint.store.calls import LARGEST_BODY, WIRE, CallKind, Tokens
 from forkpoint.text import one_line, plural
 
 
@@ -85,7 +84,7 @@ def _finish(call: Call, result: Any, is_query: bool) -> Any:
         and type(vectors[0]) is list
         and all(_is_plain(it, len(vectors[0])) for it in vectors)
     ):
-        call.is_whole = len(vectors) * len(vectors[0]) * 8 <= LARGEST
+        call.is_whole = len(vectors) * len(vectors[0]) * 8 <= LARGEST_BODY
         packed = b"".join(array.array("d", it).tobytes() for it in vectors) if call.is_whole else b""
         stored = {"vectors": len(vectors), "dimensions": len(vectors[0]), WIRE: {"floats": packed}}
     call.finish(stored, call.tokens)

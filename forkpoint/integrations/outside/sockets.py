@@ -13,6 +13,7 @@ from forkpoint.integrations.patches import Patches
 from forkpoint.recording import tracebacks
 from forkpoint.recording.context import origin
 from forkpoint.recording.outside_effects import OutsideEffect
+from forkpoint.recording.session import Session
 
 _PASSING_ON = ("socket.", "ssl.", "asyncio.", "anyio.", f"{__name__}.")
 # What these send is recorded or noted by other hooks.
@@ -32,7 +33,7 @@ def patch(patches: Patches) -> None:
 
 def _heard(original: Any, name: str) -> Any:
     def send(connection: Any, *args: Any, **kwargs: Any) -> Any:
-        if origin().task and not origin().is_left_alone:
+        if (origin().task or Session.has_guarded_fork_ended()) and not origin().is_left_alone:
             _note(connection, args[-1] if name == "sendto" else None)
         return original(connection, *args, **kwargs)
 

@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import tempfile
+from pathlib import Path
 
 from tests.support import shop as the_shop
 from tests.support.product import replace, until
@@ -204,3 +206,39 @@ out = asyncio.run(main())
     assert seen(run) == [["/soon", "/late"]] and "may have got it" in whole(run, 2)["error"]
     assert seen(run.fork(1, models="strict", tools="strict")) == [["/soon", "/late"]] and len(shop.posts()) == 1
     assert "may have done a part" in run.fork(1).wait("waiting").questions()[0]["description"]
+
+
+def test_a_fork_that_has_ended_sends_nothing_from_atexit(script, shop):
+    code = """
+import atexit, pathlib, socket, subprocess
+def late(act, name):
+    try:
+        act()
+        said = 'done'
+    except PermissionError as error:
+        said = str(error)
+    pathlib.Path(value, name).write_text(said)
+address = url.partition('//')[2].split(':')
+atexit.register(late, lambda: socket.create_connection(tuple(address)).sendall(b'GET /raw HTTP/1.0\\n\\n'), 'socket')
+atexit.register(late, lambda: subprocess.run(['true']), 'command')
+atexit.register(late, lambda: send('POST', '/tickets', {}), 'request')
+"""
+
+    def outcomes(folder):
+        until(lambda: (folder / "socket").exists() and (folder / "socket").read_text())
+        return {it.read_text()[:19] for it in folder.iterdir()}
+
+    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+        run = script(code, value=first).wait("finished")
+        assert outcomes(Path(first)) == {"done"}
+        run.fork(1, replace("/value", second)).wait("finished")
+        assert outcomes(Path(second)) == {"This fork has ended"} and len(shop.posts()) == 1
+
+
+def test_a_live_request_carries_the_real_cookie_of_a_recorded_response(script, shop, product):
+    code = "import requests; it = requests.Session(); it.get(url + '/visit'); it.get(f'{url}/docs/{value}')"
+    fork = script(code, value="a").wait("finished").fork(1, replace("/value", "b")).wait("finished")
+    assert [source for _, source in fates(fork, "http")] == ["recorded", "live"]
+    assert shop.headers[-1]["Cookie"] == shop.headers[1]["Cookie"] == f"visit={the_shop.COOKIE}"
+    assert the_shop.COOKIE.encode() not in everything_stored(product)
+    assert "sealed:" not in json.dumps([whole(fork), product.ask("GET", f"{fork.path}/export")])
