@@ -15,6 +15,7 @@ from debugger.pages import (
     forks,
     listing,
     run,
+    run_files,
     values,
 )
 
@@ -25,6 +26,7 @@ urlpatterns = [
     path("agents/start/", agents.start, name="start"),
     path("agents/reload/", agents.reload, name="reload"),
     path("agents/take-back/", allowed_tools.take_back, name="take-back"),
+    path("runs/load/", run_files.load, name="load"),
     path("runs/<uuid:key>/", run.page, name="run"),
     path("runs/<uuid:key>/rows/", run.rows, name="rows"),
     path("runs/<uuid:key>/inspector/", run.inspector, name="inspector"),
@@ -38,6 +40,8 @@ urlpatterns = [
     path("runs/<uuid:key>/note/", finding.write_note, name="note"),
     path("runs/<uuid:key>/continue/", run.take_another_turn, name="continue"),
     path("runs/<uuid:key>/export/", exports.download, name="export-run"),
+    path("runs/<uuid:key>/trust/", run_files.trust, name="trust"),
+    path("runs/<uuid:key>/test/", run_files.run_as_test, name="run-as-test"),
     path("runs/<uuid:key>/delete/", run.delete, name="delete"),
     path("runs/<uuid:key>/steer/<slug:verb>/", run.steer, name="steer"),
     path("runs/<uuid:key>/preview/", forks.preview, name="preview"),
@@ -45,6 +49,7 @@ urlpatterns = [
     path("runs/<uuid:key>/experiment/", experiments.start, name="start-experiment"),
     path("runs/<uuid:key>/experiment/form/", experiments.form, name="plan-experiment"),
     path("experiments/<uuid:key>/", experiments.page, name="experiment"),
+    path("experiments/<uuid:key>/test/", run_files.experiment_as_test, name="experiment-as-test"),
     path("experiments/<uuid:key>/cancel/", experiments.cancel, name="cancel-experiment"),
     path("experiments/<uuid:key>/delete/", experiments.delete, name="delete-experiment"),
     path("compare/", compare.page, name="compare"),

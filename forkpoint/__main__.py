@@ -9,6 +9,8 @@ from pathlib import Path
 
 def main() -> None:
     """Runs the command with the `debugger` and `runs` beside this package, since a project may have its own."""
+    if not (Path(__file__).resolve().parents[1] / "debugger/commands/main.py").is_file():  # the light install
+        import_module("forkpoint.testing.command").main()
     for name in ("debugger", "runs"):
         spec = ModuleSpec(name, None)
         spec.submodule_search_locations = [str(Path(__file__).resolve().parents[1] / name)]

@@ -36,6 +36,8 @@ def run(row: Run) -> Item:
         "parent": {"run": str(row.parent_id), "checkpoint": row.forked_at} if row.parent_id else None,
         "usage": {**usage(spending.of_run(row)), "input_tokens": row.input_tokens, "output_tokens": row.output_tokens},
         "imported": row.imported and {name: row.imported[name] for name in ("source", "thread")},
+        "loaded_at": row.loaded_at and row.loaded_at.isoformat(),
+        "trusted": row.is_trusted,
         "config": hide_settings(row.config),
         "context": hide_settings(row.context),
         "breakpoints": row.breakpoints,

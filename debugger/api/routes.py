@@ -5,7 +5,19 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import Query
 
 from debugger.access import refusal
-from debugger.api import approvals, bodies, compare, experiments, exports, files, finding, forks, items, protocol
+from debugger.api import (
+    approvals,
+    bodies,
+    compare,
+    experiments,
+    exports,
+    files,
+    finding,
+    forks,
+    items,
+    protocol,
+    run_files,
+)
 from debugger.api.items import Item
 from runs.actions import new_runs, run_controls
 from runs.experiments import cancellation
@@ -19,6 +31,7 @@ api.add_router("", compare.router)
 api.add_router("", experiments.router)
 api.add_router("", exports.router)
 api.add_router("", files.router)
+api.add_router("", run_files.router)
 
 
 @api.get("/agents")

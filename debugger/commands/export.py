@@ -9,7 +9,8 @@ from forkpoint.errors import InvalidError
 
 
 def run(options: argparse.Namespace) -> None:
-    format = options.format or ("json" if (options.output or "").lower().endswith(".json") else "html")
+    end = (options.output or "").lower().rpartition(".")[2]
+    format = options.format or (end if end in ("json", "forkpoint") else "html")
     with database_access.database(options.data):
         from debugger.showing import export_file  # it needs Django
 

@@ -1,21 +1,49 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import sys
+from pathlib import Path
 
 from debugger.commands import database_access
 from forkpoint.errors import InvalidError
+from forkpoint.store.run_file.reading import RunFileText
 from forkpoint.text import one_line, plural, printable
 from runs.import_sources import threads
 
 
 def run(options: argparse.Namespace) -> None:
-    if options.thread is None:
+    if _is_run_file(options.source):
+        _load(options)
+    elif options.thread is None:
         _list(options.source)
     elif options.agent is None:
         raise InvalidError("Give --agent NAME: the agent whose code wrote this thread.")
     else:
         _import(options)
+
+
+def _is_run_file(source: str) -> bool:
+    with contextlib.suppress(OSError, ValueError), open(source, "rb") as file:
+        if b"forkpoint {" in file.read(20):
+            return True
+    return source.lower().endswith(".forkpoint")
+
+
+def _load(options: argparse.Namespace) -> None:
+    text = RunFileText.at(Path(options.source))
+    with database_access.database(options.data, create=True):
+        from runs.run_files import loading  # it needs Django
+
+        loaded = loading.load(text, options.trust)
+    run = loaded.run
+    print(
+        f"Loaded {plural(loaded.added, 'run')} of {run.agent}." if loaded.added else "Loaded before. Nothing was added."
+    )
+    if not run.is_trusted:
+        print("It can be read. A fork runs it as code, so first trust it: on its page, or with --trust.")
+    print(f"Its page is /runs/{run.id}/{'' if loaded.opens_at is None else f'?at={loaded.opens_at}'} in serve.")
+    print(run.id)
 
 
 def _list(source: str) -> None:

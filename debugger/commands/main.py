@@ -9,6 +9,7 @@ from importlib import import_module, metadata
 
 from debugger.accounts.roles import ROLES
 from forkpoint.errors import ForkpointError
+from forkpoint.testing import command as testing_command
 from runs import policy
 
 SETTINGS = "debugger.settings"
@@ -53,9 +54,9 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument("--no-browser", action="store_true", help="do not open the sign-in link")
     worker.add_argument("--ready-fd", type=int, help=argparse.SUPPRESS)
     _add_people(commands.add_parser("people", help="add, list, change and remove the people who can sign in"))
-    _add_replay(commands.add_parser("replay", help="replay a run on today's code, as a regression test"))
-    _add_export(commands.add_parser("export", help="write a run or its family to one HTML or JSON file"))
-    _add_import(commands.add_parser("import", help="copy a thread from a LangGraph checkpointer, or list its threads"))
+    _add_replay(commands.add_parser("replay", help="replay files or runs on today's code, as tests"))
+    _add_export(commands.add_parser("export", help="write a run or its family to one file"))
+    _add_import(commands.add_parser("import", help="load a .forkpoint file, or copy a thread from a checkpointer"))
     _add_prune(commands.add_parser("prune", help="delete old runs, and give back the space that nothing uses"))
     return top
 
@@ -74,13 +75,16 @@ def _add_export(export: argparse.ArgumentParser) -> None:
     export.add_argument("run", metavar="RUN", help="a run's id")
     export.add_argument("--family", action="store_true", help="every run in its family")
     export.add_argument("--output", metavar="FILE", help="where to write; - for standard output")
-    export.add_argument("--format", choices=("html", "json"), help="(default: html, or json for a FILE.json)")
+    export.add_argument(
+        "--format", choices=("html", "json", "forkpoint"), help="(default: by the end of FILE, or else html)"
+    )
     _add_data(export)
 
 
 def _add_import(command: argparse.ArgumentParser) -> None:
     command.set_defaults(command="import_threads")  # no module can be named `import`
-    command.add_argument("source", metavar="SOURCE", help="a PostgreSQL URL or a SQLite file; it is only read")
+    command.add_argument("source", metavar="SOURCE", help="a .forkpoint file, a PostgreSQL URL or a SQLite file")
+    command.add_argument("--trust", action="store_true", help="let the runs of a .forkpoint file be forked")
     command.add_argument("--thread", metavar="ID", help="the thread to copy; without it, the threads are listed")
     command.add_argument("--agent", metavar="NAME", help="the agent whose code wrote it")
     command.add_argument("--config", metavar="JSON", default="{}", help="the config for a factory, and for forks")
@@ -89,21 +93,9 @@ def _add_import(command: argparse.ArgumentParser) -> None:
 
 
 def _add_replay(replay: argparse.ArgumentParser) -> None:
-    replay.add_argument("runs", nargs="+", metavar="RUN", help="a run's id")
+    testing_command.add_arguments(replay, "a .forkpoint file, a folder of them, or a stored run's id")
+    replay.add_argument("--python", metavar="PATH", help="the interpreter that the agents of files run in")
     _add_data(replay)
-    replay.add_argument(
-        "--hold", action="append", default=[], metavar="NODE", help="do not run this node: its recorded writes stand in"
-    )
-    replay.add_argument(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="POINTER",
-        help="do not compare this part, as in /stats/*/seconds",
-    )
-    replay.add_argument(
-        "--allow-network", action="store_true", help="let steps open connections outside recorded calls"
-    )
 
 
 def _add_data(command: argparse.ArgumentParser) -> None:

@@ -18,8 +18,8 @@ from debugger.commands.main import SETTINGS
 from debugger.postgres import requirements
 from forkpoint.errors import InvalidError
 from forkpoint.hosting.loading.target import Target
-from runs import connections
-from runs.projects import environment, interpreter, manifest, targets
+from forkpoint.hosting.projects import environment, manifest, targets
+from runs import connections, interpreter
 
 _MIGRATION_LOCK = 0x464B504D
 _OUR_APPS = ("runs", "accounts", "webhooks")
@@ -47,6 +47,7 @@ def open_database(address: str, needed: int = connections.COMMAND) -> None:
     """Checks that the database will do, with `needed` free connections. Sets Django up, and updates the tables."""
     if os.environ.get("DJANGO_SETTINGS_MODULE", SETTINGS) != SETTINGS:
         os.environ[environment.USERS_SETTINGS] = os.environ["DJANGO_SETTINGS_MODULE"]
+    os.environ.setdefault(environment.USERS_SETTINGS, "")
     os.environ.update(DJANGO_SETTINGS_MODULE=SETTINGS, FORKPOINT_DATABASE_URL=address)
     with requirements.connect(address) as turn, requirements.explaining(turn):
         spare = requirements.check(turn, address, needed)

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET
 
@@ -11,4 +12,5 @@ def page(request: HttpRequest) -> HttpResponse:
     context = {**run_list.context(request.GET), "query": request.GET.urlencode()}
     if request.htmx and not request.htmx.history_restore_request:  # type: ignore[attr-defined]
         return render(request, "runs/results.html", context)
-    return render(request, "runs/page.html", {**context, "agent_names": runs.agent_names(), "statuses": runs.STATUSES})
+    context |= {"agent_names": runs.agent_names(), "statuses": runs.STATUSES}
+    return render(request, "runs/page.html", {**context, "largest_upload": settings.DATA_UPLOAD_MAX_MEMORY_SIZE})

@@ -1,4 +1,4 @@
-"""An export as a file: JSON, or one page that holds all that it needs."""
+"""An export as a file: JSON, one page that holds all that it needs, or a file that can be loaded and replayed."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ from django.template.loader import render_to_string
 from debugger import folders
 from forkpoint.errors import InvalidError, nearest
 from runs.exporting import document
+from runs.queries import runs
+from runs.run_files import saving
 
-TYPES = {"html": "text/html; charset=utf-8", "json": "application/json"}
+TYPES = {"html": "text/html; charset=utf-8", "json": "application/json", "forkpoint": "text/plain; charset=utf-8"}
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,19 @@ class ExportFile:
 def of(key: object, format: str, whole_family: bool) -> ExportFile:
     if format not in TYPES:
         raise InvalidError(f"{format!r} is not a format. {nearest(format, TYPES)}")
+    if format == "forkpoint":
+        run = runs.get(key)
+        data = saving.as_bytes(run, saving.family_of(run) if whole_family else ())
+        return ExportFile(_name(run.id, format, whole_family), data.decode(), TYPES[format])
     exported = document.of(key, whole_family)
-    name = f"forkpoint-{'family' if whole_family else 'run'}-{exported['run'][:8]}.{format}"
     text = document.as_json(exported)
-    return ExportFile(name, _page(text) if format == "html" else text, TYPES[format])
+    return ExportFile(
+        _name(exported["run"], format, whole_family), _page(text) if format == "html" else text, TYPES[format]
+    )
+
+
+def _name(run: object, format: str, whole_family: bool) -> str:
+    return f"forkpoint-{'family' if whole_family else 'run'}-{str(run)[:8]}.{format}"
 
 
 def _page(data: str) -> str:

@@ -63,7 +63,9 @@ def standing_context(run: Run) -> dict[str, Any]:
         "notes": {number: {"text": note.text, "who": note.author} for number, note in notes.of(run).items()},
         "output": output,
         "last_message": output and last_message(output),
-        "turn": forms.input_form(agent, None) if agent and run.status == Status.FINISHED else None,
+        "turn": forms.input_form(agent, None)
+        if agent and run.status == Status.FINISHED and not run.loaded_at
+        else None,
     }
 
 

@@ -17,6 +17,7 @@ class Load:
     filled: list[str]  # the variables that came from the working folder's .env
     unsteady: list[str]  # those that the agent's code gives another value each time
     is_for_fork: bool = False  # so what the import writes must not reach the real folder
+    recording: str = ""  # for the replay of a file, a packed `LoadingAnswers`
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,14 @@ class Import:
     thread: str
 
 
-Order = Load | Describe | Run | Wake | CheckFork | Import
+@dataclass(frozen=True)
+class Play:
+    """Asks a process with no database to carry out a run in a file."""
+
+    job: str  # a packed `Job`
+
+
+Order = Play | Load | Describe | Run | Wake | CheckFork | Import
 _KINDS = {kind.__name__: kind for kind in typing.get_args(Order)}
 
 

@@ -44,6 +44,10 @@ def names() -> list[str]:
     return sorted({*members, *(it.name for it in found if not hasattr(it, "managed_agents"))})
 
 
+def functions_of(name: str) -> list[Any]:
+    return [body for tool in _live() if getattr(tool, "name", None) == name for body in tool_code.bodies(tool)]
+
+
 def schema_of(tool: Any) -> dict[str, Any] | None:
     """The JSON schema of its arguments, if they have one."""
     try:

@@ -7,6 +7,7 @@ from types import FrameType
 
 from forkpoint.recording import tracebacks
 from forkpoint.recording.context import origin
+from forkpoint.recording.kept_answers import KEPT
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
 
@@ -56,6 +57,11 @@ def step_of_call() -> tuple[Session, Task] | None:
     if Session.refuses_calls and not is_libraries_own():
         return Session.in_step()
     return step_of_caller()
+
+
+def is_loading_agent() -> bool:
+    """Whether the caller is the agent's own code, on import or in its factory."""
+    return KEPT.is_loading and not origin().is_left_alone and not is_libraries_own()
 
 
 def is_too_late() -> bool:

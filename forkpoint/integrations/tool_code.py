@@ -22,7 +22,7 @@ BODIES = ("func", "coroutine", "forward", "_run", "_arun")
 
 def digest_of(tool: Any) -> str:
     """Of the compiled code, so a comment, a docstring or a move in the file is no change."""
-    return "".join(_read(function) for function in _bodies(tool))[:64]
+    return "".join(_read(function) for function in bodies(tool))[:64]
 
 
 def digest_of_function(value: Any) -> str:
@@ -36,7 +36,7 @@ def values_used(tool: Any) -> Iterator[Any]:
     """Those that its code names at its module's top level, closes over, or was bound to."""
     for name in BODIES:
         yield from getattr(getattr(tool, name, None), "keywords", {}).values()
-    for body in _bodies(tool):
+    for body in bodies(tool):
         for function in _with_called(body):
             yield from _held_by(function)
             yield from (function.__globals__.get(name) for code in _nested(function.__code__) for name in code.co_names)
@@ -46,7 +46,7 @@ def values_used(tool: Any) -> Iterator[Any]:
 def constants_used(tool: Any) -> dict[str, str]:
     """Those that its code names, and that its module's source sets in capitals to a literal, as in `LIMIT = 10`."""
     found = {}
-    for function in (it for body in _bodies(tool) for it in _with_called(body)):
+    for function in (it for body in bodies(tool) for it in _with_called(body)):
         for name in (it for code in _nested(function.__code__) for it in code.co_names if it.isupper()):
             value = function.__globals__.get(name)
             if isinstance(value, (str, int, float, tuple)) and name in _literals(function.__code__.co_filename):
@@ -56,16 +56,16 @@ def constants_used(tool: Any) -> dict[str, str]:
 
 def closed_over(tool: Any) -> dict[str, str]:
     """Digests of the texts that it closes over, such as an account that a factory chose."""
-    found = {name: text for function in _bodies(tool) for name, text in _closed_over(function).items()}
+    found = {name: text for function in bodies(tool) for name, text in _closed_over(function).items()}
     spelt = {name: json.dumps(volatile_values.without_drawn(text)) for name, text in found.items() if text}
     return {name: SECRETS.fingerprint(found[name], it) or digest(it.encode()) for name, it in spelt.items()}
 
 
 def package_of(tool: Any) -> str:
-    return next((str(it.__globals__.get("__name__")).partition(".")[0] for it in _bodies(tool)), "")
+    return next((str(it.__globals__.get("__name__")).partition(".")[0] for it in bodies(tool)), "")
 
 
-def _bodies(tool: Any) -> list[types.FunctionType]:
+def bodies(tool: Any) -> list[types.FunctionType]:
     found = [function for name in BODIES if (function := _function(getattr(tool, name, None)))]
     own = [
         it

@@ -9,6 +9,8 @@ from __future__ import annotations
 import hmac
 from typing import Any
 
+LEFT_OUT = f"1.{'0' * 8}.{'0' * 24}.0"  # the proof of a secret that a run's file does not have
+
 
 class Key:
     def __init__(self, material: bytes) -> None:
@@ -47,6 +49,11 @@ class Key:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM  # most runs never need it
 
         return AESGCM(self._for_encryption)
+
+
+def is_left_out(proof: str) -> bool:
+    """Within a pickle it keeps its length."""
+    return proof.startswith(LEFT_OUT[:-2])
 
 
 def is_sealed(proof: str) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -48,6 +49,7 @@ class Secrets:
         self.version = object()  # another one whenever a secret is learnt
         self._environment: dict[Any, Any] = {}
         self._found = 0
+        self.uses_placeholders = False  # a file is being replayed, so no secret's value is known or needed
 
     def learn(self, name: str, value: str | None, variable: str = "") -> None:
         """Of a secret that the environment, the agent's code or the run's settings supply."""
@@ -107,6 +109,17 @@ class Secrets:
 
     def today(self, name: str) -> Secret | None:
         return self._today.get(name)
+
+    def placeholder(self, name: str) -> str:
+        """A value that is masked as the secret of this name was."""
+        if secret := self._today.get(name):
+            return secret.value
+        self.add(Secret(name, value := placeholder_for(name), keys.LEFT_OUT, name.startswith(SETTINGS)))
+        return value
+
+    def variables(self) -> list[str]:
+        """The names of the environment's variables whose whole value is a secret."""
+        return sorted(name for name, it in self._today.items() if os.environ.get(name) == it.value)
 
     def variable_with(self, value: str) -> str | None:
         """The name under which the environment or the run's settings supply it."""
@@ -216,6 +229,10 @@ class Secrets:
                 self._found += 1
                 self.add(secret)
         return _cut(text, spans)
+
+
+def placeholder_for(name: str) -> str:
+    return f"placeholder-{zlib.crc32(ascii(name).encode()):010}"
 
 
 def _with_each(parts: list[Any], split: Callable[[str], list[Any]]) -> list[Any]:

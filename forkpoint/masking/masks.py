@@ -25,6 +25,11 @@ def name_of(reference: Reference) -> str:
     return reference if isinstance(reference, str) else str(reference[0])
 
 
+def are_parts(data: list[Any]) -> bool:
+    references = (type(it) is str or (type(it) is list and list(map(type, it)) == [str, str]) for it in data[1::2])
+    return len(data) % 2 == 1 and all(type(it) is str for it in data[::2]) and all(references)
+
+
 def mask_for(name: str) -> str:
     return f"[secret {name}]"
 

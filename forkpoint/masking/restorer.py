@@ -18,11 +18,16 @@ _OTHER_KEY = (
 )
 _NO_KEY = "It was recorded by a process with no secret key, so its value cannot be checked. Set FORKPOINT_SECRET_KEY."
 _CHANGED = "Its value has changed since, and only the value that was taken out of a text is put back."
+_LEFT_OUT = "This run came from a file, which has no secrets."
 _NOT_SET = "It is not set now."
 
 
 def value_of(secrets: Secrets, name: str, proof: str) -> str:
     """The one value that the proof was made of."""
+    if keys.is_left_out(proof):
+        if secrets.uses_placeholders:
+            return secrets.placeholder(name)
+        raise MissingSecretError(name, _LEFT_OUT)
     key = next((key for key in secrets.keys if key.has_made(proof)), None)
     if key is None:
         raise MissingSecretError(name, _OTHER_KEY if proof else _NO_KEY)
@@ -79,6 +84,8 @@ class SecretRestorer:
 
     def _of_today(self, name: str, parts: Parts) -> str:
         """Format 1 has only names, also inside text. There a password may have been any word, so it is not guessed."""
+        if self._secrets.uses_placeholders:
+            return self._secrets.placeholder(name)
         if (secret := self._secrets.today(name)) is None:
             raise MissingSecretError(name, _NOT_SET)
         if secret.is_password and (len(parts) > 3 or secret.reference(parts[0] + secret.value + parts[2]) != name):

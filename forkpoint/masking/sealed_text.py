@@ -43,7 +43,7 @@ def sealed(secrets: Secrets, data: Any) -> Any:
         parts = secrets.find(text, key) or [text]
         return "".join(token(it) if at % 2 else it for at, it in enumerate(parts))
 
-    return each_text(data, lambda text, key: _between_sealed(text, lambda plain: seal(plain, key)))
+    return each_text(data, lambda text, key: between_sealed(text, lambda plain: seal(plain, key)))
 
 
 def unsealed(data: Any, secrets: Secrets = SECRETS) -> Any:
@@ -73,7 +73,7 @@ def each_text(data: Any, change: Callable[[str, str], str], key: str = "") -> An
     return change(data, key) if isinstance(data, str) else data
 
 
-def _between_sealed(text: str, change: Callable[[str], str]) -> str:
+def between_sealed(text: str, change: Callable[[str], str]) -> str:
     pieces, at = [], 0
     for match in masks.SEALED.finditer(text):
         pieces += [change(text[at : match.start()]), match[0]]

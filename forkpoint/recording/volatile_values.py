@@ -12,6 +12,8 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
+from forkpoint.masking import SECRETS, masks
+
 MOST_REMEMBERED = 10_000
 RECENT_SECONDS = 120
 SLACK_SECONDS = 2
@@ -64,6 +66,8 @@ class VolatileMatcher:
     def is_alike(self, old: Any, new: Any) -> bool:
         """Whether two JSON values differ only where the new one drew a uuid, or read the clock, again."""
         texts = [json.dumps(side, sort_keys=True) for side in (old, new)]
+        if SECRETS.uses_placeholders:  # whose fingerprints are not those of the real values
+            texts = list(map(masks.without_tags, texts))
         if texts[0] == texts[1]:
             return True
         before, after = map(BY_NATURE.split, texts)

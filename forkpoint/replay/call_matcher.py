@@ -6,9 +6,11 @@ import datetime
 import difflib
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
+from forkpoint.masking import SECRETS
 from forkpoint.recording import volatile_values
 from forkpoint.recording.requests import CallRequest
 from forkpoint.replay import message_ids
@@ -23,7 +25,8 @@ LONGEST_COMPARED = 1000
 
 
 class CallMatcher:
-    def __init__(self, reader: Reader, recording: RecordedCalls, lineage: Lineage) -> None:
+    def __init__(self, reader: Reader, recording: RecordedCalls, lineage: Lineage, from_file: bool = False) -> None:
+        self._from_file = from_file
         self._reader, self._codec, self._recording, self._lineage = reader, reader.codec, recording, lineage
         self._asked: dict[int, tuple[Any, datetime.datetime]] = {}
 
@@ -34,7 +37,7 @@ class CallMatcher:
     def alike(self, request: CallRequest, is_strict: bool) -> list[CallSummary]:
         """Those that differ only by a uuid or the clock and, for a strict call, by today's date."""
         now = self.said(request)
-        if not request.kind.policy.is_prompt and not volatile_values.may_be_in(json.dumps(now)):
+        if not (self._from_file or request.kind.policy.is_prompt or volatile_values.may_be_in(json.dumps(now))):
             return []
         entries = itertools.islice(self._named(request), request.kind.policy.most_compared)
         recorded = ((entry, *self.recorded(entry)) for entry in entries)
@@ -74,4 +77,16 @@ class CallMatcher:
 
 
 def _essence(kind: CallKind, content: Any) -> Any:
+    if SECRETS.uses_placeholders and kind.policy.is_priced:
+        content = without_server(content)
     return message_ids.taken_out(content, []) if kind.policy.is_prompt else content
+
+
+def without_server(content: Any) -> Any:
+    """A model's request without its address, which the environment of the machine that recorded it may have given."""
+    if not isinstance(options := content.get("options"), dict):
+        return content
+    kept = {name: it for name, it in options.items() if not str(it).startswith(("http://", "https://"))}
+    path = str(options.get("server", "")).partition("?")[0]
+    model = re.findall(r"/(?:models?|deployments)/[^/]+", path)  # some protocols name it only there
+    return {**content, "options": {**kept, **({"model in the address": model} if model else {})}}

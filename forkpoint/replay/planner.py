@@ -38,6 +38,8 @@ _OTHER_FILES = "The same call was recorded, but it may read files that are diffe
 _UNREAD = "A call like it was recorded, but Forkpoint cannot compare {}."
 _NEW_CODE = "The code of {} has changed, so it ran. The recording answered the calls inside it."
 
+_MOVED = "{} was given the recorded result of a call that differs only by a uuid, the time or the machine."
+
 _REUSING = ("reuse", "guarded", "strict")
 
 
@@ -45,7 +47,7 @@ class Planner:
     def __init__(self, reader: Reader, run: RunRecord, lineage: Lineage, recording: RecordedCalls) -> None:
         self._reader, self._codec, self._run, self._options = reader, reader.codec, run, run.replay
         self._recording, self._lock = recording, recording.lock
-        self.matcher, self.modes = CallMatcher(reader, recording, lineage), CallModes(reader, run)
+        self.matcher, self.modes = CallMatcher(reader, recording, lineage, run.replay.from_file), CallModes(reader, run)
         self._staleness = StalenessCheck(reader, run, lineage)
 
     def plan(
@@ -74,6 +76,14 @@ class Planner:
                 doubted = self._doubted(_UNREAD.format(request.unread), self._reader.call(entry.id))
                 return self._allowed(doubted, request, mode)
             plan = self._reusing(task, entry, request, mode) if entry else self._unrecorded(found, request, mode)
+            if (
+                entry
+                and plan.recorded
+                and self._options.from_file
+                and entry.match != match
+                and not entry.key.asks_as(key)
+            ):
+                plan = replace(plan, note=plan.note or _MOVED.format(request.name))
             return self._allowed(plan, request, mode)
 
     @cached_property
@@ -224,7 +234,8 @@ class Planner:
         if is_unknown or not recorded.only_delegated or recorded.ran_graph:
             return False
         made_calls = bool(self._recording.kinds_inside(recorded.original))
-        return made_calls or (self._options.is_test and recorded.source == "live")
+        is_tested = self._options.is_test or (self._options.from_file and self._options.tools == "strict")
+        return made_calls or (is_tested and recorded.source != "stub" and recorded.original == recorded.id)
 
     def _restored(self, recorded: CallRecord, request: CallRequest, new_ids: dict[str, str], note: str) -> CallPlan:
         policy = request.kind.policy

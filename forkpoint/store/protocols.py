@@ -152,8 +152,6 @@ class Reader(Protocol):
 
     def timeline(self, spans: list[Span]) -> list[TimelineRow]: ...
 
-    def row(self, id: int) -> TimelineRow: ...
-
     def last_top_row(self, spans: list[Span], is_input: bool = False) -> TimelineRow | None:
         """The last row outside any subgraph. With `is_input`, the last that began a turn."""
 

@@ -45,6 +45,11 @@ class RunRecord:
     error: str | None = None
     has_departed: bool = False  # a strict replay has left the recording
     store_seed: str | None = None
+    kept_answers: str | None = None  # a cell
+
+    @property
+    def store_owner(self) -> str:
+        return store_views.owner_of(self.agent, self.id, self.parent is not None or self.store_view is not None)
 
     def spans(self, last: int) -> list[Span]:
         """Its timeline up to that checkpoint, with the part that ancestors hold."""
@@ -80,6 +85,7 @@ class RunFacts:
     departure: Any = None  # JSON: where a strict replay left the recording
     executor: str | None = None
     store_seed: str | None = None
+    kept_answers: str | None = None
 
 
 @dataclass(frozen=True)

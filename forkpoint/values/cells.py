@@ -1,4 +1,4 @@
-"""The stored form of a value, format 2, and the reading of it that needs no user code.
+"""The stored form of a value, format 3, and the reading of it that needs no user code.
 
 A cell is JSON: null, a boolean, a number, a string, {"#": digest} for the cell in that blob, or a
 list that starts with a tag.
@@ -6,6 +6,7 @@ list that starts with a tag.
     ["list" | "tuple", items]
     ["dict", items]                    items are [key, cell] pairs, with string keys
     ["object", class, items, extra]    a Pydantic model or a dataclass; class is "module:name"
+    ["built", recipe, argument, view]  bytes, a date, a set and the like: see built_values
     ["pickle", chunks, buffers, view]  anything else: its exact bytes, and a cell to show; if those bytes
                                        name more blobs, their digests are listed before `view`
     ["shown", type, items]             only inside a view: the fields of an object
@@ -26,7 +27,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from forkpoint.values.blobs import Fetch
 
-FORMAT = 2  # format 1 differs only in how it refers to secrets
+FORMAT = 3  # format 2 has no "built", and format 1 also refers to secrets in another way
+WRAPPERS = ("held", "built", "pickle")  # the tags of the cells that end with the cell to show
 PAGE = 32
 INLINE = 120
 
@@ -90,7 +92,7 @@ class Cells:
     def load_all(self, cell: Cell) -> None:
         """Fetches everything under a cell with one query for each level."""
         level, seen = [cell], set[str]()
-        while keys := {key for item in level for key in _references(item)} - seen:
+        while keys := {key for item in level for key in references(item)} - seen:
             seen |= keys
             self.load(keys)
             level = [self._parsed[key] for key in keys]
@@ -104,7 +106,7 @@ def count(items: Any) -> int:
     return len(items) if isinstance(items, list) else int(items["count"])
 
 
-def _references(part: Any) -> list[str]:
+def references(part: Any) -> list[str]:
     """The blobs that a cell, or a page of items, names."""
     found, waiting = list[str](), [part]
     for item in waiting:

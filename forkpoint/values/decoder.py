@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from forkpoint.errors import ForkpointError, RestoreError
 from forkpoint.masking import RESTORER, SECRETS
-from forkpoint.values import pickles, shapes
+from forkpoint.values import built_values, pickles, shapes
 from forkpoint.values.blobs import Blobs
 from forkpoint.values.cells import PAGE, Cell, Cells, compact, count
 from forkpoint.values.encoder import EncodedValue
@@ -64,6 +64,8 @@ class Decoder:
             return made
         if tag == "pickle":
             return pickles.load(pickles.Pickled(cell[1], cell[2]), self._blobs, self._dialect)
+        if tag == "built" and cell[1] in built_values.BUILDERS:
+            return built_values.BUILDERS[cell[1]](self._value(cell[2]))
         if tag == "secret":
             return RESTORER.join(cell[1])
         if tag == "held":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import dataclasses
 import enum
 import json
@@ -13,8 +14,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from forkpoint import pointers
-from forkpoint.masking import SECRETS
-from forkpoint.values import json_cells, pickles, shapes
+from forkpoint.masking import SECRETS, binary
+from forkpoint.values import built_values, json_cells, pickles, shapes
 from forkpoint.values.blobs import Blobs
 from forkpoint.values.cells import compact
 from forkpoint.values.lost import Lost
@@ -47,7 +48,7 @@ class Encoder:
         self._blobs = blobs
         self._keep, self._paged = partial(json_cells.keep, put=blobs.put), partial(json_cells.paged, put=blobs.put)
         self._dialect = dialect or pickles.Dialect()
-        self._remembers = True
+        self._remembers, self._pickles = True, 0
         self._path: list[object] = []
         self._open: set[int] = set()
         self._unsaved: dict[int, Lost] = {}
@@ -64,25 +65,26 @@ class Encoder:
             return self._lose(value)
         if isinstance(value, enum.Enum) and pickles.class_name(type(value)):  # each message has one for its role
             members, name = self._blobs.members, (type(value), repr(value))
-            return members.get(name) or members.setdefault(name, self.pickled(value, value))
+            return members.get(name) or members.setdefault(name, self._built(value, self._recipe(value)))
         if id(value) in self._open:
             raise _Cycle(id(value))
         depth, known = len(self._path), len(self.lost)
         self._open.add(id(value))
         try:
             text = self._structure(value) if depth < DEEPEST else None
+            recipe = None if text or depth >= DEEPEST else self._recipe(value)
         except _Cycle as cycle:
             if cycle.identity != id(value):
                 raise
             del self._path[depth:], self.lost[known:]
-            text = None
+            text = recipe = None
         finally:
             self._open.discard(id(value))
-        return self._keep(text) if text else self.pickled(value, value)
+        return self._keep(text) if text else self._built(value, recipe)
 
     def pickled(self, value: Any, shown: Any) -> str:
         """One pickle, which keeps the aliases inside the value, with `shown` as its view."""
-        self._unsaved = {}
+        self._unsaved, self._pickles = {}, self._pickles + 1
         try:
             pickled = pickles.dump(value, self._blobs, self._dialect, {})
         except Exception:
@@ -149,6 +151,25 @@ class Encoder:
         if name is None or fields is None:
             return None
         return f'["object",{_quote(name)},{self._pairs(fields)},{self.exact(hidden)}]'
+
+    def _recipe(self, value: Any) -> tuple[str, str] | None:
+        """A recipe's name and its argument's cell. A value with a pickle inside is one pickle, to keep its aliases."""
+        if type(value) is bytes and len(value) < LONGEST_TEXT // 2 and not binary.split(value, is_exact=False):
+            return "bytes", self.exact(base64.b64encode(value).decode())
+        if not (found := built_values.recipe_of(value)):
+            return None
+        pickles_before, known = self._pickles, len(self.lost)
+        argument = self.field("", found[1])
+        is_plain = (self._pickles, len(self.lost)) == (pickles_before, known)
+        del self.lost[known:]
+        return (found[0], argument) if is_plain else None
+
+    def _built(self, value: Any, recipe: tuple[str, str] | None) -> str:
+        if recipe is None:
+            return self.pickled(value, value)
+        name, argument = recipe
+        view = self._keep(f'["shown","bytes",[["base64",{argument}]]]') if name == "bytes" else self.view(value)
+        return self._keep(f'["built","{name}",{argument},{view}]')
 
     def _remembered(self, items: list[Any]) -> list[str]:
         def encode(index: int) -> tuple[str, bool]:

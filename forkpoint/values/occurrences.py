@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from forkpoint.masking import masked
-from forkpoint.values.cells import Cell, Cells
+from forkpoint.values.cells import WRAPPERS, Cell, Cells
 
 _NOT_TEXT = ("png", "base64", "digest")
 
@@ -34,7 +34,7 @@ class OccurrenceFinder:
             return self._known[key]
         if not isinstance(cell, list):
             return self.in_text(cell if isinstance(cell, str) else json.dumps(cell))
-        if cell[0] in ("held", "pickle"):
+        if cell[0] in WRAPPERS:
             return self.in_cell(cell[-1])
         if cell[0] in ("secret", "lost"):
             return self.in_text(masked(cell[1]) if cell[0] == "secret" else "")

@@ -9,7 +9,7 @@ from typing import Any
 from forkpoint import pointers
 from forkpoint.cached_attribute import cached_property
 from forkpoint.masking.masks import Parts, masked
-from forkpoint.values.cells import Cell, Cells, compact, count
+from forkpoint.values.cells import WRAPPERS, Cell, Cells, compact, count
 
 LOST = "$lost"
 
@@ -35,7 +35,7 @@ class Value:
 
     def _unwrapped(self) -> Cell:
         cell = self._cells.resolve(self.cell)
-        while isinstance(cell, list) and cell[0] in ("held", "pickle"):
+        while isinstance(cell, list) and cell[0] in WRAPPERS:
             cell = self._cells.resolve(cell[-1])
         return cell
 

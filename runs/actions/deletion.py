@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from django.db import connection, transaction
+from django.db.models import Q
 
 from runs.actions import run_controls
 from runs.actions.row_locks import locked, seize
@@ -27,7 +28,7 @@ def purge(key: object) -> None:
         with connection.cursor() as cursor:
             for table in ("checkpoints", "checkpoint_writes"):
                 cursor.execute(f"delete from {table} where thread_id = %s", [str(run.id)])
-        StoreWrite.objects.filter(owner=str(run.id)).delete()
+        StoreWrite.objects.filter(Q(owner=str(run.id)) | Q(run=StoreWrite.copied_from(run.id))).delete()
         if run.status != Status.DRAFT:
             Sweep.objects.create()
         key = run.parent_id or run.id

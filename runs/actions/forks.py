@@ -58,6 +58,14 @@ def sealed(parent: Run, changes: ForkChanges) -> ForkChanges:
     )
 
 
+def check_trust(run: Run) -> None:
+    if not run.is_trusted:
+        raise errors.ForbiddenError(
+            "This run came from a file, and a fork runs what is in it as code. If you know where the file is from,"
+            " trust the run on its page, or load it with --trust."
+        )
+
+
 def preview(run: Run, number: int, changes: ForkChanges) -> dict[str, Any]:
     """What a fork would do. It stores nothing."""
     row, changes = timeline.checkpoint(run, number), sealed(run, changes)
@@ -69,6 +77,7 @@ def fork(
 ) -> Run:
     """`adopt` is given the draft, in the transaction that makes it."""
     row, changes = timeline.checkpoint(run, number), sealed(run, changes)
+    check_trust(run)
     inputs.checked_break_when(changes.break_when)
     with transaction.atomic():
         draft = make_draft(run, row, changes, paused and bool(row.next or row.scope or changes.reroute))
@@ -108,7 +117,7 @@ def make_draft(parent: Run, row: Checkpoint, changes: ForkChanges, paused: bool)
         stream_tokens=parent.stream_tokens,
         label=agent.label if (agent := agents.known(parent.agent)) else parent.label,
         status=Status.DRAFT,
-        replay=changes.replay,
+        replay={**changes.replay, "from_file": True} if _is_from_file(parent) else changes.replay,
         secret_choices=changes.secrets,
         pause=paused,
         parent=parent,
@@ -121,6 +130,10 @@ def make_draft(parent: Run, row: Checkpoint, changes: ForkChanges, paused: bool)
     )
 
 
+def _is_from_file(run: Run) -> bool:
+    return bool(run.loaded_at or run.replay.get("from_file"))
+
+
 def _settings(parent: Run, changes: ForkChanges) -> dict[str, Any]:
     config, given = changes.config or {}, changes.context
     if not changes.inherits:
@@ -131,6 +144,7 @@ def _settings(parent: Run, changes: ForkChanges) -> dict[str, Any]:
 
 def order_for(run: Run, row: Checkpoint, changes: ForkChanges) -> orders.CheckFork:
     """What an agent process needs in order to check a fork."""
+    check_trust(run)
     if changes.call is not None:
         call = timeline.call(run, changes.call)
         if call.status not in ("finished", "failed"):

@@ -13,15 +13,13 @@ from django.db import transaction
 from forkpoint import pointers
 from forkpoint.errors import WrongMomentError
 from forkpoint.hosting import orders
-from forkpoint.replay import replay_options, skipped_nodes
+from forkpoint.replay import replay_options, reports
 from forkpoint.values.stored_value import Value
 from runs import notify
 from runs.actions import deletion, forks, value_store
 from runs.actions.row_locks import saving_changes
 from runs.models import Log, Run, Status
 from runs.queries import timeline
-
-DIFFERS = "The replay found a difference from the recording, and stopped there."
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,7 @@ class ReplaySegment:
 
 
 def stretches(run: Run) -> list[ReplaySegment]:
+    forks.check_trust(run)
     if run.head is None:
         raise WrongMomentError("This run has no checkpoint, so there is nothing to replay.")
     if run.imported:
@@ -86,21 +85,20 @@ def keep(replay: Run) -> None:
         replay.is_deleted, replay.edit = False, "regression test"
         replay.replay = {**replay.replay, "is_test": False, "until": None}
         if replay.status == Status.CANCELLED:  # by itself, at the difference
-            replay.status, replay.error, replay.note = Status.FAILED, DIFFERS, ""
+            replay.status, replay.error, replay.note = Status.FAILED, reports.DIFFERS, ""
     notify.run_changed(replay)
 
 
 def was_stopped(run: Run) -> bool:
     """Whether it is a kept replay that failed for its difference, and not for an error of the agent's."""
-    return bool(run.departure) and run.error == DIFFERS
+    return bool(run.departure) and run.error == reports.DIFFERS
 
 
 def skipped(replay: Run) -> list[tuple[str, str]]:
     """The kind and name of each node and call that something stood in for."""
     calls = timeline.calls(replay).exclude(source="live").values_list("kind", "name")
     notes = Log.objects.filter(run=replay, kind="note").order_by("id").values_list("text", flat=True)
-    kinds = {skipped_nodes.HELD: "node", skipped_nodes.CACHED: "node", skipped_nodes.CHANGED_TOOL: "changed tool"}
-    return [*((kinds[it], text.removesuffix(it)) for text in notes for it in kinds if text.endswith(it)), *calls]
+    return [*reports.skipped_in(notes), *calls]
 
 
 @transaction.atomic

@@ -7,10 +7,10 @@ from typing import Any
 
 from forkpoint.errors import ForkpointError, MissingSecretError
 from forkpoint.hosting.loading.target import Target
+from forkpoint.hosting.projects import environment
 from forkpoint.masking import Secrets, masks, restorer, sealed_text, setting_names
 from runs import secret_key
 from runs.models import Run
-from runs.projects import environment
 from runs.queries import agents, values
 
 

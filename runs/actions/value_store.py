@@ -27,11 +27,15 @@ def store(sealed: Any) -> str:
         return digest
 
     cell = json_cells.encode(sealed, put)
+    store_blobs(new)
+    return cell
+
+
+def store_blobs(new: dict[str, bytes]) -> None:
     if digests := sorted(new):  # in the order that agent processes use, or the two could deadlock
         Pin.objects.create(digests=digests, session=_NO_SESSION)  # first: a sweep may be about to remove one of them
         with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
             cursor.execute(_INSERT, [digests, [new[digest] for digest in digests]])
-    return cell
 
 
 def add_turn(run: Run, sealed: Any) -> None:

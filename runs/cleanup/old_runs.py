@@ -23,6 +23,7 @@ def old_runs(age: timedelta, agent: str | None) -> QuerySet[Run]:
     return (
         (runs.visible().filter(agent=_known(agent)) if agent is not None else runs.visible())
         .filter(status__in=ENDED, created_at__lt=since, name="")
+        .exclude(loaded_at__gte=since)
         .exclude(trial__outcome=results.STARTED)
         .exclude(Exists(Checkpoint.objects.filter(run=run, created_at__gte=since)))
         .exclude(Exists(Call.objects.filter(run=run, created_at__gte=since)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from forkpoint.masking import HIDDEN, masks, sealed_text
+from forkpoint.masking import HIDDEN, masks, sealed_text, setting_names
 from forkpoint.values.cells import Cells
 from runs.actions.secret_sealer import Sealer
 from runs.models import Run
@@ -35,6 +35,18 @@ class Mask:
     def summary(self, text: str) -> str:
         *cut, rest = self.text(text).split("…")
         return "…".join([*map(self._without_start_of_secret, cut), rest])
+
+    def unsealed_parts(self, text: str) -> str:
+        """For a file that can be loaded, in which the masks that are there must stay as they are."""
+        return sealed_text.between_sealed(text, self._secrets.mask)
+
+    def summary_with_tags(self, text: str) -> str:
+        *cut, rest = self.unsealed_parts(text).split("…")
+        return "…".join([*map(self._without_start_of_secret, cut), rest])
+
+    def values(self) -> list[str]:
+        """Those that can be in no text by chance."""
+        return [it for it in self._secrets.values() if not setting_names.is_ordinary(it)]
 
     def json(self, data: Any) -> Any:
         return sealed_text.each_text(data, lambda text, key: self.text(text))

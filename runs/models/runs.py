@@ -8,6 +8,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
+from forkpoint.store import store_views
 from forkpoint.store.run_options import ReplayOptions
 from runs.fields import JSONText
 
@@ -114,7 +115,10 @@ class Run(models.Model):
     journal = JSONText(default=list, help_text="Ancestors' calls that the steps around the fork point had finished.")
     store_view = JSONText(default=None, help_text="For a fork, the writes to the Store that it inherits.")
     store_seed = models.TextField(null=True, help_text="A cell: what the agent's code put in its Store on loading.")
+    kept_answers = models.TextField(null=True, help_text="A cell: what the agent was told outside its calls.")
 
+    loaded_at = models.DateTimeField(null=True, help_text="When it came from a file.")
+    is_trusted = models.BooleanField(db_default=True, default=True, help_text="Whether its pickles may be restored.")
     imported = models.JSONField(null=True, help_text="Its source, and what it lacks.")
 
     head = models.IntegerField(null=True)
@@ -134,6 +138,10 @@ class Run(models.Model):
     @property
     def origin(self) -> str:
         return "import" if self.imported else "fork" if self.parent_id else "original"
+
+    @property
+    def store_owner(self) -> str:
+        return store_views.owner_of(self.agent, self.id, self.parent_id is not None or self.store_view is not None)
 
     @property
     def is_strict(self) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import uuid
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
@@ -121,3 +123,8 @@ class StoreWrite(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["owner", "id"], name="runs_storewrite_owner")]
+
+    @staticmethod
+    def copied_from(run: object) -> uuid.UUID:
+        """Stands for `run` in the writes that a file brought, and that are not a loaded run's own."""
+        return uuid.uuid5(uuid.UUID(str(run)), "copy")

@@ -85,7 +85,7 @@ def family(run: Run) -> list[FamilyTreeRow]:
 
 
 def last_started(agent: str) -> Run | None:
-    return visible().filter(agent=printable(agent), parent=None, imported__isnull=True).first()
+    return visible().filter(agent=printable(agent), parent=None, imported__isnull=True, loaded_at=None).first()
 
 
 def agent_names() -> list[str]:

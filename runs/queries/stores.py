@@ -24,8 +24,7 @@ class Item:
 
 def view_at(row: Checkpoint) -> store_views.View:
     holder = row.run
-    owner = store_views.owner_of(holder.agent, holder.id, holder.parent_id is not None)
-    return [*(holder.store_view or []), [owner, row.store_mark or 0]]
+    return [*(holder.store_view or []), [holder.store_owner, row.store_mark or 0]]
 
 
 def contents(row: Checkpoint) -> list[Item]:

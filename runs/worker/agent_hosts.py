@@ -17,10 +17,10 @@ from forkpoint.errors import LoadError
 from forkpoint.hosting import orders
 from forkpoint.hosting.loading import source_files
 from forkpoint.hosting.loading.target import Target
+from forkpoint.hosting.process.agent_needs import AgentNeeds
 from forkpoint.hosting.process.preloaded_libraries import Overrides
-from runs.projects import environment, targets
+from forkpoint.hosting.projects import environment, targets
 from runs.worker import awake_time, records
-from runs.worker.agent_needs import AgentNeeds
 from runs.worker.processes import AgentProcess, Event, KilledError, PreloadServer, TemporaryLoadError, load_error
 
 logger = logging.getLogger(__name__)

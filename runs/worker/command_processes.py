@@ -10,10 +10,11 @@ from typing import Any
 from forkpoint.errors import ForkpointError, LoadError, NotFoundError, nearest
 from forkpoint.hosting import orders
 from forkpoint.hosting.loading.target import Target
+from forkpoint.hosting.process.exits import describe_exit
 from runs.models import Agent
 from runs.queries import agents
 from runs.worker.agent_hosts import AgentHost, PreloadServers
-from runs.worker.processes import AgentProcess, describe_exit
+from runs.worker.processes import AgentProcess
 
 
 class CommandProcesses:

@@ -20,9 +20,9 @@ from forkpoint.hosting import orders, process, sandbox_setting
 from forkpoint.hosting.loading import source_files
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process import preloaded_libraries
+from forkpoint.hosting.process.exits import describe_exit
 from forkpoint.integrations.files import scratch
-from runs import secret_key, session_names
-from runs.projects import interpreter
+from runs import interpreter, secret_key, session_names
 
 Event = dict[str, Any]
 
@@ -117,16 +117,6 @@ class AgentProcess:
         self._writer.close()
 
 
-def describe_exit(event: Event) -> str:
-    code = event.get("code")
-    if code is None:
-        return "The agent's process ended unexpectedly."
-    if code < 0:
-        hint = " The system does that when memory runs out." if -code == signal.SIGKILL else ""
-        return f"The agent's process was ended by {signal.Signals(-code).name}.{hint}"
-    return f"The agent's process exited with code {code}."
-
-
 def load_error(event: Event) -> LoadError:
     if event.get("may_pass"):
         return TemporaryLoadError(event["error"])
@@ -181,6 +171,7 @@ class PreloadServer:
             started = await asyncio.create_subprocess_exec(
                 self._python,
                 _BOOT,
+                "forkpoint.hosting.process.preload_server",
                 *extra,
                 stdin=theirs.fileno(),
                 stdout=asyncio.subprocess.PIPE,

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 
 from forkpoint.errors import ForkpointError, InvalidError, nearest
 from forkpoint.hosting import orders
+from forkpoint.replay import reports
 from forkpoint.text import plural, printable
 from runs.actions import regression_runs
 from runs.models import Run, Status
@@ -39,19 +39,7 @@ def _outcome(
     imported = (stretches[0].run.forked_at or 0) if stretches else run.head or 0
     before = f" The {plural(imported, 'step')} that it inherits from an import cannot be replayed." if imported else ""
     steps = plural((run.head or 0) - imported, "step")
-    return True, f"The same: {steps} of {run.agent} replayed, with no difference.{before}{_not_run(skipped)}"
-
-
-def _not_run(skipped: list[tuple[str, str]]) -> str:
-    lines = []
-    for kind in ("node", "tool", "retriever", "model"):
-        names = dict.fromkeys(name for of, name in skipped if of == kind)
-        lines += [f"\n  {kind + 's:':7} {', '.join(names)}"] if names else []
-    if changed := dict.fromkeys(name for of, name in skipped if of == "changed tool"):
-        lines.append(
-            f"\nOf those, these have changed, and may have effects that cannot be replayed: {', '.join(changed)}"
-        )
-    return "".join(["\nThese did not run, so a change inside them was not tested:", *lines]) if lines else ""
+    return True, f"The same: {steps} of {run.agent} replayed, with no difference.{before}{reports.not_run(skipped)}"
 
 
 def _differing(
@@ -87,15 +75,5 @@ def _differing(
 
 
 def _report(replay: Run) -> str:
-    found = replay.departure
-    number, row = found["checkpoint"], timeline.checkpoints(replay).filter(number=found["checkpoint"]).first()
-    names = ", ".join(dict.fromkeys(row.next if found["is_within"] else row.ran)) if row else ""
-    step = " › ".join([*(row.scope if row else ()), names or "input"])
-    lines = [f"Different at step {number + found['is_within']} ({step}). {found['reason']}"]
-    if found["path"] is not None:
-        lines.append(f"  path:     {found['path']}")
-        for side in ("recorded", "now"):
-            lines.append(
-                f"  {side + ':':9} {json.dumps(found[side], ensure_ascii=False) if side in found else '(absent)'}"
-            )
-    return "\n".join([*lines, f"The replay is kept as run {replay.id}."])
+    row = timeline.checkpoints(replay).filter(number=replay.departure["checkpoint"]).first()
+    return f"{reports.difference(replay.departure, row)}\nThe replay is kept as run {replay.id}."

@@ -13,12 +13,13 @@ from typing import Any
 from forkpoint import settings
 from forkpoint.errors import LoadError
 from forkpoint.hosting import orders
+from forkpoint.hosting.process.exits import describe_exit
 from forkpoint.store.postgres import resource_errors
 from runs.models import Run, Status
 from runs.worker import awake_time, records, recovery
 from runs.worker.agent_hosts import AgentHost
 from runs.worker.process_watcher import ProcessWatcher
-from runs.worker.processes import AgentProcess, Event, describe_exit
+from runs.worker.processes import AgentProcess, Event
 from runs.worker.transactions import FULL_DISK_SECONDS
 
 logger = logging.getLogger(__name__)

@@ -11,9 +11,6 @@ from langgraph.store.memory import InMemoryStore
 from forkpoint.integrations.langgraph import factory_store, store_log
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.memory_store import MemoryStore
-from forkpoint.store import store_views
-from forkpoint.store.postgres.connection import Database
-from forkpoint.store.postgres.reader import PostgresReader
 from forkpoint.store.protocols import Reader
 from forkpoint.store.runs import RunRecord, TimelineRow
 
@@ -24,17 +21,6 @@ class RunResources:
     run_id: str  # empty if there is no run
     fill: Callable[[InMemoryStore], object]  # prepares the Store that a factory gets
     session: GraphSession | None = None
-
-
-def without_run(address: str, agent: str) -> RunResources:
-    """For describing an agent or importing its threads. A factory sees the Store that a new run would."""
-
-    def load(memory: MemoryStore) -> None:
-        database, owner = Database(address), store_views.owner_of(agent, None, False)
-        with database.connection:
-            factory_store.load_view(memory, PostgresReader(database), [[owner, store_views.EVERYTHING]])
-
-    return RunResources("", "", lambda given: factory_store.show(given, load))
 
 
 def for_check(reader: Reader, run: RunRecord, row: TimelineRow) -> RunResources:

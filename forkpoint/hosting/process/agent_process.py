@@ -9,7 +9,6 @@ import functools
 import gc
 import io
 import os
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -17,27 +16,27 @@ from typing import Any, NoReturn
 import psycopg
 
 from forkpoint.edits import operations
-from forkpoint.errors import ForkpointError, MissingSecretError, NotFoundError, UnavailableError
+from forkpoint.errors import ForkpointError, NotFoundError, UnavailableError
 from forkpoint.forking.fork_request import ForkRequest
 from forkpoint.hosting import fork_check, orders, sandbox_setting
 from forkpoint.hosting.loading import agent_description, agent_setup, run_resources, source_files, target_lookup
 from forkpoint.hosting.loading.agent_setup import FoundTarget
+from forkpoint.hosting.loading.run_resources import RunResources
 from forkpoint.hosting.loading.target import Target
-from forkpoint.hosting.process import restart_request, terminal_hints
+from forkpoint.hosting.process import restart_request, run_driver
 from forkpoint.hosting.process.outage_policy import ExitOnOutagePolicy
-from forkpoint.hosting.process.output_capture import OUTPUT
 from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.spare_connection import SpareConnection
 from forkpoint.hosting.process.worker_socket import WorkerSocket
-from forkpoint.integrations import network_guard, process_warnings, versions
 from forkpoint.integrations.files import run_files
 from forkpoint.integrations.files.process_files import PROCESS
-from forkpoint.integrations.langgraph import driver as graph_driver
+from forkpoint.integrations.langgraph import factory_store
 from forkpoint.integrations.langgraph.graph_session import GraphSession
-from forkpoint.integrations.loaded_agent import LoadedAgent
+from forkpoint.integrations.langgraph.memory_store import MemoryStore
 from forkpoint.integrations.mcp.connections import ServerConnection, ServerError, server_error_in
-from forkpoint.masking import RESTORER, SECRETS, sealed_text
+from forkpoint.masking import SECRETS, sealed_text
 from forkpoint.masking.keys import Key
+from forkpoint.store import store_views
 from forkpoint.store.postgres import outages, resource_errors
 from forkpoint.store.postgres.connection import Database
 from forkpoint.store.postgres.controls import PostgresControls
@@ -45,13 +44,10 @@ from forkpoint.store.postgres.files import PostgresFileReader
 from forkpoint.store.postgres.reader import PostgresReader
 from forkpoint.store.postgres.run_creator import PostgresRunCreator
 from forkpoint.store.postgres.writer import PostgresWriter
-from forkpoint.store.protocols import Reader
-from forkpoint.store.runs import RunFacts, RunRecord
 from forkpoint.text import storable
 
 CLEAN_UP_SECONDS = 5
 IDLE_SECONDS = 0.05
-_AGENT_DRIVER = "forkpoint.integrations.smolagents.driver"
 
 
 def main(libraries: PreloadedLibraries, worker: WorkerSocket) -> NoReturn:
@@ -63,8 +59,7 @@ def main(libraries: PreloadedLibraries, worker: WorkerSocket) -> NoReturn:
     source_files.ignore_bytecode_of(folders)
     files = source_files.SourceFiles(folders, [target.source] if target.is_file else [])
     child = _AgentProcess(worker, order.database, files)
-    os.register_at_fork(after_in_child=_let_go)
-    terminal_hints.explain_reads(_warn_of_read)
+    run_driver.prepare_process()
     SECRETS.keys = [Key(bytes.fromhex(it)) for it in order.keys]
     order.keys.clear()
     SECRETS.learn_environment()
@@ -136,15 +131,23 @@ class _AgentProcess:
         from forkpoint.hosting.thread_import.importer import Importer  # few processes need it
 
         database = Database(self._address)
-        given = run_resources.without_run(self._address, found.target.name)
+        given = self._without_run(found)
         with database.connection, agent_setup.open_agent(found, order.config, order.context, given) as loaded:
             return Importer(database.codec, loaded, order).run(PostgresRunCreator(database))
 
     def _describe(self, found: FoundTarget) -> dict[str, Any]:
-        with agent_setup.open_agent(
-            found, {}, None, run_resources.without_run(self._address, found.target.name)
-        ) as loaded:
+        with agent_setup.open_agent(found, {}, None, self._without_run(found)) as loaded:
             return dict(SECRETS.mask_json(agent_description.describe(loaded, found)))  # a default may be a key
+
+    def _without_run(self, found: FoundTarget) -> RunResources:
+        """For describing an agent or importing its threads. A factory sees the Store that a new run would."""
+
+        def load(memory: MemoryStore) -> None:
+            database, owner = Database(self._address), store_views.owner_of(found.target.name, None, False)
+            with database.connection:
+                factory_store.load_view(memory, PostgresReader(database), [[owner, store_views.EVERYTHING]])
+
+        return RunResources("", "", lambda given: factory_store.show(given, load))
 
     def _fork(self, found: FoundTarget, order: orders.CheckFork) -> Any:
         PROCESS.become_fork()
@@ -153,7 +156,7 @@ class _AgentProcess:
             stack.callback(database.connection.close)
             reader = PostgresReader(database)
             run, row = (
-                dataclasses.replace(_read_run(reader, order.run), **order.settings or {}),
+                dataclasses.replace(run_driver.read_run(reader, order.run), **order.settings or {}),
                 reader.row(order.checkpoint),
             )
             if run.is_sandboxed:
@@ -161,8 +164,7 @@ class _AgentProcess:
             with agent_setup.open_agent(
                 found, run.config, run.context, run_resources.for_check(reader, run, row)
             ) as loaded:
-                if agent_driver := sys.modules.get(_AGENT_DRIVER):
-                    agent_driver.prepare_check()
+                run_driver.prepare_check()
                 edits = operations.parse(sealed_text.unsealed(order.edits))
                 asked = ForkRequest(edits, order.reroute, order.status is None, order.call, order.tools)
                 fork, missing = fork_check.check(reader, loaded, row, asked)
@@ -180,7 +182,7 @@ class _AgentProcess:
         policy = ExitOnOutagePolicy(self._worker)
         try:
             database = self._standby.take()
-            run = _read_run(reader := PostgresReader(database), order.run)
+            run = run_driver.read_run(reader := PostgresReader(database), order.run)
             writer = PostgresWriter(database, run, order.holder, policy)
             session = GraphSession(writer, reader, PostgresControls(database, run), self._worker.park)
             return session, functools.partial(run_files.follow, session, writer, PostgresFileReader(database))
@@ -194,83 +196,10 @@ class _AgentProcess:
 
     def _run(self, found: FoundTarget, order: orders.Run) -> None:
         session, follow_files = self._session(order)
-        run = session.run
-        OUTPUT.pull()
-        OUTPUT.listener, session.output.pull = _print, OUTPUT.pull
-        if run.replay.is_strict and not run.replay.allow_network:
-            network_guard.guard(session.activity, session.refuse)
-        with session.recording(owns_process=True):
-            try:
-                follow_files()
-                if run.is_sandboxed:
-                    sandbox_setting.switch_on()
-                with agent_setup.open_agent(found, run.config, run.context, run_resources.for_run(session)) as loaded:
-                    output, gist = _drive(session, loaded, order.is_drawn)
-            except BaseException as error:
-                _flush_files()
-                session.fail(error)
-            else:
-                _flush_files()
-                session.finish(output, gist)
+        run_driver.carry_out(session, found, follow_files, order.is_drawn, _flush_files)
         patience = threading.Timer(CLEAN_UP_SECONDS, self._worker.leave)  # for the script's `with` blocks and atexit
         patience.daemon = True
         patience.start()
-
-
-def _read_run(reader: Reader, key: str) -> RunRecord:
-    """Also learns the secrets in its settings, and in its ancestors': an inherited state may hold a replaced key."""
-    run = reader.run(key)
-    if run.parent:
-        _read_run(reader, run.parent)
-    for part, settings in (("config", run.config), ("context", run.context)):
-        with contextlib.suppress(MissingSecretError):  # if the run needs it, opening its agent says so
-            SECRETS.learn_settings(part, sealed_text.unsealed(settings))
-    RESTORER.choices = run.secret_choices
-    return run
-
-
-def _drive(session: GraphSession, loaded: LoadedAgent, is_drawn: bool) -> tuple[Any, str]:
-    with session.writer.commit(durable=False):
-        if not is_drawn:  # a factory's graph, or today's, may not be the one on the Agents page
-            session.writer.add_facts(RunFacts(graphs=agent_description.graphs_of(loaded)))
-        session.seal_typed_secrets()
-    if session.run.policy.tools or session.run.policy.nodes:
-        with session.writer.commit(durable=False):
-            session.writer.add_facts(RunFacts(holdable=agent_description.holdable(loaded)))
-    for sentence in (*versions.untested(), *loaded.warnings):
-        session.warn(sentence)
-    process_warnings.pass_to(_warn)
-    agent_driver: Any = sys.modules.get(_AGENT_DRIVER)
-    if agent_driver:
-        agent_driver.prepare(session)
-    driver = agent_driver if loaded.kind == "smolagents" else graph_driver
-    return driver.run(session, loaded)  # type: ignore[no-any-return]
-
-
-def _print(text: str) -> None:
-    if session := GraphSession.current():
-        session.output.print(text)
-
-
-def _warn(sentence: str) -> None:
-    if session := GraphSession.current():
-        session.warn(sentence)
-
-
-def _warn_of_read(sentence: str) -> bool:
-    """Only within a step: a script may well read until its input ends."""
-    session = GraphSession.current()
-    if session is None or session.activity.task() is None:
-        return False
-    session.warn(sentence)
-    return True
-
-
-def _let_go() -> None:
-    """A process that the agent forks must not use this one's connection. What it prints is still caught."""
-    OUTPUT.passes_on = True
-    if session := GraphSession.current():
-        session.is_open = False
 
 
 def _flush_files() -> None:

@@ -22,10 +22,9 @@ from typing import NoReturn
 
 from forkpoint.errors import LoadError
 from forkpoint.expressions.expression import Expression
-from forkpoint.hosting.process import parent_death, preloaded_libraries
+from forkpoint.hosting.process import hooks, parent_death, preloaded_libraries
 from forkpoint.hosting.process.output_capture import OUTPUT
 from forkpoint.hosting.process.worker_socket import WorkerSocket
-from forkpoint.integrations import versions
 from forkpoint.integrations.files import scratch
 
 # What most runs would import for themselves. Only what Python reads from the environment can be followed, which rules
@@ -55,19 +54,10 @@ def main() -> None:
 
 def _preload() -> Callable[[preloaded_libraries.PreloadedLibraries, WorkerSocket], NoReturn]:
     gc.disable()  # nearly all that an import makes is there to stay
-    versions.check("langgraph")
+    hooks.install()
+    hooks.install_for_smolagents()
     from forkpoint.hosting.process import agent_process
-    from forkpoint.integrations import commands, files, http, langchain, langgraph, mcp, outside, stdlib
 
-    for integration in (files, mcp, langgraph, langchain, stdlib, http, commands, outside):
-        integration.install()
-    if versions.is_installed("smolagents"):
-        with contextlib.suppress(LoadError):  # it matters only to an agent that uses smolagents
-            versions.check("smolagents")
-            from forkpoint.integrations import smolagents
-            from forkpoint.integrations.smolagents import state_editor  # noqa: F401  # for a fork's check
-
-            smolagents.install()
     for name in _USUAL_IMPORTS:
         with contextlib.suppress(Exception):  # an agent that needs it meets the error in its own import
             importlib.import_module(name)

@@ -27,6 +27,10 @@ def new_path() -> str:
     return f"{_made[0]}/{os.urandom(8).hex()}"
 
 
+def is_in_use() -> bool:
+    return bool(_made)
+
+
 def remove_abandoned() -> None:
     for folder in glob.glob(glob.escape(PREFIX) + "[0-9a-f]" * 16):
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:  # in use, or another user's

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, contextmanager
 
 from forkpoint.integrations import library_traffic
 from forkpoint.integrations.http import bodies, readings, responses
+from forkpoint.integrations.http.kept_requests import KeptRequest
 from forkpoint.integrations.http.outgoing import Outgoing
 from forkpoint.integrations.http.responses import Response
-from forkpoint.masking import credentials
 from forkpoint.recording.calls import Call
 from forkpoint.recording.context import here, left_alone
 from forkpoint.recording.open_calls import OpenCall
@@ -151,7 +151,7 @@ class RecordedExchange(Exchange):
 
 def is_wanted() -> bool:
     """Whether the caller's request is to go through `begin`."""
-    return here().hears_tokens is not None or library_traffic.step_of_call() is not None
+    return bool(here().hears_tokens or library_traffic.step_of_call() or library_traffic.is_loading_agent())
 
 
 def begin(outgoing: Outgoing) -> Exchange:
@@ -191,8 +191,9 @@ def _unrecorded(outgoing: Outgoing) -> Exchange | None:
     if responses.header(outgoing.headers, "upgrade") and (step := library_traffic.step_of_caller()):
         step[0].effects.before(step[1], OutsideEffect(f"the socket at {outgoing.host}", "It opened a websocket."))
         return Exchange()
-    return Exchange(_learn_token, gets_token=True) if outgoing.gets_token() else None
-
-
-def _learn_token(response: Response) -> None:
-    credentials.learn_from_response(bodies.parsed_json(b"".join(response.chunks)))
+    if not (outgoing.gets_token() or library_traffic.is_loading_agent()):
+        return None
+    kept = KeptRequest(outgoing)
+    exchange = Exchange(kept.hear, outgoing.gets_token())
+    exchange.answer = kept.answer()
+    return exchange

@@ -12,6 +12,7 @@ from forkpoint.integrations import cache_guard, library_traffic, token_usage
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording.calls import Call
 from forkpoint.recording.context import left_alone
+from forkpoint.recording.kept_answers import KEPT
 from forkpoint.recording.requests import CallRequest
 from forkpoint.store.calls import LARGEST_BODY, WIRE, CallKind, Tokens
 from forkpoint.text import one_line, plural
@@ -29,6 +30,9 @@ def patch(patches: Patches) -> None:
 
 def _recorded(is_query: bool, original: Any) -> Any:
     def embed(model: Any, *args: Any, **kwargs: Any) -> Any:
+        if library_traffic.is_loading_agent() and (request := _request(model, is_query, args, kwargs)):
+            with left_alone():
+                return _kept(request, is_query) or _keep(request, original(model, *args, **kwargs), is_query)
         if not (step := library_traffic.step_of_call()) or not (request := _request(model, is_query, args, kwargs)):
             return original(model, *args, **kwargs)
         with step[0].calls.making(step[1], request) as call, _counting(call):
@@ -39,6 +43,9 @@ def _recorded(is_query: bool, original: Any) -> Any:
             )
 
     async def embed_later(model: Any, *args: Any, **kwargs: Any) -> Any:
+        if library_traffic.is_loading_agent() and (request := _request(model, is_query, args, kwargs)):
+            with left_alone():
+                return _kept(request, is_query) or _keep(request, await original(model, *args, **kwargs), is_query)
         if not (step := library_traffic.step_of_call()) or not (request := _request(model, is_query, args, kwargs)):
             return await original(model, *args, **kwargs)
         with await step[0].calls.making_later(step[1], request) as call, _counting(call):
@@ -75,20 +82,37 @@ def _counting(call: Call) -> AbstractContextManager[None]:
     return left_alone(hears_tokens=add)
 
 
+def _kept(request: CallRequest, is_query: bool) -> Any:
+    return _restored(KEPT.find(request.gist, [request.name, request.content]), is_query)
+
+
+def _keep(request: CallRequest, result: Any, is_query: bool) -> Any:
+    stored, size = _packed(result, is_query)
+    if size <= LARGEST_BODY:
+        KEPT.keep(request.gist, [request.name, request.content], stored, size)
+    return result
+
+
 def _finish(call: Call, result: Any, is_query: bool) -> Any:
-    """Vectors of plain floats are packed: nobody reads them, and they are many."""
-    vectors, stored = [result] if is_query else result, result
+    stored, size = _packed(result, is_query)
+    call.is_whole = size <= LARGEST_BODY
+    call.finish(stored, call.tokens)
+    return result
+
+
+def _packed(result: Any, is_query: bool) -> tuple[Any, int]:
+    """Vectors of plain floats are packed: nobody reads them, and they are many. Also gives their size in bytes."""
+    vectors, stored, size = [result] if is_query else result, result, 0
     if (
         type(vectors) is list
         and vectors
         and type(vectors[0]) is list
         and all(_is_plain(it, len(vectors[0])) for it in vectors)
     ):
-        call.is_whole = len(vectors) * len(vectors[0]) * 8 <= LARGEST_BODY
-        packed = b"".join(array.array("d", it).tobytes() for it in vectors) if call.is_whole else b""
+        size = len(vectors) * len(vectors[0]) * 8
+        packed = b"".join(array.array("d", it).tobytes() for it in vectors) if size <= LARGEST_BODY else b""
         stored = {"vectors": len(vectors), "dimensions": len(vectors[0]), WIRE: {"floats": packed}}
-    call.finish(stored, call.tokens)
-    return result
+    return stored, size
 
 
 def _is_plain(vector: Any, size: int) -> bool:

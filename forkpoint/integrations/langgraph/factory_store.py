@@ -66,5 +66,4 @@ def view_before(reader: Reader, start: TimelineRow | None) -> store_views.View:
     last, before = start.store_mark or 0, reader.timeline([Span(run.id, start.number - 1, start.number - 1)])
     writes = reader.store_writes(run.id, before[0].store_mark or 0 if before else 0, last, FACTORY)
     first = next((write.id for write in writes if write.task == FACTORY), None)
-    owner = store_views.owner_of(run.agent, run.id, run.forked_at is not None)
-    return [*(run.store_view or []), [owner, first - 1 if first else last]]
+    return [*(run.store_view or []), [run.store_owner, first - 1 if first else last]]

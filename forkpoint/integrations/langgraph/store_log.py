@@ -135,7 +135,7 @@ class _Log:
     def __init__(self, session: GraphSession, memory: MemoryStore) -> None:
         self._session, self._codec, self._memory, run = session, session.codec, memory, session.run
         self.lock = threading.RLock()
-        self._owner = store_views.owner_of(run.agent, run.id, run.forked_at is not None)
+        self._owner = run.store_owner
         self._view = [*(run.store_view or []), [self._owner, store_views.EVERYTHING]]
         self._seen, self._own = 0, set[int]()
         self._has_past = any(last for _, last in run.store_view or [])

@@ -11,8 +11,10 @@ from typing import Any
 import anyio
 
 from forkpoint import settings
+from forkpoint.integrations.mcp import kept_requests
 from forkpoint.integrations.mcp.connections import CURRENT, ServerConnection, ServerError, only_one
 from forkpoint.integrations.patches import Patches
+from forkpoint.recording.kept_answers import KEPT
 
 CALL_SECONDS = 600
 OTHER_SECONDS = 60
@@ -38,9 +40,9 @@ def adjust_stdio(patches: Patches, module: Any) -> None:
     patches.replace(module, "stdio_client", _linked(module.stdio_client, "server", ServerConnection.to_command))
 
 
-def adjust_http(patches: Patches, module: Any) -> None:
+def adjust_http(patches: Patches, module: Any, gives_session_id: bool = False) -> None:
     name = "streamable_http_client" if hasattr(module, "streamable_http_client") else "streamablehttp_client"
-    patches.replace(module, name, _linked(getattr(module, name), "url", ServerConnection.to_url))
+    patches.replace(module, name, _linked(getattr(module, name), "url", ServerConnection.to_url, gives_session_id))
 
 
 def adjust_sse(patches: Patches, module: Any) -> None:
@@ -51,7 +53,9 @@ def link_of(stream: Any) -> ServerConnection | None:
     return _LINKS.get(id(stream))
 
 
-def _linked(connect: Any, first: str, link_to: Callable[[Any], ServerConnection]) -> Any:
+def _linked(
+    connect: Any, first: str, link_to: Callable[[Any], ServerConnection], gives_session_id: bool = False
+) -> Any:
     @asynccontextmanager
     @functools.wraps(connect)
     async def connected(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
@@ -61,7 +65,8 @@ def _linked(connect: Any, first: str, link_to: Callable[[Any], ServerConnection]
             async with AsyncExitStack() as stack:
                 stack.callback(CURRENT.set, outer)
                 CURRENT.set(link)
-                streams = await stack.enter_async_context(connect(*args, **kwargs))
+                opening = kept_requests.no_server(gives_session_id) if KEPT.is_offline else connect(*args, **kwargs)
+                streams = await stack.enter_async_context(opening)
                 CURRENT.set(outer)
                 stack.callback(CURRENT.set, link)
                 _LINKS[id(streams[1])], is_open = link, True

@@ -11,6 +11,7 @@ import httpx
 
 from forkpoint.integrations.mcp import tool_digests, transports
 from forkpoint.integrations.mcp.connections import CURRENT, PendingRequest, ServerConnection, before_call
+from forkpoint.integrations.mcp.kept_requests import KeptRequest
 from forkpoint.integrations.mcp.transports import BROKEN, GRACE_SECONDS, http_failure, patience
 from forkpoint.integrations.patches import Patches
 
@@ -18,7 +19,7 @@ _CLOSED, _TIMED_OUT, _NO_SESSION = "Connection closed", "Timed out while waiting
 
 
 def adjust_http(patches: Patches, module: Any) -> None:
-    transports.adjust_http(patches, module)
+    transports.adjust_http(patches, module, gives_session_id=True)
     transport = module.StreamableHTTPTransport
     post = transport._handle_post_request
 
@@ -44,17 +45,23 @@ def adjust_session(patches: Patches, module: Any) -> None:
     send = module.ClientSession.send_request
 
     @functools.wraps(send)
-    async def send_request(session: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    async def send_request(session: Any, request: Any, result_type: Any, *args: Any, **kwargs: Any) -> Any:
         link = transports.link_of(session._write_stream)
         if link is None:
-            return await send(session, request, *args, **kwargs)
+            return await send(session, request, result_type, *args, **kwargs)
         tool = request.root.params.name if request.root.method == "tools/call" else None
         if tool:
             before_call(tool, link.name)
         has_limit = session._session_read_timeout_seconds or kwargs.get("request_read_timeout_seconds")
         when = f"during the call to {tool}" if tool else f"when asked for {request.root.method}"
-        ask = functools.partial(send, session, request, *args, **kwargs)
-        result = await _answer(link, session._request_id, ask, None if has_limit else patience(bool(tool)), when)
+        ask = functools.partial(send, session, request, result_type, *args, **kwargs)
+        kept = KeptRequest(link, request.root.method, request.root.params and vars(request.root.params))
+        if (recorded := kept.answer()) is not None:
+            result = result_type.model_validate(recorded)
+        else:
+            result = await _answer(link, session._request_id, ask, None if has_limit else patience(bool(tool)), when)
+        if not tool:
+            kept.hear(result.model_dump(mode="json", by_alias=True, exclude_unset=True))
         if request.root.method == "initialize":
             link.identify(result.serverInfo)
         elif request.root.method == "tools/list":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +11,12 @@ from typing import Any
 from forkpoint.integrations import process_warnings
 from forkpoint.integrations.mcp import tool_digests, transports
 from forkpoint.integrations.mcp.connections import CURRENT, ServerConnection, before_call
+from forkpoint.integrations.mcp.kept_requests import KeptRequest
 from forkpoint.integrations.patches import Patches
 
 _NO_ERRORS = "its errors do not name their server, and a fork asks before it reuses one of its tools"
 _CLOSED, _TIMED_OUT = -32000, -32001  # the codes that the package gives to its own errors
+_NO_METHOD = -32601
 _LEFT_ALONE = ("server/discover", "subscriptions/listen")  # one may fail by design, and the other never ends
 
 
@@ -24,6 +27,18 @@ def adjust_session(patches: Patches, module: Any) -> None:
 
     @functools.wraps(send)
     async def send_raw_request(self: Any, method: str, params: Any, opts: Any = None, **kwargs: Any) -> Any:
+        if (link := _link_of(self)) is None:
+            return await ask(self, method, params, opts, **kwargs)
+        kept = KeptRequest(link, method, params)
+        if method in _LEFT_ALONE and kept.is_missing():
+            raise failure(_NO_METHOD, "Method not found")
+        if (result := kept.answer()) is None:
+            result = await ask(self, method, params, opts, **kwargs)
+        if method != "tools/call":
+            kept.hear(copy.deepcopy(result))
+        return result
+
+    async def ask(self: Any, method: str, params: Any, opts: Any, **kwargs: Any) -> Any:
         with _own_traffic(self) as link:
             if link is None or method in _LEFT_ALONE:
                 return await send(self, method, params, opts, **kwargs)

@@ -23,6 +23,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from forkpoint import pointers
 from forkpoint.edits import json_patch, operations
 from forkpoint.errors import ForkpointError
+from forkpoint.hosting.projects import targets
 from forkpoint.hosting.thread_import.instance_builder import InstanceBuilder
 from forkpoint.hosting.thread_import.safe_deserializer import SafeDeserializer
 from forkpoint.values import diff, encoder
@@ -33,7 +34,6 @@ from forkpoint.values.decoder import Decoder
 from forkpoint.values.encoder import Encoder
 from forkpoint.values.occurrences import OccurrenceFinder
 from forkpoint.values.stored_value import Value
-from runs.projects import targets
 from tests.support.strategies import TEXT, VALUES
 
 LONG = int(os.environ.get("FUZZ_EXAMPLES", 0))

@@ -7,7 +7,7 @@ import pytest
 
 from forkpoint.errors import LoadError
 from forkpoint.hosting.loading import store_index
-from runs.projects import manifest, targets
+from forkpoint.hosting.projects import manifest, targets
 from tests.support.product import AGENTS
 
 PROJECT = AGENTS / "served_project"

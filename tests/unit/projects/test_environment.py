@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from runs.projects import environment as project_environment
-from runs.projects import targets
+from forkpoint.hosting.projects import environment as project_environment
+from forkpoint.hosting.projects import targets
 
 DOTENV = "DB_HOST=prod.example\nDATABASE_URL=postgresql://${DB_HOST}/shop\n"
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from forkpoint.errors import LoadError
-from runs.projects import environment, targets
+from forkpoint.hosting.projects import environment, targets
 
 MANIFEST = '{\n  "graphs": {"my agent": "./app/new.py:graph"},\n  "env": ".env"\n}\n'
 ENV = 'A=plain\n\n# a comment\nexport B="two words"\nC=\'x#y\' # why\nD = C:\\new\\temp\nE="${A}/more"\n'

@@ -16,3 +16,8 @@ def is_task(value: Any) -> bool:
 
 def is_async_generator(runnable: Any) -> bool:
     return isinstance(runnable, RunnableGenerator) and not hasattr(runnable, "_transform")
+
+
+def functions_of_node(graph: Any, name: str) -> list[Any]:
+    bound = getattr(getattr(graph, "nodes", {}).get(name), "bound", None)
+    return [it for it in (getattr(bound, "func", None), getattr(bound, "afunc", None)) if it]

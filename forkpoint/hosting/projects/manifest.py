@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from forkpoint.errors import LoadError
+from forkpoint.hosting.projects.files import read_text
 from forkpoint.text import printable
-from runs.projects.files import read_text
 
 NAME = "langgraph.json"
 _OTHER_LANGUAGES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx", ".jsx")

@@ -21,6 +21,7 @@ from forkpoint.integrations import versions
 from runs import temporary_folders
 
 NEEDS = (versions.SAVER, "psycopg>=3.2", "cloudpickle>=3", "cryptography", "packaging", "wrapt>=1.14")
+_FILES_NEED = {"langgraph", "cloudpickle", "cryptography", "packaging", "wrapt"}
 OLDEST_PYTHON = (3, 10)
 OWN = sys.executable
 _PROBE = """
@@ -41,7 +42,7 @@ def choose(given: str | None) -> str:
     return _in_environment(".venv") or _in_environment(os.environ.get("VIRTUAL_ENV", "")) or sys.executable
 
 
-def extra_packages(python: str) -> list[str]:
+def extra_packages(python: str, for_files: bool = False) -> list[str]:
     """A folder of ours with what the environment lacks, for the end of its path. It is made once."""
     if os.path.dirname(python) == os.path.dirname(sys.executable):
         return []
@@ -49,6 +50,8 @@ def extra_packages(python: str) -> list[str]:
     if tuple(version) < OLDEST_PYTHON:
         raise LoadError(f"{python} is Python {version[0]}.{version[1]}, and agents need 3.10 or later.")
     installed: dict[str, str] = {canonicalize_name(name): number for name, number in reversed(packages)}
+    if for_files and installed.keys() >= _FILES_NEED:
+        return []
     wanted = [*NEEDS, *_sandbox(tuple(version), installed)]
     if "langgraph" in installed:
         versions.check_number("langgraph", installed["langgraph"], python)

@@ -13,8 +13,8 @@ from dotenv.parser import parse_stream
 from forkpoint.errors import LoadError
 from forkpoint.hosting.loading.source_files import Stamps, stamp
 from forkpoint.hosting.loading.target import Target
-from runs.projects import manifest
-from runs.projects.files import read_text
+from forkpoint.hosting.projects import manifest
+from forkpoint.hosting.projects.files import read_text
 
 USERS_SETTINGS = "_FORKPOINT_USERS_DJANGO_SETTINGS"  # the underscore marks it as no setting
 _OURS = (
@@ -52,7 +52,7 @@ def of(target: Target, fills: bool = True) -> Environment:
     With no langgraph.json, the working folder's .env fills in what is not set, unless `fills` is false.
     """
     variables = {name: value for name, value in os.environ.items() if name not in _OURS}
-    if settings := os.environ.get(USERS_SETTINGS):
+    if settings := os.environ.get(USERS_SETTINGS, os.environ.get("DJANGO_SETTINGS_MODULE")):
         variables["DJANGO_SETTINGS_MODULE"] = settings
     variables.setdefault("PYTHONHASHSEED", "0")  # a set then has the same order in a fork
     source = _source(target)

@@ -12,8 +12,8 @@ from typing import Any
 
 from forkpoint.errors import LoadError
 from forkpoint.hosting.loading.target import Target
+from forkpoint.hosting.projects import manifest
 from forkpoint.text import printable
-from runs.projects import manifest
 
 logger = logging.getLogger(__name__)
 

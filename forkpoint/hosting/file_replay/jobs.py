@@ -1,0 +1,56 @@
+"""What a replaying process is sent, and sends back. Both ends are this library, so they are pickled."""
+
+from __future__ import annotations
+
+import base64
+import pickle
+from dataclasses import dataclass, field
+from typing import Any
+
+from forkpoint.store.run_file.contents import RunFile
+from forkpoint.store.run_file.records import STOP
+
+
+@dataclass(frozen=True)
+class LoadingAnswers:
+    """What the recorded runs were told outside their calls."""
+
+    cells: list[str]
+    blobs: dict[str, bytes]
+    is_offline: bool
+    renews: bool  # what only reads is asked anew
+    uses_smolagents: bool
+
+
+@dataclass(frozen=True)
+class DecisionRules:
+    """Decide what a person would be asked."""
+
+    recorded: list[str]  # the runs whose answers to the agent's own questions are given again
+    unrecorded: dict[str, Any] = field(default_factory=dict)  # as in a `TestPlan`
+    otherwise: str = STOP
+    allowed: list[str] = field(default_factory=list)  # what the user has let run for real
+
+
+@dataclass(frozen=True)
+class Job:
+    file: RunFile
+    run: str
+    edits: list[Any] | None = None  # if the run is a new fork: a JSON Patch for its first checkpoint
+    beside: list[str] = field(default_factory=list)  # more runs whose calls can answer its own
+    rules: DecisionRules | None = None  # with none, the run stops at a question and can be played again
+
+
+@dataclass(frozen=True)
+class Played:
+    file: RunFile
+    source: str  # where it left the recording, as FILE:LINE
+    tools: list[str]  # those that the agent has today, if the job had rules
+
+
+def packed(value: LoadingAnswers | Job | Played) -> str:
+    return base64.b64encode(pickle.dumps(value, 5)).decode()
+
+
+def unpacked(text: str) -> Any:
+    return pickle.loads(base64.b64decode(text))

@@ -1,0 +1,134 @@
+"""Loads one agent, and plays jobs with it.
+
+Where that is safe, each job gets a copy of the process as it was after loading. Otherwise the process plays one job.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import importlib
+import os
+import posix
+import random
+import signal
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from forkpoint.hosting import orders, sandbox_setting
+from forkpoint.hosting.file_replay import jobs
+from forkpoint.hosting.file_replay.jobs import LoadingAnswers
+from forkpoint.hosting.file_replay.player import Player
+from forkpoint.hosting.loading import source_files, target_lookup
+from forkpoint.hosting.loading.agent_setup import FoundTarget
+from forkpoint.hosting.loading.target import Target
+from forkpoint.hosting.process import parent_death, restart_request, run_driver
+from forkpoint.hosting.process.output_capture import OUTPUT
+from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
+from forkpoint.hosting.process.worker_socket import WorkerSocket
+from forkpoint.integrations.files import scratch
+from forkpoint.integrations.files.process_files import PROCESS
+from forkpoint.masking import SECRETS
+from forkpoint.masking.keys import Key
+from forkpoint.recording import tracebacks
+from forkpoint.recording.kept_answers import KEPT
+from forkpoint.text import storable
+from forkpoint.values.codec import ValueCodec
+
+_NOT_KEPT = "The agent asks for {}, outside any call, and this file has no answer to that."
+
+
+def serve(client: WorkerSocket, libraries: PreloadedLibraries, order: orders.Load, answers: LoadingAnswers) -> None:
+    def refuse(about: str) -> NoReturn:
+        _end(client, "failed", error=storable(_NOT_KEPT.format(about)), is_stale=True)
+
+    target = Target(**order.target)
+    source_files.ignore_bytecode_of([target.root, *target.paths, os.path.dirname(target.source) or target.root])
+    run_driver.prepare_process()
+    SECRETS.keys, SECRETS.uses_placeholders = [Key(bytes.fromhex(it)) for it in order.keys], True
+    SECRETS.learn_environment()
+    PROCESS.enter(target.root, is_for_fork=True)
+    KEPT.is_offline, KEPT.renews = answers.is_offline, answers.renews
+    try:
+        codec = ValueCodec(lambda digests, new: {it: answers.blobs[it] for it in digests})
+        KEPT.answer_from(list(map(codec.decode, answers.cells)), refuse)
+        if sandbox_setting.is_required():
+            sandbox_setting.switch_on()
+        with restart_request.if_needed(client, libraries, order) as check_restart:
+            target_lookup.load(target, functools.partial(_play_jobs, client, check_restart))
+    except BaseException as error:
+        SECRETS.learn_environment()
+        client.send("failed", error=storable(target_lookup.explain(error)))
+
+
+def _play_jobs(client: WorkerSocket, check_restart: Callable[[], None], found: FoundTarget) -> None:
+    check_restart()
+    SECRETS.learn_environment()
+    client.send("loaded")
+    needed: list[str] = []
+    while isinstance(order := client.receive(), orders.Play):
+        for name in needed:  # so that only the first copy has to
+            with contextlib.suppress(Exception):
+                importlib.import_module(name)
+        if not _can_be_copied():
+            _play(order, found, functools.partial(_end, client))
+        needed = _play_in_a_copy(client, order, found)
+
+
+def _play(order: orders.Play, found: FoundTarget, end: Callable[..., NoReturn]) -> NoReturn:
+    gc.set_threshold(100_000)  # or its first collection would go through all that the agent imported
+    gc.enable()
+    try:
+        Player(jobs.unpacked(order.job), found, lambda played: end("played", played=played)).play()
+    except BaseException as error:
+        end("failed", error=storable(tracebacks.summary_of(error)))
+
+
+def _play_in_a_copy(client: WorkerSocket, order: orders.Play, found: FoundTarget) -> list[str]:
+    """Returns the libraries that the copy had to import."""
+    known, drawn, imported = set(sys.modules), random.getstate(), os.memfd_create("imported")
+
+    def end(event: str, **details: object) -> NoReturn:
+        files = {
+            name: vars(it).get("__file__")
+            for name, it in list(sys.modules.items())
+            if name not in known and type(it) is type(sys)
+        }
+        posix.write(
+            imported, " ".join(name for name, file in files.items() if file and not tracebacks.is_users(file)).encode()
+        )
+        _end(client, event, **details)
+
+    if not (pid := os.fork()):
+        OUTPUT.passes_on = False
+        random.setstate(drawn)  # Python has seeded it anew, and the agent may have seeded it on import
+        parent_death.end_with_parent(signal.SIGKILL)
+        _play(order, found, end)
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    names = os.pread(imported, 1 << 20, 0).decode().split()
+    os.close(imported)
+    client.send("copy_ended", code=code)
+    return names
+
+
+def _can_be_copied() -> bool:
+    """A copy has none of the other threads, and would share each connection and each file of a fork's own."""
+    if sys.platform != "linux" or scratch.is_in_use():
+        return False
+    if len(posix.listdir("/proc/self/task")) > 1:  # NumPy's own threads end at a fork, and start again when needed
+        if not (pid := os.fork()):
+            os._exit(0)
+        os.waitpid(pid, 0)
+    targets = []
+    for descriptor in posix.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):
+            targets.append(posix.readlink(f"/proc/self/fd/{descriptor}"))
+    shared = [it for it in targets if not it.startswith("/dev/") and not it.endswith(" (deleted)")]
+    return len(posix.listdir("/proc/self/task")) == 1 and len(shared) == 1  # the client's socket
+
+
+def _end(client: WorkerSocket, event: str, **details: object) -> NoReturn:
+    client.send(event, **details)
+    os._exit(0)

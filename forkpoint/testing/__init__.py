@@ -1,0 +1,1 @@
+"""Runs `.forkpoint` files as tests, for `forkpoint replay` and for pytest."""

@@ -1,0 +1,60 @@
+"""Plays a file's agent with live models, and with its tools and requests answered from the recording."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from forkpoint.hosting.file_replay import ruled_decisions
+from forkpoint.hosting.file_replay.jobs import DecisionRules, Job
+from forkpoint.recording.requests import signature
+from forkpoint.store.run_file.contents import RunContents, RunFile
+from forkpoint.store.run_file.records import SavedCall
+from forkpoint.testing.replays import Subject
+from forkpoint.text import one_line
+from forkpoint.values.stored_value import Value
+
+
+def new_job(subject: Subject, parent: str, rules: DecisionRules, hold: list[str]) -> Job:
+    """No tool is held, since none runs unless it is allowed. Held nodes, code and plans stay held."""
+    job = subject.new_job(parent, "live", dict.fromkeys(rules.allowed, "reuse"))
+    run = job.file.runs[job.run].run
+    called = {it.name for it in subject.file.calls()}
+    kept = {name: it for name, it in run.approve.items() if name in ("code", "plan")}
+    nodes = [*run.approve.get("nodes", ()), *hold]
+    run.approve, run.required = (
+        {**kept, "nodes": nodes} if nodes else kept,
+        [it for it in run.required if it not in called],
+    )
+    return replace(job, rules=rules)
+
+
+def turns_on_timeline(file: RunFile, run: str) -> list[Value]:
+    """The inputs of all its turns but the first, with those that it inherits."""
+    spans = file.runs[run].run.record().spans(file.runs[run].run.head or 0)
+    return [given for holder, _, last in spans for after, given in file.turns(holder) if after <= last]
+
+
+def what_stopped(file: RunFile, contents: RunContents) -> tuple[str, str] | None:
+    """If it ended at something that no rule settles: the name that would allow that, and a sentence."""
+    asked = next((it for it in contents.approvals.values() if it.status == "pending"), None)
+    if asked is None:
+        return None
+    value: Any = file.read(asked.value).json()
+    if ruled_decisions.is_agents_own(asked) and not asked.tool:
+        return "", f"It asks a question that the recording has no answer to: {one_line(str(value), 200)}"
+    name = asked.tool or asked.kind
+    if asked.kind in ("node", "code", "plan"):
+        what = f"the node {name}" if asked.kind == "node" else f"its {name}"
+        return name, f"It was about to run {what}, which needs a person. {asked.description}".strip()
+    return name, f"It calls {one_line(signature(name, value), 200)}. {asked.description}".strip()
+
+
+def calls_inside(file: RunFile, call: SavedCall) -> list[SavedCall]:
+    """Those that the recorded call had made, if this one got its result. Each comes before those inside it."""
+    around, found = {call.original}, []
+    for other in file.calls() if call.original != call.id and call.source == "recorded" else ():
+        if other.within in around:
+            around.add(other.id)
+            found.append(other)
+    return found

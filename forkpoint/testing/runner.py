@@ -1,0 +1,160 @@
+"""Runs one file after another, and says what came of each."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import os
+import re
+import shlex
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from forkpoint.errors import ForbiddenError, ForkpointError, InvalidError
+from forkpoint.hosting.file_replay.client import Interpreter, ReplayProcesses, StaleFileError
+from forkpoint.store.run_file import writing
+from forkpoint.store.run_file.contents import RunFile
+from forkpoint.store.run_file.portable_text import Machine
+from forkpoint.store.run_file.reading import RunFileText
+from forkpoint.store.run_file.records import SUFFIX, TestPlan
+from forkpoint.testing import behaviour, exact, project, update
+from forkpoint.testing.exact import ExactOptions
+from forkpoint.testing.replays import Subject
+from forkpoint.text import printable
+
+DIFFERENCES = ".forkpoint-differences"
+
+
+class Verdict(enum.Enum):
+    PASSED = enum.auto()
+    FAILED = enum.auto()
+    SKIPPED = enum.auto()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    report: str
+    warning: str = ""  # about a test that passed
+    is_updated: bool = False
+
+
+@dataclass(frozen=True)
+class Options:
+    folder: Path  # where the user is, in the project
+    flag: str = "--"  # how its flags start, for messages
+    behaviour: bool = False
+    update: bool = False
+    trust: bool = False
+    allowed: list[str] = field(default_factory=list)
+    exact: ExactOptions = field(default_factory=ExactOptions)
+
+
+class Runner:
+    def __init__(self, options: Options, interpreter: Interpreter) -> None:
+        self._options, self._python, self._top = options, interpreter.python, project.top_of(options.folder)
+        self._processes = ReplayProcesses(interpreter)
+
+    def close(self) -> None:
+        self._processes.close()
+
+    def run(self, path: Path) -> Outcome:
+        flag = self._options.flag
+        try:
+            outcome = self._run(path)
+        except update.NewCallError as error:
+            remedy = f" To let it run for real, add {flag}allow-tool {shlex.quote(error.name)}." if error.name else ""
+            outcome = Outcome(Verdict.FAILED, f"{error}{remedy}")
+        except StaleFileError as error:
+            outcome = Outcome(Verdict.FAILED, f"{error} If that is intended, record the test again with {flag}update.")
+        except ForkpointError as error:
+            outcome = Outcome(Verdict.FAILED, f"It could not be replayed. {error}")
+        return replace(outcome, report=_without_controls(outcome.report))
+
+    def _run(self, path: Path) -> Outcome:
+        options, text = self._options, RunFileText.at(path)
+        plan = text.test or TestPlan(strength="exact")
+        target = project.target_of(text.agent, self._starts(path))
+        machine = Machine(target.root, self._python)
+        subject = Subject(text.contents(machine), target, self._processes)
+        if plan.strength == "behaviour" and not options.behaviour:
+            return Outcome(
+                Verdict.SKIPPED, f"A behaviour test calls the model, so it runs only with {options.flag}behaviour."
+            )
+        given = replace(
+            options.exact, hold=[*plan.hold, *options.exact.hold], ignore=[*plan.ignore, *options.exact.ignore]
+        )
+        if options.update:
+            is_exact = plan.strength == "exact"
+            new, report = (
+                update.of_exact(subject, given, options.allowed)
+                if is_exact
+                else update.of_behaviour(subject, plan, options.allowed)
+            )
+            if new:
+                _write(path, new, machine)
+            return Outcome(Verdict.PASSED, report, is_updated=new is not None)
+        if plan.strength == "behaviour":
+            holds, report = behaviour.run(subject, plan)
+            return Outcome(Verdict.PASSED if holds else Verdict.FAILED, report)
+        return self._exact(path, subject, given, machine)
+
+    def _exact(self, path: Path, subject: Subject, options: ExactOptions, machine: Machine) -> Outcome:
+        result, flag = exact.run(subject, options), self._options.flag
+        inside = path.resolve().relative_to(self._top) if self._is_inside(path) else Path(path.name)
+        kept = self._top / DIFFERENCES / inside.with_suffix(SUFFIX)
+        if result.differing is None:
+            with contextlib.suppress(OSError):
+                kept.unlink()
+            return Outcome(Verdict.PASSED, result.report, _untested(result.changed_tools, flag))
+        try:
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            (self._top / DIFFERENCES / ".gitignore").write_text("*\n")
+            _write(kept, result.differing, machine)
+            opening = f"To open it at that step: forkpoint import {shlex.quote(os.path.relpath(kept))}"
+        except (OSError, ForkpointError) as error:
+            opening = f"The replay could not be kept: {error}"
+        return Outcome(
+            Verdict.FAILED,
+            f"{result.report}\n{opening}\nIf the change is intended, record the test again with {flag}update.",
+        )
+
+    def _is_inside(self, path: Path) -> bool:
+        return path.resolve().is_relative_to(self._top)
+
+    def _starts(self, path: Path) -> list[Path]:
+        """The folders in which to look for its agent, the nearest first."""
+        above, here = path.resolve().parents, self._options.folder.resolve()
+        if not self._is_inside(path) and not self._options.trust:
+            raise ForbiddenError(
+                f"It is outside the project {self._top}, and replaying a file runs it as code. If you trust it, add"
+                f" {self._options.flag}trust."
+            )
+        inside = [it for it in (*above, here, *here.parents) if it.is_relative_to(self._top)]
+        return list(dict.fromkeys([*inside, *(() if self._is_inside(path) else above)]))
+
+
+def _untested(tools: list[str], flag: str) -> str:
+    if not tools:
+        return ""
+    return (
+        f"The code of {', '.join(tools)} has changed, or runs on another Python. It may have effects that cannot be"
+        f" replayed, so it did not run and was not tested. To run it for real and record it again, use"
+        f" {flag}update {flag}allow-tool {shlex.quote(tools[0])}"
+    )
+
+
+def _write(path: Path, file: RunFile, machine: Machine) -> None:
+    """A file that is there stays whole until the new one is."""
+    file.number_from_one()
+    draft, data = path.with_name(f".{path.name}.{os.getpid()}"), writing.as_bytes(file, machine)
+    try:
+        draft.write_bytes(data)
+        draft.replace(path.resolve())
+    except OSError as error:
+        raise InvalidError(f"{path} could not be written: {error.strerror}.") from error
+
+
+def _without_controls(text: str) -> str:
+    """A prompt or a result must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], printable(text))

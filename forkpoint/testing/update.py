@@ -1,0 +1,130 @@
+"""Records a test again, with live models and recorded tools."""
+
+from __future__ import annotations
+
+import itertools
+from contextlib import ExitStack
+from dataclasses import replace
+
+from forkpoint.errors import InvalidError
+from forkpoint.hosting.file_replay.client import StaleFileError
+from forkpoint.hosting.file_replay.jobs import DecisionRules
+from forkpoint.replay import reports
+from forkpoint.store.run_file.contents import RunContents, RunFile
+from forkpoint.store.run_file.records import TestPlan
+from forkpoint.testing import behaviour, exact, live_tries
+from forkpoint.testing.replays import Subject
+from forkpoint.text import one_line, plural
+
+_EDIT_IS_STALE = (
+    "This test is a fork, and today's code no longer gets to the state that it edits, so it cannot be recorded again."
+    " Fork a new run, and save that.\n{}"
+)
+
+
+class NewCallError(InvalidError):
+    def __init__(self, name: str, sentence: str) -> None:
+        super().__init__(f"Nothing was changed. {sentence}")
+        self.name = name  # that would allow it, if any
+
+
+def of_exact(subject: Subject, options: exact.ExactOptions, allowed: list[str]) -> tuple[RunFile | None, str]:
+    """The new contents, unless the test passes as it is, and the report."""
+    file, old = subject.file, subject.file.main
+    try:
+        before = exact.run(subject, options)
+    except StaleFileError as error:
+        before = exact.ExactResult(str(error), differing=file, stretch=old.run.id)
+    if not before.differing and set(before.changed_tools).isdisjoint(allowed):
+        return None, f"Nothing to update. {before.report}"
+    if before.differing and before.stretch != old.run.id:
+        raise InvalidError(_EDIT_IS_STALE.format(before.report))
+    line = [it.run.id for it in file.line(old.run.id)]
+    job = live_tries.new_job(subject, old.run.id, DecisionRules(line, allowed=allowed), options.hold)
+    draft = job.file.runs[job.run].run
+    draft.replay["answer"], draft.family = old.run.replay.get("answer"), draft.family if old.run.parent else draft.id
+    played = subject.play(job, [it for _, it in file.turns(old.run.id)], is_offline=False, renews=True)
+    new = _finished(played.file, played.file.runs[job.run], old.run.error)
+    updated = _in_place_of(played.file, old, new)
+    changes = reports.diff(_transcript(file), _transcript(updated))
+    lines = [
+        "Recorded again.",
+        *([before.report] if before.differing else []),
+        "The run now goes:" if changes else "Its steps and calls read as before.",
+        *changes,
+    ]
+    return updated, "\n".join(lines)
+
+
+def of_behaviour(subject: Subject, plan: TestPlan, allowed: list[str]) -> tuple[RunFile | None, str]:
+    """Adds a try that passes to the recording, if it brought anything new."""
+    with ExitStack() as stack:
+        checks = behaviour.compiled(plan, stack)
+        played, new = behaviour.play(subject, plan, allowed, renews=True)
+        if fault := behaviour.fault_in(played.file, _finished(played.file, new, None), checks):
+            raise InvalidError(f"Nothing was changed, since the try did not pass: {fault}")
+    live = [
+        it.gist for it in new.calls.values() if it.source == "live" and it.kind.policy.has_effects and not it.within
+    ]
+    new.run.edit = "recorded again"
+    return played.file, f"Added a try that passes, with {plural(len(live), 'new call')}." + "".join(
+        f"\n  {it}" for it in live
+    )
+
+
+def _finished(file: RunFile, contents: RunContents, old_error: str | None) -> RunContents:
+    """A failure that the recording did not have, such as a model's refusal of its key, must not become the test."""
+    if stopped := live_tries.what_stopped(file, contents):
+        raise NewCallError(*stopped)
+    if (
+        contents.run.status != "finished"
+        and (contents.run.error or "").partition(":")[0] != (old_error or " ").partition(":")[0]
+    ):
+        raise InvalidError(f"Nothing was changed, since the run failed. {contents.run.error}")
+    return contents
+
+
+def _in_place_of(file: RunFile, old: RunContents, new: RunContents) -> RunFile:
+    """The new run becomes what the old one was, and takes over from it all that it still refers to."""
+    run, kept = new.run, file.line(old.run.id)[1:]
+    mark = next(last for owner, last in run.store_view if owner == old.run.id)
+    run.store_view = [it for it in run.store_view if it[0] != old.run.id]
+    for name in ("parent", "forked_at", "edit", "name"):
+        setattr(run, name, getattr(old.run, name))
+    if run.parent is None:
+        run.replay = {}
+        new.store_writes[:0] = [it for it in old.store_writes if it.id <= mark]
+        new.rows = {
+            at: replace(it, store_mark=it.store_mark or mark or it.store_mark, drawn=None)
+            for at, it in new.rows.items()
+        }
+    else:
+        run.replay = {**old.run.replay, "settled": run.replay["settled"]}
+        new.add(replace(old.rows[run.forked_at or 0], run=run.id))
+    new.logs = [it for it in new.logs if it.kind != "note"]
+    new.approvals = {key: it for key, it in new.approvals.items() if it.kind != "unrecorded"}
+    _take_over_calls(file, old, new)
+    runs = {it.run.id: it for it in (*reversed(kept), new)}
+    return replace(file, header=replace(file.header, run=run.id, opens_at=None), runs=runs)
+
+
+def _take_over_calls(file: RunFile, old: RunContents, new: RunContents) -> None:
+    """A reused tool keeps the requests that it made, so that a change to its code can still be tried on them."""
+    ids = itertools.count(max(it.id for it in file.calls()) + 1) if file.calls() else itertools.count(1)
+    for call in [it for it in new.calls.values() if it.original in old.calls]:
+        place = {name: getattr(call, name) for name in ("run", "step", "task", "path", "checkpoint", "head")}
+        renamed = {call.original: call.id}
+        for inner in live_tries.calls_inside(file, call):
+            if inner.step == old.calls[call.original].step and inner.within in renamed:
+                key = renamed[inner.id] = next(ids)
+                new.add(replace(inner, **place, id=key, original=key, within=renamed[inner.within], source="recorded"))
+        new.add(replace(call, original=call.id))
+
+
+def _transcript(file: RunFile) -> list[str]:
+    run, lines = file.main, []
+    for row in file.timeline(run.run.id):
+        calls = [it for it in file.runs[row.recorded_by].calls.values() if it.step == row.step and not it.within]
+        lines += [f"{' › '.join([*row.scope, ', '.join(row.ran) or 'input'])}: {one_line(row.gist, 140)}"]
+        lines += [f"  calls {it.gist or it.name}" for it in sorted(calls, key=lambda it: it.id)]
+    return [*lines, f"{run.run.status}: {run.run.error or run.run.outcome}"]

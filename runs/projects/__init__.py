@@ -1,1 +1,0 @@
-"""The files and arguments in which users say where their agents are."""

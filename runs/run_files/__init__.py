@@ -1,0 +1,1 @@
+"""Between stored runs and `.forkpoint` files."""

@@ -1,0 +1,202 @@
+"""Stores the runs of a file. Nothing in it is run or unpickled, and no worker ever takes one of them."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from django.db import DataError, IntegrityError, connection, models, transaction
+from django.utils import timezone
+
+from forkpoint.errors import InvalidError, WrongMomentError
+from forkpoint.store.checkpoints import KEY
+from forkpoint.store.run_file.contents import RunContents, RunFile
+from forkpoint.store.run_file.reading import RunFileText
+from forkpoint.store.run_file.records import SavedCall
+from runs import notify
+from runs.actions import value_store
+from runs.models import ENDED, Approval, Call, Checkpoint, FileChange, Log, Note, Run, Status, StoreWrite
+from runs.run_files import saving
+
+M = TypeVar("M", bound=models.Model)
+
+CUT_OFF = "It was still {} when its file was written. To go on, fork it."
+_CHECKPOINT = """
+insert into checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)
+values (%s, %s, %s, %s, %s, %s)
+"""
+_WRITE = """
+insert into checkpoint_writes (thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, blob)
+values (%s, %s, %s, %s, %s, %s, %s, %s, %s)
+"""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    run: Run
+    added: int  # runs
+    opens_at: int | None
+
+
+def load(text: RunFileText, is_trusted: bool) -> Loaded:
+    file = text.contents(saving.machine_of(saving.target_of(text.agent.name)))
+    try:
+        with transaction.atomic():
+            added = _store(file)
+            if is_trusted:
+                Run.objects.filter(pk__in=list(file.runs)).update(is_trusted=True)
+            notify.run_changed(run := Run.objects.get(pk=file.header.run))
+    except (DataError, IntegrityError, OverflowError, ValueError) as error:  # such as a NUL in a name, or a huge number
+        raise InvalidError(f"{text.name} has a record that cannot be stored: {str(error).splitlines()[0]}") from error
+    return Loaded(run, added, file.header.opens_at)
+
+
+@transaction.atomic
+def trust(run: Run) -> Run:
+    """With its ancestors, whose values a fork restores too."""
+    member: Run | None = run
+    while member:
+        Run.objects.filter(pk=member.pk).update(is_trusted=True)
+        member = member.parent
+    run.is_trusted = True
+    notify.run_changed(run)
+    return run
+
+
+def _store(file: RunFile) -> int:
+    with connection.cursor() as cursor:
+        cursor.execute("select pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"load {file.main.run.family}"])
+    here = {str(it.id): it for it in Run.objects.select_for_update(no_key=True).filter(pk__in=list(file.runs))}
+    new = [it for key, it in file.runs.items() if key not in here]
+    for key, run in here.items():
+        _check_same(file.runs[key], run)
+    shown = [key for key, it in file.runs.items() if not it.run.is_deleted or key == file.header.run]
+    if new:
+        value_store.store_blobs(file.blobs)
+        _renumber(file, here)
+        owners = _add_store_writes(file, here)
+        for contents in new:
+            _add_run(contents, owners)
+    back = Run.objects.filter(pk__in=shown, is_deleted=True).update(is_deleted=False)
+    return len(new) + back
+
+
+def _check_same(contents: RunContents, run: Run) -> None:
+    """A stored run stands for the file's if it has at least as much."""
+    stored = dict(Checkpoint.objects.filter(run=run).values_list("number", "checkpoint_id"))
+    is_same = (run.agent, str(run.family)) == (contents.run.agent, contents.run.family) and run.status != Status.DRAFT
+    is_same &= all(stored.get(number) == row.checkpoint_id for number, row in contents.rows.items())
+    if not is_same or Call.objects.filter(run=run).count() < len(contents.calls):
+        raise WrongMomentError(
+            f"The run {run.id} is here already, and lacks steps that this file has. Delete it and its forks, then load"
+            " the file again."
+        )
+
+
+def _renumber(file: RunFile, here: dict[str, Run]) -> None:
+    calls: dict[int, int] = {}
+    for key in here:
+        stored = Call.objects.filter(run=here[key]).order_by("id").values_list("id", flat=True)
+        calls |= dict(zip(sorted(file.runs[key].calls), stored, strict=False))
+    others, writes = [it.id for it in file.calls() if it.id not in calls], [it.id for it in file.store_writes()]
+    file.renumber(calls | _new_ids("runs_call", others), _new_ids("runs_storewrite", writes))
+
+
+def _new_ids(table: str, old: list[int]) -> dict[int, int]:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "select nextval(pg_get_serial_sequence(%s, 'id')) from generate_series(1, %s)", [table, len(old)]
+        )
+        return dict(zip(old, sorted(it for (it,) in cursor.fetchall()), strict=True))
+
+
+def _add_store_writes(file: RunFile, here: dict[str, Run]) -> dict[str, str]:
+    """None goes to the Store that the agent's own runs share. A run that is here already gets a copy for its forks."""
+    owners = {key: f"{key} {uuid.uuid4().hex}" if key in here else key for key in file.runs}
+    for key, contents in file.runs.items():
+        StoreWrite.objects.bulk_create(
+            _row(
+                StoreWrite,
+                it,
+                owner=owners[key],
+                run=key if it.is_own and key not in here else StoreWrite.copied_from(key),
+                index=json.dumps(it.index),
+            )
+            for it in contents.store_writes
+        )
+    return owners
+
+
+def _add_run(contents: RunContents, owners: dict[str, str]) -> None:
+    saved, tokens = contents.run, [it.tokens for it in contents.calls.values() if it.tokens]
+    has_ended = saved.status in ENDED
+    run = _row(
+        Run,
+        saved,
+        parent_id=saved.parent,
+        status=saved.status if has_ended else Status.CANCELLED,
+        note="" if has_ended else CUT_OFF.format(saved.status),
+        store_view=[[owner and owners[owner], last] for owner, last in saved.store_view],
+        graphs={scope: vars(it) for scope, it in saved.graphs.items()},
+        replay=saved.replay and {**saved.replay, "is_test": False},
+        input_tokens=sum(it.input_tokens for it in tokens),
+        output_tokens=sum(it.output_tokens for it in tokens),
+        loaded_at=timezone.now(),
+        is_trusted=False,
+    )
+    run.save(force_insert=True)
+    Checkpoint.objects.bulk_create(_row(Checkpoint, it, run=run) for it in contents.rows.values())
+    Call.objects.bulk_create(_call(it, run) for it in contents.calls.values())
+    Approval.objects.bulk_create(
+        _row(Approval, it, run=run, status="decided" if it.status == "decided" else "withdrawn")
+        for it in contents.approvals.values()
+    )
+    Log.objects.bulk_create(_row(Log, it, run=run) for it in contents.logs)
+    Note.objects.bulk_create(_row(Note, it, run=run) for it in contents.notes.values())
+    FileChange.objects.bulk_create(
+        _row(FileChange, it, id=None, run=run, before=it.before and vars(it.before), after=it.after and vars(it.after))
+        for it in contents.file_changes
+    )
+    _add_langgraph_rows(contents)
+
+
+def _call(call: SavedCall, run: Run) -> Call:
+    tokens = {**vars(call.tokens), "token_details": call.tokens.token_details or None} if call.tokens else {}
+    return _row(
+        Call,
+        call,
+        run=run,
+        kind=call.kind.value,
+        key=str(call.key),
+        original=None if call.original == call.id else call.original,
+        status="stopped" if call.status == "running" else call.status,
+        **tokens,
+    )
+
+
+def _add_langgraph_rows(contents: RunContents) -> None:
+    run, checkpoints, writes = contents.run.id, [], []
+    for it in contents.checkpoints.values():
+        metadata = {**it.metadata, **({KEY: it.info.stored()} if it.info else {})}
+        texts = json.dumps({**it.checkpoint, "id": it.id, "channel_values": it.values}), json.dumps(metadata)
+        checkpoints.append((run, it.namespace, it.id, it.parent, *texts))
+    for task in (it for tasks in contents.writes.values() for it in tasks.values()):
+        place = run, task.namespace, task.checkpoint, task.task, task.path
+        writes += [(*place, index, channel, "cell", cell.encode()) for index, channel, cell in task.values]
+    counts = Counter[str]()
+    for event in contents.cache_events:
+        data = json.dumps([event.task, event.head, event.at, event.cell, event.ttl]).encode()
+        writes.append((run, "__cache__", event.key, "", "", counts[event.key], event.kind, "json", data))
+        counts[event.key] += 1
+    with connection.cursor() as cursor:
+        cursor.executemany(_CHECKPOINT, checkpoints)
+        cursor.executemany(_WRITE, writes)
+
+
+def _row(model: type[M], record: Any, /, **given: Any) -> M:
+    """With each of the record's fields that is a plain column."""
+    columns = {it.name for it in model._meta.concrete_fields if not it.is_relation}
+    return model(**{**{name: it for name, it in vars(record).items() if name in columns}, **given})
