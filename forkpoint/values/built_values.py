@@ -13,6 +13,7 @@ from typing import Any
 
 from forkpoint.values import pickles
 
+MOST_PARTS = 500  # of a tree, which is slower to encode than to pickle
 _SEND = "langgraph.types:Send"
 _AS_TEXT: dict[type, str] = {
     float: "float",
@@ -45,6 +46,20 @@ def recipe_of(value: Any) -> tuple[str, Any] | None:
     return None
 
 
+def is_small_tree(value: Any) -> bool:
+    """Whether it is made only of what JSON has, tuples and bytes, with no list or dict in two places."""
+    parts, seen = [value], set()
+    for part in parts:
+        if type(part) in (list, tuple, dict):
+            if (id(part) in seen and type(part) is not tuple) or len(parts) + len(part) > MOST_PARTS:
+                return False
+            seen.add(id(part))
+            parts += [*part, *part.values()] if type(part) is dict else part
+        elif type(part) not in (str, bytes, int, float, bool, type(None)):
+            return False
+    return True
+
+
 def _class(name: str) -> Any:
     return pickles.find_class(*name.split(":"))
 
@@ -58,6 +73,7 @@ def _send(fields: dict[str, Any]) -> Any:
 
 
 BUILDERS: dict[str, Callable[[Any], Any]] = {
+    "plain": lambda given: given,
     "bytes": base64.b64decode,
     "float": float,
     "decimal": decimal.Decimal,

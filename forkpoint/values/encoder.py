@@ -95,6 +95,12 @@ class Encoder:
         named = [pickled.chunks, pickled.buffers, *([pickled.inside] if pickled.inside else [])]
         return self._keep(f'["pickle",{",".join(map(compact, named))},{self.view(shown)}]')
 
+    def whole(self, value: Any, shown: Any) -> str:
+        """The same as `pickled`, but plain data in which nothing is shared needs no pickle."""
+        if not built_values.is_small_tree(value):
+            return self.pickled(value, shown)
+        return self._keep(f'["built","plain",{self.exact(value)},{self.view(shown)}]')
+
     def view(self, value: Any, objects: int = 0) -> str:
         """A cell that is only for showing."""
         if shapes.is_scalar(value):

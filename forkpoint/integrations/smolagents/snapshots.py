@@ -6,6 +6,7 @@ import copy
 import importlib
 import pickle
 import random
+import struct
 import sys
 from collections.abc import ItemsView, KeysView, ValuesView
 from typing import Any
@@ -55,11 +56,11 @@ class AgentSnapshots:
         return {name: self.dialect.shown(value) for name, value in names.items() if name not in internals.BOOKKEEPING}
 
     def hold_variables(self) -> EncodedValue:
-        """One pickle, so that two names for one object stay two names for one object."""
+        """One value, so that two names for one object stay two names for one object."""
         kept = {name: value for name, value in self.interpreter.variables.items() if name not in internals.BOOKKEEPING}
         whole = [self.has_code, kept, dict(self.interpreter.functions), dict(self.state)]
         encoder = self._codec.encoder(self.dialect)
-        return EncodedValue(encoder.pickled(whole, self.variables()), tuple(encoder.lost))
+        return EncodedValue(encoder.whole(whole, self.variables()), tuple(encoder.lost))
 
     def restore_variables(self, held: EncodedValue) -> None:
         self.has_code, variables, functions, state = self.release(held)
@@ -118,17 +119,30 @@ class AgentSnapshots:
 
     def restore_random(self, held: EncodedValue) -> None:
         python, numpy = self.release(held)
-        random.setstate(python)
+        random.setstate(_with_words(python))
         if numpy:
-            importlib.import_module("numpy.random").set_state(numpy)
+            importlib.import_module("numpy.random").set_state(_with_words(numpy))
 
     def hold_random(self) -> EncodedValue:
         numpy = sys.modules.get("numpy.random")
         states = [random.getstate(), numpy and numpy.get_state()]
         drawn = pickle.dumps(states)
         if self._random is None or self._random[0] != drawn:
-            self._random = drawn, EncodedValue(self._codec.encoder().pickled(states, None))
+            self._random = drawn, EncodedValue(self._codec.encoder().whole([*map(_packed, states)], None))
         return self._random[1]
+
+
+def _packed(state: Any) -> Any:
+    """The state of a Mersenne Twister, with its words as bytes."""
+    if type(state) is not tuple:
+        return state
+    return state[0], struct.pack(f"<{len(state[1])}I", *state[1]), *state[2:]
+
+
+def _with_words(state: Any) -> Any:
+    if type(state) is not tuple or type(state[1]) is not bytes:
+        return state
+    return state[0], struct.unpack(f"<{len(state[1]) // 4}I", state[1]), *state[2:]
 
 
 def ready(codec: ValueCodec, agent: Any) -> AgentSnapshots:
