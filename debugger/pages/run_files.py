@@ -56,7 +56,7 @@ def _form(request: HttpRequest, run: Run, check: str) -> HttpResponse:
         "tools": called[:MOST_RULES],
         "is_fork": run.parent_id,
     }
-    return render(request, "saved_tests/form.html", context)
+    return render(request, "saved_tests/form.html", {**context, "address": request.path})
 
 
 def _plan(posted: QueryDict, strength: str = "") -> TestPlan:

@@ -73,10 +73,10 @@ class Runner:
 
     def _run(self, path: Path) -> Outcome:
         options, text = self._options, RunFileText.at(path)
-        plan = text.test or TestPlan(strength="exact")
         target = project.target_of(text.agent, self._starts(path))
         machine = Machine(target.root, self._python)
         subject = Subject(text.contents(machine), target, self._processes)
+        plan = subject.file.test or TestPlan(strength="exact")
         if plan.strength == "behaviour" and not options.behaviour:
             return Outcome(
                 Verdict.SKIPPED, f"A behaviour test calls the model, so it runs only with {options.flag}behaviour."

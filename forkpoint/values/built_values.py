@@ -14,7 +14,7 @@ from typing import Any
 from forkpoint.values import pickles
 
 MOST_PARTS = 500  # of a tree, which is slower to encode than to pickle
-_SEND = "langgraph.types:Send"
+_SEND, _AGENT_TEXT = "langgraph.types:Send", "smolagents.agent_types:AgentText"
 _AS_TEXT: dict[type, str] = {
     float: "float",
     decimal.Decimal: "decimal",
@@ -41,6 +41,8 @@ def recipe_of(value: Any) -> tuple[str, Any] | None:
         return "member", [name, value.name]
     if isinstance(value, tuple) and hasattr(value, "_make") and not hasattr(value, "__dict__"):
         return "named tuple", [name, list(value)]
+    if name == _AGENT_TEXT and vars(value) == {"_value": str.__str__(value)} and type(value._value) is str:
+        return "agent text", value._value
     if name == _SEND:
         return "send", {slot: getattr(value, slot) for slot in value.__slots__}
     return None
@@ -87,4 +89,5 @@ BUILDERS: dict[str, Callable[[Any], Any]] = {
     "member": lambda given: _class(given[0])[given[1]],
     "named tuple": lambda given: tuple.__new__(_class(given[0]), given[1]),
     "send": _send,
+    "agent text": lambda text: _class(_AGENT_TEXT)(text),
 }

@@ -26,6 +26,7 @@ from forkpoint.values import json_cells
 from forkpoint.values.cells import compact
 
 LARGEST_FILE = 256 << 20
+_FIRST = ("forkpoint", "agent", "test")
 _WORD = re.compile(r"\s*(@?[\w-]+)\s+")
 _CONFLICT = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 _CUT_SHORT = "it is cut short. Export it again, or take it from version control"
@@ -61,9 +62,15 @@ class RunFileText:
         file = RunFile(self.header, self.agent, self.test)
         values, text = ValueReader(file.put, file.blobs), portable_text.filled(self.text, machine)
         current: RunContents | None = None
+        has_begun = False
         with self._explaining(text):
             for word, data in self._records(text):
-                if word[0] == "@":
+                has_begun |= word not in _FIRST
+                if word in _FIRST and has_begun:
+                    raise ValueError(f"the {word} record belongs at the top of the file, before all others")
+                if word in _FIRST:
+                    file.test = _record(kinds.BY_WORD[word], data) if word == "test" else file.test
+                elif word[0] == "@":
                     values.define(word, data)
                 elif word == "blob":
                     values.add_blob(data)
@@ -89,8 +96,10 @@ class RunFileText:
             for word, data in self._records(self.text):
                 if word == "forkpoint" and type(version := data.get("version")) is int and version > VERSION:
                     raise InvalidError(f"A newer Forkpoint wrote {self.name} (format {version}). Upgrade Forkpoint.")
-                if word not in ("forkpoint", "agent", "test"):
+                if word not in _FIRST:
                     break
+                if word in found:
+                    raise ValueError(f"there is a second {word} record")
                 found[word] = _record(kinds.BY_WORD[word], data)
             if "agent" not in found:
                 raise ValueError("the agent's record is missing")
@@ -133,15 +142,10 @@ class RunFileText:
             raise InvalidError(printable(f"{self.name}, line {line}: {cause.removesuffix('.')}.")) from error
 
 
-def _add(file: RunFile, current: RunContents | None, word: str, data: Any, values: ValueReader) -> RunContents | None:
+def _add(file: RunFile, current: RunContents | None, word: str, data: Any, values: ValueReader) -> RunContents:
     """Returns the run that the next records belong to."""
     if (kind := kinds.BY_WORD.get(word)) is None:
         raise ValueError(f"{word[:40]!r} is no kind of record. {nearest(word, kinds.BY_WORD)}")
-    if kind.type in (Header, AgentPlace, TestPlan):
-        if current:
-            raise ValueError(f"the {word} record belongs before the first run")
-        file.test = _record(kind, data) if word == "test" else file.test
-        return None
     kinds.change_cells(kind, data, values.cell)
     if kind.type is SavedRun:
         run = _record(kind, data)
@@ -186,7 +190,7 @@ def _read(pair: Any, values: ValueReader) -> str:
 def _record(kind: kinds.RecordKind, data: dict[str, Any]) -> Any:
     adapter, names = _validator(kind.type)
     for name in sorted(data.keys() - names):
-        raise ValueError(f"a {kind.word} record has no field {name[:40]!r}. {nearest(name, sorted(names))}")
+        raise ValueError(f"the {kind.word} record has no field {name[:40]!r}. {nearest(name, sorted(names))}")
     return adapter.validate_python(data)
 
 

@@ -34,6 +34,7 @@ _SUMMARIES = (
     "reasoning",
 )
 _JSON = ("config", "context", "answer", "departure", "warnings", "schema", "checks", "unrecorded", "place")
+_CUT_PATH = re.compile(r"(?<![\w./])(/[^\s…]{1,300})…")
 _FRAME = re.compile(r'(?<=File ")/[^"\n]*')
 
 
@@ -133,7 +134,12 @@ def _masked(fields: dict[str, Any], late: LateSecrets, machine: Machine) -> dict
             return found[0]
         return "…/" + (found[0].partition("/site-packages/")[2] or "/".join(found[0].split("/")[-2:]))
 
-    texts = {name: _FRAME.sub(frame, late.summary(it)) for name in _SUMMARIES if type(it := fields.get(name)) is str}
+    def summary(text: str) -> str:
+        """It may have been cut in the middle of the project's path."""
+        text = _CUT_PATH.sub(lambda found: "…" if machine.project.startswith(found[1]) else found[0], text)
+        return _FRAME.sub(frame, late.summary(text))
+
+    texts = {name: summary(it) for name in _SUMMARIES if type(it := fields.get(name)) is str}
     others = {name: each_text(fields[name], lambda text, key: late.mask(text)) for name in _JSON if name in fields}
     seconds = {"seconds": round(fields["seconds"], 4)} if "seconds" in fields else {}
     return {**fields, **texts, **others, **seconds}
