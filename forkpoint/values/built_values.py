@@ -41,7 +41,7 @@ def recipe_of(value: Any) -> tuple[str, Any] | None:
         return "member", [name, value.name]
     if isinstance(value, tuple) and hasattr(value, "_make") and not hasattr(value, "__dict__"):
         return "named tuple", [name, list(value)]
-    if name == _AGENT_TEXT and vars(value) == {"_value": str.__str__(value)} and type(value._value) is str:
+    if name == _AGENT_TEXT and vars(value) == {"_value": str.__str__(value)}:
         return "agent text", value._value
     if name == _SEND:
         return "send", {slot: getattr(value, slot) for slot in value.__slots__}

@@ -106,7 +106,9 @@ class ValueReader:
                 inner = self._part(view)
                 return _around(f'["pickle",{",".join(map(compact, named))},{self._kept(inner)}]', [inner])
             case {"$held": value}:
-                return _around(f'["held",{self._kept(inner := self._part(value))}]', [inner])
+                held = _around(f'["held",{self._kept(inner := self._part(value))}]', [inner])
+                held.cell = held.text  # the encoder gives it no blob of its own
+                return held
             case {"$secret": list(parts)} if are_parts(parts):
                 return _Part(text := compact(["secret", parts]), len(text))
             case {"$lost": str(name)}:

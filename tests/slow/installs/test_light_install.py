@@ -4,13 +4,14 @@ import shutil
 import subprocess
 
 from tests.support.environments import environment_with, uv
-from tests.support.product import ROOT
-from tests.support.run_files import EXAMPLES, command, under_pytest
+from tests.support.product import AGENTS, ROOT
+from tests.support.run_files import command, exported, under_pytest
+from tests.support.samples import HELLO
 
 BEHAVIOUR = '\ntest {"strength":"behaviour","checks":["size(calls) > 0"]}\n\n'
 
 
-def test_it_adds_little_changes_nothing_and_replays(tmp_path):
+def test_it_adds_little_changes_nothing_and_replays(product, tmp_path):
     env, project, clone = tmp_path / "env", tmp_path / "project", tmp_path / "clone"
     before = environment_with(env, "langgraph", "pytest", "wrapt<2")
     for name in ("forkpoint", "lite"):
@@ -23,8 +24,8 @@ def test_it_adds_little_changes_nothing_and_replays(tmp_path):
     assert set(before) <= set(after) and len(after) - len(before) <= 8
     assert not any(name.startswith(("django", "psycopg", "smolagents")) for name in after)
 
-    shutil.copytree(ROOT / "examples", project / "examples")
-    text = (EXAMPLES / "support-desk.forkpoint").read_text()
+    shutil.copytree(AGENTS, project)
+    text = exported(product.finished("chat", HELLO)).decode()
     (project / "exact.forkpoint").write_text(text)
     (project / "live.forkpoint").write_text(text.replace("\n\n", BEHAVIOUR, 1))
     code, printed = under_pytest(cwd=project, python=env / "bin/python")

@@ -61,7 +61,7 @@ def test_messages_and_plain_data_need_no_pickle():
     plain = [b"\0", {1: {2}}, float("inf"), list(Colour), Point(1, 2), Command(goto=Send("to", [AIMessage("hi")]))]
     data, _ = with_output(plain)
     assert b"$pickle" not in data and output_of(data) == plain
-    assert [it.name for it in EXAMPLES.iterdir() if "$pickle" in it.read_text()] in ([], ["sales-analyst.forkpoint"])
+    assert [it.name for it in EXAMPLES.iterdir() if "$pickle" in it.read_text()] == ["sales-analyst.forkpoint"]
 
 
 def test_the_support_desk_is_small_and_legible_and_is_written_the_same_again():
