@@ -134,6 +134,8 @@ def main() -> None:
         import_module(f"debugger.commands.{options.command}").run(options)
     except ForkpointError as error:
         sys.exit(f"forkpoint: {error}")
+    except BrokenPipeError:
+        os._exit(1)  # a clean exit would try to flush again
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -20,6 +20,7 @@ from forkpoint.store.calls import CallKey, CallKind, CallSummary
 from forkpoint.store.protocols import Reader
 from forkpoint.text import storable
 
+_ADDRESS = re.compile(r"(?i)url|base|server|host|endpoint")
 MOST_CALLS_COMPARED = 200
 LONGEST_COMPARED = 1000
 
@@ -86,7 +87,20 @@ def without_server(content: Any) -> Any:
     """A model's request without its address, which the environment of the machine that recorded it may have given."""
     if not isinstance(options := content.get("options"), dict):
         return content
-    kept = {name: it for name, it in options.items() if not str(it).startswith(("http://", "https://"))}
+    kept = _without_addresses(options)
     path = str(options.get("server", "")).partition("?")[0]
     model = re.findall(r"/(?:models?|deployments)/[^/]+", path)  # some protocols name it only there
     return {**content, "options": {**kept, **({"model in the address": model} if model else {})}}
+
+
+def _without_addresses(options: dict[str, Any]) -> dict[str, Any]:
+    """Also within a client's own options. One that is not set is null, or absent."""
+    inner = {
+        name: _without_addresses(it) if name.endswith("kwargs") and type(it) is dict else it
+        for name, it in options.items()
+    }
+    return {
+        name: it
+        for name, it in inner.items()
+        if it != {} and not (_ADDRESS.search(name) and (it is None or str(it).startswith(("http://", "https://"))))
+    }

@@ -98,6 +98,8 @@ class CallResolver:
             # Approving the recorded result does not approve a live call, so the two have different keys.
             key = f"{attempt.key} recorded" if plan.recorded else str(attempt.key)
             attempt = self._asked(attempt, "tool", key, f"{plan.doubt} {about}".strip())
+            if self._run.replay.is_unattended and attempt.is_live and attempt.plan.doubt:
+                attempt = self._asked(attempt, "unrecorded", str(attempt.key), attempt.plan.doubt)
         elif plan.doubt and not (plan.can_be_allowed and self._was_approved(attempt)):
             attempt = self._asked(attempt, "unrecorded", str(attempt.key), plan.doubt)
         if attempt.plan.questions and not self._ask_again(attempt.task, attempt.key, attempt.plan.questions):
@@ -124,7 +126,8 @@ class CallResolver:
 
     def guard(self, attempt: PlannedCall) -> Guard | None:
         """For a call that was entered without permission: asks before its own code has an effect."""
-        if not attempt.plan.is_guarded or (attempt.is_held and not self._run.replay.is_test):
+        is_unattended = self._run.replay.is_unattended
+        if not attempt.plan.is_guarded or (attempt.is_held and not (self._run.replay.is_test or is_unattended)):
             return None
 
         def ask(what: str) -> None:
@@ -132,7 +135,7 @@ class CallResolver:
             if self._run.replay.is_test:
                 reason = f"{attempt.request.name} is about to call {what}, which cannot be replayed."
                 self._follower.leave(task.scope.number, Departure(reason))
-            if self._holds.was_let_go(attempt.task, attempt.key):
+            if not is_unattended and self._holds.was_let_go(attempt.task, attempt.key):
                 return
             about = _ABOUT_TO_ACT.format(what)
             asked = ApprovalRequest(

@@ -28,6 +28,7 @@ class RecordedCalls:
         self._inner: dict[int, list[int]] = defaultdict(list)
         self._inner_kinds: dict[int, set[CallKind]] = defaultdict(set)
         self._used: set[int] = set()
+        self.passed_over: list[str] = []
         self._seen, self._running = 0, list[int]()
 
     def identical(self, match: str) -> list[CallSummary]:
@@ -64,6 +65,7 @@ class RecordedCalls:
         """Uses up the calls of a task that does not run again."""
         with self.lock:
             self._read()
+            self.passed_over.append(task)
             self._used.update(it.original for named in self._by_name.values() for it in named if task in it.task)
 
     def give_back(self, original: int) -> None:

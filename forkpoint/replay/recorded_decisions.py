@@ -2,34 +2,45 @@
 
 from __future__ import annotations
 
-import threading
+from dataclasses import replace
 
 from forkpoint.approvals.decisions import ApprovalRequest
 from forkpoint.recording.steps import Task
 from forkpoint.replay.departures import Departure
 from forkpoint.replay.timeline_follower import TimelineFollower
 from forkpoint.store.approvals import ApprovalRecord
-from forkpoint.store.protocols import Reader
-from forkpoint.store.runs import RunRecord
+from forkpoint.text import storable
+from forkpoint.values.codec import ValueCodec
+from forkpoint.values.diff import ValueChange
 
 
 class RecordedDecisions:
-    def __init__(self, reader: Reader, run: RunRecord, follower: TimelineFollower) -> None:
-        self._codec, self._follower, self._lock = reader.codec, follower, threading.Lock()
-        recorded, own = (reader.approvals(str(it), status="decided") for it in (run.parent, run.id))
-        used = {(it.decided_at, it.position) for it in own}  # in its earlier turns
-        self._unused = [it for it in recorded if (it.decided_at, it.position) not in used]
+    def __init__(self, codec: ValueCodec, follower: TimelineFollower) -> None:
+        self._codec, self._follower, self._recorded = codec, follower, follower.questions
 
     def of(self, task: Task, ask: ApprovalRequest) -> ApprovalRecord:
-        """The same approval in the recording. If there is none, the test ends."""
-        value = self._codec.encoder().view(ask.value)
-        with self._lock:
-            named = [row for row in self._unused if (row.kind, row.tool) == (ask.kind, ask.tool)]
-            found = next((row for row in named if not self._follower.difference(row.value, value)), None)
+        """The same approval in the recording. The test ends if there is none, or with the last that is awaited."""
+        with self._recorded.lock:
+            named = [row for row in self._recorded.unused if (row.kind, row.tool) == (ask.kind, ask.tool)]
+            found = next((row for row in named if not self._difference(row, ask)), None)
             if found:
-                self._unused.remove(found)
-                return found
-        change = self._follower.difference(named[0].value, value) if named else None
-        what = f"for a decision on {ask.tool or 'its ' + ask.kind}" if ask.kind != "question" else "a question"
-        self._follower.leave(task.scope.number, Departure(f"It asks {what} that the recording did not.", change))
-        raise AssertionError
+                self._recorded.unused.remove(found)
+        if found is None:
+            what = f"for a decision on {ask.tool or 'its ' + ask.kind}" if ask.kind != "question" else "a question"
+            change = self._difference(named[0], ask) if named else None
+            self._follower.leave(task.scope.number, Departure(f"It asks {what} that the recording did not.", change))
+            raise AssertionError
+        if found.status == "decided":
+            return found
+        self._follower.reach_awaited()
+        return replace(found, status="withdrawn")  # so that nobody is told of it
+
+    def _difference(self, recorded: ApprovalRecord, ask: ApprovalRequest) -> ValueChange | None:
+        """Of the agent's own question, also in what a person is told and may decide."""
+        view = self._codec.encoder().view
+        change = self._follower.difference(recorded.value, view(ask.value))
+        if change or not (ask.tool and recorded.is_agents_own):
+            return change
+        then = {"allowed decisions": sorted(recorded.allows), "description": recorded.description}
+        now = {"allowed decisions": sorted(ask.allows), "description": storable(ask.description)}
+        return self._follower.difference(view(then), view(now))

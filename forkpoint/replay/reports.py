@@ -41,7 +41,7 @@ def difference(departure: dict[str, Any], row: Any, source: str = "") -> str:
     lines = [f"Different at step {departure['checkpoint'] + departure['is_within']} ({step}). {departure['reason']}"]
     lines += [f"  source:   {source}"] if source else []
     if departure["path"] is not None:
-        lines.append(f"  path:     {departure['path']}")
+        lines += [f"  path:     {departure['path']}"] if departure["path"] else []
         sides = [_lines(departure[side]) if side in departure else ["(absent)"] for side in ("recorded", "now")]
         lines += (
             diff(*sides) if max(map(len, sides)) > 1 else [f"  recorded: {sides[0][0]}", f"  now:      {sides[1][0]}"]

@@ -57,7 +57,7 @@ class SteeredSession(Session):
         self.timeline = PausingTimelineRecorder(writer, self.output, self.gate, self.follower)
         self.was_interrupted = False  # after which LangGraph counts its recursion limit anew
         if run.replay.is_test:
-            self.approvals.decided_already = RecordedDecisions(reader, run, self.follower).of
+            self.approvals.decided_already = RecordedDecisions(self.codec, self.follower).of
 
     def clock(self) -> float:
         return self.gate.clock()

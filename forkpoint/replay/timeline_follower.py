@@ -12,6 +12,7 @@ from forkpoint.replay.departures import Departure
 from forkpoint.replay.lineage import Lineage
 from forkpoint.replay.omitted_effects import OmissionCheck
 from forkpoint.replay.recorded_calls import RecordedCalls
+from forkpoint.replay.recorded_questions import RecordedQuestions
 from forkpoint.store.protocols import Reader, Writer
 from forkpoint.store.runs import RunFacts, Span, TimelineRow
 from forkpoint.text import storable
@@ -45,11 +46,12 @@ class TimelineFollower:
         self._read_to = self._run.forked_at or 0
         self._at: dict[str, TimelineRow] = {}  # the recorded row that each of the replay's scopes stands at
         self._edits: set[str] = set()
-        self._lineage, self._omissions = lineage, OmissionCheck(reader, self._run, recording)
+        self.questions = RecordedQuestions(reader, self._run)
+        self._lineage, self._omissions = lineage, OmissionCheck(reader, self._run, recording, self.questions)
         self._last: TimelineRow | None = None  # the recorded row that was compared last
         self._is_catching_up = False
         self.has_left = False
-        self._has_arrived = False
+        self._has_arrived = self._is_at_the_end = False
         if self._run.replay.is_strict:
             self._catch_up()
 
@@ -62,6 +64,16 @@ class TimelineFollower:
     def stop_if_due(self) -> None:
         if self._run.replay.is_test and (self.has_left or self._has_arrived):
             self._stop("The replay stopped where it left the recording." if self.has_left else "")
+
+    def reach_awaited(self) -> None:
+        """The test asks one of the questions that its recording ends by waiting for."""
+        self._is_at_the_end, self._has_arrived = True, not self.questions.awaited()
+        self.stop_if_due()
+
+    def finish_asking(self, number: int) -> None:
+        """The graph has asked all that it will in the step after that checkpoint."""
+        if self._is_at_the_end:
+            self.leave(number, self._omissions.of_question(self.questions.awaited()[0]))
 
     def leave(self, number: int, departure: Departure) -> None:
         """For a difference within the step after that checkpoint."""
@@ -146,6 +158,8 @@ class TimelineFollower:
 
     def _beyond(self, row: TimelineRow) -> Departure | None:
         is_cut_short = self._parent.status not in ("finished", "failed")
+        if is_cut_short and self._run.replay.is_test and (awaited := self.questions.awaited()):
+            return self._omissions.of_question(awaited[0])
         if is_cut_short and self._run.replay.is_test and not any(it.namespace == "" for it in self._pending):
             self._has_arrived = True
             return None

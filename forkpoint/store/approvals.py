@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,3 +41,14 @@ class ApprovalRecord(NewApproval):
     is_under_way: bool
     created_at: datetime.datetime
     decided_at: datetime.datetime | None
+
+    @property
+    def is_agents_own(self) -> bool:
+        """Whether it came from `interrupt()`, and not from a hold or a guard of Forkpoint's."""
+        return not self.task or self.key.startswith(("interrupt ", "again "))
+
+
+def awaited_in(approvals: Iterable[Any]) -> list[Any]:
+    """Those that a run waits for, if a test can get as far: each interrupted the graph, from outside any call."""
+    pending = [it for it in approvals if it.status == "pending"]
+    return [] if any(it.blocks or it.inside for it in pending) else pending

@@ -58,6 +58,7 @@ class ReplayOptions:
     is_test: bool = False  # decisions come from the recording too, and the first difference ends the run
     until: int | None = None  # the recorded checkpoint at which a test ends
     ignore: list[str] = field(default_factory=list)  # pointers that a test does not compare
+    is_unattended: bool = False  # rules decide its approvals, so to approve a held call does not let a new one run
     from_file: bool = False  # the recording was made in another folder, so the digests of its calls may not fit
 
     @classmethod

@@ -32,7 +32,7 @@ def run(subject: Subject, plan: TestPlan) -> tuple[bool, str]:
             fault = fault_in(played.file, contents, checks)
             passed += not fault
             lines.append(f"  try {len(lines) + 1}: {fault or 'passed'}")
-    verdict = "The checks hold" if passed >= plan.must_pass else "The checks do not hold"
+    verdict = "It holds" if passed >= plan.must_pass else "Too few tries pass"
     summary = f"{verdict}: {passed} of {len(lines)} passed, and the test needs {plan.must_pass} of {plan.tries}."
     return passed >= plan.must_pass, "\n".join([summary, *lines])
 

@@ -65,6 +65,8 @@ def replay(options: argparse.Namespace, given: list[str], python: str, extra_pac
         for path in paths:
             verdicts.append((outcome := runner.run(path)).verdict)
             print(f"{printable(str(path))}: {outcome.report}" if given != [str(path)] else outcome.report, flush=True)
+            if outcome.warning:
+                print(f"Warning: {outcome.warning}", flush=True)
     if len(paths) > 1:
         print(", ".join(f"{verdicts.count(it)} {it.name.lower()}" for it in Verdict if it in verdicts))
     return Verdict.FAILED not in verdicts
@@ -98,5 +100,7 @@ def main() -> None:
         sys.exit(0 if replay(options, options.runs, sys.executable, []) else 1)
     except ForkpointError as error:
         sys.exit(f"forkpoint: {error}")
+    except BrokenPipeError:
+        os._exit(1)  # a clean exit would try to flush again
     except KeyboardInterrupt:
         sys.exit(130)

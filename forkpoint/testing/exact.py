@@ -8,10 +8,13 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field, replace
 
+from forkpoint.approvals import policy
 from forkpoint.errors import InvalidError, nearest
 from forkpoint.replay import reports
+from forkpoint.store.approvals import awaited_in
 from forkpoint.store.run_file.contents import RunFile
 from forkpoint.store.run_file.records import SavedRun
+from forkpoint.testing import written_files
 from forkpoint.testing.replays import Subject
 from forkpoint.text import plural
 
@@ -40,9 +43,11 @@ def run(subject: Subject, options: ExactOptions) -> ExactResult:
         given = {"is_test": True, "until": until, "ignore": options.ignore, "allow_network": options.allow_network}
         job = subject.new_job(recorded.id, "strict", None, **given)
         draft = job.file.runs[job.run].run
-        draft.approve = {**draft.approve, "nodes": [*draft.approve.get("nodes", ()), *options.hold]}
+        draft.approve = policy.combined(draft.approve, {"nodes": options.hold})
         played = subject.play(job, [it for _, it in file.turns(recorded.id)], is_offline=not options.allow_network)
         replay = played.file.runs[job.run]
+        if until is None and not replay.run.departure:
+            replay.run.departure = written_files.difference(played.file, file.runs[recorded.id], replay, options.ignore)
         if departure := replay.run.departure:
             source = os.path.relpath(played.source) if played.source else ""
             report = reports.difference(departure, replay.rows.get(departure["checkpoint"]), source)
@@ -50,7 +55,7 @@ def run(subject: Subject, options: ExactOptions) -> ExactResult:
         if replay.run.status not in ("finished", "failed", "cancelled"):
             raise InvalidError(replay.run.error or "The replay stopped to ask a person.")
         skipped += reports.skipped_in(it.text for it in replay.logs if it.kind == "note")
-        skipped += [(it.kind.value, it.name) for it in replay.calls.values() if it.source != "live"]
+        skipped += sorted((it.kind.value, it.name) for it in replay.calls.values() if it.source != "live")
     first = (stretches[0][0].forked_at or 0) if stretches else file.main.run.head or 0
     before = f" The {plural(first, 'step')} that it inherits from an import cannot be replayed." if first else ""
     steps = plural((file.main.run.head or 0) - first, "step")
@@ -59,12 +64,13 @@ def run(subject: Subject, options: ExactOptions) -> ExactResult:
 
 
 def _stretches(file: RunFile) -> list[tuple[SavedRun, int | None]]:
-    """Each with the checkpoint that it ends at, or None for all of a run that finished or failed."""
+    """Each with the checkpoint that it ends at. None is for a run that finished, failed, or waits for an answer."""
     run = file.main.run
     if run.head is None or run.imported:
         reason = "was imported, and has no recorded calls" if run.imported else "has no checkpoint"
         raise InvalidError(f"Its run {reason}, so there is nothing to replay.")
     has_ended = run.status in ("finished", "failed") and not (run.departure and run.error == reports.DIFFERS)
+    has_ended |= run.status == "waiting" and bool(awaited_in(file.main.approvals.values()))
     ends = {
         run.family: 0,
         **{holder: last + 1 for holder, _, last in run.inherits},

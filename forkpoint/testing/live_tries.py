@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from forkpoint.hosting.file_replay import ruled_decisions
+from forkpoint.approvals import policy
 from forkpoint.hosting.file_replay.jobs import DecisionRules, Job
 from forkpoint.recording.requests import signature
 from forkpoint.store.run_file.contents import RunContents, RunFile
@@ -16,16 +16,9 @@ from forkpoint.values.stored_value import Value
 
 
 def new_job(subject: Subject, parent: str, rules: DecisionRules, hold: list[str]) -> Job:
-    """No tool is held, since none runs unless it is allowed. Held nodes, code and plans stay held."""
-    job = subject.new_job(parent, "live", dict.fromkeys(rules.allowed, "reuse"))
+    job = subject.new_job(parent, "live", dict.fromkeys(rules.allowed, "reuse"), is_unattended=True)
     run = job.file.runs[job.run].run
-    called = {it.name for it in subject.file.calls()}
-    kept = {name: it for name, it in run.approve.items() if name in ("code", "plan")}
-    nodes = [*run.approve.get("nodes", ()), *hold]
-    run.approve, run.required = (
-        {**kept, "nodes": nodes} if nodes else kept,
-        [it for it in run.required if it not in called],
-    )
+    run.approve = policy.combined(run.approve, {"nodes": hold})
     return replace(job, rules=rules)
 
 
@@ -41,7 +34,7 @@ def what_stopped(file: RunFile, contents: RunContents) -> tuple[str, str] | None
     if asked is None:
         return None
     value: Any = file.read(asked.value).json()
-    if ruled_decisions.is_agents_own(asked) and not asked.tool:
+    if asked.is_agents_own and not asked.tool:
         return "", f"It asks a question that the recording has no answer to: {one_line(str(value), 200)}"
     name = asked.tool or asked.kind
     if asked.kind in ("node", "code", "plan"):

@@ -62,7 +62,7 @@ class Runner:
         flag = self._options.flag
         try:
             outcome = self._run(path)
-        except update.NewCallError as error:
+        except update.NotUpdatedError as error:
             remedy = f" To let it run for real, add {flag}allow-tool {shlex.quote(error.name)}." if error.name else ""
             outcome = Outcome(Verdict.FAILED, f"{error}{remedy}")
         except StaleFileError as error:

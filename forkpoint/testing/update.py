@@ -16,14 +16,18 @@ from forkpoint.testing import behaviour, exact, live_tries
 from forkpoint.testing.replays import Subject
 from forkpoint.text import one_line, plural
 
+_UNSTEADY = (
+    "The new recording would fail too, since the agent does something else each time. Seed its random numbers, or add"
+    " the path to the test's `ignore`, or the node to its `hold`.\n{}"
+)
 _EDIT_IS_STALE = (
     "This test is a fork, and today's code no longer gets to the state that it edits, so it cannot be recorded again."
     " Fork a new run, and save that.\n{}"
 )
 
 
-class NewCallError(InvalidError):
-    def __init__(self, name: str, sentence: str) -> None:
+class NotUpdatedError(InvalidError):
+    def __init__(self, sentence: str, name: str = "") -> None:
         super().__init__(f"Nothing was changed. {sentence}")
         self.name = name  # that would allow it, if any
 
@@ -38,7 +42,7 @@ def of_exact(subject: Subject, options: exact.ExactOptions, allowed: list[str]) 
     if not before.differing and set(before.changed_tools).isdisjoint(allowed):
         return None, f"Nothing to update. {before.report}"
     if before.differing and before.stretch != old.run.id:
-        raise InvalidError(_EDIT_IS_STALE.format(before.report))
+        raise NotUpdatedError(_EDIT_IS_STALE.format(before.report))
     line = [it.run.id for it in file.line(old.run.id)]
     job = live_tries.new_job(subject, old.run.id, DecisionRules(line, allowed=allowed), options.hold)
     draft = job.file.runs[job.run].run
@@ -46,6 +50,8 @@ def of_exact(subject: Subject, options: exact.ExactOptions, allowed: list[str]) 
     played = subject.play(job, [it for _, it in file.turns(old.run.id)], is_offline=False, renews=True)
     new = _finished(played.file, played.file.runs[job.run], old.run.error)
     updated = _in_place_of(played.file, old, new)
+    if (after := exact.run(replace(subject, file=updated), options)).differing:
+        raise NotUpdatedError(_UNSTEADY.format(after.report))
     changes = reports.diff(_transcript(file), _transcript(updated))
     lines = [
         "Recorded again.",
@@ -62,7 +68,7 @@ def of_behaviour(subject: Subject, plan: TestPlan, allowed: list[str]) -> tuple[
         checks = behaviour.compiled(plan, stack)
         played, new = behaviour.play(subject, plan, allowed, renews=True)
         if fault := behaviour.fault_in(played.file, _finished(played.file, new, None), checks):
-            raise InvalidError(f"Nothing was changed, since the try did not pass: {fault}")
+            raise NotUpdatedError(f"The try did not pass: {fault}")
     live = [
         it.gist for it in new.calls.values() if it.source == "live" and it.kind.policy.has_effects and not it.within
     ]
@@ -75,12 +81,12 @@ def of_behaviour(subject: Subject, plan: TestPlan, allowed: list[str]) -> tuple[
 def _finished(file: RunFile, contents: RunContents, old_error: str | None) -> RunContents:
     """A failure that the recording did not have, such as a model's refusal of its key, must not become the test."""
     if stopped := live_tries.what_stopped(file, contents):
-        raise NewCallError(*stopped)
+        raise NotUpdatedError(stopped[1], stopped[0])
     if (
         contents.run.status != "finished"
         and (contents.run.error or "").partition(":")[0] != (old_error or " ").partition(":")[0]
     ):
-        raise InvalidError(f"Nothing was changed, since the run failed. {contents.run.error}")
+        raise NotUpdatedError(f"The run failed. {contents.run.error}")
     return contents
 
 
@@ -126,5 +132,5 @@ def _transcript(file: RunFile) -> list[str]:
     for row in file.timeline(run.run.id):
         calls = [it for it in file.runs[row.recorded_by].calls.values() if it.step == row.step and not it.within]
         lines += [f"{' › '.join([*row.scope, ', '.join(row.ran) or 'input'])}: {one_line(row.gist, 140)}"]
-        lines += [f"  calls {it.gist or it.name}" for it in sorted(calls, key=lambda it: it.id)]
+        lines += sorted(f"  calls {it.gist or it.name}" for it in calls)  # those side by side start in any order
     return [*lines, f"{run.run.status}: {run.run.error or run.run.outcome}"]

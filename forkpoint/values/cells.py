@@ -33,6 +33,7 @@ PAGE = 32
 INLINE = 120
 
 Cell = Any
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 
 
 class TextStart(str):
@@ -99,7 +100,7 @@ class Cells:
 
 
 def compact(cell: Cell) -> str:
-    return json.dumps(cell, separators=(",", ":"))
+    return _COMPACT.encode(cell)
 
 
 def count(items: Any) -> int:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 from typing import Any
 
+from forkpoint.masking import SECRETS
+from forkpoint.values import shapes
 from forkpoint.values.blobs import Blobs, Load
 from forkpoint.values.cells import Cells
 from forkpoint.values.decoder import Decoder
-from forkpoint.values.encoder import Encoder
+from forkpoint.values.encoder import DEEPEST, LONGEST_TEXT, Encoder
 from forkpoint.values.pickles import Dialect
 from forkpoint.values.stored_value import Value
+
+_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")  # JSON would read it as one character
 
 
 class ValueCodec:
@@ -30,5 +36,34 @@ class ValueCodec:
 
     def look(self, value: Any, dialect: Dialect | None = None) -> Any:
         """A live value as the JSON that a page would show. It stores nothing."""
+        with contextlib.suppress(_NotPlain):
+            return _as_json(value, "", 0)
         scratch = Blobs(self._load)
         return Value.parse(Encoder(scratch, dialect).view(value), Cells(scratch.fetch)).json()
+
+
+class _NotPlain(Exception):
+    pass
+
+
+def _as_json(value: Any, key: object, depth: int) -> Any:
+    """A shortcut for what is JSON already and has no secret, as most prompts are."""
+    kind = type(value)
+    if kind is str:
+        if (
+            len(value) < LONGEST_TEXT // 12
+            and (value.isascii() or _PAIR.search(value) is None)
+            and not SECRETS.find(value, key)
+        ):
+            return value
+    elif depth < DEEPEST and (kind is list or kind is tuple):
+        return [_as_json(item, "", depth + 1) for item in list(value)]
+    elif (
+        depth < DEEPEST
+        and kind is dict
+        and all(type(it) is str and it.isascii() and SECRETS.mask(it) == it for it in list(value))
+    ):
+        return {name: _as_json(item, name, depth + 1) for name, item in list(value.items())}
+    elif shapes.is_scalar(value):
+        return value
+    raise _NotPlain

@@ -14,11 +14,12 @@ from forkpoint import pointers
 from forkpoint.errors import WrongMomentError
 from forkpoint.hosting import orders
 from forkpoint.replay import replay_options, reports
+from forkpoint.store.approvals import awaited_in
 from forkpoint.values.stored_value import Value
 from runs import notify
 from runs.actions import deletion, forks, value_store
 from runs.actions.row_locks import saving_changes
-from runs.models import Log, Run, Status
+from runs.models import Approval, Log, Run, Status
 from runs.queries import timeline
 
 
@@ -32,7 +33,7 @@ class RegressionOptions:
 @dataclass(frozen=True)
 class ReplaySegment:
     run: Run
-    until: int | None  # None for all of a run that finished or failed
+    until: int | None  # None for all of a run that finished, failed, or waits for the answer to a question
 
 
 def stretches(run: Run) -> list[ReplaySegment]:
@@ -43,11 +44,13 @@ def stretches(run: Run) -> list[ReplaySegment]:
         raise WrongMomentError(
             "It was imported, so it has no recorded calls to replay. Fork it, and replay the fork, which has them."
         )
+    is_whole = run.status in (Status.FINISHED, Status.FAILED) and not was_stopped(run)
+    is_whole |= run.status == Status.WAITING and bool(awaited_in(Approval.objects.filter(run=run)))
     ends = {holder: last + 1 for holder, _, last in run.inherits}
     ends = {
         str(run.family): 0,
         **ends,
-        str(run.id): None if run.status in (Status.FINISHED, Status.FAILED) and not was_stopped(run) else run.head,
+        str(run.id): None if is_whole else run.head,
     }
     found = [ReplaySegment(Run.objects.get(pk=holder), until) for holder, until in ends.items()]
     found = [it for it in found if not it.run.imported]

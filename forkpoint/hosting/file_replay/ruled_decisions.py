@@ -21,12 +21,16 @@ class RuledDecisions:
     def __init__(self, reader: MemoryReader, run: str, rules: DecisionRules) -> None:
         self._codec, self._rules, self._own = reader.codec, rules, reader.file.runs[run].approvals
         recorded = [it for other in rules.recorded for it in reader.approvals(other, status="decided")]
-        self._unused = [it for it in recorded if is_agents_own(it)]
-        for earlier in filter(is_agents_own, self._own.values()):  # in its earlier turns
+        self._unused = [it for it in recorded if it.is_agents_own]
+        self._holds = [it for it in recorded if it.kind == "tool" and not it.is_agents_own]
+        for earlier in (it for it in self._own.values() if it.is_agents_own):  # in its earlier turns
             self._take_recorded(earlier)
 
     def decide(self, asked: SavedApproval) -> SavedApproval:
-        found = self._answer(asked) if is_agents_own(asked) else self._permission(asked)
+        if asked.is_agents_own:
+            found = self._answer(asked)
+        else:
+            found = self._release(asked) if asked.kind == "tool" else self._permission(asked)
         if not found or len(self._own) >= MOST_DECISIONS:
             return asked
         return replace(asked, **{"decided_by": WHO, **found}, status="decided", decided_at=asked.created_at)
@@ -34,9 +38,18 @@ class RuledDecisions:
     def _answer(self, asked: SavedApproval) -> dict[str, Any]:
         """To approve the agent's own question about a tool does not run that: the call then meets its rule."""
         if earlier := self._take_recorded(asked):
-            return {name: getattr(earlier, name) for name in ("decision", "answer", "reason", "decided_by")}
+            return _decision_of(earlier)
         has_rule = asked.tool and (self._is_allowed(asked.tool) or self._rule(asked.tool) != STOP)
         return {"decision": "approve"} if has_rule and "approve" in asked.allows else {}
+
+    def _release(self, asked: SavedApproval) -> dict[str, Any]:
+        """Of a held tool. This runs nothing either."""
+        now = self._json(asked)
+        same = next((it for it in self._holds if it.tool == asked.tool and same_json(self._json(it), now)), None)
+        if same is None:
+            return {"decision": "approve"}
+        self._holds.append(self._holds.pop(self._holds.index(same)))
+        return _decision_of(same)
 
     def _take_recorded(self, asked: ApprovalRecord) -> ApprovalRecord | None:
         alike, now = [it for it in self._unused if (it.kind, it.tool) == (asked.kind, asked.tool)], self._json(asked)
@@ -65,9 +78,8 @@ class RuledDecisions:
         return self._codec.read(approval.value).json()
 
 
-def is_agents_own(approval: ApprovalRecord) -> bool:
-    """Whether it came from `interrupt()`, and not from a hold or a guard of Forkpoint's."""
-    return not approval.task or approval.key.startswith(("interrupt ", "again "))
+def _decision_of(earlier: ApprovalRecord) -> dict[str, Any]:
+    return {name: getattr(earlier, name) for name in ("decision", "answer", "reason", "decided_by")}
 
 
 def _names_for(name: str) -> list[str]:

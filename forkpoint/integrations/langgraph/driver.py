@@ -32,7 +32,9 @@ def run(session: GraphSession, loaded: LoadedAgent) -> tuple[Any, str]:
             if is_async:
                 loaded.runner.run(_let_calls_end(session))
             session.questions.ask(interrupts)
-            if not session.run.replay.is_test:
+            if session.run.replay.is_test:
+                session.follower.finish_asking(session.timeline.head or 0)
+            else:
                 session.gate.park()
         elif not root.info.next:
             return output, step_summaries.of_output(output)

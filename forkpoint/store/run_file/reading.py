@@ -95,7 +95,7 @@ class RunFileText:
         with self._explaining(self.text):
             for word, data in self._records(self.text):
                 if word == "forkpoint" and type(version := data.get("version")) is int and version > VERSION:
-                    raise InvalidError(f"A newer Forkpoint wrote {self.name} (format {version}). Upgrade Forkpoint.")
+                    raise InvalidError(f"{self.name} is from a newer Forkpoint (format {version}). Upgrade Forkpoint.")
                 if word not in _FIRST:
                     break
                 if word in found:

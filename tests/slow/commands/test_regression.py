@@ -63,6 +63,8 @@ def test_a_recording_with_edits_decisions_and_turns_is_a_test_of_todays_code(tmp
 
         flow.write_text(FLOW.replace('"seconds": 1.0', '"seconds": 2.0').replace("audit.invoke({})", ""))
         assert "The recording calls audit(), and this step does not" in replay(run, data, "--ignore=/seconds")[1]
+        flow.write_text(FLOW.replace('interrupt("Sure?")', '"yes"'))
+        assert 'The recording asks a person "Sure?", and this step does not' in replay(run, data)[1]
         flow.write_text(FLOW.replace('"open"', '"shut" if state["price"] == 2 else "open"'))
         report = replay(run, data)[1]
         (kept,) = product.ask("GET", f"/runs/{report.split()[-1].rstrip('.')}/export")["runs"]

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from playwright.sync_api import expect
 
+from forkpoint.testing.exact import ExactOptions
 from forkpoint.values import blobs
 from tests.support import shop as the_shop
 from tests.support.product import ROOT, Run, replace, until
@@ -91,6 +92,31 @@ def test_an_update_uses_recorded_tools_and_stops_at_a_new_call(served, checkout)
     verdict, report = outcome(path, checkout.folder)
     assert verdict == "PASSED" and "escalate has changed" in report and served.shop.take() == []
     assert said(loaded(served, path.read_bytes())).startswith("ticket")
+
+
+def test_a_question_that_is_no_longer_asked_and_another_file_are_differences(served, checkout):
+    run = served.start("desk", HELLO, config={"api_key": TYPED}).wait("waiting")
+    waiting, answered = (
+        checkout.add(exported(run), "waiting"),
+        checkout.add(exported(run.answer("yes").wait("finished"))),
+    )
+    assert outcome(waiting, checkout.folder)[0] == "PASSED"
+    checkout.edit("write_text(str(visits))", "write_text('broken')")
+    assert 'now:      "broken"' in outcome(answered, checkout.folder)[1]
+    assert outcome(answered, checkout.folder, exact=ExactOptions(ignore=["/files/*.txt"]))[0] == "PASSED"
+    checkout.edit('interrupt("Sure?")', '"yes"')
+    assert 'The recording asks a person "Sure?", and this step does not' in outcome(waiting, checkout.folder)[1]
+
+
+def test_an_update_keeps_a_hold_and_its_edit_and_never_lets_a_new_held_call_run(served, checkout):
+    run = served.start("desk", HELLO, approve={"tools": ["refund"]}).wait("waiting")
+    path, _ = checkout.add(exported(run.decide("edit", value={"why": "less"}).wait("finished"))), served.shop.take()
+    checkout.edit("at a desk", "at a counter")
+    assert outcome(path, checkout.folder, update=True)[0] == "PASSED"
+    (decided,) = served.items(f"/approvals?run={loaded(served, path.read_bytes()).id}")
+    checkout.edit("why: broken", "why: late")
+    assert "--allow-tool refund" in outcome(path, checkout.folder, update=True)[1]
+    assert decided["decision"] == "edit" and served.shop.take() == []
 
 
 def test_an_update_of_a_fork_keeps_its_edit(served, checkout):

@@ -4,7 +4,7 @@ import datetime
 import uuid
 
 from forkpoint.recording import volatile_values
-from forkpoint.replay.call_matcher import CallMatcher
+from forkpoint.replay.call_matcher import CallMatcher, without_server
 from forkpoint.replay.lineage import Lineage
 from forkpoint.replay.recorded_calls import RecordedCalls
 from tests.support.recorded_runs import RecordedRun, prompt, tool
@@ -63,3 +63,12 @@ def test_a_key_finds_the_calls_that_asked_the_same_however_often():
     first, _, again = (parent.call(tool("pay a bill", amount=amount), "paid") for amount in (1, 2, 1))
     key, _ = parent.identify(asked := tool("pay a bill", amount=1))
     assert key.occurrence == 3 and ids(matcher_of(parent)[0].by_key(asked, key)) == [first, again]
+
+
+def test_a_models_address_is_left_out_wherever_its_client_keeps_it():
+    def asked(url, **more):
+        return without_server({"options": {"server": url, "client_kwargs": {"base_url": url}, **more}})
+
+    assert asked("http://127.0.0.1:9/v1") == asked("https://api.example/v1") == asked(None)
+    assert asked("https://a.example/models/small:generate") != asked("https://a.example/models/large:generate")
+    assert asked(None, temperature=0) != asked(None)
