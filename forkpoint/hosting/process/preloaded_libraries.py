@@ -40,7 +40,9 @@ class PreloadedLibraries:
         self._overrides, self._start = overrides, dict(os.environ)
         self._accesses: list[VariableAccess] = []
         self._touched: set[tuple[str, str]] = set()
-        self._imports: dict[str, set[str]] = defaultdict(set)
+        # Sets of the modules that have accesses are kept as numbers, with one bit for each module.
+        self._bits: dict[str, int] = {}
+        self._brought_by: dict[str, int] = {}
 
     @contextmanager
     def noting(self) -> Iterator[None]:
@@ -63,14 +65,17 @@ class PreloadedLibraries:
 
         members = {"__getitem__": get, "__setitem__": put, "__delitem__": delete}
         os.environ.__class__ = type(plain.__name__, (plain,), members)
+        imports: dict[str, set[str]] = defaultdict(set)
         try:
-            with _hearing_imports(lambda names: self._imports[_importing()].update(names)):
+            with _hearing_imports(lambda names: imports[_importing()].update(names)):
                 yield
         finally:
             os.environ.__class__ = plain
             for access in self._accesses:
                 if access.is_write:
                     _set(os.environ, access.name, self._start.get(access.name))
+        self._bits = {module: 1 << at for at, module in enumerate({access.module for access in self._accesses})}
+        self._brought_by = _spread(self._bits, imports)
 
     @contextmanager
     def following(self, differ: Callable[[Overrides, list[VariableAccess]], None]) -> Iterator[Callable[[], None]]:
@@ -78,27 +83,25 @@ class PreloadedLibraries:
 
         Call what it yields once the agent is loaded: a module that is imported later finds that environment.
         """
-        reached: set[str] = set()
-        with_accesses = {access.module for access in self._accesses}
+        reached = 0
 
-        def check(modules: set[str], environ: MutableMapping[str, str]) -> None:
+        def check(bits: int, environ: MutableMapping[str, str]) -> None:
+            modules = {module for module, bit in self._bits.items() if bit & bits}
             if wrong := self._go_through(modules, environ):
                 differ(self._corrected(wrong), wrong)
 
         def reach(names: Iterable[str]) -> None:
-            new = set[str]()
-            waiting = [name for name in names if name not in reached]
-            while waiting:
-                if (name := waiting.pop()) not in reached:
-                    reached.add(name)
-                    new.add(name)
-                    waiting += self._imports.get(name, ())
-            if not new.isdisjoint(with_accesses):
+            nonlocal reached
+            new = 0
+            for name in names:
+                new |= self._brought_by.get(name, 0) & ~reached
+            if new:
+                reached |= new
                 check(new, os.environ)
 
         def finish() -> None:
             stop()
-            check(with_accesses - reached, dict(os.environ))
+            check(~reached, dict(os.environ))
 
         with _hearing_imports(reach) as stop:
             yield finish
@@ -137,6 +140,22 @@ class PreloadedLibraries:
         if module:
             self._touched.add((module, name))
             self._accesses.append(VariableAccess(module, name, value, is_write))
+
+
+def _spread(bits: dict[str, int], imports: dict[str, set[str]]) -> dict[str, int]:
+    """Gives each module the bits of all that it imports, directly or not, so that no agent process has to search."""
+    importers = defaultdict(list)
+    for module, names in imports.items():
+        for name in names:
+            importers[name].append(module)
+    spread, changed = dict(bits), set(bits)
+    while changed:
+        name = changed.pop()
+        for module in importers[name]:
+            if spread[name] & ~(known := spread.get(module, 0)):
+                spread[module] = known | spread[name]
+                changed.add(module)
+    return spread
 
 
 def _importing() -> str:
