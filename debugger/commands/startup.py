@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import re
 from importlib.util import find_spec
@@ -58,6 +59,7 @@ def open_database(address: str, needed: int = connections.COMMAND) -> None:
         pool["max_size"] = connections.pool_size(spare, pool["max_size"])
         _migrate()
     connection.close()
+    gc.freeze()  # what was imported is there to stay, so neither later imports nor the exit need scan it
 
 
 def _migrate() -> None:
