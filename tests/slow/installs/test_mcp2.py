@@ -14,7 +14,7 @@ WAYS = ("several", "in-process", *("script", "group", "wrapped") * EVERY_SHAPE)
 @pytest.fixture(scope="module")
 def till(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mcp2")
-    environment_with(folder / ".venv", "--compile-bytecode", "langchain[mcp]", "mcp==2.*")
+    environment_with(folder / ".venv", "langchain[mcp]", "mcp==2.*")
     made = Till(folder / "project", "mcp2_project", folder / ".venv/bin/python")
     yield made
     made.stop()
