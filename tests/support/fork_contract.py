@@ -1,5 +1,6 @@
 """Records and forks the agents in graph_shapes.py and agent_shapes.py."""
 
+import functools
 import json
 from collections import Counter
 
@@ -57,7 +58,9 @@ def marking(checkpoint):
     return replace("/task", "EDITED") if following else None
 
 
+@functools.cache
 def recorded(product, agent, shape):
+    """Made once for each server, so a test may fork it but must not change it."""
     chat = {"messages": [{"role": "user", "content": "hi"}]}
     given = {"task": "Work."} if agent == "smol" else chat if shape in CHATS else {"trail": ["start"]}
     return to_the_end(product.start(agent, given, config={"shape": shape}))
