@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -34,6 +35,10 @@ def pytest_collection_modifyitems(items):
     ranks = {name: rank for rank, name in enumerate(LONGEST_FIRST)}
     tiers = {"slow": 0, "contract": 1, "end_to_end": 1, "unit": 2}
     items.sort(key=lambda item: (ranks.get(item.path.name, len(ranks)), tiers.get(item.nodeid.split("/")[1], 1)))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries that the tests import, which every full collection would scan
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import dataclasses
 import datetime
 import decimal
 import enum
+import gc
 import operator
 import os
 import pkgutil
@@ -22,6 +23,8 @@ from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Send, interrupt
 from pydantic import BaseModel, Field
+
+gc.set_threshold(*gc.get_threshold()[:2], 200)  # full collections are a tenth of the work of importing an SDK
 
 CASES = {}
 

@@ -5,11 +5,11 @@ Nearly every agent process imports this file, so a library that few shapes need 
 
 import asyncio
 import dataclasses
+import inspect
 import operator
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from importlib import metadata
 from typing import Annotated, TypedDict
 
 from fakes import Chat
@@ -25,7 +25,7 @@ from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 
 SHAPES, PARALLEL = {}, set()
-INPUT_SCHEMA = "input" if metadata.version("langgraph").startswith("0.4.") else "input_schema"
+INPUT_SCHEMA = "input_schema" if "input_schema" in inspect.signature(StateGraph).parameters else "input"  # in 0.4
 
 
 def shape(build=None, *, parallel=False):

@@ -1,9 +1,13 @@
 """Graphs on LangChain's own MCP client. Run as a script, it prints what the bare library gives."""
 
 import asyncio
+import gc
 import os
 import sys
 from pathlib import Path
+
+if gc.isenabled():
+    gc.set_threshold(*gc.get_threshold()[:2], 200)  # full collections are a tenth of the work of these imports
 
 from fastmcp import Client
 from fastmcp.client.group import ClientGroup

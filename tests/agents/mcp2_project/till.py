@@ -1,8 +1,12 @@
 """A FastMCP server with no name: over stdio, or with a port over HTTP. It notes each call in the file `calls`."""
 
+import gc
 import os
 import sys
 import time
+
+if __name__ == "__main__":
+    gc.disable()  # the tests start dozens of these, and collecting is a quarter of each one's work
 
 from fastmcp import FastMCP
 
@@ -24,4 +28,6 @@ def pay(amount: int) -> str:
 
 if __name__ == "__main__":
     over_http = {"transport": "http", "host": "127.0.0.1", "port": int(sys.argv[1])} if sys.argv[1:] else {}
+    gc.freeze()
+    gc.enable()
     server.run(show_banner=False, log_level="ERROR", **over_http)

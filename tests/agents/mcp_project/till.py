@@ -1,8 +1,12 @@
 """A real MCP server: over stdio, or with a port over streamable HTTP. It notes each call in the file `calls`."""
 
+import gc
 import os
 import sys
 import time
+
+if __name__ == "__main__":
+    gc.disable()  # the tests start dozens of these, and collecting is a quarter of each one's work
 
 from mcp.server.fastmcp import FastMCP
 
@@ -22,4 +26,6 @@ def pay(amount: int) -> str:
     return f"paid {amount}"
 
 
+gc.freeze()
+gc.enable()
 server.run("streamable-http" if sys.argv[1:] else "stdio")
