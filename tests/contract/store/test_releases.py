@@ -10,6 +10,7 @@ import pytest
 from tests.releases.keep import HERE, answers, named
 from tests.support.people import Visitor
 from tests.support.product import FORKPOINT, Product, environment, replace
+from tests.support.run_files import exported, loaded
 from tests.support.stored import everything_stored
 
 RELEASES = sorted(HERE.glob("*.json.gz"))
@@ -40,6 +41,13 @@ def test_a_releases_data_opens_and_forks_and_a_newer_ones_is_refused(product, tm
         again = fork.fork(fork.before("settle")).rest().decide("approve").rest()
         assert again.output["paid"] == fork.output["paid"] and [it["source"] for it in again.calls()] == ["recorded"]
         assert coder.fork(coder.before("think", 2), replace("/variables/rate", 3)).rest().output == 30
+        for run in (fork, coder):
+            moved = loaded(product, exported(run))
+            assert (moved.output, moved.checkpoints()) == (run.output, run.checkpoints())
+        for path in HERE.glob("*.forkpoint"):
+            kept_fork = loaded(opened, path.read_bytes(), trust=True)
+            again = kept_fork.fork(kept_fork.before("settle")).rest().decide("approve").rest()
+            assert again.output["paid"] == fork.output["paid"] and again.calls()[0]["source"] == "recorded"
 
     with psycopg.connect(env["FORKPOINT_DATABASE_URL"]) as connection:
         connection.execute("insert into django_migrations (app, name, applied) values ('runs', '9999_later', now())")

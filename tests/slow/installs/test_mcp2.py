@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.environments import EVERY_SHAPE, environment_with
 from tests.support.product import Product, environment, until
+from tests.support.run_files import command, exported
 from tests.support.till import Till, pay, said
 
 WAYS = ("several", "in-process", *("script", "group", "wrapped") * EVERY_SHAPE)
@@ -59,6 +60,13 @@ def test_a_remote_tool_is_reused_after_a_restart_and_asks_once_its_description_c
     assert run.fork(2).wait("waiting").questions()[0]["kind"] == "unrecorded" and till.calls() == before
 
 
+def test_a_file_replays_with_the_server_gone(served, till):
+    (path := till.folder / "paid.forkpoint").write_bytes(exported(paid(served, till, "http", 5)))
+    till.stop()
+    code, report = command("replay", path, f"--python={till.python}", cwd=till.folder, TILL_PORT=till.port)
+    assert code == 0 and "changed" not in report, report
+
+
 def test_a_tool_whose_definition_cannot_be_seen_is_never_reused_unasked(served, till):
     run = paid(served, till, "unseen", 3)
     assert "paid 3" in said(run) and "cannot tell whether the MCP tool pay has changed" in run["warnings"][0]
@@ -80,8 +88,8 @@ def test_a_strict_replay_may_list_tools_in_a_step(served, till):
 )
 def test_the_model_gets_the_bare_librarys_sentence_and_the_run_gets_the_cause(served, till, way, cause):
     till.start()
-    command, variables = [till.python, "clients.py", way, "-1"], environment(TILL_PORT=till.port)
-    bare = subprocess.check_output(command, cwd=till.folder, env=variables, text=True)
+    script, variables = [till.python, "clients.py", way, "-1"], environment(TILL_PORT=till.port)
+    bare = subprocess.check_output(script, cwd=till.folder, env=variables, text=True)
     till.stop()
     run = paid(served, till, way, -1)
     till.stop()
