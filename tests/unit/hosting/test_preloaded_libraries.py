@@ -8,7 +8,7 @@ from importlib.machinery import SourceFileLoader
 
 import pytest
 
-from forkpoint.hosting.process import preload_server, preloaded_libraries
+from forkpoint.hosting.process import compiled_sources, preloaded_libraries
 from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 
 
@@ -65,7 +65,7 @@ def test_a_module_brings_what_it_imports_also_through_a_cycle():
 def compiled(tmp_path, monkeypatch):
     """Saves a source, and compiles it as an agent process does. Then the server catches up."""
     monkeypatch.setattr(SourceFileLoader, "source_to_code", SourceFileLoader.source_to_code)  # so that it is put back
-    sources, file = preload_server.CompiledSources(), tmp_path / "agent.py"
+    sources, file = compiled_sources.CompiledSources(), tmp_path / "agent.py"
     servers_end = os.dup(sources.named)
     sources.use_in_child()
     sources.named = servers_end
