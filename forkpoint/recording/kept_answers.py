@@ -1,13 +1,12 @@
 """What an agent is told outside its calls: as it loads, in a token exchange, and by an MCP server about itself.
 
 A run keeps these answers, so that a file made from it replays with no network. They are one value, format 1: a dict
-with `variables` (the names of the environment's secrets), `python`, and `{"asked", "answer"}` under every other key.
+with `variables` (the names of the environment's secrets), and `{"asked", "answer"}` under every other key.
 """
 
 from __future__ import annotations
 
 import json
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -64,7 +63,7 @@ class KeptAnswers:
     def cell(self, codec: ValueCodec, earlier: str | None) -> str:
         """With those that the run's earlier processes kept."""
         self.has_news, encoder = False, codec.encoder()
-        now = {"variables": SECRETS.variables(), "python": "{}.{}".format(*sys.version_info), **self._heard}
+        now = {"variables": SECRETS.variables(), **self._heard}
         cells = {name: value.text for name, value in codec.read(earlier).entries()} if earlier else {}
         return encoder.record(cells | {name: encoder.exact(value) for name, value in now.items()})
 

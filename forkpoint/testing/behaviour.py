@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from forkpoint.errors import InvalidError, nearest
@@ -22,8 +23,8 @@ _NO_CEL = "Its checks are CEL, which is not installed. Install the extra forkpoi
 _NAMED = re.compile(r"""\.name\s*(?:[=!]=\s*("[^"]*"|'[^']*')|in\s*(\[[^\]]*\]))""")
 
 
-def run(subject: Subject, plan: TestPlan) -> tuple[bool, str]:
-    """It stops as soon as the result is certain."""
+def run(subject: Subject, plan: TestPlan) -> tuple[str, RunFile | None]:
+    """The report and, if the test fails, its last try. It stops as soon as the result is certain."""
     lines, passed = list[str](), 0
     with ExitStack() as stack:
         checks = compiled(plan, stack)
@@ -34,7 +35,9 @@ def run(subject: Subject, plan: TestPlan) -> tuple[bool, str]:
             lines.append(f"  try {len(lines) + 1}: {fault or 'passed'}")
     verdict = "It holds" if passed >= plan.must_pass else "Too few tries pass"
     summary = f"{verdict}: {passed} of {len(lines)} passed, and the test needs {plan.must_pass} of {plan.tries}."
-    return passed >= plan.must_pass, "\n".join([summary, *lines])
+    contents.run.edit = "a try of a behaviour test"
+    last = replace(played.file, header=replace(played.file.header, run=contents.run.id, opens_at=None), test=None)
+    return "\n".join([summary, *lines]), None if passed >= plan.must_pass else last
 
 
 def compiled(plan: TestPlan, stack: ExitStack) -> list[Expression]:

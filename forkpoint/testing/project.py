@@ -57,6 +57,12 @@ def target_of(place: AgentPlace, starts: list[Path]) -> Target:
     )
 
 
+def is_project(top: Path, target: Target) -> bool:
+    """A folder of downloads is none, though a file in it can name any module that is installed."""
+    marks = [top / ".git", top / "pyproject.toml", *_module_files(Path(target.root), target.source)]
+    return target.is_file or bool(target.project) or any(map(Path.exists, marks))
+
+
 def _candidates(place: AgentPlace, starts: list[Path]) -> Iterator[tuple[Path, Path | None]]:
     """A working folder, and the agent's file from there."""
     folder, file = Path(place.folder).parts, Path(place.file or "").parts

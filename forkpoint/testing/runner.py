@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import enum
 import os
 import re
@@ -23,6 +22,9 @@ from forkpoint.testing.replays import Subject
 from forkpoint.text import printable
 
 DIFFERENCES = ".forkpoint-differences"
+_TO_UPDATE = "If the change is intended, record the test again with {}update."
+_TO_RECORD = "An update sends nothing that may change the world. Record a new run with serve, and save that."
+_UNTRUSTED = "It is outside {}, and replaying a file runs it as code. If you trust it, add {}trust."
 
 
 class Verdict(enum.Enum):
@@ -66,7 +68,9 @@ class Runner:
             remedy = f" To let it run for real, add {flag}allow-tool {shlex.quote(error.name)}." if error.name else ""
             outcome = Outcome(Verdict.FAILED, f"{error}{remedy}")
         except StaleFileError as error:
-            outcome = Outcome(Verdict.FAILED, f"{error} If that is intended, record the test again with {flag}update.")
+            outcome = Outcome(
+                Verdict.FAILED, f"{error} {_TO_RECORD if self._options.update else _TO_UPDATE.format(flag)}"
+            )
         except ForkpointError as error:
             outcome = Outcome(Verdict.FAILED, f"It could not be replayed. {error}")
         return replace(outcome, report=_without_controls(outcome.report))
@@ -74,6 +78,8 @@ class Runner:
     def _run(self, path: Path) -> Outcome:
         options, text = self._options, RunFileText.at(path)
         target = project.target_of(text.agent, self._starts(path))
+        if not (options.trust or project.is_project(self._top, target)):
+            raise ForbiddenError(_UNTRUSTED.format("any project", options.flag))
         machine = Machine(target.root, self._python)
         subject = Subject(text.contents(machine), target, self._processes)
         plan = subject.file.test or TestPlan(strength="exact")
@@ -95,29 +101,29 @@ class Runner:
                 _write(path, new, machine)
             return Outcome(Verdict.PASSED, report, is_updated=new is not None)
         if plan.strength == "behaviour":
-            holds, report = behaviour.run(subject, plan)
-            return Outcome(Verdict.PASSED if holds else Verdict.FAILED, report)
-        return self._exact(path, subject, given, machine)
+            report, failed = behaviour.run(subject, plan)
+            kept = self._keep(path, failed, machine)
+            return Outcome(Verdict.FAILED, f"{report}\n{kept}") if failed else Outcome(Verdict.PASSED, report)
+        result = exact.run(subject, given)
+        kept, remedy = self._keep(path, result.differing, machine), _TO_UPDATE.format(options.flag)
+        if result.differing:
+            return Outcome(Verdict.FAILED, "\n".join([result.report, kept, remedy]))
+        return Outcome(Verdict.PASSED, result.report, _untested(result.changed_tools, options.flag))
 
-    def _exact(self, path: Path, subject: Subject, options: ExactOptions, machine: Machine) -> Outcome:
-        result, flag = exact.run(subject, options), self._options.flag
+    def _keep(self, path: Path, failed: RunFile | None, machine: Machine) -> str:
+        """Writes the run that failed, or removes the one that failed before. Says how to open it."""
         inside = path.resolve().relative_to(self._top) if self._is_inside(path) else Path(path.name)
         kept = self._top / DIFFERENCES / inside.with_suffix(SUFFIX)
-        if result.differing is None:
-            with contextlib.suppress(OSError):
-                kept.unlink()
-            return Outcome(Verdict.PASSED, result.report, _untested(result.changed_tools, flag))
         try:
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            (self._top / DIFFERENCES / ".gitignore").write_text("*\n")
-            _write(kept, result.differing, machine)
-            opening = f"To open it at that step: forkpoint import {shlex.quote(os.path.relpath(kept))}"
+            if failed is None:
+                kept.unlink(missing_ok=True)
+            else:
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                (self._top / DIFFERENCES / ".gitignore").write_text("*\n")
+                _write(kept, failed, machine)
         except (OSError, ForkpointError) as error:
-            opening = f"The replay could not be kept: {error}"
-        return Outcome(
-            Verdict.FAILED,
-            f"{result.report}\n{opening}\nIf the change is intended, record the test again with {flag}update.",
-        )
+            return f"The run could not be kept: {error}"
+        return f"To open it in Forkpoint: forkpoint import {shlex.quote(os.path.relpath(kept))}"
 
     def _is_inside(self, path: Path) -> bool:
         return path.resolve().is_relative_to(self._top)
@@ -126,10 +132,7 @@ class Runner:
         """The folders in which to look for its agent, the nearest first."""
         above, here = path.resolve().parents, self._options.folder.resolve()
         if not self._is_inside(path) and not self._options.trust:
-            raise ForbiddenError(
-                f"It is outside the project {self._top}, and replaying a file runs it as code. If you trust it, add"
-                f" {self._options.flag}trust."
-            )
+            raise ForbiddenError(_UNTRUSTED.format(f"the project {self._top}", self._options.flag))
         inside = [it for it in (*above, here, *here.parents) if it.is_relative_to(self._top)]
         return list(dict.fromkeys([*inside, *(() if self._is_inside(path) else above)]))
 

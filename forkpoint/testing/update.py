@@ -10,6 +10,7 @@ from forkpoint.errors import InvalidError
 from forkpoint.hosting.file_replay.client import StaleFileError
 from forkpoint.hosting.file_replay.jobs import DecisionRules
 from forkpoint.replay import reports
+from forkpoint.store.approvals import awaited_in
 from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.records import TestPlan
 from forkpoint.testing import behaviour, exact, live_tries
@@ -17,8 +18,8 @@ from forkpoint.testing.replays import Subject
 from forkpoint.text import one_line, plural
 
 _UNSTEADY = (
-    "The new recording would fail too, since the agent does something else each time. Seed its random numbers, or add"
-    " the path to the test's `ignore`, or the node to its `hold`.\n{}"
+    "The new recording would fail too, since the agent does something else each time. Give it a seeded generator of"
+    " its own, or add the path to the test's `ignore`, or the node to its `hold`.\n{}"
 )
 _EDIT_IS_STALE = (
     "This test is a fork, and today's code no longer gets to the state that it edits, so it cannot be recorded again."
@@ -46,9 +47,13 @@ def of_exact(subject: Subject, options: exact.ExactOptions, allowed: list[str]) 
     line = [it.run.id for it in file.line(old.run.id)]
     job = live_tries.new_job(subject, old.run.id, DecisionRules(line, allowed=allowed), options.hold)
     draft = job.file.runs[job.run].run
-    draft.replay["answer"], draft.family = old.run.replay.get("answer"), draft.family if old.run.parent else draft.id
+    draft.replay["answer"] = old.run.replay.get("answer")
+    if old.run.parent is None:
+        draft.family = draft.id  # the agent sees it as its thread's id
     played = subject.play(job, [it for _, it in file.turns(old.run.id)], is_offline=False, renews=True)
-    new = _finished(played.file, played.file.runs[job.run], old.run.error)
+    new = played.file.runs[job.run]
+    if not (old.run.status == "waiting" and awaited_in(new.approvals.values())):
+        _check_ending(played.file, new, old.run.error)
     updated = _in_place_of(played.file, old, new)
     if (after := exact.run(replace(subject, file=updated), options)).differing:
         raise NotUpdatedError(_UNSTEADY.format(after.report))
@@ -63,31 +68,27 @@ def of_exact(subject: Subject, options: exact.ExactOptions, allowed: list[str]) 
 
 
 def of_behaviour(subject: Subject, plan: TestPlan, allowed: list[str]) -> tuple[RunFile | None, str]:
-    """Adds a try that passes to the recording, if it brought anything new."""
+    """Adds a try that passes to the recording."""
     with ExitStack() as stack:
         checks = behaviour.compiled(plan, stack)
         played, new = behaviour.play(subject, plan, allowed, renews=True)
-        if fault := behaviour.fault_in(played.file, _finished(played.file, new, None), checks):
+        _check_ending(played.file, new, None)
+        if fault := behaviour.fault_in(played.file, new, checks):
             raise NotUpdatedError(f"The try did not pass: {fault}")
     live = [
         it.gist for it in new.calls.values() if it.source == "live" and it.kind.policy.has_effects and not it.within
     ]
     new.run.edit = "recorded again"
-    return played.file, f"Added a try that passes, with {plural(len(live), 'new call')}." + "".join(
-        f"\n  {it}" for it in live
-    )
+    return played.file, "\n  ".join([f"Added a try that passes, with {plural(len(live), 'new call')}.", *live])
 
 
-def _finished(file: RunFile, contents: RunContents, old_error: str | None) -> RunContents:
+def _check_ending(file: RunFile, contents: RunContents, old_error: str | None) -> None:
     """A failure that the recording did not have, such as a model's refusal of its key, must not become the test."""
     if stopped := live_tries.what_stopped(file, contents):
         raise NotUpdatedError(stopped[1], stopped[0])
-    if (
-        contents.run.status != "finished"
-        and (contents.run.error or "").partition(":")[0] != (old_error or " ").partition(":")[0]
-    ):
+    fails_as_before = old_error and old_error.partition(":")[0] == str(contents.run.error).partition(":")[0]
+    if contents.run.status != "finished" and not fails_as_before:
         raise NotUpdatedError(f"The run failed. {contents.run.error}")
-    return contents
 
 
 def _in_place_of(file: RunFile, old: RunContents, new: RunContents) -> RunFile:
@@ -116,7 +117,7 @@ def _in_place_of(file: RunFile, old: RunContents, new: RunContents) -> RunFile:
 
 def _take_over_calls(file: RunFile, old: RunContents, new: RunContents) -> None:
     """A reused tool keeps the requests that it made, so that a change to its code can still be tried on them."""
-    ids = itertools.count(max(it.id for it in file.calls()) + 1) if file.calls() else itertools.count(1)
+    ids = itertools.count(max((it.id for it in file.calls()), default=0) + 1)
     for call in [it for it in new.calls.values() if it.original in old.calls]:
         place = {name: getattr(call, name) for name in ("run", "step", "task", "path", "checkpoint", "head")}
         renamed = {call.original: call.id}

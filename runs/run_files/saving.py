@@ -8,6 +8,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from django.db import connection, transaction
@@ -162,9 +163,13 @@ def _add_store(file: RunFile, members: list[Run]) -> None:
     for run in members:
         contents = file.runs[str(run.id)]
         writes = StoreWrite.objects.filter(owner=run.store_owner).order_by("id")
-        if run is root:
-            writes = writes.filter(id__in=_seen_by(root, contents))
-        contents.store_writes = [_store_write(it, it.run == run.id) for it in writes]
+        seen = _seen_by(root, contents) if run is root else list(writes.values_list("id", flat=True))
+        found = writes.in_bulk(seen)
+        # An item that was changed has a later id than its place in the order in which a search returns items.
+        contents.store_writes = [
+            replace(_store_write(found[key], found[key].run == run.id), id=new)
+            for key, new in zip(seen, sorted(seen), strict=True)
+        ]
     for contents in file.runs.values():
         view = contents.run.store_view
         contents.run.store_view = [_in_own_log(file, *it) if it[0] and it[0] not in owners else it for it in view]
@@ -188,7 +193,7 @@ def _seen_by(root: Run, contents: RunContents) -> list[int]:
         cursor.execute(store_items.LATEST, store_items.arguments([[root.store_owner, first]]))
         latest = [row[0] for row in cursor.fetchall()]
     since = StoreWrite.objects.filter(owner=root.store_owner, id__gt=first, id__lte=last)
-    return [*latest, *since.values_list("id", flat=True)]
+    return [*latest, *since.order_by("id").values_list("id", flat=True)]
 
 
 def _store_write(write: StoreWrite, is_own: bool) -> records.SavedStoreWrite:

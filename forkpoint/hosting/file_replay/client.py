@@ -62,7 +62,7 @@ class ReplayProcesses:
         loaded = self._idle.pop(key, None) or self._load(target, answers, variables, given)
         try:
             event = loaded.ask(orders.Play(jobs.packed(job)))
-            if event["event"] == "copy_ended" or loaded.hear()["event"] == "copy_ended":
+            if event["event"] == "copy_ended" or (event.get("is_copy") and loaded.hear()["event"] == "copy_ended"):
                 self._idle[key] = loaded
         finally:
             ended = [] if key in self._idle else [loaded]
@@ -156,7 +156,7 @@ def _error(event: dict[str, Any], prefix: str = "") -> ForkpointError:
 
 
 def _kept_in(file: RunFile, is_offline: bool, renews: bool) -> tuple[LoadingAnswers, list[str]]:
-    """Also the names of the variables that held secrets. The runs that a replay has added have nothing new."""
+    """Also the names of the variables that held secrets. An exact replay has nothing new."""
     runs = [it.run for it in file.runs.values() if not it.run.replay.get("is_test")]
     kept = [file.read(it.kept_answers) for it in runs if it.kept_answers]
     cells = [it.text for it in kept if any(value.kind == "dict" for _, value in it.entries())]

@@ -9,6 +9,7 @@ import contextlib
 import functools
 import gc
 import importlib
+import mmap
 import os
 import posix
 import random
@@ -88,7 +89,7 @@ def _play(order: orders.Play, found: FoundTarget, end: Callable[..., NoReturn]) 
 
 def _play_in_a_copy(client: WorkerSocket, order: orders.Play, found: FoundTarget) -> list[str]:
     """Returns the libraries that the copy had to import."""
-    known, drawn, imported = set(sys.modules), random.getstate(), os.memfd_create("imported")
+    known, drawn, imported = set(sys.modules), random.getstate(), mmap.mmap(-1, 1 << 20)  # which the copy shares
 
     def end(event: str, **details: object) -> NoReturn:
         files = {
@@ -96,10 +97,9 @@ def _play_in_a_copy(client: WorkerSocket, order: orders.Play, found: FoundTarget
             for name, it in list(sys.modules.items())
             if name not in known and type(it) is type(sys)
         }
-        posix.write(
-            imported, " ".join(name for name, file in files.items() if file and not tracebacks.is_users(file)).encode()
-        )
-        _end(client, event, **details)
+        names = [name for name, file in files.items() if file and not tracebacks.is_users(file)]
+        imported.write(f"{' '.join(names)}\n".encode())
+        _end(client, event, **details, is_copy=True)
 
     if not (pid := os.fork()):
         OUTPUT.passes_on = False
@@ -107,8 +107,8 @@ def _play_in_a_copy(client: WorkerSocket, order: orders.Play, found: FoundTarget
         parent_death.end_with_parent(signal.SIGKILL)
         _play(order, found, end)
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    names = os.pread(imported, 1 << 20, 0).decode().split()
-    os.close(imported)
+    with imported:
+        names = imported.read(imported.find(b"\n") + 1).decode().split()
     client.send("copy_ended", code=code)
     return names
 

@@ -12,6 +12,7 @@ from langgraph.store.memory import InMemoryStore
 
 from forkpoint.errors import RestoreError
 from forkpoint.integrations.langgraph.internals.vectors import copy_vectors
+from forkpoint.integrations.langgraph.kept_vectors import KeptVectors
 from forkpoint.masking import RESTORER, SECRETS
 from forkpoint.recording.context import left_alone
 from forkpoint.store.store_views import StoreWrite
@@ -57,7 +58,7 @@ class MemoryStore:
 
     def batch(self, ops: list[Op]) -> list[Any]:
         for puts in self._needed_by(ops):
-            scratch = self._scratch()
+            scratch = self._scratch(KeptVectors(self._store.embeddings).embed)
             with left_alone():  # the parent made no such call
                 scratch.batch(puts)
             self._take_vectors(scratch, puts)
@@ -65,7 +66,7 @@ class MemoryStore:
 
     async def abatch(self, ops: list[Op]) -> list[Any]:
         for puts in self._needed_by(ops):
-            scratch = self._scratch()
+            scratch = self._scratch(KeptVectors(self._store.embeddings).embed_later)
             with left_alone():
                 await scratch.abatch(puts)
             self._take_vectors(scratch, puts)
@@ -127,9 +128,9 @@ class MemoryStore:
         fields = self._store.index_config.get("fields") or ["$"] if put.index is None else put.index
         return [text for field in fields for text in get_text_at_path(put.value, field)]
 
-    def _scratch(self) -> InMemoryStore:
+    def _scratch(self, embed: Any) -> InMemoryStore:
         """Embeds on the side, so that an item which is written meanwhile is not overwritten."""
-        index: Any = {**self._store.index_config, "embed": self._store.embeddings}
+        index: Any = {**self._store.index_config, "embed": embed}
         return InMemoryStore(index=index)
 
     def _take_vectors(self, scratch: InMemoryStore, puts: list[PutOp]) -> None:

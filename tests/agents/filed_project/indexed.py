@@ -5,7 +5,9 @@ import os
 import httpx
 from langchain_core.vectorstores import InMemoryVectorStore
 from langchain_openai import ChatOpenAI, OpenAIEmbeddings
+from langgraph.config import get_store
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.store.memory import InMemoryStore
 
 SHOP, SECRET = os.environ["SHOP"], os.environ["SHOP_CLIENT_SECRET"]
 PAGE = httpx.get(f"{SHOP}/docs/first").json()["path"]
@@ -19,7 +21,10 @@ def answer(state):
     token = httpx.post(f"{SHOP}/oauth/token", data={"grant_type": "client_credentials", "client_secret": SECRET}).json()
     httpx.get(f"{SHOP}/visit", headers={"Authorization": f"Bearer {token['access_token']}"})
     found = store.similarity_search("returns", k=1)[0].page_content
-    return {"messages": model.invoke(f"{PAGE} {found}")}
+    memory = get_store().search(("notes",), query="returns")
+    get_store().put(("notes",), str(len(memory)), {"text": f"returns {len(memory)}"})
+    return {"messages": model.invoke(f"{PAGE} {found} {[it.key for it in memory]}")}
 
 
-graph = StateGraph(MessagesState).add_node(answer).add_edge(START, "answer")
+notes = InMemoryStore(index={"embed": embeddings, "dims": 2})
+graph = StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile(store=notes)

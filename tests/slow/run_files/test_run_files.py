@@ -40,8 +40,8 @@ def test_turns_answers_the_store_and_a_fork_replay_elsewhere_with_no_secret_and_
 
 def test_what_an_agent_asks_for_as_it_loads_is_answered_from_the_file(served, checkout, monkeypatch):
     served.shop.take()
-    run = served.finished("indexed", HELLO)
-    until(lambda: b"shipping" in b"".join(body for _, body in served.shop.posts()), "the next spare process to load")
+    _, run = served.finished("indexed", HELLO), served.finished("indexed", HELLO)  # the first leaves it a note
+    until(lambda: sum(b"shipping" in body for _, body in served.shop.posts()) == 2, "the next spare process to load")
     path = checkout.add(data := exported(run))
     assert [it for it in (*served.keys.values(), the_shop.TOKEN, the_shop.COOKIE) if it.encode() in data] == []
     served.shop.take(), served.model.requests.clear()
@@ -104,8 +104,10 @@ def test_a_question_that_is_no_longer_asked_and_another_file_are_differences(ser
     checkout.edit("write_text(str(visits))", "write_text('broken')")
     assert 'now:      "broken"' in outcome(answered, checkout.folder)[1]
     assert outcome(answered, checkout.folder, exact=ExactOptions(ignore=["/files/*.txt"]))[0] == "PASSED"
-    checkout.edit('interrupt("Sure?")', '"yes"')
-    assert 'The recording asks a person "Sure?", and this step does not' in outcome(waiting, checkout.folder)[1]
+    checkout.edit("Sure?", "Really?")
+    assert outcome(waiting, checkout.folder, update=True)[0] == "PASSED" and b"Really?" in waiting.read_bytes()
+    checkout.edit('interrupt("Really?")', '"yes"')
+    assert 'The recording asks a person "Really?", and this step does not' in outcome(waiting, checkout.folder)[1]
 
 
 def test_an_update_keeps_a_hold_and_its_edit_and_never_lets_a_new_held_call_run(served, checkout):
@@ -136,6 +138,8 @@ def test_a_behaviour_test_follows_its_rules_and_tests_the_source(served, checkou
     checkout.edit("why: broken", "why: late")  # the nearest recorded refund answers
     verdict, report = outcome(path, checkout.folder, behaviour=True)
     assert verdict == "FAILED" and "0 of 2 passed" in report and f"{NEVER_REFUNDS} is false" in report
+    tried = loaded(served, (checkout.folder / re.search(r"forkpoint import (\S+)", report)[1]).read_bytes())
+    assert [(it["name"], it["source"]) for it in tried.calls()][:2] == [("Model", "live"), ("refund", "recorded")]
     checkout.edit("Use refund", "Use escalate")
     assert "2 of 2 passed" in outcome(path, checkout.folder, behaviour=True)[1]
     path.write_text(path.read_text().replace('{"stub":"ok"}', '"stop"'))
