@@ -30,6 +30,7 @@ def installed(library: str) -> tuple[int, ...]:
     return _numbers(_installed_version(library))
 
 
+@functools.cache
 def is_installed(library: str) -> bool:
     try:
         _installed_version(library)

@@ -146,7 +146,8 @@ class Secrets:
         elif len(text) < setting_names.SHORTEST:
             return None
         else:
-            parts = _with_each(self._with_distinct(text), self._with_ordinary)
+            parts = self._with_distinct(text)
+            parts = _with_each(parts, self._with_ordinary) if self._ordinary else parts
             parts = _with_each(parts, lambda plain: self._with_found(plain, remembers))
         if len(parts) == 1:
             return None

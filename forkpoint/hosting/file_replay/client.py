@@ -62,7 +62,7 @@ class ReplayProcesses:
         loaded = self._idle.pop(key, None) or self._load(target, answers, variables, given)
         try:
             event = loaded.ask(orders.Play(jobs.packed(job)))
-            if event["event"] == "copy_ended" or (event.get("is_copy") and loaded.hear()["event"] == "copy_ended"):
+            if event.get("is_copy"):
                 self._idle[key] = loaded
         finally:
             ended = [] if key in self._idle else [loaded]

@@ -29,6 +29,7 @@ from forkpoint.hosting.process import parent_death, restart_request, run_driver
 from forkpoint.hosting.process.output_capture import OUTPUT
 from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.worker_socket import WorkerSocket
+from forkpoint.integrations import versions
 from forkpoint.integrations.files import scratch
 from forkpoint.integrations.files.process_files import PROCESS
 from forkpoint.masking import SECRETS
@@ -68,17 +69,17 @@ def _play_jobs(client: WorkerSocket, check_restart: Callable[[], None], found: F
     check_restart()
     SECRETS.learn_environment()
     client.send("loaded")
-    needed: list[str] = []
-    while isinstance(order := client.receive(), orders.Play):
-        for name in needed:  # so that only the first copy has to
+    versions.untested()  # so that each copy has the answer
+    while _can_be_copied():
+        for name in _play_in_a_copy(client, found):  # so that only the first copy has to import it
             with contextlib.suppress(Exception):
                 importlib.import_module(name)
-        if not _can_be_copied():
-            _play(order, found, functools.partial(_end, client))
-        needed = _play_in_a_copy(client, order, found)
+    _play(client, found, functools.partial(_end, client))
 
 
-def _play(order: orders.Play, found: FoundTarget, end: Callable[..., NoReturn]) -> NoReturn:
+def _play(client: WorkerSocket, found: FoundTarget, end: Callable[..., NoReturn]) -> NoReturn:
+    order = client.receive()
+    assert isinstance(order, orders.Play)
     gc.set_threshold(100_000)  # or its first collection would go through all that the agent imported
     gc.enable()
     try:
@@ -87,8 +88,8 @@ def _play(order: orders.Play, found: FoundTarget, end: Callable[..., NoReturn]) 
         end("failed", error=storable(tracebacks.summary_of(error)))
 
 
-def _play_in_a_copy(client: WorkerSocket, order: orders.Play, found: FoundTarget) -> list[str]:
-    """Returns the libraries that the copy had to import."""
+def _play_in_a_copy(client: WorkerSocket, found: FoundTarget) -> list[str]:
+    """The copy is made before its job comes. Returns the libraries that it had to import."""
     known, drawn, imported = set(sys.modules), random.getstate(), mmap.mmap(-1, 1 << 20)  # which the copy shares
 
     def end(event: str, **details: object) -> NoReturn:
@@ -98,19 +99,21 @@ def _play_in_a_copy(client: WorkerSocket, order: orders.Play, found: FoundTarget
             if name not in known and type(it) is type(sys)
         }
         names = [name for name, file in files.items() if file and not tracebacks.is_users(file)]
+        client.send(event, **details, is_copy=True)
         imported.write(f"{' '.join(names)}\n".encode())
-        _end(client, event, **details, is_copy=True)
+        os._exit(0)
 
     if not (pid := os.fork()):
         OUTPUT.passes_on = False
         random.setstate(drawn)  # Python has seeded it anew, and the agent may have seeded it on import
         parent_death.end_with_parent(signal.SIGKILL)
-        _play(order, found, end)
+        _play(client, found, end)
     code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     with imported:
-        names = imported.read(imported.find(b"\n") + 1).decode().split()
-    client.send("copy_ended", code=code)
-    return names
+        line = imported.read(imported.find(b"\n") + 1)
+    if not line:
+        client.send("exit", code=code, is_copy=True)
+    return line.decode().split()
 
 
 def _can_be_copied() -> bool:
