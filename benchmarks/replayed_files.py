@@ -12,23 +12,28 @@ from tests.support.product import Product
 from tests.support.run_files import exported, under_pytest
 
 FILES = 100
+_AGENTS = {"talker": "one node", "tool_user": "create_agent"}
 _BARE = f"""
 import pytest
-from talker import graph
+from agent import graph
 
 @pytest.mark.parametrize("at", range({FILES}))
 def test_bare(at):
-    assert len(graph.invoke({{"messages": [f"question {{at}}"]}})["messages"]) == 21
+    assert len(graph.invoke({{"messages": [f"question {{at}}"]}})["messages"]) > 20
 """
 
 
 def measure() -> list[Figure]:
+    return [figure for agent, title in _AGENTS.items() for figure in _of(agent, title)]
+
+
+def _of(agent: str, title: str) -> list[Figure]:
     with tempfile.TemporaryDirectory() as name:
         (folder := Path(name)).chmod(0o755)
-        shutil.copy(ours.AGENTS / "talker.py", folder)
+        shutil.copy(ours.AGENTS / f"{agent}.py", folder / "agent.py")
         (folder / "test_bare.py").write_text(_BARE)
         (folder / "tests").mkdir()
-        with Product("talker.py:graph", data=folder / "data") as product:
+        with Product("agent.py:graph", data=folder / "data") as product:
             for at in range(FILES):
                 run = product.finished("graph", {"messages": [f"question {at}"]})
                 (folder / f"tests/{at}.forkpoint").write_bytes(exported(run))
@@ -38,4 +43,8 @@ def measure() -> list[Figure]:
             assert code == 0 and f"{FILES} passed" in printed, printed
 
         bare, replayed = (timed(lambda tests=tests: run_all(tests)) / 1000 for tests in ("test_bare.py", "tests"))
-    return [Figure(f"{FILES} bare runs under pytest", bare, "s"), Figure(f"{FILES} files under pytest", replayed, "s")]
+    return [
+        Figure(f"{title}: {FILES} bare runs", bare, "s"),
+        Figure(f"{title}: {FILES} files", replayed, "s"),
+        Figure(f"{title}: the goal, three times the bare runs and two seconds", 3 * bare + 2, "s"),
+    ]

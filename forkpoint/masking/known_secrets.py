@@ -143,11 +143,10 @@ class Secrets:
         """Plain text and `Secret`s in turn, or None if the text holds no secret. `key` is the field that holds it."""
         if text in self._ordinary and isinstance(key, str) and setting_names.names_a_secret(key):
             parts: list[Any] = ["", self._ordinary[text], ""]
-        elif len(text) < setting_names.SHORTEST:
+        elif len(text) < setting_names.SHORTEST or self._is_plain(text):
             return None
         else:
-            parts = self._with_distinct(text)
-            parts = _with_each(parts, self._with_ordinary) if self._ordinary else parts
+            parts = _with_each(self._with_distinct(text), self._with_ordinary)
             parts = _with_each(parts, lambda plain: self._with_found(plain, remembers))
         if len(parts) == 1:
             return None
@@ -204,6 +203,10 @@ class Secrets:
             yield seen
         finally:
             _SEEN.reset(token)
+
+    def _is_plain(self, text: str) -> bool:
+        """A quick answer for nearly every text."""
+        return not any(map(text.__contains__, (*self._distinct, *self._ordinary))) and not patterns.found_in(text)
 
     def _with_distinct(self, text: str) -> list[Any]:
         known = self._distinct
