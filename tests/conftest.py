@@ -25,6 +25,7 @@ expect.set_options(timeout=PATIENCE * 1000 / 3)
 # These take a minute or more. One that started last would leave the other workers idle.
 LONGEST_FIRST = (
     *("test_mcp2.py", "test_fork_contract.py", "test_versions.py", "test_generated.py", "test_recovery.py"),
+    *("test_run_files.py", "test_file_store.py"),
     *("test_pages.py", "test_providers.py", "test_libraries.py", "test_install.py", "test_waking.py"),
     *("test_running_again.py", "test_loading.py", "test_dropped_processes.py", "test_serve.py", "test_together.py"),
 )

@@ -56,6 +56,7 @@ def as_bytes(run: Run, others: Iterable[Run] = (), test: TestPlan | None = None)
     """The run, the others and their ancestors, as of one moment."""
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("set transaction isolation level repeatable read")
+        cursor.execute("set local idle_in_transaction_session_timeout = 0")  # it locks no row, and can take long
         members = _with_ancestors(run.family, [run.id, *(it.id for it in others)])
         target, root = target_of(run.agent), members[0]
         offset = time.localtime(root.created_at.timestamp()).tm_gmtoff // 60

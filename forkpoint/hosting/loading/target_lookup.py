@@ -116,7 +116,8 @@ def explain(error: BaseException) -> str:
 
 def _remedy(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
-        return f"Install the package that has {error.name!r} into {sys.executable}, or choose another --python."
+        package = f"the package that has {error.name!r}" if error.name else "what is missing"
+        return f"Install {package} into {sys.executable}, or choose another --python."
     wants_variable = isinstance(error, KeyError) and re.fullmatch(r"'[A-Z][A-Z0-9_]+'", str(error))
     if wants_variable or re.search(r"api.?key|credentials", str(error), re.IGNORECASE):
         return "Set the variable in the project's .env, or in the environment of the command."

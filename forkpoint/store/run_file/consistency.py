@@ -18,6 +18,7 @@ from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.records import NEAREST, STOP, VERSION, AgentPlace, Header, SavedRun, TestPlan
 
 MOST_TRIES = 100
+_AGENT_STATE = ("task", "system_prompt", "memory", "variables", "action")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DOTTED = re.compile(r"[^\W\d]\w*(\.\w+)*")
 
@@ -113,6 +114,9 @@ def _check_records(contents: RunContents, calls: set[int], file: RunFile) -> Non
         _need(saved and saved.info, f"step {row.number} has no checkpoint")
         _need(_UUID.fullmatch(row.recorded_by), "recorded_by is a run's id")
         _need(all(len(it) == 2 for it in row.lost), "a lost value has a path and a type")
+        if row.kind == "smolagents":
+            state = file.read(row.state)
+            _need(state.kind == "dict" and all(map(state.get, _AGENT_STATE)), f"step {row.number} has no agent's state")
     for call in contents.calls.values():
         _need(call.original in calls and call.original <= call.id, f"call {call.id} is a copy of no earlier call")
         _need(

@@ -27,9 +27,9 @@ def marked(text: str, machine: Machine) -> str:
     """`text` is JSON."""
     text = _PROOF_IN_TEXT.sub(f"{_START}left-out>", text.replace(_START, f"{_START}>"))
     for name in ("python", "project"):
-        if len(path := _spelt(getattr(machine, name))) > 1:
-            before = r"(?:(?<=\\[nt])|(?<=://)|(?<![\w./>-]))"
-            text = re.sub(rf"{before}{re.escape(path)}(?![\w-]|\.\w)", f"{_START}{name}>", text)
+        if len(path := re.escape(_spelt(getattr(machine, name)))) > 1:
+            starts_here = rf"(?:(?<=\\[nt]{path})|(?<=://{path})|(?<![\w./>-]{path}))"  # after the path, it is quick
+            text = re.sub(rf"{path}{starts_here}(?![\w-]|\.\w)", f"{_START}{name}>", text)
     return text
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from forkpoint.errors import LoadError
+from forkpoint.hosting.loading import target_lookup
 from forkpoint.hosting.loading.target import Target
 from forkpoint.store.run_file.records import AgentPlace
 from forkpoint.testing import project
@@ -33,3 +34,7 @@ def test_a_file_in_a_folder_of_downloads_needs_trust_even_if_its_module_is_insta
     text = (EXAMPLES / "support-desk.forkpoint").read_text()
     write(tmp_path, {"x.forkpoint": text.replace('"folder":"examples","manifest":"langgraph.json"', '"module":"os"')})
     assert "outside any project" in outcome(tmp_path / "x.forkpoint", tmp_path)[1]
+
+
+def test_a_missing_module_with_no_name_is_not_called_none():
+    assert "None" not in target_lookup.explain(ModuleNotFoundError("Please install the 'mcp' extra"))

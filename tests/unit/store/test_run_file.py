@@ -140,6 +140,13 @@ def test_a_damaged_file_is_refused_with_its_cause(old, new, cause):
         read(DESK.replace(old, new, 1))
 
 
+def test_a_step_of_a_smolagents_agent_needs_an_agents_state():
+    text = (EXAMPLES / "sales-analyst.forkpoint").read_text()
+    assert read(text).main.rows[1].kind == "smolagents"
+    with pytest.raises(InvalidError, match="has no agent's state"):
+        read(text.replace('"system_prompt":', '"prompt":'))
+
+
 def test_a_file_past_the_limit_is_neither_read_nor_written(monkeypatch):
     file = read(DESK)
     monkeypatch.setattr(reading, "LARGEST_FILE", 1000)
