@@ -15,12 +15,14 @@ from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.context import here
 from forkpoint.recording.steps import Task
 
+_EVENTS = ("socket.", connections.CALL_EVENT)
+
 
 def guard(activity: RunActivity, refuse: Callable[[Task, str], NoReturn]) -> None:
     """`refuse` ends the run, since the step could catch an exception and go on as if it were offline."""
 
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
-        if not event.startswith(("socket.", connections.CALL_EVENT)) or not (address := _address(event, arguments)):
+        if not event.startswith(_EVENTS) or not (address := _address(event, arguments)):
             return
         task = activity.task()
         if task is None or here().gets_token or _is_allowed(activity, None if here().is_carried else here().task):

@@ -191,8 +191,9 @@ class PreloadServer:
         raise kind(f"{self._python} exited with code {code} while it loaded LangGraph.")
 
     def is_in_use(self) -> bool:
-        if self._starting and not self._starting.done():
-            return True
+        return bool(self._starting and not self._starting.done()) or self._has_children()
+
+    def _has_children(self) -> bool:
         try:
             return bool(self._process and psutil.Process(self._process.pid).children())
         except psutil.Error:
@@ -201,6 +202,10 @@ class PreloadServer:
     async def stop(self) -> None:
         if self._starting:
             self._starting.cancel()
+        if self._process and self._has_children():  # it waits for their end, and only then can their files be removed
+            self._hang_up()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._process.wait(), 2)
         if self._process and self._process.returncode is None:
             self._process.kill()
             await self._process.wait()

@@ -112,7 +112,7 @@ def _play_in_a_copy(client: WorkerSocket, found: FoundTarget) -> list[str]:
     with imported:
         line = imported.read(imported.find(b"\n") + 1)
     if not line:
-        client.send("exit", code=code, is_copy=True)
+        client.send("exit", code=code)  # the client then ends this process too
     return line.decode().split()
 
 

@@ -1,13 +1,16 @@
 """A run as a file: replayed elsewhere, updated, saved as a test and loaded."""
 
 import base64
+import contextlib
 import json
 import re
 from xml.etree import ElementTree
 
 from playwright.sync_api import expect
 
+from forkpoint.hosting.file_replay.client import Interpreter
 from forkpoint.testing.exact import ExactOptions
+from forkpoint.testing.runner import Options, Runner
 from forkpoint.values import blobs
 from tests.support import shop as the_shop
 from tests.support.product import ROOT, Run, replace, until
@@ -242,3 +245,14 @@ def test_a_pickle_in_a_loaded_file_is_shown_and_never_restored(served, tmp_path)
         tabs = [f"{run.path}/?at={at}&tab={tab}" for at in (2, 8) for tab in ("state", "changes", "calls", "prompt")]
         assert {pages.get(it).status_code for it in tabs} == {200}
     assert code == 0 and run.state(2)["topic"] == "x" and not (tmp_path / "ran").exists()
+
+
+def test_a_replay_that_is_killed_fails_alone(served, checkout):
+    path = checkout.add(exported(served.finished("desk", HELLO)))
+    checkout.edit("    visits = ", "    if os.path.exists('crash'):\n        os.kill(os.getpid(), 9)\n    visits = ")
+    with contextlib.closing(Runner(Options(checkout.folder), Interpreter())) as runner:
+        assert runner.run(path).verdict.name == "PASSED"
+        (checkout.folder / "crash").touch()
+        assert "SIGKILL" in runner.run(path).report
+        (checkout.folder / "crash").unlink()
+        assert runner.run(path).verdict.name == "PASSED"
