@@ -22,7 +22,8 @@ def test_every_shape_and_a_fork_of_it_replay_with_no_live_call_and_no_difference
     first, *others = runs.values()
     code, report = replay(first, product.data, *(run.id for run in others))
     live = product.sql("select name from witness")
-    product.sql("drop table witness; drop function witness cascade")
+    product.sql("drop function witness cascade")
+    product.sql("drop table witness")  # one transaction with both tables' locks could deadlock with the server
     for name, run in runs.items():
         report = report.replace(run.id, name)
     assert code == 0 and report.count("The same") == len(runs), report
