@@ -8,8 +8,7 @@ from typing import Any
 from forkpoint.errors import ForkpointError, MissingSecretError
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.projects import environment
-from forkpoint.masking import Secrets, masks, restorer, sealed_text, setting_names
-from runs import secret_key
+from forkpoint.masking import Secrets, key_file, masks, restorer, sealed_text, setting_names
 from runs.models import Run
 from runs.queries import agents, values
 
@@ -18,7 +17,7 @@ class Sealer:
     """Knows the secrets in an agent's environment, and those that were typed into a run before."""
 
     def __init__(self, agent: str, run: Run | None = None) -> None:
-        self.secrets = Secrets(secret_key.load())
+        self.secrets = Secrets(key_file.load())
         for name, value in sorted(_variables_of(agent).items()):
             self.secrets.learn_variable(name, value)
         self.secrets.learn_environment()

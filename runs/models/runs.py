@@ -120,6 +120,10 @@ class Run(models.Model):
     loaded_at = models.DateTimeField(null=True, help_text="When it came from a file.")
     is_trusted = models.BooleanField(db_default=True, default=True, help_text="Whether its pickles may be restored.")
     imported = models.JSONField(null=True, help_text="Its source, and what it lacks.")
+    recorded = models.JSONField(
+        null=True, help_text="If the user's own program ran it: which, and its thread and tags."
+    )
+    recipe = models.TextField(null=True, help_text="A cell: how a fork builds the agent that such a program had.")
 
     head = models.IntegerField(null=True)
     output = models.TextField(null=True, help_text="A cell.")

@@ -22,7 +22,8 @@ from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process import preloaded_libraries
 from forkpoint.hosting.process.exits import describe_exit
 from forkpoint.integrations.files import scratch
-from runs import interpreter, secret_key, session_names
+from forkpoint.masking import key_file
+from runs import interpreter, session_names
 
 Event = dict[str, Any]
 
@@ -60,7 +61,7 @@ class AgentProcess:
         with contextlib.suppress(psutil.NoSuchProcess):  # its exit is the next event
             self._process = psutil.Process(started["pid"])
         database = session_names.address_for(self.holder, database)
-        keys = [key.material.hex() for key in secret_key.load()]
+        keys = [key.material.hex() for key in key_file.load()]
         loaded = await self.ask(orders.Load(asdict(target), database, keys, filled, unsteady, is_for_fork))
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
         self.is_factory = loaded.get("is_factory", False)

@@ -69,7 +69,7 @@ class RunFileText:
                 if word in _FIRST and has_begun:
                     raise ValueError(f"the {word} record belongs at the top of the file, before all others")
                 if word in _FIRST:
-                    file.test = _record(kinds.BY_WORD[word], data) if word == "test" else file.test
+                    file.test = checked_record(kinds.BY_WORD[word], data) if word == "test" else file.test
                 elif word[0] == "@":
                     values.define(word, data)
                 elif word == "blob":
@@ -100,7 +100,7 @@ class RunFileText:
                     break
                 if word in found:
                     raise ValueError(f"there is a second {word} record")
-                found[word] = _record(kinds.BY_WORD[word], data)
+                found[word] = checked_record(kinds.BY_WORD[word], data)
             if "agent" not in found:
                 raise ValueError("the agent's record is missing")
             consistency.check_start(found["forkpoint"], found["agent"], found.get("test"))
@@ -148,12 +148,12 @@ def _add(file: RunFile, current: RunContents | None, word: str, data: Any, value
         raise ValueError(f"{word[:40]!r} is no kind of record. {nearest(word, kinds.BY_WORD)}")
     kinds.change_cells(kind, data, values.cell)
     if kind.type is SavedRun:
-        run = _record(kind, data)
+        run = checked_record(kind, data)
         file.runs.setdefault(run.id, RunContents(run)).run = run
         return file.runs[run.id]
     if current is None:
         raise ValueError("no run has begun")
-    record = _record(kind, _completed(word, data, current.run.id, values, file))
+    record = checked_record(kind, _completed(word, data, current.run.id, values, file))
     for state in filter(None, (record.before, record.after) if isinstance(record, FileChange) else ()):
         values.digests(state.chunks)
     current.add(record)
@@ -187,7 +187,7 @@ def _read(pair: Any, values: ValueReader) -> str:
     raise ValueError("each of a call's reads is a name and a value")
 
 
-def _record(kind: kinds.RecordKind, data: dict[str, Any]) -> Any:
+def checked_record(kind: kinds.RecordKind, data: dict[str, Any]) -> Any:
     adapter, names = _validator(kind.type)
     for name in sorted(data.keys() - names):
         raise ValueError(f"the {kind.word} record has no field {name[:40]!r}. {nearest(name, sorted(names))}")

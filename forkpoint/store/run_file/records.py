@@ -99,6 +99,8 @@ class SavedRun:
     store_seed: str | None = None
     kept_answers: str | None = None
     imported: dict[str, Any] | None = None
+    recorded: dict[str, Any] | None = None
+    recipe: str | None = None
     label: str = ""
     warnings: list[str] = field(default_factory=list)
     graphs: dict[str, Drawing] = field(default_factory=dict)
