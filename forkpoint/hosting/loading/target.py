@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from forkpoint.store.spool.batches import Origin
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,21 @@ class Target:
     setup: str | None = None
     store_index: dict[str, Any] | None = None  # `store.index` of the project
     ignored: list[str] = field(default_factory=list)  # the project's keys that have no effect here
+    is_recorded: bool = False  # nobody named it: each run's recipe says how to build it
 
     def __str__(self) -> str:
         return f"{self.source}:{self.attribute}" if self.attribute else self.source
+
+
+def recorded_target(name: str, origin: Origin) -> Target:
+    """The agent of a recorded program. Pass an origin with an empty `python` and `folder` for another machine's."""
+    return Target(
+        name,
+        origin.folder,
+        origin.file or "",
+        is_file=True,
+        attribute=origin.attribute,
+        paths=list(origin.paths),
+        python=origin.python,
+        is_recorded=True,
+    )
