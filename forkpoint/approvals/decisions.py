@@ -9,6 +9,7 @@ from typing import Any
 DECISIONS = ("approve", "edit", "reject", "respond")
 REUSE = "reuse"  # one more, for a call that has a recorded one near it
 GUARD = "guard"  # the form of an approval that a developer can grant for good
+BY_THE_PROGRAM = "the program"  # who answers an interrupt in a recorded program
 BY_THE_CLOCK = "forkpoint"  # who decides an approval that expires
 
 

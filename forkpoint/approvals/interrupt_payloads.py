@@ -38,6 +38,33 @@ def answer(asks: list[ApprovalRequest], verdicts: list[Decision]) -> Any:
     return _middleware_decision(*pairs[0]) if asks[0].form == "call" else verdicts[0].value
 
 
+def decisions_in(asks: list[ApprovalRequest], given: Any) -> list[tuple[str, Any, str]]:
+    """The reverse of `answer`, for JSON: each decision, its value and its reason. What fits no form is a response."""
+    form, words = asks[0].form, {word: name for name, word in _INBOX.items()}
+    try:
+        if form == "inbox":
+            named = [(words[it["type"]], it.get("args")) for it in (given if isinstance(given, list) else [given])]
+            return [
+                (name, it["args"] if name == "edit" else it if name == "respond" else None, "") for name, it in named
+            ]
+        if form != "plain":
+            return [_from_middleware(it) for it in (given["decisions"] if form == "batch" else [given])]
+    except (AttributeError, KeyError, TypeError):
+        pass
+    return [("respond", given, "")] * len(asks)
+
+
+def _from_middleware(given: dict[str, Any]) -> tuple[str, Any, str]:
+    if given["type"] == "edit":
+        return "edit", given["edited_action"]["args"], ""
+    message = given.get("message")
+    return {
+        "approve": ("approve", None, ""),
+        "respond": ("respond", message, ""),
+        "reject": ("reject", None, str(message or "")),
+    }[given["type"]]
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -31,7 +30,7 @@ def wrap_subclasses(patches: Patches, base: Any, wrappers: dict[str, Callable[[A
             for method in (name, f"a{name}"):
                 original = getattr(kind, method)
                 if not hasattr(original, "is_guarded") and not getattr(original, "__isabstractmethod__", False):
-                    wrapped: Any = functools.wraps(original)(wrapper(original))
+                    wrapped = patches.wrapped(original, wrapper)
                     wrapped.is_guarded = True
                     patches.replace(kind, method, wrapped)
         for subclass in kind.__subclasses__():

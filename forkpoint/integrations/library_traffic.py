@@ -13,7 +13,7 @@ from forkpoint.recording.steps import Task
 
 # Modules whose requests, commands and connections are their own business. A module that also wraps the agent's own
 # requests, as instrumentation does, must not be here.
-_OWN_BUSINESS = tuple(
+_OWN_BUSINESS = [
     f"{name}."
     for name in (
         # exporters of traces, errors and usage
@@ -36,9 +36,14 @@ _OWN_BUSINESS = tuple(
         *("forkpoint.store", "forkpoint.expressions", "forkpoint.integrations.smolagents.sandbox"),
         "smolagents.remote_executors",
     )
-)
+]
 _AROUND_A_STEP = ("langgraph.pregel.", "smolagents.local_python_executor.")
 _judged: dict[str, bool | None] = {}  # by file: whether it is a library's own business, or None to look further
+
+
+def leave_alone(package: str) -> None:
+    """Makes what it does its own business too. Call it before any step."""
+    _OWN_BUSINESS.append(f"{package}.")
 
 
 def step_of_caller() -> tuple[Session, Task] | None:
@@ -85,4 +90,4 @@ def is_libraries_own() -> bool:
 def _judge(module: str, file: str) -> bool | None:
     if tracebacks.is_users(file) or module.startswith(_AROUND_A_STEP):
         return False
-    return True if module.startswith(_OWN_BUSINESS) and file != "<string>" else None
+    return True if module.startswith(tuple(_OWN_BUSINESS)) and file != "<string>" else None

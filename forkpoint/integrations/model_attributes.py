@@ -19,6 +19,7 @@ from pydantic import BaseModel, TypeAdapter
 from forkpoint.values import shapes
 
 DEEPEST = 40
+MOST_REMEMBERED = 200  # a server may make a model for each request
 
 # By the id of the model and a name, or of a container that copies of the model share. Each keeps that id in use.
 _STATE: dict[tuple[int, str], tuple[Any, Any]] = {}
@@ -53,6 +54,8 @@ def calling(model: Any) -> Iterator[None]:
                 holder, part = (value, "") if is_in_place else (model, name)
                 _STATE.setdefault((id(holder), part), (holder, before.get(name)))
         _BEFORE_CALL.pop(id(model), None)
+        for oldest in list(_STATE)[:-MOST_REMEMBERED] if len(_STATE) > MOST_REMEMBERED else ():
+            _STATE.pop(oldest, None)
 
 
 def is_providers(kind: type) -> bool:

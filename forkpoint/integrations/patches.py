@@ -19,14 +19,23 @@ class Patches:
     Those of one integration. They are plain functions and not wrapt's proxies, which cannot be copied or pickled.
     """
 
+    # Puts a wrapper around a function. In the user's own program it adds a shield.
+    apply: Callable[[Any, Wrapper], Any] = staticmethod(lambda original, wrapper: wrapper(original))
+
     def __init__(self) -> None:
         self._made: list[tuple[Any, str, Any, Any]] = []  # the owner, the name, what was there, and ours
         self._round = object()  # another one after each undoing
-        self._are_installed = False
+        self.are_installed = False
 
     def wrap(self, owner: Any, name: str, wrapper: Wrapper) -> None:
-        original = getattr(owner, name)
-        self.replace(owner, name, functools.wraps(original)(wrapper(original)))
+        self.replace(owner, name, self.wrapped(getattr(owner, name), wrapper))
+
+    def wrapped(self, original: Any, wrapper: Wrapper) -> Any:
+        return functools.wraps(original)(Patches.apply(original, wrapper))
+
+    def unshielded(self, original: Any, wrapper: Wrapper) -> Any:
+        """For a hook that keeps its own errors to itself."""
+        return functools.wraps(original)(wrapper(original))
 
     def replace(self, owner: Any, name: str, value: Any) -> None:
         self._made.append((owner, name, vars(owner).get(name, _INHERITED), value))
@@ -42,9 +51,9 @@ class Patches:
 
     def install(self, *parts: Callable[[Patches], None]) -> None:
         """Has each part make its patches, unless that is done. If one fails, the library is left as it was."""
-        if self._are_installed:
+        if self.are_installed:
             return
-        self._are_installed = True
+        self.are_installed = True
         try:
             for part in parts:
                 part(self)
@@ -54,7 +63,7 @@ class Patches:
 
     def undo(self, even_if_covered: bool = False) -> None:
         """One that someone else has wrapped since stays, or theirs would go too. It does nothing outside a run."""
-        self._round, self._are_installed = object(), False
+        self._round, self.are_installed = object(), False
         while self._made:
             owner, name, before, ours = self._made.pop()
             if vars(owner).get(name) is ours or even_if_covered:

@@ -27,6 +27,8 @@ from forkpoint.text import one_line, shortened, storable
 from forkpoint.values.blobs import digest
 from forkpoint.values.codec import ValueCodec
 
+OwnWork = Callable[[], AbstractContextManager[None]]  # around Forkpoint's own work, where no hook's shield is
+
 
 @dataclass(frozen=True)
 class NewCall:
@@ -52,8 +54,10 @@ class Call:
     If a person changed its arguments, they are in `edited`.
     """
 
-    def __init__(self, output: OutputRecorder, live: LiveCall, edited: Arguments | None) -> None:
-        self._output, self.live, self.row, self.edited = output, live, live.row, edited
+    def __init__(
+        self, output: OutputRecorder, live: LiveCall, edited: Arguments | None, guard: OwnWork = nullcontext
+    ) -> None:
+        self._output, self.live, self.row, self.edited, self.guard = output, live, live.row, edited, guard
         self.answered = False
         self.result: Any = None
         self.is_cached = False  # the agent's own cache answered it
@@ -85,6 +89,7 @@ class CallRecorder:
 
     def __init__(self, writer: Writer, activity: RunActivity, output: OutputRecorder) -> None:
         self._writer, self._codec, self._activity, self._output = writer, writer.codec, activity, output
+        self.guard: OwnWork = nullcontext
         self.write_again: Callable[[list[list[Any]]], None] = lambda writes: None  # to the Store
         self.read_again: Callable[[str], list[Any]] = lambda asked: []  # from the Store
         self.with_files: Callable[[CallRequest], CallRequest] = lambda request: request  # those that it may read
@@ -159,7 +164,7 @@ class CallRecorder:
         content, policy = new.cell or encoder.exact(new.content), request.kind.policy
         gist = "" if new.edited else request.gist
         if not gist and not policy.is_prompt:
-            gist = signature(request.name, self._codec.read(content).json())
+            gist = signature(request.name, self._codec.look(new.content))
         start = CallStart(
             checkpoint=task.scope.number,
             step=task.scope.step,
@@ -178,7 +183,7 @@ class CallRecorder:
         )
         with self._writer.commit(durable=request.may_write) as controls:  # to lose any other only makes it again
             live.row = self._writer.begin_call(start, controls.head or 0, outcome)
-        return Call(self._output, live, new.edited)
+        return Call(self._output, live, new.edited, self.guard)
 
     def _completed(
         self,

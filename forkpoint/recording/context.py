@@ -16,6 +16,7 @@ from forkpoint.recording.steps import LiveCall, Task
 from forkpoint.store.calls import CallKey, Tokens
 
 if TYPE_CHECKING:
+    from forkpoint.recording.guest_session import SkippedCall
     from forkpoint.recording.session import Session
 
 T = TypeVar("T")
@@ -32,6 +33,7 @@ class Context:
     is_left_alone: bool = False  # its requests and commands are not calls: they are inside one, or a library's own
     gets_token: bool = False  # it exchanges credentials for a token, which even a strict replay may do
     hears_tokens: Callable[[Tokens], None] | None = None  # takes the usage of a request left alone
+    skipped: SkippedCall | None = None  # the call around it, which its program does not record
 
 
 _NOWHERE = Context()
@@ -40,7 +42,7 @@ _CONTEXT: ContextVar[Context] = ContextVar("forkpoint", default=_NOWHERE)
 
 def here() -> Context:
     found = _CONTEXT.get()
-    if not found.is_carried:
+    if not found.is_carried or found.skipped:
         return found
     if found.task is None or found.task.has_ended:
         return _NOWHERE
@@ -49,6 +51,11 @@ def here() -> Context:
         return found
     calls = tuple(key for key in found.calls if all(key != call.key for call in ended))
     return replace(found, calls=calls, live_calls=tuple(call for call in found.live_calls if call not in ended))
+
+
+def own_session() -> Session | None:
+    """The caller's session, even if its step has ended."""
+    return _CONTEXT.get().session
 
 
 def origin() -> Context:

@@ -38,7 +38,7 @@ class OpenCall:
     def end(self, error: BaseException | None = None) -> None:
         if threading.get_ident() in _collecting:  # which may have interrupted a commit
             return
-        with self._lock:
+        with self._lock, self.call.guard():
             if self._is_over:
                 return
             self._is_over = True

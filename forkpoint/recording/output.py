@@ -33,6 +33,9 @@ class OutputRecorder:
     def stop(self) -> None:
         self._is_over.set()
 
+    def renew_lock(self) -> None:
+        self._lock = threading.RLock()
+
     def start(self) -> None:
         threading.Thread(target=self._keep_writing, name="output", daemon=True).start()
 
@@ -99,13 +102,17 @@ class OutputRecorder:
     def began(self) -> None:
         self._where()
 
+    def write_due(self) -> None:
+        """Commits what steps that are still running have printed or streamed."""
+        self.pull()
+        with self._lock:
+            due = self._stale or any(self._texts[at].settled("".join(it)) for at, it in self._printed.items())
+        if due:
+            self._writer.add_output_alone(lambda: self._take_pending("no step"))
+
     def _keep_writing(self) -> None:
         while not self._is_over.wait(INTERVAL):
-            self.pull()
-            with self._lock:
-                due = self._stale or any(self._texts[at].settled("".join(it)) for at, it in self._printed.items())
-            if due:
-                self._writer.add_output_alone(lambda: self._take_pending("no step"))
+            self.write_due()
 
 
 def _entry(step: str, node: str, kind: str, text: str) -> LogEntry:

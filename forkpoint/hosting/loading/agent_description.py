@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from langgraph.constants import END, START
+from langgraph.constants import START
 from pydantic import TypeAdapter
 
 from forkpoint.edits import type_hints
@@ -61,7 +61,9 @@ def _description(loaded: LoadedAgent, call: ScriptCall | None, example: Any) -> 
 def graphs_of(loaded: LoadedAgent) -> dict[str, Any]:
     """The nodes and edges of the agent and of its subgraphs, by scope."""
     if loaded.kind == "smolagents":
-        return {"": _agent_graph(loaded.subject)}
+        from forkpoint.integrations.smolagents import driver_state  # smolagents may not be installed
+
+        return {"": driver_state.drawing_of(loaded.subject)}
     return {name: _drawing(graph) for name, graph in [("", loaded.subject), *_subgraphs(loaded)]}
 
 
@@ -115,20 +117,3 @@ def _drawing(graph: Any) -> dict[str, Any]:
         [edge.source, edge.target, edge.conditional, "" if label is None else str(label)] for edge, label in labelled
     ]
     return {"nodes": list(drawn.nodes), "edges": edges}
-
-
-def _agent_graph(agent: Any) -> dict[str, Any]:
-    first = "think" if agent.planning_interval is None else "plan"
-    edges = [
-        (START, first, False),
-        ("think", "act", False),
-        ("act", "think", True),
-        ("act", "finish", True),
-        ("finish", END, False),
-    ]
-    if first == "plan":
-        edges += [("plan", "think", False), ("act", "plan", True)]
-    return {
-        "nodes": list(dict.fromkeys(name for edge in edges for name in edge[:2])),
-        "edges": [[*edge, ""] for edge in edges],
-    }

@@ -15,7 +15,7 @@ from forkpoint.hosting.thread_import.branches import COPIES, ThreadBranch, segme
 from forkpoint.hosting.thread_import.states import RestoredState
 from forkpoint.hosting.thread_import.thread import SavedCheckpoint, Thread
 from forkpoint.integrations.langgraph import state_layout, step_summaries
-from forkpoint.integrations.langgraph.watcher import callee_of
+from forkpoint.integrations.langgraph.snapshots import callee_of
 from forkpoint.store import langgraph_names
 from forkpoint.store.checkpoints import CheckpointInfo, EnclosingTask, SubgraphCall
 from forkpoint.values.blobs import digest

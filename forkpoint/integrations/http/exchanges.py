@@ -132,7 +132,8 @@ class RecordedExchange(Exchange):
 
     def _note(self, chunk: bytes) -> None:
         if self.response and self.response.status < 300:
-            self._open.call.stream(self._reading.hear(chunk))
+            with self._open.call.guard():
+                self._open.call.stream(self._reading.hear(chunk))
 
     def _end(self) -> None:
         self._open.end()

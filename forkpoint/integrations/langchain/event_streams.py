@@ -94,19 +94,22 @@ def _follow(call: Call, stream: Any, open_call: ExitStack, heard: dict[str, int]
     dispatch, events = stream.dispatch, list[Any]()
 
     def end() -> None:
-        message = stream.output_message or stream._assemble_message()
-        call.finish(replies.with_events(message, events), token_usage.of_message(message, heard))
-        open_call.close()
+        with call.guard():
+            message = stream.output_message or stream._assemble_message()
+            call.finish(replies.with_events(message, events), token_usage.of_message(message, heard))
+            open_call.close()
 
     def dispatched(event: Any) -> None:
-        events.append(copy.deepcopy(event))
+        with call.guard():
+            events.append(copy.deepcopy(event))
         dispatch(event)
-        call.stream(event_text(event))
-        if event["event"] == "error":
-            error = RuntimeError(event.get("message", "Unknown error"))
-            open_call.__exit__(RuntimeError, error, None)
-        elif stream.done:
-            end()
+        with call.guard():
+            call.stream(event_text(event))
+            if event["event"] == "error":
+                error = RuntimeError(event.get("message", "Unknown error"))
+                open_call.__exit__(RuntimeError, error, None)
+            elif stream.done:
+                end()
 
     stream.dispatch = dispatched
     return end

@@ -18,7 +18,7 @@ from forkpoint.errors import EditError, RestoreError, nearest
 from forkpoint.forking.fork_request import EditedCheckpoint, ForkRequest
 from forkpoint.integrations.langgraph import edge_router, graph_changes, loaded_graphs, pending_sends, state_layout
 from forkpoint.integrations.langgraph.internals import checkpoints
-from forkpoint.integrations.langgraph.watcher import callee_of
+from forkpoint.integrations.langgraph.snapshots import callee_of
 from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.store import langgraph_names
 from forkpoint.store.checkpoints import StoredCheckpoint, next_version

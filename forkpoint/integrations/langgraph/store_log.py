@@ -5,23 +5,20 @@ The user's own `InMemoryStore` object still answers every read, so its index and
 
 from __future__ import annotations
 
-import itertools
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
-from langgraph.store.base import BaseStore, Item, Op, PutOp
+from langgraph.store.base import BaseStore, Op, PutOp
 from langgraph.store.memory import InMemoryStore
 
+from forkpoint.integrations.langgraph import store_uses
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.memory_store import MemoryStore, place_of, put_at
-from forkpoint.recording.context import here, left_alone
+from forkpoint.recording.context import left_alone
 from forkpoint.store import store_views
 from forkpoint.store.protocols import PagesToWake
 from forkpoint.store.runs import RunFacts
-from forkpoint.store.store_views import StoreWrite
-from forkpoint.values.blobs import digest
-from forkpoint.values.codec import ValueCodec
 
 FACTORY = "factory"  # the task of a write that was made before the graph started
 
@@ -69,8 +66,8 @@ class _Logged:
         with self.log.lock, left_alone():
             self.log.catch_up()
             (result,) = self.memory.batch([op])
-        _note_reads(self._session.codec, [op], [result])
-        return [_found(result)]
+        store_uses.note_reads(self._session.codec, [op], [result])
+        return [store_uses.found_in(result)]
 
     def _batch(self, ops: list[Any], apply: Callable[[list[Any]], list[Any]]) -> list[Any]:
         use = _Use(self._session, ops)
@@ -79,26 +76,6 @@ class _Logged:
         with self.log.lock:
             self.log.catch_up()
             return use.kept(self.log.recorded(ops, apply(ops)))
-
-
-def _note_reads(codec: ValueCodec, ops: list[Op], results: list[Any]) -> None:
-    """For the tool calls around them. What one reads after its own write says nothing about what it was given."""
-    for call in here().live_calls:
-        for op, result in zip(ops, results, strict=True):
-            if call.reads and not call.stored and not isinstance(op, PutOp):
-                call.reads.note_found(("store", codec.encoder().exact(op)), _found(result))
-
-
-def _stored(value: Any) -> Any:
-    """LangGraph asks for a mapping, and the Store of its older releases takes anything."""
-    return dict(value) if isinstance(value, Mapping) else value
-
-
-def _found(result: Any) -> Any:
-    """Without the times and the scores of its items."""
-    if isinstance(result, list):
-        return [_found(it) for it in result]
-    return [result.namespace, result.key, result.value] if isinstance(result, Item) else result
 
 
 class _Use:
@@ -113,11 +90,7 @@ class _Use:
         self.recorded: list[Any] | None = None
         if not (task := self._task):
             return
-        asked = [op.namespace if isinstance(op, PutOp) else op for op in ops]  # a put's key may be a new uuid
-        name = digest(ascii([tuple(map(str, here().calls)), asked]).encode())
-        with session.activity.lock:
-            self._key = next(key for count in itertools.count() if (key := f"{name} {count}") not in task.store_uses)
-            task.store_uses[self._key] = ""
+        self._key = store_uses.next_key(session, task, ops)
         if task.recorded_store_uses is None:
             is_rerun = not task.scope.cells and not session.was_interrupted  # after an answer, LangGraph's rule holds
             task.recorded_store_uses = session.reader.store_uses(session.run.id, task.namespace) if is_rerun else {}
@@ -125,7 +98,7 @@ class _Use:
             task.store_uses[self._key], self.recorded = cell, self._codec.decode(cell)
 
     def kept(self, results: list[Any]) -> list[Any]:
-        _note_reads(self._codec, self.ops, results)
+        store_uses.note_reads(self._codec, self.ops, results)
         if self._task:
             self._task.store_uses[self._key] = self._codec.encoder().exact(results)
         return results
@@ -173,18 +146,9 @@ class _Log:
     def recorded(self, ops: list[Op], results: list[Any]) -> list[Any]:
         puts, writer = [op for op in ops if isinstance(op, PutOp)], self._session.writer
         if puts:
-            cells = [None if op.value is None else self._codec.encoder().exact(_stored(op.value)) for op in puts]
             task = self._session.activity.task()
             origin = task.namespace if task else "" if self._session.activity.root else FACTORY
-            for call in here().live_calls:
-                call.stored += [
-                    [place_of(op.namespace, op.key), cell and self._codec.decode(cell), op.index]
-                    for op, cell in zip(puts, cells, strict=True)
-                ]
-            writes = [
-                StoreWrite(place_of(op.namespace, op.key), cell, op.index, origin)
-                for op, cell in zip(puts, cells, strict=True)
-            ]
+            writes = store_uses.noted_writes(self._codec, puts, origin)
             with writer.commit(PagesToWake.NOBODY):
                 self._own.update(writer.add_store_writes(self._owner, writes))
         return results

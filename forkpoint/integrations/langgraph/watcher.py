@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import functools
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from langgraph.constants import START
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
 
@@ -22,8 +20,8 @@ from forkpoint.integrations.langgraph import (
     held_nodes,
     internals,
     model_text,
+    snapshots,
     state_layout,
-    step_summaries,
     subgraph_calls,
     untracked_channels,
 )
@@ -35,12 +33,10 @@ from forkpoint.integrations.langgraph.saver import kept_metadata
 from forkpoint.masking import SECRETS
 from forkpoint.recording.context import here
 from forkpoint.recording.steps import Scope, Task
-from forkpoint.recording.timeline import NewCheckpoint, Snapshot
+from forkpoint.recording.timeline import NewCheckpoint
 from forkpoint.store import langgraph_names
-from forkpoint.store.checkpoints import CheckpointInfo, EnclosingTask, StoredCheckpoint, SubgraphCall
+from forkpoint.store.checkpoints import CheckpointInfo, StoredCheckpoint, SubgraphCall
 from forkpoint.store.run_options import EditedResult
-from forkpoint.text import printable
-from forkpoint.values.blobs import digest
 
 
 @dataclass(frozen=True)
@@ -48,11 +44,6 @@ class GraphCall:
     kind: str
     task: Task | None
     slot: SubgraphCall
-
-
-def callee_of(nodes: list[str]) -> str:
-    """Names a graph by its nodes: most graphs have no name of their own."""
-    return json.dumps(sorted(nodes))
 
 
 class GraphWatcher:
@@ -83,16 +74,10 @@ class GraphWatcher:
         if task and task.is_unrecorded and kind == "langgraph" and not internals.has_memory(config):
             return None
         driver = input[state_layout.DRIVER] if kind == "smolagents" and input else None
-        callee, index = driver["agent"] if driver else callee_of(nodes), internals.next_slot(config)
+        callee, index = driver["agent"] if driver else snapshots.callee_of(nodes), internals.next_slot(config)
         if index is None or task is None:
             return GraphCall(kind, None, SubgraphCall(callee))
-        asked = json.dumps(self._session.codec.look(input["task"] if driver else input), sort_keys=True)
-        calls = here().calls
-        # Under an agent's step, which has no name worth showing, a scope is named after what was called.
-        shown = [] if task.names else [callee] if driver else [calls[-1].name if calls else "graph"]
-        wanted = SubgraphCall(
-            callee, digest(asked.encode()), list(map(str, calls)), shown, index, driver["identity"] if driver else ""
-        )
+        wanted = snapshots.subgraph_call(self._session, task, callee, input, index, driver)
         return GraphCall(kind, task, subgraph_calls.claim(self._session, task, wanted, internals.is_resuming(config)))
 
     def loading(self, checkpoint: Any, channels: dict[str, Any]) -> None:
@@ -100,7 +85,8 @@ class GraphWatcher:
 
     def entered(self, loop: Loop, call: GraphCall) -> Scope:
         session, info = self._session, CheckpointInfo.of(loop.metadata)
-        scope = Scope(loop.namespace, call.kind, call.task, here().calls, call.slot, self._links(call.task))
+        links = snapshots.links_of(session, call.task, session.emptied)
+        scope = Scope(loop.namespace, call.kind, call.task, here().calls, call.slot, links)
         scope.step, scope.info, scope.started = loop.checkpoint_id, info, session.clock()
         scope.finished_tasks, scope.said = loop.finished_calls, lambda: model_text.in_state(loop.values())
         place, goes_on = (loop.namespace, call.task.namespace if call.task else None), False
@@ -160,11 +146,7 @@ class GraphWatcher:
         session = self._session
         scope = None if running.is_call else session.activity.scopes.get(running.graph)
         caller = None if scope else session.activity.task()  # of a `@task`, or of a graph without checkpoints
-        scope = caller.scope if caller else scope
-        assert scope
-        is_unrecorded = caller is not None and (not running.is_call or caller.is_unrecorded)
-        task = Task(running.id, running.namespace, running.name, scope, caller, running.answers, is_unrecorded)
-        task.path = digest(ascii([task.around and task.around.path, running.path]).encode())[:12]
+        task = snapshots.task_of(running, scope, caller)
         with session.activity.running(task), run_files.running(session, task):
             session.output.began()
             try:
@@ -206,77 +188,11 @@ class GraphWatcher:
             _check_used(session, answer)
         if scope.task is None and scope.info:
             session.approvals.withdraw_left_over()
-        snapshot, parent = self._snapshot(loop, scope, source == "input"), loop.parent_id()
+        snapshot, parent = snapshots.take(session, loop, scope, source == "input"), loop.parent_id()
         session.saver.skip(scope.namespace, loop.step)
         return lambda: functools.partial(
             _store, session, NewCheckpoint(snapshot, loop.bookkeeping(), kept_metadata(loop.metadata), parent)
         )
-
-    def _snapshot(self, loop: Loop, scope: Scope, is_input: bool) -> Snapshot:
-        session, values, channels = self._session, loop.values(), loop.channels
-        seconds = None if is_input else session.clock() - scope.started
-        keys, input_keys = state_layout.state_keys(channels), state_layout.input_keys(channels, values)
-        encoder = session.codec.encoder()
-        shown = {
-            key: encoder.field(key, value) for key, value in state_layout.state_of(values, keys, input_keys).items()
-        }
-        cells = {key: cell for key, cell in shown.items() if key in keys and key not in input_keys}
-        hidden, keeper = (
-            session.codec.encoder(),
-            untracked_channels.UntrackedEncoder(session.codec, loop.untracked_channels()),
-        )
-        if langgraph_names.SENDS in values:
-            values[langgraph_names.SENDS] = list(map(keeper.send, values[langgraph_names.SENDS]))
-        cells.update({key: hidden.field(key, value) for key, value in values.items() if key not in cells})
-        lost = encoder.lost + [
-            item for item in hidden.lost if item[0].startswith((f"/{state_layout.DRIVER}", "/__pregel"))
-        ]
-        cells.update(keeper.cells(loop.untracked()))
-        lost += keeper.lost.items()
-        finished = [] if is_input else loop.finished()
-        ran, following = [name for name, _ in finished], loop.next()
-        if scope.kind == "smolagents":
-            ran, gist = [name for name in ran if name != START], values.get(state_layout.DRIVER, {}).get("gist", "")
-        else:
-            changed = [key for key in keys if cells.get(key) != scope.cells.get(key) or ran == [START]]
-            writes = [write for _, writes in finished for write in writes if write[0] in changed]
-            gist = step_summaries.of_writes(_input_writes(values.get(START)) if is_input else writes)
-        scope.cells, stops = cells, loop.stops_between(ran, following)
-        assert scope.budget_from is not None
-        info = CheckpointInfo(
-            kind=scope.kind,
-            number=None,
-            born="" if is_input or scope.info is None else scope.info.born,
-            budget_from=scope.budget_from,
-            state=encoder.record(shown),
-            keys=keys,
-            input_keys=input_keys,
-            ran=ran,
-            next=following,
-            lost=[[printable(path), name] for path, name in lost],
-            slot=scope.slot,
-            links=[replace(link, has_untracked=False, emptied=None) for link in scope.links] if stops else scope.links,
-            failed=[] if is_input else loop.failed(),
-            channels=graph_changes.kinds_in(channels),
-            has_untracked=not stops,
-        )
-        # A subgraph's input is on the timeline once, as the state after `__start__`.
-        is_plumbing = following == [START] and (scope.task is not None or scope.kind == "smolagents")
-        sends = cells[langgraph_names.SENDS] if values.get(langgraph_names.SENDS) else None
-        step = "" if is_input else scope.step
-        return Snapshot(scope, cells, info, not is_plumbing, step, gist, seconds, sends, stops)
-
-    def _links(self, task: Task | None) -> list[EnclosingTask]:
-        if task is None:
-            return []
-        scope, answers = task.scope, task.answers()
-        cell = self._session.codec.encoder().exact(answers) if answers else None
-        link = EnclosingTask(
-            scope.namespace, scope.step, task.namespace, task.id, cell, scope.finished_tasks(), dict(task.store_uses)
-        )
-        emptied = self._session.emptied.get((scope.namespace, scope.step))
-        link = replace(link, has_untracked=emptied is None, emptied=emptied, is_unrecorded=task.is_unrecorded)
-        return [*(self._links(task.caller) if task.caller else scope.links), link]
 
 
 def _store(session: GraphSession, new: NewCheckpoint) -> None:
@@ -294,9 +210,3 @@ def _check_used(session: GraphSession, answer: EditedResult) -> None:
             f"The step ran again without making the same call of {answer.name}, so the edited result was never used."
             " Its code, or what it reads from outside, has changed."
         )
-
-
-def _input_writes(pending: Any) -> list[tuple[str, Any]]:
-    if not isinstance(pending, dict):
-        return [(START, pending)]
-    return [(str(key), value) for key, value in pending.items()]

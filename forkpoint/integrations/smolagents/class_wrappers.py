@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +26,6 @@ def _family(kind: type) -> set[type]:
 def _wrap(kind: type, name: str, wrapper: Callable[[Any], Any]) -> None:
     original = vars(kind).get(name)
     if callable(original) and not hasattr(original, "is_recorded"):
-        wrapped: Any = functools.wraps(original)(wrapper(original))
+        wrapped = internals.PATCHES.wrapped(original, wrapper)
         wrapped.is_recorded = True
         internals.PATCHES.replace(kind, name, wrapped)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any
 
 from langgraph.config import get_config
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import START
 from smolagents import RunResult
 from smolagents.memory import FinalAnswerStep
 
@@ -18,20 +18,16 @@ from forkpoint.integrations.langgraph.internals import checkpointer_of
 from forkpoint.integrations.langgraph.state_layout import DRIVER
 from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.integrations.patches import Patches
-from forkpoint.integrations.smolagents import class_wrappers, held_actions, internals, long_lived_agents, snapshots
+from forkpoint.integrations.smolagents import (
+    class_wrappers,
+    driver_state,
+    held_actions,
+    internals,
+    long_lived_agents,
+    snapshots,
+)
 from forkpoint.integrations.smolagents.stepper import Stepper
 from forkpoint.store.runs import RunFacts
-
-STEPS = ("plan", "think", "act", "finish")
-
-
-class DriverState(TypedDict):
-    task: Any
-    system_prompt: Any
-    memory: Any
-    variables: Any
-    action: Any
-    __driver__: Any
 
 
 @dataclass
@@ -99,23 +95,15 @@ def _steps(agent: Any, task: str, max_steps: int, images: Any = None) -> Iterato
     snapshots.quieten(agent)
     class_wrappers.wrap_classes(agent.model)
     stepper = Stepper(session, agent, long_lived_agents.identity_of(agent), max_steps, images)
-    graph = _graph(stepper).compile(checkpointer=session.saver if root else None)
+    nodes = {name: getattr(stepper, name) for name in driver_state.STEPS}
+    graph = driver_state.graph_of(nodes).compile(checkpointer=session.saver if root else None)
     entry = None if root and root.resumes else stepper.start()
     state: Any = None
     for state in graph.stream(entry, root.config if root else None, stream_mode="values"):  # noqa: B007
         events, stepper.pending = stepper.pending, []
         yield from events
     stepper.wake(state)  # no step ran if the agent had finished before a fork or a restart
-    yield FinalAnswerStep(stepper.answer)
-
-
-def _graph(stepper: Stepper) -> Any:
-    graph: Any = StateGraph(DriverState)
-    for name in (START, *STEPS):
-        if name != START:
-            graph.add_node(name, getattr(stepper, name))
-        graph.add_conditional_edges(name, lambda state: state[DRIVER]["next"], [*STEPS, END])
-    return graph
+    yield FinalAnswerStep(stepper.progress.answer)
 
 
 def _is_in_recorded_step(session: GraphSession) -> bool:

@@ -28,6 +28,19 @@ def replace_loop(steps: Callable[..., Iterator[Any]]) -> None:
     PATCHES.replace(MultiStepAgent, "_run_stream", steps)
 
 
+def observe_loop(patches: Patches, wrapper: Callable[[Any], Any]) -> None:
+    patches.replace(MultiStepAgent, "_run_stream", patches.unshielded(MultiStepAgent._run_stream, wrapper))
+
+
+def observe_steps(patches: Patches, agent: Any, wrapper: Callable[[Any], Any]) -> None:
+    """Of the class from which the agent has its way to take a step."""
+    owner = next(it for it in type(agent).__mro__ if "_step_stream" in vars(it))
+    if not hasattr(owner._step_stream, "observes"):
+        hooked = patches.unshielded(owner._step_stream, wrapper)
+        hooked.observes = True
+        patches.replace(owner, "_step_stream", hooked)
+
+
 def plan(agent: Any, task: str) -> Iterator[Any]:
     first = len(agent.memory.steps) == 1
     yield from agent._generate_planning_step(task, is_first_step=first, step=agent.step_number)

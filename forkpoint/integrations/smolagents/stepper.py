@@ -6,7 +6,6 @@ It follows `MultiStepAgent`'s own loop, and calls the agent's own methods for al
 from __future__ import annotations
 
 import time
-import uuid
 from collections.abc import Generator
 from typing import Any
 
@@ -21,10 +20,8 @@ from forkpoint.approvals import interrupt_payloads
 from forkpoint.integrations.langgraph import model_text, step_summaries
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.state_layout import DRIVER
-from forkpoint.integrations.smolagents import actions, held_actions, internals, snapshots
-from forkpoint.text import one_line
-
-State = dict[str, Any]
+from forkpoint.integrations.smolagents import actions, held_actions, internals
+from forkpoint.integrations.smolagents.driver_state import AgentStates, Progress, State
 
 _NEWEST: dict[int, str] = {}  # the stepper that each agent last began a run with, by the agent's identity
 
@@ -36,32 +33,29 @@ class Stepper:
     """
 
     def __init__(self, session: GraphSession, agent: Any, identity: str, max_steps: int, images: Any) -> None:
-        self._session, self._agent, self._identity = session, agent, identity
-        self._keeper = snapshots.AgentSnapshots(session.codec, agent)
-        self._id = _NEWEST[id(agent)] = uuid.uuid4().hex
-        self._max_steps, self._images = max_steps, images
+        self._session, self._agent, self.progress = session, agent, Progress(max_steps, images)
+        self._states = AgentStates(session.codec, agent, identity, self.progress)
+        self._id = _NEWEST[id(agent)] = self._states.id
         self._step: Any = None
         self._events: Generator[Any, None, None] | None = None
         self._error: AgentError | None = None
         self._calls: list[ToolCall] = []
-        self._answered = False
         self._awake = False
-        self.answer: Any = None
         self.pending: list[Any] = []  # what `run(stream=True)` yields
 
     def start(self) -> State:
         self._agent.step_number = 1
-        return self._saved(self._following(), self._agent.task)
+        return self._saved(self._states.following(self._agent.step_number), self._agent.task)
 
     def wake(self, state: State) -> None:
-        place, keeper = state[DRIVER], self._keeper
+        place, keeper = state[DRIVER], self._states.keeper
         if self._awake or place["stepper"] == self._id:
             return
         self._awake = True
         keeper.restore(state, place)
         keeper.restore_random(place["random"])
-        self._max_steps, self._images = place["max_steps"], keeper.release(place["images"])
-        self._answered, self.answer = place["answered"], keeper.release(place["answer"])
+        self.progress.max_steps, self.progress.images = place["max_steps"], keeper.release(place["images"])
+        self.progress.answered, self.progress.answer = place["answered"], keeper.release(place["answer"])
         if place["next"] == "act":
             with actions.replying(self._agent, keeper.release(place["reply"])):
                 self._read_reply()
@@ -102,17 +96,17 @@ class Stepper:
             step = self._close_step()
         if step.error:
             self._session.report(step.error)
-        return self._saved(self._following(), actions.outcome(step, self.answer))
+        return self._saved(self._states.following(self._agent.step_number), actions.outcome(step, self.progress.answer))
 
     def finish(self, state: State) -> State:
         self.wake(state)
-        if not self._answered:
-            self.answer = internals.answer_at_max_steps(self._agent, self._agent.task)
+        if not self.progress.answered:
+            self.progress.answer = internals.answer_at_max_steps(self._agent, self._agent.task)
             self.pending += self._agent.memory.steps[-2:-1]
-        step = FinalAnswerStep(handle_agent_output_types(self.answer))
+        step = FinalAnswerStep(handle_agent_output_types(self.progress.answer))
         internals.finalize(self._agent, step)
-        self.answer = step.output  # a callback may have replaced it
-        return self._saved(END, step_summaries.brief(self.answer))
+        self.progress.answer = step.output  # a callback may have replaced it
+        return self._saved(END, step_summaries.brief(self.progress.answer))
 
     def _check_interrupted(self) -> None:
         if self._agent.interrupt_switch:
@@ -122,7 +116,7 @@ class Stepper:
         """Runs the agent's step until it has announced its calls, and keeps the rest for `act`."""
         agent = self._agent
         timing = Timing(start_time=time.time())
-        self._step = ActionStep(step_number=agent.step_number, timing=timing, observations_images=self._images)
+        self._step = ActionStep(step_number=agent.step_number, timing=timing, observations_images=self.progress.images)
         self._events, self._error = internals.step(agent, self._step), None
         calls = self._calls = []
         try:
@@ -171,8 +165,8 @@ class Stepper:
         self.pending.append(event)
         if isinstance(event, ActionOutput) and event.is_final_answer:
             internals.check_answer(self._agent, event.output)
-            self._answered = self._step.is_final_answer = True
-            self.answer = event.output
+            self.progress.answered = self._step.is_final_answer = True
+            self.progress.answer = event.output
 
     def _close_step(self) -> Any:
         agent, step = self._agent, self._step
@@ -182,45 +176,12 @@ class Stepper:
         agent.step_number += 1
         return step
 
-    def _following(self) -> str:
-        agent = self._agent
-        if self._answered or agent.step_number > self._max_steps:
-            return "finish"
-        interval = agent.planning_interval
-        plans = interval is not None and (agent.step_number == 1 or (agent.step_number - 1) % interval == 0)
-        return "plan" if plans else "think"
-
     def _saved(self, following: str, gist: Any, action: Any = None, reply: Any = None, planned: bool = False) -> State:
-        agent, keeper = self._agent, self._keeper
+        agent = self._agent
         if _NEWEST[id(agent)] != self._id:
             self._session.warn(
                 f"{agent.name or type(agent).__name__} was called again before its earlier call had ended. Both calls"
                 " share one memory, as they do without Forkpoint, so their steps and answers may be mixed up."
                 " Give each call an agent of its own, or set max_tool_threads=1 on the agent that calls it."
             )
-        return {
-            "task": agent.task,
-            "system_prompt": agent.memory.system_prompt.system_prompt,
-            "memory": keeper.hold_memory(),
-            "variables": keeper.hold_variables(),
-            "action": keeper.hold(action),
-            DRIVER: {
-                "stepper": self._id,
-                "agent": agent.name or type(agent).__name__,
-                "identity": self._identity,
-                "syntax": internals.syntax_of(agent),
-                "executor": internals.own_executor(agent),
-                "next": following,
-                "gist": one_line(str(gist), step_summaries.LONGEST),
-                "step": agent.step_number,
-                "max_steps": self._max_steps,
-                "planned": planned,
-                "images": keeper.hold(self._images),
-                "reply": keeper.hold(reply and snapshots.lean_message(reply)),
-                "answered": self._answered,
-                "answer": keeper.hold(self.answer),
-                "views": keeper.views(),
-                "team": keeper.hold_team(),
-                "random": keeper.hold_random(),
-            },
-        }
+        return self._states.before(following, agent.step_number, gist, action, reply, planned)

@@ -12,5 +12,10 @@ def install() -> None:
     PATCHES.install(thread_context.patch, uuids.patch)
 
 
+def install_for_threads() -> None:
+    """For the user's own program. Only a fork needs to know the uuids that it drew."""
+    PATCHES.install(thread_context.patch)
+
+
 def uninstall() -> None:
     PATCHES.undo()
