@@ -10,6 +10,12 @@ def run_changed(run: Run) -> None:
     _send(notify_channels.PAGES, notify_channels.status_groups(run.id, run.family))
 
 
+def run_advanced(run: Run, has_new_steps: bool) -> None:
+    """Its status is as it was."""
+    groups = [notify_channels.run_group(run.id), *[notify_channels.RUNS] * has_new_steps]
+    _send(notify_channels.PAGES, " ".join(groups))
+
+
 def agents_changed() -> None:
     _send(notify_channels.PAGES, notify_channels.AGENTS)
 

@@ -14,6 +14,7 @@ from runs.actions import decisions
 from runs.cleanup import unused_blobs
 from runs.experiments import scheduler
 from runs.queries import agents, approvals
+from runs.spool import endings
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ CHORES: list[Callable[[], None]] = [
     warn_of_typos,
     announce_lost_workers,
     scheduler.advance_experiments,
+    endings.mark_silent_ones,
     unused_blobs.sweep_if_due,
 ]
 

@@ -8,6 +8,7 @@ from django.db.models import Q
 from runs.actions import run_controls
 from runs.actions.row_locks import locked, seize
 from runs.models import Run, Status, StoreWrite, Sweep
+from runs.spool import endings
 
 
 @transaction.atomic
@@ -17,6 +18,7 @@ def delete(run: Run) -> None:
     with locked(run, "be deleted") as run:
         run_controls.release(run, run.status if run.has_ended else Status.CANCELLED)
         run.is_deleted, run.key = True, None
+        endings.stop_loading(run)
     purge(run.id)
 
 
@@ -29,6 +31,7 @@ def purge(key: object) -> None:
             for table in ("checkpoints", "checkpoint_writes"):
                 cursor.execute(f"delete from {table} where thread_id = %s", [str(run.id)])
         StoreWrite.objects.filter(Q(owner=str(run.id)) | Q(run=StoreWrite.copied_from(run.id))).delete()
+        run.recordings.update(about=None, config={}, context=None, recipe=None)
         if run.status != Status.DRAFT:
             Sweep.objects.create()
         key = run.parent_id or run.id

@@ -20,7 +20,7 @@ from runs import policy as server_policy
 from runs.actions import context_sync, deletion, inputs
 from runs.actions.secret_sealer import Sealer
 from runs.models import Check, Checkpoint, Run, Status
-from runs.queries import agents, runs, stores, timeline
+from runs.queries import agents, recorded_programs, runs, stores, timeline
 
 PATIENCE = 120
 
@@ -68,6 +68,7 @@ def check_trust(run: Run) -> None:
 
 def preview(run: Run, number: int, changes: ForkChanges) -> dict[str, Any]:
     """What a fork would do. It stores nothing."""
+    run = recorded_programs.as_of(run, number)
     row, changes = timeline.checkpoint(run, number), sealed(run, changes)
     return _ask(replace(order_for(run, row, changes), settings=_settings(run, changes)))
 
@@ -76,6 +77,7 @@ def fork(
     run: Run, number: int, changes: ForkChanges, paused: bool = False, adopt: Callable[[Run], None] | None = None
 ) -> Run:
     """`adopt` is given the draft, in the transaction that makes it."""
+    run = recorded_programs.as_of(run, number)
     row, changes = timeline.checkpoint(run, number), sealed(run, changes)
     check_trust(run)
     inputs.checked_break_when(changes.break_when)
@@ -104,11 +106,13 @@ def discard(draft: Run) -> bool:
 def make_draft(parent: Run, row: Checkpoint, changes: ForkChanges, paused: bool) -> Run:
     among = Run.objects if changes.replay.get("is_test") else runs.visible()
     parent = runs.get(parent.id, among.select_for_update(no_key=True))  # so that it and its input stay meanwhile
+    parent = recorded_programs.as_of(parent, row.number)
     return Run.objects.create(
         **{
             name: getattr(parent, name)
             for name in ("agent", "kind", "title", "input", "family", "breakpoints", "store_seed", "graphs")
         },
+        recipe=parent.recipe,
         **_settings(parent, changes),
         approve=policy.combined(parent.approve, policy.checked({} if changes.approve is None else changes.approve)),
         required=server_policy.required(parent.required),

@@ -7,6 +7,7 @@ from runs.models.approvals import Approval, Decision
 from runs.models.blobs import Blob, Pin, Sweep
 from runs.models.experiments import Experiment, Trial
 from runs.models.files import FileChange
+from runs.models.recordings import Recording, SentBlobs
 from runs.models.runs import ENDED, Agent, AllowedTool, Check, Run, Status
 from runs.models.submissions import Submission
 from runs.models.timeline import Call, Checkpoint, Log, Note, StoreWrite
@@ -26,7 +27,9 @@ __all__ = [
     "Log",
     "Note",
     "Pin",
+    "Recording",
     "Run",
+    "SentBlobs",
     "Status",
     "StoreWrite",
     "Submission",

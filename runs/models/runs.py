@@ -144,6 +144,11 @@ class Run(models.Model):
         return "import" if self.imported else "fork" if self.parent_id else "original"
 
     @property
+    def is_from_elsewhere(self) -> bool:
+        """Whether a program recorded it, or a file brought it. No worker ever takes such a run: only its forks."""
+        return self.recorded is not None or self.loaded_at is not None
+
+    @property
     def store_owner(self) -> str:
         return store_views.owner_of(self.agent, self.id, self.parent_id is not None or self.store_view is not None)
 

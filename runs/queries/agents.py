@@ -66,7 +66,7 @@ def lack_of_worker(run: Run) -> str:
     """Why the run cannot go on, if that is the want of a worker, or of the space to store a note."""
     if run.status in (Status.RUNNING, Status.QUEUED) and resource_errors.is_private_disk_full(least=1 << 16):
         return resource_errors.for_a_run(resource_errors.FULL_DISK)
-    if run.status == Status.RUNNING and run.worker not in live_workers():
+    if run.status == Status.RUNNING and not run.is_from_elsewhere and run.worker not in live_workers():
         return f"Its worker does not answer. The run goes on once a worker that has {run.agent} takes it."
     if run.status == Status.QUEUED and not is_served(run.agent):
         return f"No worker has {run.agent}. The run {'starts' if run.head is None else 'goes on'} when one does."

@@ -85,7 +85,8 @@ def family(run: Run) -> list[FamilyTreeRow]:
 
 
 def last_started(agent: str) -> Run | None:
-    return visible().filter(agent=printable(agent), parent=None, imported__isnull=True, loaded_at=None).first()
+    started = visible().filter(parent=None, imported__isnull=True, recorded__isnull=True, loaded_at=None)
+    return started.filter(agent=printable(agent)).first()
 
 
 def agent_names() -> list[str]:

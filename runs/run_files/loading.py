@@ -6,32 +6,19 @@ import json
 import uuid
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
-from django.db import DataError, IntegrityError, connection, models, transaction
+from django.db import DataError, IntegrityError, connection, transaction
 from django.utils import timezone
 
 from forkpoint.errors import InvalidError, WrongMomentError
-from forkpoint.store.checkpoints import KEY
 from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.reading import RunFileText
-from forkpoint.store.run_file.records import SavedCall
 from runs import notify
 from runs.actions import value_store
 from runs.models import ENDED, Approval, Call, Checkpoint, FileChange, Log, Note, Run, Status, StoreWrite
-from runs.run_files import saving
-
-M = TypeVar("M", bound=models.Model)
+from runs.run_files import rows, saving
 
 CUT_OFF = "It was still {} when its file was written. To go on, fork it."
-_CHECKPOINT = """
-insert into checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)
-values (%s, %s, %s, %s, %s, %s)
-"""
-_WRITE = """
-insert into checkpoint_writes (thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, blob)
-values (%s, %s, %s, %s, %s, %s, %s, %s, %s)
-"""
 
 
 @dataclass(frozen=True)
@@ -102,15 +89,7 @@ def _renumber(file: RunFile, here: dict[str, Run]) -> None:
         stored = Call.objects.filter(run=here[key]).order_by("id").values_list("id", flat=True)
         calls |= dict(zip(sorted(file.runs[key].calls), stored, strict=False))
     others, writes = [it.id for it in file.calls() if it.id not in calls], [it.id for it in file.store_writes()]
-    file.renumber(calls | _new_ids("runs_call", others), _new_ids("runs_storewrite", writes))
-
-
-def _new_ids(table: str, old: list[int]) -> dict[int, int]:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "select nextval(pg_get_serial_sequence(%s, 'id')) from generate_series(1, %s)", [table, len(old)]
-        )
-        return dict(zip(old, sorted(it for (it,) in cursor.fetchall()), strict=True))
+    file.renumber(calls | rows.new_ids("runs_call", others), rows.new_ids("runs_storewrite", writes))
 
 
 def _add_store_writes(file: RunFile, here: dict[str, Run]) -> dict[str, str]:
@@ -118,7 +97,7 @@ def _add_store_writes(file: RunFile, here: dict[str, Run]) -> dict[str, str]:
     owners = {key: f"{key} {uuid.uuid4().hex}" if key in here else key for key in file.runs}
     for key, contents in file.runs.items():
         StoreWrite.objects.bulk_create(
-            _row(
+            rows.of(
                 StoreWrite,
                 it,
                 owner=owners[key],
@@ -133,7 +112,7 @@ def _add_store_writes(file: RunFile, here: dict[str, Run]) -> dict[str, str]:
 def _add_run(contents: RunContents, owners: dict[str, str]) -> None:
     saved, tokens = contents.run, [it.tokens for it in contents.calls.values() if it.tokens]
     has_ended = saved.status in ENDED
-    run = _row(
+    run = rows.of(
         Run,
         saved,
         parent_id=saved.parent,
@@ -148,55 +127,28 @@ def _add_run(contents: RunContents, owners: dict[str, str]) -> None:
         is_trusted=False,
     )
     run.save(force_insert=True)
-    Checkpoint.objects.bulk_create(_row(Checkpoint, it, run=run) for it in contents.rows.values())
-    Call.objects.bulk_create(_call(it, run) for it in contents.calls.values())
+    Checkpoint.objects.bulk_create(rows.of(Checkpoint, it, run=run) for it in contents.rows.values())
+    Call.objects.bulk_create(rows.of_call(it, run) for it in contents.calls.values())
     Approval.objects.bulk_create(
-        _row(Approval, it, run=run, status="decided" if it.status == "decided" else "withdrawn")
+        rows.of(Approval, it, run=run, status="decided" if it.status == "decided" else "withdrawn")
         for it in contents.approvals.values()
     )
-    Log.objects.bulk_create(_row(Log, it, run=run) for it in contents.logs)
-    Note.objects.bulk_create(_row(Note, it, run=run) for it in contents.notes.values())
+    Log.objects.bulk_create(rows.of(Log, it, run=run) for it in contents.logs)
+    Note.objects.bulk_create(rows.of(Note, it, run=run) for it in contents.notes.values())
     FileChange.objects.bulk_create(
-        _row(FileChange, it, id=None, run=run, before=it.before and vars(it.before), after=it.after and vars(it.after))
+        rows.of(
+            FileChange, it, id=None, run=run, before=it.before and vars(it.before), after=it.after and vars(it.after)
+        )
         for it in contents.file_changes
     )
     _add_langgraph_rows(contents)
 
 
-def _call(call: SavedCall, run: Run) -> Call:
-    tokens = {**vars(call.tokens), "token_details": call.tokens.token_details or None} if call.tokens else {}
-    return _row(
-        Call,
-        call,
-        run=run,
-        kind=call.kind.value,
-        key=str(call.key),
-        original=None if call.original == call.id else call.original,
-        status="stopped" if call.status == "running" else call.status,
-        **tokens,
-    )
-
-
 def _add_langgraph_rows(contents: RunContents) -> None:
-    run, checkpoints, writes = contents.run.id, [], []
-    for it in contents.checkpoints.values():
-        metadata = {**it.metadata, **({KEY: it.info.stored()} if it.info else {})}
-        texts = json.dumps({**it.checkpoint, "id": it.id, "channel_values": it.values}), json.dumps(metadata)
-        checkpoints.append((run, it.namespace, it.id, it.parent, *texts))
-    for task in (it for tasks in contents.writes.values() for it in tasks.values()):
-        place = run, task.namespace, task.checkpoint, task.task, task.path
-        writes += [(*place, index, channel, "cell", cell.encode()) for index, channel, cell in task.values]
-    counts = Counter[str]()
+    run, counts, cached = contents.run.id, Counter[str](), []
     for event in contents.cache_events:
         data = json.dumps([event.task, event.head, event.at, event.cell, event.ttl]).encode()
-        writes.append((run, "__cache__", event.key, "", "", counts[event.key], event.kind, "json", data))
+        cached.append((run, "__cache__", event.key, "", "", counts[event.key], event.kind, "json", data))
         counts[event.key] += 1
-    with connection.cursor() as cursor:
-        cursor.executemany(_CHECKPOINT, checkpoints)
-        cursor.executemany(_WRITE, writes)
-
-
-def _row(model: type[M], record: Any, /, **given: Any) -> M:
-    """With each of the record's fields that is a plain column."""
-    columns = {it.name for it in model._meta.concrete_fields if not it.is_relation}
-    return model(**{**{name: it for name, it in vars(record).items() if name in columns}, **given})
+    rows.add_checkpoints(run, contents.checkpoints.values())
+    rows.add_writes(run, (it for tasks in contents.writes.values() for it in tasks.values()), cached)

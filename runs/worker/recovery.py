@@ -35,7 +35,7 @@ order by created_at
 
 
 def _running(**which: object) -> QuerySet[Run]:
-    return Run.objects.filter(status=Status.RUNNING, **which)
+    return Run.objects.filter(status=Status.RUNNING, recorded__isnull=True, **which)
 
 
 @retried_transaction
@@ -61,7 +61,8 @@ def missing_workers() -> set[int]:
     """Those without a lease that have a run, or a transaction whose locks could be in the way."""
     with connection.cursor() as cursor:
         cursor.execute(
-            f"select worker from ({_SESSIONS}) as busy union select worker from runs_run where status = 'running'",
+            f"select worker from ({_SESSIONS}) as busy"
+            " union select worker from runs_run where status = 'running' and recorded is null",
             {"name": session_names.WORKER},
         )
         return {worker for (worker,) in cursor.fetchall()} - set(agents.live_workers())

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from forkpoint import pointers
@@ -15,7 +16,18 @@ from forkpoint.masking.masks import are_parts
 from forkpoint.store import files
 from forkpoint.store.files import FileChange
 from forkpoint.store.run_file.contents import RunContents, RunFile
-from forkpoint.store.run_file.records import NEAREST, STOP, VERSION, AgentPlace, Header, SavedRun, TestPlan
+from forkpoint.store.run_file.records import (
+    NEAREST,
+    STOP,
+    VERSION,
+    AgentPlace,
+    Header,
+    SavedCall,
+    SavedRow,
+    SavedRun,
+    TestPlan,
+)
+from forkpoint.values.stored_value import Value
 
 MOST_TRIES = 100
 _AGENT_STATE = ("task", "system_prompt", "memory", "variables", "action")
@@ -113,27 +125,43 @@ def _check_records(contents: RunContents, calls: set[int], file: RunFile) -> Non
         saved = contents.checkpoints.get((row.namespace, row.checkpoint_id))
         _need(saved and saved.info, f"step {row.number} has no checkpoint")
         _need(_UUID.fullmatch(row.recorded_by), "recorded_by is a run's id")
-        _need(all(len(it) == 2 for it in row.lost), "a lost value has a path and a type")
-        if row.kind == "smolagents":
-            state = file.read(row.state)
-            _need(state.kind == "dict" and all(map(state.get, _AGENT_STATE)), f"step {row.number} has no agent's state")
+        check_row(row, file.read)
     for call in contents.calls.values():
         _need(call.original in calls and call.original <= call.id, f"call {call.id} is a copy of no earlier call")
         _need(
             call.within is None or (call.within in calls and call.within < call.id),
             f"call {call.id} is within no earlier call",
         )
-        _need(call.result or call.raised or call.status in ("running", "stopped"), f"call {call.id} has no result")
-        _need(file.read(call.request).kind == "dict" or call.kind.policy.is_tool, f"call {call.id} has no request")
+        check_call(call, file.read)
     for approval in contents.approvals.values():
         _need(_UUID.fullmatch(approval.id), "an approval's id is a uuid")
     for write in contents.store_writes:
-        _need(list(_texts(write.place, is_list=True)), "a place in the Store is a list of texts")
+        check_place(write.place)
     for change in contents.file_changes:
         _check_file(change, file)
     timed: list[Any] = [contents.run, *contents.rows.values(), *contents.calls.values(), *contents.approvals.values()]
     for time in (it.created_at for it in (*timed, *contents.store_writes)):
-        _need(time.tzinfo and 2000 < time.year < 3000, "a time has a zone, and is of this millennium")
+        check_time(time)
+
+
+def check_row(row: SavedRow, read: Callable[[str], Value]) -> None:
+    _need(all(len(it) == 2 for it in row.lost), "a lost value has a path and a type")
+    if row.kind == "smolagents":
+        state = read(row.state)
+        _need(state.kind == "dict" and all(map(state.get, _AGENT_STATE)), f"step {row.number} has no agent's state")
+
+
+def check_call(call: SavedCall, read: Callable[[str], Value]) -> None:
+    _need(call.result or call.raised or call.status in ("running", "stopped"), f"call {call.id} has no result")
+    _need(call.kind.policy.is_tool or read(call.request).kind == "dict", f"call {call.id} has no request")
+
+
+def check_place(place: str) -> None:
+    _need(list(_texts(place, is_list=True)), "a place in the Store is a list of texts")
+
+
+def check_time(time: datetime.datetime) -> None:
+    _need(time.tzinfo and 2000 < time.year < 3000, "a time has a zone, and is of this millennium")
 
 
 def _check_file(change: FileChange, file: RunFile) -> None:

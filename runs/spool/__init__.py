@@ -1,0 +1,1 @@
+"""Loads what programs have recorded: from batches to runs."""
