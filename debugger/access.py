@@ -139,6 +139,8 @@ def own_path(path: str) -> str:
 
 
 def first_page(person: Person, wanted: str) -> str:
+    if not person.may_read:
+        return reverse("account:page")
     return reverse("approvals") if wanted == "/" and person.role == "approver" else wanted
 
 

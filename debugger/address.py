@@ -2,11 +2,16 @@
 
 import os
 import re
+from urllib.parse import quote
 
 from forkpoint.errors import InvalidError
 
 _ADDRESS = re.compile(r"(https?)://([a-z0-9.-]+|\[[0-9a-f:]+\])(?::([1-9]\d{0,4}))?/?")
 _USUAL_PORTS = {"http": "80", "https": "443"}
+
+
+def sign_in_link(base: str, token: str) -> str:
+    return f"{base}/?token={quote(token, safe='')}"
 
 
 def public() -> str:

@@ -1,6 +1,7 @@
 """Where the files that are not code are: inside the package in a wheel, beside it in a checkout."""
 
 import hashlib
+import sys
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -10,6 +11,14 @@ IMPORT_ROOT = _PACKAGE.parent
 TEMPLATES = _BASE / "templates"
 STATIC = _BASE / "static"
 EXAMPLES = _BASE / "examples"
+
+
+def own_command() -> list[str]:
+    """Runs this very install. `-m` would find a `forkpoint` in the user's working folder or PYTHONPATH first."""
+    code = (
+        "import sys; sys.path.insert(0, sys.argv.pop(1)); import forkpoint.__main__ as it; del sys.path[0]; it.main()"
+    )
+    return [sys.executable, "-P", "-c", code, str(IMPORT_ROOT)]
 
 
 def digest(folder: Path) -> str:

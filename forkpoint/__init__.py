@@ -2,6 +2,8 @@
 
 It knows nothing of Django and keeps to Python 3.10, since it loads in the user's interpreter. Importing this module
 loads no other package. docs/architecture.md describes its layers.
+
+PYTEST_DONT_REWRITE: `forkpoint record` imports it before pytest starts, which would warn of that.
 """
 
 from __future__ import annotations

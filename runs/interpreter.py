@@ -22,12 +22,13 @@ from runs import temporary_folders
 
 NEEDS = (versions.SAVER, "psycopg>=3.2", "cloudpickle>=3", "cryptography", "packaging", "wrapt>=1.14")
 _FILES_NEED = {"langgraph", "cloudpickle", "cryptography", "packaging", "wrapt"}
+_RECORDING_NEEDS = ("cloudpickle", "cryptography", "packaging", "platformdirs", "wrapt")
 OLDEST_PYTHON = (3, 10)
 OWN = sys.executable
 _PROBE = """
 import json, sys
 from importlib import metadata
-found = [(it.metadata["Name"], it.version) for it in metadata.distributions()]
+found = [(it.metadata["Name"], it.version) for it in metadata.distributions(path=sys.argv[1:] or sys.path)]
 print(json.dumps([sys.version_info[:2], [pair for pair in found if pair[0]]]))
 """
 
@@ -46,13 +47,33 @@ def extra_packages(python: str, for_files: bool = False) -> list[str]:
     """A folder of ours with what the environment lacks, for the end of its path. It is made once."""
     if os.path.dirname(python) == os.path.dirname(sys.executable):
         return []
-    version, packages = json.loads(_run([python, "-I", "-c", _PROBE], f"{python} did not start"))
-    if tuple(version) < OLDEST_PYTHON:
-        raise LoadError(f"{python} is Python {version[0]}.{version[1]}, and agents need 3.10 or later.")
-    installed: dict[str, str] = {canonicalize_name(name): number for name, number in reversed(packages)}
+    version, installed = _probe(python, [])
     if for_files and installed.keys() >= _FILES_NEED:
         return []
-    wanted = [*NEEDS, *_sandbox(tuple(version), installed)]
+    return [str(_folder_with([*NEEDS, *_sandbox(tuple(version), installed)], python, version, installed))]
+
+
+def link_for_recording() -> None:
+    """Makes such a folder for a recorded program, which runs this with a link to make, its Python and its path."""
+    link, python, *path = sys.argv[1:]
+    try:
+        folder = _folder_with(list(_RECORDING_NEEDS), python, *_probe(python, path))
+        os.makedirs(os.path.dirname(link), exist_ok=True)
+        os.symlink(folder, draft := f"{link}.{os.getpid()}")
+        os.replace(draft, link)
+    except (LoadError, OSError) as error:
+        sys.exit(str(error))
+
+
+def _probe(python: str, path: list[str]) -> tuple[list[int], dict[str, str]]:
+    """Its version, and that of each package that it has."""
+    version, packages = json.loads(_run([python, "-I", "-c", _PROBE, *path], f"{python} did not start"))
+    if tuple(version) < OLDEST_PYTHON:
+        raise LoadError(f"{python} is Python {version[0]}.{version[1]}, and agents need 3.10 or later.")
+    return version, {canonicalize_name(name): number for name, number in reversed(packages)}
+
+
+def _folder_with(wanted: list[str], python: str, version: list[int], installed: dict[str, str]) -> Path:
     if "langgraph" in installed:
         versions.check_number("langgraph", installed["langgraph"], python)
         wanted.append("langgraph")
@@ -63,7 +84,7 @@ def extra_packages(python: str, for_files: bool = False) -> list[str]:
     folder = platformdirs.user_cache_path("forkpoint") / "packages" / key / "site-packages"
     if not folder.is_dir():
         _install_missing(python, wanted, installed, folder)
-    return [str(folder)]
+    return folder
 
 
 def _sandbox(version: tuple[int, ...], installed: dict[str, str]) -> list[str]:
@@ -78,9 +99,8 @@ def _install_missing(python: str, wanted: list[str], installed: dict[str, str], 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with temporary_folders.folder(folder.parent) as place:
         needs, pins, packages = Path(place, "needs.in"), Path(place, "pins.txt"), Path(place, "packages")
-        needs.write_text(
-            "\n".join([*wanted, f"psycopg-binary{'==' + installed['psycopg'] if 'psycopg' in installed else ''}"])
-        )
+        driver = f"psycopg-binary{'==' + installed['psycopg'] if 'psycopg' in installed else ''}"
+        needs.write_text("\n".join([*wanted, driver] if versions.SAVER in wanted else wanted))
         pins.write_text("\n".join(f"{name}=={number}" for name, number in installed.items()))
         uv, options = [find_uv_bin(), "pip"], ["--python", python, "--quiet", "--directory", place]
         failure = f"What Forkpoint needs could not be added beside the packages of {python}"

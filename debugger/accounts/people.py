@@ -34,9 +34,13 @@ def get(name: str) -> Account:
 
 
 def add(name: str, role: str, password: str) -> Account:
+    """A recorder needs no password. It then cannot sign in, and has only the tokens that are made for it."""
     user = User(username=_checked_name(name))
     _check_role(role)
-    _give_password(user, password)
+    if password or role != "recorder":
+        _give_password(user, password)
+    else:
+        user.set_unusable_password()
     try:
         with transaction.atomic():
             user.save()

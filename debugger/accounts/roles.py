@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-ROLES = ("viewer", "approver", "developer")
+ROLES = ("viewer", "approver", "developer", "recorder")
 RESERVED = ("owner", "forkpoint")  # the audit trail's names for the token's holder and for Forkpoint itself
 
 
@@ -15,7 +15,12 @@ class Person:
 
     @property
     def may_read(self) -> bool:
-        return self.role in ROLES
+        return self.role in ("viewer", "approver", "developer")
+
+    @property
+    def may_record(self) -> bool:
+        """Whether their programs may send what they have recorded."""
+        return self.role in ("recorder", "developer")
 
     @property
     def may_decide(self) -> bool:

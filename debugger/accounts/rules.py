@@ -16,7 +16,11 @@ def objection(person: Person, method: str, path: str) -> str | None:
     route = _route(path)
     if route and route.namespace == "people":
         return None if person.is_owner else "Only the owner manages people. Sign in with the link that `serve` printed."
-    if method in _SAFE or (route and route.namespace == "account"):
+    if route and route.namespace == "account":
+        return None
+    if method == "POST" and route and route.route == "api/v1/recordings":
+        is_allowed, needed = person.may_record, "recorder or developer"
+    elif method in _SAFE:
         is_allowed, needed = person.may_read, "viewer"
     elif method == "POST" and route and route.route in _DECISIONS:
         is_allowed, needed = person.may_decide, "approver or developer"

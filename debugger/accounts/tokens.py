@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from datetime import timedelta
 
 from django.db import IntegrityError
@@ -24,7 +25,13 @@ def make(account: Account, name: str, token: str) -> None:
     try:
         account.tokens.create(name=name, digest=digest(token))
     except IntegrityError:
-        raise WrongMomentError(f"You already have a token called {name}. Revoke it, or choose another name.") from None
+        raise WrongMomentError(f"There is already a token called {name}. Revoke it, or choose another name.") from None
+
+
+def issue(account: Account, name: str) -> str:
+    """Makes one, and gives it."""
+    make(account, name, token := PREFIX + secrets.token_hex(32))
+    return token
 
 
 def has(account: Account, token: str) -> bool:

@@ -16,6 +16,7 @@ from debugger.api import (
     forks,
     items,
     protocol,
+    recordings,
     run_files,
 )
 from debugger.api.items import Item
@@ -31,6 +32,7 @@ api.add_router("", compare.router)
 api.add_router("", experiments.router)
 api.add_router("", exports.router)
 api.add_router("", files.router)
+api.add_router("", recordings.router)
 api.add_router("", run_files.router)
 
 

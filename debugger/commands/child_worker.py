@@ -13,8 +13,6 @@ from debugger import folders
 from forkpoint.errors import UnavailableError
 from forkpoint.hosting.process import parent_death
 
-# Not `-m`, which would find a `forkpoint` in the user's working folder or PYTHONPATH first.
-_WORKER = "import sys; sys.path.insert(0, sys.argv.pop(1)); import forkpoint.__main__ as it; del sys.path[0]; it.main()"
 _RETRY_SECONDS = 1
 
 
@@ -41,7 +39,8 @@ async def keep_worker(options: argparse.Namespace, announce: Callable[[], Awaita
 
 async def _start(options: argparse.Namespace, ready: int) -> asyncio.subprocess.Process:
     flags = [f"--{name}={value}" for name in ("python", "setup", "workers") if (value := getattr(options, name))]
-    command = [sys.executable, "-P", "-c", _WORKER, str(folders.IMPORT_ROOT), "worker", f"--ready-fd={ready}", *flags]
+    flags += ["--no-examples"] if options.no_examples else []
+    command = [*folders.own_command(), "worker", f"--ready-fd={ready}", *flags]
     return await asyncio.create_subprocess_exec(
         *command,
         *(["--", *options.targets] if options.targets else []),

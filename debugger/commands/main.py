@@ -9,6 +9,7 @@ from importlib import import_module, metadata
 
 from debugger.accounts.roles import ROLES
 from forkpoint.errors import ForkpointError
+from forkpoint.guest.launcher import command as record_command
 from forkpoint.testing import command as testing_command
 from runs import policy
 
@@ -23,6 +24,10 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action="version", version=f"forkpoint {_version()}")
     commands = top.add_subparsers(dest="command", required=True)
     serve = commands.add_parser("serve", help="start the database, the workers and the web server")
+    record = commands.add_parser("record", help=record_command.PURPOSE)  # `record.main` reads its own arguments
+    _add_data(record)
+    record_command.add_arguments(record)
+    _add_data(commands.add_parser("stop", help="stop the serve that record left in the background"))
     worker = commands.add_parser("worker", help="start a worker alone, for FORKPOINT_DATABASE_URL")
     for command in (serve, worker):
         command.add_argument(
@@ -46,12 +51,14 @@ def parser() -> argparse.ArgumentParser:
             help="in every run, hold this tool or node for a person; also `code` or `plan`. Give it once for each name",
         )
         command.add_argument("--sandbox", action="store_true", help="in every run, sandbox the code that models write")
+        command.add_argument("--no-examples", action="store_true", help="with no TARGET, offer only recorded agents")
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     serve.add_argument(
         "--port", type=_port, default=8642, help="the port to listen on; 0 takes a free one (default: 8642)"
     )
     _add_data(serve)
     serve.add_argument("--no-browser", action="store_true", help="do not open the sign-in link")
+    serve.add_argument("--background", help=argparse.SUPPRESS)  # the descriptors of its socket and its notice
     worker.add_argument("--ready-fd", type=int, help=argparse.SUPPRESS)
     _add_people(commands.add_parser("people", help="add, list, change and remove the people who can sign in"))
     _add_replay(commands.add_parser("replay", help="replay files or runs on today's code, as tests"))
@@ -111,6 +118,7 @@ def _add_people(people: argparse.ArgumentParser) -> None:
         "list": "print each name and role",
         "role": "change a person's role",
         "password": "set a person's password, which signs them out",
+        "token": "make an API token for a person, and print it",
         "remove": "remove a person, with their tokens",
     }.items():
         action = actions.add_parser(name, help=purpose, description=purpose)
@@ -118,6 +126,8 @@ def _add_people(people: argparse.ArgumentParser) -> None:
             action.add_argument("name", metavar="NAME")
         if name in ("add", "role"):
             action.add_argument("--role", required=True, choices=ROLES)
+        if name == "token":
+            action.add_argument("--label", metavar="TEXT", help="what it is for (default: when it was made)")
         _add_data(action)
 
 

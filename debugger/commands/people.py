@@ -3,6 +3,7 @@ from __future__ import annotations
 import argparse
 import getpass
 import sys
+import time
 
 from debugger.commands import database_access
 from forkpoint.errors import InvalidError
@@ -10,21 +11,25 @@ from forkpoint.errors import InvalidError
 
 def run(options: argparse.Namespace) -> None:
     # First, so that `serve` is never kept waiting by a prompt.
-    password = _read_password() if options.action in ("add", "password") else ""
+    needs_password = options.action == "password" or (options.action == "add" and options.role != "recorder")
+    password = _read_password() if needs_password else ""
     with database_access.database(options.data, create=options.action == "add"):
         for line in _act(options, password):
             print(line)
 
 
 def _act(options: argparse.Namespace, password: str) -> list[str]:
-    from debugger.accounts import people  # it needs Django to be set up
+    from debugger.accounts import people, tokens  # it needs Django to be set up
 
     if options.action == "list":
         return [f"{account.person.name}\t{account.role}" for account in people.everyone()]
     if options.action == "add":
-        return [f"{people.add(options.name, options.role, password).person.name} can now sign in."]
+        name = people.add(options.name, options.role, password).person.name
+        return [f"{name} can now sign in." if password else f"{name} is added. Next: forkpoint people token {name}"]
     account = people.get(options.name)
     name = account.person.name
+    if options.action == "token":
+        return [tokens.issue(account, options.label or time.strftime("made on %Y-%m-%d at %H:%M:%S"))]
     if options.action == "role":
         people.set_role(account, options.role)
         return [f"{name} now has the {options.role} role."]

@@ -14,13 +14,15 @@ import sys
 import warnings
 import webbrowser
 from collections.abc import Callable, Iterator
-from urllib.parse import quote
+from pathlib import Path
 
 import psutil
 import uvicorn
 
 from debugger import health
-from debugger.commands import child_worker, data, startup, web_setup
+from debugger.address import sign_in_link
+from debugger.commands import background, child_worker, data, serve_notices, spools, startup, web_setup
+from debugger.commands.serve_notices import Notice
 from debugger.postgres.server import private_server
 from forkpoint.errors import InvalidError
 from runs import availability, connections
@@ -38,8 +40,12 @@ def run(options: argparse.Namespace) -> None:
     web_setup.check_settings()
     folder, address = data.folder(options.data), os.environ.get("FORKPOINT_DATABASE_URL")
     with contextlib.ExitStack() as stack:
+        notice = _put_up_notice(options, folder)
+        stack.callback(serve_notices.write, notice, None)
+        if not options.background:
+            background.stop_for_data(folder)
         stack.enter_context(data.marked(folder) if address else data.locked(folder))
-        listener = stack.enter_context(_bind(options.host, options.port))
+        listener = stack.enter_context(_listener(options))
         os.environ["FORKPOINT_ALLOWED_HOSTS"] = " ".join(
             [os.environ.get("FORKPOINT_ALLOWED_HOSTS", ""), *_names(options.host)]
         )
@@ -49,20 +55,37 @@ def run(options: argparse.Namespace) -> None:
         stack.callback(availability.EXPECTED.set)
         host = "127.0.0.1" if options.host in _EVERYWHERE else _names(options.host)[0]
         base, token = web_setup.start(folder, bool(address), f"http://{host}:{listener.getsockname()[1]}")
-        link = f"{base}/?token={quote(token, safe='')}"
+        link, ending = sign_in_link(base, token), "`forkpoint stop` ends" if options.background else "Ctrl-C stops"
+        serve_notices.write(notice, Notice(os.getpid(), bool(options.background), link))
+        _load_spools(folder, base)
 
         def ready() -> None:
-            print(
-                f"Forkpoint is ready, with its data in {place}. Ctrl-C stops it. Sign in at\n\n    {link}\n", flush=True
-            )
+            print(f"Forkpoint is ready, with its data in {place}. {ending} it. Sign in at\n\n    {link}\n", flush=True)
             if not options.no_browser and _has_screen():
                 webbrowser.open(link)
 
         try:
-            asyncio.run(_serve(options, listener, ready))
+            asyncio.run(_serve(options, folder, listener, ready))
         finally:
             for number in _STOP_SIGNALS:
                 signal.signal(number, signal.SIG_IGN)  # a second Ctrl-C must not leave the database behind
+
+
+def _put_up_notice(options: argparse.Namespace, folder: Path) -> int:
+    """Its descriptor stays open until this process ends. `record` has made that of a `serve` in the background."""
+    if options.background:
+        return int(options.background.partition(",")[2])
+    with data.writing(folder), serve_notices.turn(folder):
+        notice = serve_notices.create(folder)
+        serve_notices.write(notice, Notice(os.getpid(), False))
+    return notice
+
+
+def _load_spools(folder: Path, base: str) -> None:
+    from runs.spool import tailing  # it needs Django to be set up
+
+    spools.leave_address(spools.to_load(folder), base, folder)
+    tailing.start(spools.to_load(folder))
 
 
 def _interrupt(number: int, frame: object) -> None:
@@ -75,7 +98,7 @@ class _Web(uvicorn.Server):
         yield
 
 
-async def _serve(options: argparse.Namespace, listener: socket.socket, ready: Callable[[], None]) -> None:
+async def _serve(options: argparse.Namespace, folder: Path, listener: socket.socket, ready: Callable[[], None]) -> None:
     # WhiteNoise serves files with a plain iterator, which Django remarks on under ASGI.
     warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
     # No access log: the sign-in link has the token in it.
@@ -95,7 +118,8 @@ async def _serve(options: argparse.Namespace, listener: socket.socket, ready: Ca
         asyncio.create_task(web.serve([listener])),
         asyncio.create_task(_keep_worker(options, web, ready)),
     )
-    await asyncio.wait([serving, working], return_when=asyncio.FIRST_COMPLETED)
+    idling = [asyncio.create_task(background.until_idle(web, folder))] if options.background else []
+    await asyncio.wait([serving, working, *idling], return_when=asyncio.FIRST_COMPLETED)
     web.should_exit = True
     working.cancel()
     await serving
@@ -118,6 +142,12 @@ async def _keep_worker(options: argparse.Namespace, web: _Web, ready: Callable[[
     await child_worker.keep_worker(options, announce)
 
 
+def _listener(options: argparse.Namespace) -> socket.socket:
+    if options.background:
+        return socket.socket(fileno=int(options.background.partition(",")[0]))
+    return _bind(options.host, options.port)
+
+
 def _bind(host: str, port: int) -> socket.socket:
     try:
         family = (
@@ -128,6 +158,8 @@ def _bind(host: str, port: int) -> socket.socket:
         listener.bind((host, port))
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
+            if background.stop_for_port(port):
+                return _bind(host, port)
             raise InvalidError(
                 f"Port {port} is in use. Stop what is using it, or choose another with --port."
             ) from error

@@ -6,6 +6,7 @@ import argparse
 import gc
 import os
 import re
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from django.db.migrations.executor import MigrationExecutor
 from debugger import folders
 from debugger.commands.main import SETTINGS
 from debugger.postgres import requirements
-from forkpoint.errors import InvalidError
+from forkpoint.errors import InvalidError, LoadError
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.projects import environment, manifest, targets
 from runs import connections, interpreter
@@ -29,6 +30,8 @@ _OUR_APPS = ("runs", "accounts", "webhooks")
 def agents_named(options: argparse.Namespace) -> list[Target]:
     if options.setup and not re.fullmatch(r"[\w.]+:\w+", options.setup):
         raise InvalidError(f"--setup {options.setup} is not of the form module:callable.")
+    if options.no_examples and not options.targets:
+        return _of_project(options)
     if options.targets or Path(manifest.NAME).is_file():
         found = targets.resolve(options.targets or [manifest.NAME], interpreter.choose(options.python), options.setup)
     else:
@@ -36,6 +39,16 @@ def agents_named(options: argparse.Namespace) -> list[Target]:
     if not found:
         raise InvalidError("None of those graphs is in Python, so there is nothing to serve.")
     return found
+
+
+def _of_project(options: argparse.Namespace) -> list[Target]:
+    """Recorded runs need no target, so a langgraph.json that cannot be read is no reason not to start."""
+    python = interpreter.choose(options.python)
+    try:
+        return targets.resolve([manifest.NAME], python, options.setup) if Path(manifest.NAME).is_file() else []
+    except LoadError as error:
+        print(f"{manifest.NAME} is left out. {error}", file=sys.stderr, flush=True)
+        return []
 
 
 def _examples(options: argparse.Namespace) -> list[str]:

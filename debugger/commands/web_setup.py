@@ -7,6 +7,7 @@ import secrets
 from pathlib import Path
 
 from debugger import address
+from debugger.accounts import recording_rate
 from debugger.commands import data, projects
 from debugger.webhooks import receiver
 
@@ -15,6 +16,7 @@ def check_settings() -> None:
     """So that a wrong one is refused before anything starts."""
     address.public()
     receiver.configured()
+    recording_rate.megabytes_a_minute()
 
 
 def start(folder: Path, is_shared: bool, own_address: str) -> tuple[str, str]:
@@ -23,8 +25,10 @@ def start(folder: Path, is_shared: bool, own_address: str) -> tuple[str, str]:
 
     from debugger.accounts import keys
 
-    token = os.environ.get("FORKPOINT_TOKEN")
+    token = data.given_token()
     if not token:
+        if os.environ.get("FORKPOINT_TOKEN"):
+            print("FORKPOINT_TOKEN is a person's API token, so it is not used as the owner's.", flush=True)
         token = keys.agreed("owner's token", secrets.token_urlsafe(24)) if is_shared else data.token(folder)
     keys.adopt(token)
     if not is_shared:

@@ -21,7 +21,7 @@ def run(options: argparse.Namespace) -> None:
 
     def ready() -> None:
         if options.ready_fd is None:
-            print(f"Worker ready for {', '.join(target.name for target in targets)}.", flush=True)
+            print(f"Worker ready for {', '.join(target.name for target in targets) or 'recorded agents'}.", flush=True)
         else:
             os.write(options.ready_fd, b"ready")
 

@@ -36,6 +36,10 @@ class Recorder:
     def __repr__(self) -> str:
         return f"<Forkpoint is {'recording' if self in _recorders else 'not recording'}>"
 
+    def put_first(self) -> None:
+        """For that of `forkpoint record`, so that the options of the program's own recorders hold."""
+        _recorders.sort(key=lambda it: it is not self)
+
     def stop(self) -> None:
         """A call that has begun is recorded to its end. Those that have ended are on disk when this returns."""
         with suppress(ValueError):

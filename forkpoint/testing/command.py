@@ -1,4 +1,4 @@
-"""`forkpoint replay` for files. It is all that the light install's command does."""
+"""`forkpoint replay` for files. The light install's command has only this and `record`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from forkpoint.errors import ForkpointError, InvalidError
 from forkpoint.text import printable
 
 SUFFIX = ".forkpoint"
-_ONLY_REPLAY = "This is the light install, which only replays files. For the other commands, install forkpoint."
+_ONLY_REPLAY = "This is the light install, which only replays files and records. For the rest, install forkpoint."
 
 
 def add_arguments(replay: argparse.ArgumentParser, about: str) -> None:
@@ -93,7 +93,9 @@ def main() -> None:
         sys.exit(f"forkpoint: {_ONLY_REPLAY}")
     top = argparse.ArgumentParser(prog="forkpoint", description=_ONLY_REPLAY)
     top.add_argument("--version", action="version", version=f"forkpoint-lite {metadata.version('forkpoint-lite')}")
-    command = top.add_subparsers(dest="command", required=True).add_parser("replay", help="run files as tests")
+    commands = top.add_subparsers(dest="command", required=True)
+    commands.add_parser("record", help="run a command, and record it")  # it reads its own arguments
+    command = commands.add_parser("replay", help="run files as tests")
     add_arguments(command, f"a {SUFFIX} file, or a folder of them")
     options = top.parse_args()
     try:

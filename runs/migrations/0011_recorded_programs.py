@@ -115,6 +115,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="recording",
-            index=models.Index(condition=models.Q(("state", "open")), fields=["sender"], name="runs_recording_open"),
+            index=models.Index(condition=models.Q(("state__in", ("open", "silent"))), fields=["sender"], name="runs_recording_open"),
         ),
     ]

@@ -49,7 +49,7 @@ class Recording(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["last_checkpoint"], name="runs_recording_last"),
-            models.Index(fields=["sender"], condition=models.Q(state="open"), name="runs_recording_open"),
+            models.Index(fields=["sender"], condition=models.Q(state__in=("open", "silent")), name="runs_recording_open"),
         ]
 
 

@@ -71,6 +71,12 @@ def cut_short_all_of(process: str) -> None:
         cut_short(key, PROGRAM_ENDED)
 
 
+def unfinished_of(sender: str) -> list[str]:
+    """The ids of the recordings that a process on another machine has begun and not ended."""
+    theirs = Recording.objects.filter(sender=sender, is_remote=True, state__in=("open", "silent"))
+    return [str(key) for key in theirs.values_list("id", flat=True)]
+
+
 def mark_silent_ones() -> None:
     """Shows the runs of senders that have fallen silent as cut short. A later batch takes that back."""
     if time.monotonic() - _STARTED < SILENCE.total_seconds():

@@ -19,6 +19,7 @@ from forkpoint.hosting.projects.files import read_text
 USERS_SETTINGS = "_FORKPOINT_USERS_DJANGO_SETTINGS"  # the underscore marks it as no setting
 _OURS = (
     "FORKPOINT_TOKEN",
+    "FORKPOINT_RECORD_TOKEN",
     "FORKPOINT_SECRET_KEY",
     "FORKPOINT_DATABASE_URL",
     "FORKPOINT_APPROVE",

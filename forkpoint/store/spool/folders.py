@@ -30,10 +30,15 @@ def default_for(project: Path) -> Path:
 
 
 def for_program() -> Path:
-    """The setting's, or that of the nearest folder, from the working one upwards, that has been served."""
+    """The setting's, or that of the nearest folder, from the working one upwards, that has been served.
+
+    What is meant for another machine has a spool for that server, so that it never mixes with local runs.
+    """
     if given := os.environ.get(SETTING, "").strip():
         return Path(given).expanduser().absolute()
     here = Path.cwd().resolve()
+    if server := os.environ.get("FORKPOINT_SERVER", "").strip().rstrip("/"):
+        return Path(f"{default_for(here)}-to-{hashlib.sha256(os.fsencode(server)).hexdigest()[:10]}")
     served = (spool for spool in map(default_for, (here, *here.parents)) if (spool / ADDRESS).is_file())
     return next(served, default_for(here))
 
@@ -71,7 +76,10 @@ def claimed(process: Path) -> Iterator[bool]:
         except BlockingIOError:
             yield False
         else:
-            yield True
+            try:
+                yield True
+            finally:
+                fcntl.flock(folder, fcntl.LOCK_UN)  # a child that was forked meanwhile would keep it
     finally:
         os.close(folder)
 
