@@ -3,13 +3,13 @@
 import json
 from collections.abc import AsyncIterator
 
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
 from ninja import Query, Router
 
 from debugger import access
 from debugger.api import bodies, items
 from debugger.api.items import Item
-from runs.actions import allowed_tools, decisions
+from runs.actions import allowed_tools, continuations, decisions
 from runs.actions.answers import NO_VALUE, Choice
 from runs.models import Decision
 from runs.queries import agents, approvals
@@ -28,11 +28,12 @@ def get_approval(request: HttpRequest, key: str) -> Item:
 
 
 @router.post("/approvals/{key}")
-def decide(request: HttpRequest, key: str, body: bodies.Decision) -> Item:
+def decide(request: HttpRequest, key: str, body: bodies.Decision) -> HttpResponse:
     person = access.person_of(request)
     value = body.value if "value" in body.model_fields_set else NO_VALUE
     choice = Choice(body.decision, value, body.reason or "", body.always)
-    return items.approval(decisions.decide(approvals.get(key), choice, person.name, person.may_develop))
+    decided = continuations.decide(asked := approvals.get(key), choice, person.name, person.may_develop)
+    return JsonResponse(items.approval(decided), status=200 if decided.id == asked.id else 201)
 
 
 @router.get("/allowed-tools")

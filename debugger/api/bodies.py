@@ -75,6 +75,9 @@ class RunFilters(Page):
     text: str = ""
     experiment: str = ""
     status: str = ""
+    thread: str = ""
+    tag: list[str] = []
+    metadata: list[str] = []
 
 
 class OfOneAgent(Page):

@@ -12,6 +12,7 @@ from forkpoint.masking.sealed_text import hide_settings, shown
 from runs.costs import spending
 from runs.models import Agent, AllowedTool, Approval, Call, Checkpoint, Decision, Run
 from runs.queries import agents, approvals, breakpoints, stores, values
+from runs.queries.recorded_programs import Program
 
 Item = dict[str, Any]
 
@@ -36,6 +37,7 @@ def run(row: Run) -> Item:
         "parent": {"run": str(row.parent_id), "checkpoint": row.forked_at} if row.parent_id else None,
         "usage": {**usage(spending.of_run(row)), "input_tokens": row.input_tokens, "output_tokens": row.output_tokens},
         "imported": row.imported and {name: row.imported[name] for name in ("source", "thread")},
+        "recorded": None if row.recorded is None else vars(Program.of(row.recorded)),
         "loaded_at": row.loaded_at and row.loaded_at.isoformat(),
         "trusted": row.is_trusted,
         "config": hide_settings(row.config),

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import Query
 
-from debugger.access import refusal
+from debugger.access import person_of, refusal
 from debugger.api import (
     approvals,
     bodies,
@@ -20,8 +20,9 @@ from debugger.api import (
     run_files,
 )
 from debugger.api.items import Item
-from runs.actions import new_runs, run_controls
+from runs.actions import continuations, new_runs, run_controls
 from runs.experiments import cancellation
+from runs.models import Run
 from runs.queries import agents, runs, stores, timeline
 
 api = protocol.make_api()
@@ -38,7 +39,7 @@ api.add_router("", run_files.router)
 
 @api.get("/agents")
 def list_agents(request: HttpRequest, page: Query[bodies.Page]) -> Item:
-    return items.listed(agents.offered(), page, items.agent)
+    return items.listed(agents.listed(), page, items.agent)
 
 
 @api.post("/runs")
@@ -50,9 +51,8 @@ def start_run(request: HttpRequest, body: bodies.Start) -> HttpResponse:
 
 @api.get("/runs")
 def list_runs(request: HttpRequest, filters: Query[bodies.RunFilters]) -> Item:
-    return items.listed(
-        runs.matching(filters.agent, filters.status, filters.text, filters.experiment), filters, items.run
-    )
+    found = runs.matching(filters.agent, filters.status, filters.text, filters.experiment)
+    return items.listed(runs.with_labels(found, filters.thread, filters.tag, filters.metadata), filters, items.run)
 
 
 @api.get("/runs/{key}")
@@ -66,12 +66,17 @@ def delete_run(request: HttpRequest, key: str) -> HttpResponse:
     return HttpResponse(status=204)
 
 
+def _run_or_fork(asked: Run, went_on: Run) -> HttpResponse:
+    return JsonResponse(items.run(went_on), status=200 if went_on.id == asked.id else 201)
+
+
 def _add_steering(verb: str) -> None:
     @api.post(
         f"/runs/{{key}}/{verb}", operation_id=f"{verb}_run", url_name=f"{verb}_run", summary=f"{verb.title()} Run"
     )
-    def steer(request: HttpRequest, key: str) -> Item:
-        return items.run(run_controls.VERBS[verb](runs.get(key)))
+    def steer(request: HttpRequest, key: str) -> HttpResponse:
+        run = runs.get(key)
+        return _run_or_fork(run, continuations.steer(run, verb, person_of(request).name))
 
 
 for _verb in run_controls.VERBS:
@@ -79,8 +84,9 @@ for _verb in run_controls.VERBS:
 
 
 @api.post("/runs/{key}/continue")
-def continue_run(request: HttpRequest, key: str, body: bodies.Turn) -> Item:
-    return items.run(new_runs.take_another_turn(runs.get(key), body.input))
+def continue_run(request: HttpRequest, key: str, body: bodies.Turn) -> HttpResponse:
+    run = runs.get(key)
+    return _run_or_fork(run, continuations.take_another_turn(run, body.input, person_of(request).name))
 
 
 @api.put("/runs/{key}/breakpoints")

@@ -143,7 +143,7 @@ class RunConsumer(PageConsumer):
 
 def _stage(run: Run) -> tuple[Any, ...]:
     """What the run's own process may change in the heading."""
-    return run.status, run.pause, run.holdable, run.sandbox_from, run.executor, run.label
+    return run.status, run.pause, run.holdable, run.sandbox_from, run.executor, run.label, run.recorded
 
 
 class NoConsumer(AsyncWebsocketConsumer):

@@ -10,12 +10,12 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from debugger import access
 from debugger.api.approvals import export_decisions
-from debugger.pages.rendering import done, render
+from debugger.pages.rendering import done_in, render
 from debugger.pages.repeated_forms import once
 from debugger.parameters import integer
 from debugger.showing import approval_forms, inbox
 from debugger.showing.cards import Card
-from runs.actions import decisions, forks
+from runs.actions import continuations, forks
 from runs.actions.answers import NO_VALUE, Choice
 from runs.models import Approval
 from runs.queries import approvals, runs
@@ -38,7 +38,8 @@ def one(request: HttpRequest, key: UUID) -> HttpResponse:
     approval = approvals.get(key)
     if request.method == "GET":
         return render(request, "approvals/one.html", {"cards": [Card(approval)], "approval": approval})
-    _decide(request, approval)
+    if "HX-Redirect" in (decided := _decide(request, approval)):
+        return decided
     approval.refresh_from_db(fields=["status", "decision", "answer", "reason", "decided_by", "decided_at"])
     return render(request, "approvals/outcome.html", {"card": Card(approval), "approval": approval})
 
@@ -104,5 +105,4 @@ def _decide(request: HttpRequest, approval: Approval) -> HttpResponse:
     has_value = decision in approval_forms.WITH_A_VALUE and decision in approval.allows and approval.status == "pending"
     value = approval_forms.ApprovalForm(approval, decision, request.POST).value() if has_value else NO_VALUE
     choice = Choice(decision, value, request.POST.get("reason", "").strip(), always)
-    decisions.decide(approval, choice, person.name, person.may_develop)
-    return done()
+    return done_in(continuations.decide(approval, choice, person.name, person.may_develop).run_id, approval.run_id)

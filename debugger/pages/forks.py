@@ -16,7 +16,7 @@ from debugger.parameters import checkpoint_number
 from debugger.showing import edit_drafts, forms, replay_form
 from runs.actions import allowed_tools, forks, inputs
 from runs.models import Run
-from runs.queries import runs, timeline
+from runs.queries import recorded_programs, runs, timeline
 
 
 @require_POST
@@ -54,11 +54,12 @@ def start(request: HttpRequest, key: UUID) -> HttpResponse:
 
 def read(posted: QueryDict, run: Run) -> tuple[int, forks.ForkChanges]:
     """The fork panel's checkpoint and changes. A fork that edits a call's result starts before that call."""
-    settings: dict[str, Any] = {
-        part: inputs.unmasked(forms.read(posted, part), getattr(run, part)) for part in ("context", "config")
-    }
     call, edits = edit_drafts.read(posted.get("edits", ""))
     number = checkpoint_number(posted.get("at")) if call is None else timeline.call(run, call).checkpoint
+    turn = recorded_programs.as_of(run, number)
+    settings: dict[str, Any] = {
+        part: inputs.unmasked(forms.read(posted, part), getattr(turn, part)) for part in ("context", "config")
+    }
     choices: dict[str, Any] = {"approve": replay_form.holds(posted), "replay": replay_form.read(posted)}
     return number, forks.ForkChanges(
         edits,

@@ -5,16 +5,16 @@ from django.urls import reverse
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
-from debugger.pages.rendering import done, render
+from debugger.access import person_of
+from debugger.pages.rendering import done, done_in, render
 from debugger.pages.repeated_forms import once
 from debugger.parameters import checkpoint_number
 from debugger.showing import agent_version, forms, run_page
 from debugger.showing import inspector as tabs
 from forkpoint.errors import InvalidError
-from forkpoint.masking import hide_settings
-from runs.actions import new_runs, run_controls
+from runs.actions import continuations, run_controls
 from runs.experiments import cancellation
-from runs.queries import runs
+from runs.queries import recorded_programs, runs
 
 
 @require_GET
@@ -27,10 +27,7 @@ def page(request: HttpRequest, key: UUID) -> HttpResponse:
         "selected": selected,
         "agent_version": agent_version.of(run.agent),
         "inspector": None if selected is None else tabs.context(run, selected, request.GET.get("tab", "")),
-        "settings": {
-            part: forms.as_text(hide_settings(getattr(run, part))) if getattr(run, part) else ""
-            for part in ("context", "config")
-        },
+        "settings": forms.settings_of(recorded_programs.as_of(run, selected or 0)),
     }
     return render(request, "run/page.html", context)
 
@@ -54,8 +51,7 @@ def inspector(request: HttpRequest, key: UUID) -> HttpResponse:
 def steer(request: HttpRequest, key: UUID, verb: str) -> HttpResponse:
     if verb not in run_controls.VERBS:
         raise Http404
-    run_controls.VERBS[verb](runs.get(key))
-    return done()
+    return done_in(continuations.steer(runs.get(key), verb, person_of(request).name).id, key)
 
 
 @require_POST
@@ -70,8 +66,7 @@ def take_another_turn(request: HttpRequest, key: UUID) -> HttpResponse:
     given = forms.read(request.POST, "input")
     if given is None:
         raise InvalidError("Type the next turn's input first. To run a turn with no input, give {} as raw JSON.")
-    new_runs.take_another_turn(runs.get(key), given)
-    return done()
+    return done_in(continuations.take_another_turn(runs.get(key), given, person_of(request).name).id, key)
 
 
 @require_POST

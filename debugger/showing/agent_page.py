@@ -10,6 +10,7 @@ from forkpoint.hosting.loading.target import Target
 from forkpoint.masking.sealed_text import hide_settings, shown
 from forkpoint.values.blobs import digest
 from runs.queries import agents, approvals, runs, values
+from runs.queries.recorded_programs import Program
 
 
 def streams_by_default() -> bool:
@@ -17,10 +18,18 @@ def streams_by_default() -> bool:
 
 
 def context(name: str | None) -> dict[str, Any]:
-    offered = list(agents.offered())
+    offered = agents.listed()
     agent = next((agent for agent in offered if agent.name == name), offered[0] if offered else None)
     if agent is None:
         return {"agents": []}
+    if agent.is_recorded:
+        latest = runs.latest_recorded(agent.name)
+        about = {
+            "latest": latest,
+            "program": Program.of(latest and latest.recorded),
+            "graphs": latest and latest.graphs,
+        }
+        return {"agents": offered, "agent": agent, "target": Target(**agent.target), **about}
     last, suggested = runs.last_started(agent.name), agent.description.get("suggested", {})
     return {
         "agents": offered,

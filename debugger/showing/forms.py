@@ -11,9 +11,10 @@ from typing import Any
 
 from django.http import QueryDict
 
+from forkpoint.masking import hide_settings
 from forkpoint.text import printable
 from runs.actions.inputs import parse_json
-from runs.models import Agent
+from runs.models import Agent, Run
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ def as_text(data: Any) -> str:
     """JSON for a person to edit."""
     text = json.dumps(data, indent=2, ensure_ascii=False)
     return text if printable(text) == text else json.dumps(data, indent=2)
+
+
+def settings_of(run: Run) -> dict[str, str]:
+    """What the fork panel's boxes start with."""
+    return {part: as_text(hide_settings(it)) if (it := getattr(run, part)) else "" for part in ("context", "config")}
 
 
 def input_form(agent: Agent, given: Any) -> Form:

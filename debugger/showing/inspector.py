@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from debugger.showing import call_tabs, file_views
+from debugger.showing import call_tabs, file_views, forms
 from debugger.showing.cards import Card
 from debugger.showing.value_tree import Budget, Node
 from forkpoint import pointers
@@ -15,7 +15,7 @@ from forkpoint.text import printable
 from forkpoint.values import diff
 from forkpoint.values.cells import Cells
 from runs.models import Checkpoint, Run
-from runs.queries import files, logs, stores, timeline, values
+from runs.queries import files, logs, recorded_programs, stores, timeline, values
 
 MOST_CHANGES = 100
 Context = dict[str, Any]
@@ -63,6 +63,7 @@ def context(run: Run, number: int, tab: str) -> Context:
         "steps": steps,
         "tab": tab,
         "tabs": [(name, counts.get(name)) for name in tabs],
+        "settings": (run.recipe or run.recorded) and forms.settings_of(recorded_programs.as_of(run, number)),
         "template": f"inspector/{tab}.html",
         **TABS[tab](run, row, steps, values.glance()),
     }

@@ -8,11 +8,13 @@ from typing import Any
 from debugger.showing import forms, inbox
 from debugger.showing.cards import Card
 from debugger.showing.value_tree import Node
+from forkpoint.values.stored_value import Value
 from runs.actions import regression_runs
 from runs.costs import spending
-from runs.models import Run, Status
+from runs.models import Agent, Run, Status
 from runs.queries import agents, approvals, breakpoints, runs, timeline, values
 from runs.queries.finding import notes
+from runs.queries.recorded_programs import Program
 
 CHUNK, NEWEST = 50, 100
 ALL_AT_ONCE = 300
@@ -51,7 +53,7 @@ def standing_context(run: Run) -> dict[str, Any]:
     """What a step does not change. Whatever does change it tells the run's whole family."""
     agent, family = agents.known(run.agent), runs.family(run) if runs.has_relatives(run) else []
     is_asking = not run.has_ended and approvals.is_any_pending()
-    pending = approvals.pending().filter(run=run)[: inbox.MOST_SHOWN] if is_asking else []
+    pending = approvals.matching(str(run.id), "pending")[: inbox.MOST_SHOWN] if is_asking else []
     output = Node(values.read(run.output, values.glance()), depth=0) if run.output else None
     return {
         "code_changed": bool(agent and run.code and agent.code and agent.code != run.code),
@@ -63,9 +65,9 @@ def standing_context(run: Run) -> dict[str, Any]:
         "notes": {number: {"text": note.text, "who": note.author} for number, note in notes.of(run).items()},
         "output": output,
         "last_message": output and last_message(output),
-        "turn": forms.input_form(agent, None)
-        if agent and run.status == Status.FINISHED and not run.loaded_at
-        else None,
+        "turn": _turn_form(run, agent) if agent and run.status == Status.FINISHED and run.is_trusted else None,
+        "program": None if run.recorded is None else Program.of(run.recorded),
+        "can_resume": run.is_from_elsewhere and _can_resume(run, bool(pending)),
     }
 
 
@@ -85,6 +87,28 @@ def step_context(run: Run) -> dict[str, Any]:
         "has_unmatched_hold": bool(unheld),
         "has_unmatched_breakpoint": bool(unreached),
     }
+
+
+def _turn_form(run: Run, agent: Agent) -> forms.Form:
+    """A recorded agent has no schema here, so the form goes by the kind of agent, or by the run's first input."""
+    if not agent.is_recorded or agent.description.get("input"):
+        return forms.input_form(agent, None)
+    first = values.read(run.input, values.glance())
+    if run.kind == "smolagents":
+        return forms.form("input", {"properties": {"task": {"type": "string"}}}, None)
+    keys = [key for key, _ in first.entries(0, 20)] if first.kind in ("dict", "object") else []
+    return forms.form("input", {"properties": {key: _schema_like(key, first.get(key)) for key in keys}}, None)
+
+
+def _schema_like(key: str, value: Value | None) -> dict[str, Any]:
+    if key == "messages":
+        return {"type": "array"}
+    return {"type": "string"} if value and isinstance(value.scalar, str) else {}
+
+
+def _can_resume(run: Run, has_questions: bool) -> bool:
+    is_stopped = run.status in (Status.PAUSED, Status.WAITING, Status.CANCELLED) and not has_questions
+    return is_stopped and run.is_trusted and run.head is not None
 
 
 def _held(run: Run) -> list[str]:

@@ -31,7 +31,7 @@ def purge(key: object) -> None:
             for table in ("checkpoints", "checkpoint_writes"):
                 cursor.execute(f"delete from {table} where thread_id = %s", [str(run.id)])
         StoreWrite.objects.filter(Q(owner=str(run.id)) | Q(run=StoreWrite.copied_from(run.id))).delete()
-        run.recordings.update(about=None, config={}, context=None, recipe=None)
+        run.recordings.update(name="", about=None, config={}, context=None, recipe=None)
         if run.status != Status.DRAFT:
             Sweep.objects.create()
         key = run.parent_id or run.id

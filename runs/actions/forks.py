@@ -60,6 +60,11 @@ def sealed(parent: Run, changes: ForkChanges) -> ForkChanges:
 
 def check_trust(run: Run) -> None:
     if not run.is_trusted:
+        if not run.loaded_at:
+            raise errors.ForbiddenError(
+                "This run was recorded on another machine, and a fork runs what is in it as code. If you know the"
+                " program that sent it, trust the run on its page."
+            )
         raise errors.ForbiddenError(
             "This run came from a file, and a fork runs what is in it as code. If you know where the file is from,"
             " trust the run on its page, or load it with --trust."

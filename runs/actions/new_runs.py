@@ -9,7 +9,7 @@ from typing import Any
 from django.db import connection, transaction
 
 from forkpoint.approvals import policy
-from forkpoint.errors import InvalidError, WrongMomentError
+from forkpoint.errors import InvalidError
 from forkpoint.text import printable
 from runs import jobs, notify
 from runs import policy as server_policy
@@ -50,6 +50,8 @@ def start_once(key: str | None, agent: str, input: Any, options: RunOptions) -> 
 @transaction.atomic
 def start(agent: str, input: Any, options: RunOptions, key: str | None = None) -> Run:
     found = agents.runnable(agent)
+    if found.is_recorded:
+        raise InvalidError(f"{found.name} is recorded from a program. Run that program, or fork one of its runs.")
     inputs.check_input(found, input)
     sandbox_from = _checked_sandbox(found, 0 if options.sandbox else None, 0)
     sealer, config = Sealer(found.name), inputs.checked_config({} if options.config is None else options.config)
@@ -83,8 +85,6 @@ def start(agent: str, input: Any, options: RunOptions, key: str | None = None) -
 
 def take_another_turn(run: Run, input: Any) -> Run:
     with locked(run, "take another turn", Status.FINISHED) as run:
-        if run.loaded_at:
-            raise WrongMomentError("This run came from a file. Fork its last checkpoint, and give the fork the turn.")
         inputs.check_input(found := agents.runnable(run.agent), input)
         run.sandbox_from = _checked_sandbox(found, run.sandbox_from, run.head)
         value_store.add_turn(run, Sealer(run.agent, run).seal("input", input))

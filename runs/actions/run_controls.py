@@ -65,6 +65,7 @@ def toggle_breakpoint(run: Run, name: str) -> Run:
 
 
 def go_on(run: Run) -> None:
+    assert not run.is_from_elsewhere, "it goes on only in a fork"
     run.status, run.note = Status.QUEUED, ""
     jobs.enqueue_run(run)
 

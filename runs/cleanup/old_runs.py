@@ -5,24 +5,29 @@ from __future__ import annotations
 from datetime import timedelta
 
 from django.db import connection, transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from forkpoint.errors import InvalidError, WrongMomentError, nearest
 from runs.experiments import cancellation, results
-from runs.models import ENDED, Agent, Call, Checkpoint, Experiment, Note, Run, Status
+from runs.models import ENDED, Agent, Call, Checkpoint, Experiment, Note, Recording, Run, Status
 from runs.queries import runs
 
 _TABLES = "runs_blob, runs_pin, runs_run, runs_checkpoint, runs_call, runs_log, runs_approval, runs_storewrite"
-_TABLES += ", runs_filechange, checkpoints, checkpoint_writes"
+_TABLES += ", runs_filechange, runs_recording, checkpoints, checkpoint_writes"
 
 
 def old_runs(age: timedelta, agent: str | None) -> QuerySet[Run]:
-    """Those that ended and have been idle for so long, less any that a person has named or written a note in."""
+    """Those that ended and have been idle for so long, less any that a person has named or written a note in.
+
+    A recorded or loaded run that stopped at a question or a breakpoint counts as ended.
+    """
     since, run = timezone.now() - age, OuterRef("pk")
+    is_left = Q(status__in=(Status.WAITING, Status.PAUSED)) & ~Q(recorded__isnull=True, loaded_at=None)
     return (
         (runs.visible().filter(agent=_known(agent)) if agent is not None else runs.visible())
-        .filter(status__in=ENDED, created_at__lt=since, name="")
+        .filter(Q(status__in=ENDED) | is_left, created_at__lt=since)
+        .filter(Q(name="") | Q(Exists(Recording.objects.filter(run=run, position=0, name=OuterRef("name")))))
         .exclude(loaded_at__gte=since)
         .exclude(trial__outcome=results.STARTED)
         .exclude(Exists(Checkpoint.objects.filter(run=run, created_at__gte=since)))
@@ -42,7 +47,7 @@ def delete_if_among(run: Run, chosen: QuerySet[Run]) -> bool:
 
 
 def check_quiet() -> None:
-    if Run.objects.filter(status=Status.RUNNING).exists():
+    if Run.objects.filter(status=Status.RUNNING, recorded__isnull=True).exists():
         raise WrongMomentError("A run is going, and --shrink would hold it up. Wait for it, or leave --shrink out.")
 
 

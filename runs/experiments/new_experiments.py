@@ -17,7 +17,7 @@ from runs.actions.secret_sealer import Sealer
 from runs.costs import spending
 from runs.experiments import outcome_check
 from runs.models import Call, Experiment, Run, Trial
-from runs.queries import runs, timeline
+from runs.queries import recorded_programs, runs, timeline
 
 LARGEST = 50
 
@@ -70,7 +70,7 @@ def start(
     run: Run, number: int, changes: forks.ForkChanges, size: int, check: object, despite_error: bool = False
 ) -> Experiment:
     condition = Sealer(run.agent, run).mask(outcome_check.accepted(run, check, despite_error))
-    changes = forks.sealed(run, changes)
+    changes = forks.sealed(recorded_programs.as_of(run, number), changes)
     estimate(run, number, changes, size)
     with transaction.atomic():
         runs.get(run.id, runs.visible().select_for_update(no_key=True))  # so that it is not deleted meanwhile

@@ -38,6 +38,10 @@ class Migration(migrations.Migration):
                 ("sender", models.TextField(help_text="Its process's folder in a spool, or whoever sends it.")),
                 ("heard_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
                 ("problem", models.TextField(default="", help_text="Why its first batch could not be stored.")),
+                (
+                    "name",
+                    models.TextField(default="", help_text="What the program called the run: the name of its test."),
+                ),
                 ("about", models.JSONField(help_text="As in Run.recorded.", null=True)),
                 ("config", runs.fields.JSONText(default=dict)),
                 ("context", runs.fields.JSONText(default=None)),
@@ -115,6 +119,8 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="recording",
-            index=models.Index(condition=models.Q(("state__in", ("open", "silent"))), fields=["sender"], name="runs_recording_open"),
+            index=models.Index(
+                condition=models.Q(("state__in", ("open", "silent"))), fields=["sender"], name="runs_recording_open"
+            ),
         ),
     ]

@@ -26,6 +26,7 @@ class Recording(models.Model):
     heard_at = models.DateTimeField(db_default=Now())
     problem = models.TextField(default="", help_text="Why its first batch could not be stored.")
 
+    name = models.TextField(default="", help_text="What the program called the run: the name of its test.")
     about = models.JSONField(null=True, help_text="As in Run.recorded.")
     config = JSONText(default=dict)
     context = JSONText(default=None)
@@ -49,7 +50,9 @@ class Recording(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["last_checkpoint"], name="runs_recording_last"),
-            models.Index(fields=["sender"], condition=models.Q(state__in=("open", "silent")), name="runs_recording_open"),
+            models.Index(
+                fields=["sender"], condition=models.Q(state__in=("open", "silent")), name="runs_recording_open"
+            ),
         ]
 
 

@@ -47,6 +47,11 @@ class Agent(models.Model):
         return self.error or (still if self.is_loading else None)
 
     @property
+    def is_recorded(self) -> bool:
+        """Nobody serves it: only a fork of a recorded run builds it."""
+        return bool(self.target.get("is_recorded"))
+
+    @property
     def allowed_tools(self) -> models.QuerySet[AllowedTool]:
         return AllowedTool.objects.filter(agent=self.name).order_by("tool")
 
@@ -147,6 +152,10 @@ class Run(models.Model):
     def is_from_elsewhere(self) -> bool:
         """Whether a program recorded it, or a file brought it. No worker ever takes such a run: only its forks."""
         return self.recorded is not None or self.loaded_at is not None
+
+    @property
+    def is_cut_short(self) -> bool:
+        return bool(self.recorded and self.recorded.get("cut_short")) and self.status == Status.CANCELLED
 
     @property
     def store_owner(self) -> str:

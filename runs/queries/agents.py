@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from forkpoint.errors import InvalidError, NotFoundError, UnavailableError, nearest
 from forkpoint.store.postgres import resource_errors
@@ -26,15 +26,22 @@ def offered() -> QuerySet[Agent]:
     return Agent.objects.order_by("position", "name").exclude(offered_by=[])
 
 
+def listed() -> list[Agent]:
+    """Those that are offered, and each recorded one for as long as it has a run."""
+    rows = Agent.objects.order_by("position", "name")
+    has_runs = Exists(Run.objects.filter(agent=OuterRef("name"), is_deleted=False))
+    recorded = [it.name for it in rows.only("target") if it.is_recorded]
+    return list(rows.filter((Q(name__in=recorded) & Q(has_runs)) | (~Q(name__in=recorded) & ~Q(offered_by=[]))))
+
+
 def known(name: str) -> Agent | None:
     return Agent.objects.filter(name=printable(name)).first()
 
 
 def get(name: str) -> Agent:
-    agents = {agent.name: agent for agent in offered()}
-    if name not in agents:
-        raise NotFoundError(f"There is no agent {name!r}. {nearest(name, agents)}")
-    return agents[name]
+    if (agent := known(name)) and (agent.offered_by or agent.is_recorded):
+        return agent
+    raise NotFoundError(f"There is no agent {name!r}. {nearest(name, [it.name for it in listed()])}")
 
 
 def runnable(name: str) -> Agent:

@@ -17,6 +17,7 @@ from runs.queries.runs import as_id
 LONGEST_LISTED = 20_000
 _GROUNDS = ("request", "description", "reasoning", "asked", "value")
 STATUSES = ("pending", "decided", "withdrawn")
+_ASKED_HERE = Q(run__recorded__isnull=True, run__loaded_at=None)
 _RUN_BULK = [f"run__{name}" for name in ("graphs", "context", "config", "journal", "store_view")]
 
 
@@ -35,11 +36,12 @@ def get(key: object) -> Approval:
 def matching(run: str = "", status: str = "") -> QuerySet[Approval]:
     if status and status not in STATUSES:
         raise InvalidError(f"{status!r} is not a status. {nearest(status, STATUSES)}")
-    return visible().filter(Q(run=as_id(run)) if run else Q(), Q(status=status) if status else Q())
+    return visible().filter(Q(run=as_id(run)) if run else _ASKED_HERE, Q(status=status) if status else Q())
 
 
 def pending() -> QuerySet[Approval]:
-    return visible().filter(status="pending")
+    """Those that a run here waits for. A program's own questions, and a file's, are only on their run's page."""
+    return visible().filter(_ASKED_HERE, status="pending")
 
 
 def is_any_pending() -> bool:

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import json
+import re
 import uuid
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -8,7 +10,7 @@ from django.db.models import Max, Prefetch, Q, QuerySet
 
 from forkpoint.errors import InvalidError, NotFoundError, nearest
 from forkpoint.text import printable
-from runs.models import Experiment, Run, Status
+from runs.models import Experiment, Recording, Run, Status
 from runs.queries import case_folding, prepared
 
 STATUSES = [status.value for status in Status if status != Status.DRAFT]
@@ -57,6 +59,38 @@ def matching(agent: str = "", status: str = "", text: str = "", experiment: str 
         fields = ("name", "title", "outcome", "error", "edit", "agent", "id")
         found = found.filter(Q(*(case_folding.contains(field, word) for field in fields), _connector=Q.OR))
     return found
+
+
+def with_labels(found: QuerySet[Run], thread: str, tags: list[str], metadata: list[str]) -> QuerySet[Run]:
+    """Those that a program recorded with all of these, in any of their turns. Each of `metadata` is KEY=VALUE."""
+    if thread := printable(thread):
+        found = found.filter(Q(recorded__contains={"thread": thread}) | Q(imported__contains={"thread": thread}))
+    for tag in filter(None, tags):
+        found = found.filter(recorded__contains={"tags": [printable(tag)]})
+    for pair in filter(None, metadata):
+        key, has_value, text = printable(pair).partition("=")
+        if not has_value:
+            raise InvalidError(f"A filter on metadata is KEY=VALUE, as in user=u1, and {pair!r} has no =.")
+        parts = [{"metadata": {key: value}} for value in _meanings(text)]
+        turns = Recording.objects.filter(Q(*(("about__contains", it) for it in parts), _connector=Q.OR))
+        found = found.filter(
+            Q(*(("recorded__contains", it) for it in parts), pk__in=turns.values("run"), _connector=Q.OR)
+        )
+    return found
+
+
+def _meanings(text: str) -> list[object]:
+    """As text, and as the number, true, false or null that it may spell."""
+    is_scalar = re.fullmatch(r"true|false|null|-?(0|[1-9][0-9]{0,40})(\.[0-9]{1,40})?(e[-+]?[0-9]{1,2})?", text)
+    return [text, json.loads(text)] if is_scalar else [text]
+
+
+def has_recorded() -> bool:
+    return visible().filter(recorded__isnull=False).exists()
+
+
+def latest_recorded(agent: str) -> Run | None:
+    return visible().filter(agent=agent, recorded__isnull=False).first()
 
 
 def families(matches: QuerySet[Run], offset: int, limit: int) -> tuple[list[FamilyTreeRow], bool]:

@@ -15,10 +15,11 @@ from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.reading import RunFileText
 from runs import notify
 from runs.actions import value_store
-from runs.models import ENDED, Approval, Call, Checkpoint, FileChange, Log, Note, Run, Status, StoreWrite
+from runs.models import Approval, Call, Checkpoint, FileChange, Log, Note, Run, Status, StoreWrite
 from runs.run_files import rows, saving
+from runs.spool import endings
 
-CUT_OFF = "It was still {} when its file was written. To go on, fork it."
+CUT_OFF = "It was still {} when its file was written."
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def load(text: RunFileText, is_trusted: bool) -> Loaded:
         with transaction.atomic():
             added = _store(file)
             if is_trusted:
-                Run.objects.filter(pk__in=list(file.runs)).update(is_trusted=True)
+                _trust(list(file.runs))
             notify.run_changed(run := Run.objects.get(pk=file.header.run))
     except (DataError, IntegrityError, OverflowError, ValueError) as error:  # such as a NUL in a name, or a huge number
         raise InvalidError(f"{text.name} has a record that cannot be stored: {str(error).splitlines()[0]}") from error
@@ -44,13 +45,22 @@ def load(text: RunFileText, is_trusted: bool) -> Loaded:
 @transaction.atomic
 def trust(run: Run) -> Run:
     """With its ancestors, whose values a fork restores too."""
-    member: Run | None = run
-    while member:
-        Run.objects.filter(pk=member.pk).update(is_trusted=True)
-        member = member.parent
+    line = [run]
+    while line[-1].parent:
+        line.append(line[-1].parent)
+    _trust([str(it.id) for it in line])
     run.is_trusted = True
     notify.run_changed(run)
     return run
+
+
+def _trust(keys: list[str]) -> None:
+    """Another machine adds nothing to a run after that, since the run's forks would restore it."""
+    for run in Run.objects.select_for_update(no_key=True).filter(pk__in=keys, is_trusted=False).order_by("created_at"):
+        if endings.open_ones(is_remote=True).filter(run=run).exists():
+            raise WrongMomentError("Another machine is still recording this run. Trust it once it has ended.")
+        endings.stop_loading(run)
+        Run.objects.filter(pk=run.pk).update(is_trusted=True)
 
 
 def _store(file: RunFile) -> int:
@@ -111,13 +121,13 @@ def _add_store_writes(file: RunFile, here: dict[str, Run]) -> dict[str, str]:
 
 def _add_run(contents: RunContents, owners: dict[str, str]) -> None:
     saved, tokens = contents.run, [it.tokens for it in contents.calls.values() if it.tokens]
-    has_ended = saved.status in ENDED
+    is_at_rest = saved.status not in (Status.QUEUED, Status.RUNNING)
     run = rows.of(
         Run,
         saved,
         parent_id=saved.parent,
-        status=saved.status if has_ended else Status.CANCELLED,
-        note="" if has_ended else CUT_OFF.format(saved.status),
+        status=saved.status if is_at_rest else Status.CANCELLED,
+        note="" if is_at_rest else CUT_OFF.format(saved.status),
         store_view=[[owner and owners[owner], last] for owner, last in saved.store_view],
         graphs={scope: vars(it) for scope, it in saved.graphs.items()},
         replay=saved.replay and {**saved.replay, "is_test": False},
@@ -129,8 +139,9 @@ def _add_run(contents: RunContents, owners: dict[str, str]) -> None:
     run.save(force_insert=True)
     Checkpoint.objects.bulk_create(rows.of(Checkpoint, it, run=run) for it in contents.rows.values())
     Call.objects.bulk_create(rows.of_call(it, run) for it in contents.calls.values())
+    kept = ("decided", "pending") if run.status == Status.WAITING else ("decided",)
     Approval.objects.bulk_create(
-        rows.of(Approval, it, run=run, status="decided" if it.status == "decided" else "withdrawn")
+        rows.of(Approval, it, run=run, status=it.status if it.status in kept else "withdrawn")
         for it in contents.approvals.values()
     )
     Log.objects.bulk_create(rows.of(Log, it, run=run) for it in contents.logs)

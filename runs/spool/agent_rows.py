@@ -41,8 +41,10 @@ def _chosen(wanted: str, origin: Origin, is_remote: bool) -> tuple[str, Target |
         known[name] = Target(**stored)
         served += [known[name]] if workers and not known[name].is_recorded else []
     if is_remote:
-        has_room = sum(it.is_recorded and not it.root for it in known.values()) < MOST_REMOTE
-        need(wanted in known or has_room, f"other machines have recorded {MOST_REMOTE} agents already")
+        if wanted not in known:
+            theirs = Run.objects.filter(agent__in=[it.name for it in known.values() if not it.root], is_deleted=False)
+            has_room = theirs.values("agent").distinct().count() < MOST_REMOTE
+            need(has_room, f"there are runs of {MOST_REMOTE} agents from other machines already")
         return wanted, None if wanted in known else recorded_target(wanted, _NOWHERE)
     for target in served:
         if _is_at(target, origin):

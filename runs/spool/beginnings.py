@@ -29,15 +29,16 @@ def begin(recording: Recording, origin: Origin, saved: SavedRun, cells: Cells, m
             value_store.add_turn(run, Value.parse(saved.input, cells))
             run.pending = None
             run.save(update_fields=["turns"])
-            Approval.objects.filter(run=run, status="pending").update(status="withdrawn")
+        # A resume sends each of them again, with its answer or without.
+        Approval.objects.filter(run=run, status="pending").update(status="withdrawn")
         return run
-    given = Value.parse(saved.input, cells)
+    recording.name, given = printable(saved.name), Value.parse(saved.input, cells)
     return Run(
         id=recording.id,
         family=recording.id,
         agent=agent,
         kind=saved.kind,
-        name=printable(saved.name),
+        name=recording.name,
         title=_resumed_title(saved) if origin.is_resumed else inputs.title_of(_said(given)),
         input=saved.input,
         status=Status.RUNNING,

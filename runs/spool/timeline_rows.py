@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from django.db import connection
 
+from forkpoint.approvals.decisions import BY_THE_PROGRAM
 from forkpoint.store.checkpoints import KEY
 from forkpoint.store.run_file.records import SavedApproval, SavedCall, SavedCheckpoint
 from forkpoint.text import printable
@@ -16,7 +17,6 @@ from runs.run_files import rows
 from runs.spool import store_log
 from runs.spool.record_checks import Records, need
 
-BY_THE_PROGRAM = "the program"
 _STORED = f"""
 select checkpoint_ns, checkpoint_id, (metadata -> '{KEY}' -> 'number')::text, metadata -> '{KEY}' ->> 'born'
 from checkpoints join unnest(%s::text[], %s::text[]) as sent(namespace, id)
@@ -122,10 +122,13 @@ class TimelineRows:
                 cursor.execute(_STREAMED, [list(texts), list(texts.values())])
 
     def _add_approvals(self, approvals: list[SavedApproval]) -> None:
-        """One that the run has already keeps its question and its place."""
-        Approval.objects.bulk_create(
-            list(map(self._approval, approvals)), update_conflicts=True, update_fields=_DECISION, unique_fields=["id"]
-        )
+        """One that the run has already keeps its question and its place, and its first answer."""
+        if sent := {it.id: it for it in map(self._approval, approvals)}:
+            for key in Approval.objects.filter(pk__in=sent, status="decided").values_list("id", flat=True):
+                del sent[key]
+            Approval.objects.bulk_create(
+                sent.values(), update_conflicts=True, update_fields=_DECISION, unique_fields=["id"]
+            )
 
     def _approval(self, saved: SavedApproval) -> Approval:
         is_decided = saved.status == "decided"

@@ -12,7 +12,7 @@ function onPick(name) {
 function show() {
   const container = document.getElementById("graph");
   if (!container) return;
-  showGraph(container, JSON.parse(container.dataset.graphs)[""], { breakpoints: [...breakpoints], onPick });
+  showGraph(container, JSON.parse(container.dataset.graphs)[""], { breakpoints: [...breakpoints], onPick: "fixed" in container.dataset ? null : onPick });
   for (const input of document.querySelectorAll("input[name=breakpoints]")) input.value = JSON.stringify([...breakpoints]);
 }
 

@@ -80,6 +80,17 @@ function showSettings() {
   panel.querySelector("[data-error]").hidden = true;
 }
 
+// Each turn of a recorded run has its own context and config.
+function takeSettingsOf(frame) {
+  for (const [part, text] of Object.entries(JSON.parse(frame?.dataset.settings ?? "{}"))) {
+    const box = panel.elements[`${part}-json`];
+    if (box.defaultValue === text) continue;
+    box.defaultValue = text;
+    box.value = settings[at]?.[box.name] ?? text;
+    changed(0);
+  }
+}
+
 function forget() {
   delete drafts[at];
   delete settings[at];
@@ -158,6 +169,7 @@ export function showAt(number) {
     showSettings();
     changed(0);
   }
+  takeSettingsOf(inspector.querySelector(".frame"));
   attachAll();
 }
 

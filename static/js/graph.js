@@ -54,7 +54,7 @@ function draw(container, graph, onPick) {
       const d = `M${left} 8C${left - 26} 20 ${left - 26} -20 ${left} -8`;
       make(group, "path", { d, class: node.loop.isConditional ? "edge conditional" : "edge", "marker-end": "url(#arrow)" });
     }
-    if (isEnd(node.name)) continue;
+    if (isEnd(node.name) || !onPick) continue;
     make(group, "circle", { cx: -node.width / 2, r: 5 });
     for (const [name, value] of Object.entries({ role: "button", tabindex: 0, "aria-label": `Breakpoint on ${node.name}` })) {
       group.setAttribute(name, value);
@@ -77,6 +77,6 @@ export function showGraph(container, graph, { ran = [], next = [], breakpoints =
     group.classList.toggle("ran", ran.includes(name));
     group.classList.toggle("next", next.includes(name));
     setText(group.querySelector(".mark"), next.includes(name) ? "next" : ran.includes(name) ? "ran" : "");
-    if (!isEnd(name)) group.setAttribute("aria-pressed", breakpoints.includes(name));
+    if (!isEnd(name) && onPick) group.setAttribute("aria-pressed", breakpoints.includes(name));
   }
 }
