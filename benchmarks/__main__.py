@@ -2,9 +2,17 @@
 
 import argparse
 
-from benchmarks import http_calls, live, long, many, recording, replayed_files, side_by_side
+from benchmarks import http_calls, live, long, many, recorded_program, recording, replayed_files, side_by_side
 
-PARTS = {"live": live, "recording": recording, "http": http_calls, "files": replayed_files, "long": long, "many": many}
+PARTS = {
+    "live": live,
+    "recording": recording,
+    "program": recorded_program,
+    "http": http_calls,
+    "files": replayed_files,
+    "long": long,
+    "many": many,
+}
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"peer, {', '.join(PARTS)}")

@@ -11,7 +11,7 @@ from forkpoint.integrations import versions
 
 def install(library: str, options: Callable[[], Options | None]) -> None:
     for needed in ("langgraph", library):
-        versions.check(needed)
+        versions.check_installed(needed)  # not the self-check, which would fork the program
     from forkpoint.guest import recordings
 
     begin = functools.partial(recordings.begin, options)

@@ -35,7 +35,6 @@ class _Starting:
         self.secrets = secrets
 
 
-_UNTESTED = versions.untested()
 _FOLDER = activation.FOLDER
 _HOST = socket.gethostname()
 
@@ -47,7 +46,7 @@ def begin(options: Callable[[], Options | None], describe: Callable[[], AgentCal
         starting: Any = _Starting(program_secrets.for_recording())
         with context.entered(Context(starting)):
             session = GuestSession(_writer_for(call), starting.secrets, spooler.wake)
-        for sentence in _UNTESTED:
+        for sentence in versions.newer():
             session.warn(sentence)
         if not spooler.follow(session, chosen):
             return None

@@ -55,6 +55,19 @@ def check_number(library: str, version: str, python: str) -> None:
         )
 
 
+def check_installed(library: str) -> None:
+    check_number(library, _installed_version(library), sys.executable)
+
+
+def newer() -> list[str]:
+    """A sentence for each library that is newer than the tested versions."""
+    return [
+        f"{library} {_installed_version(library)} is newer than the tested {_dotted(TESTED[library][1])}."
+        for library in TESTED
+        if library in sys.modules and _is_newer(library)
+    ]
+
+
 def check(library: str) -> None:
     """Raises unless this process can use the library. A newer minor version must pass the self-check."""
     version = _installed_version(library)
@@ -79,6 +92,7 @@ def untested() -> list[str]:
     return sentences
 
 
+@functools.cache
 def _is_newer(library: str) -> bool:
     return installed(library)[:2] > TESTED[library][1]
 
