@@ -16,6 +16,7 @@ from forkpoint.masking.keys import Key
 from forkpoint.masking.masks import Parts, Reference
 
 MOST_FOUND = 100  # secrets that were found by their form, and are then looked for by their value too
+MOST_REMEMBERED, LONGEST_REMEMBERED = 10_000, 200  # of the texts that are known to hold no secret
 SETTINGS = ("config.", "context.")
 _SEEN: ContextVar[list[Secret] | None] = ContextVar("secrets_seen", default=None)
 
@@ -46,6 +47,7 @@ class Secrets:
         self._today: dict[str, Secret] = {}  # by name
         self._distinct: dict[str, Secret] = {}  # by value, those that are masked anywhere
         self._ordinary: dict[str, Secret] = {}  # by value, those that are masked only where a password stands
+        self._plain: set[str] = set()  # short texts that hold none of those. Each step has the same ones again
         self.version = object()  # another one whenever a secret is learnt
         self._environment: dict[Any, Any] = {}
         self._found = 0
@@ -99,7 +101,7 @@ class Secrets:
             self._ordinary = {**self._ordinary, secret.value: secret}
         else:
             self._distinct = {**self._distinct, secret.value: secret}
-        self.version = object()
+        self._plain, self.version = set(), object()
 
     def learn_found(self, name: str, value: str) -> None:
         """Of a credential that a step sent or was sent. Nothing will supply it again, so its value is stored."""
@@ -143,7 +145,7 @@ class Secrets:
         """Plain text and `Secret`s in turn, or None if the text holds no secret. `key` is the field that holds it."""
         if text in self._ordinary and isinstance(key, str) and setting_names.names_a_secret(key):
             parts: list[Any] = ["", self._ordinary[text], ""]
-        elif len(text) < setting_names.SHORTEST or self._is_plain(text):
+        elif len(text) < setting_names.SHORTEST or text in self._plain or self._is_plain(text):
             return None
         else:
             parts = _with_each(self._with_distinct(text), self._with_ordinary)
@@ -206,7 +208,14 @@ class Secrets:
 
     def _is_plain(self, text: str) -> bool:
         """A quick answer for nearly every text."""
-        return not any(map(text.__contains__, (*self._distinct, *self._ordinary))) and not patterns.found_in(text)
+        plain = self._plain  # taken first, so that it is dropped if another thread learns a secret meanwhile
+        if any(map(text.__contains__, (*self._distinct, *self._ordinary))) or patterns.found_in(text):
+            return False
+        if len(text) <= LONGEST_REMEMBERED:
+            if len(plain) >= MOST_REMEMBERED:
+                plain.clear()
+            plain.add(text)
+        return True
 
     def _with_distinct(self, text: str) -> list[Any]:
         known = self._distinct
