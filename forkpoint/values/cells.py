@@ -34,6 +34,8 @@ INLINE = 120
 
 Cell = Any
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
+_WORDS = {None: "null", True: "true", False: "false"}
+_quote = json.encoder.encode_basestring_ascii
 
 
 class TextStart(str):
@@ -56,12 +58,12 @@ class Cells:
 
     def resolve(self, cell: Cell) -> Cell:
         while isinstance(cell, dict):
-            self.load([cell["#"]])
-            cell = self._parsed[cell["#"]]
+            cell = self.page(cell["#"])
         return cell
 
     def page(self, digest: str) -> Any:
-        self.load([digest])
+        if digest not in self._parsed:
+            self.load([digest])
         return self._parsed[digest]
 
     def items(self, items: Any, start: int = 0, stop: int | None = None) -> list[Cell]:
@@ -100,6 +102,15 @@ class Cells:
 
 
 def compact(cell: Cell) -> str:
+    """Its JSON. The commonest cells are spelt here, since `json` sets up a new encoder for each."""
+    if (kind := type(cell)) is str:
+        return _quote(cell)
+    if kind is int:
+        return repr(cell)
+    if kind is bool or cell is None:
+        return _WORDS[cell]
+    if kind is dict and len(cell) == 1 and type(digest := cell.get("#")) is str:
+        return f'{{"#":{_quote(digest)}}}'
     return _COMPACT.encode(cell)
 
 

@@ -82,7 +82,13 @@ class ValueComparer:
 
 
 def _items(old: Value, new: Value, start: int) -> _Parts:
+    """Those of one page, less the ones that are the same blob."""
     sides = [side.entries(start, start + PAGE) if start < side.size else [] for side in (old, new)]
-    for side, entries in zip((old, new), sides, strict=True):
-        side.preload([value for _, value in entries])
-    return [(left or right, was, now) for (left, was), (right, now) in zip_longest(*sides, fillvalue=("", None))]
+    parts = [
+        (left or right, was, now)
+        for (left, was), (right, now) in zip_longest(*sides, fillvalue=("", None))
+        if not (was and now and type(was.cell) is dict and was.cell == now.cell)
+    ]
+    old.preload([was for _, was, _ in parts if was])
+    new.preload([now for _, _, now in parts if now])
+    return parts

@@ -8,7 +8,6 @@ import enum
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -17,7 +16,7 @@ from forkpoint import pointers
 from forkpoint.masking import SECRETS, binary
 from forkpoint.values import built_values, json_cells, pickles, shapes
 from forkpoint.values.blobs import Blobs
-from forkpoint.values.cells import compact
+from forkpoint.values.cells import INLINE, compact
 from forkpoint.values.lost import Lost
 
 DEEPEST = 60
@@ -26,6 +25,7 @@ SHORTEST_REMEMBERED = 4
 LONGEST_TEXT = 200 << 20  # as JSON. It is one blob, which a page reads whole
 
 _quote = json.encoder.encode_basestring_ascii
+_EMPTY = {dict: '["dict",[]]', list: '["list",[]]', tuple: '["tuple",[]]'}
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Encoder:
 
     def __init__(self, blobs: Blobs, dialect: pickles.Dialect | None = None) -> None:
         self._blobs = blobs
-        self._keep, self._paged = partial(json_cells.keep, put=blobs.put), partial(json_cells.paged, put=blobs.put)
+        self._put = blobs.put
         self._dialect = dialect or pickles.Dialect()
         self._remembers, self._pickles = True, 0
         self._path: list[object] = []
@@ -58,28 +58,31 @@ class Encoder:
         """A cell that decodes to an equal value of the same type."""
         if shapes.is_scalar(value):
             return self._scalar(value) or self.pickled(value, value)
-        if type(value) is EncodedValue:
+        kind, depth = type(value), len(self._path)
+        if kind in _EMPTY and not value and depth < DEEPEST:  # as most of a message's fields are
+            return _EMPTY[kind]
+        if kind is EncodedValue:
             self.lost += [(pointers.join(self._path) + path, name) for path, name in value.lost]
             return f'["held",{value.text}]'
-        if type(value) is Lost:
+        if kind is Lost:
             return self._lose(value)
-        if isinstance(value, enum.Enum) and pickles.class_name(type(value)):  # each message has one for its role
-            members, name = self._blobs.members, (type(value), repr(value))
+        if isinstance(value, enum.Enum) and pickles.class_name(kind):  # each message has one for its role
+            members, name = self._blobs.members, (kind, repr(value))
             return members.get(name) or members.setdefault(name, self._built(value, self._recipe(value)))
-        if id(value) in self._open:
-            raise _Cycle(id(value))
-        depth, known = len(self._path), len(self.lost)
-        self._open.add(id(value))
+        identity, known = id(value), len(self.lost)
+        if identity in self._open:
+            raise _Cycle(identity)
+        self._open.add(identity)
         try:
             text = self._structure(value) if depth < DEEPEST else None
             recipe = None if text or depth >= DEEPEST else self._recipe(value)
         except _Cycle as cycle:
-            if cycle.identity != id(value):
+            if cycle.identity != identity:
                 raise
             del self._path[depth:], self.lost[known:]
             text = recipe = None
         finally:
-            self._open.discard(id(value))
+            self._open.discard(identity)
         return self._keep(text) if text else self._built(value, recipe)
 
     def pickled(self, value: Any, shown: Any) -> str:
@@ -132,6 +135,8 @@ class Encoder:
 
     def field(self, key: object, value: Any, objects: int | None = None) -> str:
         """Encodes a part of something: exactly, or as a view that is `objects` deep."""
+        if value is None:
+            return "null"
         self._path.append(key)
         text = self.exact(value) if objects is None else self.view(value, objects)
         self._path.pop()
@@ -191,11 +196,13 @@ class Encoder:
     def _scalar(self, value: Any) -> str | None:
         """None if it is too long."""
         if type(value) is not str:
-            return json.dumps(value)
+            return compact(value)
         if len(value) > LONGEST_TEXT:
             return None
         parts = SECRETS.split(value, self._path[-1] if self._path else "")
         text = compact(["secret", parts]) if parts else _quote(value)
+        if len(text) <= INLINE:
+            return text
         return self._keep(text) if len(text) <= LONGEST_TEXT else None
 
     def _items(self, items: Iterable[Any], objects: int | None = None) -> str:
@@ -203,6 +210,12 @@ class Encoder:
 
     def _pairs(self, fields: dict[str, Any], objects: int | None = None) -> str:
         return self._paged([f"[{_quote(key)},{self.field(key, item, objects)}]" for key, item in list(fields.items())])
+
+    def _keep(self, cell: str) -> str:
+        return json_cells.keep(cell, self._put)
+
+    def _paged(self, cells: list[str]) -> str:
+        return json_cells.paged(cells, self._put)
 
     def _lose(self, lost: Lost) -> str:
         self.lost.append((pointers.join(self._path), lost.lost_type))

@@ -45,7 +45,7 @@ class Value:
         for _, value in self.entries():
             yield from value.texts_with_secrets()
 
-    @property
+    @cached_property
     def kind(self) -> str:
         """One of scalar, list, dict, object and lost."""
         if not isinstance(self._view, list):

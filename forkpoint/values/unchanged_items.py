@@ -83,14 +83,16 @@ class UnchangedItems:
             self._pages, self._items, self._secrets = {}, {}, secrets
 
     def _page(self, items: list[Any], start: int, encode: Callable[[int], tuple[str, bool]]) -> list[str]:
-        name = id(items[0]), id(items[-1])
-        if (page := self._pages.get(name)) and _are_same(items, page.items) and page.holds():
-            page.is_used = True
-            return page.cells
-        found = [self._item(item, start + at, encode) for at, item in enumerate(items)]
-        if len(items) == PAGE and all(known for _, known in found):
-            self._pages[name] = _joined([known for _, known in found if known])
-        return [cell for cell, _ in found]
+        """A page that is not full goes by its first item alone, so that it is found again when it has grown."""
+        name = id(items[0]), id(items[-1]) if len(items) == PAGE else 0
+        page = self._pages.get(name)
+        if not (page and _are_same(items[: len(page.items)], page.items) and page.holds()):
+            page = _Known([])
+        page.is_used, done = True, len(page.items)
+        found = [self._item(item, start + at, encode) for at, item in enumerate(items[done:], done)]
+        if found and all(known for _, known in found):
+            self._pages[name] = _joined(page, [known for _, known in found if known])
+        return [*page.cells, *(cell for cell, _ in found)]
 
     def _item(self, item: Any, at: int, encode: Callable[[int], tuple[str, bool]]) -> tuple[str, _Known | None]:
         if (known := self._items.get(id(item))) and known.holds():
@@ -117,11 +119,11 @@ def _surveyed(item: Any) -> _Known | None:
     """None if it has a part that could change unseen, such as an array."""
     known, waiting, seen = _Known([item]), [item], set[int]()
     for value in waiting:
-        if (kind := type(value)) in _FIXED or id(value) in seen or isinstance(value, _FIXED_KINDS):
+        if (kind := type(value)) in _FIXED or (identity := id(value)) in seen or isinstance(value, _FIXED_KINDS):
             continue
         if kind not in _SIZED and not _is_record(value):
             return None
-        seen.add(id(value))
+        seen.add(identity)
         if kind in _SIZED and not value:  # as most of a message's are
             known.empty.append(value)
             continue
@@ -144,10 +146,20 @@ def _is_record(value: Any) -> bool:
     return dataclasses.is_dataclass(kind) and kind.__new__ is object.__new__ and kind.__module__ in sys.modules
 
 
-def _joined(members: list[_Known]) -> _Known:
-    columns = [it.name for it in dataclasses.fields(_Known) if it.name not in ("members", "is_used")]
-    joined: Any = {name: list(chain.from_iterable(getattr(it, name) for it in members)) for name in columns}
-    return _Known(**joined, members=members)
+def _joined(page: _Known, added: list[_Known]) -> _Known:
+    """A new page, since another thread may be reading that one."""
+    joined = _Known([], members=[*page.members, *added])
+    for known in (page, *added):
+        joined.items += known.items
+        joined.cells += known.cells
+        joined.empty += known.empty
+        joined.holders += known.holders
+        joined.parts += known.parts
+        joined.sized += known.sized
+        joined.sizes += known.sizes
+        joined.dicts += known.dicts
+        joined.keys += known.keys
+    return joined
 
 
 def _are_same(now: list[Any], before: list[Any]) -> bool:
