@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
+from pydantic import BaseModel
 
 from forkpoint.approvals import interrupt_payloads
 from forkpoint.integrations import model_attributes, model_settings, token_usage
@@ -19,13 +21,15 @@ from forkpoint.values import shapes
 _LOCAL = frozenset(BaseChatModel.model_fields) - {"output_version"}
 # Copies of a reply's content and tool calls.
 _COPIES = ("parsed", "tool_calls", "function_call")
+# Only some kinds of message have these.
+_OPTIONAL = ("tool_calls", "invalid_tool_calls", "role", "status")
 
 
 def request_of(session: Session, model: Any, messages: list[BaseMessage], stop: Any, kwargs: Any) -> CallRequest:
     named = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
     name = next((name for name in named if isinstance(name, str)), type(model).__name__)
     given, look = {**({"stop": stop} if stop else {}), **kwargs}, session.codec.look
-    said = [(message.type, message.content, getattr(message, "tool_calls", None)) for message in messages]
+    said = [(message.type, message.content, _fields(message).get("tool_calls")) for message in messages]
     if session.compares_only_tuning():
         options = {**model_settings.tuning(vars(model)), **given}
         identity, rest = [said, look(options)], {"options": look(model_settings.without_keys(options))}
@@ -56,11 +60,30 @@ def _left_out(model: Any) -> set[str]:
 
 def _extras(message: Any) -> dict[str, Any]:
     """What a message sends besides its content and its tool calls, without the ids that each run draws anew."""
+    fields = _fields(message)
+    role, is_error, invalid = fields.get("role"), fields.get("status") == "error", fields.get("invalid_tool_calls", ())
+    if message.name is None and role is None and not (message.additional_kwargs or is_error or invalid):
+        return {}
     extras = {
         **{key: it for key, it in message.additional_kwargs.items() if key not in _COPIES},
         "name": message.name,
-        "role": getattr(message, "role", None),
-        "is_error": getattr(message, "status", None) == "error",
-        "invalid_tool_calls": [[it["name"], it["args"]] for it in getattr(message, "invalid_tool_calls", ())],
+        "role": role,
+        "is_error": is_error,
+        "invalid_tool_calls": [[it["name"], it["args"]] for it in invalid],
     }
     return {key: it for key, it in extras.items() if it is not False and not model_settings.is_empty(it)}
+
+
+def _fields(message: Any) -> dict[str, Any]:
+    """With each optional attribute that it has. Pydantic is slow to tell `getattr` that one is missing."""
+    kind: type = type(message)
+    if _has_only_fields(kind) and not message.__pydantic_extra__:
+        return vars(message)
+    return {name: getattr(message, name) for name in _OPTIONAL if hasattr(message, name)}
+
+
+@functools.lru_cache(256)
+def _has_only_fields(kind: type) -> bool:
+    """Whether no property or other code of the class can supply an optional attribute."""
+    own = (vars(it) for it in kind.__mro__ if it not in BaseModel.__mro__)
+    return issubclass(kind, BaseModel) and all(it.keys().isdisjoint((*_OPTIONAL, "__getattr__")) for it in own)
