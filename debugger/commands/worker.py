@@ -7,7 +7,7 @@ import os
 
 from debugger.commands import startup
 from forkpoint.errors import InvalidError
-from runs import connections
+from runs import connections, interpreter
 
 
 def run(options: argparse.Namespace) -> None:
@@ -28,4 +28,4 @@ def run(options: argparse.Namespace) -> None:
     from runs.worker.main import work  # it needs Django to be set up
 
     gc.freeze()
-    asyncio.run(work(targets, address, options.workers, ready))
+    asyncio.run(work(targets, address, options.workers, ready, interpreter.choose(options.python)))

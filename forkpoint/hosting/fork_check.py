@@ -74,6 +74,7 @@ def _fork(reader: Reader, loaded: LoadedAgent, row: TimelineRow, request: ForkRe
         edited.notes.append(
             f"The graph's {type(own).__name__} is not rewound: the fork reads and writes it as it is now."
         )
+    edited.notes.extend(loaded.notes)
     return Fork(reader, row, target, edited, around, answer, only_replaces)
 
 

@@ -54,7 +54,7 @@ class CheckFork:
     call: int | None
     tools: list[str]
     status: str | None = None
-    settings: Any = None  # for a preview, the fork's `config` and `context`
+    settings: Any = None  # for a preview, the fork's `config`, `context` and `recipe`
 
 
 @dataclass(frozen=True, kw_only=True)

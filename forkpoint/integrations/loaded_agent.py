@@ -38,3 +38,4 @@ class LoadedAgent:
     options: dict[str, Any] = field(default_factory=dict)  # more keywords for the call that starts it
     input: Callable[[Any], Any] = lambda given: given  # from a run's stored input to what the agent gets
     warnings: list[str] = field(default_factory=list)  # about settings that have no effect
+    notes: list[str] = field(default_factory=list)  # for the fork panel, about how it was built

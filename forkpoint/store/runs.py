@@ -46,6 +46,7 @@ class RunRecord:
     has_departed: bool = False  # a strict replay has left the recording
     store_seed: str | None = None
     kept_answers: str | None = None  # a cell
+    recipe: str | None = None  # a cell, if the user's own program recorded its family
 
     @property
     def store_owner(self) -> str:

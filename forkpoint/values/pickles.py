@@ -40,6 +40,10 @@ class Dialect:
     def reference(self, value: Any) -> tuple[Any, ...] | None:
         return None
 
+    def text(self, value: str) -> tuple[Any, ...] | None:
+        """The reference that stands for a text."""
+        return ("secret", parts) if (parts := SECRETS.split(value)) else None
+
     def resolve(self, reference: tuple[Any, ...]) -> Any:
         return Lost(str(reference[0]))
 
@@ -136,6 +140,10 @@ def find_lost(value: Any, dialect: Dialect) -> dict[int, Lost]:
     return lost
 
 
+def can_dump(value: Any, dialect: Dialect) -> bool:
+    return _failure(value, dialect, {}) is None
+
+
 def _failure(value: Any, dialect: Dialect, lost: dict[int, Lost]) -> Exception | None:
     try:
         _Pickler(io.BytesIO(), value, None, dialect, lost, lambda buffer: False).dump(value)
@@ -173,7 +181,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is int or kind is float or value is None:
             return None
         if kind is str:
-            return ("secret", parts) if (parts := SECRETS.split(value)) else None
+            return self._dialect.text(value)
         if kind is bytes:
             return ("secret bytes", *found) if (found := binary.split(value, is_exact=False)) else None
         if kind is bytearray or kind is pickle.PickleBuffer:

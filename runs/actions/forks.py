@@ -17,7 +17,7 @@ from forkpoint.hosting import orders
 from forkpoint.replay import replay_options
 from runs import jobs
 from runs import policy as server_policy
-from runs.actions import context_sync, deletion, inputs
+from runs.actions import context_sync, deletion, inputs, recipes
 from runs.actions.secret_sealer import Sealer
 from runs.models import Check, Checkpoint, Run, Status
 from runs.queries import agents, recorded_programs, runs, stores, timeline
@@ -75,7 +75,9 @@ def preview(run: Run, number: int, changes: ForkChanges) -> dict[str, Any]:
     """What a fork would do. It stores nothing."""
     run = recorded_programs.as_of(run, number)
     row, changes = timeline.checkpoint(run, number), sealed(run, changes)
-    return _ask(replace(order_for(run, row, changes), settings=_settings(run, changes)))
+    with transaction.atomic():
+        settings = {**_settings(run, changes), "recipe": recipes.for_fork(run)}
+    return _ask(replace(order_for(run, row, changes), settings=settings))
 
 
 def fork(
@@ -117,7 +119,7 @@ def make_draft(parent: Run, row: Checkpoint, changes: ForkChanges, paused: bool)
             name: getattr(parent, name)
             for name in ("agent", "kind", "title", "input", "family", "breakpoints", "store_seed", "graphs")
         },
-        recipe=parent.recipe,
+        recipe=recipes.for_fork(parent),
         **_settings(parent, changes),
         approve=policy.combined(parent.approve, policy.checked({} if changes.approve is None else changes.approve)),
         required=server_policy.required(parent.required),

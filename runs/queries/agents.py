@@ -62,7 +62,8 @@ def is_served(name: str) -> bool:
 def forkable(name: str) -> Agent:
     """Whether it loads today is for the agent process to say."""
     agent = known(name)
-    if agent is None or not is_served(name):
+    is_about_to_be = agent is not None and agent.is_recorded and bool(live_workers())  # every worker takes those up
+    if agent is None or not (is_about_to_be or is_served(name)):
         raise UnavailableError(
             f"No worker has the agent {name!r}, and a fork needs its code. Serve that agent, then try again."
         )

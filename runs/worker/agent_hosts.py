@@ -7,6 +7,7 @@ import contextlib
 import json
 import logging
 import os
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
@@ -31,6 +32,7 @@ LONGEST_TURN = 3
 MOST_KILLS = 3
 LONGEST_RETRY = 15
 MOST_STARTS = 20
+RESTS_AFTER = 120
 LOAD_TIMEOUT = settings.number("FORKPOINT_LOAD_TIMEOUT", 120)
 
 
@@ -74,6 +76,7 @@ class AgentHost:
         self._spare: asyncio.Task[AgentProcess] | None = None
         self._checker: AgentProcess | None = None
         self._checking = asyncio.Lock()
+        self._checked = "", 0.0  # the recipe of the last preview, and when that was
         self._stamps: source_files.Stamps = {}
         self._reload = asyncio.Event()
         self._drawn: tuple[str, Any] = "", None
@@ -99,8 +102,8 @@ class AgentHost:
     def reload(self) -> None:
         self._reload.set()
 
-    async def take(self, is_for_fork: bool) -> AgentProcess:
-        """A process that has today's code and has run nothing."""
+    async def take(self, is_for_fork: bool, recipe: str = "") -> AgentProcess:
+        """A process that has today's code and has run nothing. `recipe` says which code a recorded agent needs."""
         spare, self._spare = self._spare, None
         if spare:
             with contextlib.suppress(LoadError):
@@ -108,7 +111,7 @@ class AgentHost:
                 if process.is_usable() and not (is_for_fork and process.writes_files):
                     return process
                 self.kill(process)
-        return await _despite_kills(lambda: self._load(is_for_fork))
+        return await _despite_kills(lambda: self._load(is_for_fork, recipe))
 
     def graphs_of(self, process: AgentProcess) -> Any:
         """The drawing on the Agents page, if this process would only make the same again."""
@@ -121,14 +124,16 @@ class AgentHost:
             self._spare.add_done_callback(lambda task: task.cancelled() or task.exception())
 
     @contextlib.asynccontextmanager
-    async def checker(self) -> AsyncIterator[AgentProcess]:
+    async def checker(self, recipe: str = "") -> AsyncIterator[AgentProcess]:
         """A process for previews, which never runs anything and so can be used again."""
         async with self._checking:
             process, self._checker = self._checker, None
-            if process and not process.is_usable():
+            is_another = self.target.is_recorded and recipe != self._checked[0]
+            if process and (is_another or not process.is_usable()):
                 self.kill(process)
+            self._checked = recipe, time.monotonic()
             if process not in self.processes:
-                process = await self.take(is_for_fork=True)
+                process = await self.take(True, recipe)
                 self.refill()
             assert process
             try:
@@ -140,6 +145,11 @@ class AgentHost:
                 self.kill(process)
             else:
                 self._checker = process
+
+    def rest(self) -> None:
+        """There may be many recorded agents, so one that nobody is forking keeps no process."""
+        if self._checker and time.monotonic() - self._checked[1] > RESTS_AFTER:
+            self._drop_idle()
 
     def kill(self, process: AgentProcess) -> None:
         process.kill()
@@ -209,10 +219,10 @@ class AgentHost:
                 raise LoadError(f"{self.target.project} no longer names it. Restart Forkpoint to get its new agents.")
             self.target = replace(named[self.target.name], python=self.target.python, setup=self.target.setup)
 
-    async def _load(self, is_for_fork: bool = False) -> AgentProcess:
+    async def _load(self, is_for_fork: bool = False, recipe: str = "") -> AgentProcess:
         corrected: set[tuple[str, str]] = set()
         for _ in range(MOST_STARTS):
-            process, loaded = await self._start(is_for_fork)
+            process, loaded = await self._start(is_for_fork, recipe)
             if loaded["event"] == "loaded":
                 return process
             self.kill(process)
@@ -222,14 +232,15 @@ class AgentHost:
         names = ", ".join(sorted({name for _, name in corrected}))
         raise LoadError(f"Its code keeps changing variables that libraries read on import: {names}. Put them in .env.")
 
-    async def _start(self, is_for_fork: bool) -> tuple[AgentProcess, Event]:
+    async def _start(self, is_for_fork: bool, recipe: str) -> tuple[AgentProcess, Event]:
         stamps, needs = environment.stamps_of(self.target), self._needs
         given = environment.of(self.target, fills=not needs.has_own_dotenv)
         process = await self._servers.of(self.target, given.variables, needs.overrides).fork()
         process.environment = stamps
         self.processes.add(process)
+        target = replace(self.target, recipe=recipe) if self.target.is_recorded else self.target
         async with self._patience(process):
-            loaded = await process.load(self.target, self._database, given.filled, sorted(needs.unsteady), is_for_fork)
+            loaded = await process.load(target, self._database, given.filled, sorted(needs.unsteady), is_for_fork)
         self._stamps = {**process.stamps, **self._stamps}
         return process, loaded
 
@@ -242,7 +253,7 @@ class AgentHost:
             self.kill(process)
             raise LoadError(
                 f"Importing it did not finish within {LOAD_TIMEOUT:g} s. Look for code at the top level that waits or"
-                " loops, or raise FORKPOINT_LOAD_TIMEOUT."
+                " loops, or raise FORKPOINT_LOAD_TIMEOUT. If it is a server, record it: forkpoint record -- COMMAND"
             ) from None
         except BaseException:
             self.kill(process)

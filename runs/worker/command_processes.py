@@ -11,8 +11,10 @@ from forkpoint.errors import ForkpointError, LoadError, NotFoundError, nearest
 from forkpoint.hosting import orders
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process.exits import describe_exit
+from runs import interpreter
 from runs.models import Agent
-from runs.queries import agents
+from runs.queries import agents, recipes
+from runs.worker import recorded_agents
 from runs.worker.agent_hosts import AgentHost, PreloadServers
 from runs.worker.processes import AgentProcess
 
@@ -22,15 +24,16 @@ class CommandProcesses:
         self._runner, self._servers, self._database = runner, servers, database
 
     @contextmanager
-    def process(self, name: str) -> Iterator[AgentProcess]:
+    def process(self, name: str, recipe: str | None = None) -> Iterator[AgentProcess]:
         """Of the agent, from where `serve` or `worker` last found it. It changes no file of the working folder."""
         agent = agents.known(name)
         if agent is None:
             known = Agent.objects.values_list("name", flat=True)
             raise NotFoundError(f"No agent {name!r} has been served with this data. {nearest(name, known)}")
-        host = AgentHost(Target(**agent.target), self._servers, self._database)
+        target = recorded_agents.here(Target(**agent.target), [], interpreter.choose(None))
+        host = AgentHost(target, self._servers, self._database)
         try:
-            process = self._runner.run(host.take(is_for_fork=True))
+            process = self._runner.run(host.take(True, recipes.text_of(recipe)))
         except LoadError as error:
             raise LoadError(f"{name} does not load. {error}") from error
         try:

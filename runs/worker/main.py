@@ -18,7 +18,7 @@ from forkpoint.errors import UnavailableError
 from forkpoint.hosting.loading.target import Target
 from forkpoint.store.postgres import notify_channels, outages
 from runs import availability, jobs
-from runs.worker import awake_time, lease, records, recovery
+from runs.worker import awake_time, lease, recorded_agents, records, recovery
 from runs.worker.agent_hosts import AgentHost, PreloadServers
 from runs.worker.supervisor import Supervisor
 
@@ -28,21 +28,24 @@ SLOW_AGENT_SECONDS = 15
 SWEEP_SECONDS = 0.5
 
 
-async def work(targets: list[Target], database: str, runs_at_once: int, ready: Callable[[], None]) -> None:
-    """Until SIGINT or SIGTERM. Runs that are going are paused at their last checkpoint."""
+async def work(targets: list[Target], database: str, runs_at_once: int, ready: Callable[[], None], python: str) -> None:
+    """Until SIGINT or SIGTERM. Runs that are going are paused at their last checkpoint.
+
+    `python` is for the agents that other machines have recorded.
+    """
     key, servers, stopping = secrets.randbits(31), PreloadServers(), asyncio.Event()
     database = lease.sign_connections(database, key)
     availability.watch(database, "worker")
     hosts = {target.name: AgentHost(target, servers, database) for target in targets}
     supervisor = Supervisor(hosts, key, runs_at_once)
-    post = _Post(database, key, hosts, supervisor, runs_at_once)
+    post = _Post(database, key, hosts, supervisor, runs_at_once, servers, python)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
 
     duties = [
         stopping.wait(),
         post.keep(),
-        _tidy(servers, list(hosts.values()), ready),
+        _tidy(servers, list(hosts.values()), post.has_offered, ready),
         *(_watch(host, post.has_offered) for host in hosts.values()),
     ]
     tasks = [asyncio.create_task(duty) for duty in duties]
@@ -67,11 +70,19 @@ class _Post:
     """All that a worker does through lasting connections. It starts over whenever one of them is lost."""
 
     def __init__(
-        self, database: str, key: int, hosts: dict[str, AgentHost], supervisor: Supervisor, at_once: int
+        self,
+        database: str,
+        key: int,
+        hosts: dict[str, AgentHost],
+        supervisor: Supervisor,
+        at_once: int,
+        servers: PreloadServers,
+        python: str,
     ) -> None:
         self._database, self._key, self._hosts = database, key, hosts
         self._supervisor, self._at_once = supervisor, at_once
-        self.has_offered = asyncio.Event()
+        self._served, self._servers, self._python = list(hosts.values()), servers, python
+        self.has_offered, self._has_new_agent = asyncio.Event(), asyncio.Event()
         self._has_had_lease = False
 
     async def keep(self) -> None:
@@ -96,7 +107,7 @@ class _Post:
                         host.reload()
 
     async def _sweep(self) -> None:
-        targets = [host.target for host in self._hosts.values()]
+        targets = [host.target for host in self._served]
         for name in await records.offer(targets, self._key, not self.has_offered.is_set()):
             if self._hosts[name].has_loaded.is_set():  # the worker that marked it may never finish
                 self._hosts[name].reload()
@@ -104,10 +115,19 @@ class _Post:
         await records.discard_abandoned()
         runs = lease.GracePeriod[str]()
         while True:
+            await self._take_up_recorded()
             jobless = await recovery.without_a_job(list(self._hosts))
             if forgotten := runs.overdue(run for run in jobless if not self._supervisor.has(run)):
                 await recovery.enqueue(forgotten)
             await asyncio.sleep(SWEEP_SECONDS)
+
+    async def _take_up_recorded(self) -> None:
+        for target in await recorded_agents.offer(self._key, [it.target for it in self._served], self._python):
+            if target.name not in self._hosts:
+                self._hosts[target.name] = AgentHost(target, self._servers, self._database)
+                self._has_new_agent.set()
+            self._hosts[target.name].target = target
+            self._hosts[target.name].rest()
 
     async def _relieve_others(self) -> None:
         """Takes the runs and the locks of processes that have fallen silent."""
@@ -130,17 +150,31 @@ class _Post:
             app.task(name=jobs.CHECK)(self._supervisor.check)
             with _despite_outage():
                 async with app.open_async():
-                    await _until_one_ends(
-                        self._take(app, jobs.RUN, self._at_once), self._take(app, jobs.CHECK, CHECKS_AT_ONCE)
-                    )
+                    await self._take_until_failure(app)
             await asyncio.sleep(1)
+
+    async def _take_until_failure(self, app: procrastinate.App) -> None:
+        """It starts again for each new agent, since procrastinate's queues are fixed."""
+        while True:
+            self._has_new_agent.clear()
+            kinds = ((jobs.RUN, self._at_once), (jobs.CHECK, CHECKS_AT_ONCE))
+            taking = asyncio.create_task(_until_one_ends(*(self._take(app, *kind) for kind in kinds)))
+            waiting = asyncio.create_task(self._has_new_agent.wait())
+            try:
+                done, _ = await asyncio.wait([taking, waiting], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                waiting.cancel()
+                taking.cancel()
+                await asyncio.wait([taking])
+            if taking in done:
+                return taking.result()
 
     async def _take(self, app: procrastinate.App, job: str, at_once: int) -> None:
         # It ends only when it fails, and its own clean-up can fail in other ways after that.
         with contextlib.suppress(procrastinate.exceptions.ProcrastinateException):
             await app.run_worker_async(
                 name=job,
-                queues=[jobs.queue(job, name) for name in self._hosts],
+                queues=[jobs.queue(job, name) for name in ("", *self._hosts)],  # none would mean all
                 concurrency=at_once,
                 delete_jobs="always",
                 fetch_job_polling_interval=1,
@@ -184,10 +218,13 @@ async def _watch(host: AgentHost, has_offered: asyncio.Event) -> None:
     await host.watch()
 
 
-async def _tidy(servers: PreloadServers, hosts: list[AgentHost], ready: Callable[[], None]) -> None:
+async def _tidy(
+    servers: PreloadServers, hosts: list[AgentHost], has_offered: asyncio.Event, ready: Callable[[], None]
+) -> None:
     """An agent whose import hangs must not keep the others from being used."""
-    loads = [asyncio.create_task(host.has_loaded.wait()) for host in hosts]
-    await asyncio.wait(loads, timeout=4 * SLOW_AGENT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+    loads = [asyncio.create_task(host.has_loaded.wait()) for host in hosts] or [asyncio.create_task(has_offered.wait())]
+    if loads:
+        await asyncio.wait(loads, timeout=4 * SLOW_AGENT_SECONDS, return_when=asyncio.FIRST_COMPLETED)
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(asyncio.gather(*loads), SLOW_AGENT_SECONDS)
     ready()

@@ -18,7 +18,7 @@ from runs import jobs, notify, policy
 from runs.actions import forks, run_controls
 from runs.actions.row_locks import saving_changes
 from runs.models import Agent, Check, Run, Status
-from runs.queries import agents
+from runs.queries import agents, recipes
 from runs.worker import restarts
 from runs.worker.transactions import retried_transaction
 
@@ -64,7 +64,7 @@ def _update_agent(target: Target, **values: Any) -> None:
 
 @retried_transaction
 def queued(key: str) -> Run | None:
-    return Run.objects.filter(pk=key, status=Status.QUEUED).only("parent", "agent", "holder", "note").first()
+    return Run.objects.filter(pk=key, status=Status.QUEUED).only("parent", "agent", "holder", "note", "recipe").first()
 
 
 @retried_transaction
@@ -125,9 +125,19 @@ def discard_abandoned() -> None:
 
 
 @retried_transaction
-def order_of(check: int) -> orders.CheckFork | None:
+def order_of(check: int) -> tuple[orders.CheckFork | None, str]:
+    """With the text of the fork's recipe, if it has one."""
     stored = Check.objects.filter(pk=check).values_list("order", flat=True).first()
-    return order if stored and isinstance(order := orders.from_json(stored), orders.CheckFork) else None
+    if not stored or not isinstance(order := orders.from_json(stored), orders.CheckFork):
+        return None, ""
+    if order.status is None:
+        return order, recipes.text_of((order.settings or {}).get("recipe"))
+    return order, recipes.text_of(Run.objects.filter(pk=order.run).values_list("recipe", flat=True).first())
+
+
+@retried_transaction
+def recipe_text(cell: str) -> str:
+    return recipes.text_of(cell)
 
 
 @retried_transaction

@@ -114,7 +114,9 @@ class Supervisor:
 
     async def _run(self, row: Run, host: AgentHost) -> None:
         key = str(row.id)
-        process = self._take_kept(key, row.holder) or await host.take(is_for_fork=row.parent_id is not None)
+        if not (process := self._take_kept(key, row.holder)):
+            recipe = await records.recipe_text(row.recipe) if row.recipe else ""
+            process = await host.take(row.parent_id is not None, recipe)
         self._active[key] = host, process
         try:
             graphs = None if process.has_run else host.graphs_of(process)
@@ -140,13 +142,13 @@ class Supervisor:
             await asyncio.shield(self._outliving_its_job(self._check(check)))
 
     async def _check(self, check: int) -> None:
-        order = await records.order_of(check)
+        order, recipe = await records.order_of(check)
         if order is None:
             return
-        host = self._hosts[order.agent]
+        host, work = self._hosts[order.agent], self._preview if order.status is None else self._seed
         try:
             async with awake_time.timeout(CHECK_SECONDS):
-                event = await (self._preview(host, order) if order.status is None else self._seed(host, order))
+                event = await work(host, order, recipe)
         except LoadError as error:
             event = {"event": "refused", "status": 422, "error": f"{host.target.name} does not load. {error}"}
         except TimeoutError:
@@ -157,13 +159,13 @@ class Supervisor:
             self._begin(order.run)  # its job then finds it taken
         await records.answer(check, event, order.run if order.status else None)
 
-    async def _preview(self, host: AgentHost, order: orders.CheckFork) -> Event:
-        async with host.checker() as process:
+    async def _preview(self, host: AgentHost, order: orders.CheckFork, recipe: str) -> Event:
+        async with host.checker(recipe) as process:
             return await process.ask(order)
 
-    async def _seed(self, host: AgentHost, order: orders.CheckFork) -> Event:
+    async def _seed(self, host: AgentHost, order: orders.CheckFork, recipe: str) -> Event:
         """The process that checked the edit goes on to run the fork."""
-        process = await host.take(is_for_fork=True)
+        process = await host.take(True, recipe)
         with contextlib.ExitStack() as unless_kept:
             unless_kept.callback(host.refill)
             unless_kept.callback(host.kill, process)

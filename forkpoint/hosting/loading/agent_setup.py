@@ -17,7 +17,8 @@ from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 
 from forkpoint.errors import InvalidError, LoadError
-from forkpoint.hosting.loading import factories, server_settings, store_index
+from forkpoint.hosting.loading import factories, programs, recorded_agents, server_settings, store_index
+from forkpoint.hosting.loading.recorded_agents import RecordedAgent
 from forkpoint.hosting.loading.run_resources import RunResources
 from forkpoint.hosting.loading.scripts import FROM_SCRIPT, ScriptCall, suggested
 from forkpoint.hosting.loading.target import Target
@@ -61,12 +62,20 @@ def open_agent(
     context = script_context if context is None else _resolved(context, script_context, "context")
     SECRETS.learn_settings("config", config["configurable"])
     given = config["configurable"]
-    if target.project:
+    recorded = RecordedAgent(target, found.runner, supplies, config) if supplies.recorded else None
+    is_served = bool(target.project) and not recorded  # a recorded call has the settings that it was given
+    if recorded:
+        config, context = recorded.settings(config, context)
+    elif target.is_recorded:
+        raise LoadError(f"Only its own program can start {target.name}. {recorded_agents.remedy(target)}")
+    if is_served:
         config, context = server_settings.mirrored(config, context)
     store, is_async = InMemoryStore(index=found.index), False
     with ExitStack() as stack:
         subject, is_store_in_use = found.subject, found.index is not None
-        if not kind_of(subject) and callable(subject):
+        if recorded and target.is_recorded:
+            subject = recorded.build()
+        elif not kind_of(subject) and callable(subject):
             identified = server_settings.with_ids(config, target.name, supplies.run_id) if target.project else config
             factory = factories.FactoryCall(subject, bool(target.project), identified, context, store, supplies)
             with factory.surroundings():
@@ -75,6 +84,7 @@ def open_agent(
             SECRETS.learn_environment()
         kind = kind_of(subject)
         if kind is None:
+            programs.refuse_made(target, subject)
             raise LoadError(
                 f"It leads to a value of type {type(subject).__name__}, not to a LangGraph graph or a smolagents agent."
             )
@@ -83,16 +93,21 @@ def open_agent(
         warnings: list[str] = []
         if kind == "langgraph" and is_store_in_use:
             subject, warnings = store_index.with_store(subject, store)
-        if kind == "langgraph" and target.project:
+        if kind == "langgraph" and is_served:
             config, context, dropped = server_settings.fitted(subject, config, context, given)
             warnings += dropped
-        if target.project and supplies.run_id:
+        if is_served and supplies.run_id:
             if supplies.session:
                 supplies.session.given_run_id = supplies.run_id
             config = server_settings.with_ids(config, target.name, supplies.run_id)
         is_async |= bool(call and call.loop)
         options, read_input = call.options if call else {}, functools.partial(_input, call)
-        yield LoadedAgent(kind, subject, config, context, is_async, found.runner, options, read_input, warnings)
+        notes: list[str] = []
+        if recorded:
+            subject = recorded.finish(subject, kind)
+            is_async, options, notes = is_async or recorded.is_async, recorded.options, recorded.notes
+            warnings += recorded.warnings
+        yield LoadedAgent(kind, subject, config, context, is_async, found.runner, options, read_input, warnings, notes)
 
 
 def _input(call: ScriptCall | None, given: Any) -> Any:

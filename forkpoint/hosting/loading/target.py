@@ -26,6 +26,7 @@ class Target:
     store_index: dict[str, Any] | None = None  # `store.index` of the project
     ignored: list[str] = field(default_factory=list)  # the project's keys that have no effect here
     is_recorded: bool = False  # nobody named it: each run's recipe says how to build it
+    recipe: str = ""  # for one process of such an agent, the text of its run's `Recipe`
 
     def __str__(self) -> str:
         return f"{self.source}:{self.attribute}" if self.attribute else self.source
@@ -37,7 +38,7 @@ def recorded_target(name: str, origin: Origin) -> Target:
         name,
         origin.folder,
         origin.file or "",
-        is_file=True,
+        is_file=bool(origin.file),
         attribute=origin.attribute,
         paths=list(origin.paths),
         python=origin.python,

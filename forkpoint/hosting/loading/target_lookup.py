@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from forkpoint.errors import ForkpointError, LoadError, nearest
-from forkpoint.hosting.loading import project_import, scripts, store_index
+from forkpoint.hosting.loading import programs, project_import, recorded_agents, scripts, store_index
 from forkpoint.hosting.loading.agent_setup import FoundTarget, kind_of
 from forkpoint.hosting.loading.scripts import ScriptCall
 from forkpoint.hosting.loading.target import Target
@@ -21,11 +21,17 @@ from forkpoint.recording import tracebacks
 
 def load(target: Target, serve: Callable[[FoundTarget], None]) -> None:
     """Calls `serve` once: after the import, or inside the script's own call to its agent."""
+    if target.is_recorded:
+        with programs.refusing_servers(target):
+            recorded_agents.load(target)
+        serve(FoundTarget(target, None, AsyncRunner(None)))
+        return
     project_import.prepare(target)
     name = project_import.module_name(target)
     failed: list[LoadError] = []
 
     def serve_call(call: ScriptCall) -> None:
+        stop_watching()
         try:
             found = _found_in_call(target, sys.modules.get(name), call)
         except LoadError as error:
@@ -34,7 +40,7 @@ def load(target: Target, serve: Callable[[FoundTarget], None]) -> None:
             serve(found)
 
     try:
-        with scripts.catching(serve_call):
+        with programs.refusing_servers(target) as stop_watching, scripts.catching(serve_call):
             module = project_import.import_target(target)
     except scripts.ScriptFinished:
         if failed:
@@ -67,9 +73,11 @@ def _named(target: Target, module: Any) -> Any:
     names = vars(module) if module else {}
     agents = [name for name, value in names.items() if kind_of(value) and not name.startswith("_")]
     if target.attribute is None:
+        if not agents:
+            programs.refuse_unnamed(target, names)
         return names[_only_agent(target, {name: names[name] for name in agents})]
     try:
-        return functools.reduce(getattr, target.attribute.split("."), module)
+        subject = functools.reduce(getattr, target.attribute.split("."), module)
     except AttributeError:
         own = [
             name
@@ -79,6 +87,8 @@ def _named(target: Target, module: Any) -> Any:
         raise LoadError(
             f"{target.source} has no {target.attribute!r}. {nearest(target.attribute, agents or own)}"
         ) from None
+    programs.refuse_named(target, subject)
+    return subject
 
 
 def _only_agent(target: Target, agents: dict[str, Any]) -> str:
@@ -97,7 +107,8 @@ def _only_agent(target: Target, agents: dict[str, Any]) -> str:
             f" Name one, as in file.py:{names[-1]}."
         )
     raise LoadError(
-        f"{target.source} neither runs nor defines a graph or an agent. Name a factory, as in file.py:make_graph."
+        f"{target.source} neither runs nor defines a graph or an agent. Name a factory, as in file.py:make_graph,"
+        " or record the program that runs it: forkpoint record -- COMMAND"
     )
 
 

@@ -40,7 +40,9 @@ class MemoryReader:
         return self._runs[run].run.record()
 
     def pending_input(self, run: str) -> list[Any]:
-        return [self.codec.read(cell).json()] if (cell := self._runs[run].pending) else []
+        if not (cell := self._runs[run].pending):
+            return []
+        return [self.codec.decode(cell) if self._runs[run].run.recipe else self.codec.read(cell).json()]
 
     def lineage(self, run: str) -> list[ForkPoint]:
         own, *above = (it.run for it in self.file.line(run))

@@ -21,7 +21,7 @@ from forkpoint.store.store_views import StoreWrite
 _RUN = """
 select id, agent, family, config, context, approve, required, sandbox_from, stream_tokens, parent_id, forked_at,
        inherits, journal, store_view, replay, secret_choices, status, head, output, error, departure, store_seed,
-       kept_answers
+       kept_answers, recipe
 from runs_run where id = %s
 """
 _TIMELINE = """
@@ -133,8 +133,10 @@ class PostgresReader:
         raise NotFoundError(f"The run {run} has been deleted.")
 
     def pending_input(self, run: str) -> list[Any]:
-        cell = self._rows("select pending from runs_run where id = %s", run)[0]["pending"]
-        return [self.codec.read(cell).json()] if cell else []
+        (row,) = self._rows("select pending, recipe is not null as is_exact from runs_run where id = %s", run)
+        if not (cell := row["pending"]):
+            return []
+        return [self.codec.decode(cell) if row["is_exact"] else self.codec.read(cell).json()]
 
     def lineage(self, run: str) -> list[ForkPoint]:
         return [ForkPoint(**row) for row in self._rows(_LINEAGE, run)]

@@ -110,7 +110,7 @@ class SavedRun:
 
     def record(self) -> RunRecord:
         same = ["id", "agent", "family", "config", "context", "stream_tokens", "parent", "forked_at", "journal"]
-        same += ["secret_choices", "status", "head", "output", "error", "store_seed", "kept_answers"]
+        same += ["secret_choices", "status", "head", "output", "error", "store_seed", "kept_answers", "recipe"]
         return RunRecord(
             **{name: getattr(self, name) for name in same},
             policy=ApprovalPolicy.of(self.approve, self.required),
