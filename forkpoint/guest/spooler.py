@@ -93,6 +93,8 @@ class _Spooler:
         return [it for it in found if it]
 
     def _write_all(self) -> None:
+        with suppress(Exception):  # first, since the program's end waits only for what is still to be written
+            self._start_sending()
         for it in list(self.followed):
             try:
                 self._write(it)
@@ -105,7 +107,6 @@ class _Spooler:
             while self._gaps:
                 self.appender.append(batches.as_bytes(self._gaps[0]), None)
                 self._gaps.popleft()
-            self._start_sending()
 
     def _write(self, it: _Followed) -> None:
         session, is_over = it.session, it.session.writer.is_over or self.is_ending
