@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -83,6 +84,8 @@ def _prepare(package: str) -> None:
         try:
             while before_hooks:
                 before_hooks.pop(0)()
+            # Deriving the key is slow, and needs no GIL, so it goes on beside the program's imports.
+            _thread.start_new_thread(import_module("forkpoint.masking.key_file").load, ())
             import_module("forkpoint.rebuilding.constructors").watch(_load_secrets)
         except Exception as error:
             _waiting.clear()

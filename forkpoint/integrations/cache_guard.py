@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from forkpoint.integrations.patches import Patches
-from forkpoint.replay.cache_history import CacheHistory
-from forkpoint.replay.steered_session import SteeredSession
+from forkpoint.recording.session import Session
 from forkpoint.store.cache_events import CLEAR, CacheKey
+
+if TYPE_CHECKING:
+    from forkpoint.replay.cache_history import CacheHistory
 
 
 def is_fork() -> bool:
-    session = SteeredSession.current()
+    session = Session.current()
     return session is not None and session.run.forked_at is not None
 
 
 def history() -> CacheHistory | None:
-    session = SteeredSession.current()
-    return session.cache_history if session else None
+    """Only a run that Forkpoint steers has one."""
+    return getattr(Session.current(), "cache_history", None)
 
 
 def wrap_subclasses(patches: Patches, base: Any, wrappers: dict[str, Callable[[Any], Any]]) -> None:
