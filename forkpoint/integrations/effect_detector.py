@@ -19,9 +19,12 @@ from langgraph.store.memory import InMemoryStore
 
 from forkpoint.integrations.stdlib import thread_context
 from forkpoint.recording import profile_hook, tracebacks
+from forkpoint.recording.context import here
 
 MOST_CALLS = 20_000  # after that many, it gives up and lets the tool run at full speed
 
+MOST_EVENTS = 200_000  # the same, with all that libraries do for a tool which has run no graph
+_TOO_MUCH = "more code than can be followed"
 _NOT_BEGUN = "code that was not followed"
 _STORING = ("forkpoint.values.", "forkpoint.store.")
 _LIBRARIES = ("langchain", "langchain_core", "langgraph", "deepagents", "smolagents", "forkpoint")
@@ -63,7 +66,7 @@ class EffectDetector:
 
     def __init__(self, package: str, guard: Callable[[str], None] | None) -> None:
         self._package, self._guard = "" if package in _LIBRARIES else package, guard
-        self._left, self._own_files = MOST_CALLS, dict[str, bool]()
+        self._left, self._events, self._own_files = MOST_CALLS, 0, dict[str, bool]()
         self.is_listening, self.found = False, _NOT_BEGUN
 
     def begin(self) -> None:
@@ -72,13 +75,21 @@ class EffectDetector:
             self.is_listening, self.found = True, ""
             profile_hook.set_hook()
 
+    def end(self) -> None:
+        """The tool's own function has returned."""
+        self.is_listening = False
+        profile_hook.set_hook()
+
     def hear(self, frame: FrameType, event: str, argument: Any) -> None:
+        self._events += 1
+        if self._events == MOST_EVENTS and not self._guard and not any(it.ran_graph for it in here().live_calls):
+            self._find(_TOO_MUCH)
         caller = frame.f_back if event == "call" else frame if event == "c_call" else None
         if caller is None or self._own_files.get(caller.f_code.co_filename) is False or not self._is_own(caller):
             return
         self._left -= 1
         if self._left < 0 and not self._guard:
-            self._find("more code than can be followed")
+            self._find(_TOO_MUCH)
         elif event == "c_call":
             if isinstance(getattr(argument, "__self__", None), HTTPResponse):
                 return

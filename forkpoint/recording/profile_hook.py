@@ -33,6 +33,9 @@ class EffectListener(FunctionListener, Protocol):
     def begin(self) -> None:
         """Call it just before the tool's own function, past the library's checks of its input."""
 
+    def end(self) -> None:
+        """It may be called once that function has returned."""
+
 
 LISTENERS: ContextVar[tuple[FunctionListener, ...]] = ContextVar("listeners", default=())
 

@@ -144,7 +144,8 @@ class Encoder:
 
     def _structure(self, value: Any) -> str | None:
         kind = type(value)
-        if kind is list and len(value) >= SHORTEST_REMEMBERED and self._remembers:
+        # A step's new message is met first alone, and then in the state.
+        if kind is list and self._remembers and (len(value) >= SHORTEST_REMEMBERED or isinstance(value[0], BaseModel)):
             return f'["list",{self._paged(self._remembered(list(value)))}]'
         if kind is list or kind is tuple:
             return f'["{kind.__name__}",{self._items(value)}]'

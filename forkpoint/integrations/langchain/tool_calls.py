@@ -8,6 +8,7 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
+from langchain_core.tools import base as tools
 from langchain_core.tools.base import FILTERED_ARGS
 from pydantic import BaseModel, TypeAdapter
 
@@ -31,6 +32,7 @@ def patch(patches: Patches) -> None:
     patches.wrap(BaseTool, "run", recorded_run)
     patches.wrap(BaseTool, "arun", recorded_arun)
     patches.wrap(BaseTool, "_to_args_and_kwargs", _watching_injected)
+    patches.wrap(tools, "_format_output", _unheard)
     validate = vars(BaseModel)["model_validate"].__func__
     patches.replace(BaseModel, "model_validate", classmethod(functools.wraps(validate)(_reading_whole(validate))))
     patches.wrap(TypeAdapter, "validate_python", _reading_whole)
@@ -90,6 +92,17 @@ def _watching_injected(original: Any) -> Any:
         return positional, named
 
     return parsed
+
+
+def _unheard(original: Any) -> Any:
+    """What the library does with the tool's result need not be slowed down by listening to it."""
+
+    def format_output(*args: Any, **kwargs: Any) -> Any:
+        if (calls := here().live_calls) and calls[-1].own_effects:
+            calls[-1].own_effects.end()
+        return original(*args, **kwargs)
+
+    return format_output
 
 
 def _tool_request(tool: Any, tool_input: Any, kwargs: Any) -> CallRequest:
