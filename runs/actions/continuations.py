@@ -6,7 +6,6 @@ import uuid
 from typing import Any
 
 from forkpoint.errors import ForbiddenError, WrongMomentError
-from runs import policy as server_policy
 from runs.actions import answers, decisions, forks, inputs, new_runs, run_controls, value_store
 from runs.actions.answers import Choice
 from runs.actions.row_locks import locked
@@ -43,8 +42,7 @@ def take_another_turn(run: Run, input: Any, who: str) -> Run:
 
     def give_turn(draft: Run) -> None:
         value_store.add_turn(draft, sealed)
-        draft.required = server_policy.required(draft.required)
-        draft.save(update_fields=["turns", "pending", "required"])
+        draft.save(update_fields=["turns", "pending"])
 
     return forks.fork(run, _head(run), forks.ForkChanges(who=who), adopt=give_turn)
 
@@ -71,7 +69,11 @@ def _copy_questions(run: Run, fork: Run, chosen: Approval) -> Approval:
     own = Approval.objects.filter(run=run)
     steps = {chosen.step, *own.filter(status="pending").values_list("step", flat=True)}
     for other in own.filter(step__in=steps).exclude(status="withdrawn").exclude(pk=chosen.pk):
-        _copy(other, fork, other.status)
+        if other.status == "pending":
+            _copy(other, fork, "pending")
+        elif other.key.startswith("interrupt "):
+            other.is_replayed = True  # it answers the question, and does not let a tool run unasked
+            _copy(other, fork, "decided")
     copy = _copy(chosen, fork, "withdrawn")  # at first, because storing a pending one sends a webhook
     Approval.objects.filter(pk=copy.pk).update(status="pending")
     return copy

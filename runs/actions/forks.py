@@ -44,7 +44,7 @@ def sealed(parent: Run, changes: ForkChanges) -> ForkChanges:
     """The changes as they may be stored, with the parent's secrets where their masks were left in."""
     operations.parse(changes.edits)
     sealer = Sealer(parent.agent, parent)
-    config = inputs.checked_config({} if changes.config is None else changes.config)
+    config = inputs.checked_fork_config({} if changes.config is None else changes.config, parent.config)
     given = sealer.seal_together(
         config=inputs.unmasked(config, parent.config), context=inputs.unmasked(changes.context, parent.context)
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+from collections.abc import Container
 from typing import Any
 
 from forkpoint.errors import InvalidError, TooLargeError, nearest
@@ -12,6 +13,7 @@ from forkpoint.masking import HIDDEN, masks
 from forkpoint.masking.restorer import CHOICES
 from forkpoint.masking.sealed_text import each_text, shown
 from forkpoint.text import one_line, printable
+from forkpoint.values.stored_value import same_json
 from runs.models import Agent
 
 DEEPEST = 100
@@ -83,7 +85,16 @@ def _check_task(given: Any) -> None:
         raise InvalidError("additional_args is an object of variables by name.")
 
 
-def checked_config(config: Any) -> dict[str, Any]:
+def checked_fork_config(config: Any, inherited: dict[str, Any]) -> dict[str, Any]:
+    """A recorded call can have settings that a new run cannot, such as `interrupt_before`. Its forks keep those."""
+    given = config.items() if isinstance(config, dict) else ()
+    had = {key: it for key, it in inherited.items() if key != "configurable"}
+    kept = {key: it for key, it in given if key in had and (key not in _CONFIG or same_json(it, had[key]))}
+    rest = {key: it for key, it in given if key not in kept} if kept else config
+    return checked_config(rest, inherited.get("configurable", {})) | kept
+
+
+def checked_config(config: Any, had: Container[str] = ()) -> dict[str, Any]:
     """As in LangGraph, a key that is not one of config's own belongs in `configurable`."""
     if not isinstance(config, dict):
         raise InvalidError('config is an object, as in {"configurable": {"user": "u1"}, "recursion_limit": 50}.')
@@ -95,7 +106,7 @@ def checked_config(config: Any) -> dict[str, Any]:
         **config.get("configurable", {}),
     }
     for key in configurable:
-        if key.startswith(("__pregel", "checkpoint_")) or key in ("callbacks", "run_id"):
+        if key.startswith(("__pregel", "checkpoint_")) or (key in ("callbacks", "run_id") and key not in had):
             raise InvalidError(f"Forkpoint sets {key} itself. Leave it out of config.")
     return {
         **{key: config[key] for key in config if key in _CONFIG},

@@ -49,8 +49,8 @@ class Program:
 
     @property
     def labels(self) -> list[tuple[str, str]]:
-        """The metadata, as a filter spells it."""
-        return [(key, _text(value)) for key, value in self.metadata.items()]
+        """The metadata, as a filter spells it, less what LangChain adds for itself."""
+        return [(key, _text(it)) for key, it in self.metadata.items() if not key.startswith(("ls_", "lc_"))]
 
 
 def turn_at(run: Run, number: int) -> Recording | None:

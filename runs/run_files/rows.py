@@ -7,24 +7,29 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
+import psycopg
 from django.db import connection, models
+from django.db.models.expressions import DatabaseDefault
 
 from forkpoint.store.checkpoints import KEY
 from forkpoint.store.run_file.records import SavedCall, SavedCheckpoint, SavedWrites
+from runs.fields import JSONText
 from runs.models import Call, Run
 
 M = TypeVar("M", bound=models.Model)
 
 _CHECKPOINTS = """
 insert into checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)
-select %s, * from unnest(%s::text[], %s::text[], %s::text[], %s::jsonb[], %s::jsonb[])
+select %s, namespace, id, parent, checkpoint::jsonb, metadata::jsonb
+from unnest(%b::text[], %b::text[], %b::text[], %b::text[], %b::text[])
+as it(namespace, id, parent, checkpoint, metadata)
 on conflict (thread_id, checkpoint_ns, checkpoint_id)
 do update set checkpoint = excluded.checkpoint, metadata = excluded.metadata
 """
 _WRITES = """
 insert into checkpoint_writes (thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, blob)
 select * from unnest(
-    %s::text[], %s::text[], %s::text[], %s::text[], %s::text[], %s::int[], %s::text[], %s::text[], %s::bytea[])
+    %b::text[], %b::text[], %b::text[], %b::text[], %b::text[], %s::int[], %b::text[], %b::text[], %b::bytea[])
 on conflict (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)
 do update set channel = excluded.channel, blob = excluded.blob
 """
@@ -49,6 +54,24 @@ def of_call(call: SavedCall, run: Run) -> Call:
         status="stopped" if call.status == "running" else call.status,
         **tokens,
     )
+
+
+def insert(added: Sequence[M], replacing: Sequence[str] = ()) -> None:
+    """As `bulk_create`, in a fraction of its time. `replacing` has the columns that change in a row that is there."""
+    by_columns: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    for row in added:
+        texts = _json_texts(type(row))
+        columns = {
+            name: json.dumps(it) if name in texts else it
+            for name, it in vars(row).items()
+            if name != "_state" and type(it) is not DatabaseDefault and (it is not None or name != "id")
+        }
+        by_columns.setdefault(tuple(columns), []).append(columns)
+    for names, alike in by_columns.items():
+        table, listed = added[0]._meta.db_table, ", ".join(f'"{name}"' for name in names)
+        changes = ", ".join(f'"{name}" = excluded."{name}"' for name in replacing)
+        query = f"insert into {table} ({listed}) select {listed} from json_populate_recordset(null::{table}, %s)"
+        _execute(query + (changes and f" on conflict (id) do update set {changes}"), json.dumps(alike, default=str))
 
 
 def new_ids(table: str, old: list[int]) -> dict[int, int]:
@@ -84,8 +107,18 @@ def add_writes(run: str, tasks: Iterable[SavedWrites], others: Sequence[tuple[An
 
 def _insert(query: str, rows: list[tuple[Any, ...]], *first: Any) -> None:
     if rows:
-        with connection.cursor() as cursor:
-            cursor.execute(query, [*first, *map(list, zip(*rows, strict=True))])
+        _execute(query, *first, *map(list, zip(*rows, strict=True)))
+
+
+def _execute(query: Any, *params: Any) -> None:
+    connection.ensure_connection()
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        cursor.execute(query, params)
+
+
+@functools.cache
+def _json_texts(model: type[models.Model]) -> set[str]:
+    return {it.name for it in model._meta.concrete_fields if isinstance(it, JSONText)}
 
 
 @functools.cache

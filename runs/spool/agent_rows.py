@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import json
 from dataclasses import asdict
 
 from django.db import connection
@@ -10,8 +12,10 @@ from django.db import connection
 from forkpoint.hosting.loading.target import Target, recorded_target
 from forkpoint.store.run_file.records import SavedRun
 from forkpoint.store.spool.batches import Origin
+from forkpoint.text import printable
 from runs import notify
-from runs.models import Agent, Run
+from runs.models import Agent, Recording, Run
+from runs.queries import prepared
 from runs.spool.record_checks import need
 
 MOST_REMOTE = 200  # agents that other machines may add
@@ -33,12 +37,25 @@ def name_for(saved: SavedRun, origin: Origin, is_remote: bool) -> str:
     return name
 
 
+def place_of(origin: Origin) -> dict[str, str]:
+    """What a recording's `about` says about where its agent is."""
+    return {"place": printable(f"{origin.folder} {origin.file}:{origin.attribute}")}
+
+
+def add_unplaced(name: str, kind: str) -> None:
+    """For a recorded run from a file. A worker seeks such an agent in its own folder."""
+    new = {"target": asdict(recorded_target(name, _NOWHERE)), "kind": kind, "is_loading": False, "position": POSITION}
+    if Agent.objects.get_or_create(name=name, defaults=new)[1]:
+        notify.agents_changed()
+
+
 def _chosen(wanted: str, origin: Origin, is_remote: bool) -> tuple[str, Target | None]:
     """With the target to store, if that is new. Another program's agent of the same name gets a number."""
-    rows = Agent.objects.order_by("position", "name").values_list("name", "target", "offered_by")
     known, served = {}, []
-    for name, stored, workers in rows:
-        known[name] = Target(**stored)
+    for name, stored, workers in prepared.rows(
+        "select name, target, offered_by from runs_agent order by position, name"
+    ):
+        known[name] = _target(stored)
         served += [known[name]] if workers and not known[name].is_recorded else []
     if is_remote:
         if wanted not in known:
@@ -55,9 +72,14 @@ def _chosen(wanted: str, origin: Origin, is_remote: bool) -> tuple[str, Target |
             return name, None if old == new else new
         if old.is_recorded and old.root == new.root and not new.source:
             return name, None
-        if not old.is_recorded and (_is_at(old, origin) or _was_recorded(name)):
+        if not old.is_recorded and (_is_at(old, origin) or _was_recorded(name, origin)):
             return name, None if old in served else new
     raise AssertionError
+
+
+@functools.lru_cache(maxsize=1000)
+def _target(stored: str) -> Target:
+    return Target(**json.loads(stored))
 
 
 def _is_at(target: Target, origin: Origin) -> bool:
@@ -70,6 +92,6 @@ def _is_at(target: Target, origin: Origin) -> bool:
     return origin.file in files
 
 
-def _was_recorded(name: str) -> bool:
+def _was_recorded(name: str, origin: Origin) -> bool:
     """Then its target is the one that someone gave for the forks of a recorded agent."""
-    return Run.objects.filter(agent=name, recorded__isnull=False).exists()
+    return Recording.objects.filter(run__agent=name, about__contains=place_of(origin)).exists()

@@ -24,6 +24,7 @@ _MOST_IN_A_TITLE = 12  # items of each list or dict
 def begin(recording: Recording, origin: Origin, saved: SavedRun, cells: Cells, may_wait: bool) -> Run:
     """The recording's run, which is locked or not saved yet."""
     agent = agent_rows.name_for(saved, origin, recording.is_remote)
+    recording.about = {} if recording.is_remote else agent_rows.place_of(origin)
     if origin.follows and (run := _joined(recording, origin, agent, may_wait)):
         if not origin.is_resumed:
             value_store.add_turn(run, Value.parse(saved.input, cells))

@@ -14,13 +14,22 @@ from django.db.models.functions import Now
 from forkpoint.text import printable
 from runs import notify
 from runs.actions.row_locks import saving_changes
-from runs.models import Approval, Call, Recording, Run, SentBlobs, Status
+from runs.models import Call, Recording, Run, SentBlobs, Status
+from runs.queries import prepared, runs
 
 CUT_SHORT = "cut_short"  # the key of the reason in `Run.recorded`
 PROGRAM_ENDED = "Its program ended, or was killed, before this run did."
 SILENCE = datetime.timedelta(seconds=60)
 FELL_SILENT = "Its program has not been heard from. If that comes back, so does the rest of this run."
 LONGEST_REASON = 1000
+_RECORDING = "select {columns} from runs_recording as row where id = %s"
+_RUN = "select {columns} from runs_run as row where id = %s and not is_deleted for no key update"
+_END = """
+with stopped as (update runs_call set status = 'stopped' where run_id = %(run)s and status = 'running'),
+withdrawn as (
+    update runs_approval set status = 'withdrawn' where run_id = %(run)s and status = 'pending' and %(has_ended)s)
+delete from runs_sentblobs where recording_id = %(recording)s returning id
+"""
 _STARTED = time.monotonic()
 
 
@@ -30,21 +39,20 @@ def held(key: object) -> Iterator[tuple[Recording | None, Run | None]]:
     with transaction.atomic():
         with connection.cursor() as cursor:
             cursor.execute("select pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"recording {key}"])
-        run, recording = None, Recording.objects.filter(pk=str(key)).first()
+        run, recording = None, _recording(key)
         if recording and recording.run_id and recording.state != Recording.State.OVER:
-            run = Run.objects.select_for_update(no_key=True).filter(pk=recording.run_id, is_deleted=False).first()
-            recording.refresh_from_db(fields=["run", "state"])
+            run = next(iter(prepared.objects(Run, _RUN, [recording.run_id])), None)
+            recording = _recording(key)  # whoever had the run may have deleted or trusted it
         yield recording, run
+
+
+def _recording(key: object) -> Recording | None:
+    return next(iter(prepared.objects(Recording, _RECORDING, [runs.as_id(key)])), None)
 
 
 def end(recording: Recording, run: Run) -> None:
     """Call it once the run has its last status. The caller saves both."""
-    if recording.calls:
-        Call.objects.filter(run=run, status="running").update(status="stopped")
-    if recording.sequence:
-        SentBlobs.objects.filter(recording=recording).delete()
-    if run.has_ended:
-        Approval.objects.filter(run=run, status="pending").update(status="withdrawn")
+    prepared.rows(_END, {"run": run.id, "has_ended": run.has_ended, "recording": recording.id})
     recording.state, recording.calls, recording.born = Recording.State.OVER, {}, {}
 
 

@@ -27,6 +27,7 @@ from runs.actions.row_locks import saving_changes
 from runs.models import Recording, Run, SentBlobs, Status
 from runs.queries import runs, values
 from runs.queries.recorded_programs import Program
+from runs.run_files import rows
 from runs.spool import beginnings, endings, record_checks
 from runs.spool.cell_checks import CellChecker, Checked
 from runs.spool.record_checks import Records, need
@@ -41,6 +42,7 @@ MOST_WARNINGS = 100
 
 _UNFIT = (DataError, IntegrityError, InvalidError, NotFoundError, OverflowError, RecursionError, ValueError)
 _OVER_A_LIMIT = (psycopg.errors.ProgramLimitExceeded, psycopg.errors.StatementTooComplex)
+_RECORDING_COLUMNS = [it.column for it in Recording._meta.concrete_fields if not it.primary_key]
 _checked: dict[str, Checked] = {}
 _checked_lock = threading.Lock()
 
@@ -151,10 +153,10 @@ def _add(
     with nullcontext() if is_new else saving_changes(run):
         _change(recording, run, records)
     if is_new:
-        run.save(force_insert=True)
-    recording.save(force_insert=not batch.sequence)
+        rows.insert([run])
+    rows.insert([recording], _RECORDING_COLUMNS if batch.sequence else ())
     if batch.blobs and recording.state != Recording.State.OVER:
-        SentBlobs.objects.create(recording=recording, digests=list(batch.blobs))
+        rows.insert([SentBlobs(recording_id=recording.id, digests=list(batch.blobs))])
     if records.run or records.approvals or run.status != was:
         notify.run_changed(run)
     else:
@@ -179,11 +181,11 @@ def _change(recording: Recording, run: Run, records: Records) -> None:
 def _take_over(recording: Recording, run: Run, saved: SavedRun) -> None:
     """Only these of a program's fields count. A run has the settings of its latest recording."""
     about = replace(Program.of(saved.recorded), is_remote=recording.is_remote, cut_short=None)
-    recording.about, recording.seconds = vars(about), max(recording.seconds, saved.seconds)
+    recording.about = {**(recording.about or {}), **vars(about)}
+    recording.seconds = max(recording.seconds, saved.seconds)
     run.recorded = vars(Program.of(run.recorded).then(about))
-    for name in ("config", "context", "recipe"):
-        setattr(recording, name, getattr(saved, name))
-        setattr(run, name, getattr(saved, name))
+    run.config = recording.config = {key: it for key, it in saved.config.items() if it not in (None, [], {})}
+    run.context, run.recipe = recording.context, recording.recipe = saved.context, saved.recipe
     run.status, run.output, run.note = saved.status, saved.output, ""
     run.outcome, run.error = printable(saved.outcome), saved.error and printable(saved.error)
     run.label, run.executor = printable(saved.label) or run.label, printable(saved.executor) or run.executor

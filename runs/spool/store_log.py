@@ -57,7 +57,7 @@ def add(recording: Recording, run: Run, writes: list[SavedStoreWrite]) -> None:
             "run": run.id if write.is_own else StoreWrite.copied_from(run.id),
         }
         added.append(rows.of(StoreWrite, write, **columns, owner=run.store_owner, index=json.dumps(write.index)))
-    StoreWrite.objects.bulk_create(added)
+    rows.insert(added)
 
 
 def _reserve(recording: Recording, run: Run) -> int:

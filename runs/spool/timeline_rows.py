@@ -13,6 +13,7 @@ from forkpoint.store.checkpoints import KEY
 from forkpoint.store.run_file.records import SavedApproval, SavedCall, SavedCheckpoint
 from forkpoint.text import printable
 from runs.models import Approval, Call, Checkpoint, Log, Recording, Run
+from runs.queries import prepared
 from runs.run_files import rows
 from runs.spool import store_log
 from runs.spool.record_checks import Records, need
@@ -26,6 +27,7 @@ _STREAMED = """
 update runs_call set partial = it.text from unnest(%s::bigint[], %s::text[]) as it(id, text)
 where runs_call.id = it.id and status = 'running'
 """
+_ENDED = "select id from runs_call where id = any(%s) and status in ('finished', 'failed')"
 _CALL_COLUMNS = [it.name for it in Call._meta.concrete_fields if it.name not in ("id", "run")]
 _DECISION = ["status", "decision", "answer", "reason", "decided_by", "decided_at", "delivered"]
 
@@ -43,7 +45,7 @@ class TimelineRows:
         self._add_calls(records.calls)
         self._add_streamed(records.streamed)
         self._add_approvals(list(records.approvals.values()))
-        Log.objects.bulk_create([rows.of(Log, it, run=self._run, text=printable(it.text)) for it in records.logs])
+        rows.insert([rows.of(Log, it, run=self._run, text=printable(it.text)) for it in records.logs])
 
     def _number(self, own: int) -> int:
         return next((stored for sent, stored in self._recording.kept if sent == own), self._head(own))
@@ -71,7 +73,7 @@ class TimelineRows:
             own = {"number": run.head, "store_mark": store_log.mark(recording, row.store_mark)}
             never = {"unedited": None, "drawn": None, "is_imported": False}
             added.append(rows.of(Checkpoint, row, run=run, recorded_by=run.id, **own, **never))
-        Checkpoint.objects.bulk_create(added)
+        rows.insert(added)
         new = (self._renumbered(it) for place, it in records.checkpoints.items() if place not in kept)
         rows.add_checkpoints(str(run.id), new)
 
@@ -99,7 +101,7 @@ class TimelineRows:
     def _add_calls(self, calls: dict[int, SavedCall]) -> None:
         known, run, changed = self._recording.calls, self._run, []
         begun = [known[str(key)] for key in calls if str(key) in known]
-        ended = set(Call.objects.filter(pk__in=begun, status__in=("finished", "failed")).values_list("id", flat=True))
+        ended = {key for (key,) in prepared.rows(_ENDED, [begun])} if begun else set()
         new = rows.new_ids("runs_call", sorted(key for key in calls if str(key) not in known))
         known.update({str(key): stored for key, stored in new.items()})
         for call in calls.values():
@@ -113,7 +115,7 @@ class TimelineRows:
             if call.tokens and call.status != "running":
                 run.input_tokens += call.tokens.input_tokens
                 run.output_tokens += call.tokens.output_tokens
-        Call.objects.bulk_create(changed, update_conflicts=True, update_fields=_CALL_COLUMNS, unique_fields=["id"])
+        rows.insert(changed, _CALL_COLUMNS)
 
     def _add_streamed(self, streamed: dict[int, str]) -> None:
         known = self._recording.calls
