@@ -58,7 +58,8 @@ def link_for_recording() -> None:
     link, python, *path = sys.argv[1:]
     try:
         folder = _folder_with(list(_RECORDING_NEEDS), python, *_probe(python, path))
-        os.makedirs(os.path.dirname(link), exist_ok=True)
+        # A program that may not write bytecode would otherwise compile them at every start.
+        subprocess.run([python, "-I", "-m", "compileall", "-qq", folder], check=False)
         os.symlink(folder, draft := f"{link}.{os.getpid()}")
         os.replace(draft, link)
     except (LoadError, OSError) as error:

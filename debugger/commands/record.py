@@ -73,6 +73,8 @@ class _Served(command.Destination):
         fcntl.flock(self._in_use, fcntl.LOCK_SH)
         self.spool.mkdir(mode=0o700, exist_ok=True)
         with serve_notices.turn(self._folder):
+            if (old := self._notice()) and old.install != serve_notices.INSTALL:
+                serve_notices.stop_background(self._folder)  # it might not be able to read what is recorded now
             if not self._notice():
                 self._start_serve()
                 self._has_started_one = True

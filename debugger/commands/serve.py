@@ -11,6 +11,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 import warnings
 import webbrowser
 from collections.abc import Callable, Iterator
@@ -34,9 +35,10 @@ _EVERYWHERE = ("0.0.0.0", "::")
 def run(options: argparse.Namespace) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
-    needed = connections.WEB
+    needed, names = connections.WEB, []
     if options.workers:  # a wrong TARGET is refused before anything starts
-        needed += connections.for_worker(len(startup.agents_named(options)))
+        names = [target.name for target in startup.agents_named(options)]
+        needed += connections.for_worker(len(names))
     web_setup.check_settings()
     folder, address = data.folder(options.data), os.environ.get("FORKPOINT_DATABASE_URL")
     with contextlib.ExitStack() as stack:
@@ -57,7 +59,8 @@ def run(options: argparse.Namespace) -> None:
         base, token = web_setup.start(folder, bool(address), f"http://{host}:{listener.getsockname()[1]}")
         link, ending = sign_in_link(base, token), "`forkpoint stop` ends" if options.background else "Ctrl-C stops"
         serve_notices.write(notice, Notice(os.getpid(), bool(options.background), link))
-        _load_spools(folder, base)
+        spools.leave_address(found := spools.to_load(folder), base, folder)
+        _load_spools(found, names)
 
         def ready() -> None:
             print(f"Forkpoint is ready, with its data in {place}. {ending} it. Sign in at\n\n    {link}\n", flush=True)
@@ -81,11 +84,21 @@ def _put_up_notice(options: argparse.Namespace, folder: Path) -> int:
     return notice
 
 
-def _load_spools(folder: Path, base: str) -> None:
-    from runs.spool import tailing  # it needs Django to be set up
+def _load_spools(found: list[Path], names: list[str]) -> None:
+    """Once the worker has offered its targets, so that a recorded run of one of them is filed under its name."""
+    from django.db import Error, connection
 
-    spools.leave_address(spools.to_load(folder), base, folder)
-    tailing.start(spools.to_load(folder))
+    from runs.models import Agent  # these need Django to be set up
+    from runs.spool import tailing
+
+    def load() -> None:
+        with contextlib.suppress(Error), contextlib.closing(connection):
+            offered = Agent.objects.filter(name__in=names).exclude(offered_by=[])
+            while offered.count() < len(names) and not health.READY.wait(0.1):
+                pass
+        tailing.start(found)
+
+    threading.Thread(target=load, daemon=True).start()
 
 
 def _interrupt(number: int, frame: object) -> None:

@@ -16,12 +16,14 @@ from debugger.commands import data
 from forkpoint.errors import UnavailableError
 
 STOP_SECONDS = 90
+INSTALL = f"{__file__} {os.stat(__file__).st_mtime_ns}"  # it changes with an upgrade
 
 
 class Notice(NamedTuple):
     pid: int
     is_in_background: bool  # `record` started it
     link: str = ""  # empty until it is known
+    install: str = INSTALL
 
 
 @contextlib.contextmanager

@@ -35,8 +35,8 @@ def leave_address(spools: list[Path], address: str, data: Path) -> None:
 
 
 def served_data() -> Path | None:
-    """The data folder of a `serve` that is running in the working folder, or in one above it."""
+    """The data folder of a `serve` that is running in the working folder, whatever its --data."""
     with contextlib.suppress(OSError):
-        data = Path(os.fsdecode((folders.for_program() / _DATA).read_bytes()))
+        data = Path(os.fsdecode((folders.default_for(Path.cwd()) / _DATA).read_bytes()))
         return data if serve_notices.running(data) else None
     return None

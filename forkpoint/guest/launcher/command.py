@@ -105,7 +105,7 @@ def _run(words: list[str], destination: Destination, fetches: bool) -> int:
         destination.announce()
         code = command.wait()
         tally.stop()
-    say(f"{tally.summary()} {destination.directions(tally)}".rstrip(" "))
+    say(f"{tally.summary()} {destination.directions(tally)}".replace(" \n", "\n").rstrip())
     return code
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import time
 import zlib
 from importlib.machinery import ModuleSpec, PathFinder
 
@@ -12,7 +13,7 @@ from forkpoint.guest import notes
 from forkpoint.guest.launcher import variables
 
 NEEDED = ("cloudpickle", "cryptography", "langgraph", "packaging", "platformdirs", "wrapt")
-FETCH_SECONDS = 90
+FETCH_SECONDS, RETRY_SECONDS = 90, 3600
 _FETCH = "import sys; sys.path.insert(0, sys.argv.pop(1)); from runs import interpreter as it; it.link_for_recording()"
 
 
@@ -64,15 +65,16 @@ def _installed() -> set[str]:
 
 
 def _fetch(link: str, missing: list[str]) -> None:
-    """One process of the command tries, once, and the others wait for it."""
+    """One process tries, and the others wait for it. With no package index, not every start waits for a failure."""
     import fcntl
     import subprocess
 
-    with open(f"{os.environ[notes.PIPE]}.{os.path.basename(link)}", "a+") as tried:
-        fcntl.flock(tried, fcntl.LOCK_EX)
-        if os.fstat(tried.fileno()).st_size:
+    os.makedirs(os.path.dirname(link), exist_ok=True)
+    with open(f"{link}.failed", "a") as failures:
+        fcntl.flock(failures, fcntl.LOCK_EX)
+        last, pause = os.fstat(failures.fileno()), 30 if "langgraph" in missing else RETRY_SECONDS
+        if os.path.isdir(link) or (last.st_size and time.time() < last.st_mtime + pause):
             return
-        print("tried", file=tried, flush=True)
         notes.send("say", f"Fetching {', '.join(missing)} into Forkpoint's cache, once for this environment.")
         root = variables.STARTUP.rsplit(os.sep, 3)[0]
         command = [os.environ[variables.OWN_PYTHON], "-I", "-c", _FETCH, root, link, sys.executable]
@@ -88,4 +90,5 @@ def _fetch(link: str, missing: list[str]) -> None:
         except subprocess.TimeoutExpired:
             said = f"It took more than {FETCH_SECONDS} s."
         if not os.path.isdir(link):
+            print(said, file=failures, flush=True)
             notes.send("say", f"That failed, so Forkpoint's own copies are used where they fit. {said}")

@@ -61,6 +61,20 @@ def test_every_route_lets_in_exactly_those_who_may(product, configured, team, ra
     assert found == expected
 
 
+def test_a_recorder_reads_nothing_and_may_only_record(product, configured, team):
+    recorder = join(team["owner"], product, "the-recorder", "recorder")
+    let_in = {
+        (method, path)
+        for path in configured["routes"]
+        for method in ("GET", "POST", "DELETE")
+        if least_rank(method, path) != "nobody"
+        if outcome(recorder.request(method, path, headers={**recorder.bearer, "HX-Request": "true"})) != "refused"
+    }
+    assert {it for it in let_in if it[1] not in ("/account/", "/sign-out/")} == {("POST", "/api/v1/recordings")}
+    assert not any(opens(recorder, path, by_token) for path in configured["sockets"] for by_token in (False, True))
+    assert "Approvals" not in recorder.get("/account/").text
+
+
 def opens(visitor, path, by_token):
     try:
         with visitor.socket(path, by_token):

@@ -105,6 +105,28 @@ FILES = {
         while True:
             print(graph.invoke({"n": int(input("> "))}))
     """,
+    "service.py": """
+        async def app(scope, receive, send):
+            raise NotImplementedError
+        def make_site():
+            return lambda environ, start_response: []
+        if __name__ == "__main__":
+            import uvicorn
+            uvicorn.run(app, port=0)
+    """,
+    "test_things.py": "import kit\ndef test_it():\n    assert 1\ndef test_made():\n    return kit.build(lambda: 'made')",
+    "beside_a_server.py": """
+        import asyncio, http.server, threading, uvicorn, kit, service
+        stand_in = http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler)
+        threading.Thread(target=stand_in.serve_forever, daemon=True).start()
+        async def main():
+            server = uvicorn.Server(uvicorn.Config(service.app, port=0))
+            task = asyncio.create_task(server.serve())
+            while not server.started:
+                await asyncio.sleep(0.01)
+            await kit.build(lambda: "beside").compile().ainvoke({})
+        asyncio.run(main())
+    """,
     "no_package.py": "import not_installed_anywhere",
     "no_key.py": "from langchain_openai import ChatOpenAI\nmodel = ChatOpenAI()",
     "bad_syntax.py": "graph = (",
@@ -126,6 +148,8 @@ GRAPHS = {
     "sqlite": "./database.py:graph",
     **{name: f"./factories.py:{name}" for name in ("plain", "configured", "awaited", "managed", "both")},
     "unguarded": "./top_level.py:agent",
+    **{name: f"./service.py:{name}" for name in ("app", "make_site")},
+    **{name: f"./test_things.py:{name}" for name in ("test_it", "test_made")},
     "javascript": "./agent.ts:graph",
     "wrong name": "./variables.py:grph",
     "wrong file": "./missing.py:graph",
@@ -135,6 +159,7 @@ GRAPHS = {
     },
 }
 SCRIPTS = ("top_level.py", "in_main.py", "keyed.py", "in_asyncio.py", "with_gradio.py", "chat_loop.py", "exits.py")
+SCRIPTS += ("service.py", "test_things.py", "beside_a_server.py")
 
 
 @pytest.fixture(scope="module")
@@ -161,6 +186,8 @@ def suggested(product, name):
     [
         ("src layout", "relative"),
         ("no init", "no init"),
+        ("test_made", "made"),
+        ("beside_a_server", "beside"),
         ("siblings", "sibling"),
         ("library's name", "named like a library"),
         ("own packages", ["own runs", "own debugger"]),
@@ -191,6 +218,11 @@ def test_it_loads_runs_and_forks(served, name, said):
         ("exits", ["SystemExit", "Name the agent"]),
         ("crashes", ["SIGABRT"]),
         ("not_an_agent", ["leads to a value of type int"]),
+        ("service", ["starts a server", "forkpoint record -- python service.py"]),
+        ("app", ["is a web application", "forkpoint record -- uvicorn service:app"]),
+        ("make_site", ["forkpoint record -- gunicorn 'service:make_site()'"]),
+        ("test_things", ["is a test file", "forkpoint record -- pytest test_things.py"]),
+        ("test_it", ["is a test", "forkpoint record -- pytest test_things.py"]),
     ],
 )
 def test_a_broken_agent_shows_its_cause_and_remedy(served, name, reasons):

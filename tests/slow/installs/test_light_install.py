@@ -32,4 +32,7 @@ def test_it_adds_little_changes_nothing_and_replays(product, tmp_path):
     assert code == 0 and "1 passed, 1 skipped" in printed, printed
     light = {"cwd": project, "program": [env / "bin/forkpoint"]}
     assert "forkpoint-lite[cel]" in command("replay", "live.forkpoint", "--behaviour", **light)[1]
+    (project / "once.py").write_text("from counter import graph\ngraph.invoke({})")
+    code, printed = command("record", "--", env / "bin/python", "once.py", **light)
+    assert code == 0 and "Recorded 1 invocation" in printed, printed
     assert "only replays files" in command("serve", **light)[1]
