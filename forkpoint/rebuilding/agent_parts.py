@@ -9,7 +9,10 @@ _KEPT_APART = ("callbacks", "run_id")
 
 def is_kind(kind: type, package: str, name: str) -> bool:
     """By name, so that no library is imported."""
-    return any(str(it.__module__).startswith(package) for it in kind.__mro__ if it.__name__ == name)
+    for it in kind.__mro__:  # noqa: SIM110  # it is asked of every part of a recipe, and a generator is slower
+        if it.__name__ == name and str(it.__module__).startswith(package):
+            return True
+    return False
 
 
 def is_graph(value: Any) -> bool:
@@ -32,6 +35,12 @@ def anchor_of(subject: Any) -> Any:
 def config_of(subject: Any) -> dict[str, Any]:
     config = (subject.config or {}) if is_graph(subject) else {}
     return {key: it for key, it in config.items() if key not in _KEPT_APART and it not in (None, {}, [])}
+
+
+def size_of(subject: Any) -> list[int]:
+    """Of a graph's builder."""
+    builder = vars(getattr(subject, "builder", subject)) if is_graph(subject) else {}
+    return [len(builder.get(name, ())) for name in ("nodes", "edges", "branches", "waiting_edges")]
 
 
 def parts_of(subject: Any) -> list[str]:

@@ -7,6 +7,7 @@ import builtins
 import functools
 import inspect
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from forkpoint.rebuilding import call_sites, statements
@@ -49,7 +50,10 @@ class TodaysCall:
         written = {} if is_spread else dict(zip(parameters, call.args, strict=False))
         written |= {it.arg: it.value for it in call.keywords if it.arg}
         is_spread |= any(it.arg is None for it in call.keywords)
-        today = {name: self._value(it) for name, it in written.items() if self._is_todays(it)}
+        today = {}
+        for name, value in written.items():
+            with suppress(Exception):  # a global such as Flask's `request` has a value only in the program
+                today.update({name: self._value(value)} if self._is_todays(value) else {})
         kept = {name: it for name, it in recorded.items() if name not in today and (is_spread or name in written)}
         return {**kept, **today}, list(kept), [name for name in written if name not in kept and name not in today]
 

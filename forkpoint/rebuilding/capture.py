@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from forkpoint.masking import SECRETS
+from forkpoint.masking.known_secrets import Secret
 from forkpoint.rebuilding import attributes, constructions, program, recipes, saving, settings, sources
 from forkpoint.rebuilding.agent_parts import anchor_of, config_of, is_agent, parts_of
 from forkpoint.rebuilding.constructions import Construction
@@ -49,7 +50,10 @@ def describe(
             {},
             Recipe(modules=[], ways=[], problems=[f"Reading its code failed: {type(error).__name__}."]),
         )
-    text = replace(recipe, is_async=is_async, options=options, variables=SECRETS.variables()).text()
+    variables = [it for it in SECRETS.variables() if not it.startswith("FORKPOINT_")]
+    for secret in draft.secrets(recipe):
+        SECRETS.add(secret)
+    text = replace(recipe, is_async=is_async, options=options, variables=variables).text()
     for data in (data for it in draft.items.values() for data in it.blobs.values()):
         codec.blobs.put(data)
     encoder = codec.encoder()
@@ -146,6 +150,11 @@ class _Draft:
             parts=parts_of(self._subject),
             notebook="" if notebook is None else _token(program.notebook_path(notebook) or _PROCESS),
         )
+
+    def secrets(self, recipe: Recipe) -> list[Secret]:
+        """Those that a fork will learn as it builds the agent. The recording must mask what the fork masks."""
+        keys = [recipes.SETTINGS, recipes.GLOBALS, *(it for way in recipe.ways[:1] for it in (way.pickle, way.owner))]
+        return [secret for key in keys if key in self.items for secret in self.items[key].found]
 
     def _late_globals(self, names: Names) -> tuple[dict[str, Any], dict[str, Any]]:
         """Those that loading the module does not set, and the contents of those that it leaves empty."""

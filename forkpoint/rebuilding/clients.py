@@ -16,8 +16,8 @@ _PLAIN = ("typing", "typing_extensions", "functools", "collections", "types", "a
 _NEVER_COPIED = (
     *("starlette", "fastapi", "flask", "werkzeug", "django.http", "django.core.handlers", "django.db.models.query"),
     *("sqlalchemy", "sqlite3", "aiosqlite", "psycopg", "psycopg2", "psycopg_pool", "asyncpg", "redis", "pymongo"),
-    *("httpx", "httpx2", "requests.sessions", "urllib3", "aiohttp", "boto3", "botocore", "mcp", "asyncio", "_pytest"),
-    *("shelve", "dbm", "diskcache", "os._Environ"),
+    *("httpx", "httpx2", "requests.sessions", "urllib3", "aiohttp", "boto3", "botocore", "asyncio", "_pytest"),
+    *("shelve", "dbm", "diskcache", "os._Environ", "mcp.client", "mcp.shared.session"),
 )
 _SDK_CLIENTS = {"openai": ("OpenAI", "AsyncOpenAI"), "anthropic": ("Anthropic", "AsyncAnthropic")}
 _CLIENT_SETTINGS = ("api_key", "auth_token", "organization", "project", "max_retries")

@@ -44,6 +44,7 @@ class BuilderCall:
 class Construction:
     constructor: str
     config: dict[str, Any]  # the graph's own, before any `with_config` of the user's
+    size: list[int]
     caller: Caller | None = None
     is_direct: bool = True  # the caller called the constructor itself
     builders: list[BuilderCall] = field(default_factory=list)  # the outermost first
@@ -79,7 +80,13 @@ def note(constructor: str, made: Any, args: tuple[Any, ...], kwargs: dict[str, A
         return  # it is a part of what another constructor makes
     if constructor not in (constructors.COMPILE, constructors.ENTRYPOINT):
         vars(getattr(made, "builder", made))[ARGUMENTS] = Arguments(args, kwargs, frozenset(vars(made)))
-    found = Construction(constructor, agent_parts.config_of(made), is_direct=first == 0, lines=top_lines(frames))
+    found = Construction(
+        constructor,
+        agent_parts.config_of(made),
+        agent_parts.size_of(made),
+        is_direct=first == 0,
+        lines=top_lines(frames),
+    )
     _NOTES[key := id(anchor := agent_parts.anchor_of(made))] = found
     weakref.finalize(anchor, _NOTES.pop, key, None).atexit = False
     for frame in frames[first:]:

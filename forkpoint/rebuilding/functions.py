@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import dis
 import functools
 import types
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from forkpoint.rebuilding import program, sources
 from forkpoint.rebuilding.sources import Source
@@ -52,15 +51,16 @@ def _has_taken_its_place(now: list[str], then: list[str], index: int) -> bool:
     return len(now) == len(then) and now[index] != then[index] and sorted(now) != sorted(then)
 
 
+def alias_of(function: Any) -> str | None:
+    """The name of a library's decorated function, such as `add_messages`, which pickle would take for a closure."""
+    names = function.__globals__
+    if sources.file_of(names) is not None:
+        return None
+    return next((name for name, it in list(names.items()) if it is function), None)
+
+
 @functools.lru_cache(maxsize=2048)
 def portable(code: types.CodeType, file: str) -> types.CodeType:
     """Without this machine's paths. `file` tells equal code of two files apart."""
     constants = tuple(portable(it, file) if type(it) is types.CodeType else it for it in code.co_consts)
     return code.replace(co_filename=program.portable(file), co_consts=constants)
-
-
-@functools.lru_cache(maxsize=2048)
-def globals_used(code: types.CodeType) -> tuple[str, ...]:
-    own = [it.argval for it in dis.get_instructions(code) if it.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-    inner = (name for it in code.co_consts if type(it) is types.CodeType for name in globals_used(it))
-    return tuple(dict.fromkeys([*own, *inner]))

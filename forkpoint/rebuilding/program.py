@@ -70,6 +70,8 @@ class Program:
 
     def home_of(self, value: Any) -> tuple[Names, str] | None:
         """The global that is this object, or today's form of it, once a fork has loaded that module."""
+        if id(value) not in self._running and id(value) not in _INDEX.places:
+            return None
         return next(((names, name) for names, name in self.holders(value) if name in self.plan(names).own), None)
 
     def is_steady(self, names: Names, name: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from forkpoint.errors import LoadError, MissingSecretError
+from forkpoint.errors import LoadError, MissingSecretError, RestoreError
 from forkpoint.integrations.langgraph.program_storage import ForkStore
 from forkpoint.rebuilding import constructions, recipes, restoring, settings
 from forkpoint.rebuilding.agent_parts import is_agent, parts_of
@@ -142,7 +142,7 @@ class Rebuilder:
 
     def _title(self, way: Way) -> str:
         if way.kind == recipes.CONSTRUCTOR:
-            return f"Calling {way.name} again"
+            return f"Calling {way.name}() again"
         file = self._modules.places[way.module].file
         return f"Loading {way.name} from {file}" if way.kind == recipes.ATTRIBUTE else f"Calling {way.name}() in {file}"
 
@@ -154,16 +154,17 @@ class Rebuilder:
         elif way.kind == recipes.BUILDER:
             self.notes.append(f"The agent is built by today's {way.name}() in {file}, with its recorded arguments.")
         elif self.recipe.notebook:
-            self.notes.append(f"The agent is built by calling {way.name} again, with its recorded arguments.")
+            self.notes.append(f"The agent is built by calling {way.name}() again, with its recorded arguments.")
         else:
             others = "other " if restorer.not_relinked else ""
             self.notes.append(
-                f"The agent is built by calling {way.name} again. Its {others}functions and tools have today's code."
-                " What they took from the function around them is as recorded."
+                f"The agent is built by calling {way.name}() again. Its {others}functions have today's code, and"
+                " the recorded values of their defaults and closures."
             )
         if restorer.as_recorded:
             parts = "; ".join(dict.fromkeys(restorer.as_recorded))
-            self.notes.append(f"These are as recorded, so edits to them are not used: {parts}.")
+            say = self._doubt if any(map(self._modules.has_changed, way.needs)) else self.notes.append
+            say(f"These are as recorded, so only edits to the functions in them are used: {parts}.")
         for sentence in failures:
             self._doubt(sentence)
         if restorer.from_notebook:
@@ -185,11 +186,7 @@ class Rebuilder:
 
 
 def _explained(error: BaseException) -> str:
-    cause = (
-        error.__cause__
-        if error.__cause__ and not isinstance(error, LoadError) and "cannot restore" in str(error)
-        else error
-    )
+    cause = (error.__cause__ if type(error) is RestoreError else None) or error
     frames = tracebacks.users_frames(error)
     place = f" (at {frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
     return f"{tracebacks.summary_of(cause).removesuffix('.')}{place}."

@@ -13,6 +13,7 @@ import types
 from typing import Any
 
 import pydantic
+from langchain_core.callbacks import BaseCallbackHandler
 
 from forkpoint.errors import LoadError, nearest
 from forkpoint.integrations.langgraph.program_storage import ForkStore
@@ -49,6 +50,10 @@ class Restorer(pickles.Dialect):
                 return self._modules.load(name)
             case ("in folder", pieces):
                 return self._folder.join(pieces)
+            case ("at home", pieces):
+                return os.path.expanduser("~").join(pieces)
+            case ("tracer",):  # a fork is no call of the program's, so it is left out of the program's traces
+                return BaseCallbackHandler()
             case ("saver",):
                 return self._saver
             case ("missing", name):
@@ -105,9 +110,10 @@ class Restorer(pickles.Dialect):
         names = vars(self._modules.load(module)) if module else {}
         code = self._relinked(module, FunctionPlace(*place), recorded, cells) if module and place else recorded
         name = name.replace(".<locals>", "")
+        may_be_generated = name.startswith("__create_fn__") or name.endswith((".__init__", ".__eq__", ".__hash__"))
         if isinstance(code, str):
             self.not_relinked[name], code = code, recorded
-        elif module in self._modules.places and not place and not (code and code.co_filename == "<string>" != name):
+        elif module in self._modules.places and not place and not may_be_generated:
             if self._modules.places[module].file:
                 self.not_relinked[name] = "its file had changed while the program ran"
             else:
@@ -162,7 +168,7 @@ class Restorer(pickles.Dialect):
             given, kept, left_out = call.arguments(parameters, given)
             self.left_out += [it for it in left_out if it not in _SUPPLIED]
         if kept := [it for it in kept if it not in _SUPPLIED]:
-            self.as_recorded.append(f"{name}'s {', '.join(kept)}")
+            self.as_recorded.append(f"{name}({', '.join(f'{it}=…' for it in kept)})")
         return given
 
     def compile(self, builder: Any, options: dict[str, Any], config: dict[str, Any], is_copy: bool) -> Any:
@@ -172,7 +178,7 @@ class Restorer(pickles.Dialect):
         return graph.with_config(config) if config else graph
 
     def copy_graph(self, kind: Any, attributes: dict[str, Any]) -> Any:
-        self.as_recorded.append("the entrypoint's options")
+        self.as_recorded.append("the graph's structure and options")
         vars(graph := object.__new__(kind)).update(attributes)
         return graph
 

@@ -15,6 +15,7 @@ from typing import Any
 import cloudpickle
 
 from forkpoint.masking import SECRETS
+from forkpoint.masking.known_secrets import Secret
 from forkpoint.rebuilding import clients, constructions, constructors, functions, sources
 from forkpoint.rebuilding.agent_parts import (
     anchor_of,
@@ -23,6 +24,7 @@ from forkpoint.rebuilding.agent_parts import (
     is_graph,
     is_kind,
     is_smolagent,
+    size_of,
     store_index_of,
 )
 from forkpoint.rebuilding.constructors import Watch
@@ -68,6 +70,7 @@ class Saved:
     blobs: dict[str, bytes]
     modules: dict[str, Names]
     secrets: object  # the version of those that were known
+    found: list[Secret]  # those that only their names gave away
 
     def has_later_secret(self) -> bool:
         texts = (data.decode("latin-1") for data in self.blobs.values())
@@ -93,7 +96,7 @@ def saved(value: Any, seen: Program, agent: Any = None) -> Saved:
     if sum(map(len, data.values())) > MOST_BYTES:
         raise NotSavedError(f"it has more than {MOST_BYTES >> 20} MB", True)
     cell = compact(["pickle", pickled.chunks, pickled.buffers, *([pickled.inside] if pickled.inside else []), None])
-    return Saved(cell, data, dialect.modules, SECRETS.version)
+    return Saved(cell, data, dialect.modules, SECRETS.version, texts.found())
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,6 @@ class _Dialect(pickles.Dialect):
         self._count, self._is_trial = 0, False
 
     def text(self, value: str) -> tuple[Any, ...] | None:
-        self._texts.seen.add(value)
         return self._texts.reference(value)
 
     def reference(self, value: Any) -> tuple[Any, ...] | None:
@@ -132,8 +134,10 @@ class _Dialect(pickles.Dialect):
         return self._judged[id(value)][1]
 
     def _global(self, value: Any) -> tuple[Any, ...] | None:
-        home = self._seen.home_of(value)
-        return ("global", self._module(home[0]), home[1]) if home else None
+        if not (home := self._seen.home_of(value)):
+            return None
+        is_unfinished = is_kind(type(value), "langgraph.", "StateGraph") and home[1] in self._seen.plan(home[0]).changed
+        return None if is_unfinished else ("global", self._module(home[0]), home[1])
 
     def _module(self, names: Names) -> str:
         if sources.file_of(names) is not None:
@@ -146,6 +150,8 @@ class _Dialect(pickles.Dialect):
             return ("agent",)
         if found := self._global(value):
             return found
+        if is_kind(kind, "langchain_core.", "BaseCallbackHandler") and not clients.is_users(kind):
+            return ("tracer",)
         if issubclass(kind, types.ModuleType):
             return "module", self._module(sources.names_of(value))
         if kind is object:
@@ -154,6 +160,8 @@ class _Dialect(pickles.Dialect):
             names, name = sources.names_of(sys.modules.get(value.__module__)), value.__qualname__
             if "." in name and self._seen.is_steady(names, name.partition(".")[0]) and pickles.class_name(value):
                 return "global", self._module(names), name
+        if kind is types.FunctionType and "<locals>" in value.__qualname__ and (name := functions.alias_of(value)):
+            return "global", value.__globals__["__name__"], name
         return ("saver",) if is_kind(kind, "langgraph.checkpoint.base", "BaseCheckpointSaver") else None
 
     def _if_lost(self, value: Any) -> tuple[Any, ...] | None:
@@ -215,7 +223,7 @@ class _Dialect(pickles.Dialect):
         elif is_kind(kind, "langchain_core.", "StructuredTool"):
             doc = inspect.getdoc(value.func or value.coroutine) or ""
             is_from_doc = inspect.cleandoc(value.description).split() == doc.split()
-            return Step("blank"), (kind,), (value.__getstate__(), is_from_doc and doc), None, None, Step("fill_tool")
+            return Step("blank"), (kind,), (_without_caches(value), is_from_doc and doc), None, None, Step("fill_tool")
         return NotImplemented
 
     def _function(self, function: Any) -> Any:
@@ -229,7 +237,7 @@ class _Dialect(pickles.Dialect):
         has_home = bool(file) or (
             file is None and sources.names_of(sys.modules.get(names.get("__name__", ""))) is names
         )
-        used = {} if has_home else {name: names[name] for name in functions.globals_used(code) if name in names}
+        used = {} if has_home else {name: names[name] for name in sources.globals_used(code) if name in names}
         defaults = reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ())
         self._texts.learn_from(dict(zip(*defaults, strict=False)))
         kept = ["__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__", "__annotations__"]
@@ -253,7 +261,7 @@ class _Dialect(pickles.Dialect):
             return Step("construct_agent"), (type(subject), *parts, dict(subject.tools), extras)
         if not is_graph(subject):
             raise TypeError("it was built before the recording began")
-        if not hasattr(subject, "builder"):
+        if not hasattr(subject, "builder") or (note and note.size != size_of(subject)):  # its builder has grown since
             return Step("copy_graph"), (type(subject), {**vars(subject), "config": config_of(subject)})
         options = {name: getattr(subject, name) for name in _COMPILE_OPTIONS if hasattr(subject, name)}
         options |= {
@@ -268,6 +276,13 @@ def _contents(cell: types.CellType) -> list[Any]:
         return [cell.cell_contents]
     except ValueError:
         return []
+
+
+def _without_caches(tool: Any) -> dict[str, Any]:
+    state = tool.__getstate__()
+    fields = {name: it for name, it in state["__dict__"].items() if name in type(tool).model_fields}
+    private = {name: None if "memo" in name else it for name, it in (state["__pydantic_private__"] or {}).items()}
+    return {**state, "__dict__": fields, "__pydantic_private__": private or None}
 
 
 def _cell(cell: types.CellType) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dis
 import functools
 import hashlib
 import os
@@ -81,6 +82,13 @@ def fingerprint(code: types.CodeType) -> str:
     ]
     spelt = ascii([code.co_code, code.co_names, code.co_varnames, code.co_freevars, constants])
     return hashlib.sha256(spelt.encode()).hexdigest()[:6]
+
+
+@functools.lru_cache(maxsize=2048)
+def globals_used(code: types.CodeType) -> tuple[str, ...]:
+    own = [it.argval for it in dis.get_instructions(code) if it.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+    inner = (name for it in code.co_consts if type(it) is types.CodeType for name in globals_used(it))
+    return tuple(dict.fromkeys([*own, *inner]))
 
 
 def first_line(node: Any) -> int:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from forkpoint.errors import LoadError
 from forkpoint.rebuilding.recipes import Cut
-from forkpoint.rebuilding.sources import FUNCTIONS, SCOPES, Source, first_line, within
+from forkpoint.rebuilding.sources import FUNCTIONS, SCOPES, Source, first_line, globals_used, within
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _READS_TERMINAL = {"input", "getpass", "parse_args", "parse_known_args", "argv", "stdin"}
@@ -37,7 +37,7 @@ class Plan:
         functions = [node for _, node in source.scopes if isinstance(node, FUNCTIONS)]
         late = {name for it in self._skipped for name in bound_by(it)}
         late |= {name for it in functions for name in _rebound_by(it)}
-        used = {name for _, code in source.codes for name in code.co_names}
+        used = {name for _, code in source.codes for name in globals_used(code)}
         starters = [it for it in functions if any(isinstance(node, ast.Yield) for node in within(it))]
         self.steady = (self._defined | self._imported) - late
         self.own = self._defined - late  # steady, and not only imported

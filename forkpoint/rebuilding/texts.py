@@ -1,8 +1,9 @@
-"""Takes secrets and the working folder out of the texts in a recipe."""
+"""Takes secrets, the working folder and the home folder out of the texts in a recipe."""
 
 from __future__ import annotations
 
 import functools
+import os
 import re
 from typing import Any
 
@@ -10,6 +11,7 @@ from forkpoint.masking import SECRETS, setting_names
 from forkpoint.masking.known_secrets import Secret
 from forkpoint.rebuilding.constructors import Watch
 
+_HOME = os.path.expanduser("~")
 _MAY_NAME_ONE = re.compile(
     r"(?i)key|token|secret|passw|pwd|_pass$|auth|credential|dsn|webhook|cookie|(^|_)(pat|sk|pw)$"
 )
@@ -21,7 +23,7 @@ class Texts:
     def __init__(self) -> None:
         self._found: dict[str, Secret] = {}
         self._has_missed_one = False
-        self.seen: set[str] = set()
+        self._seen: dict[str, tuple[Any, ...] | None] = {}
 
     def learn_from(self, named: dict[Any, Any]) -> None:
         for name, value in list(named.items()):
@@ -35,7 +37,11 @@ class Texts:
         value = setting_names.without_scheme(value or "")
         if value and value not in self._found and not SECRETS.find(value, name, remembers=False):
             self._found[value] = SECRETS.sealed(re.sub(r"[^\w.-]", "", name)[:40], value)
-            self._has_missed_one |= any(self._holds(text, value) for text in self.seen)
+            self._has_missed_one |= any(self._holds(text, value) for text in self._seen)
+            self._seen = {text: it for text, it in self._seen.items() if not self._holds(text, value)}
+
+    def found(self) -> list[Secret]:
+        return list(self._found.values())
 
     def has_missed_one(self) -> bool:
         """Whether a text was let through before its secret was found, since this was last asked."""
@@ -43,6 +49,11 @@ class Texts:
         return has_missed
 
     def reference(self, text: str) -> tuple[Any, ...] | None:
+        if text not in self._seen:
+            self._seen[text] = self._reference(text)
+        return self._seen[text]
+
+    def _reference(self, text: str) -> tuple[Any, ...] | None:
         if not self._found and len(text) < setting_names.SHORTEST:
             return None
         parts: list[Any] = SECRETS.split(text) or [text]
@@ -50,8 +61,9 @@ class Texts:
             parts = [new for at, it in enumerate(parts) for new in ([it] if at % 2 else self._split(it, value, secret))]
         if len(parts) > 1:
             return "secret", parts
-        if len(Watch.folder) > 1 and Watch.folder in text and len(pieces := _around(Watch.folder).split(text)) > 1:
-            return "in folder", pieces
+        for tag, folder in (("in folder", Watch.folder), ("at home", _HOME)):
+            if len(folder) > 1 and folder in text and len(pieces := _around(folder).split(text)) > 1:
+                return tag, pieces
         return None
 
     def _split(self, text: str, value: str, secret: Secret) -> list[Any]:

@@ -59,3 +59,8 @@ def _lines(value: Any) -> list[str]:
         return value.split("\n")
     text = json.dumps(value, ensure_ascii=False)
     return json.dumps(value, ensure_ascii=False, indent=2).split("\n") if len(text) > 100 else [text]
+
+
+def doubts(warnings: list[str]) -> str:
+    """About an agent that was built again from a recording, a line for each."""
+    return "".join(f"\n{it}" for it in dict.fromkeys(warnings))

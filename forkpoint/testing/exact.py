@@ -39,12 +39,13 @@ def run(subject: Subject, options: ExactOptions) -> ExactResult:
     nodes = [name for row in file.timeline(file.header.run) for name in row.next]
     for name in set(options.hold) - set(nodes):
         raise InvalidError(f"It holds the node {name!r}, and no such node ran. {nearest(name, nodes)}")
+    doubts: list[str] = []
     for recorded, until in stretches:
         given = {"is_test": True, "until": until, "ignore": options.ignore, "allow_network": options.allow_network}
         job = subject.new_job(recorded.id, "strict", None, **given)
         draft = job.file.runs[job.run].run
         draft.approve = policy.combined(draft.approve, {"nodes": options.hold})
-        played = subject.play(job, [it for _, it in file.turns(recorded.id)], is_offline=not options.allow_network)
+        played = subject.play(job, file.turns(recorded.id), is_offline=not options.allow_network)
         replay = played.file.runs[job.run]
         if until is None and not replay.run.departure:
             replay.run.departure = written_files.difference(played.file, file.runs[recorded.id], replay, options.ignore)
@@ -54,13 +55,16 @@ def run(subject: Subject, options: ExactOptions) -> ExactResult:
             return ExactResult(report, differing=_kept(played.file, replay.run), stretch=recorded.id)
         if replay.run.status not in ("finished", "failed", "cancelled"):
             raise InvalidError(replay.run.error or "The replay stopped to ask a person.")
+        doubts += replay.run.warnings if replay.run.recipe else []
         skipped += reports.skipped_in(it.text for it in replay.logs if it.kind == "note")
         skipped += sorted((it.kind.value, it.name) for it in replay.calls.values() if it.source != "live")
     first = (stretches[0][0].forked_at or 0) if stretches else file.main.run.head or 0
     before = f" The {plural(first, 'step')} that it inherits from an import cannot be replayed." if first else ""
     steps = plural((file.main.run.head or 0) - first, "step")
     same = f"The same: {steps} of {file.agent.name} replayed, with no difference."
-    return ExactResult(f"{same}{before}{reports.not_run(skipped)}", reports.changed_tools(skipped))
+    return ExactResult(
+        f"{same}{before}{reports.not_run(skipped)}{reports.doubts(doubts)}", reports.changed_tools(skipped)
+    )
 
 
 def _stretches(file: RunFile) -> list[tuple[SavedRun, int | None]]:
@@ -77,7 +81,8 @@ def _stretches(file: RunFile) -> list[tuple[SavedRun, int | None]]:
         run.id: None if has_ended else run.head,
     }
     found = [(file.runs[key].run, until) for key, until in ends.items()]
-    return [(it, until) for it, until in found if not it.imported and (it.parent is None or until != it.forked_at)]
+    found = [(it, until) for it, until in found if not it.imported]
+    return [(it, until) for it, until in found if not (it.parent or it.recipe) or until != (it.forked_at or 0)]
 
 
 def _kept(file: RunFile, replay: SavedRun) -> RunFile:

@@ -8,11 +8,10 @@ from typing import Any
 from forkpoint.approvals import policy
 from forkpoint.hosting.file_replay.jobs import DecisionRules, Job
 from forkpoint.recording.requests import signature
-from forkpoint.store.run_file.contents import RunContents, RunFile
+from forkpoint.store.run_file.contents import RunContents, RunFile, Turn
 from forkpoint.store.run_file.records import SavedCall
 from forkpoint.testing.replays import Subject
 from forkpoint.text import one_line
-from forkpoint.values.stored_value import Value
 
 
 def new_job(subject: Subject, parent: str, rules: DecisionRules, hold: list[str]) -> Job:
@@ -22,10 +21,10 @@ def new_job(subject: Subject, parent: str, rules: DecisionRules, hold: list[str]
     return replace(job, rules=rules)
 
 
-def turns_on_timeline(file: RunFile, run: str) -> list[Value]:
-    """The inputs of all its turns but the first, with those that it inherits."""
+def turns_on_timeline(file: RunFile, run: str) -> list[Turn]:
+    """All its turns but the first, with those that it inherits."""
     spans = file.runs[run].run.record().spans(file.runs[run].run.head or 0)
-    return [given for holder, _, last in spans for after, given in file.turns(holder) if after <= last]
+    return [it for holder, _, last in spans for it in file.turns(holder) if it.after <= last]
 
 
 def what_stopped(file: RunFile, contents: RunContents) -> tuple[str, str] | None:

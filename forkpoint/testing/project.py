@@ -20,6 +20,8 @@ def top_of(folder: Path) -> Path:
 
 
 def place_of(target: Target) -> AgentPlace:
+    if target.is_recorded:
+        return _recorded_place(target)
     root = Path(target.root).resolve()
     top = top_of(root)
     folder = "" if root == top else root.relative_to(top).as_posix()
@@ -33,8 +35,40 @@ def place_of(target: Target) -> AgentPlace:
     return replace(place, file=file, attribute=target.attribute)
 
 
+def _recorded_place(target: Target) -> AgentPlace:
+    """Of its folders and its file, only those within the repository."""
+    if not target.root:  # another machine recorded it
+        return AgentPlace(name=target.name, is_recorded=True)
+    root = Path(target.root).resolve()
+    top = top_of(root)
+
+    def inside(path: str) -> str | None:
+        found = Path(path).resolve()
+        return found.relative_to(top).as_posix() if path and found.is_relative_to(top) else None
+
+    folder, paths = str(inside(target.root)), dict.fromkeys(filter(None, map(inside, target.paths)))
+    return AgentPlace(
+        name=target.name,
+        folder="" if root == top else folder,
+        file=inside(target.source),
+        attribute=target.attribute,
+        is_recorded=True,
+        paths=[it for it in paths if it != folder],
+    )
+
+
+def _recorded_target(place: AgentPlace, starts: list[Path]) -> Target:
+    """Its recipe may still work if its file has gone."""
+    found = [it for it in _candidates(place, starts) if it[1] and it[1].is_file()]
+    root, file = (found or list(_candidates(replace(place, file=None), starts[::-1])))[0]
+    paths = [os.path.normpath(root / os.path.relpath(it, place.folder or ".")) for it in place.paths]
+    return Target(place.name, str(root), str(file or ""), bool(file), place.attribute, paths, is_recorded=True)
+
+
 def target_of(place: AgentPlace, starts: list[Path]) -> Target:
     """`starts` are the folders to look in. A project may have been taken out of a larger repository."""
+    if place.is_recorded:
+        return _recorded_target(place, starts)
     found = list(_candidates(place, starts))
     if place.module:  # it may be installed, and so in no folder of the project
         found.sort(key=lambda it: not any(map(Path.exists, _module_files(it[0], str(place.module)))))
@@ -59,7 +93,8 @@ def target_of(place: AgentPlace, starts: list[Path]) -> Target:
 
 def is_project(top: Path, target: Target) -> bool:
     """A folder of downloads is none, though a file in it can name any module that is installed."""
-    marks = [top / ".git", top / "pyproject.toml", *_module_files(Path(target.root), target.source)]
+    own = _module_files(Path(target.root), target.source) if target.source else []
+    marks = [top / ".git", top / "pyproject.toml", *own]
     return target.is_file or bool(target.project) or any(map(Path.exists, marks))
 
 

@@ -50,7 +50,7 @@ def of_exact(subject: Subject, options: exact.ExactOptions, allowed: list[str]) 
     draft.replay["answer"] = old.run.replay.get("answer")
     if old.run.parent is None:
         draft.family = draft.id  # the agent sees it as its thread's id
-    played = subject.play(job, [it for _, it in file.turns(old.run.id)], is_offline=False, renews=True)
+    played = subject.play(job, file.turns(old.run.id), is_offline=False, renews=True)
     new = played.file.runs[job.run]
     if not (old.run.status == "waiting" and awaited_in(new.approvals.values())):
         _check_ending(played.file, new, old.run.error)
@@ -99,7 +99,9 @@ def _in_place_of(file: RunFile, old: RunContents, new: RunContents) -> RunFile:
     for name in ("parent", "forked_at", "edit", "name"):
         setattr(run, name, getattr(old.run, name))
     if run.parent is None:
-        run.replay = {}
+        run.replay, run.recorded = {}, old.run.recorded
+        if run.recipe:  # it began as a fork from the first checkpoint
+            new.rows[0] = replace(new.rows[0], recorded_by=run.id, unedited=None)
         new.store_writes[:0] = [it for it in old.store_writes if it.id <= mark]
         new.rows = {
             at: replace(it, store_mark=it.store_mark or mark or it.store_mark, drawn=None)

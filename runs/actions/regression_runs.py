@@ -17,10 +17,10 @@ from forkpoint.replay import replay_options, reports
 from forkpoint.store.approvals import awaited_in
 from forkpoint.values.stored_value import Value
 from runs import notify
-from runs.actions import deletion, forks, value_store
+from runs.actions import deletion, forks, recipes, value_store
 from runs.actions.row_locks import saving_changes
-from runs.models import Approval, Log, Run, Status
-from runs.queries import timeline
+from runs.models import Approval, Log, Run, Status, StoreWrite
+from runs.queries import recorded_programs, timeline
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,12 @@ def stretches(run: Run) -> list[ReplaySegment]:
     }
     found = [ReplaySegment(Run.objects.get(pk=holder), until) for holder, until in ends.items()]
     found = [it for it in found if not it.run.imported]
-    return [it for it in found if it.run.parent_id is None or it.until != it.run.forked_at]
+    return [it for it in found if _starts_from_input(it.run) or it.until != (it.run.forked_at or 0)]
+
+
+def _starts_from_input(run: Run) -> bool:
+    """Not one that a program recorded, whose thread may have had state before it."""
+    return run.parent_id is None and not run.recipe
 
 
 @transaction.atomic
@@ -62,24 +67,45 @@ def begin(stretch: ReplaySegment, options: RegressionOptions, holder: str) -> tu
     """The run that replays it, and the order that seeds that. An original starts from its input, and needs none."""
     for pointer in options.ignore:
         pointers.split(pointer)
-    recorded, row = stretch.run, timeline.checkpoint(stretch.run, stretch.run.forked_at or 0)
+    row = timeline.checkpoint(stretch.run, stretch.run.forked_at or 0)
+    recorded = recorded_programs.as_of(stretch.run, row.number)
     replay = replay_options.checked("strict", "strict", allow_network=options.allow_network)
     replay.update(is_test=True, until=stretch.until, ignore=options.ignore)
     changes = forks.ForkChanges(approve={"nodes": options.hold}, replay=replay, break_when="")
     draft = forks.make_draft(recorded, row, changes, paused=False)
     with saving_changes(draft):
         draft.holder, draft.required, draft.breakpoints, draft.is_deleted = holder, recorded.required, [], True
-        if recorded.parent_id is None:
+        if _starts_from_input(recorded):
             draft.head, draft.pending = None, draft.input
     order = replace(forks.order_for(recorded, row, changes), run=str(draft.id), status=Status.DRAFT)
-    return draft, order if recorded.parent_id else None
+    return draft, None if _starts_from_input(recorded) else order
 
 
 @transaction.atomic
-def take_turn(replay: Run, given: Value, holder: str) -> None:
+def take_turn(replay: Run, recorded: Run, after: int, given: Value, holder: str) -> None:
+    """That which the recorded run took after that checkpoint."""
     with saving_changes(replay):
         value_store.add_turn(replay, given)
         replay.status, replay.holder = Status.DRAFT, holder
+        if recorded.recipe:
+            turn = recorded_programs.as_of(recorded, after + 1)
+            replay.config, replay.context, replay.recipe = turn.config, turn.context, recipes.for_fork(turn)
+            _add_found_items(replay, recorded, after)
+
+
+@transaction.atomic
+def recipe_at(run: Run, number: int) -> str | None:
+    return recipes.for_fork(recorded_programs.as_of(run, number))
+
+
+def _add_found_items(replay: Run, recorded: Run, after: int) -> None:
+    """Those that a program found in its Store during the turn."""
+    marks = timeline.checkpoints(recorded).filter(number__in=(after, after + 1)).values_list("store_mark", flat=True)
+    first, last = min(it or 0 for it in marks), max(it or 0 for it in marks)
+    found = StoreWrite.objects.filter(owner=recorded.store_owner, id__gt=first, id__lte=last).exclude(run=recorded.id)
+    for write in found.order_by("id"):
+        write.pk, write.owner, write.run = None, replay.store_owner, StoreWrite.copied_from(replay.id)
+        write.save()
 
 
 def keep(replay: Run) -> None:

@@ -15,9 +15,9 @@ from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.reading import RunFileText
 from runs import notify
 from runs.actions import value_store
-from runs.models import Approval, Call, Checkpoint, FileChange, Log, Note, Run, Status, StoreWrite
+from runs.models import Approval, Call, Checkpoint, FileChange, Log, Note, Recording, Run, Status, StoreWrite
 from runs.run_files import rows, saving
-from runs.spool import endings
+from runs.spool import agent_rows, endings
 
 CUT_OFF = "It was still {} when its file was written."
 
@@ -77,6 +77,8 @@ def _store(file: RunFile) -> int:
         owners = _add_store_writes(file, here)
         for contents in new:
             _add_run(contents, owners)
+        if file.agent.is_recorded:
+            agent_rows.add_unplaced(file.agent.name, file.main.run.kind)
     back = Run.objects.filter(pk__in=shown, is_deleted=True).update(is_deleted=False)
     return len(new) + back
 
@@ -137,6 +139,11 @@ def _add_run(contents: RunContents, owners: dict[str, str]) -> None:
         is_trusted=False,
     )
     run.save(force_insert=True)
+    over = {"state": Recording.State.OVER, "is_remote": True, "about": saved.recorded}
+    Recording.objects.bulk_create(
+        Recording(id=uuid.uuid4(), run=run, position=at, **over, **vars(it))
+        for at, it in enumerate(saved.turn_settings if saved.parent is None else ())
+    )
     Checkpoint.objects.bulk_create(rows.of(Checkpoint, it, run=run) for it in contents.rows.values())
     Call.objects.bulk_create(rows.of_call(it, run) for it in contents.calls.values())
     kept = ("decided", "pending") if run.status == Status.WAITING else ("decided",)
@@ -161,5 +168,5 @@ def _add_langgraph_rows(contents: RunContents) -> None:
         data = json.dumps([event.task, event.head, event.at, event.cell, event.ttl]).encode()
         cached.append((run, "__cache__", event.key, "", "", counts[event.key], event.kind, "json", data))
         counts[event.key] += 1
-    rows.add_checkpoints(run, contents.checkpoints.values())
-    rows.add_writes(run, (it for tasks in contents.writes.values() for it in tasks.values()), cached)
+    rows.add_checkpoints(rows.of_checkpoints(run, contents.checkpoints.values()))
+    rows.add_writes(rows.of_writes(run, (it for tasks in contents.writes.values() for it in tasks.values())) + cached)

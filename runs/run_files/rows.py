@@ -20,9 +20,9 @@ M = TypeVar("M", bound=models.Model)
 
 _CHECKPOINTS = """
 insert into checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)
-select %s, namespace, id, parent, checkpoint::jsonb, metadata::jsonb
-from unnest(%b::text[], %b::text[], %b::text[], %b::text[], %b::text[])
-as it(namespace, id, parent, checkpoint, metadata)
+select run, namespace, id, parent, checkpoint::jsonb, metadata::jsonb
+from unnest(%b::text[], %b::text[], %b::text[], %b::text[], %b::text[], %b::text[])
+as it(run, namespace, id, parent, checkpoint, metadata)
 on conflict (thread_id, checkpoint_ns, checkpoint_id)
 do update set checkpoint = excluded.checkpoint, metadata = excluded.metadata
 """
@@ -56,22 +56,40 @@ def of_call(call: SavedCall, run: Run) -> Call:
     )
 
 
-def insert(added: Sequence[M], replacing: Sequence[str] = ()) -> None:
+def insert(added: Sequence[models.Model], replacing: Sequence[str] = ()) -> None:
     """As `bulk_create`, in a fraction of its time. `replacing` has the columns that change in a row that is there."""
-    by_columns: dict[tuple[str, ...], list[dict[str, Any]]] = {}
-    for row in added:
-        texts = _json_texts(type(row))
+    if not added:
+        return
+    model, changes = type(added[0]), ", ".join(f'"{name}" = excluded."{name}"' for name in replacing)
+    table, conflict = model._meta.db_table, changes and f" on conflict (id) do update set {changes}"
+    for names, data in _as_json(model, map(vars, added)):
+        query = f"insert into {table} ({names}) select {names} from json_populate_recordset(null::{table}, %s)"
+        _execute(query + conflict, data)
+
+
+def update(model: type[models.Model], changes: list[dict[str, Any]]) -> None:
+    """Each has a row's id, and the columns to set."""
+    table = model._meta.db_table
+    for names, data in _as_json(model, changes):
+        columns = ", ".join(f"{name} = it.{name}" for name in names.split(", ") if name != '"id"')
+        source = f"json_populate_recordset(null::{table}, %s) as it"
+        query = f"update {table} set {columns} from {source} where {table}.id = it.id and {table}.id = any(%s)"
+        _execute(query, data, [it["id"] for it in changes])
+
+
+def _as_json(model: type[models.Model], rows: Iterable[dict[str, Any]]) -> list[tuple[str, str]]:
+    """For each set of columns that have a value: their names, and those rows."""
+    texts, by_columns = _json_texts(model), dict[tuple[str, ...], list[dict[str, Any]]]()
+    for row in rows:
         columns = {
             name: json.dumps(it) if name in texts else it
-            for name, it in vars(row).items()
+            for name, it in row.items()
             if name != "_state" and type(it) is not DatabaseDefault and (it is not None or name != "id")
         }
         by_columns.setdefault(tuple(columns), []).append(columns)
-    for names, alike in by_columns.items():
-        table, listed = added[0]._meta.db_table, ", ".join(f'"{name}"' for name in names)
-        changes = ", ".join(f'"{name}" = excluded."{name}"' for name in replacing)
-        query = f"insert into {table} ({listed}) select {listed} from json_populate_recordset(null::{table}, %s)"
-        _execute(query + (changes and f" on conflict (id) do update set {changes}"), json.dumps(alike, default=str))
+    return [
+        (", ".join(f'"{it}"' for it in names), json.dumps(alike, default=str)) for names, alike in by_columns.items()
+    ]
 
 
 def new_ids(table: str, old: list[int]) -> dict[int, int]:
@@ -85,35 +103,43 @@ def new_ids(table: str, old: list[int]) -> dict[int, int]:
         return dict(zip(old, sorted(it for (it,) in cursor.fetchall()), strict=True))
 
 
-def add_checkpoints(run: str, checkpoints: Iterable[SavedCheckpoint]) -> None:
-    """LangGraph's own. A later one takes the place of an earlier one with its id."""
-    found = {}
+def of_checkpoints(run: str, checkpoints: Iterable[SavedCheckpoint]) -> list[tuple[Any, ...]]:
+    """LangGraph's own rows, for `add_checkpoints`."""
+    found = []
     for it in checkpoints:
         metadata = {name: value for name, value in it.metadata.items() if name != KEY}
         metadata |= {KEY: it.info.stored()} if it.info else {}
         texts = json.dumps({**it.checkpoint, "id": it.id, "channel_values": it.values}), json.dumps(metadata)
-        found[it.namespace, it.id] = (it.namespace, it.id, it.parent, *texts)
-    _insert(_CHECKPOINTS, list(found.values()), run)
+        found.append((run, it.namespace, it.id, it.parent, *texts))
+    return found
 
 
-def add_writes(run: str, tasks: Iterable[SavedWrites], others: Sequence[tuple[Any, ...]] = ()) -> None:
-    """`others` are whole rows."""
+def of_writes(run: str, tasks: Iterable[SavedWrites]) -> list[tuple[Any, ...]]:
+    """For `add_writes`. Of two with the same index, it has the later."""
     found = {}
     for task in tasks:
         place = run, task.namespace, task.checkpoint, task.task
         found |= {(place, at): (*place, task.path, at, name, "cell", cell.encode()) for at, name, cell in task.values}
-    _insert(_WRITES, [*found.values(), *others])
+    return list(found.values())
 
 
-def _insert(query: str, rows: list[tuple[Any, ...]], *first: Any) -> None:
+def add_checkpoints(rows: list[tuple[Any, ...]]) -> None:
+    _insert(_CHECKPOINTS, rows)
+
+
+def add_writes(rows: list[tuple[Any, ...]]) -> None:
+    _insert(_WRITES, rows)
+
+
+def _insert(query: str, rows: list[tuple[Any, ...]]) -> None:
     if rows:
-        _execute(query, *first, *map(list, zip(*rows, strict=True)))
+        _execute(query, *map(list, zip(*rows, strict=True)))
 
 
 def _execute(query: Any, *params: Any) -> None:
     connection.ensure_connection()
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        cursor.execute(query, params)
+        cursor.execute(query, params, prepare=False)
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -104,6 +105,8 @@ def _contents(run: Run) -> RunContents:
         store_view=list(map(tuple, run.store_view or [])),
         graphs={scope: Drawing(**it) for scope, it in run.graphs.items()},
         imported=run.imported and {**run.imported, "source": _without_place(run.imported["source"])},
+        recorded=run.recorded and _without_machine(run.recorded),
+        turn_settings=_turn_settings(run),
     )
     contents = RunContents(saved)
     found: list[Any] = [
@@ -201,6 +204,21 @@ def _store_write(write: StoreWrite, is_own: bool) -> records.SavedStoreWrite:
     return _record(
         records.SavedStoreWrite, write, index=json.loads(write.index), is_own=is_own, task=write.task if is_own else ""
     )
+
+
+def _turn_settings(run: Run) -> list[records.TurnSettings]:
+    found: list[records.TurnSettings] = []
+    for turn in run.recordings.order_by("position") if run.recipe else ():
+        settings = _record(records.TurnSettings, turn)
+        if not found or replace(found[-1], first=turn.first) != settings:
+            found.append(settings)
+    return found if len(found) > 1 else []
+
+
+def _without_machine(recorded: dict[str, Any]) -> dict[str, Any]:
+    """Its host is left out, and of each absolute path in its command line only the last name is kept."""
+    program = re.sub(r"(?<![\w.])/[^'\s]*/|(?<=')/[^']*/", "", str(recorded.get("program", "")))
+    return {name: it for name, it in recorded.items() if name not in ("host", "is_remote")} | {"program": program}
 
 
 def _without_place(source: str) -> str:

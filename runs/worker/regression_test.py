@@ -33,13 +33,15 @@ def _outcome(
     processes: command_processes.CommandProcesses, run: Run, options: regression_runs.RegressionOptions
 ) -> tuple[bool, str]:
     stretches, skipped = regression_runs.stretches(run), list[tuple[str, str]]()
+    doubts: list[str] = []
     for stretch in stretches:
-        if differing := _differing(processes, stretch, options, skipped):
+        if differing := _differing(processes, stretch, options, skipped, doubts):
             return False, _report(differing)
     imported = (stretches[0].run.forked_at or 0) if stretches else run.head or 0
     before = f" The {plural(imported, 'step')} that it inherits from an import cannot be replayed." if imported else ""
     steps = plural((run.head or 0) - imported, "step")
-    return True, f"The same: {steps} of {run.agent} replayed, with no difference.{before}{reports.not_run(skipped)}"
+    limits = f"{before}{reports.not_run(skipped)}{reports.doubts(doubts)}"
+    return True, f"The same: {steps} of {run.agent} replayed, with no difference.{limits}"
 
 
 def _differing(
@@ -47,14 +49,15 @@ def _differing(
     stretch: regression_runs.ReplaySegment,
     options: regression_runs.RegressionOptions,
     skipped: list[tuple[str, str]],
+    doubts: list[str],
 ) -> Run | None:
-    """Adds to `skipped` what the replay did not run."""
+    """Adds to `skipped` what the replay did not run, and to `doubts` what of a recorded agent was not today's."""
     replay = None
     try:
-        for turn in [None, *(given for _, given in values.turns_of(stretch.run))]:
-            with processes.process(stretch.run.agent) as process:
+        for after, turn in [((stretch.run.forked_at or 0) - 1, None), *values.turns_of(stretch.run)]:
+            with processes.process(stretch.run.agent, regression_runs.recipe_at(stretch.run, after + 1)) as process:
                 if replay and turn:
-                    regression_runs.take_turn(replay, turn, process.holder)
+                    regression_runs.take_turn(replay, stretch.run, after, turn, process.holder)
                 else:
                     replay, seeding = regression_runs.begin(stretch, options, process.holder)
                     if seeding:
@@ -68,6 +71,7 @@ def _differing(
                 break
         if replay:
             skipped.extend(regression_runs.skipped(replay))
+            doubts.extend(replay.warnings if replay.recipe else ())
         return None
     finally:
         if replay:

@@ -1,5 +1,6 @@
 """A copy of tests/agents/programs, whose programs are recorded for a server that was given no target."""
 
+import contextlib
 import json
 import shutil
 import subprocess
@@ -24,10 +25,15 @@ class Programs:
         answers = [json.loads(line[8:]) for line in done.stdout.splitlines() if line.startswith("answer: ")]
         return answers, [Run(self.product, {"id": key}).read() for key in self._runs() if key not in known]
 
-    def edit(self, file, old, new):
+    @contextlib.contextmanager
+    def edited(self, file, old, new):
         text = (self.folder / file).read_text()
         assert old in text
         (self.folder / file).write_text(text.replace(old, new, 1))
+        try:
+            yield
+        finally:
+            (self.folder / file).write_text(text)
 
     def _runs(self):
         return [key for (key,) in self.product.sql("select id::text from runs_run order by created_at")]
@@ -41,4 +47,4 @@ def answer_of(run):
 
 
 def notes_of(run, number=0):
-    return " ".join(run.preview(number)["notes"])
+    return " ".join(run.preview(number)["warnings"])

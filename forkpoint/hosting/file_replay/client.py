@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ from forkpoint.hosting.projects import environment
 from forkpoint.integrations.files import scratch
 from forkpoint.masking import setting_names
 from forkpoint.masking.known_secrets import placeholder_for
+from forkpoint.rebuilding import recipes
 from forkpoint.store.run_file.contents import RunFile
 from forkpoint.values.cells import references
 
@@ -57,6 +58,10 @@ class ReplayProcesses:
 
     def play(self, target: Target, job: Job, is_offline: bool, renews: bool = False) -> Played:
         answers, variables = _kept_in(job.file, is_offline, renews)
+        if cell := job.file.runs[job.run].run.recipe:
+            text = recipes.text_in(job.file.read(cell))
+            variables = sorted({*variables, *filter(_takes_placeholder, recipes.Recipe.parse(text).variables)})
+            target = replace(target, recipe=text) if target.is_recorded else target
         given = {**_zone(job.file.header.utc_offset), **(_NO_TRACING if is_offline else {})}
         key = json.dumps([asdict(target), answers.cells, is_offline, renews, answers.uses_smolagents, variables, given])
         loaded = self._idle.pop(key, None) or self._load(target, answers, variables, given)

@@ -21,7 +21,9 @@ from forkpoint.store.run_file.contents import RunContents
 
 def of_departure(replay: RunContents, found: FoundTarget, graph: Any) -> str:
     """Call it in the thread that left the recording. The more exact places come first."""
-    return next((f"{file}:{line}" for file, line in _places(replay, found, graph) if tracebacks.is_users(file)), "")
+    return next(
+        (f"{file}:{line}" for file, line in _places(replay, found, graph) if file and tracebacks.is_users(file)), ""
+    )
 
 
 def _places(replay: RunContents, found: FoundTarget, graph: Any) -> Iterator[tuple[str, int]]:

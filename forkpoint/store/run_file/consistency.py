@@ -18,6 +18,7 @@ from forkpoint.store.files import FileChange
 from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.records import (
     NEAREST,
+    RECORDED_VERSION,
     STOP,
     VERSION,
     AgentPlace,
@@ -37,9 +38,9 @@ _DOTTED = re.compile(r"[^\W\d]\w*(\.\w+)*")
 
 def check_start(header: Header, agent: AgentPlace, test: TestPlan | None) -> None:
     """Both checks raise ValueError with a clause that says what is wrong."""
-    _need(header.version == VERSION, f"there is no format {header.version}")
+    _need(header.version in (VERSION, RECORDED_VERSION), f"there is no format {header.version}")
     _need(abs(header.utc_offset) < 24 * 60, "utc_offset is in minutes")
-    for path in (agent.folder, agent.file, agent.manifest):
+    for path in (agent.folder, agent.file, agent.manifest, *agent.paths):
         _need(not path or is_inside(path), f"the path {path!r} leads out of the project")
     _need(bool(agent.file) + bool(agent.module) + bool(agent.manifest) <= 1, "give one of file, module and manifest")
     for name in (agent.module, agent.attribute, *(agent.setup or "").split(":")):
@@ -114,8 +115,9 @@ def _check_options(run: SavedRun, file: RunFile) -> None:
     except (TypeError, ValueError, AttributeError) as error:
         raise ValueError(f"the approve, replay or turns of {run.id} are not as Forkpoint writes them") from error
     _need(_has(run.replay or None, models=str, tools=str, by_tool=dict, allow_network=bool), "replay lacks a mode")
-    _need(all(type(after) is int for after, _ in file.turns(run.id)), "a turn starts with a checkpoint's number")
-    _need(isinstance(run.config.get("configurable", {}), dict), "configurable is an object")
+    _need(all(type(it.after) is int for it in file.turns(run.id)), "a turn starts with a checkpoint's number")
+    for config in (run.config, *(it.config for it in run.turn_settings)):
+        _need(isinstance(config.get("configurable", {}), dict), "configurable is an object")
     _need(_has(run.departure, checkpoint=int, is_within=bool, reason=str, path=str | None), "a departure lacks a field")
     _need(_has(run.imported, source=str, thread=str), "an imported run names its source and its thread")
 

@@ -6,7 +6,7 @@ import bisect
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from forkpoint.store.files import FileChange
 from forkpoint.store.run_file.records import (
@@ -28,8 +28,16 @@ from forkpoint.values import blobs
 from forkpoint.values.cells import Cells
 from forkpoint.values.stored_value import Value
 
-_INHERITED = ["agent", "kind", "title", "input", "family", "config", "context", "approve", "required", "executor"]
+_INHERITED = ["agent", "kind", "title", "input", "family", "approve", "required", "executor"]
 _INHERITED += ["stream_tokens", "store_seed", "graphs", "label"]
+
+
+class Turn(NamedTuple):
+    """One after a run's first."""
+
+    run: str
+    after: int  # the checkpoint before it
+    given: Value
 
 
 @dataclass
@@ -106,10 +114,10 @@ class RunFile:
         spans = saved.record().spans(-1 if saved.head is None else saved.head)
         return [self.runs[holder].rows[at] for holder, first, last in spans for at in range(first, last + 1)]
 
-    def turns(self, run: str) -> list[tuple[int, Value]]:
-        """For each of its own turns but the first, the checkpoint before it and its input."""
+    def turns(self, run: str) -> list[Turn]:
+        """Its own, but for the first."""
         pairs = (pair.entries() for _, pair in self.read(self.runs[run].run.turns).entries())
-        return [(after.scalar, given) for (_, after), (_, given) in pairs]
+        return [Turn(run, after.scalar, given) for (_, after), (_, given) in pairs]
 
     def new_fork(self, parent: str, number: int, id: str, created_at: datetime.datetime) -> RunContents:
         """Adds a run with no records of its own yet."""
@@ -120,6 +128,7 @@ class RunFile:
         self.runs[id] = RunContents(
             SavedRun(
                 **fresh,
+                **old.settings_at(number),
                 id=id,
                 parent=parent,
                 forked_at=number,

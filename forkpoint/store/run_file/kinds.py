@@ -25,7 +25,11 @@ KINDS = (
     RecordKind("forkpoint", records.Header),
     RecordKind("agent", records.AgentPlace),
     RecordKind("test", records.TestPlan),
-    RecordKind("run", records.SavedRun, "input turns output store_seed kept_answers recipe replay.answer.result"),
+    RecordKind(
+        "run",
+        records.SavedRun,
+        "input turns output store_seed kept_answers recipe turn_settings.*.recipe replay.answer.result",
+    ),
     RecordKind("step", records.SavedRow, "state before unedited sends", "number scope ran gist state next"),
     RecordKind(
         "call",

@@ -15,6 +15,7 @@ from forkpoint.store.runs import RunRecord, Span, TimelineRow
 from forkpoint.values.cells import FORMAT
 
 VERSION = 1
+RECORDED_VERSION = 2  # only a file with runs of the user's own program has it, so older releases read all others
 SUFFIX = ".forkpoint"
 NEAREST, STOP = "nearest", "stop"
 ANY_CALL = "*"
@@ -40,6 +41,8 @@ class AgentPlace:
     module: str | None = None
     attribute: str | None = None
     setup: str | None = None
+    is_recorded: bool = False  # its runs' recipes say how to build it
+    paths: list[str] = field(default_factory=list)  # then, the program's other folders on `sys.path`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +64,16 @@ class TestPlan:
 class Drawing:
     nodes: list[str]
     edges: list[tuple[str, str, bool, str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnSettings:
+    """What a recorded program gave the turn that starts at the checkpoint `first`."""
+
+    first: int
+    config: dict[str, Any] = field(default_factory=dict)
+    context: Any = None
+    recipe: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -101,12 +114,17 @@ class SavedRun:
     imported: dict[str, Any] | None = None
     recorded: dict[str, Any] | None = None
     recipe: str | None = None
+    turn_settings: list[TurnSettings] = field(default_factory=list)  # only if they differ
     label: str = ""
     warnings: list[str] = field(default_factory=list)
     graphs: dict[str, Drawing] = field(default_factory=dict)
     seconds: float = 0
     is_deleted: bool = False
     created_at: datetime.datetime
+
+    def settings_at(self, number: int) -> dict[str, Any]:
+        turn: Any = next((it for it in reversed(self.turn_settings) if it.first <= number), self)
+        return {"config": turn.config, "context": turn.context, "recipe": turn.recipe}
 
     def record(self) -> RunRecord:
         same = ["id", "agent", "family", "config", "context", "stream_tokens", "parent", "forked_at", "journal"]

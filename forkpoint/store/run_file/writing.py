@@ -17,6 +17,7 @@ from forkpoint.store.calls import CallKey
 from forkpoint.store.run_file import kinds, layout, portable_text, reading
 from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.portable_text import Machine
+from forkpoint.store.run_file.records import RECORDED_VERSION, VERSION
 from forkpoint.store.run_file.value_writer import LateSecrets, ValueWriter
 
 _NOT_WRITTEN = {"file": ("id", "run", "blobs"), "step": ("run",), "call": ("run",)}
@@ -33,7 +34,18 @@ _SUMMARIES = (
     "description",
     "reasoning",
 )
-_JSON = ("config", "context", "answer", "departure", "warnings", "schema", "checks", "unrecorded", "place")
+_JSON: tuple[str, ...] = (
+    "config",
+    "context",
+    "answer",
+    "departure",
+    "warnings",
+    "schema",
+    "checks",
+    "unrecorded",
+    "place",
+)
+_JSON += ("recorded", "turn_settings")
 _CUT_PATH = re.compile(r"(?<![\w./])(/[^\s…]{1,300})…")
 _FRAME = re.compile(r'(?<=File ")/[^"\n]*')
 
@@ -68,7 +80,9 @@ def as_bytes(file: RunFile, machine: Machine, late: LateSecrets | None = None) -
 
 
 def _records(file: RunFile) -> Iterator[Any]:
-    yield from filter(None, (file.header, file.agent, file.test))
+    is_recorded = file.agent.is_recorded or any(it.run.recipe or it.run.recorded for it in file.runs.values())
+    header = dataclasses.replace(file.header, version=RECORDED_VERSION if is_recorded else VERSION)
+    yield from filter(None, (header, file.agent, file.test))
     for contents in file.runs.values():
         yield contents.run
         yield from _story(contents)

@@ -45,9 +45,11 @@ def team():
         return f"Order {order} has left"
 
     model = OpenAIServerModel("m", api_base=os.environ["OPENAI_BASE_URL"], api_key=KEY)
-    clerk = ToolCallingAgent([lookup], model, name="clerk", description="Finds orders.", verbosity_level=-1)
-    manager = ToolCallingAgent([], model, managed_agents=[clerk], verbosity_level=-1)
-    say({"text": manager.run("Ask the clerk to lookup 8")})
+    clerk = ToolCallingAgent(
+        [lookup], model, max_steps=2, name="clerk", description="Finds orders.", verbosity_level=-1
+    )
+    manager = ToolCallingAgent([], model, max_steps=2, managed_agents=[clerk], verbosity_level=-1)
+    say({"text": manager.run("Ask the clerk")})
     coder = CodeAgent(tools=[lookup], model=model, instructions="Add up.", verbosity_level=-1)
     say({"text": coder.run("Add 2 and 3")})
     say({"text": coder.run("Add 4 and 5", reset=False)})
