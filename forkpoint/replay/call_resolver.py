@@ -74,7 +74,8 @@ class CallResolver:
     def attempt(self, new: NewCall) -> PlannedCall:
         """Looks for an answer. It never waits."""
         task, request, key, attempt = new.task, new.request, new.key, PlannedCall(**vars(new))
-        if journalled := self._journal.take(task, key, request.content, request.is_exact):
+        is_repeat = self._run.replays_a_program and self._planner.recording.has_repeat(new.match, key)
+        if not is_repeat and (journalled := self._journal.take(task, key, request.content, request.is_exact)):
             return replace(attempt, journalled=journalled)
         if request.kind.policy.has_effects:
             doubts = self._journal.doubts(task, key, request.is_exact) if request.may_write else []

@@ -46,7 +46,7 @@ _REUSING = ("reuse", "guarded", "strict")
 class Planner:
     def __init__(self, reader: Reader, run: RunRecord, lineage: Lineage, recording: RecordedCalls) -> None:
         self._reader, self._codec, self._run, self._options = reader, reader.codec, run, run.replay
-        self._recording, self._lock = recording, recording.lock
+        self.recording, self._lock = recording, recording.lock
         self.matcher, self.modes = CallMatcher(reader, recording, lineage, run.replay.from_file), CallModes(reader, run)
         self._staleness = StalenessCheck(reader, run, lineage)
 
@@ -120,7 +120,7 @@ class Planner:
         return self._doubted(_FAILED if failed else NEW, recorded)
 
     def _only_retrieved(self, recorded: CallRecord) -> bool:
-        kinds = self._recording.kinds_inside(recorded.original)
+        kinds = self.recording.kinds_inside(recorded.original)
         return recorded.only_delegated and bool(kinds) and kinds <= {CallKind.RETRIEVER, CallKind.EMBEDDING}
 
     def _doubted(self, doubt: str, nearest: CallRecord | None) -> CallPlan:
@@ -140,19 +140,19 @@ class Planner:
     def drop(self, plan: CallPlan) -> None:
         if plan.recorded:
             with self._lock:
-                self._recording.give_back(plan.recorded.original)
+                self.recording.give_back(plan.recorded.original)
 
     def _entering(self, request: CallRequest, match: str, mode: Any) -> CallPlan:
         """The call is made for the sake of what is inside it."""
         if self._options.is_test:
             with self._lock:
-                if entry := next(iter(self._recording.identical(match)), None) or self.matcher.nearest(request):
-                    self._recording.use(entry.original, is_whole=False)
+                if entry := next(iter(self.recording.identical(match)), None) or self.matcher.nearest(request):
+                    self.recording.use(entry.original, is_whole=False)
         is_guarded = request.is_reusable and mode not in ("live", "reuse") and not self._options.is_test
         return self._allowed(CallPlan(may_connect=False, is_guarded=is_guarded), request, mode)
 
     def _candidates(self, task: Task, request: CallRequest, key: CallKey, match: str, mode: Any) -> list[CallSummary]:
-        found = self._recording.identical(match)
+        found = self.recording.identical(match)
         if (
             self._options.is_test
             and request.kind.policy.has_effects
@@ -162,7 +162,7 @@ class Planner:
         found = found or self.matcher.alike(request, mode == "strict")
         # Of identical calls that run side by side, each gets its own.
         return sorted(
-            found, key=lambda it: (self._recording.rank(it)[:2], not it.key.asks_as(key), it.path != task.path)
+            found, key=lambda it: (self.recording.rank(it)[:2], not it.key.asks_as(key), it.path != task.path)
         )
 
     def _usable(self, found: list[CallSummary], mode: str, is_held: bool) -> CallSummary | None:
@@ -184,7 +184,7 @@ class Planner:
             return None
         recorded = self._reader.call(entry.id)
         if entry.original == answer.original and answer.is_json:
-            self._recording.use(entry.original)
+            self.recording.use(entry.original)
             return CallPlan(recorded, stub=(self._codec.decode(answer.result),), is_fixed=True)
         if entry.original == answer.original:
             recorded = replace(recorded, source="stub", status="finished", result=answer.result, raised=None, error="")
@@ -194,7 +194,7 @@ class Planner:
         recorded, is_test, note = self._reader.call(entry.id), self._options.is_test, ""
         has_changed = recorded.source != "stub" and not is_same_code(recorded.code, request.tool.code)
         if has_changed and self._can_try_new_code(recorded, request):
-            self._recording.use(recorded.original, is_whole=False)
+            self.recording.use(recorded.original, is_whole=False)
             return CallPlan(may_connect=False, is_guarded=True, note=_NEW_CODE.format(request.name))
         if has_changed and mode == "strict":
             note = request.name + skipped_nodes.CHANGED_TOOL
@@ -205,7 +205,7 @@ class Planner:
             is_harmless = recorded.only_delegated and not has_changed
             is_harmless |= recorded.ran_graph is None and request.touches_only_state and not self._options.is_strict
             if is_harmless and (recorded.source == "live" or not self._options.is_strict):
-                self._recording.use(recorded.original, is_whole=False)
+                self.recording.use(recorded.original, is_whole=False)
                 return CallPlan(may_connect=False, is_guarded=True)
             if not self._options.is_strict:
                 return self._doubted(_OWN_EFFECTS, recorded)
@@ -213,7 +213,7 @@ class Planner:
         freshness = self._staleness.check(task, recorded, request)
         is_unsure = bool(freshness.differing) or recorded.reads is None
         if request.touches_only_state and is_unsure and recorded.source != "stub" and not note:
-            self._recording.use(recorded.original)
+            self.recording.use(recorded.original)
             return CallPlan(may_connect=False, is_guarded=True)
         if freshness.differing and not is_test:
             return self._doubted(_STALE.format(", ".join(freshness.differing[:10])), recorded)
@@ -224,7 +224,7 @@ class Planner:
     def _changed_files(self, recorded: CallRecord, request: CallRequest) -> list[str]:
         if self._options.is_test or recorded.source == "stub" or not (recorded.given or request.given):
             return []
-        runs_commands = CallKind.COMMAND in (recorded.kind, *self._recording.kinds_inside(recorded.original))
+        runs_commands = CallKind.COMMAND in (recorded.kind, *self.recording.kinds_inside(recorded.original))
         changed = self._staleness.changed_files(recorded, request, runs_commands)
         return changed if changed and self._parent_saw_world else []
 
@@ -233,7 +233,7 @@ class Planner:
         is_unknown = any(code.startswith(UNKNOWN_CODE) for code in (recorded.code, request.tool.code))
         if is_unknown or not recorded.only_delegated or recorded.ran_graph:
             return False
-        made_calls = bool(self._recording.kinds_inside(recorded.original))
+        made_calls = bool(self.recording.kinds_inside(recorded.original))
         is_tested = self._options.is_test or (self._options.from_file and self._options.tools == "strict")
         return made_calls or (is_tested and recorded.source != "stub" and recorded.original == recorded.id)
 
@@ -268,7 +268,7 @@ class Planner:
 
     def _taken(self, recorded: CallRecord, new_ids: dict[str, str]) -> CallPlan:
         result, writes = (self._codec.decode(cell) if cell else None for cell in (recorded.result, recorded.writes))
-        self._recording.use(recorded.original)
+        self.recording.use(recorded.original)
         if new_ids := {old: new for old, new in new_ids.items() if old != new}:
             result, writes = message_ids.renewed([result, writes], new_ids)
         return CallPlan(recorded, result, writes=writes)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from forkpoint.replay.lineage import Ancestor, Lineage
-from forkpoint.store.calls import CallKind, CallSummary
+from forkpoint.store.calls import CallKey, CallKind, CallSummary
 from forkpoint.store.protocols import Reader
 from forkpoint.store.runs import RunRecord
 
@@ -34,6 +34,13 @@ class RecordedCalls:
     def identical(self, match: str) -> list[CallSummary]:
         self._read()
         return [entry for entry in self._by_match[match] if entry.original not in self._used]
+
+    def has_repeat(self, match: str, key: CallKey) -> bool:
+        """Whether a task made a used call once more, as one in the user's program does after an answer."""
+        with self.lock:
+            unused = {(it.run, it.task) for it in self.identical(match) if it.key == key}
+            used = (it for it in self._by_match[match] if it.key == key and it.original in self._used)
+            return any((it.run, it.task) in unused for it in used)
 
     def named(self, kind: CallKind, name: str) -> Iterator[CallSummary]:
         return (entry for entry in self._by_name[kind, name] if entry.original not in self._used)

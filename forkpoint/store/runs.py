@@ -52,6 +52,11 @@ class RunRecord:
     def store_owner(self) -> str:
         return store_views.owner_of(self.agent, self.id, self.parent is not None or self.store_view is not None)
 
+    @property
+    def replays_a_program(self) -> bool:
+        """Whether it is to do just what the user's own program did, which had no journal."""
+        return self.recipe is not None and self.parent == self.family and self.replay.is_strict
+
     def spans(self, last: int) -> list[Span]:
         """Its timeline up to that checkpoint, with the part that ancestors hold."""
         inherited = [Span(run, first, min(end, last)) for run, first, end in self.inherits]

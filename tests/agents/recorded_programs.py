@@ -39,10 +39,10 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 from langgraph.types import interrupt as ask
+from shapes_program import run_graph
 
 import forkpoint
 
-CHATS = ("tool_node", "agent_with_middleware", "subgraph_in_a_tool")
 EMAIL, KEY = "ann.lee+shop@example.org", "tenant-key-5f0c9e7b21d44a63"
 
 
@@ -106,22 +106,6 @@ class Watched(InMemorySaver):
     def get_tuple(self, config):
         self.got.append("read")
         return super().get_tuple(config)
-
-
-def run_graph(shape, saver, config=None, **options):
-    """To its end, through its questions."""
-    graph = graph_shapes.SHAPES[shape]()
-    graph = graph.compile() if isinstance(graph, StateGraph) else graph
-    graph = graph.copy({"checkpointer": saver, "store": graph.store or InMemoryStore()})
-    entry = {"messages": [{"role": "user", "content": "hi"}]} if shape in CHATS else {"trail": ["start"]}
-    while True:
-        try:
-            output = graph.invoke(entry, config or thread(shape), **options)
-        except TypeError:  # it has only async nodes
-            output = asyncio.run(graph.ainvoke(entry, config or thread(f"async {shape}"), **options))
-        if not (saver and (asked := output.get("__interrupt__"))):
-            return output
-        entry = Command(resume={it.id: f"answer to {it.value}" for it in asked})
 
 
 def graphs():

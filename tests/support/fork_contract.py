@@ -72,8 +72,11 @@ def is_sampled(number):
 
 
 def check(product, agent, shape, is_chosen=lambda number: True):
+    check_run(recorded(product, agent, shape), shape, is_chosen)
+
+
+def check_run(parent, shape, is_chosen):
     """Forks the chosen checkpoints of a run twice: as they are, and with an edit."""
-    parent = recorded(product, agent, shape)
     rows, stored = parent.checkpoints(), parent.stored()
     chosen = [row for row in rows if is_chosen(row["number"])]
     assert chosen

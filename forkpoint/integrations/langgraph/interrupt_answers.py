@@ -165,7 +165,7 @@ class InterruptAnswers:
         alike = [key for key in groups if times[key].is_alike(then[key], now)]
         in_its_place = [key for key in groups if _position(key) == position and key not in alike]
         drawn = [key for key in in_its_place if task.draws and task.draws.explain(then[key], now, times[key])]
-        return task.claim_question([*same, *alike, *drawn])
+        return task.claim_question([*same, *alike, *(in_its_place if self._writer.run.replays_a_program else drawn)])
 
     def _typed(self, ask: ApprovalRequest, decided: Decision) -> Decision:
         """With the objects and the secrets that were shown. What does not fit goes as JSON, as from any client."""

@@ -8,7 +8,7 @@ from langgraph.types import Command
 
 from forkpoint.integrations.langgraph import model_text
 from forkpoint.integrations.langgraph.internals import RUNTIME
-from forkpoint.integrations.langgraph.internals.compatibility import algo, loops, names
+from forkpoint.integrations.langgraph.internals.compatibility import DEFAULT_RECURSION_LIMIT, algo, loops, names
 from forkpoint.integrations.langgraph.internals.loops import Loop
 from forkpoint.store.checkpoints import next_version
 
@@ -58,13 +58,19 @@ class ObservedLoop(Loop):
         """The config, less what LangGraph itself has added."""
         config, graph = self._loop.config, self.graph
         own = {key: it for key, it in config[names.CONF].items() if not str(key).startswith(("__", "checkpoint_"))}
-        metadata = {key: it for key, it in (config.get("metadata") or {}).items() if own.get(key, own) is not it}
-        found = {"tags": list(config.get("tags") or ()), "metadata": metadata}
+        metadata = {
+            key: it
+            for key, it in (config.get("metadata") or {}).items()
+            if own.get(key, own) is not it and key != "ls_integration"
+        }
+        found: dict[str, Any] = {"tags": list(config.get("tags") or ()), "metadata": metadata}
+        if config["recursion_limit"] is not DEFAULT_RECURSION_LIMIT:
+            found["recursion_limit"] = int(config["recursion_limit"])
         for name in _BREAKPOINTS:
             if (nodes := getattr(self._loop, name)) != getattr(graph, f"{name}_nodes"):
                 found[name] = nodes if nodes == "*" else list(nodes)
         given = {name: it for name, it in found.items() if it}
-        return {"configurable": own, "recursion_limit": config["recursion_limit"], **given}
+        return {"configurable": own, **given}
 
     def bookkeeping(self) -> Any:
         """With versions of Forkpoint's kind. Each checkpointer has its own, and only their order counts."""

@@ -188,7 +188,8 @@ class AgentObserver:
         session.timeline.add(NewCheckpoint(snapshot, loop.bookkeeping(), loop.metadata, scope.step or None))
         scope.started = session.clock()
 
-    def end(self, error: BaseException | None) -> None:
+    def end(self, error: BaseException | None, returned: list[Any]) -> None:
+        """`returned` has what the agent's `run` gave the program, if that is known."""
         session, scope = self._session, self._scope
         with session.guard():
             if isinstance(error, Exception) and session.is_open:
@@ -198,16 +199,16 @@ class AgentObserver:
             if scope:
                 session.activity.leave(scope)
             if scope and self._around is None and session.is_open:
-                self._end_run(scope, error)
+                self._end_run(scope, error, [*returned, self._states.progress.answer][0])
         if self._around is None:
             session.close()
 
-    def _end_run(self, scope: Scope, error: BaseException | None) -> None:
-        session, agent, answer = self._session, self.agent, self._states.progress.answer
-        if self._doing == END:
-            session.finish(answer, step_summaries.brief(answer))
-        elif isinstance(error, Exception):
+    def _end_run(self, scope: Scope, error: BaseException | None, answer: Any) -> None:
+        session, agent = self._session, self.agent
+        if isinstance(error, Exception):
             session.fail(error)
+        elif self._doing == END:
+            session.finish(answer, step_summaries.brief(answer))
         else:
             session.stop("cancelled")
         if self._doing == END and agent.memory.steps:

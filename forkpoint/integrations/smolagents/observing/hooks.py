@@ -8,9 +8,10 @@ import weakref
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
-from smolagents import MultiStepAgent
+from smolagents import MultiStepAgent, RunResult
 
 from forkpoint.integrations.patches import Patches
 from forkpoint.integrations.smolagents import class_wrappers, internals
@@ -21,15 +22,50 @@ from forkpoint.recording.guest_session import AgentCall, Begin, GuestSession, Sk
 
 Events = Generator[Any, None, None]
 
-_ARGUMENTS: ContextVar[tuple[Any, dict[str, Any]] | None] = ContextVar("run_arguments", default=None)
+_INPUT = ("task", "additional_args", "images", "max_steps")
+
+
+@dataclass
+class _Run:
+    """One call of an agent's `run`. With `stream=True` it returns before the loop begins."""
+
+    agent: Any
+    given: dict[str, Any]
+    is_open: bool = True
+    ended: AgentObserver | None = None  # of a loop that has come to its end
+
+    def end(self, error: BaseException | None, answer: list[Any]) -> None:
+        self.is_open = False
+        self.end_loop(error, answer)
+
+    def end_loop(self, error: BaseException | None, answer: list[Any]) -> None:
+        observer, self.ended = self.ended, None
+        if observer:
+            observer.end(error, answer)
+
+
+_RUN: ContextVar[_Run | None] = ContextVar("agent_run", default=None)
 _OBSERVER: ContextVar[AgentObserver | None] = ContextVar("agent_observer", default=None)
 _LONG_LIVED: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # by id, oldest first
 
 
 def patch(patches: Patches, begin: Begin) -> None:
     patches.wrap(MultiStepAgent, "__init__", _noting_agent)
-    patches.wrap(MultiStepAgent, "run", _noting_arguments)
+    _note_runs(patches, MultiStepAgent)
+
+    def on_subclass(kind: type, /, **options: Any) -> None:
+        super(MultiStepAgent, kind).__init_subclass__(**options)
+        _note_runs(patches, kind)
+
+    patches.replace(MultiStepAgent, "__init_subclass__", classmethod(on_subclass))
     internals.observe_loop(patches, functools.partial(_observed_loop, patches, begin))
+
+
+def _note_runs(patches: Patches, kind: type) -> None:
+    if inspect.isfunction(run := vars(kind).get("run")) and not inspect.iscoroutinefunction(run):
+        patches.wrap(kind, "run", _noting_run)
+    for subclass in kind.__subclasses__():
+        _note_runs(patches, subclass)
 
 
 def _noting_agent(original: Any) -> Any:
@@ -48,29 +84,39 @@ def _identity_of(agent: Any) -> str:
     return next((f"{name} {at}" for at, it in enumerate(alike, 1) if it is agent), "")
 
 
-def _noting_arguments(original: Any) -> Any:
+def _noting_run(original: Any) -> Any:
+    """A subclass's `run` may change the task and the answer, so the outermost one has the program's."""
     signature = inspect.signature(original)
 
     def run(agent: Any, *args: Any, **kwargs: Any) -> Any:
-        given = signature.bind(agent, *args, **kwargs).arguments
-        names = ("task", "additional_args", "images", "max_steps")
-        token = _ARGUMENTS.set((agent, {name: given[name] for name in names if given.get(name) or name == "task"}))
-        try:
+        if (outer := _RUN.get()) and outer.agent is agent:
             return original(agent, *args, **kwargs)
+        given = {**kwargs, **signature.bind(agent, *args, **kwargs).arguments}
+        task = {"task": args[0]} if args else {}
+        noted = _Run(agent, task | {name: given[name] for name in _INPUT if given.get(name) is not None})
+        token = _RUN.set(noted)
+        try:
+            answer = original(agent, *args, **kwargs)
+        except BaseException as error:
+            noted.end(error, [])
+            raise
         finally:
-            _ARGUMENTS.reset(token)
+            _RUN.reset(token)
+        noted.end(None, [answer.output if isinstance(answer, RunResult) else answer])
+        return answer
 
     return run
 
 
 def _observed_loop(patches: Patches, begin: Begin, original: Any) -> Any:
     def run_stream(agent: Any, task: str, max_steps: int, images: Any = None) -> Events:
-        noted = _ARGUMENTS.get()
-        given = noted[1] if noted and noted[0] is agent else {"task": task}
-        return events_of(agent, given, Progress(max_steps, images), original(agent, task, max_steps, images))
+        noted = _RUN.get()
+        run = noted if noted and noted.agent is agent else _Run(agent, {}, is_open=False)
+        return events_of(run, task, Progress(max_steps, images), original(agent, task, max_steps, images))
 
-    def events_of(agent: Any, given: dict[str, Any], progress: Progress, events: Events) -> Events:
-        session, task = here().session, here().task
+    def events_of(run: _Run, asked: str, progress: Progress, events: Events) -> Events:
+        run.end_loop(None, [])  # a subclass's `run` is trying again
+        session, task, agent, given = here().session, here().task, run.agent, {"task": asked, **run.given}
         if is_top_level():
             follows = functools.partial(last_checkpoint, agent)
             session, task = begin(lambda: AgentCall("smolagents", agent, given, follows=follows())), None
@@ -85,7 +131,7 @@ def _observed_loop(patches: Patches, begin: Begin, original: Any) -> Any:
             class_wrappers.wrap_classes(agent.model)
             internals.observe_steps(patches, agent, _observed_step)
             observer.begin(_identity_of(agent) if task else "", progress)
-        yield from _followed(observer, events)
+        yield from _followed(run, observer, events)
 
     return run_stream
 
@@ -98,13 +144,16 @@ def _skipped(events: Events) -> Events:
         call.has_ended = True
 
 
-def _followed(observer: AgentObserver, events: Events) -> Events:
+def _followed(run: _Run, observer: AgentObserver, events: Events) -> Events:
     try:
         yield from _each_within(functools.partial(observer.entered, _OBSERVER), events, observer.hear)
     except BaseException as error:
-        observer.end(error)
+        observer.end(error, [])
         raise
-    observer.end(None)
+    run.end_loop(None, [])  # the agent has called itself
+    run.ended = observer
+    if not run.is_open:
+        run.end_loop(None, [])
 
 
 def _observed_step(original: Any) -> Any:
