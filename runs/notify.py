@@ -10,10 +10,9 @@ def run_changed(run: Run) -> None:
     _send(notify_channels.PAGES, notify_channels.status_groups(run.id, run.family))
 
 
-def run_advanced(run: Run, has_new_steps: bool) -> None:
-    """Its status is as it was."""
-    groups = [notify_channels.run_group(run.id), *[notify_channels.RUNS] * has_new_steps]
-    _send(notify_channels.PAGES, " ".join(groups))
+def pages_changed(groups: list[str]) -> None:
+    for at in range(0, len(groups), 100):  # a notice holds 8,000 bytes
+        _send(notify_channels.PAGES, " ".join(groups[at : at + 100]))
 
 
 def agents_changed() -> None:

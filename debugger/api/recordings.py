@@ -53,10 +53,13 @@ def _store(offered: list[bytes], sender: loading.Sender, may_wait: bool | None) 
     """One that can never be stored counts as taken, so that it holds up no other."""
     refused: list[str] = []
     deadline = time.monotonic() + MOST_SECONDS
+    done = loading.store_together(offered, sender)
     for taken, batch in enumerate(offered):
-        if time.monotonic() > deadline:
-            return taken, refused
         try:
+            if loading.head_of(batch)[0] in done:
+                continue
+            if taken and time.monotonic() > deadline:
+                return taken, refused
             loading.store(batch, sender, may_wait)
         except WrongMomentError:
             return taken, refused

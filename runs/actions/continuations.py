@@ -11,7 +11,7 @@ from runs.actions.answers import Choice
 from runs.actions.row_locks import locked
 from runs.actions.secret_sealer import Sealer
 from runs.models import Agent, Approval, Run, Status
-from runs.queries import agents, runs
+from runs.queries import agents, runs, timeline
 
 _WAITS = "This run waits for an answer. Answer its question, which starts a fork."
 
@@ -82,13 +82,17 @@ def _copy_questions(run: Run, fork: Run, chosen: Approval) -> Approval:
 def _copy(approval: Approval, fork: Run, status: str) -> Approval:
     columns = {it.attname: getattr(approval, it.attname) for it in Approval._meta.concrete_fields}
     own = {"id": uuid.uuid4(), "run_id": fork.id, "status": status, "expires_at": None}
-    return Approval.objects.create(**columns | own)
+    places = {name: min(columns[name], fork.head) for name in ("checkpoint", "head")}
+    return Approval.objects.create(**columns | own | places)
 
 
 def _head(run: Run) -> int:
+    """The checkpoint that was made last, so that a fork rewinds no branch. One beside it may have a later number."""
     if run.head is None:
         raise WrongMomentError("This run has no checkpoint to go on from.")
-    return run.head
+    rows = timeline.checkpoints(run)
+    top = rows.filter(namespace="").values_list("number", flat=True).last()
+    return max(rows.filter(number__gte=top or 0).values_list("checkpoint_id", "number"))[1]
 
 
 def _not_ours(run: Run) -> str:

@@ -13,16 +13,16 @@ from django.db import connection, models
 M = TypeVar("M", bound=models.Model)
 
 
-def rows(query: str, params: Any = ()) -> list[Any]:
+def rows(query: str, params: Any = (), is_kept: bool = True) -> list[Any]:
     connection.ensure_connection()
     with connection.wrap_database_errors:
-        return psycopg.Cursor(connection.connection).execute(query.encode(), params, prepare=True).fetchall()
+        return psycopg.Cursor(connection.connection).execute(query.encode(), params, prepare=is_kept).fetchall()
 
 
-def objects(model: type[M], query: str, params: Any) -> list[M]:
+def objects(model: type[M], query: str, params: Any, is_kept: bool = True) -> list[M]:
     """`{columns}` in the query stands for the model's, in a table called `row`."""
     fields = model._meta.concrete_fields
-    found = rows(query.format(columns=", ".join(f'row."{field.column}"' for field in fields)), params)
+    found = rows(query.format(columns=", ".join(f'row."{field.column}"' for field in fields)), params, is_kept)
     names, readers = [field.attname for field in fields], [getattr(field, "from_db_value", None) for field in fields]
     parsed = (
         [read(it, None, connection) if read else it for it, read in zip(row, readers, strict=True)] for row in found

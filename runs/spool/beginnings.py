@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from django.db.models import Q
@@ -21,9 +22,12 @@ from runs.spool import agent_rows, store_log
 _MOST_IN_A_TITLE = 12  # items of each list or dict
 
 
-def begin(recording: Recording, origin: Origin, saved: SavedRun, cells: Cells, may_wait: bool) -> Run:
-    """The recording's run, which is locked or not saved yet."""
-    agent = agent_rows.name_for(saved, origin, recording.is_remote)
+def begin(
+    recording: Recording, origin: Origin, saved: SavedRun, cells: Cells, may_wait: bool, agents: dict[str, str]
+) -> Run:
+    """The recording's run, which is locked or not saved yet. `agents` has the names found in this transaction."""
+    asked = repr((saved.agent, replace(origin, follows=None, is_resumed=False)))
+    agent = agents[asked] = agents.get(asked) or agent_rows.name_for(saved, origin, recording.is_remote)
     recording.about = {} if recording.is_remote else agent_rows.place_of(origin)
     if origin.follows and (run := _joined(recording, origin, agent, may_wait)):
         if not origin.is_resumed:

@@ -6,8 +6,9 @@ import datetime
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
-from django.db import connection, transaction
+from django.db import connection, models, transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
@@ -15,51 +16,74 @@ from forkpoint.text import printable
 from runs import notify
 from runs.actions.row_locks import saving_changes
 from runs.models import Call, Recording, Run, SentBlobs, Status
-from runs.queries import prepared, runs
+from runs.queries import prepared
+
+M = TypeVar("M", bound=models.Model)
 
 CUT_SHORT = "cut_short"  # the key of the reason in `Run.recorded`
 PROGRAM_ENDED = "Its program ended, or was killed, before this run did."
 SILENCE = datetime.timedelta(seconds=60)
 FELL_SILENT = "Its program has not been heard from. If that comes back, so does the rest of this run."
 LONGEST_REASON = 1000
-_RECORDING = "select {columns} from runs_recording as row where id = %s"
-_RUN = "select {columns} from runs_run as row where id = %s and not is_deleted for no key update"
-_END = """
-with stopped as (update runs_call set status = 'stopped' where run_id = %(run)s and status = 'running'),
-withdrawn as (
-    update runs_approval set status = 'withdrawn' where run_id = %(run)s and status = 'pending' and %(has_ended)s)
-delete from runs_sentblobs where recording_id = %(recording)s returning id
+# Another process may take a while over a large batch, and is not silent for that.
+_LOCK = """
+select set_config('idle_in_transaction_session_timeout', '60s', true), pg_advisory_xact_lock(key)
+from (select hashtextextended('recording ' || id, 0) as key from unnest(%s::text[]) as id order by key) as keys
+"""
+_RECORDINGS = "select {columns} from runs_recording as row where id = any(%s::uuid[])"
+_RUNS = "select {columns} from runs_run as row where id = any(%s) and not is_deleted order by id for no key update"
+_TIDY_UP = """
+with stopped as (update runs_call set status = 'stopped' where run_id = any(%(runs)s) and status = 'running'),
+withdrawn as (update runs_approval set status = 'withdrawn' where run_id = any(%(ended)s) and status = 'pending')
+delete from runs_sentblobs where recording_id in (select id from runs_recording where run_id = any(%(runs)s))
 """
 _STARTED = time.monotonic()
 
 
 @contextmanager
-def held(key: object) -> Iterator[tuple[Recording | None, Run | None]]:
-    """A transaction in which nothing else changes the recording or its run. A run that was deleted is None."""
+def all_held(keys: list[str]) -> Iterator[dict[str, tuple[Recording, Run | None]]]:
+    """A transaction in which nothing else changes these recordings or their runs.
+
+    It gives those that exist, each with its run, unless that was deleted or the recording is over.
+    """
     with transaction.atomic():
-        with connection.cursor() as cursor:
-            cursor.execute("select pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"recording {key}"])
-        run, recording = None, _recording(key)
-        if recording and recording.run_id and recording.state != Recording.State.OVER:
-            run = next(iter(prepared.objects(Run, _RUN, [recording.run_id])), None)
-            recording = _recording(key)  # whoever had the run may have deleted or trusted it
-        yield recording, run
+        prepared.rows(_LOCK, [keys])
+        found, locked = _objects(Recording, _RECORDINGS, keys), dict[object, Run]()
+        if needed := [it.run_id for it in found if it.run_id and it.state != Recording.State.OVER]:
+            locked = {it.id: it for it in _objects(Run, _RUNS, needed)}
+            found = _objects(Recording, _RECORDINGS, keys)  # whoever had a run may have deleted or trusted it
+        yield {str(it.id): (it, locked.get(it.run_id)) for it in found}
 
 
-def _recording(key: object) -> Recording | None:
-    return next(iter(prepared.objects(Recording, _RECORDING, [runs.as_id(key)])), None)
+@contextmanager
+def held(key: object) -> Iterator[tuple[Recording | None, Run | None]]:
+    with all_held([str(key)]) as found:
+        yield found.get(str(key), (None, None))
 
 
-def end(recording: Recording, run: Run) -> None:
-    """Call it once the run has its last status. The caller saves both."""
-    prepared.rows(_END, {"run": run.id, "has_ended": run.has_ended, "recording": recording.id})
+def _objects(model: type[M], query: str, keys: list[Any]) -> list[M]:
+    """Never prepared: a plan from when the table was small would read all of it."""
+    return prepared.objects(model, query, [keys], is_kept=False)
+
+
+def end(recording: Recording) -> None:
+    """The caller saves it, and then tidies up."""
     recording.state, recording.calls, recording.born = Recording.State.OVER, {}, {}
+
+
+def tidy_up(ended: list[Run]) -> None:
+    """After the end of each run's recording."""
+    if ended:
+        with connection.cursor() as cursor:
+            cursor.execute(
+                _TIDY_UP, {"runs": [it.id for it in ended], "ended": [it.id for it in ended if it.has_ended]}
+            )
 
 
 def mark_gap(recording: Recording, run: Run, reason: str) -> None:
     """No later turn joins the run, whose timeline would hide the gap."""
     _show_as_cut_short(run, reason)
-    end(recording, run)
+    end(recording)
     recording.last_checkpoint = None
 
 
@@ -70,6 +94,7 @@ def cut_short(key: object, reason: str) -> None:
             with saving_changes(run):
                 mark_gap(recording, run, reason)
             recording.save()
+            tidy_up([run])
             notify.run_changed(run)
 
 

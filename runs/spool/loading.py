@@ -1,56 +1,43 @@
-"""Stores one batch of a recording, exactly once. Nothing in it is run or unpickled."""
+"""Stores the batches of recordings, each exactly once. Nothing in them is run or unpickled."""
 
 from __future__ import annotations
 
 import datetime
 import logging
 import threading
-import uuid
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from contextlib import suppress
 
 import psycopg
 from django.db import DataError, IntegrityError, InterfaceError, OperationalError
 from django.utils import timezone
 
 from forkpoint.errors import InvalidError, NotFoundError, UnavailableError, WrongMomentError
-from forkpoint.store.run_file.records import SavedRun
-from forkpoint.store.run_file.value_reader import LARGEST_VALUE
 from forkpoint.store.spool import batches
 from forkpoint.store.spool.batches import Batch
 from forkpoint.text import printable
-from forkpoint.values.cells import Cells
 from runs import notify
-from runs.actions import value_store
 from runs.actions.row_locks import saving_changes
-from runs.models import Recording, Run, SentBlobs, Status
-from runs.queries import runs, values
-from runs.queries.recorded_programs import Program
-from runs.run_files import rows
-from runs.spool import beginnings, endings, record_checks
-from runs.spool.cell_checks import CellChecker, Checked
+from runs.models import Recording, Run
+from runs.queries import runs
+from runs.spool import endings
+from runs.spool.cell_checks import Checked
+from runs.spool.pending_rows import PendingRows
 from runs.spool.record_checks import Records, need
-from runs.spool.timeline_rows import TimelineRows
+from runs.spool.run_changes import Addition, Sender
+
+__all__ = ["NotYoursError", "Sender", "head_of", "heard_of", "load", "store", "store_together"]
 
 logger = logging.getLogger(__name__)
 
 PATIENCE = datetime.timedelta(seconds=2)  # of a turn, for the one before it
-LARGEST_REMOTE_VALUE = 64 << 20
+MOST_TOGETHER = 100  # recordings in one transaction
 MOST_REMEMBERED, MOST_BLOBS_REMEMBERED = 500, 20_000  # open recordings, and blobs of each
-MOST_WARNINGS = 100
 
 _UNFIT = (DataError, IntegrityError, InvalidError, NotFoundError, OverflowError, RecursionError, ValueError)
 _OVER_A_LIMIT = (psycopg.errors.ProgramLimitExceeded, psycopg.errors.StatementTooComplex)
-_RECORDING_COLUMNS = [it.column for it in Recording._meta.concrete_fields if not it.primary_key]
 _checked: dict[str, Checked] = {}
 _checked_lock = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Sender:
-    is_remote: bool
-    name: str  # only the sender of a remote recording's first batch may send the others
 
 
 class NotYoursError(InvalidError):
@@ -79,13 +66,7 @@ def store(data: bytes, sender: Sender, may_wait: bool | None) -> None:
     """`may_wait` says whether the turn before may still come. None leaves that to the recording's age."""
     key, sequence = head_of(data)
     try:
-        with endings.held(key) as (recording, run):
-            if _is_due(recording, run, sequence, sender):
-                batch = batches.parse(data)
-                checked = _take_checked(key)
-                recording = _add(batch, recording, run, sender, checked, may_wait)
-            else:
-                return
+        _store({key: [(sequence, data)]}, sender, may_wait)
     except Exception as error:
         if not _is_the_batchs_fault(error):
             raise
@@ -93,8 +74,28 @@ def store(data: bytes, sender: Sender, may_wait: bool | None) -> None:
         problem = printable(f"Batch {sequence} of the recording could not be stored: {cause}.")
         _refuse(key, sequence, sender, problem)
         raise InvalidError(problem) from error
-    if recording.state != Recording.State.OVER:
-        _keep_checked(key, checked)
+
+
+def store_together(offered: Sequence[bytes], sender: Sender) -> set[str]:
+    """Stores many batches far sooner than `store` would, and returns the recordings whose batches are all stored.
+
+    It refuses nothing. Give `store` the other recordings' batches, in their order.
+    """
+    by_recording: dict[str, list[tuple[int, bytes]]] = {}
+    for data in offered:
+        with suppress(InvalidError):
+            key, sequence = head_of(data)
+            by_recording.setdefault(key, []).append((sequence, data))
+    keys, done = list(by_recording), set[str]()
+    groups = [keys[at : at + MOST_TOGETHER] for at in range(0, len(keys), MOST_TOGETHER)]
+    for group in (*groups, *([key] for key in keys)):
+        if not done.issuperset(group):
+            try:
+                done |= _store({key: by_recording[key] for key in group}, sender, True)
+            except Exception as error:
+                if isinstance(error, (InterfaceError, OperationalError)) and not _is_the_batchs_fault(error):
+                    raise
+    return done
 
 
 def head_of(data: bytes) -> tuple[str, int]:
@@ -116,83 +117,61 @@ def _is_the_batchs_fault(error: Exception) -> bool:
     return True
 
 
-def _is_due(recording: Recording | None, run: Run | None, sequence: int, sender: Sender) -> bool:
-    if recording is None:
-        if sequence:
-            raise NotYoursError("The first batch of this recording never came, so the others cannot be stored.")
-        return True
-    if recording.is_remote != sender.is_remote or (sender.is_remote and recording.sender != sender.name):
+def _store(offered: dict[str, list[tuple[int, bytes]]], sender: Sender, may_wait: bool | None) -> set[str]:
+    """One transaction. Among others, a recording that cannot be stored yet, or may join a run, is left out."""
+    pending, done, still_open = PendingRows(), set[str](), dict[str, Checked]()
+    with endings.all_held(list(offered)) as held:
+        for key, own in offered.items():
+            recording, run = held.get(key, (None, None))
+            try:
+                addition = _addition(key, own, recording, run, sender)
+            except (InvalidError, ValueError):
+                if len(offered) == 1:
+                    raise
+                continue
+            if addition:
+                origin, saved = addition.records.origin, addition.records.run
+                if len(offered) > 1 and not recording and origin and origin.follows:
+                    continue
+                waits = bool(saved and _is_recent(saved.created_at)) if may_wait is None else may_wait
+                if addition.add_to(recording, run, waits, pending).state != Recording.State.OVER:
+                    still_open[key] = addition.checked
+            done.add(key)
+        pending.store()
+    for key, checked in still_open.items():
+        _keep_checked(key, checked)
+    return done
+
+
+def _addition(
+    key: str, offered: list[tuple[int, bytes]], recording: Recording | None, run: Run | None, sender: Sender
+) -> Addition | None:
+    """Of those that are due: not stored yet, and not after the end."""
+    if recording is None and offered[0][0]:
+        raise NotYoursError("The first batch of this recording never came, so the others cannot be stored.")
+    if recording and (
+        recording.is_remote != sender.is_remote or (sender.is_remote and recording.sender != sender.name)
+    ):
         raise NotYoursError("Someone else has sent a recording with this id.")
-    if sequence <= recording.sequence or recording.state == Recording.State.OVER or run is None:
-        return False
-    need(sequence == recording.sequence + 1, f"batch {recording.sequence + 1} never came")
-    return True
+    if recording and (recording.state == Recording.State.OVER or run is None):
+        return None
+    last = recording.sequence if recording else -1
+    merged, records = Batch(key, last), Records()
+    for sequence, data in offered:
+        if sequence > merged.sequence and not records.is_last:
+            need(sequence == merged.sequence + 1, f"batch {merged.sequence + 1} never came")
+            batch = batches.parse(data)
+            merged.sequence = sequence
+            merged.blobs |= batch.blobs
+            merged.records += batch.records
+            for record in batch.records:
+                records.add(record)
+            need(sequence or (records.origin and records.run), "the first batch lacks its origin or its run")
+    return Addition(merged, records, sender, _take_checked(key)) if merged.sequence > last else None
 
 
-def _add(
-    batch: Batch, recording: Recording | None, run: Run | None, sender: Sender, checked: Checked, may_wait: bool | None
-) -> Recording:
-    def fetch(digests: Sequence[str]) -> dict[str, bytes]:
-        earlier = [it for it in digests if it not in batch.blobs]
-        return {it: batch.blobs[it] for it in digests if it in batch.blobs} | (
-            values.blobs_of(earlier) if earlier else {}
-        )
-
-    records, cells = record_checks.sorted_out(batch), Cells(fetch)
-    largest = LARGEST_REMOTE_VALUE if sender.is_remote else LARGEST_VALUE
-    record_checks.check(batch, records, CellChecker(batch.blobs, checked, largest), cells)
-    if not (recording and run):
-        assert records.origin and records.run
-        if may_wait is None:
-            may_wait = abs(timezone.now() - records.run.created_at) < PATIENCE
-        recording = Recording(id=uuid.UUID(batch.recording), is_remote=sender.is_remote, sender=sender.name)
-        run = beginnings.begin(recording, records.origin, records.run, cells, may_wait)
-    value_store.store_blobs(batch.blobs)
-    recording.run, recording.sequence, recording.heard_at = run, batch.sequence, timezone.now()
-    is_new, was = run._state.adding, run.status
-    with nullcontext() if is_new else saving_changes(run):
-        _change(recording, run, records)
-    if is_new:
-        rows.insert([run])
-    rows.insert([recording], _RECORDING_COLUMNS if batch.sequence else ())
-    if batch.blobs and recording.state != Recording.State.OVER:
-        rows.insert([SentBlobs(recording_id=recording.id, digests=list(batch.blobs))])
-    if records.run or records.approvals or run.status != was:
-        notify.run_changed(run)
-    else:
-        notify.run_advanced(run, bool(records.rows))
-    return recording
-
-
-def _change(recording: Recording, run: Run, records: Records) -> None:
-    earlier = run.seconds - recording.seconds
-    if recording.state == Recording.State.SILENT:
-        endings.reopen(recording, run)
-    TimelineRows(recording, run).add(records)
-    if records.run:
-        _take_over(recording, run, records.run)
-    run.seconds, run.is_trusted = earlier + recording.seconds, run.is_trusted and not recording.is_remote
-    if records.gap:
-        endings.mark_gap(recording, run, records.gap.reason)
-    elif run.status != Status.RUNNING:
-        endings.end(recording, run)
-
-
-def _take_over(recording: Recording, run: Run, saved: SavedRun) -> None:
-    """Only these of a program's fields count. A run has the settings of its latest recording."""
-    about = replace(Program.of(saved.recorded), is_remote=recording.is_remote, cut_short=None)
-    recording.about = {**(recording.about or {}), **vars(about)}
-    recording.seconds = max(recording.seconds, saved.seconds)
-    run.recorded = vars(Program.of(run.recorded).then(about))
-    run.config = recording.config = {key: it for key, it in saved.config.items() if it not in (None, [], {})}
-    run.context, run.recipe = recording.context, recording.recipe = saved.context, saved.recipe
-    run.status, run.output, run.note = saved.status, saved.output, ""
-    run.outcome, run.error = printable(saved.outcome), saved.error and printable(saved.error)
-    run.label, run.executor = printable(saved.label) or run.label, printable(saved.executor) or run.executor
-    run.sees_world, run.stream_tokens = run.sees_world and saved.sees_world, saved.stream_tokens
-    run.store_seed, run.kept_answers = run.store_seed or saved.store_seed, saved.kept_answers or run.kept_answers
-    run.graphs = run.graphs | {scope: vars(it) for scope, it in saved.graphs.items()}
-    run.warnings = list(dict.fromkeys([*run.warnings, *map(printable, saved.warnings)]))[:MOST_WARNINGS]
+def _is_recent(time: datetime.datetime) -> bool:
+    return time.tzinfo is not None and abs(timezone.now() - time) < PATIENCE
 
 
 def _refuse(key: str, sequence: int, sender: Sender, problem: str) -> None:

@@ -45,6 +45,10 @@ class Records:
     logs: list[LogEntry] = field(default_factory=list)
     store_writes: list[SavedStoreWrite] = field(default_factory=list)
 
+    @property
+    def is_last(self) -> bool:
+        return bool(self.gap or (self.run and self.run.status != "running"))
+
     def add(self, record: object) -> None:
         match record:
             case Origin():
@@ -69,14 +73,6 @@ class Records:
                 self.logs.append(record)
             case SavedStoreWrite():
                 self.store_writes.append(record)
-
-
-def sorted_out(batch: Batch) -> Records:
-    records = Records()
-    for record in batch.records:
-        records.add(record)
-    need(batch.sequence or (records.origin and records.run), "the first batch lacks its origin or its run")
-    return records
 
 
 def check(batch: Batch, records: Records, checker: CellChecker, cells: Cells) -> None:

@@ -40,9 +40,9 @@ def mark(recording: Recording, own: int | None) -> int | None:
     return recording.store_block + HALF + recording.store_before + (own or 0)
 
 
-def add(recording: Recording, run: Run, writes: list[SavedStoreWrite]) -> None:
+def rows_of(recording: Recording, run: Run, writes: list[SavedStoreWrite]) -> list[StoreWrite]:
     if not writes:
-        return
+        return []
     block = _reserve(recording, run) if recording.store_block is None else recording.store_block
     found = [it.place for it in writes if not it.is_own]
     in_turn = StoreWrite.objects.filter(owner=run.store_owner, id__range=(block, block + 2 * HALF), place__in=found)
@@ -57,7 +57,7 @@ def add(recording: Recording, run: Run, writes: list[SavedStoreWrite]) -> None:
             "run": run.id if write.is_own else StoreWrite.copied_from(run.id),
         }
         added.append(rows.of(StoreWrite, write, **columns, owner=run.store_owner, index=json.dumps(write.index)))
-    rows.insert(added)
+    return added
 
 
 def _reserve(recording: Recording, run: Run) -> int:

@@ -7,7 +7,6 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +22,7 @@ from runs.spool import endings, loading
 logger = logging.getLogger(__name__)
 
 INTERVAL, TIDY_SECONDS = 0.05, 10
-CHUNK = 1 << 20  # bytes of one process before the next has its turn
+CHUNK = 4 << 20  # bytes of one process before the next has its turn
 PATIENCE = 1.0  # seconds that a turn waits for the one before it, once all else is loaded
 
 
@@ -43,6 +42,10 @@ class Process:
     folder: Path
     read: dict[Path, int] = field(default_factory=dict)  # bytes of each part
     is_finished: bool = False  # it is dead, and all that it wrote has been read
+
+    @property
+    def sender(self) -> loading.Sender:
+        return loading.Sender(False, str(self.folder))
 
 
 @dataclass
@@ -122,16 +125,17 @@ class Tailer:
         is_alive = folders.is_alive(process.folder)  # first, so that nothing is written after the last read
         for part in folders.parts(process.folder):
             process.read.setdefault(part, 0)
-            size = 0
-            for place, data in _whole_batches(part, process.read[part]):
-                self._take(process, place, data)
-                process.read[part], size = place.start + place.size, size + place.size
-                if size >= CHUNK:
-                    return True
+            found, has_more = _whole_batches(part, process.read[part])
+            done = loading.store_together([data for _, data in found], process.sender)
+            for place, data in found:
+                self._take(process, place, data, done)
+                process.read[part] = place.start + place.size
+            if has_more:
+                return True
         process.is_finished = not is_alive
         return False
 
-    def _take(self, process: Process, place: Place, data: bytes) -> None:
+    def _take(self, process: Process, place: Place, data: bytes, done: set[str]) -> None:
         try:
             key, _ = loading.head_of(data)
         except InvalidError as error:
@@ -139,7 +143,7 @@ class Tailer:
             return
         if key in self._waiting:
             self._waiting[key].places.append(place)
-        elif not _has_stored(process, data, may_wait=True):
+        elif key not in done and not _has_stored(process, data, may_wait=True):
             saved = next(it for it in batches.parse(data).records if isinstance(it, SavedRun))
             self._waiting[key] = Waiting(process, [place], saved.created_at.timestamp())
 
@@ -177,7 +181,7 @@ class Tailer:
 def _has_stored(process: Process, data: bytes, may_wait: bool) -> bool:
     """False if it has to wait. A batch that cannot be stored counts as done, so that it holds up no other."""
     try:
-        loading.store(data, loading.Sender(False, str(process.folder)), may_wait)
+        loading.store(data, process.sender, may_wait)
     except WrongMomentError:
         return False
     except loading.NotYoursError:
@@ -187,15 +191,15 @@ def _has_stored(process: Process, data: bytes, may_wait: bool) -> bool:
     return True
 
 
-def _whole_batches(part: Path, start: int) -> Iterator[tuple[Place, bytes]]:
-    if part.stat().st_size <= start:
-        return
-    with part.open("rb") as file:
-        file.seek(start)
-        rest = b""
-        while chunk := file.read(max(CHUNK, len(rest))):
-            rest, used = rest + chunk, 0
-            for data in batches.whole_ones(rest):
-                yield Place(part, start + used, len(data)), data
-                used += len(data)
-            rest, start = rest[used:], start + used
+def _whole_batches(part: Path, start: int) -> tuple[list[tuple[Place, bytes]], bool]:
+    """About a chunk of them, or one that is larger, and whether the part has more."""
+    found: list[tuple[Place, bytes]] = []
+    size, left = CHUNK, part.stat().st_size - start
+    while left > 0:
+        for data in batches.whole_ones(Place(part, start, size).read()):
+            found.append((Place(part, start, len(data)), data))
+            start += len(data)
+        if found or size >= left:
+            break
+        size *= 2
+    return found, size < left

@@ -12,10 +12,11 @@ from forkpoint.approvals.decisions import BY_THE_PROGRAM
 from forkpoint.store.checkpoints import KEY
 from forkpoint.store.run_file.records import SavedApproval, SavedCall, SavedCheckpoint
 from forkpoint.text import printable
-from runs.models import Approval, Call, Checkpoint, Log, Recording, Run
+from runs.models import Approval, Checkpoint, Log, Recording, Run
 from runs.queries import prepared
 from runs.run_files import rows
 from runs.spool import store_log
+from runs.spool.pending_rows import PendingRows
 from runs.spool.record_checks import Records, need
 
 _STORED = f"""
@@ -23,29 +24,23 @@ select checkpoint_ns, checkpoint_id, (metadata -> '{KEY}' -> 'number')::text, me
 from checkpoints join unnest(%s::text[], %s::text[]) as sent(namespace, id)
 on thread_id = %s and checkpoint_ns = sent.namespace and checkpoint_id = sent.id
 """
-_STREAMED = """
-update runs_call set partial = it.text from unnest(%s::bigint[], %s::text[]) as it(id, text)
-where runs_call.id = it.id and status = 'running'
-"""
 _ENDED = "select id from runs_call where id = any(%s) and status in ('finished', 'failed')"
-_CALL_COLUMNS = [it.name for it in Call._meta.concrete_fields if it.name not in ("id", "run")]
-_DECISION = ["status", "decision", "answer", "reason", "decided_by", "decided_at", "delivered"]
 
 
 class TimelineRows:
     """It changes the recording and the run, which the caller saves."""
 
-    def __init__(self, recording: Recording, run: Run) -> None:
-        self._recording, self._run = recording, run
+    def __init__(self, recording: Recording, run: Run, pending: PendingRows) -> None:
+        self._recording, self._run, self._pending = recording, run, pending
 
     def add(self, records: Records) -> None:
-        store_log.add(self._recording, self._run, records.store_writes)
+        self._pending.store_writes += store_log.rows_of(self._recording, self._run, records.store_writes)
         self._add_checkpoints(records)
-        rows.add_writes(str(self._run.id), records.writes)
+        self._pending.writes += rows.of_writes(str(self._run.id), records.writes)
         self._add_calls(records.calls)
         self._add_streamed(records.streamed)
         self._add_approvals(list(records.approvals.values()))
-        rows.insert([rows.of(Log, it, run=self._run, text=printable(it.text)) for it in records.logs])
+        self._pending.logs += [rows.of(Log, it, run=self._run, text=printable(it.text)) for it in records.logs]
 
     def _number(self, own: int) -> int:
         return next((stored for sent, stored in self._recording.kept if sent == own), self._head(own))
@@ -59,7 +54,7 @@ class TimelineRows:
         return recording.first + own - sum(sent <= own for sent, _ in recording.kept)
 
     def _add_checkpoints(self, records: Records) -> None:
-        recording, run, added = self._recording, self._run, []
+        recording, run, added = self._recording, self._run, self._pending.steps
         kept = self._kept(records)
         for row in records.rows:
             need(row.number == recording.rows, f"step {row.number} is out of order")
@@ -73,9 +68,8 @@ class TimelineRows:
             own = {"number": run.head, "store_mark": store_log.mark(recording, row.store_mark)}
             never = {"unedited": None, "drawn": None, "is_imported": False}
             added.append(rows.of(Checkpoint, row, run=run, recorded_by=run.id, **own, **never))
-        rows.insert(added)
         new = (self._renumbered(it) for place, it in records.checkpoints.items() if place not in kept)
-        rows.add_checkpoints(str(run.id), new)
+        self._pending.checkpoints += rows.of_checkpoints(str(run.id), new)
 
     def _kept(self, records: Records) -> dict[tuple[str, str], int | None]:
         """The numbers of the checkpoints that an earlier recording has stored: a resume starts with them."""
@@ -99,11 +93,11 @@ class TimelineRows:
         return replace(saved, info=replace(info, number=number, born=self._recording.born.get(info.born, info.born)))
 
     def _add_calls(self, calls: dict[int, SavedCall]) -> None:
-        known, run, changed = self._recording.calls, self._run, []
+        known, run, changed = self._recording.calls, self._run, self._pending.calls
         begun = [known[str(key)] for key in calls if str(key) in known]
-        ended = {key for (key,) in prepared.rows(_ENDED, [begun])} if begun else set()
-        new = rows.new_ids("runs_call", sorted(key for key in calls if str(key) not in known))
-        known.update({str(key): stored for key, stored in new.items()})
+        ended = {key for (key,) in prepared.rows(_ENDED, [begun], is_kept=False)} if begun else set()
+        new = [str(key) for key in sorted(calls) if str(key) not in known]
+        known.update(zip(new, self._pending.new_call_ids(), strict=False))
         for call in calls.values():
             if (key := known[str(call.id)]) in ended:
                 continue
@@ -115,22 +109,17 @@ class TimelineRows:
             if call.tokens and call.status != "running":
                 run.input_tokens += call.tokens.input_tokens
                 run.output_tokens += call.tokens.output_tokens
-        rows.insert(changed, _CALL_COLUMNS)
 
     def _add_streamed(self, streamed: dict[int, str]) -> None:
         known = self._recording.calls
-        if texts := {known[str(key)]: printable(text) for key, text in streamed.items() if str(key) in known}:
-            with connection.cursor() as cursor:
-                cursor.execute(_STREAMED, [list(texts), list(texts.values())])
+        self._pending.streamed |= {known[str(key)]: printable(it) for key, it in streamed.items() if str(key) in known}
 
     def _add_approvals(self, approvals: list[SavedApproval]) -> None:
         """One that the run has already keeps its question and its place, and its first answer."""
         if sent := {it.id: it for it in map(self._approval, approvals)}:
             for key in Approval.objects.filter(pk__in=sent, status="decided").values_list("id", flat=True):
                 del sent[key]
-            Approval.objects.bulk_create(
-                sent.values(), update_conflicts=True, update_fields=_DECISION, unique_fields=["id"]
-            )
+            self._pending.approvals += sent.values()
 
     def _approval(self, saved: SavedApproval) -> Approval:
         is_decided = saved.status == "decided"
