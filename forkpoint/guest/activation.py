@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
 
-from forkpoint.guest import notes, options
+from forkpoint.guest import import_lock, notes, options
 from forkpoint.guest.import_watcher import ImportWatcher
 
 # By library, the module that shows it to be there.
@@ -82,11 +82,12 @@ def _prepare(package: str) -> None:
     if package in _BUILDING and not _is_prepared:
         _is_prepared = True
         try:
-            while before_hooks:
-                before_hooks.pop(0)()
-            # Deriving the key is slow, and needs no GIL, so it goes on beside the program's imports.
-            _thread.start_new_thread(import_module("forkpoint.masking.key_file").load, ())
-            import_module("forkpoint.rebuilding.constructors").watch(_load_secrets)
+            with import_lock.Released():
+                while before_hooks:
+                    before_hooks.pop(0)()
+                # Deriving the key is slow, and needs no GIL, so it goes on beside the program's imports.
+                _thread.start_new_thread(import_module("forkpoint.masking.key_file").load, ())
+                import_module("forkpoint.rebuilding.constructors").watch(_load_secrets)
         except Exception as error:
             _waiting.clear()
             say(f"Nothing is recorded. {type(error).__name__}: {error}")

@@ -6,7 +6,11 @@ import sys
 from importlib.machinery import ModuleSpec
 
 import forkpoint
-from forkpoint.guest import notes
+from forkpoint.guest import import_lock, notes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 _LIBRARIES = ("langgraph", "langchain", "deepagents", "smolagents")
 
@@ -27,11 +31,12 @@ class _Trigger:
 
     _has_fired = False
 
-    def find_spec(self, name: str, path: list[str] | None = None, target: object = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         if name not in _LIBRARIES or self._has_fired:
             return None
         self._has_fired = True
-        _record()
+        with import_lock.Released():
+            _record()
         finders = (it for it in list(sys.meta_path) if hasattr(it, "find_spec"))  # the recorder's is among them now
         return next(filter(None, (it.find_spec(name, path) for it in finders)), None)
 

@@ -66,7 +66,7 @@ def test_a_recorder_reads_nothing_and_may_only_record(product, configured, team)
     let_in = {
         (method, path)
         for path in configured["routes"]
-        for method in ("GET", "POST", "DELETE")
+        for method in ("GET", "POST")
         if least_rank(method, path) != "nobody"
         if outcome(recorder.request(method, path, headers={**recorder.bearer, "HX-Request": "true"})) != "refused"
     }

@@ -143,6 +143,25 @@ def test_a_python_with_no_agent_is_left_as_it_was(record, tmp_path):
     assert added <= {"forkpoint", "__future__", "importlib", "warnings"}
 
 
+def test_another_thread_may_be_importing_what_the_recorder_needs(record, tmp_path):
+    program = """
+        import sys, threading
+        is_inside, may_go_on = threading.Event(), threading.Event()
+        def stall(event, args):
+            if event == "import" and args[0] == "heapq" and threading.current_thread().name == "other":
+                is_inside.set()
+                may_go_on.wait()
+            elif event == "import" and args[0] == "forkpoint.errors":
+                may_go_on.set()
+        sys.addaudithook(stall)
+        threading.Thread(target=__import__, args=["difflib"], name="other").start()
+        assert is_inside.wait(60)
+        import langgraph
+    """
+    write(tmp_path, {"both.py": program})
+    assert ended(record(sys.executable, "both.py"))[0] == 0
+
+
 def test_an_environment_without_forkpoints_packages_is_recorded_and_not_changed(record, product, tmp_path):
     before = environment_with(tmp_path / "env", "langgraph")
     hidden = "import importlib.util as it; print([it.find_spec(name) for name in ('django', 'debugger', 'runs')])"

@@ -114,7 +114,13 @@ FILES = {
             import uvicorn
             uvicorn.run(app, port=0)
     """,
-    "test_things.py": "import kit\ndef test_it():\n    assert 1\ndef test_made():\n    return kit.build(lambda: 'made')",
+    "test_things.py": """
+        import kit
+        def test_it():
+            assert 1
+        def test_made():
+            return kit.build(lambda: "made")
+    """,
     "beside_a_server.py": """
         import asyncio, http.server, threading, uvicorn, kit, service
         stand_in = http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler)
