@@ -20,6 +20,7 @@ from forkpoint.guest.launcher import child, variables
 from forkpoint.guest.launcher.tally import Tally, say
 from forkpoint.store.spool import folders
 
+SENDING_SECONDS = 1.5
 PURPOSE = "run a command, and record every graph and agent that it runs"
 
 
@@ -48,10 +49,18 @@ class _Remote(Destination):
         say(f"Recording to {self._address}")
 
     def directions(self, tally: Tally) -> str:
-        if any(folders.parts(it) for it in folders.processes(self.spool) if not folders.is_alive(it)):
+        if self._has_unsent() and not tally.problems:  # a process that a signal ends cannot send its last batches
+            from forkpoint.guest import sender
+
+            sender.start(self.spool, self.spool / "record")
+            sender.finish(SENDING_SECONDS)
+        if self._has_unsent():
             return f"Not all has reached {self._address}. The rest is in {self.spool}, for the next process to send."
         path = f"recordings/{tally.only_recording}/" if tally.only_recording else ""
         return f"Open {self._address}/{path}" if tally.count else ""
+
+    def _has_unsent(self) -> bool:
+        return any(folders.parts(it) for it in folders.processes(self.spool) if not folders.is_alive(it))
 
 
 def add_arguments(record: argparse.ArgumentParser) -> None:

@@ -30,7 +30,7 @@ class Tally:
         self._open: dict[str, str] = {}  # the agent of each recording that has not ended
         self._agents, self._endings = Counter[str](), Counter[str]()
         self._heard: dict[str, str] = {}
-        self._problems: set[str] = set()
+        self.problems: set[str] = set()
         self._ended = deque[str](maxlen=1000)  # the latest, since an ending may be told twice
 
     def start(self) -> None:
@@ -59,7 +59,7 @@ class Tally:
         return f"Recorded {self.count:,} invocation{'s' * (self.count > 1)} of {agents}: {endings}."
 
     def _why_nothing(self) -> str:
-        if self._problems:
+        if self.problems:
             return "The reason is above."
         if "library" in self._heard:
             if any(os.environ.get(name) for name in ("FORKPOINT_SAMPLE", "FORKPOINT_ONLY_FAILED")):
@@ -89,8 +89,8 @@ class Tally:
                         self._count(recording, status, agent)
                     case ["say", text]:
                         say(text)
-                    case ["problem", text] if text not in self._problems and len(self._problems) < 20:
-                        self._problems.add(text)
+                    case ["problem", text] if text not in self.problems and len(self.problems) < 20:
+                        self.problems.add(text)
                         say(text)
                     case [word, *fields]:
                         self._heard[word] = "".join(fields)

@@ -27,7 +27,10 @@ APP = """
         n: int
     remote_doubler = StateGraph(State).add_node("twice", lambda state: {"n": 2 * state["n"]})
     remote_doubler = remote_doubler.add_edge(START, "twice").compile()
-    print(remote_doubler.invoke({"n": int(sys.argv[1])}))
+    print(remote_doubler.invoke({"n": int(sys.argv[1])}), flush=True)
+    if sys.argv[1] == "2":
+        __import__("forkpoint").record().stop()  # it is on disk now
+        os.kill(os.getpid(), 9)
 """
 
 
@@ -101,7 +104,7 @@ def test_a_run_that_could_not_be_sent_goes_with_the_next_process_and_is_not_trus
     def record(number, token):
         command = [*FORKPOINT, "record", "--", sys.executable, "app.py", number]
         env = environment(FORKPOINT_SERVER=product.address, FORKPOINT_TOKEN=token, XDG_DATA_HOME=tmp_path / "share")
-        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, check=True)
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
 
     done = record("1", "wrong")
     assert done.stdout == "{'n': 2}\n" and done.stderr.count("refused the token") == 1
