@@ -17,7 +17,10 @@ from forkpoint.text import printable
 
 logger = logging.getLogger(__name__)
 
-_FORMS = "A TARGET is a langgraph.json, a folder with one, file.py:name, package.module:name, or a script file.py."
+_FORMS = (
+    "A TARGET is a langgraph.json, a folder with one, file.py:name, package.module:name, or a script file.py."
+    " For a server or tests, use `forkpoint record -- COMMAND`."
+)
 _MODULE = re.compile(r"[^\W\d]\w*(\.\w+)*")
 
 
