@@ -52,7 +52,7 @@ def form(request: HttpRequest, key: UUID) -> HttpResponse:
     """
     approval, decision = approvals.get(key), (request.POST or request.GET).get("decision", "")
     context = {"approval": approval, "card": Card(approval), "decision": decision}
-    if decision not in approval.allows:
+    if decision not in approval.allows or not approval.run.is_trusted:
         return render(request, "approvals/choices.html", context)
     typed = (
         approval_forms.ApprovalForm(approval, decision, request.POST)
@@ -101,6 +101,8 @@ def export(request: HttpRequest) -> HttpResponseBase:
 @once
 def _decide(request: HttpRequest, approval: Approval) -> HttpResponse:
     person, always = access.person_of(request), "always" in request.POST
+    if approval.status == "pending":
+        forks.check_trust(approval.run)  # before its schema is applied
     decision = "approve" if always else request.POST.get("decision", "")
     has_value = decision in approval_forms.WITH_A_VALUE and decision in approval.allows and approval.status == "pending"
     value = approval_forms.ApprovalForm(approval, decision, request.POST).value() if has_value else NO_VALUE

@@ -56,7 +56,8 @@ def calls(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -
 
 def prompt(run: Run, row: Checkpoint, steps: list[timeline.Step], cells: Cells) -> Context:
     def shown(call: Call) -> Context:
-        parts = dict(values.read(call.request, cells).entries())
+        parts = {"messages": values.read('["list",[]]'), "options": values.read('["dict",[]]')}
+        parts |= values.read(call.request, cells).entries()
         return {
             "call": call,
             "messages": Node(parts["messages"]).page,

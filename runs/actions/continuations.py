@@ -55,6 +55,7 @@ def decide(approval: Approval, choice: Choice, who: str, is_developer: bool) -> 
         raise ForbiddenError(
             f"{_not_ours(approval.run)}. An answer here starts a fork, which needs the developer role."
         )
+    forks.check_trust(approval.run)
     answers.check(approval, choice)
     run = runs.get(approval.run_id)
     made = forks.fork(run, _head(run), forks.ForkChanges(who=who), paused=True)

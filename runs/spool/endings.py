@@ -23,7 +23,7 @@ M = TypeVar("M", bound=models.Model)
 CUT_SHORT = "cut_short"  # the key of the reason in `Run.recorded`
 PROGRAM_ENDED = "Its program ended, or was killed, before this run did."
 SILENCE = datetime.timedelta(seconds=60)
-FELL_SILENT = "Its program has not been heard from. If that comes back, so does the rest of this run."
+FELL_SILENT = "Its program fell silent. If that comes back before the run is trusted, the rest is added."
 LONGEST_REASON = 1000
 # Another process may take a while over a large batch, and is not silent for that.
 _LOCK = """

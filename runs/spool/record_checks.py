@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from forkpoint.approvals.decisions import DECISIONS
 from forkpoint.store.run_file import consistency, kinds
 from forkpoint.store.run_file.records import (
     SavedApproval,
@@ -93,6 +94,7 @@ def check(batch: Batch, records: Records, checker: CellChecker, cells: Cells) ->
         _check_call(call, checker, cells)
     for approval in records.approvals.values():
         need(approval.status in ("pending", "decided", "withdrawn"), "an approval has no known status")
+        need(approval.decision in (DECISIONS if approval.status == "decided" else [None]), "no such decision exists")
         _check_json([approval.schema, approval.answer])
     for write in records.store_writes:
         consistency.check_place(write.place)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import uuid
 from dataclasses import replace
+from typing import Any
 
+import jsonschema
 from django.db import connection
 
 from forkpoint.approvals.decisions import BY_THE_PROGRAM
@@ -24,6 +26,7 @@ select checkpoint_ns, checkpoint_id, (metadata -> '{KEY}' -> 'number')::text, me
 from checkpoints join unnest(%s::text[], %s::text[]) as sent(namespace, id)
 on thread_id = %s and checkpoint_ns = sent.namespace and checkpoint_id = sent.id
 """
+_SCHEMAS = jsonschema.Draft202012Validator(jsonschema.Draft202012Validator.META_SCHEMA)
 _ENDED = "select id from runs_call where id = any(%s) and status in ('finished', 'failed')"
 
 
@@ -132,7 +135,13 @@ class TimelineRows:
             head=self._head(saved.head),
             decided_by=BY_THE_PROGRAM if is_decided else "",
             delivered=is_decided,
+            schema=saved.schema if _is_a_schema(saved.schema) else None,
             nearest=None,
             is_replayed=False,
             is_under_way=False,
         )
+
+
+def _is_a_schema(schema: Any) -> bool:
+    """A question with one that is not can still be read and answered."""
+    return isinstance(schema, dict) and _SCHEMAS.is_valid(schema)

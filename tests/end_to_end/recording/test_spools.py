@@ -5,14 +5,15 @@ import json
 import uuid
 from dataclasses import replace
 
+import psycopg
 import pytest
 from playwright.sync_api import expect
 
-from forkpoint.store.run_file.records import SavedWrites
+from forkpoint.store.run_file.records import SavedApproval, SavedWrites
 from forkpoint.store.spool.batches import Gap, Origin, StreamedText
 from forkpoint.values import blobs
 from tests.support import pages
-from tests.support.batches import Recording
+from tests.support.batches import Recording, now
 from tests.support.front_desk import delete_recorded
 from tests.support.product import AGENTS, Run, until
 
@@ -168,6 +169,24 @@ def test_what_a_sender_says_about_other_runs_is_not_taken(product):
     assert run_of(product, other).stored() == before and run_of(product, made)["parent"] is None
     query = "select family::text, inherits, store_view from runs_run where id = %s"
     assert product.sql(query, made.id) == [(made.id, "[]", "[]")]
+
+
+def test_a_recorded_run_and_its_question_send_no_webhook(product):
+    made = Recording().step()
+    place = {"checkpoint": 0, "head": 0, "step": made.last, "task": "", "key": "", "position": 0}
+    question = {"kind": "question", "tool": None, "form": "plain", "value": "1", "allows": ["respond"]}
+    undecided = {"status": "pending", "decision": None, "decided_by": "", "decided_at": None}
+    asked = SavedApproval(id="1", created_at=now(), **place, **question, **undecided)
+    assert send(product, made.add(asked).end("waiting").take()) == []
+    with psycopg.connect(product.database) as session, session.transaction(force_rollback=True):
+        session.execute("insert into webhooks_subscription (renewed_at) values (now())")
+        session.execute("create temporary table asked as select * from runs_approval where run_id = %s", [made.id])
+        session.execute("update asked set id = gen_random_uuid(); insert into runs_approval select * from asked")
+        session.execute("update runs_run set status = 'finished' where id = %s", [made.id])
+        assert session.execute("select from webhooks_event").fetchall() == []
+        session.execute("update runs_run set status = 'running', recorded = null where id = %s", [made.id])
+        session.execute("update runs_run set status = 'finished' where id = %s", [made.id])
+        assert session.execute("select type from webhooks_event").fetchall() == [("run.ended",)]
 
 
 def doubled(made):
