@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import functools
 import inspect
 from collections.abc import Iterator
@@ -70,7 +69,7 @@ class TodaysCall:
             return self._is_todays(definition)
         if name in self._locals or name in self._plan.changed:
             return False
-        return name in self._plan.steady or (name not in self._names and hasattr(builtins, name))
+        return name in self._plan.steady or name not in self._plan.bound
 
     def _definition(self, name: str) -> ast.expr | None:
         """The value of a variable that is set once, whatever happens, and that nothing else can have changed."""

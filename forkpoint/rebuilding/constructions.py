@@ -20,6 +20,8 @@ from forkpoint.rebuilding.sources import Names
 MOST_BUILDERS = 3
 ARGUMENTS = "_forkpoint_arguments"
 
+_PLAIN = (str, int, float, bool, type(None))
+_STATE = ("task", "step_number", "interrupt_switch")
 _NOTES: dict[int, Construction] = {}
 
 
@@ -55,9 +57,16 @@ class Construction:
 class Arguments:
     """A constructor's, kept on the object that it made. A copy or a pickle of that object does not have them."""
 
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any], attributes: frozenset[str]) -> None:
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any], made: Any) -> None:
         self.args, self.kwargs = tuple(map(_copied, args)), {name: _copied(it) for name, it in kwargs.items()}
-        self.attributes = attributes  # those that the constructor set
+        self._attributes = frozenset(vars(made))
+        self._settings = _settings_of(made)
+
+    def changes_to(self, agent: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The attributes that it has gained since, and the settings that have been changed."""
+        added = vars(agent).keys() - self._attributes - {ARGUMENTS, *_STATE}
+        changed = {name: it for name, it in _settings_of(agent).items() if self._settings.get(name, it) != it}
+        return {name: vars(agent)[name] for name in sorted(added)}, changed
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
@@ -79,7 +88,7 @@ def note(constructor: str, made: Any, args: tuple[Any, ...], kwargs: dict[str, A
     if any(it.f_code is hook.f_code for it in frames[:first]):
         return  # it is a part of what another constructor makes
     if constructor not in (constructors.COMPILE, constructors.ENTRYPOINT):
-        vars(getattr(made, "builder", made))[ARGUMENTS] = Arguments(args, kwargs, frozenset(vars(made)))
+        vars(getattr(made, "builder", made))[ARGUMENTS] = Arguments(args, kwargs, made)
     found = Construction(
         constructor,
         agent_parts.config_of(made),
@@ -166,6 +175,14 @@ def function_named(names: Names, dotted: str) -> Any:
 @functools.lru_cache(maxsize=512)
 def _parameters(function: Any) -> list[tuple[str, Any]]:
     return [(it.name, it.default) for it in inspect.signature(function, follow_wrapped=False).parameters.values()]
+
+
+def _settings_of(agent: Any) -> dict[str, Any]:
+    """Of a smolagents agent, whose prompts are often changed once it is made."""
+    if not agent_parts.is_smolagent(agent):
+        return {}
+    plain = {name: it for name, it in vars(agent).items() if name not in _STATE and type(it) in _PLAIN}
+    return {**plain, "prompt_templates": {name: _copied(it) for name, it in agent.prompt_templates.items()}}
 
 
 def _copied(value: Any) -> Any:

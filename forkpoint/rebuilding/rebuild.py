@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from forkpoint.rebuilding.modules import Modules
 from forkpoint.rebuilding.recipes import Recipe, Way
 from forkpoint.rebuilding.restoring import Restorer
 from forkpoint.recording import tracebacks
+from forkpoint.values import local_classes, pickles
 from forkpoint.values.codec import ValueCodec
 
 MOST_NAMED = 8
@@ -42,6 +44,7 @@ class Rebuilder:
         self.is_async, self.has_failed_in_an_edit = self.recipe.is_async, False
         self._recorded: Any = None, None, {}, {}
         self._lost: list[str] = []
+        self._classes = local_classes.existing()
 
     def agent(self, is_test: bool) -> Any:
         """A test is refused code that is older than its file, since it would pass whatever the file says."""
@@ -76,9 +79,19 @@ class Rebuilder:
 
     def finish(self, subject: Any) -> Any:
         """Gives a graph what the program had added to its config."""
+        self._adopt_classes()
         if lost := [*self._lost, *self._restorer.lost]:
             self._doubt(f"These could not be recorded, and raise an error if they are used: {_listed(lost)}.")
         return restoring.configured(subject, *self._recorded[2:]) if self._recorded[3] else subject
+
+    def _adopt_classes(self) -> None:
+        """Stored values get the classes that were made with the agent, unless two of those have one name."""
+        made = [it for key, it in local_classes.existing().items() if key not in self._classes]
+        made = [it for it in made if it.__module__ in self._modules.places and not pickles.class_name(it)]
+        counts = Counter((it.__module__, it.__name__) for it in made)
+        if own := {name: it for it in made if counts[name := (it.__module__, it.__name__)] == 1}:
+            local_classes.IN_USE.update(own)
+            self._codec.decoded.clear()  # a fork's check decoded them for the classes that it had
 
     def _new_restorer(self) -> Restorer:
         return Restorer(self._modules, self._supplies.saver, self._supplies.store)

@@ -95,6 +95,12 @@ class Restorer(pickles.Dialect):
         made.__doc__, made.__annotations__ = doc, annotations
         return made
 
+    def typed_dict(self, library: str, name: str, fields: dict[str, Any], attributes: dict[str, Any]) -> Any:
+        made = importlib.import_module(library).TypedDict(name, fields)
+        for key, value in attributes.items():
+            setattr(made, key, value)
+        return made
+
     def cell(self) -> types.CellType:
         return types.CellType()
 
@@ -148,14 +154,16 @@ class Restorer(pickles.Dialect):
         return configured(graph, built, {key: it for key, it in config.items() if it != built.get(key)})
 
     def construct_agent(
-        self, kind: Any, name: str, args: Any, kwargs: Any, site: Site | None, tools: Any, extras: dict[str, Any]
+        self, kind: Any, name: str, args: Any, kwargs: Any, site: Site | None, tools: Any, added: Any, changed: Any
     ) -> Any:
         constructor, agent = getattr(importlib.import_module("smolagents"), name).__init__, object.__new__(kind)
         parameters = list(inspect.signature(constructor).parameters)[1:]
         given = [it.name for it in (args[0] if args else kwargs.get("tools") or ())]
-        vars(agent).update(extras)
+        vars(agent).update(added)
         constructor(agent, **self._arguments(name, parameters, args, kwargs, site))
         agent.tools.update({key: it for key, it in tools.items() if key not in given and key not in agent.tools})
+        vars(agent).update(changed)
+        self.as_recorded += [f"the agent's {it}" for it in changed]
         return agent
 
     def _arguments(self, name: str, parameters: list[str], args: Any, kwargs: Any, site: Site | None) -> Any:

@@ -39,6 +39,7 @@ MOST_OBJECTS = 100_000
 MOST_BYTES = 4 << 20
 _CONTAINERS = {tuple, set, frozenset, bool, types.CodeType, types.CellType, types.MethodType, types.MappingProxyType}
 _FRESH = {type(threading.Lock()): "lock", type(threading.RLock()): "reentrant lock"}
+_OF_TYPED_DICTS = ("__module__", "__qualname__", "__doc__", "__total__", "__required_keys__", "__optional_keys__")
 _COMPILE_OPTIONS = ("checkpointer", "store", "cache", "debug", "name")
 
 
@@ -256,9 +257,9 @@ class _Dialect(pickles.Dialect):
             parts = note.constructor, given.args, given.kwargs, site or None
             if is_graph(subject):
                 return Step("construct"), (*parts, note.config, config_of(subject))
-            added = vars(subject).keys() - given.attributes - {constructions.ARGUMENTS, "task", "step_number"}
-            extras = {name: vars(subject)[name] for name in sorted(added)} if clients.is_users(type(subject)) else {}
-            return Step("construct_agent"), (type(subject), *parts, dict(subject.tools), extras)
+            added, changed = given.changes_to(subject)
+            added = added if clients.is_users(type(subject)) else {}
+            return Step("construct_agent"), (type(subject), *parts, dict(subject.tools), added, changed)
         if not is_graph(subject):
             raise TypeError("it was built before the recording began")
         if not hasattr(subject, "builder") or (note and note.size != size_of(subject)):  # its builder has grown since
@@ -291,6 +292,9 @@ def _cell(cell: types.CellType) -> Any:
 
 
 def _class(kind: Any) -> Any:
+    if clients.is_users(kind) and type(kind).__name__ == "_TypedDictMeta":  # cloudpickle fails on one with a base
+        kept = {name: getattr(kind, name) for name in _OF_TYPED_DICTS}
+        return Step("typed_dict"), (type(kind).__module__, kind.__name__, dict(kind.__annotations__), kept)
     if clients.is_users(kind):  # one that a fork cannot look up
         return cloudpickle.Pickler(io.BytesIO()).reducer_override(kind)
     if kind.__module__ == "langchain_core.utils.pydantic" and not pickles.class_name(kind):  # a tool's arguments

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import difflib
 import functools
 from collections import Counter
@@ -27,6 +26,9 @@ class Plan:
         self._defined, self._imported, self._skipped = set[str](), set[str](), list[ast.AST]()
         body = source.tree.body
         self._bindings = Counter(name for it in body for name in bound_by(it))
+        functions = [node for _, node in source.scopes if isinstance(node, FUNCTIONS)]
+        rebound = {name for it in functions for name in _rebound_by(it)}
+        self.bound = {*self._bindings, *rebound}  # any other name is a builtin, or comes from `import *`
         for index, statement in enumerate(body):
             if is_guard(statement) and at is None:  # an imported module
                 self._run(statement.orelse, True)  # type: ignore[attr-defined]
@@ -34,9 +36,7 @@ class Plan:
                 self._run([statement], True)
             else:
                 self._define(statement)
-        functions = [node for _, node in source.scopes if isinstance(node, FUNCTIONS)]
-        late = {name for it in self._skipped for name in bound_by(it)}
-        late |= {name for it in functions for name in _rebound_by(it)}
+        late = rebound | {name for it in self._skipped for name in bound_by(it)}
         used = {name for _, code in source.codes for name in globals_used(code)}
         starters = [it for it in functions if any(isinstance(node, ast.Yield) for node in within(it))]
         self.steady = (self._defined | self._imported) - late
@@ -69,7 +69,7 @@ class Plan:
         nodes = list(_evaluated(statement))
         known = self._defined | self._imported | names_in(nodes, ast.Store)
         known -= {name for it in self._skipped for name in bound_by(it)}
-        return all(hasattr(builtins, it) for it in names_in(nodes, ast.Load) - known)
+        return self.bound.isdisjoint(names_in(nodes, ast.Load) - known)
 
 
 @functools.lru_cache(maxsize=512)

@@ -144,3 +144,13 @@ class OutputBatch:
 
     printed: list[LogEntry]
     streamed: dict[int, str]
+
+
+def replayable_parts(first: int, until: int | None, turn_ends: list[int]) -> list[tuple[int, int | None]]:
+    """Where each replay of a run starts and ends, if it is to start anew after each of those checkpoints.
+
+    A program's turns are replayed apart. It may leave one unfinished, and its checkpointer may alter the state.
+    """
+    cuts = [it for it in turn_ends if first <= it and (until is None or it < until)]
+    parts: list[tuple[int, int | None]] = [*zip([first, *(it + 1 for it in cuts)], [*cuts, until], strict=True)]
+    return [(start, end) for start, end in parts if start != end]

@@ -14,6 +14,7 @@ from forkpoint.replay import reports
 from forkpoint.store.approvals import awaited_in
 from forkpoint.store.run_file.contents import RunFile
 from forkpoint.store.run_file.records import SavedRun
+from forkpoint.store.runs import replayable_parts
 from forkpoint.testing import written_files
 from forkpoint.testing.replays import Subject
 from forkpoint.text import plural
@@ -40,14 +41,16 @@ def run(subject: Subject, options: ExactOptions) -> ExactResult:
     for name in set(options.hold) - set(nodes):
         raise InvalidError(f"It holds the node {name!r}, and no such node ran. {nearest(name, nodes)}")
     doubts: list[str] = []
-    for recorded, until in stretches:
+    for recorded, start, until in stretches:
         given = {"is_test": True, "until": until, "ignore": options.ignore, "allow_network": options.allow_network}
-        job = subject.new_job(recorded.id, "strict", None, **given)
+        job = subject.new_job(recorded.id, "strict", None, start, **given)
         draft = job.file.runs[job.run].run
         draft.approve = policy.combined(draft.approve, {"nodes": options.hold})
-        played = subject.play(job, file.turns(recorded.id), is_offline=not options.allow_network)
+        played = subject.play(
+            job, [it for it in file.turns(recorded.id) if it.after >= start], is_offline=not options.allow_network
+        )
         replay = played.file.runs[job.run]
-        if until is None and not replay.run.departure:
+        if until is None and not replay.run.departure and not recorded.recorded:  # a program's files are not recorded
             replay.run.departure = written_files.difference(played.file, file.runs[recorded.id], replay, options.ignore)
         if departure := replay.run.departure:
             source = os.path.relpath(played.source) if played.source else ""
@@ -67,8 +70,8 @@ def run(subject: Subject, options: ExactOptions) -> ExactResult:
     )
 
 
-def _stretches(file: RunFile) -> list[tuple[SavedRun, int | None]]:
-    """Each with the checkpoint that it ends at. None is for a run that finished, failed, or waits for an answer."""
+def _stretches(file: RunFile) -> list[tuple[SavedRun, int, int | None]]:
+    """Each with its first and last checkpoint. None is for a run that finished, failed, or waits for an answer."""
     run = file.main.run
     if run.head is None or run.imported:
         reason = "was imported, and has no recorded calls" if run.imported else "has no checkpoint"
@@ -81,8 +84,13 @@ def _stretches(file: RunFile) -> list[tuple[SavedRun, int | None]]:
         run.id: None if has_ended else run.head,
     }
     found = [(file.runs[key].run, until) for key, until in ends.items()]
-    found = [(it, until) for it, until in found if not it.imported]
-    return [(it, until) for it, until in found if not (it.parent or it.recipe) or until != (it.forked_at or 0)]
+    return [(it, *part) for it, until in found if not it.imported for part in _parts(file, it, until)]
+
+
+def _parts(file: RunFile, run: SavedRun, until: int | None) -> list[tuple[int, int | None]]:
+    if not (run.parent or run.recipe):
+        return [(0, until)]
+    return replayable_parts(run.forked_at or 0, until, [it.after for it in file.turns(run.id)] if run.recorded else [])
 
 
 def _kept(file: RunFile, replay: SavedRun) -> RunFile:

@@ -24,13 +24,17 @@ class Subject:
     target: Target
     processes: ReplayProcesses
 
-    def new_job(self, parent: str, models: str, by_tool: dict[str, Any] | None = None, **options: Any) -> Job:
-        """A run that starts where that one did. It is added to a copy of the file, and no option is the file's own."""
+    def new_job(
+        self, parent: str, models: str, by_tool: dict[str, Any] | None = None, start: int = 0, **options: Any
+    ) -> Job:
+        """A run that starts where that one did, or later. It goes in a copy of the file, and no option is the file's own."""
         file, old = (
             replace(self.file, runs=dict(self.file.runs), blobs=dict(self.file.blobs)),
             self.file.runs[parent].run,
         )
-        new = file.new_fork(parent, old.forked_at or 0, str(uuid.uuid4()), datetime.datetime.now(datetime.timezone.utc))
+        new = file.new_fork(
+            parent, start or old.forked_at or 0, str(uuid.uuid4()), datetime.datetime.now(datetime.timezone.utc)
+        )
         new.run.replay = {**replay_options.checked(models, "strict", by_tool), **options, "from_file": True}
         if old.parent or old.recipe:  # a program's thread may have had state before the run
             return Job(file, new.run.id, [])

@@ -16,7 +16,7 @@ import cloudpickle
 
 from forkpoint.errors import RestoreError
 from forkpoint.masking import RESTORER, SECRETS, binary
-from forkpoint.values import data_summaries
+from forkpoint.values import data_summaries, local_classes
 from forkpoint.values.blobs import Blobs
 from forkpoint.values.lost import Lost
 
@@ -256,7 +256,9 @@ class _Unpickler(pickle.Unpickler):
         self._apart: dict[int, Any] = {}
 
     def find_class(self, module: str, name: str) -> Any:
-        return find_class(module, name)
+        found = find_class(module, name)
+        may_copy_class = local_classes.IN_USE and module.startswith("cloudpickle")
+        return (local_classes.in_place_of(found) if may_copy_class else None) or found
 
     def persistent_load(self, reference: Any) -> Any:
         tag = reference[0]

@@ -15,12 +15,13 @@ from forkpoint.errors import WrongMomentError
 from forkpoint.hosting import orders
 from forkpoint.replay import replay_options, reports
 from forkpoint.store.approvals import awaited_in
+from forkpoint.store.runs import replayable_parts
 from forkpoint.values.stored_value import Value
 from runs import notify
 from runs.actions import deletion, forks, recipes, value_store
 from runs.actions.row_locks import saving_changes
-from runs.models import Approval, Log, Run, Status, StoreWrite
-from runs.queries import recorded_programs, timeline
+from runs.models import Approval, Log, Run, Status
+from runs.queries import recorded_programs, timeline, values
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class RegressionOptions:
 @dataclass(frozen=True)
 class ReplaySegment:
     run: Run
+    start: int
     until: int | None  # None for all of a run that finished, failed, or waits for the answer to a question
 
 
@@ -52,9 +54,15 @@ def stretches(run: Run) -> list[ReplaySegment]:
         **ends,
         str(run.id): None if is_whole else run.head,
     }
-    found = [ReplaySegment(Run.objects.get(pk=holder), until) for holder, until in ends.items()]
-    found = [it for it in found if not it.run.imported]
-    return [it for it in found if _starts_from_input(it.run) or it.until != (it.run.forked_at or 0)]
+    holders = [(Run.objects.get(pk=holder), until) for holder, until in ends.items()]
+    return [ReplaySegment(it, *part) for it, until in holders if not it.imported for part in _parts(it, until)]
+
+
+def _parts(run: Run, until: int | None) -> list[tuple[int, int | None]]:
+    if _starts_from_input(run):
+        return [(0, until)]
+    ends = [after for after, _ in values.turns_of(run)] if run.recorded else []
+    return replayable_parts(run.forked_at or 0, until, ends)
 
 
 def _starts_from_input(run: Run) -> bool:
@@ -67,7 +75,7 @@ def begin(stretch: ReplaySegment, options: RegressionOptions, holder: str) -> tu
     """The run that replays it, and the order that seeds that. An original starts from its input, and needs none."""
     for pointer in options.ignore:
         pointers.split(pointer)
-    row = timeline.checkpoint(stretch.run, stretch.run.forked_at or 0)
+    row = timeline.checkpoint(stretch.run, stretch.start)
     recorded = recorded_programs.as_of(stretch.run, row.number)
     replay = replay_options.checked("strict", "strict", allow_network=options.allow_network)
     replay.update(is_test=True, until=stretch.until, ignore=options.ignore)
@@ -82,30 +90,15 @@ def begin(stretch: ReplaySegment, options: RegressionOptions, holder: str) -> tu
 
 
 @transaction.atomic
-def take_turn(replay: Run, recorded: Run, after: int, given: Value, holder: str) -> None:
-    """That which the recorded run took after that checkpoint."""
+def take_turn(replay: Run, given: Value, holder: str) -> None:
     with saving_changes(replay):
         value_store.add_turn(replay, given)
         replay.status, replay.holder = Status.DRAFT, holder
-        if recorded.recipe:
-            turn = recorded_programs.as_of(recorded, after + 1)
-            replay.config, replay.context, replay.recipe = turn.config, turn.context, recipes.for_fork(turn)
-            _add_found_items(replay, recorded, after)
 
 
 @transaction.atomic
-def recipe_at(run: Run, number: int) -> str | None:
-    return recipes.for_fork(recorded_programs.as_of(run, number))
-
-
-def _add_found_items(replay: Run, recorded: Run, after: int) -> None:
-    """Those that a program found in its Store during the turn."""
-    marks = timeline.checkpoints(recorded).filter(number__in=(after, after + 1)).values_list("store_mark", flat=True)
-    first, last = min(it or 0 for it in marks), max(it or 0 for it in marks)
-    found = StoreWrite.objects.filter(owner=recorded.store_owner, id__gt=first, id__lte=last).exclude(run=recorded.id)
-    for write in found.order_by("id"):
-        write.pk, write.owner, write.run = None, replay.store_owner, StoreWrite.copied_from(replay.id)
-        write.save()
+def recipe_for(stretch: ReplaySegment) -> str | None:
+    return recipes.for_fork(recorded_programs.as_of(stretch.run, stretch.start))
 
 
 def keep(replay: Run) -> None:

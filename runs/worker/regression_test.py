@@ -54,10 +54,10 @@ def _differing(
     """Adds to `skipped` what the replay did not run, and to `doubts` what of a recorded agent was not today's."""
     replay = None
     try:
-        for after, turn in [((stretch.run.forked_at or 0) - 1, None), *values.turns_of(stretch.run)]:
-            with processes.process(stretch.run.agent, regression_runs.recipe_at(stretch.run, after + 1)) as process:
+        for turn in [None, *(given for after, given in values.turns_of(stretch.run) if after >= stretch.start)]:
+            with processes.process(stretch.run.agent, regression_runs.recipe_for(stretch)) as process:
                 if replay and turn:
-                    regression_runs.take_turn(replay, stretch.run, after, turn, process.holder)
+                    regression_runs.take_turn(replay, turn, process.holder)
                 else:
                     replay, seeding = regression_runs.begin(stretch, options, process.holder)
                     if seeding:

@@ -11,7 +11,7 @@ import pytest
 from tests.support import run_files
 from tests.support.environments import EVERY_SHAPE
 from tests.support.openai_stand_in import StandIn
-from tests.support.product import API_KEY, Product
+from tests.support.product import API_KEY, Product, until
 from tests.support.programs import Programs, answer_of, notes_of
 
 only_with_everything = pytest.mark.skipif(not EVERY_SHAPE, reason="set EVERY_SHAPE=1")
@@ -172,3 +172,35 @@ def test_the_error_says_what_to_serve_and_that_then_works_after_a_restart(tmp_pa
             count = threads.execute("select count(*) from checkpoints").fetchall()
             assert answer_of(priced.fork(0).wait("finished")) == answer_of(priced)
             assert threads.execute("select count(*) from checkpoints").fetchall() == count
+
+
+def test_turns_that_the_program_left_unfinished_replay_and_local_classes_keep_their_identity(programs, tmp_path):
+    (answer,), (run,) = programs.record("turns.py")
+    assert answer_of(run.fork(run.before("reply", -1)).wait("finished")) == answer
+    verdict, report = outcome_elsewhere(programs, run, tmp_path / "checkout")
+    assert verdict == "PASSED", report
+
+
+@only_with_everything
+def test_a_file_is_updated_and_forked_on_another_server(programs, tmp_path):
+    answers, (run,) = programs.record("chat.py")
+    checkout = tmp_path / "checkout"
+    outcome_elsewhere(programs, run, checkout)
+    path, source = checkout / f"{run.id}.forkpoint", checkout / "support.py"
+    with Product("--no-examples", data=tmp_path / "data", cwd=checkout) as other:
+        loaded = run_files.loaded(other, path.read_bytes(), trust=True)
+        assert [answer_of(loaded.fork(it[0]).wait("finished")) for it in turns_of(run)] == answers
+    source.write_text(source.read_text().replace("Be kind.", "Be brief."))
+    assert run_files.outcome(path, checkout)[0] == "FAILED"
+    verdict, report = run_files.outcome(path, checkout, update=True)
+    assert verdict == "PASSED" and answers[1].replace("kind", "brief") in path.read_text(), report
+    assert run_files.outcome(path, checkout)[0] == "PASSED"
+
+
+@only_with_everything
+def test_an_experiment(programs):
+    answers, (run,) = programs.record("chat.py")
+    body = {"n": 2, "check": f"output.messages[size(output.messages) - 1].content == '{answers[0]}'"}
+    path = f"/experiments/{run.product.ask('POST', f'{run.path}/checkpoints/1/experiment', body, 201)['id']}"
+    found = until(lambda: (it := run.product.ask("GET", path))["status"] != "running" and it)
+    assert found["edited"]["counts"]["passed"] == 2
