@@ -1,9 +1,9 @@
-"""A program that runs every shape once, with its own checkpointer and Store, and answers its questions."""
+"""A program that runs the shapes that it is given, or all, with its own checkpointer and Store."""
 
 import asyncio
 import os
+import sys
 
-import agent_shapes
 import graph_shapes
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -25,14 +25,15 @@ def build(shape, saver, store):
 def run_graph(shape, saver, **options):
     graph, config = build(shape, saver, InMemoryStore()), {"configurable": {"thread_id": shape}}
     entry = {"messages": [{"role": "user", "content": "hi"}]} if shape in CHATS else {"trail": ["start"]}
-    while True:
+    for _ in range(10):
         is_async = shape in ("asynchronous", "gathered")
         output = (
             asyncio.run(graph.ainvoke(entry, config, **options)) if is_async else graph.invoke(entry, config, **options)
         )
         if not (saver and (asked := output.get("__interrupt__"))):
             return output
-        entry = Command(resume={it.id: f"answer to {it.value}" for it in asked})
+        entry = Command(resume=f"answer to {asked[0].value}")
+    raise AssertionError("It never stops asking.")
 
 
 @tool
@@ -47,8 +48,18 @@ def draft(state):
     return {"trail": [text, interrupt(text)]}
 
 
-def main():
+def main(chosen):
     forkpoint.record()
+    for shape in chosen:
+        os.environ["PYTEST_CURRENT_TEST"] = f"graph {shape} (call)"
+        run_graph(shape, InMemorySaver())
+    if not chosen:
+        run_all()
+
+
+def run_all():
+    import agent_shapes
+
     for shape in graph_shapes.SHAPES:
         os.environ["PYTEST_CURRENT_TEST"] = f"graph {shape} (call)"
         run_graph(shape, InMemorySaver(), durability="exit")
@@ -62,4 +73,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

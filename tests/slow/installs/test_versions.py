@@ -1,6 +1,7 @@
 """Agents on the releases of LangGraph that their projects have locked."""
 
 import json
+import subprocess
 
 import pytest
 from packaging.requirements import Requirement
@@ -8,7 +9,7 @@ from packaging.requirements import Requirement
 from forkpoint.integrations import versions
 from tests.support import fork_contract as contract
 from tests.support.environments import EVERY_SHAPE, environment_with
-from tests.support.product import AGENTS, ROOT, Product, add
+from tests.support.product import AGENTS, FORKPOINT, ROOT, Product, Run, add, environment, until
 
 # The first releases come with the libraries of their day. The last ones get the newest that they allow.
 RELEASES = {
@@ -64,6 +65,30 @@ def test_graphs_run_and_fork_on_the_projects_own_langgraph(project):
     assert contract.without_ids(same.output) == contract.without_ids(parent.output)
     assert not any("stamp" in call for call in contract.live_tools(same))
     assert "bound method" not in json.dumps([parent.checkpoints(), parent.calls()])
+
+
+def test_a_program_is_recorded_and_forked_on_the_projects_own_langgraph(project, release):
+    if not (EVERY_SHAPE or release in ("0.4.5", "1.0.0")):
+        pytest.skip("EVERY_SHAPE=1 records on every release.")
+    program = [project.data.parent / ".venv/bin/python", "shapes_program.py", *REPRESENTATIVE]
+    subprocess.run(
+        [*FORKPOINT, "record", f"--data={project.data}", "--", *program],
+        cwd=AGENTS,
+        env=environment(),
+        check=True,
+        timeout=180,
+    )
+
+    def finished():
+        return {it["name"]: it for it in project.items("/runs?status=finished") if it["recorded"]}
+
+    until(lambda: len(finished()) == len(REPRESENTATIVE), "the program's runs")
+    for shape in REPRESENTATIVE:
+        parent = Run(project, finished()[f"graph {shape}"])
+        assert sorted(parent.steps()) == sorted(contract.recorded(project, "graph", shape).steps()), shape
+        inside = next(row["number"] for row in parent.checkpoints() if row["scope"])
+        fork = contract.to_the_end(parent.fork(inside, add("/trail/-", "EDITED")))
+        assert "EDITED" in json.dumps(fork.output), shape
 
 
 if EVERY_SHAPE:

@@ -6,7 +6,6 @@ from typing import Any
 
 from langgraph.types import Command
 
-from forkpoint.integrations.langgraph import model_text
 from forkpoint.integrations.langgraph.internals import RUNTIME
 from forkpoint.integrations.langgraph.internals.compatibility import DEFAULT_RECURSION_LIMIT, algo, loops, names
 from forkpoint.integrations.langgraph.internals.loops import Loop
@@ -50,9 +49,6 @@ class ObservedLoop(Loop):
     @property
     def output(self) -> Any:
         return self._loop.output
-
-    def last_words(self) -> str:
-        return model_text.in_state(self.values())
 
     def settings(self) -> dict[str, Any]:
         """The config, less what LangGraph itself has added."""

@@ -13,7 +13,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
 
 from forkpoint.integrations import printed_output
-from forkpoint.integrations.langgraph import snapshots, step_summaries, untracked_channels
+from forkpoint.integrations.langgraph import model_text, snapshots, step_summaries, untracked_channels
 from forkpoint.integrations.langgraph.internals.observed_loops import ObservedLoop
 from forkpoint.integrations.langgraph.internals.tasks import RunningTask
 from forkpoint.integrations.langgraph.observing import drawings, questions
@@ -81,7 +81,7 @@ class GraphObserver:
         links = snapshots.links_of(session, task, session.emptied)
         scope = self._scope = Scope(loop.namespace, "langgraph", task, here().calls if task else (), slot, links)
         scope.step, scope.started, scope.budget_from = loop.checkpoint_id, session.clock(), loop.step
-        scope.finished_tasks, scope.said = loop.finished_calls, loop.last_words
+        scope.finished_tasks, scope.said = loop.finished_calls, lambda: model_text.in_state(loop.values())
         session.activity.enter(scope)
         if (name := "|".join(scope.names)) not in session.writer.saved.graphs:
             with session.writer.commit():
