@@ -76,7 +76,8 @@ class ReplayProcesses:
         if event["event"] != "played":
             raise _error(event)
         played: Played = jobs.unpacked(event["played"])
-        return played
+        runs, blobs = {**job.file.runs, **played.file.runs}, {**job.file.blobs, **played.file.blobs}
+        return replace(played, file=replace(job.file, runs=runs, blobs=blobs))
 
     def close(self) -> None:
         while self._idle:

@@ -43,7 +43,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Played:
-    file: RunFile
+    file: RunFile  # the process sends only the job's run and the new blobs, and the client adds the rest
     source: str  # where it left the recording, as FILE:LINE
     tools: list[str]  # those that the agent has today, if the job had rules
 

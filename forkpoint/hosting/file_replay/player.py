@@ -1,4 +1,4 @@
-"""Carries out one job in this process, and sends back the file's contents."""
+"""Carries out one job in this process, and sends back its run."""
 
 from __future__ import annotations
 
@@ -35,6 +35,7 @@ class Player:
         """`finish` gets the packed result, and ends the process."""
         self._job, self._found, self._finish = job, found, finish
         self._reader, self._contents = MemoryReader(job.file, job.beside), job.file.runs[job.run]
+        self._given_blobs = set(job.file.blobs)
         self._graph: Any = None
 
     def play(self) -> NoReturn:
@@ -77,7 +78,9 @@ class Player:
             memory_writer.store_blobs(self._reader)
             has_left = self._contents.run.departure is not None
             source = source_lines.of_departure(self._contents, self._found, self._graph) if has_left else ""
-            self._finish(jobs.packed(Played(self._job.file, source, agent_tools.names() if self._job.rules else [])))
+            blobs = {key: it for key, it in self._job.file.blobs.items() if key not in self._given_blobs}
+            added = replace(self._job.file, runs={self._job.run: self._contents}, blobs=blobs)
+            self._finish(jobs.packed(Played(added, source, agent_tools.names() if self._job.rules else [])))
 
     def stop(self) -> NoReturn:
         self.leave()
