@@ -25,7 +25,7 @@ SHORTEST_REMEMBERED = 4
 LONGEST_TEXT = 200 << 20  # as JSON. It is one blob, which a page reads whole
 
 _quote = json.encoder.encode_basestring_ascii
-_EMPTY = {dict: '["dict",[]]', list: '["list",[]]', tuple: '["tuple",[]]'}
+_EMPTY: dict[type, str] = {dict: '["dict",[]]', list: '["list",[]]', tuple: '["tuple",[]]'}
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def _extras(message: Any) -> dict[str, Any]:
     return {key: it for key, it in extras.items() if it is not False and not model_settings.is_empty(it)}
 
 
-def _fields(message: Any) -> dict[str, Any]:
+def _fields(message: BaseMessage) -> dict[str, Any]:
     """With each optional attribute that it has. Pydantic is slow to tell `getattr` that one is missing."""
     kind: type = type(message)
     if _has_only_fields(kind) and not message.__pydantic_extra__:

@@ -173,3 +173,10 @@ def test_text_cannot_pose_as_a_stored_secret():
     )
     with pytest.raises(MissingSecretError, match="damaged"):
         sealed_text.unsealed(f"[secret A_TOKEN sealed:{OURS.proof(RANDOM)}.00ff]", secrets)
+
+
+def test_a_text_that_was_plain_is_masked_once_its_secret_is_learnt():
+    secrets, text = knowing(), f"use {RANDOM} here"
+    assert secrets.mask(text) == secrets.mask(text) == text
+    secrets.learn_variable("SHOP_API_KEY", RANDOM)
+    assert RANDOM not in secrets.mask(text)
