@@ -29,6 +29,12 @@ class _Part:
     cell: str | None = None
 
 
+_EMPTY = {
+    kind: _Part(text := f'["{kind.__name__}",[]]', len(text), 1, kind.__name__, "[]", cell=text)
+    for kind in (list, dict)
+}
+
+
 class ValueReader:
     """Raises ValueError with a clause that says what is wrong."""
 
@@ -70,6 +76,8 @@ class ValueReader:
                     raise ValueError(f"no earlier record defines {data[:60]}")
                 return self._named[data]
             return _Part(text := compact(data.removeprefix("@")), len(text))
+        if type(data) in _EMPTY and not data:  # as most of a message's fields are
+            return _EMPTY[type(data)]
         if type(data) is list:
             parts = list(map(self._part, data))
             return self._container("list", list(map(self._kept, parts)), parts)
@@ -146,7 +154,11 @@ def _with_items(tag: str, items: str, count: int, parts: list[_Part]) -> _Part:
 
 
 def _around(text: str, parts: list[_Part]) -> _Part:
-    size, depth = len(text) + sum(it.size for it in parts), max((it.depth for it in parts), default=0) + 1
+    size, depth = len(text), 1
+    for part in parts:
+        size += part.size
+        if part.depth >= depth:
+            depth = part.depth + 1
     if size > LARGEST_VALUE or depth > DEEPEST:
         raise ValueError("a value is nested too deep" if depth > DEEPEST else "a value stands for more than 1 GB")
     return _Part(text, size, depth)
