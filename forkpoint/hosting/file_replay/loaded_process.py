@@ -9,6 +9,7 @@ import contextlib
 import functools
 import gc
 import importlib
+import json
 import mmap
 import os
 import posix
@@ -19,7 +20,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from forkpoint.hosting import orders, sandbox_setting
-from forkpoint.hosting.file_replay import jobs
+from forkpoint.hosting.file_replay import jobs, written_pages
 from forkpoint.hosting.file_replay.jobs import LoadingAnswers
 from forkpoint.hosting.file_replay.player import Player
 from forkpoint.hosting.loading import source_files, target_lookup
@@ -70,10 +71,18 @@ def _play_jobs(client: WorkerSocket, check_restart: Callable[[], None], found: F
     SECRETS.learn_environment()
     client.send("loaded")
     versions.untested()  # so that each copy has the answer
+    playing, pages = None, written_pages.Pages()
     while _can_be_copied():
-        for name in _play_in_a_copy(client, found):  # so that only the first copy has to import it
-            with contextlib.suppress(Exception):
-                importlib.import_module(name)
+        spare = _Copy(client, found, pages)  # it gets ready while the one before it plays
+        if playing:
+            imported, pages = playing.wait_for_end()
+            for name in imported:  # so that only the first copies have to import it
+                with contextlib.suppress(Exception):
+                    importlib.import_module(name)
+        spare.start()
+        playing = spare
+    if playing:
+        playing.wait_for_end()
     _play(client, found, functools.partial(_end, client))
 
 
@@ -88,32 +97,50 @@ def _play(client: WorkerSocket, found: FoundTarget, end: Callable[..., NoReturn]
         end("failed", error=storable(tracebacks.summary_of(error)))
 
 
-def _play_in_a_copy(client: WorkerSocket, found: FoundTarget) -> list[str]:
-    """The copy is made before its job comes. Returns the libraries that it had to import."""
-    known, drawn, imported = set(sys.modules), random.getstate(), mmap.mmap(-1, 1 << 20)  # which the copy shares
+class _Copy:
+    """A copy of this process. Once it is started, it plays the next job that comes."""
 
-    def end(event: str, **details: object) -> NoReturn:
+    def __init__(self, client: WorkerSocket, found: FoundTarget, pages: written_pages.Pages) -> None:
+        """`pages` are those that an earlier copy wrote to."""
+        self._client, self._pages, self._known, drawn = client, pages, set(sys.modules), random.getstate()
+        self._report = mmap.mmap(-1, 1 << 20)  # which the copy shares
+        waiting, self._holding = os.pipe()  # the copy waits until this process closes its end
+        self._pid = os.fork()
+        if not self._pid:
+            OUTPUT.passes_on = False
+            random.setstate(drawn)  # Python has seeded it anew, and the agent may have seeded it on import
+            parent_death.end_with_parent(signal.SIGKILL)
+            os.close(self._holding)
+            written_pages.copy_now(pages)
+            os.read(waiting, 1)
+            os.close(waiting)
+            _play(client, found, self._end)
+        os.close(waiting)
+
+    def start(self) -> None:
+        os.close(self._holding)
+
+    def wait_for_end(self) -> tuple[list[str], written_pages.Pages]:
+        """Returns the libraries that it had to import, and the pages for the next copies."""
+        code = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        with self._report:
+            line = self._report.read(self._report.find(b"\n") + 1)
+        if not line:
+            self._client.send("exit", code=code)  # the client then ends this process too
+        imported, pages = json.loads(line) if line else ([], [])
+        return imported, pages or self._pages
+
+    def _end(self, event: str, **details: object) -> NoReturn:
         files = {
             name: vars(it).get("__file__")
             for name, it in list(sys.modules.items())
-            if name not in known and type(it) is type(sys)
+            if name not in self._known and type(it) is type(sys)
         }
         names = [name for name, file in files.items() if file and not tracebacks.is_users(file)]
-        client.send(event, **details, is_copy=True)
-        imported.write(f"{' '.join(names)}\n".encode())
+        report = json.dumps([names, [] if self._pages else written_pages.of_this_process()])
+        self._client.send(event, **details, is_copy=True)
+        self._report.write(f"{report}\n".encode())
         os._exit(0)
-
-    if not (pid := os.fork()):
-        OUTPUT.passes_on = False
-        random.setstate(drawn)  # Python has seeded it anew, and the agent may have seeded it on import
-        parent_death.end_with_parent(signal.SIGKILL)
-        _play(client, found, end)
-    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    with imported:
-        line = imported.read(imported.find(b"\n") + 1)
-    if not line:
-        client.send("exit", code=code)  # the client then ends this process too
-    return line.decode().split()
 
 
 def _can_be_copied() -> bool:

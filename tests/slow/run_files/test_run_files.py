@@ -256,3 +256,16 @@ def test_a_replay_that_is_killed_fails_alone(served, checkout):
         assert "SIGKILL" in runner.run(path).report
         (checkout.folder / "crash").unlink()
         assert runner.run(path).verdict.name == "PASSED"
+
+
+def test_a_replay_starts_when_the_one_before_has_let_go_of_its_locks(served, checkout, tmp_path):
+    path, lock = checkout.add(exported(served.finished("desk", HELLO))), tmp_path / "lock"
+    lock.touch()
+    takes_lock = f"""    if not hasattr(os, "held"):
+        import fcntl, posix
+        os.held = posix.open({str(lock)!r}, os.O_RDONLY), b"x" * (200 << 20)  # it is slow to exit with so much
+        fcntl.flock(os.held[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
+"""
+    checkout.edit("    visits = ", f"{takes_lock}    visits = ")
+    with contextlib.closing(Runner(Options(checkout.folder), Interpreter())) as runner:
+        assert [runner.run(path).verdict.name for _ in range(4)] == ["PASSED"] * 4
