@@ -83,7 +83,7 @@ class TodaysCall:
             is_own = isinstance(it, (ast.Assign, ast.AnnAssign)) and statements.bound_by(it) == [name]
             if is_own and len(stores) == 1 and not others and (len(uses) == 1 or isinstance(it.value, ast.Constant)):  # type: ignore[attr-defined]
                 is_shared = any(isinstance(node, (ast.Nonlocal, ast.Global)) and name in node.names for node in nodes)
-                return None if is_shared or any(use is node for use in uses for node in ast.walk(it)) else it.value  # type: ignore[attr-defined, no-any-return]
+                return None if is_shared or any(use is node for use in uses for node in ast.walk(it)) else it.value  # type: ignore[attr-defined]
         return None
 
     def _only_describes(self, callee: ast.expr) -> bool:

@@ -12,7 +12,16 @@ from typing import Any
 
 from forkpoint.masking import SECRETS
 from forkpoint.masking.known_secrets import Secret
-from forkpoint.rebuilding import attributes, constructions, program, recipes, saving, settings, sources
+from forkpoint.rebuilding import (
+    attributes,
+    construction_notes,
+    constructions,
+    program,
+    recipes,
+    saving,
+    settings,
+    sources,
+)
 from forkpoint.rebuilding.agent_parts import anchor_of, config_of, is_agent, parts_of
 from forkpoint.rebuilding.constructions import Construction
 from forkpoint.rebuilding.program import Program
@@ -42,7 +51,7 @@ def describe(
     config = {name: value for name, value in config.items() if name not in _OPTIONS}
     draft = _Draft(subject)
     try:
-        draft.find_ways(list(constructions.stack(sys._getframe(1))))
+        draft.find_ways(list(construction_notes.stack(sys._getframe(1))))
         draft.add_settings(config, context)
         recipe = draft.recipe()
     except Exception as error:  # such as a source file that is in the middle of an edit
@@ -75,7 +84,7 @@ class _Draft:
         self._own_config = self._note.config if self._note else {}
 
     def find_ways(self, frames: list[types.FrameType]) -> None:
-        for file, line in constructions.top_lines(frames).items():
+        for file, line in construction_notes.top_lines(frames).items():
             program.FIRST_CALLS[file] = min(line, program.FIRST_CALLS.get(file, line))
         note = self._note
         self._seen = Program(note.lines if note else {})

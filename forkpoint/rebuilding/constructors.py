@@ -10,17 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 from forkpoint.integrations.patches import Patches
-
-FUNCTIONS = {"create_agent": "langchain.agents.factory", "create_deep_agent": "deepagents.graph"}
-CLASSES = ("CodeAgent", "ToolCallingAgent")
-COMPILE, ENTRYPOINT = "compile", "entrypoint"
+from forkpoint.rebuilding.watched import CLASSES, COMPILE, ENTRYPOINT, FUNCTIONS, Watch
 
 _PATCHES = Patches()
-
-
-class Watch:
-    folder = ""  # the program's working folder when the watch began
-    prepare: Callable[[], None] = staticmethod(lambda: None)  # readies the secrets
 
 
 def watch(prepare: Callable[[], None] = lambda: None) -> None:
@@ -72,9 +64,9 @@ def _hook(owner: Any, attribute: str, constructor: str) -> Any:
     def constructing(*args: Any, **kwargs: Any) -> Any:
         made = original(*args, **kwargs)
         try:
-            from forkpoint.rebuilding import constructions
+            from forkpoint.rebuilding import construction_notes
 
-            constructions.note(constructor, made, args, kwargs, sys._getframe())
+            construction_notes.note(constructor, made, args, kwargs, sys._getframe())
         except Exception:  # the agent is then found in the ways that need no note
             pass
         return made

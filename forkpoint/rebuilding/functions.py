@@ -12,7 +12,7 @@ from forkpoint.rebuilding.sources import Source
 
 class FunctionPlace(NamedTuple):
     name: str  # dotted
-    index: int  # among those of that name, such as the lambdas of one function
+    position: int  # among those of that name, such as the lambdas of one function
     namesakes: tuple[str, ...]  # the fingerprint of each
 
 
@@ -36,13 +36,13 @@ def today(source: Source, place: FunctionPlace) -> types.CodeType | str:
     now, then = [sources.fingerprint(it) for it in codes], list(place.namesakes)
     if not codes:
         return "the file no longer has it"
-    own = then[place.index]
-    if own in now and now.count(own) >= then.count(own) and not _has_taken_its_place(now, then, place.index):
+    own = then[place.position]
+    if own in now and now.count(own) >= then.count(own) and not _has_taken_its_place(now, then, place.position):
         return codes[now.index(own)]
     if len(now) == len(then) and all(
-        old == new for at, (old, new) in enumerate(zip(then, now, strict=True)) if at != place.index
+        old == new for at, (old, new) in enumerate(zip(then, now, strict=True)) if at != place.position
     ):
-        return codes[place.index]
+        return codes[place.position]
     return "several functions have its name, and they have changed"
 
 

@@ -18,7 +18,7 @@ from forkpoint.errors import LoadError
 from forkpoint.rebuilding import sources, statements
 from forkpoint.rebuilding.program import MAIN
 from forkpoint.rebuilding.recipes import ModulePlace
-from forkpoint.rebuilding.sources import Source
+from forkpoint.rebuilding.sources import Source, within
 from forkpoint.rebuilding.statements import Plan
 
 Guard = Callable[[], contextlib.AbstractContextManager[None]]
@@ -131,8 +131,11 @@ def _is_found_at(name: str, path: str | None) -> bool:
 def _run(source: Source, plan: Plan, names: dict[str, Any]) -> None:
     futures = [it for it in source.tree.body if isinstance(it, ast.ImportFrom) and it.module == "__future__"]
     flags = sum({getattr(__future__, name.name).compiler_flag for it in futures for name in it.names})
+    # Python compiles `os.f()` differently where it has seen `import os`, and a tool is known by its compiled code.
+    imported = [name for it in within(source.tree) if isinstance(it, ast.alias) for name in statements.bound_by(it)]
+    unused = ast.parse("".join(f"if 0: import {name}\n" for name in dict.fromkeys(imported) if name != "*")).body
     for statement, is_required in plan.steps:
-        code = compile(ast.Module([statement], []), source.path, "exec", flags, dont_inherit=True)
+        code = compile(ast.Module([statement, *unused], []), source.path, "exec", flags, dont_inherit=True)
         with contextlib.suppress(*() if is_required else (ImportError, NameError, AttributeError)):
             exec(code, names)
     names["__doc__"] = ast.get_docstring(source.tree, clean=False)

@@ -9,10 +9,10 @@ import types
 from typing import Any
 
 from forkpoint.rebuilding import sources, statements
-from forkpoint.rebuilding.constructors import Watch
 from forkpoint.rebuilding.recipes import Cut, ModulePlace
 from forkpoint.rebuilding.sources import Names
 from forkpoint.rebuilding.statements import Plan
+from forkpoint.rebuilding.watched import Watch
 
 MAIN = ("__main__", "__mp_main__")
 _NO_IDENTITY = {str, bytes, int, float, bool, tuple, frozenset, type(None), types.ModuleType}
@@ -120,7 +120,7 @@ def portable(path: str, packages: int = 0) -> str:
 def short_name(names: Names) -> str:
     """What a person would call the module."""
     if names["__name__"] not in MAIN:
-        return str(names["__name__"])
+        return str(names["__name__"]).lstrip("_")  # `langgraph dev` imports ./g.py as `__g`
     file = sources.file_of(names) or notebook_path(names) or "notebook"
     stem = os.path.splitext(os.path.basename(file))[0]
     package = names.get("__package__") or ""

@@ -10,7 +10,7 @@ from typing import Any
 
 from forkpoint.errors import LoadError, MissingSecretError, RestoreError
 from forkpoint.integrations.langgraph.program_storage import ForkStore
-from forkpoint.rebuilding import constructions, recipes, restoring, settings
+from forkpoint.rebuilding import construction_notes, recipes, restoring, settings
 from forkpoint.rebuilding.agent_parts import is_agent, parts_of
 from forkpoint.rebuilding.modules import Modules
 from forkpoint.rebuilding.recipes import Recipe, Way
@@ -133,7 +133,7 @@ class Rebuilder:
                 )
 
     def _built(self, way: Way) -> Any:
-        function = constructions.function_named(vars(self._modules.load(way.module)), way.name)
+        function = construction_notes.function_named(vars(self._modules.load(way.module)), way.name)
         if function is None:
             raise WayError("The file no longer has that function.")
         given, signature = self._decoded(way.pickle), inspect.signature(function, follow_wrapped=False)

@@ -17,7 +17,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 
 from forkpoint.errors import LoadError, nearest
 from forkpoint.integrations.langgraph.program_storage import ForkStore
-from forkpoint.rebuilding import constructors, functions
+from forkpoint.rebuilding import functions, watched
 from forkpoint.rebuilding.agent_parts import config_of
 from forkpoint.rebuilding.arguments import TodaysCall
 from forkpoint.rebuilding.functions import FunctionPlace
@@ -148,7 +148,7 @@ class Restorer(pickles.Dialect):
     def construct(
         self, name: str, args: Any, kwargs: Any, site: Site | None, built: dict[str, Any], config: dict[str, Any]
     ) -> Any:
-        constructor = getattr(importlib.import_module(constructors.FUNCTIONS[name]), name)
+        constructor = getattr(importlib.import_module(watched.FUNCTIONS[name]), name)
         parameters = list(inspect.signature(constructor).parameters)
         graph = constructor(**self._arguments(name, parameters, args, kwargs, site))
         return configured(graph, built, {key: it for key, it in config.items() if it != built.get(key)})

@@ -16,7 +16,7 @@ import cloudpickle
 
 from forkpoint.masking import SECRETS
 from forkpoint.masking.known_secrets import Secret
-from forkpoint.rebuilding import clients, constructions, constructors, functions, sources
+from forkpoint.rebuilding import clients, constructions, functions, sources, watched
 from forkpoint.rebuilding.agent_parts import (
     anchor_of,
     config_of,
@@ -27,10 +27,10 @@ from forkpoint.rebuilding.agent_parts import (
     size_of,
     store_index_of,
 )
-from forkpoint.rebuilding.constructors import Watch
 from forkpoint.rebuilding.program import Program
 from forkpoint.rebuilding.sources import Names
 from forkpoint.rebuilding.texts import Texts
+from forkpoint.rebuilding.watched import Watch
 from forkpoint.values import pickles
 from forkpoint.values.blobs import Blobs
 from forkpoint.values.cells import compact
@@ -250,7 +250,7 @@ class _Dialect(pickles.Dialect):
 
     def _construction(self, subject: Any) -> Any:
         note, given = constructions.of(subject), constructions.arguments_of(subject)
-        if note and given and note.constructor != constructors.COMPILE:
+        if note and given and note.constructor != watched.COMPILE:
             caller = note.caller if note.is_direct and note.caller and note.caller.site.callee else None
             names = sources.names_of(sys.modules.get(caller.module)) if caller else {}
             site = caller and names and (self._module(names), caller.site.scope, caller.site.callee, caller.site.target)

@@ -9,7 +9,7 @@ from typing import Any
 
 from forkpoint.masking import SECRETS, setting_names
 from forkpoint.masking.known_secrets import Secret
-from forkpoint.rebuilding.constructors import Watch
+from forkpoint.rebuilding.watched import Watch
 
 _HOME = os.path.expanduser("~")
 _MAY_NAME_ONE = re.compile(

@@ -18,6 +18,7 @@ class RecordedQuestions:
     def unused(self) -> list[ApprovalRecord]:
         """Those that were decided, and those that the recording ends by waiting for."""
         recorded, own = (self._reader.approvals(str(it)) for it in (self._run.parent, self._run.id))
+        recorded = [it for it in recorded if it.head >= (self._run.forked_at or 0)]  # it may start at a later turn
         used = {(it.decided_at, it.position) for it in own if it.status == "decided"}  # in its earlier turns
         decided = [it for it in recorded if it.status == "decided" and (it.decided_at, it.position) not in used]
         return [*decided, *(awaited_in(recorded) if self._run.replay.until is None else ())]

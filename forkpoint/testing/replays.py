@@ -27,7 +27,7 @@ class Subject:
     def new_job(
         self, parent: str, models: str, by_tool: dict[str, Any] | None = None, start: int = 0, **options: Any
     ) -> Job:
-        """A run that starts where that one did, or later. It goes in a copy of the file, and no option is the file's own."""
+        """A run that starts where that one did, or later. It goes in a copy of the file, with none of its options."""
         file, old = (
             replace(self.file, runs=dict(self.file.runs), blobs=dict(self.file.blobs)),
             self.file.runs[parent].run,

@@ -29,7 +29,8 @@ def existing() -> dict[int, type]:
     found: dict[int, type] = {}
     waiting: list[type] = [object]
     for kind in waiting:
-        new = {id(it): it for it in type.__subclasses__(kind) if id(it) not in found}
+        below: list[type] = type.__subclasses__(kind)
+        new = {id(it): it for it in below if id(it) not in found}
         found |= new
         waiting += new.values()
     return found

@@ -15,7 +15,6 @@ from forkpoint.hosting.loading import project_import, scripts
 from forkpoint.hosting.loading.factories import ForkpointSaver
 from forkpoint.hosting.loading.run_resources import RunResources
 from forkpoint.hosting.loading.target import Target
-from forkpoint.hosting.projects import manifest
 from forkpoint.integrations.langgraph import program_storage
 from forkpoint.integrations.langgraph.program_storage import ForkStore, StandIns
 from forkpoint.integrations.loaded_agent import AsyncRunner
@@ -44,7 +43,7 @@ def load(target: Target) -> None:
 def remedy(target: Target) -> str:
     return (
         f'To fork it, serve a function that builds it: add "{target.name}": "./FILE.py:FUNCTION" to the `graphs` of a'
-        f" {manifest.NAME}, and give that file to `forkpoint serve`."
+        " langgraph.json, and give that file to `forkpoint serve`."
     )
 
 

@@ -76,7 +76,7 @@ def _watch(base: Any, role: str) -> None:
         for name in filter(lambda name: hasattr(kind, name), _UPKEEP):
             _PATCHES.replace(kind, name, lambda *args, **kwargs: _Done())
 
-    def subclassed(kind: Any, **options: Any) -> None:
+    def subclassed(kind: Any, /, **options: Any) -> None:
         super(base, kind).__init_subclass__(**options)
         redirect(kind)
 

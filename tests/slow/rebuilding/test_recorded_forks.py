@@ -20,7 +20,11 @@ ATTRIBUTE, BUILDER, CONSTRUCTOR = "loaded from today's code", "is built by today
 SHAPES = [
     pytest.param(["script.py"], [("script.graph", ATTRIBUTE)]),
     pytest.param(["service.py"], [("support.build_graph", BUILDER), ("service.lifespan", CONSTRUCTOR)]),
-    pytest.param(["inline.py"], [*[("inline.main", CONSTRUCTOR)] * 2, ("inline.functional", CONSTRUCTOR)]),
+    pytest.param(
+        ["inline.py"],
+        [*[("inline.main", CONSTRUCTOR)] * 2, ("inline.functional", CONSTRUCTOR)],
+        marks=only_with_everything,
+    ),
     pytest.param(["late.py"], [("support.graph", ATTRIBUTE)], marks=only_with_everything),
     pytest.param(
         ["methods.py"],
