@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -101,10 +102,15 @@ def _hook_imported() -> None:
     for library, sign in _SIGNS.items():
         if sign in sys.modules and _waiting.pop(library, None):
             _WATCHER.packages = tuple(_waiting)
+            was_collecting = gc.isenabled()
+            gc.disable()  # a full collection would take as long as all of these imports
             try:
                 import_module("forkpoint.guest.hooks").install(library, current)
             except Exception as error:
                 say(f"{library} is not recorded. {type(error).__name__}: {error}")
+            finally:
+                if was_collecting:
+                    gc.enable()
 
 
 _WATCHER = ImportWatcher(tuple(_SIGNS), _prepare, _hook_imported)

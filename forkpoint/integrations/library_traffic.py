@@ -57,7 +57,7 @@ def step_of_caller() -> tuple[Session, Task] | None:
     return session, task
 
 
-def step_of_call() -> tuple[Session, Task] | None:
+def step_of_request() -> tuple[Session, Task] | None:
     """The same for a request or a command, which is refused while a fork's routing is only being tried."""
     if Session.refuses_calls and not is_libraries_own():
         return Session.in_step()

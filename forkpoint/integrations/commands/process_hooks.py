@@ -167,7 +167,7 @@ def _recorded_start(original: Any) -> Any:
     names = list(inspect.signature(original).parameters)[1:]
 
     def execute_child(process: Any, *values: Any) -> None:
-        if not (step := library_traffic.step_of_call()):
+        if not (step := library_traffic.step_of_request()):
             original(process, *values)
             return
         options = dict(zip(names, values, strict=True))
@@ -220,7 +220,7 @@ def _noting_input(original: Any) -> Any:
 
 def _through_popen(original: Any) -> Any:
     def system(command: Any) -> int:
-        if not library_traffic.step_of_call():
+        if not library_traffic.step_of_request():
             return int(original(command))
         exit_code = subprocess.call(command, shell=True, close_fds=False, restore_signals=False)
         return exit_code << 8 if exit_code >= 0 else -exit_code

@@ -152,12 +152,12 @@ class RecordedExchange(Exchange):
 
 def is_wanted() -> bool:
     """Whether the caller's request is to go through `begin`."""
-    return bool(here().hears_tokens or library_traffic.step_of_call() or library_traffic.is_loading_agent())
+    return bool(here().hears_tokens or library_traffic.step_of_request() or library_traffic.is_loading_agent())
 
 
 def begin(outgoing: Outgoing) -> Exchange:
     """It may wait for a person, and raises the error that a recorded request met."""
-    if (unrecorded := _unrecorded(outgoing)) or not (step := library_traffic.step_of_call()):
+    if (unrecorded := _unrecorded(outgoing)) or not (step := library_traffic.step_of_request()):
         return unrecorded or Exchange()
     reading = readings.of(outgoing)
     exchange = RecordedExchange(step[0], reading, step[0].calls.making(step[1], reading.request()))
@@ -167,7 +167,7 @@ def begin(outgoing: Outgoing) -> Exchange:
 
 
 async def begin_later(outgoing: Outgoing) -> Exchange:
-    if (unrecorded := _unrecorded(outgoing)) or not (step := library_traffic.step_of_call()):
+    if (unrecorded := _unrecorded(outgoing)) or not (step := library_traffic.step_of_request()):
         return unrecorded or Exchange()
     reading = readings.of(outgoing)
     exchange = RecordedExchange(step[0], reading, await step[0].calls.making_later(step[1], reading.request()))

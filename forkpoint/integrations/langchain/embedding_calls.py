@@ -33,7 +33,7 @@ def _recorded(is_query: bool, original: Any) -> Any:
         if library_traffic.is_loading_agent() and (request := _request(model, is_query, args, kwargs)):
             with left_alone():
                 return _kept(request, is_query) or _keep(request, original(model, *args, **kwargs), is_query)
-        if not (step := library_traffic.step_of_call()) or not (request := _request(model, is_query, args, kwargs)):
+        if not (step := library_traffic.step_of_request()) or not (request := _request(model, is_query, args, kwargs)):
             return original(model, *args, **kwargs)
         with step[0].calls.making(step[1], request) as call, _counting(call):
             return (
@@ -46,7 +46,7 @@ def _recorded(is_query: bool, original: Any) -> Any:
         if library_traffic.is_loading_agent() and (request := _request(model, is_query, args, kwargs)):
             with left_alone():
                 return _kept(request, is_query) or _keep(request, await original(model, *args, **kwargs), is_query)
-        if not (step := library_traffic.step_of_call()) or not (request := _request(model, is_query, args, kwargs)):
+        if not (step := library_traffic.step_of_request()) or not (request := _request(model, is_query, args, kwargs)):
             return await original(model, *args, **kwargs)
         with await step[0].calls.making_later(step[1], request) as call, _counting(call):
             if call.answered:

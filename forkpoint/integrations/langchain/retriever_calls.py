@@ -59,7 +59,7 @@ def _recorded(describe: Any, original: Any) -> Any:
 
 
 def _call(describe: Any, args: Any, kwargs: Any) -> tuple[tuple[Session, Task], CallRequest, bool] | None:
-    step = library_traffic.step_of_call()
+    step = library_traffic.step_of_request()
     if not step or not (described := describe(step[0], *args, **kwargs)):
         return None
     name, content, has_scores = described
