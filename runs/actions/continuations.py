@@ -83,7 +83,7 @@ def _copy_questions(run: Run, fork: Run, chosen: Approval) -> Approval:
 def _copy(approval: Approval, fork: Run, status: str) -> Approval:
     columns = {it.attname: getattr(approval, it.attname) for it in Approval._meta.concrete_fields}
     own = {"id": uuid.uuid4(), "run_id": fork.id, "status": status, "expires_at": None}
-    places = {name: min(columns[name], fork.head) for name in ("checkpoint", "head")}
+    places = {name: min(columns[name], fork.head or 0) for name in ("checkpoint", "head")}
     return Approval.objects.create(**columns | own | places)
 
 

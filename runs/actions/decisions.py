@@ -33,7 +33,7 @@ def decide(approval: Approval, choice: Choice, who: str, is_developer: bool) -> 
             "Only a developer may answer in a model's place, since a reply can hold code. You can approve or reject it."
         )
     with locked(approval.run, "be answered") as run:
-        is_open = _is_open(run, approval)
+        is_open = _is_open(run, approval) and not run.is_from_elsewhere
         if is_open:
             answers.check(approval, choice)
             _settle(run, approval, replace(choice, reason=choice.reason or ALWAYS) if choice.always else choice, who)

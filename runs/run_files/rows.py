@@ -116,7 +116,7 @@ def of_checkpoints(run: str, checkpoints: Iterable[SavedCheckpoint]) -> list[tup
 
 def of_writes(run: str, tasks: Iterable[SavedWrites]) -> list[tuple[Any, ...]]:
     """For `add_writes`. Of two with the same index, it has the later."""
-    found = {}
+    found: dict[object, tuple[Any, ...]] = {}
     for task in tasks:
         place = run, task.namespace, task.checkpoint, task.task
         found |= {(place, at): (*place, task.path, at, name, "cell", cell.encode()) for at, name, cell in task.values}

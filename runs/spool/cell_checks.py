@@ -24,7 +24,7 @@ _CELL, _ITEMS, _PAIRS, _BYTES = "cell", "items", "pairs", "bytes"
 class Extent(NamedTuple):
     size: int  # about the characters of its JSON, with each blob counted as often as it is named
     depth: int = 0
-    count: int = 0  # of a page's items
+    items: int = 0  # of a page
 
 
 Checked = dict[tuple[str, str], Extent]  # by a blob's digest, and what it was named as
@@ -87,7 +87,7 @@ class CellChecker:
                     span *= PAGE
                 if len(digests) == -(-count // span) and level <= DEEPEST:
                     pages = [self._blob(it, role, level + 1) for it in digests]
-                    if [it.count for it in pages] == [min(span, count - at) for at in range(0, count, span)]:
+                    if [it.items for it in pages] == [min(span, count - at) for at in range(0, count, span)]:
                         return self._around(pages, count=count)
         raise ValueError("the items of a value are not as Forkpoint writes them")
 

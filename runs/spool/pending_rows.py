@@ -18,8 +18,8 @@ _STREAMED = """
 update runs_call set partial = it.text from unnest(%s::bigint[], %s::text[]) as it(id, text)
 where runs_call.id = it.id and status = 'running' returning 1
 """
-_CALL_COLUMNS = [it.column for it in Call._meta.concrete_fields if it.name not in ("id", "run")]
-_RECORDING_COLUMNS = [it.column for it in Recording._meta.concrete_fields if not it.primary_key]
+_CALL_COLUMNS = [it.attname for it in Call._meta.concrete_fields if it.name not in ("id", "run")]
+_RECORDING_COLUMNS = [it.attname for it in Recording._meta.concrete_fields if not it.primary_key]
 _DECISION = ["status", "decision", "answer", "reason", "decided_by", "decided_at", "delivered"]
 
 

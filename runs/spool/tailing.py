@@ -17,6 +17,7 @@ from django.db import InterfaceError, OperationalError, close_old_connections
 from forkpoint.errors import InvalidError, WrongMomentError
 from forkpoint.store.run_file.records import SavedRun
 from forkpoint.store.spool import batches, folders
+from forkpoint.text import printable
 from runs.spool import endings, loading
 
 logger = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ class Process:
 
     @property
     def sender(self) -> loading.Sender:
-        return loading.Sender(False, str(self.folder))
+        return loading.Sender(False, printable(str(self.folder)))
 
 
 @dataclass
@@ -94,7 +95,7 @@ class Tailer:
         found = (folder for spool in claimed for folder in folders.processes(spool))
         self._processes = {it: self._processes.get(it) or Process(it) for it in found}
         for process in self._processes.values():
-            with suppress(FileNotFoundError, PermissionError), folders.claimed(process.folder) as is_ours:
+            with suppress(OSError), folders.claimed(process.folder) as is_ours:
                 has_more |= is_ours and self._load(process)
         if not has_more:
             self._load_waiting(began)
@@ -163,13 +164,14 @@ class Tailer:
         needed = {place.part for it in self._waiting.values() for place in it.places}
         for process in self._processes.values():
             if process.is_finished and needed.isdisjoint(process.read):
-                endings.cut_short_all_of(str(process.folder))
+                endings.cut_short_all_of(process.sender.name)
                 shutil.rmtree(process.folder, ignore_errors=True)
                 continue
             for part in list(process.read)[:-1]:  # it was read to its end after the next was begun
                 if part not in needed:
-                    part.unlink(missing_ok=True)
-                    del process.read[part]
+                    with suppress(PermissionError):
+                        part.unlink(missing_ok=True)
+                        del process.read[part]
 
     def _end_vanished(self) -> None:
         """A folder that someone has removed says nothing more about its process."""

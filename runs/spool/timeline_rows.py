@@ -106,7 +106,7 @@ class TimelineRows:
                 continue
             within = None if call.within is None else known.get(str(call.within), key)
             need(within is None or within < key, f"call {call.id} is within no earlier call")
-            places = {"checkpoint": self._number(call.checkpoint), "head": self._head(call.head)}
+            places: dict[str, Any] = {"checkpoint": self._number(call.checkpoint), "head": self._head(call.head)}
             changed.append(row := rows.of_call(replace(call, id=key, original=key, within=within, **places), run))
             row.status = call.status
             if call.tokens and call.status != "running":

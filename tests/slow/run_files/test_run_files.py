@@ -222,12 +222,17 @@ def test_a_loaded_family_is_whole_is_loaded_once_and_forks_only_when_trusted(ser
 
     assert loaded(served, first)["trusted"] is False and loaded(served, data).id == loaded(served, data, 200).id
     assert [everything(it.read()) for it in (run, fork)] == before and exported(run) == first
-    assert waiting.read()["status"] == "cancelled" and waiting.questions() == []
+    assert waiting.read()["status"] == "waiting" and served.items("/approvals?status=pending") == []
     assert "trust" in fork.refusal(4, expect=403) and "trust" in saved(served, fork.path, 403, name="x")
     served.ask("POST", f"{fork.path}/trust"), served.shop.take()
     again = fork.fork(1).wait("waiting").decide("approve")
     assert said(again) == said(fork) and again.output["messages"][1]["content"] == fork.output["messages"][1]["content"]
-    assert "came from a file" in run.do("continue", {"input": HELLO}, 409) and served.shop.take() == []
+    assert served.shop.take() == []
+    served.ask("POST", f"{waiting.path}/trust")
+    answer = served.ask("POST", f"/approvals/{waiting.questions()[0]['id']}", {"decision": "approve"}, 201)
+    assert said(Run(served, {"id": answer["run"]})) == said(run) and waiting.read()["status"] == "waiting"
+    turn = Run(served, served.ask("POST", f"{run.path}/continue", {"input": HELLO}, 201)).rest()
+    assert turn["parent"]["run"] == run.id and turn.steps() and run.read()["status"] == "finished"
     assert served.sql("select count(*) from runs_storewrite where owner = 'agent desk'") == shared
     assert b'"store_view"' in exported(again)
 
