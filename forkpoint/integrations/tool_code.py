@@ -49,7 +49,10 @@ def constants_used(tool: Any) -> dict[str, str]:
     for function in (it for body in bodies(tool) for it in _with_called(body)):
         for name in (it for code in _nested(function.__code__) for it in code.co_names if it.isupper()):
             value = function.__globals__.get(name)
-            if isinstance(value, (str, int, float, tuple)) and name in _literals(function.__code__.co_filename):
+            is_fileless = "__file__" not in function.__globals__  # a fork has none of a notebook's source
+            if isinstance(value, (str, int, float, tuple)) and (
+                is_fileless or name in _literals(function.__code__.co_filename)
+            ):
                 found[name] = _constant(value)
     return found
 

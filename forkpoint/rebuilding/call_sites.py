@@ -60,6 +60,8 @@ def _call_at(scope: ast.AST, code: Any, offset: int, line: int) -> ast.Call | No
         calls = [it for it in calls if (it.end_lineno, it.end_col_offset) == (last, column)]
     else:  # Python 3.10 gives only the line, so a call within another's arguments cannot be told from that one
         calls = [it for it in calls if line in (it.lineno, it.func.end_lineno) and _core(it) is it]
+        compiling = [it for it in calls if ast.unparse(it.func).endswith(".compile")]
+        calls = compiling if len(compiling) == 1 and compiling[0] is calls[0] else calls  # it ends a chain
         inner = {id(it) for call in calls for it in within(call) if isinstance(it, ast.Call) and not _constructs(it)}
         calls = [it for it in calls if id(it) not in inner]
     return calls[0] if len(calls) == 1 else None

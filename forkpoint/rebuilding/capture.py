@@ -47,12 +47,12 @@ class Described:
 def describe(
     subject: Any, config: dict[str, Any], context: Any, codec: ValueCodec, is_async: bool = False
 ) -> Described:
-    options = {name: settings.as_json(config[name]) for name in _OPTIONS if config.get(name) is not None}
+    options = {name: settings.Shown(config[name]).json for name in _OPTIONS if config.get(name) is not None}
     config = {name: value for name, value in config.items() if name not in _OPTIONS}
-    draft = _Draft(subject)
+    draft, shown = _Draft(subject), settings.Shown([config, context])
     try:
         draft.find_ways(list(construction_notes.stack(sys._getframe(1))))
-        draft.add_settings(config, context)
+        draft.add_settings(config, context, shown.is_exact)
         recipe = draft.recipe()
     except Exception as error:  # such as a source file that is in the middle of an edit
         draft.items, recipe = (
@@ -68,7 +68,7 @@ def describe(
     encoder = codec.encoder()
     cell = encoder.record({recipes.ABOUT: encoder.exact(text), **{key: it.cell for key, it in draft.items.items()}})
     name = re.sub(r"[^\w.-]+", "-", draft.name)[:200]
-    return Described(name, cell, settings.as_json(config), settings.as_json(context), draft.file, draft.attribute)
+    return Described(name, cell, shown.json[0], shown.json[1], draft.file, draft.attribute)
 
 
 class _Draft:
@@ -138,11 +138,11 @@ class _Draft:
         self.name = f"{program.short_name(names)}.{name}"
         self.file, self.attribute = sources.file_of(names) or None, name if is_target else None
 
-    def add_settings(self, config: dict[str, Any], context: Any) -> None:
+    def add_settings(self, config: dict[str, Any], context: Any, are_json: bool) -> None:
         """With what `with_config` has added to the graph since it was built."""
         now = config_of(self._subject)
         added = {key: it for key, it in now.items() if it is not (was := self._own_config.get(key)) and it != was}
-        if added or not settings.is_json([config, context]):
+        if added or not are_json:
             before = {key: self._own_config.get(key) for key in added}
             self._save(recipes.SETTINGS, (config, context, before, added), "Its config or context")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import inspect
 from collections import Counter
 from collections.abc import Callable
@@ -86,12 +87,18 @@ class Rebuilder:
 
     def _adopt_classes(self) -> None:
         """Stored values get the classes that were made with the agent, unless two of those have one name."""
-        made = [it for key, it in local_classes.existing().items() if key not in self._classes]
-        made = [it for it in made if it.__module__ in self._modules.places and not pickles.class_name(it)]
+        if not self._new_classes():
+            return
+        gc.collect()  # cloudpickle drops an empty class for each that it has made before
+        made = self._new_classes()
         counts = Counter((it.__module__, it.__name__) for it in made)
         if own := {name: it for it in made if counts[name := (it.__module__, it.__name__)] == 1}:
             local_classes.IN_USE.update(own)
             self._codec.decoded.clear()  # a fork's check decoded them for the classes that it had
+
+    def _new_classes(self) -> list[type]:
+        made = (it for key, it in local_classes.existing().items() if key not in self._classes)
+        return [it for it in made if it.__module__ in self._modules.places and not pickles.class_name(it)]
 
     def _new_restorer(self) -> Restorer:
         return Restorer(self._modules, self._supplies.saver, self._supplies.store)

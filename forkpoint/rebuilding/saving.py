@@ -242,7 +242,7 @@ class _Dialect(pickles.Dialect):
         defaults = reversed(code.co_varnames[: code.co_argcount]), reversed(function.__defaults__ or ())
         self._texts.learn_from(dict(zip(*defaults, strict=False)))
         kept = ["__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__", "__annotations__"]
-        kept += ["__doc__"] if place is None or "__wrapped__" in vars(function) else []
+        kept += ["__doc__"] if function.__doc__ not in (None, *code.co_consts[:1]) else []
         state = {name: getattr(function, name) for name in kept}, vars(function), used
         module = self._module(names) if has_home or file == "" else None
         parts = module, place and tuple(place), function.__qualname__, code, cells

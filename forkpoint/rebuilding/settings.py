@@ -11,24 +11,29 @@ from forkpoint.values import shapes
 
 MARKER = "$recorded"  # the key of what stands for an object, with the name of its type
 DEEPEST = 20
+MOST_PARTS = 1000
 
 
-def as_json(value: Any, depth: int = 0) -> Any:
-    if shapes.is_scalar(value):
-        return value
-    if depth < DEEPEST and type(value) in (list, tuple):
-        return [as_json(item, depth + 1) for item in value]
-    if depth < DEEPEST and (fields := _fields(value)) is not None:
-        return {key: as_json(item, depth + 1) for key, item in fields.items()}
-    return {MARKER: type(value).__name__}
+class Shown:
+    """A value as JSON. `is_exact` says that nothing was left out of it or changed its type."""
 
+    def __init__(self, value: Any) -> None:
+        self.is_exact, self._room = True, MOST_PARTS
+        self.json = self._of(value, ())
 
-def is_json(value: Any, depth: int = 0) -> bool:
-    if depth < DEEPEST and type(value) is list:
-        return all(is_json(item, depth + 1) for item in value)
-    if depth < DEEPEST and type(value) is dict:
-        return all(type(key) is str and is_json(item, depth + 1) for key, item in value.items())
-    return shapes.is_scalar(value)
+    def _of(self, value: Any, around: tuple[int, ...]) -> Any:
+        if shapes.is_scalar(value):
+            return value
+        self._room -= 1
+        self.is_exact &= type(value) in (list, dict)
+        inside = (*around, id(value))
+        if self._room > 0 and len(around) < DEEPEST and id(value) not in around:
+            if type(value) in (list, tuple):
+                return [self._of(item, inside) for item in value]
+            if (fields := _fields(value)) is not None:
+                return {key: self._of(item, inside) for key, item in fields.items()}
+        self.is_exact = False
+        return {MARKER: type(value).__name__}
 
 
 def resolved(given: Any, recorded: Any, path: str) -> Any:

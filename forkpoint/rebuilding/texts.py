@@ -12,6 +12,7 @@ from forkpoint.masking.known_secrets import Secret
 from forkpoint.rebuilding.watched import Watch
 
 _HOME = os.path.expanduser("~")
+_NAMES_ONE = re.compile(r"(?i)(api.?key|secret|cookie)$")
 _MAY_NAME_ONE = re.compile(
     r"(?i)key|token|secret|passw|pwd|_pass$|auth|credential|dsn|webhook|cookie|(^|_)(pat|sk|pw)$"
 )
@@ -28,10 +29,7 @@ class Texts:
     def learn_from(self, named: dict[Any, Any]) -> None:
         for name, value in list(named.items()):
             if type(value) is str and type(name) is str and value and _may_name_one(name):
-                is_sure = setting_names.names_a_secret(name) or "cookie" in name.lower()
-                self.add(
-                    name, (value if is_sure and len(value) > 4 else None) or setting_names.secret_part(name, value)
-                )
+                self.add(name, value if _NAMES_ONE.search(name) else setting_names.secret_in_data(name, value))
 
     def add(self, name: str, value: str | None) -> None:
         value = setting_names.without_scheme(value or "")
