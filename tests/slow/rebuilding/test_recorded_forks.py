@@ -119,6 +119,7 @@ def test_a_relinked_constructor_takes_edits_and_refuses_to_guess(programs):
         assert answer_of(run.fork(0).wait("finished")) == answers[0]
 
 
+@only_with_everything
 def test_a_notebook_runs_its_last_recorded_code(programs):
     cells = (programs.folder / "cells.txt").read_text()
     (first, later), (run, _) = programs.record("-", stdin=f"{cells}\nWORD = 'second'\n{cells.splitlines()[-1]}")
@@ -178,6 +179,7 @@ def test_the_error_says_what_to_serve_and_that_then_works_after_a_restart(tmp_pa
             assert threads.execute("select count(*) from checkpoints").fetchall() == count
 
 
+@only_with_everything
 def test_turns_that_the_program_left_unfinished_replay_and_local_classes_keep_their_identity(programs, tmp_path):
     (answer,), (run,) = programs.record("turns.py")
     assert answer_of(run.fork(run.before("reply", -1)).wait("finished")) == answer
