@@ -20,7 +20,8 @@ FOLDER = os.getcwd()  # the program may go elsewhere later
 
 before_hooks: list[Callable[[], None]] = []  # each is called once, before the recorder is imported
 _recorders: list[Recorder] = []
-_waiting, _is_prepared = dict(_SIGNS), False
+_waiting = dict(_SIGNS)
+_is_prepared = False
 
 
 class Recorder:
@@ -100,7 +101,7 @@ def _load_secrets() -> None:
 
 def _hook_imported() -> None:
     for library, sign in _SIGNS.items():
-        if sign in sys.modules and _waiting.pop(library, None):
+        if sign in sys.modules and _waiting.pop(library, ""):
             _WATCHER.packages = tuple(_waiting)
             was_collecting = gc.isenabled()
             gc.disable()  # a full collection would take as long as all of these imports

@@ -6,6 +6,7 @@ import html
 import os
 import sys
 from contextlib import suppress
+from typing import Any
 
 from forkpoint.guest import spooler
 from forkpoint.store.spool import folders
@@ -17,7 +18,7 @@ _shown = {"cell": 0, "links": 0}
 
 
 def show_link(recording: str) -> None:
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    shell: Any = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     if not hasattr(shell, "kernel"):
         return
     if _shown["cell"] != shell.execution_count:

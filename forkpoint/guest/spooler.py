@@ -98,11 +98,10 @@ class _Spooler:
         for it in list(self.followed):
             try:
                 self._write(it)
+            except OSError as error:
+                self._lose(it, f"It could not be written to {SPOOL}: {error.strerror}.")
             except Exception as error:
-                is_disks = isinstance(error, OSError) and error.strerror
-                self._lose(
-                    it, f"It could not be written to {SPOOL}: {error.strerror}." if is_disks else failure_of(error)
-                )  # type: ignore[attr-defined]
+                self._lose(it, failure_of(error))
         with suppress(Exception):  # they are tried again with the next call
             while self._gaps:
                 self.appender.append(batches.as_bytes(self._gaps[0]), None)
@@ -210,13 +209,13 @@ def _start_afresh() -> None:
         it.session.abandon()
 
 
-def _exit(status: int, plain: object = os._exit) -> NoReturn:
+@functools.wraps(_plain_exit := os._exit)
+def _exit(status: int) -> NoReturn:
     """The children of `multiprocessing` and of task queues end this way, without `atexit`."""
     _end()
-    plain(status)  # type: ignore[operator]
-    raise AssertionError
+    _plain_exit(status)
 
 
 atexit.register(_end)
 os.register_at_fork(after_in_child=_start_afresh)
-os._exit = functools.wraps(os._exit)(_exit)  # type: ignore[assignment]
+os._exit = _exit

@@ -34,7 +34,7 @@ def observe_loop(patches: Patches, wrapper: Callable[[Any], Any]) -> None:
 
 def observe_steps(patches: Patches, agent: Any, wrapper: Callable[[Any], Any]) -> None:
     """Of the class from which the agent has its way to take a step."""
-    owner = next(it for it in type(agent).__mro__ if "_step_stream" in vars(it))
+    owner: Any = next(it for it in type(agent).__mro__ if "_step_stream" in vars(it))
     if not hasattr(owner._step_stream, "observes"):
         hooked = patches.unshielded(owner._step_stream, wrapper)
         hooked.observes = True

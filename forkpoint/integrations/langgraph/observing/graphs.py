@@ -33,8 +33,8 @@ def observe(begin: Begin, loop: ObservedLoop) -> GraphObserver | SkippedGraph | 
     if is_top_level():
         if loop.is_nested:  # in a step that has ended, or that began before the recording did
             return None
-        session = begin(lambda: _call_of(loop))
-        return _entered(session, loop, None) if session else SkippedGraph()
+        begun = begin(lambda: _call_of(loop))
+        return _entered(begun, loop, None) if begun else SkippedGraph()
     session, task = here().session, here().task
     if not (isinstance(session, GuestSession) and session.is_open and task):
         return None

@@ -75,13 +75,23 @@ def _observed_operation(name: str, original: Any) -> Any:
             return await original(store, *args, **kwargs)
         with _inside(store):
             result = await original(store, *args, **kwargs)
-        ops: list[Op] = []
-        settings = {"ttl_config": store.ttl_config, "supports_ttl": store.supports_ttl}
-        getattr(BaseStore, name)(SimpleNamespace(**settings, batch=lambda it: [ops.extend(it)]), *args, **kwargs)
-        _note(*step, ops, [result])
+        _note(*step, _operations(store, name, args, kwargs), [result])
         return result
 
     return operate
+
+
+def _operations(store: Any, name: str, args: Any, kwargs: Any) -> list[Op]:
+    """Those that the plain method of that name would send."""
+    ops: list[Op] = []
+
+    def batch(sent: list[Op]) -> list[None]:
+        ops.extend(sent)
+        return [None]
+
+    stand_in = SimpleNamespace(ttl_config=store.ttl_config, supports_ttl=store.supports_ttl, batch=batch)
+    getattr(BaseStore, name)(stand_in, *args, **kwargs)
+    return ops
 
 
 def _note(session: GuestSession, task: Task, ops: list[Op], results: Any) -> None:

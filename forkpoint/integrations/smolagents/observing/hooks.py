@@ -61,7 +61,7 @@ def patch(patches: Patches, begin: Begin) -> None:
     internals.observe_loop(patches, functools.partial(_observed_loop, patches, begin))
 
 
-def _note_runs(patches: Patches, kind: type) -> None:
+def _note_runs(patches: Patches, kind: Any) -> None:
     if inspect.isfunction(run := vars(kind).get("run")) and not inspect.iscoroutinefunction(run):
         patches.wrap(kind, "run", _noting_run)
     for subclass in kind.__subclasses__():
