@@ -5,6 +5,7 @@ numbered from 0, and calls and writes to the Store from 1. The server may add it
 
 Each line is a word and its JSON, as in a `.forkpoint` file, and a later record takes the place of an earlier one of the
 same thing. Values stay cells, and their blobs come first, because that is the least work for the program.
+Every field is written, so a new field in one of these records needs a new version here.
 """
 
 from __future__ import annotations

@@ -2,14 +2,16 @@
 
 import gzip
 import json
+import re
 import subprocess
+import sys
 
 import psycopg
 import pytest
 
 from tests.releases.keep import HERE, answers, named
 from tests.support.people import Visitor
-from tests.support.product import FORKPOINT, Product, environment, replace
+from tests.support.product import FORKPOINT, Product, Run, environment, replace, until
 from tests.support.run_files import exported, loaded
 from tests.support.stored import everything_stored
 
@@ -23,6 +25,19 @@ def as_far_as(now, then):
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return list(map(as_far_as, now, then))
     return now
+
+
+def spooled(product, path):
+    """The run that a program left in its spool before the upgrade."""
+    batches = path.read_text().replace("<python>", sys.executable).replace("<folder>", str(HERE))
+    (draft := product.data / "spool" / f".{path.stem}").mkdir()
+    (draft / "1.spool").write_text(batches)
+    (draft / "alive").touch()
+    draft.rename(draft.with_name(path.stem))
+    query = "select id from runs_run where id = %s and status = 'finished'"
+    key = re.search('"recording":"(.*?)"', batches)[1]
+    until(lambda: product.sql(query, key), "the spool to be loaded")
+    return Run(product, product.ask("GET", f"/runs/{key}"))
 
 
 @pytest.mark.parametrize("file", RELEASES, ids=[file.name.removesuffix(".json.gz") for file in RELEASES])
@@ -44,10 +59,11 @@ def test_a_releases_data_opens_and_forks_and_a_newer_ones_is_refused(product, tm
         for run in (fork, coder):
             moved = loaded(product, exported(run))
             assert (moved.output, moved.checkpoints()) == (run.output, run.checkpoints())
-        for path in HERE.glob("*.forkpoint"):
-            kept_fork = loaded(opened, path.read_bytes(), trust=True)
-            again = kept_fork.fork(kept_fork.before("settle")).rest().decide("approve").rest()
-            assert again.output["paid"] == fork.output["paid"] and again.calls()[0]["source"] == "recorded"
+        from_files = [loaded(opened, path.read_bytes(), trust=True) for path in HERE.glob("*.forkpoint")]
+        for kept_fork in (*from_files, *(spooled(opened, path) for path in HERE.glob("*.spool"))):
+            again = kept_fork.fork(kept_fork.before("settle")).rest()
+            again, same = (again, first) if kept_fork["recorded"] else (again.decide("approve").rest(), fork)
+            assert again.output["paid"] == same.output["paid"] and again.calls()[0]["source"] == "recorded"
 
     with psycopg.connect(env["FORKPOINT_DATABASE_URL"]) as connection:
         connection.execute("insert into django_migrations (app, name, applied) values ('runs', '9999_later', now())")
