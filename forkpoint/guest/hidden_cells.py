@@ -7,14 +7,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from forkpoint.guest.hidden_values import MARK, HiddenValues
+from forkpoint.guest.hidden_values import HiddenValues
 from forkpoint.store.calls import WIRE
 from forkpoint.store.run_file import kinds
 from forkpoint.values import blobs, json_cells
 from forkpoint.values.cells import Cell, Cells, compact
+from forkpoint.values.lost import HIDDEN_TEXT, HIDDEN_TYPE
 
-LOST_TYPE = "hidden value"
-_LOST = compact(["lost", LOST_TYPE])
+_LOST = compact(["lost", HIDDEN_TYPE])
 # Where a reply keeps the pieces that it streamed in. A value that is split between two would not be found there.
 _PIECES = (WIRE, "forkpoint_chunks", "forkpoint_events", "_forkpoint_deltas")
 _CONTAINERS = ("plain", "set", "frozenset", "pairs", "named tuple", "send", "agent text")
@@ -76,7 +76,7 @@ class CellRewriter:
             case ["pickle", chunks, buffers, *inside, view]:
                 is_clean = self._any(view) == compact(view) and not any(map(self._has_one, (chunks, *buffers, *inside)))
                 return compact(cell) if is_clean else _LOST
-        return compact(MARK if self._hidden.is_number(cell) else cell)
+        return compact(HIDDEN_TEXT if self._hidden.is_number(cell) else cell)
 
     def _pairs(self, items: Any) -> str:
         pairs = [(key, it) for key, it in self._cells.items(items) if not (self._drops_pieces and key in _PIECES)]
@@ -86,7 +86,7 @@ class CellRewriter:
         """Among what a tool read, the key of a search in the Store is a cell."""
         if (asked := kinds.store_read(key)) is not None:
             return json.dumps(["store", self._any(json.loads(asked))])
-        return self._hidden.pattern.sub(MARK, key)
+        return self._hidden.pattern.sub(HIDDEN_TEXT, key)
 
     def _bytes(self, data: bytes) -> str:
         clean = self._hidden.out_of(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")

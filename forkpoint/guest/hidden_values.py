@@ -11,9 +11,9 @@ from urllib.parse import quote, quote_plus
 
 from forkpoint import pointers
 from forkpoint.guest.options import ANY_DEPTH
+from forkpoint.values.lost import HIDDEN_TEXT
 from forkpoint.values.stored_value import Value
 
-MARK = "[hidden]"
 SHORTEST_TEXT, SHORTEST_NUMBER = 3, 4  # a shorter one is hidden only in its field, since any text may have it
 
 Paths = frozenset[tuple[str, ...]]
@@ -69,7 +69,7 @@ class HiddenValues:
 
     def out_of(self, text: str) -> str:
         """Also where the text spells out a short field, as in `age=42`."""
-        return self._short_fields.sub(rf"\1{MARK}", self.pattern.sub(MARK, text))
+        return self._short_fields.sub(rf"\1{HIDDEN_TEXT}", self.pattern.sub(HIDDEN_TEXT, text))
 
     @functools.cached_property
     def _short_fields(self) -> re.Pattern[str]:
@@ -84,19 +84,19 @@ class HiddenValues:
             for at in range(1, len(pieces), 2):
                 before, after, sizes = pieces[at - 1], pieces[at + 1], range(min(len(whole), len(text)), 1, -1)
                 if size := next((it for it in sizes if before.endswith(whole[:it])), 0):
-                    pieces[at - 1] = before[:-size] + MARK
+                    pieces[at - 1] = before[:-size] + HIDDEN_TEXT
                 if size := next((it for it in sizes if after.startswith(whole[-it:])), 0):
-                    pieces[at + 1] = MARK + after[size:]
+                    pieces[at + 1] = HIDDEN_TEXT + after[size:]
         return "".join(pieces)
 
     def out_of_json(self, data: Any, key: str = "") -> Any:
         if (key, json.dumps(data, sort_keys=True)) in self._plain_fields:
-            return MARK
+            return HIDDEN_TEXT
         if isinstance(data, dict):
-            return {self.pattern.sub(MARK, name): self.out_of_json(it, name) for name, it in data.items()}
+            return {self.pattern.sub(HIDDEN_TEXT, name): self.out_of_json(it, name) for name, it in data.items()}
         if isinstance(data, list):
             return [self.out_of_json(it, str(at)) for at, it in enumerate(data)]
-        return self.out_of(data) if isinstance(data, str) else MARK if self.is_number(data) else data
+        return self.out_of(data) if isinstance(data, str) else HIDDEN_TEXT if self.is_number(data) else data
 
     def is_within(self, data: bytes) -> bool:
         return any(it.encode(code, "surrogatepass") in data for it in self._texts for code in ("utf-8", "utf-32-le"))

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from forkpoint.guest.hidden_cells import LOST_TYPE, CellRewriter
+from forkpoint.guest.hidden_cells import CellRewriter
 from forkpoint.guest.hidden_values import HiddenValues
 from forkpoint.store.calls import CallKind
 from forkpoint.store.checkpoints import CheckpointInfo
@@ -28,6 +28,7 @@ from forkpoint.store.runs import LogEntry
 from forkpoint.store.spool.batches import Batch, Gap, StreamedText
 from forkpoint.values import json_cells
 from forkpoint.values.cells import Cells
+from forkpoint.values.lost import HIDDEN_TYPE
 from forkpoint.values.stored_value import Value
 
 # Of each kind of record: its cells, its texts that may have been cut, and its JSON.
@@ -109,7 +110,7 @@ class _Record:
 
     def _lost(self, lost: list[list[str]], state: str) -> list[list[str]]:
         places = self._hidden.places_in(Value.parse(state, self._cells))
-        return [[self._hidden.out_of(path), name] for path, name in (*lost, *([it, LOST_TYPE] for it in places))]
+        return [[self._hidden.out_of(path), name] for path, name in (*lost, *([it, HIDDEN_TYPE] for it in places))]
 
 
 def _reachable(records: list[Any], blobs: dict[str, bytes]) -> dict[str, bytes]:

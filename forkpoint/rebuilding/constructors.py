@@ -7,6 +7,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 from forkpoint.integrations.patches import Patches
@@ -57,6 +58,12 @@ def _hook_function(name: str, module: Any) -> None:
                 _PATCHES.replace(other, alias, hooked)
 
 
+@functools.cache
+def _skipped_by_warnings(code: CodeType) -> CodeType:
+    """A constructor's warning must name the user's line. Python looks past any file with these words in its name."""
+    return code.replace(co_filename=f"{code.co_filename} (as importlib._bootstrap)")
+
+
 def _hook(owner: Any, attribute: str, constructor: str) -> Any:
     original = getattr(owner, attribute)
 
@@ -71,5 +78,6 @@ def _hook(owner: Any, attribute: str, constructor: str) -> Any:
             pass
         return made
 
+    constructing.__code__ = _skipped_by_warnings(constructing.__code__)  # type: ignore[attr-defined]
     _PATCHES.replace(owner, attribute, constructing)
     return constructing

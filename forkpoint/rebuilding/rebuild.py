@@ -73,10 +73,12 @@ class Rebuilder:
         """With the recorded objects where their markers are."""
         if self._has(recipes.SETTINGS):
             self._recorded, self._lost = self._decoded(recipes.SETTINGS), list(self._restorer.lost)
-        return (
-            settings.resolved(config, self._recorded[0], "config"),
-            settings.resolved(context, self._recorded[1], "context"),
-        )
+        hidden: list[str] = []
+        config = settings.resolved(config, self._recorded[0], "config", hidden)
+        context = settings.resolved(context, self._recorded[1], "context", hidden)
+        if hidden:
+            self._doubt(f"These were hidden from the recording, so give those that a step uses: {_listed(hidden)}.")
+        return config, context
 
     def finish(self, subject: Any) -> Any:
         """Gives a graph what the program had added to its config."""

@@ -296,6 +296,7 @@ def _class(kind: Any) -> Any:
         kept = {name: getattr(kind, name) for name in _OF_TYPED_DICTS}
         return Step("typed_dict"), (type(kind).__module__, kind.__name__, dict(kind.__annotations__), kept)
     if clients.is_users(kind):  # one that a fork cannot look up
+        pickles.track(kind)
         return cloudpickle.Pickler(io.BytesIO()).reducer_override(kind)
     if kind.__module__ == "langchain_core.utils.pydantic" and not pickles.class_name(kind):  # a tool's arguments
         fields = {name: (it.annotation, it) for name, it in kind.model_fields.items()}

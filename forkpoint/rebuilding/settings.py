@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import re
 from typing import Any
 
 from forkpoint.errors import InvalidError
 from forkpoint.values import shapes
+from forkpoint.values.lost import HIDDEN_TEXT, HIDDEN_TYPE, Lost
 
 MARKER = "$recorded"  # the key of what stands for an object, with the name of its type
 DEEPEST = 20
 MOST_PARTS = 1000
+_ONLY_A_LABEL = re.compile(r"config\.(\w+\.thread_id|run_name|tags\.\d+)")  # LangGraph needs text there
 
 
 class Shown:
@@ -36,11 +39,18 @@ class Shown:
         return {MARKER: type(value).__name__}
 
 
-def resolved(given: Any, recorded: Any, path: str) -> Any:
-    """`given` is the JSON, perhaps edited, and `recorded` the value that it was made of."""
+def resolved(given: Any, recorded: Any, path: str, hidden: list[str]) -> Any:
+    """`given` is the JSON, perhaps edited, and `recorded` the value that it was made of.
+
+    A field that the program hid becomes a lost value, and its path goes to `hidden`.
+    """
+    if type(given) is str and given == HIDDEN_TEXT and not _ONLY_A_LABEL.fullmatch(path):
+        hidden.append(path)
+        return Lost(HIDDEN_TYPE)
     if isinstance(given, list):
         known = list(recorded) if type(recorded) in (list, tuple) else []
-        items = [resolved(it, known[at] if at < len(known) else None, f"{path}.{at}") for at, it in enumerate(given)]
+        known += [None] * (len(given) - len(known))
+        items = [resolved(it, known[at], f"{path}.{at}", hidden) for at, it in enumerate(given)]
         return tuple(items) if type(recorded) is tuple else items
     if not isinstance(given, dict):
         return given
@@ -49,7 +59,7 @@ def resolved(given: Any, recorded: Any, path: str) -> Any:
             raise InvalidError(f"{path} stands for a {given[MARKER]} that the recording does not have. Give a value.")
         return recorded
     before = _fields(recorded)
-    fields = {key: resolved(item, (before or {}).get(key), f"{path}.{key}") for key, item in given.items()}
+    fields = {key: resolved(item, (before or {}).get(key), f"{path}.{key}", hidden) for key, item in given.items()}
     if before is None or type(recorded) is dict:
         return fields
     changed = copy.copy(recorded)

@@ -21,6 +21,7 @@ from forkpoint.store.protocols import Reader
 from forkpoint.text import storable
 
 _ADDRESS = re.compile(r"(?i)url|base|server|host|endpoint")
+_TOOL_LISTS = ("tools", "functions", "function_declarations", "functionDeclarations")
 MOST_CALLS_COMPARED = 200
 LONGEST_COMPARED = 1000
 
@@ -36,7 +37,7 @@ class CallMatcher:
         return [it for it in self._named(request) if it.key.asks_as(key)]
 
     def alike(self, request: CallRequest, is_strict: bool) -> list[CallSummary]:
-        """Those that differ only by a uuid or the clock and, for a strict call, by today's date."""
+        """Those that differ only by a uuid, the clock or the order of tools and, for a strict call, by today's date."""
         now = self.said(request)
         if not (self._from_file or request.kind.policy.is_prompt or volatile_values.may_be_in(json.dumps(now))):
             return []
@@ -80,7 +81,25 @@ class CallMatcher:
 def _essence(kind: CallKind, content: Any) -> Any:
     if SECRETS.uses_placeholders and kind.policy.is_priced:
         content = without_server(content)
+    if kind.policy.is_priced and isinstance(content.get("options"), dict):
+        content = {**content, "options": _with_tools_sorted(content["options"])}
     return message_ids.taken_out(content, []) if kind.policy.is_prompt else content
+
+
+def _with_tools_sorted(options: Any, key: str = "") -> Any:
+    """Some libraries keep their tools in a set, whose order is another in each process."""
+    if isinstance(options, dict):
+        return {name: _with_tools_sorted(it, name) for name, it in options.items()}
+    if not (isinstance(options, list) and key in _TOOL_LISTS):
+        return options
+    return sorted(map(_with_tools_sorted, options), key=_tool_name)
+
+
+def _tool_name(tool: Any) -> str:
+    """Protocols differ in how deep they put it."""
+    if not isinstance(tool, dict):
+        return ""
+    return str(tool["name"]) if "name" in tool else "".join(map(_tool_name, tool.values()))
 
 
 def without_server(content: Any) -> Any:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
+HIDDEN_TYPE, HIDDEN_TEXT = "hidden value", "[hidden]"  # for what a recorded program left out on purpose
+
 
 class LostValueError(RuntimeError):
     pass
@@ -21,6 +23,8 @@ class Lost:
         self.lost_type = lost_type
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        if self.lost_type == HIDDEN_TYPE:
+            raise LostValueError("This value was hidden from the recording. Give it a value in the fork.")
         raise LostValueError(f"This {self.lost_type} could not be restored from the checkpoint. Create it again.")
 
     __bool__ = __call__ = __contains__ = __enter__ = __exit__ = __getitem__ = __setitem__ = _refuse

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import io
+import os
 import pickle
 import sys
 import types
@@ -225,11 +226,21 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return rebuild_error, (type(value), value.args), {**_native_fields(value), **vars(value)} or None
         if isinstance(value, (type, types.FunctionType)) and class_name(value):  # type: ignore[arg-type]
             return NotImplemented  # by name, even from a script's __main__, so a fork gets today's code
+        if isinstance(value, type):
+            track(value)
         reduced = super().reducer_override(value)
         if isinstance(value, type) and reduced is not NotImplemented and "skeleton" in reduced[0].__name__:
             # Without its random tracking id, an unchanged class pickles to the same bytes.
             return (reduced[0], (*reduced[1][:-2], None, reduced[1][-1]), *reduced[2:])
         return reduced
+
+
+def track(kind: type) -> None:
+    """Gives a class the id that cloudpickle would draw from `uuid4`, which a recorded test may have mocked."""
+    tracker = cloudpickle.cloudpickle
+    with tracker._DYNAMIC_CLASS_TRACKER_LOCK:
+        key = tracker._DYNAMIC_CLASS_TRACKER_BY_CLASS.setdefault(kind, os.urandom(16).hex())
+        tracker._DYNAMIC_CLASS_TRACKER_BY_ID[key] = kind
 
 
 def _native_fields(error: BaseException) -> dict[str, Any]:

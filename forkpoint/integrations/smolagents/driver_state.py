@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import uuid
+import os
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -52,7 +52,7 @@ class AgentStates:
 
     def __init__(self, codec: ValueCodec, agent: Any, identity: str, progress: Progress) -> None:
         self._agent, self._identity, self.progress = agent, identity, progress
-        self.keeper, self.id = snapshots.AgentSnapshots(codec, agent), uuid.uuid4().hex
+        self.keeper, self.id = snapshots.AgentSnapshots(codec, agent), os.urandom(16).hex()
 
     def following(self, step: int) -> str:
         """What begins the agent's step of this number."""

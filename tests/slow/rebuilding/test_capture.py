@@ -15,3 +15,4 @@ def test_a_recipe_has_no_secret_or_connection_and_nothing_is_kept_alive(tmp_path
         assert private not in seen["recipe"]
     assert "X-Team" not in seen["with_own_client"]  # the model is lost, not made without its client
     assert (seen["keeps_arguments"], seen["notes"], seen["has_drawn"]) == (False, 0, False)
+    assert (seen["ids_drawn"], seen["files_warned_of"]) == (0, [str(command[1])])

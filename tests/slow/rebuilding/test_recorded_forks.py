@@ -119,6 +119,14 @@ def test_a_relinked_constructor_takes_edits_and_refuses_to_guess(programs):
         assert answer_of(run.fork(0).wait("finished")) == answers[0]
 
 
+def test_a_hidden_setting_is_named_and_fails_its_step_until_the_fork_gives_it(programs):
+    _, (run,) = programs.record("private.py")
+    assert "config.configurable.user_id, context.phone" in notes_of(run)
+    assert "was hidden from the recording" in run.fork(1).wait("failed")["error"]
+    given = {"config": {"configurable": {"user_id": "bob@example.net"}}, "context": {"phone": "556-0100"}}
+    assert answer_of(run.fork(1, **given).wait("finished")) == "example.net 556"
+
+
 @only_with_everything
 def test_a_notebook_runs_its_last_recorded_code(programs):
     cells = (programs.folder / "cells.txt").read_text()

@@ -14,7 +14,8 @@ def test_an_edited_field_keeps_the_objects_around_it():
     recorded = Context("ann", ("admin",), [client := object()])
     shown = settings.Shown(recorded)
     assert shown.json == {"user": "ann", "roles": ["admin"], "others": [{"$recorded": "object"}]} and not shown.is_exact
-    assert settings.resolved({**shown.json, "user": "bob"}, recorded, "context") == Context("bob", ("admin",), [client])
+    edited = settings.resolved({**shown.json, "user": "bob"}, recorded, "context", [])
+    assert edited == Context("bob", ("admin",), [client])
 
 
 def test_objects_that_all_refer_to_each_other_are_cut_short():

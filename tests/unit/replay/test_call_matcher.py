@@ -3,10 +3,14 @@
 import datetime
 import uuid
 
+import pytest
+
 from forkpoint.recording import volatile_values
+from forkpoint.recording.requests import CallRequest
 from forkpoint.replay.call_matcher import CallMatcher, without_server
 from forkpoint.replay.lineage import Lineage
 from forkpoint.replay.recorded_calls import RecordedCalls
+from forkpoint.store.calls import CallKind
 from tests.support.recorded_runs import RecordedRun, prompt, tool
 
 
@@ -72,3 +76,24 @@ def test_a_models_address_is_left_out_wherever_its_client_keeps_it():
     assert asked("http://127.0.0.1:9/v1") == asked("https://api.example/v1") == asked(None)
     assert asked("https://a.example/models/small:generate") != asked("https://a.example/models/large:generate")
     assert asked(None, temperature=0) != asked(None)
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        lambda tools: [{"type": "function", "function": it} for it in tools],
+        lambda tools: [{"functionDeclarations": tools}],
+        list,
+    ],
+)
+def test_the_order_of_a_models_tools_is_no_difference_but_their_words_are(spelled):
+    def asked(*names, words="Hands over."):
+        options = {"tools": spelled([{"description": words, "name": it} for it in names])}
+        return CallRequest(CallKind.MODEL, "model", {"messages": ["hi"], "options": options}, None)
+
+    parent = RecordedRun()
+    call = parent.call(asked("to_math", "to_research"), "ok")
+    matcher, _ = matcher_of(parent)
+    assert ids(matcher.alike(asked("to_research", "to_math"), True)) == [call]
+    assert matcher.alike(asked("to_research", "to_math", words="Never use it."), True) == []
+    assert matcher.alike(asked("to_math"), True) == []
