@@ -16,7 +16,7 @@ if sys.argv[2] == "recorded":
 import psutil  # noqa: E402
 from tool_user import graph  # noqa: E402
 
-STEPS = 21
+STEPS, CALLS = 21, 200
 
 
 def ask(earlier: int = 0) -> None:
@@ -30,11 +30,11 @@ if sys.argv[1] == "start":
 elif sys.argv[1] == "steps":
     ask()
     before = time.process_time()
-    for _ in range(50):
+    for _ in range(CALLS):
         ask()
     if sys.argv[2] == "recorded":
         forkpoint.record().stop()  # which waits for the disk
-    print(json.dumps((time.process_time() - before) * 1000 / 50 / STEPS))
+    print(json.dumps((time.process_time() - before) * 1000 / CALLS / STEPS))
 else:
     sizes = []
     for count in (1000, 9000):

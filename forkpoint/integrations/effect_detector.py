@@ -67,7 +67,7 @@ class EffectDetector:
     def __init__(self, package: str, guard: Callable[[str], None] | None) -> None:
         self._package, self._guard = "" if package in _LIBRARIES else package, guard
         self._left, self._events, self._own_files = MOST_CALLS, 0, dict[str, bool]()
-        self.is_listening, self.found = False, _NOT_BEGUN
+        self.is_listening, self.is_guarding, self.found = False, guard is not None, _NOT_BEGUN
 
     def begin(self) -> None:
         """Call it just before the tool's own function, past the library's checks of its input."""

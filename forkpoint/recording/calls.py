@@ -124,24 +124,21 @@ class CallRecorder:
         guard: Guard | None = None,
     ) -> Iterator[Call]:
         request, live = new.request, LiveCall(new.task, new.key, may_connect)
-        may_write, is_tool, outcome = (
-            request.may_write,
-            request.kind.policy.is_tool,
-            CallOutcome(code=request.tool.code),
-        )
+        may_write, is_tool, code = request.may_write, request.kind.policy.is_tool, request.tool.code
         with calling(live), self._writer.policy.protecting(new.key) if may_write else nullcontext():
             asked_at, arguments = time.monotonic(), new.content if is_tool else {}
-            call = self._begin(new, live, outcome)
+            call = self._begin(new, live, CallOutcome(code=code))
             before = call_effects.mutable_arguments(self._codec, arguments)
             if is_tool:
                 live.reads, live.own_effects = ToolReads(self._codec, request.sources), request.tool.listen(guard)
             self._writer.confirm(asked_at)
-            started, outcome, raised = time.monotonic(), replace(outcome, status="stopped"), None
+            started, outcome, raised = time.monotonic(), CallOutcome(status="stopped", code=code), None
             try:
                 yield call
                 encoder = self._codec.encoder()
                 status, result = "failed" if call.error else "finished", encoder.exact(call.result)
-                outcome = replace(outcome, status=status, result=result, is_whole=call.is_whole and not encoder.lost)
+                is_whole = call.is_whole and not encoder.lost
+                outcome = CallOutcome(status=status, code=code, result=result, is_whole=is_whole)
             except GraphBubbleUp:
                 raise
             except Exception as error:

@@ -29,6 +29,7 @@ class EffectListener(FunctionListener, Protocol):
     """Listens to one tool call for effects of the tool's own."""
 
     found: str  # names the first possible effect
+    is_guarding: bool  # it can stop an effect, so it must not begin late
 
     def begin(self) -> None:
         """Call it just before the tool's own function, past the library's checks of its input."""

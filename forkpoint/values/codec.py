@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections.abc import Callable
 from typing import Any
 
 from forkpoint.masking import SECRETS
@@ -37,7 +38,7 @@ class ValueCodec:
     def look(self, value: Any, dialect: Dialect | None = None) -> Any:
         """A live value as the JSON that a page would show. It stores nothing."""
         with contextlib.suppress(_NotPlain):
-            return _as_json(value, "", 0)
+            return _as_json(value, "", 0, SECRETS.find)
         scratch = Blobs(self._load)
         return Value.parse(Encoder(scratch, dialect).view(value), Cells(scratch.fetch)).json()
 
@@ -46,24 +47,24 @@ class _NotPlain(Exception):
     pass
 
 
-def _as_json(value: Any, key: object, depth: int) -> Any:
+def _as_json(value: Any, key: object, depth: int, find: Callable[..., Any]) -> Any:
     """A shortcut for what is JSON already and has no secret, as most prompts are."""
     kind = type(value)
     if kind is str:
         if (
             len(value) < LONGEST_TEXT // 12
             and (value.isascii() or _PAIR.search(value) is None)
-            and not SECRETS.find(value, key)
+            and not find(value, key)
         ):
             return value
     elif depth < DEEPEST and (kind is list or kind is tuple):
-        return [_as_json(item, "", depth + 1) for item in list(value)]
+        return [_as_json(item, "", depth + 1, find) for item in list(value)]
     elif (
         depth < DEEPEST
         and kind is dict
-        and all(type(it) is str and it.isascii() and SECRETS.mask(it) == it for it in list(value))
+        and all(type(it) is str and it.isascii() and not find(it, "", False) for it in list(value))
     ):
-        return {name: _as_json(item, name, depth + 1) for name, item in list(value.items())}
+        return {name: _as_json(item, name, depth + 1, find) for name, item in list(value.items())}
     elif shapes.is_scalar(value):
         return value
     raise _NotPlain

@@ -46,7 +46,7 @@ class Encoder:
 
     def __init__(self, blobs: Blobs, dialect: pickles.Dialect | None = None) -> None:
         self._blobs = blobs
-        self._put = blobs.put
+        self._put, self._split = blobs.put, SECRETS.split
         self._dialect = dialect or pickles.Dialect()
         self._remembers, self._pickles = True, 0
         self._path: list[object] = []
@@ -56,9 +56,9 @@ class Encoder:
 
     def exact(self, value: Any) -> str:
         """A cell that decodes to an equal value of the same type."""
-        if shapes.is_scalar(value):
+        if (kind := type(value)) is str or shapes.is_scalar(value):
             return self._scalar(value) or self.pickled(value, value)
-        kind, depth = type(value), len(self._path)
+        depth = len(self._path)
         if kind in _EMPTY and not value and depth < DEEPEST:  # as most of a message's fields are
             return _EMPTY[kind]
         if kind is EncodedValue:
@@ -66,7 +66,9 @@ class Encoder:
             return f'["held",{value.text}]'
         if kind is Lost:
             return self._lose(value)
-        if isinstance(value, enum.Enum) and pickles.class_name(kind):  # each message has one for its role
+        if (
+            kind not in _EMPTY and isinstance(value, enum.Enum) and pickles.class_name(kind)
+        ):  # each message has one for its role
             members, name = self._blobs.members, (kind, repr(value))
             return members.get(name) or members.setdefault(name, self._built(value, self._recipe(value)))
         identity, known = id(value), len(self.lost)
@@ -150,7 +152,7 @@ class Encoder:
         if kind is list or kind is tuple:
             return f'["{kind.__name__}",{self._items(value)}]'
         if kind is dict:
-            plain = all(type(key) is str and not SECRETS.split(key) for key in value)
+            plain = all(type(key) is str and not self._split(key) for key in value)
             return f'["dict",{self._pairs(value)}]' if plain else None
         if isinstance(value, BaseModel):
             extra = value.__pydantic_extra__
@@ -200,7 +202,7 @@ class Encoder:
             return compact(value)
         if len(value) > LONGEST_TEXT:
             return None
-        parts = SECRETS.split(value, self._path[-1] if self._path else "")
+        parts = self._split(value, self._path[-1] if self._path else "")
         text = compact(["secret", parts]) if parts else _quote(value)
         if len(text) <= INLINE:
             return text

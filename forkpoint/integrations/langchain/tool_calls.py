@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import functools
 from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, StructuredTool, structured
 from langchain_core.tools import base as tools
 from langchain_core.tools.base import FILTERED_ARGS
 from pydantic import BaseModel, TypeAdapter
@@ -32,6 +33,7 @@ def patch(patches: Patches) -> None:
     patches.wrap(BaseTool, "run", recorded_run)
     patches.wrap(BaseTool, "arun", recorded_arun)
     patches.wrap(BaseTool, "_to_args_and_kwargs", _watching_injected)
+    patches.wrap(structured, "_get_runnable_config_param", _heard_afterwards)
     patches.wrap(tools, "_format_output", _unheard)
     validate = vars(BaseModel)["model_validate"].__func__
     patches.replace(BaseModel, "model_validate", classmethod(functools.wraps(validate)(_reading_whole(validate))))
@@ -88,10 +90,30 @@ def _watching_injected(original: Any) -> Any:
         call = here().live_calls[-1] if here().live_calls else None
         if call and call.reads and call.own_effects:
             named = {name: tool_config.watched_argument(call.reads, name, value) for name, value in named.items()}
-            call.own_effects.begin()
+            if call.own_effects.is_guarding or not _calls_its_function_here(tool):
+                call.own_effects.begin()
         return positional, named
 
     return parsed
+
+
+def _calls_its_function_here(tool: Any) -> bool:
+    """Whether it is a StructuredTool that stays in this thread."""
+    if any(getattr(getattr(tool, it), "__func__", None) is not getattr(StructuredTool, it) for it in ("_run", "_arun")):
+        return False
+    return bool(tool.coroutine) or asyncio._get_running_loop() is None
+
+
+def _heard_afterwards(original: Any) -> Any:
+    """It is the last thing that a StructuredTool does before its function, and listening would slow all the rest."""
+
+    def config_param(*args: Any, **kwargs: Any) -> Any:
+        name = original(*args, **kwargs)
+        if (calls := here().live_calls) and calls[-1].own_effects:
+            calls[-1].own_effects.begin()
+        return name
+
+    return config_param
 
 
 def _unheard(original: Any) -> Any:
