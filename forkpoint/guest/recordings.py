@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import shlex
 import socket
 import sys
 import uuid
@@ -12,7 +11,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from forkpoint.guest import activation, notebook, program_secrets, spooler
+from forkpoint.guest import activation, notebook, program_name, program_secrets, spooler
 from forkpoint.guest.options import Options
 from forkpoint.integrations import model_attributes, versions
 from forkpoint.masking import SECRETS, Secrets, sealed_text
@@ -80,7 +79,7 @@ def _writer_for(call: AgentCall) -> SpoolWriter:
     codec, key = new_codec(), str(uuid.UUID(bytes=os.urandom(16), version=4))
     agent, thread = capture.describe(call.subject, call.config, call.context, codec, call.is_async), _thread_of(call)
     about = {
-        "program": _program(),
+        "program": program_name.of(sys.orig_argv, sys.argv),
         "host": _HOST,
         "thread": thread and storable(thread),
         "tags": [storable(str(it)) for it in call.config.get("tags", ())],
@@ -111,17 +110,6 @@ def _writer_for(call: AgentCall) -> SpoolWriter:
         attribute=agent.attribute,
     )
     return SpoolWriter(origin, saved, codec)
-
-
-@functools.cache
-def _program() -> str:
-    """Its options may hold a password, so it is named only by the words before the first."""
-    words = [os.path.basename(sys.orig_argv[0]), *sys.orig_argv[1:]] if sys.orig_argv else ["python"]
-    script = max(len(words) - len(sys.argv), 0)
-    end = next((at for at, word in enumerate(words) if at > script and word.startswith("-")), len(words))
-    return storable(
-        one_line(shlex.join(words[:script] if sys.argv[:1] == ["-c"] else words[: min(end, script + 3)]), 200)
-    )
 
 
 @functools.lru_cache(maxsize=4)

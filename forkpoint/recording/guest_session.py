@@ -6,7 +6,7 @@ import json
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +34,21 @@ class AgentCall:
     is_async: bool = False
 
 
+class _GivingUp:
+    """Ends the recording at an error, which goes no further. A step enters a dozen, so it is no generator."""
+
+    def __init__(self, session: GuestSession) -> None:
+        self._session = session
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, Exception):
+            self._session.give_up(error)
+        return isinstance(error, Exception)
+
+
 class GuestSession(Session):
     """An error of its own ends the recording with a gap, and never reaches the program."""
 
@@ -49,14 +64,14 @@ class GuestSession(Session):
         self.emptied: dict[tuple[str, str], list[str]] = {}  # as in a worker's session
         self.questions: dict[str, list[SavedApproval]] = {}  # by the id of the interrupt that asks them
 
-    @contextmanager
-    def guard(self) -> Iterator[None]:
+    def guard(self) -> AbstractContextManager[None]:
         """For Forkpoint's own work, from any thread."""
-        try:
-            with nullcontext() if context.own_session() is self else context.entered(Context(self)):
-                yield
-        except Exception as error:
-            self.give_up(error)
+        return _GivingUp(self) if context.own_session() is self else self._guard_from_outside()
+
+    @contextmanager
+    def _guard_from_outside(self) -> Iterator[None]:
+        with _GivingUp(self), context.entered(Context(self)):
+            yield
 
     def give_up(self, error: BaseException) -> None:
         self.cut_short(failure_of(error))

@@ -34,7 +34,7 @@ class Blobs:
         self._load = load
         self._lock = threading.Lock()
         self._stored: set[str] = set()
-        self.members: dict[tuple[type, str], str] = {}  # the cells of enums' members
+        self.members: dict[tuple[type, str], str] = {}  # the cells of enums' members, and of other fixed parts
         self.unchanged = UnchangedItems()  # its cells name blobs that were put here
         self._waiting: dict[str, bytes] = {}
 

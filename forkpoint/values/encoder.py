@@ -154,17 +154,21 @@ class Encoder:
         if kind is dict:
             plain = all(type(key) is str and not self._split(key) for key in value)
             return f'["dict",{self._pairs(value)}]' if plain else None
-        if isinstance(value, BaseModel):
-            extra = value.__pydantic_extra__
-            hidden = (sorted(value.model_fields_set), extra and list(extra), value.__pydantic_private__)
-        elif dataclasses.is_dataclass(value) and _plainly_built(kind):
-            hidden = None
-        else:
+        is_model = isinstance(value, BaseModel)
+        if not (is_model or (dataclasses.is_dataclass(value) and _plainly_built(kind))):
             return None
         name, fields = pickles.class_name(kind), shapes.fields_of(value)
         if name is None or fields is None:
             return None
-        return f'["object",{_quote(name)},{self._pairs(fields)},{self.exact(hidden)}]'
+        return f'["object",{_quote(name)},{self._pairs(fields)},{self._unshown(value) if is_model else "null"}]'
+
+    def _unshown(self, model: BaseModel) -> str:
+        """What Pydantic keeps besides the fields. Most messages have the same."""
+        given, extra, private = sorted(model.model_fields_set), model.__pydantic_extra__, model.__pydantic_private__
+        if extra or private is not None or len(self._path) > DEEPEST - 3:
+            return self.exact((given, extra and list(extra), private))
+        known, name = self._blobs.members, (BaseModel, repr((given, extra)))
+        return known.get(name) or known.setdefault(name, self.exact((given, extra, None)))
 
     def _recipe(self, value: Any) -> tuple[str, str] | None:
         """A recipe's name and its argument's cell. A value with a pickle inside is one pickle, to keep its aliases."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 from langgraph.constants import START
@@ -49,8 +49,9 @@ def _description(loaded: LoadedAgent, call: ScriptCall | None, example: Any) -> 
     if loaded.kind == "smolagents":
         return {"input": _TASK, "context": None, "graphs": graphs_of(loaded), "suggested": script}
     builder = getattr(subject, "builder", None)
+    schema = _attempt(subject.get_input_jsonschema) or _by_field(getattr(builder, "input_schema", None))
     return {
-        "input": _attempt(subject.get_input_jsonschema) or _by_field(getattr(builder, "input_schema", None)),
+        "input": schema and _without(schema, getattr(builder, "managed", {})),
         "context": _attempt(subject.get_context_jsonschema) or _by_field(subject.context_schema),
         "graphs": graphs_of(loaded),
         "suggested": script,
@@ -86,6 +87,16 @@ def _attempt(work: Callable[[], Any]) -> Any:
             return work()
     except Exception:
         return None
+
+
+def _without(schema: dict[str, Any], managed: Container[str]) -> dict[str, Any]:
+    """LangGraph works out these fields itself, such as `remaining_steps`."""
+    kept: dict[str, Any] = {}
+    if "properties" in schema:
+        kept["properties"] = {name: it for name, it in schema["properties"].items() if name not in managed}
+    if "required" in schema:
+        kept["required"] = [name for name in schema["required"] if name not in managed]
+    return {**schema, **kept}
 
 
 def _by_field(schema: Any) -> dict[str, Any] | None:
