@@ -38,6 +38,8 @@ class ForkChanges:
     break_when: str | None = None  # in place of the parent's
     who: str = ""
     secrets: Any = field(default_factory=dict)  # what to use for those that cannot be put back
+    overrides: Any = field(default_factory=list)  # of later model calls, after the parent's own
+    code: str | None = None  # "recorded" or "today"
 
 
 def sealed(parent: Run, changes: ForkChanges) -> ForkChanges:
