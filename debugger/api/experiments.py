@@ -8,7 +8,7 @@ from pydantic import StrictBool, StrictInt
 from debugger.api import bodies, forks, items
 from debugger.api.items import Item
 from runs.actions.forks import ForkChanges
-from runs.experiments import cancellation, new_experiments, results
+from runs.experiments import cancellation, comparison_results, comparisons, results
 from runs.models import Experiment
 from runs.queries import runs
 
@@ -20,21 +20,22 @@ class ExperimentBody(bodies.Changes):
 
     n: StrictInt
     check: Any = None
+    unrecorded: Any = None
     despite_error: StrictBool = False
     call: StrictInt | None = None
 
 
 @router.post("/runs/{key}/checkpoints/{number}/experiment")
 def start_experiment(request: HttpRequest, key: str, number: int, body: ExperimentBody) -> HttpResponse:
-    started = new_experiments.start(
-        runs.get(key), number, _changes(request, body), body.n, body.check, body.despite_error
+    started = comparisons.start(
+        runs.get(key), number, _changes(request, body), body.n, body.check, body.despite_error, body.unrecorded
     )
     return JsonResponse(_experiment(started), status=201)
 
 
 @router.post("/runs/{key}/checkpoints/{number}/estimate")
 def estimate_experiment(request: HttpRequest, key: str, number: int, body: ExperimentBody) -> Item:
-    total = new_experiments.estimate(runs.get(key), number, _changes(request, body), body.n).total
+    total = comparisons.estimate(runs.get(key), number, _changes(request, body), body.n).total
     return {"forks": 2 * body.n, "model_calls": total.calls, "usage": items.usage(total)}
 
 
@@ -64,7 +65,7 @@ def _changes(request: HttpRequest, body: ExperimentBody) -> ForkChanges:
 
 
 def _experiment(row: Experiment) -> Item:
-    found = results.of(row)
+    found = comparison_results.of(row)
     return {
         "id": str(row.id),
         "parent": {"run": str(row.run_id), "checkpoint": row.checkpoint},
@@ -79,7 +80,7 @@ def _experiment(row: Experiment) -> Item:
     }
 
 
-def _arm(arm: results.SideResults) -> Item:
+def _arm(arm: results.Tally) -> Item:
     return {
         "counts": arm.counts,
         "rate": arm.score.rate,

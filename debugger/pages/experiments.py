@@ -13,7 +13,7 @@ from debugger.pages.repeated_forms import once
 from debugger.parameters import integer
 from debugger.showing import experiment_page
 from forkpoint.errors import InvalidError
-from runs.experiments import cancellation, new_experiments, results
+from runs.experiments import cancellation, comparisons, results
 from runs.queries import runs
 
 
@@ -32,7 +32,7 @@ def start(request: HttpRequest, key: UUID) -> HttpResponse:
     run = runs.get(key)
     number, changes = forks.read(request.POST, run)
     changes = replace(changes, who=person_of(request).name)
-    experiment = new_experiments.start(
+    experiment = comparisons.start(
         run, number, changes, _size(request), request.POST.get("check"), "despite_error" in request.POST
     )
     return HttpResponseClientRedirect(reverse("experiment", args=[experiment.id]))
@@ -61,5 +61,5 @@ def delete(request: HttpRequest, key: UUID) -> HttpResponse:
 
 def _size(request: HttpRequest) -> int:
     if (size := integer(request.POST.get("n"), -1)) < 0:
-        raise InvalidError(f"Give the number of forks on each side, from 1 to {new_experiments.LARGEST}.")
+        raise InvalidError(f"Give the number of forks on each side, from 1 to {comparisons.LARGEST}.")
     return size

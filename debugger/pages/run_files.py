@@ -6,8 +6,9 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from debugger.pages.rendering import done, render
 from debugger.parameters import integer
+from forkpoint.store.call_rules import NEAREST
 from forkpoint.store.run_file.reading import RunFileText
-from forkpoint.store.run_file.records import NEAREST, TestPlan
+from forkpoint.store.run_file.records import TestPlan
 from runs.experiments import results
 from runs.models import Run
 from runs.queries import runs, timeline

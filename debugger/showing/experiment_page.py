@@ -9,7 +9,7 @@ from django.http import QueryDict
 
 from debugger.showing import edit_drafts, replay_form
 from runs.actions import forks
-from runs.experiments import new_experiments, results
+from runs.experiments import comparison_results, comparisons, new_experiments, results
 from runs.models import Experiment, Run
 from runs.queries import agents, timeline, values
 
@@ -18,6 +18,8 @@ WORDS = {
     "passed": "passed",
     "missed": "did not pass",
     "failed": "run failed",
+    "stopped": "ended by a rule",
+    "unanswered": "not answered",
     "check_error": "check error",
     "cancelled": "cancelled",
     "waiting": "waiting for you",
@@ -34,14 +36,14 @@ _TOOL_WORDS = {
 
 
 def form(run: Run, number: int, changes: forks.ForkChanges, size: int, posted: QueryDict) -> dict[str, Any]:
-    estimate = new_experiments.estimate(run, number, changes, size)
+    estimate = comparisons.estimate(run, number, changes, size)
     again = replay_form.context(run, timeline.checkpoint(run, number), estimate.preview, posted)
     earlier = results.matching().filter(run__agent=run.agent).values_list("condition", flat=True).first()
     return {
         "run": run,
         "number": number,
         "estimate": estimate,
-        "largest": new_experiments.LARGEST,
+        "largest": comparisons.LARGEST,
         "check": earlier or "",
         "example": _example(run),
         "changes": [edit_drafts.shown(change) for change in estimate.preview["changes"]],
@@ -54,7 +56,7 @@ def form(run: Run, number: int, changes: forks.ForkChanges, size: int, posted: Q
 
 
 def context(experiment: Experiment) -> dict[str, Any]:
-    found, changes = results.of(experiment), forks.ForkChanges(**experiment.changes)
+    found, changes = comparison_results.of(experiment), new_experiments.variants_of(experiment)[1].changes
     arms = {"Edited": found.edited, "Unedited": found.unedited}
     attempts = [*found.edited.attempts, *found.unedited.attempts]
     return {
@@ -73,7 +75,7 @@ def context(experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def _arm(name: str, arm: results.SideResults) -> dict[str, Any]:
+def _arm(name: str, arm: results.Tally) -> dict[str, Any]:
     low, high = arm.score.interval or (0, 0)
     return {
         "name": name,

@@ -58,7 +58,7 @@ def standing_context(run: Run) -> dict[str, Any]:
     return {
         "code_changed": bool(agent and run.code and agent.code and agent.code != run.code),
         "lack_of_worker": agents.lack_of_worker(run),
-        "family": family if len(family) > 1 or (family and run.experiments.exists()) else [],
+        "family": family if len(family) > 1 or (family and runs.has_linked_experiments(run)) else [],
         "has_parent": bool(run.parent and not run.parent.is_deleted),
         "cards": [Card(approval) for approval in pending],
         "held": _held(run),

@@ -15,13 +15,15 @@ from forkpoint.masking import SECRETS, sealed_text
 from forkpoint.recording.activity import BlockedThread
 from forkpoint.recording.context import calls_around, here
 from forkpoint.recording.steps import Task
-from forkpoint.store.approvals import ApprovalRecord, NewApproval
+from forkpoint.store.approvals import ApprovalRecord, GivenDecision, NewApproval, is_agents_own
 from forkpoint.store.protocols import Controls, PagesToWake, Reader, Writer
 from forkpoint.text import storable
 from forkpoint.threads import in_thread
 from forkpoint.values.codec import ValueCodec
 
 T = TypeVar("T")
+# Decides in a person's place, if it can. It is told whether the agent itself asks.
+Decider = Callable[[Task, ApprovalRequest, bool], GivenDecision | None]
 
 _GIVEN_UP: ContextVar[threading.Event | None] = ContextVar("given_up", default=None)
 
@@ -79,7 +81,7 @@ class ApprovalQueue:
         self._under_way: set[str] = set()
         self._posted: set[tuple[str, str]] = set()
         self._left_over: list[ApprovalRecord] | None = None
-        self.decided_already: Callable[[Task, ApprovalRequest], ApprovalRecord | None] = lambda task, ask: None
+        self.decided_already: Decider = lambda task, ask, is_agents_own: None
         gate.around_parking = self._resting
 
     def stored(self, task: Task, prefix: str) -> dict[str, list[ApprovalRecord]]:
@@ -137,7 +139,8 @@ class ApprovalQueue:
         reasoning = task.reasoning()
         if not is_raw and self._rows(task, key):
             return
-        decided = [self.decided_already(task, ask) for ask in asks]
+        is_own = is_agents_own("" if is_raw else task.place, key)
+        decided = [self.decided_already(task, ask, is_own) for ask in asks]
         with self._writer.commit(PagesToWake.EVERYONE) as controls:
             for position, ask in enumerate(asks):
                 approval = new_approval(

@@ -11,6 +11,7 @@ REUSE = "reuse"  # one more, for a call that has a recorded one near it
 GUARD = "guard"  # the form of an approval that a developer can grant for good
 BY_THE_PROGRAM = "the program"  # who answers an interrupt in a recorded program
 BY_THE_CLOCK = "forkpoint"  # who decides an approval that expires
+BY_THE_RULES = "the rules"  # who decides in a behaviour test or an experiment
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class ApprovalRequest:
     form: str = "hold"
     is_replayed: bool = False  # decided as in the recording, it runs nothing
     nearest: int | None = None  # the recorded call that REUSE takes
+    names: tuple[str, ...] = ()  # those that a call goes by, the narrowest first
+    held_by: tuple[str, ...] = ()  # more names that hold it
+    is_new: bool = False  # the recording cannot answer this call, so it needs permission besides this
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,9 @@ def _check_tools(reader: Reader, row: TimelineRow, chosen: list[str]) -> None:
         called = reader.called_tools(reader.run(row.run).family)
         known = called if set(chosen) <= set(called) else [*called, *agent_tools.names()]
         for name in set(chosen) - set(known):
-            raise InvalidError(f"by_tool names {name!r}, and the agent has no such tool. {nearest(name, known)}")
+            raise InvalidError(
+                f"A choice for tools names {name!r}, and the agent has no such tool. {nearest(name, known)}"
+            )
 
 
 def _item(name: str, reason: str) -> dict[str, Any]:

@@ -25,6 +25,7 @@ _ABOUT_TO_ACT = (
     "The fork runs this tool's code, and answers the calls inside it from the recording. That code is now about to call"
     " {}, which may have an effect. Rejecting this stops the run."
 )
+_DECIDED_OTHERWISE = "A question inside the recorded call has another answer now, so the recorded result does not fit."
 
 
 # Asks what was decided inside a recorded call, and says whether all of it is decided as before.
@@ -106,6 +107,8 @@ class CallResolver:
         if attempt.plan.questions and not self._ask_again(attempt.task, attempt.key, attempt.plan.questions):
             self._planner.drop(attempt.plan)
             attempt = replace(attempt, plan=CallPlan())
+            if self._run.replay.is_unattended:
+                attempt = self._asked(attempt, "unrecorded", f"{attempt.key} anew", _DECIDED_OTHERWISE)
         for earlier in attempt.doubts:
             if attempt.is_live:
                 attempt = self._asked(
@@ -171,6 +174,7 @@ class CallResolver:
         ask = ApprovalRequest(
             kind, self._shown(attempt), request.name, allows, schema, description, is_replayed=is_replayed
         )
+        ask = replace(ask, names=request.names, held_by=request.held_by, is_new=bool(attempt.plan.doubt))
         if kind == "unrecorded":
             nearest, form = attempt.plan.nearest, GUARD if attempt.plan.can_be_allowed else ask.form
             ask = replace(ask, allows=(*allows, REUSE) if nearest else allows, nearest=nearest, form=form)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from forkpoint.cached_attribute import cached_property
 from forkpoint.recording.volatile_values import VolatileMatcher
+from forkpoint.store.approvals import ApprovalRecord
 from forkpoint.store.protocols import Reader
 from forkpoint.store.runs import ForkPoint, RunRecord
 
@@ -30,6 +31,15 @@ class Lineage:
             row.run: Ancestor(depth, min(cuts[: depth + 1]), min(cuts[1 : depth + 1], default=float("inf")))
             for depth, row in enumerate(self._line[1:])
         }
+
+    def later_decisions(self) -> list[ApprovalRecord]:
+        """Those on the parent's timeline from the fork point on, in their order."""
+        return [
+            approval
+            for run, ancestor in reversed(self.ancestors.items())
+            for approval in self._reader.approvals(run, status="decided")
+            if ancestor.first <= approval.head < ancestor.last
+        ]
 
     def then(self, run: str, at: datetime.datetime, any_day: bool = False) -> VolatileMatcher:
         """For a value of that ancestor. What it drew itself is no news, so only later runs' uuids count."""

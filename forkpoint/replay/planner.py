@@ -96,7 +96,8 @@ class Planner:
         with self._lock:
             recorded = self._reader.call(call)
             plan = self._taken(recorded, self._staleness.check(task, recorded, request).new_ids)
-        return replace(plan, note=f"A person chose the recorded result of {recorded.gist}, so nothing ran.")
+        who = "A rule" if self._options.is_unattended else "A person"
+        return replace(plan, note=f"{who} chose the recorded result of {recorded.gist}, so nothing ran.")
 
     def _unrecorded(self, found: list[CallSummary], request: CallRequest, mode: str) -> CallPlan:
         """`found` are the same calls, none of which can answer it."""

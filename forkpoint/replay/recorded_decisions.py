@@ -8,7 +8,7 @@ from forkpoint.approvals.decisions import ApprovalRequest
 from forkpoint.recording.steps import Task
 from forkpoint.replay.departures import Departure
 from forkpoint.replay.timeline_follower import TimelineFollower
-from forkpoint.store.approvals import ApprovalRecord
+from forkpoint.store.approvals import ApprovalRecord, GivenDecision
 from forkpoint.text import storable
 from forkpoint.values.codec import ValueCodec
 from forkpoint.values.diff import ValueChange
@@ -18,7 +18,7 @@ class RecordedDecisions:
     def __init__(self, codec: ValueCodec, follower: TimelineFollower) -> None:
         self._codec, self._follower, self._recorded = codec, follower, follower.questions
 
-    def of(self, task: Task, ask: ApprovalRequest) -> ApprovalRecord:
+    def of(self, task: Task, ask: ApprovalRequest, is_agents_own: bool) -> GivenDecision:
         """The same approval in the recording. The test ends if there is none, or with the last that is awaited."""
         with self._recorded.lock:
             named = [row for row in self._recorded.unused if (row.kind, row.tool) == (ask.kind, ask.tool)]
@@ -31,9 +31,9 @@ class RecordedDecisions:
             self._follower.leave(task.scope.number, Departure(f"It asks {what} that the recording did not.", change))
             raise AssertionError
         if found.status == "decided":
-            return found
+            return GivenDecision.like(found)
         self._follower.reach_awaited()
-        return replace(found, status="withdrawn")  # so that nobody is told of it
+        return replace(GivenDecision.like(found), status="withdrawn")  # so that nobody is told of it
 
     def _difference(self, recorded: ApprovalRecord, ask: ApprovalRequest) -> ValueChange | None:
         """Of the agent's own question, also in what a person is told and may decide."""

@@ -24,6 +24,7 @@ from forkpoint.replay.planner import Planner
 from forkpoint.replay.recorded_calls import RecordedCalls
 from forkpoint.replay.recorded_decisions import RecordedDecisions
 from forkpoint.replay.resolving_calls import ResolvingCallRecorder
+from forkpoint.replay.ruled_decisions import RuledDecisions
 from forkpoint.replay.timeline_follower import TimelineFollower
 from forkpoint.store.calls import CallKey
 from forkpoint.store.protocols import Controls, PagesToWake, Reader, Writer
@@ -58,6 +59,14 @@ class SteeredSession(Session):
         self.was_interrupted = False  # after which LangGraph counts its recursion limit anew
         if run.replay.is_test:
             self.approvals.decided_already = RecordedDecisions(self.codec, self.follower).of
+        elif run.replay.unrecorded is not None:
+            self.approvals.decided_already = RuledDecisions(
+                reader,
+                run,
+                run.replay.unrecorded,
+                lineage.later_decisions,
+                lambda note: self._stop(RunEnding("cancelled", note=note)),
+            ).of
 
     def clock(self) -> float:
         return self.gate.clock()

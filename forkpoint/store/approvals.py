@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 
@@ -45,7 +45,27 @@ class ApprovalRecord(NewApproval):
     @property
     def is_agents_own(self) -> bool:
         """Whether it came from `interrupt()`, and not from a hold or a guard of Forkpoint's."""
-        return not self.task or self.key.startswith(("interrupt ", "again "))
+        return is_agents_own(self.task, self.key)
+
+
+@dataclass(frozen=True)
+class GivenDecision:
+    """What an approval is stored with if nobody is to be asked."""
+
+    status: str
+    decision: str | None
+    answer: Any
+    reason: str
+    decided_by: str
+    decided_at: datetime.datetime | None
+
+    @classmethod
+    def like(cls, earlier: ApprovalRecord) -> GivenDecision:
+        return cls(**{it.name: getattr(earlier, it.name) for it in fields(cls)})
+
+
+def is_agents_own(task: str, key: str) -> bool:
+    return not task or key.startswith(("interrupt ", "again "))
 
 
 def awaited_in(approvals: Iterable[Any]) -> list[Any]:

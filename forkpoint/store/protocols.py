@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from forkpoint.store import store_views
-from forkpoint.store.approvals import ApprovalRecord, NewApproval
+from forkpoint.store.approvals import ApprovalRecord, GivenDecision, NewApproval
 from forkpoint.store.cache_events import CacheEvent, CacheKey
 from forkpoint.store.calls import CallEnd, CallKey, CallOutcome, CallRecord, CallStart, CallSummary
 from forkpoint.store.checkpoints import StoredCheckpoint, SubgraphCall, TaskWrite
@@ -127,7 +127,7 @@ class Controls(Protocol):
     def rest(self, status: str, note: str = "", lets_go: bool = False) -> None:
         """The run is now paused or waiting. If it `lets_go`, a new process will go on with it."""
 
-    def add_approval(self, approval: NewApproval, decided_like: ApprovalRecord | None) -> None: ...
+    def add_approval(self, approval: NewApproval, given: GivenDecision | None) -> None: ...
 
     def withdraw(self, approvals: list[str]) -> None: ...
 

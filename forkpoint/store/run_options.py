@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from forkpoint.store import call_names
+from forkpoint.store import call_names, call_rules
 from forkpoint.store.calls import CallKind
 
 
@@ -19,16 +19,20 @@ class ApprovalPolicy:
     code: bool
     plan: bool
     expires: float | None  # seconds
+    required: frozenset[str] = frozenset()  # what the server holds, which only a person lets run
 
     @classmethod
     def of(cls, approve: dict[str, Any], required: list[str]) -> ApprovalPolicy:
         """A required name holds whatever has that name."""
         tools, nodes = (frozenset([*approve.get(key, ()), *required]) for key in ("tools", "nodes"))
         code, plan = (bool(approve.get(key)) or key in required for key in ("code", "plan"))
-        return cls(tools, nodes, code, plan, approve.get("expires"))
+        return cls(tools, nodes, code, plan, approve.get("expires"), frozenset(required))
 
     def holds(self, names: Sequence[str]) -> bool:
         return not {*self.tools, *map(call_names.plain, self.tools)}.isdisjoint(names)
+
+    def requires(self, names: Sequence[str]) -> bool:
+        return not {*self.required, *map(call_names.plain, self.required)}.isdisjoint(names)
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class ReplayOptions:
     until: int | None = None  # the recorded checkpoint at which a test ends
     ignore: list[str] = field(default_factory=list)  # pointers that a test does not compare
     is_unattended: bool = False  # rules decide its approvals, so to approve a held call does not let a new one run
+    unrecorded: dict[str, Any] | None = None  # an experiment's `call_rules`, with which it is unattended
     from_file: bool = False  # the recording was made in another folder, so the digests of its calls may not fit
 
     @classmethod
@@ -69,8 +74,16 @@ class ReplayOptions:
     def is_strict(self) -> bool:
         return self.models == self.tools == "strict"
 
+    @property
+    def answers_itself(self) -> bool:
+        """Whether the agent's own questions get their answers at once, or else end the run."""
+        return self.is_test or self.unrecorded is not None
+
     def mode(self, kind: CallKind, names: Sequence[str]) -> Any:
-        return (self.chosen_for(names) or self.tools) if kind.policy.has_effects else self.models
+        if not kind.policy.has_effects:
+            return self.models
+        is_let_run = self.unrecorded and call_rules.rule_for(self.unrecorded, names) == call_rules.LIVE
+        return self.chosen_for(names) or ("reuse" if is_let_run else self.tools)
 
     def chosen_for(self, names: Sequence[str]) -> Any:
         """The choice for the first of these names that has one, or None."""

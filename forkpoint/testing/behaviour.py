@@ -6,15 +6,14 @@ import importlib.util
 import re
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
 
 from forkpoint.errors import InvalidError, nearest
 from forkpoint.expressions.expression import Expression
 from forkpoint.hosting.file_replay.jobs import DecisionRules, Played
-from forkpoint.store import call_names
-from forkpoint.store.calls import WIRE
+from forkpoint.store import call_names, outcomes
+from forkpoint.store.call_rules import ANY_CALL, NEAREST
 from forkpoint.store.run_file.contents import RunContents, RunFile
-from forkpoint.store.run_file.records import ANY_CALL, CHECK_VARIABLES, NEAREST, SavedCall, TestPlan
+from forkpoint.store.run_file.records import TestPlan
 from forkpoint.testing import live_tries
 from forkpoint.testing.replays import Subject
 from forkpoint.text import one_line
@@ -43,7 +42,7 @@ def run(subject: Subject, plan: TestPlan) -> tuple[str, RunFile | None]:
 def compiled(plan: TestPlan, stack: ExitStack) -> list[Expression]:
     if importlib.util.find_spec("cel") is None:
         raise InvalidError(_NO_CEL)
-    return [stack.enter_context(Expression(text, CHECK_VARIABLES)) for text in plan.checks]
+    return [stack.enter_context(Expression(text, outcomes.VARIABLES)) for text in plan.checks]
 
 
 def play(subject: Subject, plan: TestPlan, allowed: list[str], renews: bool = False) -> tuple[Played, RunContents]:
@@ -67,7 +66,9 @@ def fault_in(file: RunFile, contents: RunContents, checks: list[Expression]) -> 
         return f"failed. {one_line(run.error or '', 400)}"
     state = next(row.state for _, row in sorted(contents.rows.items(), reverse=True) if not row.namespace)
     calls = [
-        _as_json(file, it) for call in contents.calls.values() for it in (call, *live_tries.calls_inside(file, call))
+        outcomes.call_as_json(it, file.read)
+        for call in contents.calls.values()
+        for it in (call, *live_tries.calls_inside(file, call))
     ]
     case = {"output": file.read(run.output or "null"), "state": file.read(state), "calls": calls}
     for check in checks:
@@ -77,16 +78,6 @@ def fault_in(file: RunFile, contents: RunContents, checks: list[Expression]) -> 
             made = ", ".join(it.gist for it in contents.calls.values() if it.kind.policy.has_effects) or "no tool"
             return f"{check.text} {how}. It called {one_line(made, 300)}, and ended with: {run.outcome}"
     return ""
-
-
-def _as_json(file: RunFile, call: SavedCall) -> dict[str, Any]:
-    result = file.read(call.result or "null").json()
-    return {
-        **{name: getattr(call, name) for name in ("name", "node", "status")},
-        "kind": call.kind.value,
-        "args": {} if call.kind.policy.is_prompt else file.read(call.request).json(),
-        "result": {key: it for key, it in result.items() if key != WIRE} if isinstance(result, dict) else result,
-    }
 
 
 def _check_names(played: Played, plan: TestPlan) -> None:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from forkpoint.approvals import policy
 from forkpoint.hosting.file_replay.jobs import DecisionRules, Job
-from forkpoint.recording.requests import signature
+from forkpoint.replay.ruled_decisions import what_is_asked
 from forkpoint.store.run_file.contents import RunContents, RunFile, Turn
 from forkpoint.store.run_file.records import SavedCall
 from forkpoint.testing.replays import Subject
-from forkpoint.text import one_line
 
 
 def new_job(subject: Subject, parent: str, rules: DecisionRules, hold: list[str]) -> Job:
@@ -32,14 +30,8 @@ def what_stopped(file: RunFile, contents: RunContents) -> tuple[str, str] | None
     asked = next((it for it in contents.approvals.values() if it.status == "pending"), None)
     if asked is None:
         return None
-    value: Any = file.read(asked.value).json()
-    if asked.is_agents_own and not asked.tool:
-        return "", f"It asks a question that the recording has no answer to: {one_line(str(value), 200)}"
-    name = asked.tool or asked.kind
-    if asked.kind in ("node", "code", "plan"):
-        what = f"the node {name}" if asked.kind == "node" else f"its {name}"
-        return name, f"It was about to run {what}, which needs a person. {asked.description}".strip()
-    return name, f"It calls {one_line(signature(name, value), 200)}. {asked.description}".strip()
+    sentence = what_is_asked(asked.kind, asked.tool, file.read(asked.value).json(), asked.description)
+    return "" if asked.kind == "question" else asked.tool or asked.kind, sentence
 
 
 def calls_inside(file: RunFile, call: SavedCall) -> list[SavedCall]:

@@ -86,21 +86,30 @@ def fork(
     run: Run, number: int, changes: ForkChanges, paused: bool = False, adopt: Callable[[Run], None] | None = None
 ) -> Run:
     """`adopt` is given the draft, in the transaction that makes it."""
+    draft, order = begin(run, number, changes, paused, adopt)
+    try:
+        _ask(order)
+    except errors.ForkpointError:
+        if discard(draft):
+            raise
+    return runs.get(draft.id)
+
+
+def begin(
+    run: Run, number: int, changes: ForkChanges, paused: bool = False, adopt: Callable[[Run], None] | None = None
+) -> tuple[Run, orders.CheckFork]:
+    """The draft, and the order that makes a fork of it."""
     run = recorded_programs.as_of(run, number)
     row, changes = timeline.checkpoint(run, number), sealed(run, changes)
     check_trust(run)
     inputs.checked_break_when(changes.break_when)
+    order = order_for(run, row, changes)
     with transaction.atomic():
         draft = make_draft(run, row, changes, paused and bool(row.next or row.scope or changes.reroute))
         if adopt:
             adopt(draft)
     status = Status.PAUSED if draft.pause else Status.QUEUED
-    try:
-        _ask(replace(order_for(run, row, changes), run=str(draft.id), status=status))
-    except errors.ForkpointError:
-        if discard(draft):
-            raise
-    return runs.get(draft.id)
+    return draft, replace(order, run=str(draft.id), status=status)
 
 
 @transaction.atomic
@@ -175,11 +184,17 @@ def order_for(run: Run, row: Checkpoint, changes: ForkChanges) -> orders.CheckFo
     )
 
 
-def _ask(order: orders.CheckFork) -> dict[str, Any]:
+@transaction.atomic
+def send(order: orders.CheckFork) -> Check:
+    """The row gets the answer. Whoever reads that deletes it."""
     agents.forkable(order.agent)
-    with transaction.atomic():
-        check = Check.objects.create(order=orders.to_json(order))
-        jobs.enqueue_check(check, order.agent)
+    check = Check.objects.create(order=orders.to_json(order))
+    jobs.enqueue_check(check, order.agent)
+    return check
+
+
+def _ask(order: orders.CheckFork) -> dict[str, Any]:
+    check = send(order)
     try:
         reply = _wait(check, order.agent)
     finally:

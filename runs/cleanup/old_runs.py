@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from forkpoint.errors import InvalidError, WrongMomentError, nearest
 from runs.experiments import cancellation, results
-from runs.models import ENDED, Agent, Call, Checkpoint, Experiment, Note, Recording, Run, Status
+from runs.models import ENDED, Agent, Call, Checkpoint, Experiment, Note, Recording, Run, Status, Trial
 from runs.queries import runs
 
 _TABLES = "runs_blob, runs_pin, runs_run, runs_checkpoint, runs_call, runs_log, runs_approval, runs_storewrite"
@@ -34,6 +34,7 @@ def old_runs(age: timedelta, agent: str | None) -> QuerySet[Run]:
         .exclude(Exists(Call.objects.filter(run=run, created_at__gte=since)))
         .exclude(Exists(Note.objects.filter(run=run).exclude(text="")))
         .exclude(Exists(Experiment.objects.filter(run=run, status="running")))
+        .exclude(Exists(Trial.objects.filter(parent=run, experiment__status="running")))
     )
 
 

@@ -1,1 +1,1 @@
-"""Edited and unedited forks of one checkpoint, and whether they end differently."""
+"""Forks that are started and judged together: comparisons of variants, and the other kinds that build on them."""

@@ -1,4 +1,4 @@
-"""How an experiment stands."""
+"""How the forks of an experiment of any kind stand, and what they have cost."""
 
 from __future__ import annotations
 
@@ -15,9 +15,10 @@ from runs.models import Experiment, Run, Status, Trial
 from runs.queries import runs
 
 STARTED = "started"
-JUDGED = ("passed", "missed", "failed")
-OUTCOMES = (*JUDGED, "check_error", "cancelled")
-STANDINGS = (*OUTCOMES, "waiting", "running", "not_started")
+JUDGED = ("passed", "missed", "failed", "stopped")  # the last by the rule "stop"
+COUNTED = (*JUDGED, "check_error", "unanswered", "cancelled")  # `unanswered` came to what no rule could answer
+OUTCOMES = (*COUNTED, "finished")  # the last only where there is no check
+GOING = ("waiting", "running", "not_started")
 
 
 @dataclass(frozen=True)
@@ -33,50 +34,40 @@ class TrialResult:
 
 
 @dataclass(frozen=True)
-class SideResults:
+class Tally:
+    """Some of an experiment's trials, counted together."""
+
     attempts: list[TrialResult]
 
     @cached_property
     def counts(self) -> dict[str, int]:
         counted = Counter(attempt.standing for attempt in self.attempts)
-        return {name: counted[name] for name in STANDINGS}
+        return {name: counted[name] for name in (*COUNTED, *GOING)}
 
     @property
     def score(self) -> statistics.Score:
         return statistics.Score(self.counts["passed"], sum(self.counts[name] for name in JUDGED), len(self.attempts))
+
+    @property
+    def is_going(self) -> bool:
+        return any(self.counts[name] for name in GOING)
 
     @cached_property
     def spent(self) -> spending.Spending:
         return sum(spending.of_runs(it.run for it in self.attempts if it.run).values(), spending.Spending())
 
 
-@dataclass(frozen=True)
-class Results:
-    edited: SideResults
-    unedited: SideResults
-
-    @property
-    def p_value(self) -> float | None:
-        return None if self.verdict == "unchecked" else statistics.p_value(self.edited.score, self.unedited.score)
-
-    @property
-    def verdict(self) -> str:
-        """That of `odds`, or `unchecked` if what keeps it from one is that the check could not be evaluated."""
-        found, counts = statistics.verdict(self.edited.score, self.unedited.score), Counter(self.edited.counts)
-        counts.update(self.unedited.counts)
-        has_only_failures = found == "chance" and not (counts["passed"] or counts["missed"])
-        return "unchecked" if has_only_failures or (found == "open" and counts["check_error"]) else found
+def matching(run: str = "", kind: str = Experiment.COMPARISON) -> QuerySet[Experiment]:
+    found = Experiment.objects.filter(kind=kind).select_related("run").order_by("-created_at")
+    forking = Trial.objects.filter(parent=runs.as_id(run)).values("experiment")
+    return found.filter(run=runs.as_id(run)) | found.filter(pk__in=forking) if run else found
 
 
-def matching(run: str = "") -> QuerySet[Experiment]:
-    found = Experiment.objects.select_related("run").order_by("-created_at")
-    return found.filter(run=runs.as_id(run)) if run else found
-
-
-def get(key: object) -> Experiment:
-    found = matching().filter(pk=runs.as_id(key)).first()
+def get(key: object, kind: str = Experiment.COMPARISON) -> Experiment:
+    found = matching(kind=kind).filter(pk=runs.as_id(key)).first()
     if found is None:
-        raise NotFoundError(f"There is no experiment {key}. It may have been deleted.")
+        what = "experiment" if kind == Experiment.COMPARISON else kind
+        raise NotFoundError(f"There is no {what} {key}. It may have been deleted.")
     return found
 
 
@@ -84,8 +75,9 @@ def forks(experiment: Experiment) -> QuerySet[Run]:
     return runs.visible().filter(trial__experiment=experiment)
 
 
-def of(experiment: Experiment) -> Results:
+def of(experiment: Experiment) -> Tally:
+    """All its trials, in the order that they start."""
     trials = list(experiment.trials.order_by("id"))
-    made = {run.trial_id: run for run in forks(experiment).only("trial", "status", "outcome", "error", "pause")}
-    attempts = [TrialResult(trial, made.get(trial.pk)) for trial in trials]
-    return Results(*(SideResults([it for it in attempts if it.trial.is_edited == side]) for side in (True, False)))
+    shown = ("trial", "status", "outcome", "error", "pause", "edit", "seconds", "warnings")
+    made = {run.trial_id: run for run in forks(experiment).only(*shown)}
+    return Tally([TrialResult(trial, made.get(trial.pk)) for trial in trials])

@@ -6,7 +6,7 @@ import uuid
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from django.db.models import Max, Prefetch, Q, QuerySet
+from django.db.models import Count, Max, Prefetch, Q, QuerySet
 
 from forkpoint.errors import InvalidError, NotFoundError, nearest
 from forkpoint.text import printable
@@ -108,7 +108,11 @@ def families(matches: QuerySet[Run], offset: int, limit: int) -> tuple[list[Fami
 
 
 def has_relatives(run: Run) -> bool:
-    return run.parent_id is not None or run.forks.exists() or run.experiments.exists()
+    return run.parent_id is not None or run.forks.exists() or has_linked_experiments(run)
+
+
+def has_linked_experiments(run: Run) -> bool:
+    return run.experiments.filter(kind__in=Experiment.LINKED_KINDS).exists()
 
 
 def family(run: Run) -> list[FamilyTreeRow]:
@@ -129,7 +133,8 @@ def agent_names() -> list[str]:
 
 def _members(keys: list[uuid.UUID]) -> QuerySet[Run]:
     found = Run.objects.filter(family__in=keys).exclude(status=Status.DRAFT).defer(*_BULKY).order_by("created_at")
-    return found.prefetch_related(Prefetch("experiments", Experiment.objects.defer("changes")))
+    linked = Experiment.objects.filter(kind__in=Experiment.LINKED_KINDS).defer("variants", "details")
+    return found.prefetch_related(Prefetch("experiments", linked.annotate(forks=Count("trials"))))
 
 
 def _tree(members: list[Run], wanted: set[uuid.UUID]) -> list[FamilyTreeRow]:

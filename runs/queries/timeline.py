@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from forkpoint.errors import NotFoundError
 from forkpoint.store import effect_notes
 from forkpoint.store.calls import KINDS_WITH_EFFECTS
+from forkpoint.values.stored_value import Value
 from runs.models import Approval, Call, Checkpoint, Log, Run
-from runs.queries import prepared
+from runs.queries import prepared, values
 
 _ROWS = """
 select {columns} from unnest(%s::uuid[], %s::int[], %s::int[]) as span(run, first, last)
@@ -201,6 +203,13 @@ def inherited_calls(run: Run) -> QuerySet[Call]:
 
 def all_calls(run: Run) -> QuerySet[Call]:
     return inherited_calls(run) | Call.objects.filter(run=run)
+
+
+def turns_from(run: Run, number: int) -> list[Value]:
+    """The inputs of the turns that begin after this checkpoint, with those that the run inherits."""
+    holders = Run.objects.only("turns").in_bulk([it[0] for it in run.inherits])
+    spans = [*((holders[UUID(key)], last) for key, _, last in run.inherits), (run, run.head or 0)]
+    return [given for it, last in spans for after, given in values.turns_of(it) if number <= after <= last]
 
 
 def _spans(run: Run, first: int, last: int) -> list[list[Any]]:

@@ -10,8 +10,9 @@ from typing import Any
 
 from forkpoint.errors import InvalidError, WrongMomentError, nearest
 from forkpoint.expressions import expression
+from forkpoint.store import outcomes
 from forkpoint.store.run_file import consistency
-from forkpoint.store.run_file.records import CHECK_VARIABLES, SUFFIX, TestPlan
+from forkpoint.store.run_file.records import SUFFIX, TestPlan
 from forkpoint.testing import project
 from runs.actions import forks, regression_runs
 from runs.experiments import results
@@ -56,7 +57,7 @@ def of_run(run: Run, name: str, plan: TestPlan) -> SavedTest:
 def of_experiment(experiment: Experiment, name: str, plan: TestPlan) -> SavedTest:
     """With the calls of the forks that passed, and the experiment's stubs for calls that none of them made."""
     passed = list(results.forks(experiment).filter(trial__outcome="passed"))
-    chosen = experiment.changes["replay"]["by_tool"]
+    chosen = experiment.variants[0]["changes"]["replay"]["by_tool"]
     stubs = {tool: mode for tool, mode in chosen.items() if isinstance(mode, dict)}
     plan = replace(plan, checks=plan.checks or [experiment.condition], unrecorded={**stubs, **plan.unrecorded})
     return _save(experiment.run, passed, name, plan)
@@ -96,7 +97,7 @@ def _check(run: Run, plan: TestPlan) -> None:
     if len(plan.checks) > MOST_CHECKS:
         raise InvalidError(f"A test has at most {MOST_CHECKS} checks.")
     for check in plan.checks:
-        expression.check(check, CHECK_VARIABLES)
+        expression.check(check, outcomes.VARIABLES)
     for name in set(plan.hold) - set(nodes := timeline.nodes_after(run, 0)):
         raise InvalidError(f"hold: no node {name!r} ran. {nearest(name, nodes)}")
 

@@ -39,10 +39,13 @@ class State(TypedDict, total=False):
     to: str
     score: float
     trail: Annotated[list[str], operator.add]
+    messages: list  # for `rewording`
 
 
 def make(config):
     settings = config["configurable"]
+    if settings.get("kind") == "rewording":
+        return rewording(settings)
     return {"drawing": drawing, "racing": racing}[settings.get("kind", "drawing")](settings).compile()
 
 
@@ -82,6 +85,36 @@ def _place_in(queue):
             os.mkdir(f"{queue}/{place}")
             return place
         place += 1
+
+
+class Rewording(Billed):
+    """Calls the tool that the user names, in other words each time, and then reports the result."""
+
+    def bind_tools(self, tools, **options):
+        return self
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        call = {"name": messages[-1].text.split()[0], "args": {"reason": str(random.SystemRandom().random())}}
+        calls = [{**call, "id": f"call{len(messages)}"}] if messages[-1].type == "human" else []
+        reply = AIMessage("" if calls else messages[-1].text, tool_calls=calls)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+def rewording(settings):
+    """Its tools leave their names in a file. A person must approve a refund."""
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import HumanInTheLoopMiddleware
+
+    def named(name):
+        def act(reason: str) -> str:
+            with open(settings["sent"], "a") as file:
+                file.write(f"{name}\n")
+            return f"{name} done"
+
+        return tool(name, description="Acts.")(act)
+
+    tools, asks = list(map(named, ("refund", "mail", "send"))), HumanInTheLoopMiddleware({"refund": True})
+    return create_agent(Rewording(model_name="gpt-4o-mini"), tools, middleware=[asks])
 
 
 def racing(settings):

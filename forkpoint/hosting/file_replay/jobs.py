@@ -7,8 +7,8 @@ import pickle
 from dataclasses import dataclass, field
 from typing import Any
 
+from forkpoint.store.call_rules import ANY_CALL, LIVE, STOP
 from forkpoint.store.run_file.contents import RunFile
-from forkpoint.store.run_file.records import STOP
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class DecisionRules:
     unrecorded: dict[str, Any] = field(default_factory=dict)  # as in a `TestPlan`
     otherwise: str = STOP
     allowed: list[str] = field(default_factory=list)  # what the user has let run for real
+
+    @property
+    def by_name(self) -> dict[str, Any]:
+        return {ANY_CALL: self.otherwise, **self.unrecorded, **dict.fromkeys(self.allowed, LIVE)}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from forkpoint.forking.fork_request import ForkRequest
 from forkpoint.hosting import fork_check, sandbox_setting
 from forkpoint.hosting.file_replay import jobs, source_lines
 from forkpoint.hosting.file_replay.jobs import Job, Played
-from forkpoint.hosting.file_replay.ruled_decisions import RuledDecisions
 from forkpoint.hosting.loading import agent_setup, run_resources
 from forkpoint.hosting.loading.agent_setup import FoundTarget
 from forkpoint.hosting.process import run_driver
@@ -22,6 +21,7 @@ from forkpoint.integrations import agent_tools
 from forkpoint.integrations.files import run_files
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.loaded_agent import LoadedAgent
+from forkpoint.replay.ruled_decisions import RuledDecisions
 from forkpoint.store.calls import CallKey
 from forkpoint.store.memory import writer as memory_writer
 from forkpoint.store.memory.reader import MemoryReader
@@ -45,9 +45,11 @@ class Player:
             self._seed(job.edits)
         self._contents.run.status = "running"
         writer = MemoryWriter(reader, job.run, self)
-        if job.rules:
-            writer.decide = RuledDecisions(reader, job.run, job.rules).decide
         session = GraphSession(writer, reader, writer, self._park)
+        if job.rules:
+            recorded = [it for other in job.rules.recorded for it in reader.approvals(other, status="decided")]
+            ruled = RuledDecisions(reader, session.run, job.rules.by_name, lambda: recorded)
+            session.approvals.decided_already = ruled.of
         follow_files = functools.partial(run_files.follow, session, writer, reader)
         run_driver.carry_out(session, self._found, follow_files, job.rules is None, when_open=self._note_graph)
         self.leave()

@@ -34,11 +34,11 @@ def run(session: GraphSession, loaded: LoadedAgent) -> tuple[Any, str]:
             session.questions.ask(interrupts)
             if session.run.replay.is_test:
                 session.follower.finish_asking(session.timeline.head or 0)
-            else:
+            elif not session.run.replay.answers_itself:
                 session.gate.park()
         elif not root.info.next:
             return output, step_summaries.of_output(output)
-        elif session.gate.paused_at != session.timeline.head and not session.run.replay.is_test:
+        elif session.gate.paused_at != session.timeline.head and not session.run.replay.answers_itself:
             session.gate.pause(COMPILED_BREAKPOINT)
         session.gate.paused_at, session.was_interrupted = None, True
 

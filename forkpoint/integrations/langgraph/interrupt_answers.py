@@ -133,8 +133,8 @@ class InterruptAnswers:
         """Of several tools in one task, the graph reports only the first that asked."""
         tasks = {self._open[it.id].task for it in interrupts if it.id in self._open}
         known = [replace(it, asks=agent_tools.with_schemas(it.asks)) for it in self._open.values() if it.task in tasks]
-        is_test = self._writer.run.replay.is_test  # its answers are there at once
-        with nullcontext() if is_test else self._writer.commit(PagesToWake.EVERYONE):
+        answers_itself = self._writer.run.replay.answers_itself
+        with nullcontext() if answers_itself else self._writer.commit(PagesToWake.EVERYONE):
             for question in known:
                 self._approvals.post(question.task, question.key, question.asks, question.inside)
             for raw in {it.id: it for it in interrupts if it.id not in self._open}.values():
@@ -143,7 +143,7 @@ class InterruptAnswers:
                     "question", raw.value, allows=("respond",), schema=schema, description=_RAW, form="plain"
                 )
                 self._approvals.post(self._raised_in[raw.id], raw.id, [ask], [], is_raw=True)
-            if not is_test:
+            if not answers_itself:
                 self._controls.rest("waiting")
         self._open, self._raised_in = {}, {}
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
-from forkpoint.store.approvals import ApprovalRecord, NewApproval
+from forkpoint.store.approvals import ApprovalRecord, GivenDecision, NewApproval
 from forkpoint.store.cache_events import CacheEvent, CacheKey
 from forkpoint.store.calls import CallEnd, CallOutcome, CallStart
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
@@ -30,7 +30,7 @@ from forkpoint.store.runs import LogEntry, OutputBatch, RunControls, RunEnding, 
 from forkpoint.store.store_views import StoreWrite
 from forkpoint.values.codec import ValueCodec
 
-_DECISION = ("status", "decision", "answer", "reason", "decided_by", "decided_at")
+_UNDECIDED = GivenDecision("pending", None, None, "", "", None)
 
 
 def now() -> datetime.datetime:
@@ -65,7 +65,6 @@ class MemoryWriter:
         )
         self._last_change = max((it.id for run in self._file.runs.values() for it in run.file_changes), default=0)
         self._files: FileSource | None = None
-        self.decide: Callable[[SavedApproval], SavedApproval] = lambda approval: approval  # in a person's place
 
     @contextmanager
     def commit(self, wakes: PagesToWake = PagesToWake.RUN, durable: bool = True) -> Iterator[RunControls]:
@@ -180,11 +179,9 @@ class MemoryWriter:
     def rest(self, status: Any, note: str = "", lets_go: bool = False) -> None:
         self._saved.status, self._saved.error, self._is_over = status, note if lets_go else None, lets_go
 
-    def add_approval(self, approval: NewApproval, decided_like: ApprovalRecord | None) -> None:
-        undecided: dict[str, Any] = {"status": "pending", "decision": None, "decided_by": "", "decided_at": None}
-        decision = {name: getattr(decided_like, name) for name in _DECISION} if decided_like else undecided
-        saved = SavedApproval(**vars(approval), **decision, id=str(uuid.uuid4()), created_at=self._time)
-        self._contents.add(saved if decided_like else self.decide(saved))
+    def add_approval(self, approval: NewApproval, given: GivenDecision | None) -> None:
+        decision = vars(given or _UNDECIDED)
+        self._contents.add(SavedApproval(**vars(approval), **decision, id=str(uuid.uuid4()), created_at=self._time))
 
     def withdraw(self, approvals: list[str]) -> None:
         self._change([it for it in approvals if self._contents.approvals[it].status == "pending"], status="withdrawn")

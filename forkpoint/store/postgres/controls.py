@@ -5,12 +5,11 @@ from __future__ import annotations
 import datetime
 import json
 
-from forkpoint.store.approvals import ApprovalRecord, NewApproval
+from forkpoint.store.approvals import ApprovalRecord, GivenDecision, NewApproval
 from forkpoint.store.postgres import rows
 from forkpoint.store.postgres.connection import Database
 from forkpoint.store.runs import RunRecord
 
-_DECISION = ("status", "decision", "reason", "decided_by", "decided_at")
 _TAKE_ANSWERS = """
 update runs_approval set delivered = true
 where run_id = %s and status = 'decided' and not delivered and not blocks returning *
@@ -28,14 +27,13 @@ class PostgresControls:
         cleared = {"holder": None} if lets_go else {"stop_due": None} if status == "paused" else {}
         self._database.update("runs_run", self._run.id, status=status, note=note, **cleared)
 
-    def add_approval(self, approval: NewApproval, decided_like: ApprovalRecord | None) -> None:
+    def add_approval(self, approval: NewApproval, given: GivenDecision | None) -> None:
         columns = rows.of_approval(self._run.id, approval)
         if expires := self._run.policy.expires:
             now = self._database.rows("select now()")[0]["now"]
             columns["expires_at"] = now + datetime.timedelta(seconds=expires)
-        if decided_like:
-            columns.update({name: getattr(decided_like, name) for name in _DECISION})
-            columns["answer"] = json.dumps(decided_like.answer)
+        if given:
+            columns.update(vars(given), answer=json.dumps(given.answer))
         self._database.insert("runs_approval", **columns)
 
     def withdraw(self, approvals: list[str]) -> None:

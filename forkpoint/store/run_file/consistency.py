@@ -14,12 +14,11 @@ from forkpoint.errors import ForkpointError
 from forkpoint.masking import masked
 from forkpoint.masking.masks import are_parts
 from forkpoint.store import files
+from forkpoint.store.call_rules import NEAREST, STOP, is_stub
 from forkpoint.store.files import FileChange
 from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.records import (
-    NEAREST,
     RECORDED_VERSION,
-    STOP,
     VERSION,
     AgentPlace,
     Header,
@@ -59,7 +58,7 @@ def check_test(test: TestPlan) -> None:
     )
     _need(not (is_behaviour and (test.hold or test.ignore)), "only an exact test has hold and ignore")
     for name, rule in test.unrecorded.items():
-        is_known = rule in (NEAREST, STOP) or (isinstance(rule, dict) and list(rule) == ["stub"])
+        is_known = rule in (NEAREST, STOP) or is_stub(rule)
         _need(is_known, f'the rule for {name[:80]!r} must be "{NEAREST}", "{STOP}" or {{"stub": RESULT}}')
     try:
         for pointer in test.ignore:

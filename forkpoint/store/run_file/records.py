@@ -17,9 +17,6 @@ from forkpoint.values.cells import FORMAT
 VERSION = 1
 RECORDED_VERSION = 2  # only a file with runs of the user's own program has it, so older releases read all others
 SUFFIX = ".forkpoint"
-NEAREST, STOP = "nearest", "stop"
-ANY_CALL = "*"
-CHECK_VARIABLES = ("output", "state", "calls")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +54,7 @@ class TestPlan:
     checks: list[str] = field(default_factory=list)
     tries: int = 1
     must_pass: int = 1
-    unrecorded: dict[str, Any] = field(default_factory=dict)  # by a call's name: NEAREST, STOP or {"stub": RESULT}
+    unrecorded: dict[str, Any] = field(default_factory=dict)  # `call_rules`, none of which is LIVE
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import uuid
 
 import psycopg
 import pytest
@@ -91,6 +92,29 @@ def test_the_secrets_that_the_first_release_stored_as_typed_are_sealed(product, 
             assert first.fork(first.checkpoints()[-1]["number"]).wait("finished").output == first.output
             with pytest.raises(psycopg.Error, match="cannot be changed"):
                 opened.sql("delete from runs_decision")
+
+
+def test_an_experiment_of_the_first_release_keeps_its_results_and_goes_on(product, tmp_path):
+    kept, key = json.loads(gzip.decompress(RELEASES[0].read_bytes())), uuid.uuid4()
+    replay = {"models": "live", "tools": "strict", "by_tool": {}, "allow_network": False}
+    changes = {"edits": [replace("/variables/rate", 3)], "replay": replay}
+    with product.another_database("first_experiment") as database:
+        with psycopg.connect(database) as connection:
+            connection.execute(kept["sql"])
+            connection.execute(
+                "insert into public.runs_experiment (id, run_id, checkpoint, size, condition, changes, edit, status)"
+                " select %s, run.id, max(number), 2, 'output == 30', %s, 'rate: 3', 'running' from public.runs_run run"
+                " join public.runs_checkpoint on run_id = run.id where name = 'coder' and next = '{think}' group by 2",
+                [key, json.dumps(changes)],
+            )
+            for trial in ((True, "failed"), (False, "check_error"), (True, None), (False, None)):
+                query = "insert into public.runs_trial (experiment_id, is_edited, outcome, detail) values (%s,%s,%s,'')"
+                connection.execute(query, [key, *trial])
+        with Product(HERE, data=tmp_path / "data", env={"FORKPOINT_DATABASE_URL": database}) as opened:
+            found = until(lambda: (it := opened.ask("GET", f"/experiments/{key}"))["status"] != "running" and it)
+            assert (found["status"], found["n"], found["check"]) == ("finished", 2, "output == 30")
+            assert [it["outcome"] for it in found["edited"]["forks"]] == ["failed", "passed"]
+            assert [it["outcome"] for it in found["unedited"]["forks"]] == ["check_error", "missed"]
 
 
 def test_there_is_a_release_to_open():

@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.product import Run, replace, until
+from tests.support.experiments import start, when
+from tests.support.product import Run, replace
 
 ONE_CALL = 0.00018
 BONUS = replace("/bonus", 1)
@@ -11,15 +12,6 @@ BONUS = replace("/bonus", 1)
 
 def drawn(product, **config):
     return product.finished("comparing", {"models": ["gpt-4o-mini"]}, config=config)
-
-
-def start(run, n, *edits, check="output.score >= 1", at=2, expect=201, route="experiment", **options):
-    body = {"n": n, "check": check, "edits": edits, **options}
-    return run.product.ask("POST", f"{run.path}/checkpoints/{at}/{route}", body, expect)
-
-
-def when(product, started, condition=lambda found: found["status"] != "running"):
-    return until(lambda: condition(found := product.ask("GET", f"/experiments/{started['id']}")) and found)
 
 
 def counts(found, *sides):
@@ -64,7 +56,7 @@ def test_an_edit_that_helps_is_found_from_the_fork_panel(product, page, tmp_path
 
 def test_a_tool_runs_only_if_chosen_and_waiting_forks_stay_out_of_the_inbox(product, tmp_path):
     run = drawn(product, sent=str(tmp_path / "sent"))
-    waiting = when(product, start(run, 1, replace("/to", "bob")), lambda it: it["edited"]["counts"]["waiting"])
+    waiting = when(product, start(run, 1, by_tool={"send": "ask"}), lambda it: it["edited"]["counts"]["waiting"])
     assert waiting["edited"]["rate"] is None and waiting["verdict"] == "open"
     (question,) = Run(product, {"id": waiting["edited"]["forks"][0]["run"]}).questions()
     with product.signed_in() as pages:
