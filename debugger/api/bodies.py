@@ -37,6 +37,7 @@ class Changes(Body):
     """What a fork and an experiment both take."""
 
     edits: Any = None
+    overrides: Any = None
     reroute: StrictBool = False
     models: Literal["live", "reuse", "strict"] = "live"
     by_tool: Any = None

@@ -37,6 +37,7 @@ def fork_at_call(request: HttpRequest, key: str, number: int, body: bodies.Fork)
 def changes_of(request: HttpRequest, body: bodies.Changes, tools: str) -> forks.ForkChanges:
     return forks.ForkChanges(
         edits=[] if body.edits is None else body.edits,
+        overrides=body.overrides,
         reroute=body.reroute,
         config=body.config,
         context=body.context,

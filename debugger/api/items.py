@@ -11,7 +11,7 @@ from debugger.api.bodies import Page
 from forkpoint.masking.sealed_text import hide_settings, shown
 from runs.costs import spending
 from runs.models import Agent, AllowedTool, Approval, Call, Checkpoint, Decision, Run
-from runs.queries import agents, approvals, breakpoints, stores, values
+from runs.queries import agents, approvals, breakpoints, overrides, stores, values
 from runs.queries.recorded_programs import Program
 
 Item = dict[str, Any]
@@ -53,8 +53,9 @@ def run(row: Run) -> Item:
         "replay": {key: shown(row.replay[key]) for key in ("models", "tools", "by_tool", "allow_network")}
         if row.replay
         else None,
+        "overrides": shown(row.overrides),
         "departure": row.departure,
-        "warnings": [*approvals.warnings(row), *breakpoints.warnings(row), *row.warnings],
+        "warnings": [*approvals.warnings(row), *breakpoints.warnings(row), *overrides.warnings(row), *row.warnings],
     }
 
 
@@ -102,7 +103,11 @@ def call(row: Call) -> Item:
         "output_tokens",
         "cache_read_tokens",
     )
-    return {**{name: getattr(row, name) for name in plain}, "cost": spending.of_call(row)}
+    return {
+        **{name: getattr(row, name) for name in plain},
+        "cost": spending.of_call(row),
+        "overrides": overrides.words_for(row),
+    }
 
 
 def whole_call(row: Call) -> Item:

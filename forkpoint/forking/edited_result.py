@@ -16,8 +16,10 @@ from forkpoint.store.run_options import EditedResult
 _ROOT = "result"
 
 
-def edit(reader: Reader, call: CallRecord, operations: list[Operation], step: str) -> EditedResult:
+def edit(reader: Reader, call: CallRecord, operations: list[Operation], step: str, reply: int | None) -> EditedResult:
+    """With a `reply`, the operations edit the result of that call."""
     codec = reader.codec
+    call = call if reply is None else replace(call, result=reader.call(reply).result or "null")
     old = codec.decode(call.result) if call.result else None
     holder = {_ROOT: old}
     try:

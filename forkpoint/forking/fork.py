@@ -15,6 +15,7 @@ from typing import Any
 from forkpoint import pointers
 from forkpoint.forking import related_checkpoints
 from forkpoint.forking.fork_request import EditedCheckpoint
+from forkpoint.overrides import override
 from forkpoint.store import langgraph_names
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
 from forkpoint.store.new_runs import NewFork
@@ -90,7 +91,13 @@ class Fork:
             store_view=[*(run.store_view or []), *([None, write] for write in around.store_writes)],
         )
         checkpoints = [(self._copy(run, source), writes) for source, writes in (own, *around.checkpoints)]
-        return NewFork(forked, summary or ("strict replay" if run.replay.is_strict else ""), checkpoints, row)
+        own_overrides = run.overrides[len(self.reader.run(str(run.parent)).overrides) :] if run.overrides else []
+        changes = [
+            "edited prompt" * (not own_overrides) if run.replay.prompt else summary,
+            override.label(own_overrides),
+        ]
+        edit = ", ".join(filter(None, changes)) or ("strict replay" if run.replay.is_strict else "")
+        return NewFork(forked, edit, checkpoints, row)
 
     def _copy(self, run: RunRecord, source: StoredCheckpoint) -> StoredCheckpoint:
         info = source.info

@@ -17,6 +17,7 @@ class ForkRequest:
     is_preview: bool
     call: int | None  # the call whose result the operations edit, in place of the state
     tools: list[str]  # those that have a choice of their own
+    reply: int | None = None  # the call whose result stands in for that of `call`
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import sys
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +15,7 @@ from forkpoint.forking.fork_request import ForkRequest
 from forkpoint.integrations import agent_tools
 from forkpoint.integrations.commands import command_calls
 from forkpoint.integrations.http import readings, responses
-from forkpoint.integrations.langchain import documents
+from forkpoint.integrations.langchain import documents, providers
 from forkpoint.integrations.langgraph import state_editor, store_log
 from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.masking import RESTORER, SECRETS
@@ -45,6 +47,24 @@ def check(
     return replace(fork, edited=replace(fork.edited, untouched={})), missing  # those values may hold stand-ins
 
 
+def check_providers(loaded: LoadedAgent, models: list[list[str]]) -> None:
+    """Says what is missing for each provider that an override names, if no library of the agent's can reach it."""
+    makers: list[Callable[[str, str], Any]] = [providers.new_model] if loaded.kind == "langgraph" else []
+    if models and (loaded.kind == "smolagents" or "smolagents" in sys.modules):
+        from forkpoint.integrations.smolagents import providers as agent_providers  # smolagents may not be installed
+
+        makers.append(agent_providers.new_model)
+    for name, provider in models:
+        problems = []
+        for make in makers:
+            try:
+                make(name, provider)
+            except InvalidError as error:
+                problems.append(error)
+        if len(problems) == len(makers):
+            raise problems[0]
+
+
 def _fork(reader: Reader, loaded: LoadedAgent, row: TimelineRow, request: ForkRequest) -> Fork:
     target = reader.checkpoint(row.run, row.namespace, row.checkpoint_id)
     if any(link.is_unrecorded for link in target.info.links):
@@ -56,7 +76,8 @@ def _fork(reader: Reader, loaded: LoadedAgent, row: TimelineRow, request: ForkRe
     only_replaces = all(it.op in ("replace", "test") for it in request.operations)
     _check_tools(reader, row, request.tools)
     if request.call is not None:
-        answer = edited_result.edit(reader, call := reader.call(request.call), request.operations, target.id)
+        call = reader.call(request.call)
+        answer = edited_result.edit(reader, call, request.operations, target.id, request.reply)
         _check_result(call.kind, reader.codec.decode(answer.result))
         request = replace(request, operations=[])
     for checkpoint, writes in around.checkpoints:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import typing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -53,6 +53,8 @@ class CheckFork:
     reroute: bool
     call: int | None
     tools: list[str]
+    reply: int | None = None
+    models: list[list[str]] = field(default_factory=list)  # the name and the provider of each that an override names
     status: str | None = None
     settings: Any = None  # for a preview, the fork's `config`, `context` and `recipe`
 

@@ -7,7 +7,7 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp
@@ -18,7 +18,7 @@ from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.context import here
 from forkpoint.recording.output import LONGEST_ERROR, OutputRecorder
 from forkpoint.recording.random_draws import RandomDraws
-from forkpoint.recording.requests import Arguments, CallRequest, Guard, signature
+from forkpoint.recording.requests import Arguments, CallRequest, Guard, PromptDraft, signature
 from forkpoint.recording.steps import LiveCall, Task
 from forkpoint.recording.tool_reads import ToolReads
 from forkpoint.store.calls import CallEnd, CallKey, CallKind, CallOutcome, CallRecord, CallStart, Tokens
@@ -40,6 +40,8 @@ class NewCall:
     match: str  # a digest of what it asks, the same for an identical call in any run
     cell: str | None = None  # of the content, if that was needed for `match`
     edited: Arguments | None = None
+    draft: PromptDraft | None = None  # what to send, if a fork has changed the prompt
+    overridden: list[int] = field(default_factory=list)
 
     @property
     def content(self) -> Arguments:
@@ -51,13 +53,15 @@ class Call:
 
     If `answered`, use `result` and do not make the call. Otherwise make it, then `finish`.
 
-    If a person changed its arguments, they are in `edited`.
+    If a person changed its arguments, they are in `edited`. If a fork changed its prompt, send `draft`.
     """
 
     def __init__(
         self, output: OutputRecorder, live: LiveCall, edited: Arguments | None, guard: OwnWork = nullcontext
     ) -> None:
         self._output, self.live, self.row, self.edited, self.guard = output, live, live.row, edited, guard
+        self.draft: PromptDraft | None = None
+        self.match = ""
         self.answered = False
         self.result: Any = None
         self.is_cached = False  # the agent's own cache answered it
@@ -177,10 +181,13 @@ class CallRecorder:
             match=new.match,
             request=content,
             given=encoder.exact(request.given) if request.given else None,
+            overridden=new.overridden,
         )
         with self._writer.commit(durable=request.may_write) as controls:  # to lose any other only makes it again
             live.row = self._writer.begin_call(start, controls.head or 0, outcome)
-        return Call(self._output, live, new.edited, self.guard)
+        call = Call(self._output, live, new.edited, self.guard)
+        call.draft, call.match = new.draft, new.match
+        return call
 
     def _completed(
         self,

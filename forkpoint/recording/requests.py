@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
+from forkpoint.overrides.prompt_parts import MessageTexts
 from forkpoint.recording.profile_hook import EffectListener
 from forkpoint.recording.tool_reads import ToolSources
 from forkpoint.store.calls import CallKind
@@ -25,6 +26,23 @@ class ToolInfo:
     description: str = ""
     schema: Callable[[], Any] = lambda: None  # gives the JSON Schema of its arguments
     listen: Callable[[Guard | None], EffectListener | None] = lambda guard: None
+
+
+class PromptDraft(Protocol):
+    """A copy of what a model is asked, which a fork changes before it is sent. A refusal is an InvalidError."""
+
+    options: dict[str, Any]  # with the tools
+
+    def messages(self) -> list[MessageTexts]: ...
+
+    def drop_tool(self, name: str) -> bool: ...
+
+    def set_options(self, options: dict[str, Any]) -> None: ...
+
+    def set_model(self, name: str, provider: str | None) -> None: ...
+
+    def request(self) -> CallRequest:
+        """As it stands now."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +69,8 @@ class CallRequest:
     files_written_by: Callable[[int], list[str]] = lambda call: []  # the names, for a recorded call
     caution: str = ""  # for whoever approves it
     check_edit: Callable[[Arguments], Arguments] | None = None  # raises EditError if it cannot be made as edited
+    draft: Callable[[], PromptDraft] | None = None  # for a model's call
+    agent_names: Callable[[], list[str]] = list  # those that its library has for the caller
 
     @property
     def names(self) -> tuple[str, ...]:

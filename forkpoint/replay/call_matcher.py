@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from forkpoint.masking import SECRETS
+from forkpoint.overrides.prompt_parts import TOOL_LISTS
 from forkpoint.recording import volatile_values
 from forkpoint.recording.requests import CallRequest
 from forkpoint.replay import message_ids
@@ -21,7 +22,6 @@ from forkpoint.store.protocols import Reader
 from forkpoint.text import storable
 
 _ADDRESS = re.compile(r"(?i)url|base|server|host|endpoint")
-_TOOL_LISTS = ("tools", "functions", "function_declarations", "functionDeclarations")
 MOST_CALLS_COMPARED = 200
 LONGEST_COMPARED = 1000
 
@@ -34,7 +34,8 @@ class CallMatcher:
 
     def by_key(self, request: CallRequest, key: CallKey) -> list[CallSummary]:
         """Those that asked the same, whatever a person then made of it."""
-        return [it for it in self._named(request) if it.key.asks_as(key)]
+        names = dict.fromkeys(map(storable, (request.name, key.name)))  # an override may name another model
+        return [it for name in names for it in self._recording.named(request.kind, name) if it.key.asks_as(key)]
 
     def alike(self, request: CallRequest, is_strict: bool) -> list[CallSummary]:
         """Those that differ only by a uuid, the clock or the order of tools and, for a strict call, by today's date."""
@@ -90,7 +91,7 @@ def _with_tools_sorted(options: Any, key: str = "") -> Any:
     """Some libraries keep their tools in a set, whose order is another in each process."""
     if isinstance(options, dict):
         return {name: _with_tools_sorted(it, name) for name, it in options.items()}
-    if not (isinstance(options, list) and key in _TOOL_LISTS):
+    if not (isinstance(options, list) and key in TOOL_LISTS):
         return options
     return sorted(map(_with_tools_sorted, options), key=_tool_name)
 

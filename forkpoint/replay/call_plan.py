@@ -34,3 +34,4 @@ class CallPlan:
     nearest: int | None = None  # with a doubt: the recorded call that a person may choose in its place
     can_be_allowed: bool = False  # whether a developer's "always" for this tool settles it
     is_guarded: bool = False  # it is made only for what is inside it, so an effect of its own must ask
+    is_last: bool = False  # the run is a try of this call, and ends with it

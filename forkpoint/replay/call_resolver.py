@@ -17,6 +17,7 @@ from forkpoint.replay.call_plan import CallPlan, RecordedQuestion
 from forkpoint.replay.departures import Departure
 from forkpoint.replay.journal import Journal
 from forkpoint.replay.planner import NEW, Planner
+from forkpoint.replay.prompt_changes import PromptChanges
 from forkpoint.replay.timeline_follower import TimelineFollower
 from forkpoint.store.calls import CallKey, CallKind, CallRecord
 from forkpoint.store.protocols import Writer
@@ -67,17 +68,21 @@ class CallResolver:
         holds: Holds,
         follower: TimelineFollower,
         planner: Planner,
+        prompts: PromptChanges,
         ask_again: AskAgain,
     ) -> None:
-        self._codec, self._run, self._planner = writer.codec, writer.run, planner
+        self._codec, self._run, self._planner, self._prompts = writer.codec, writer.run, planner, prompts
         self._journal, self._holds, self._follower, self._ask_again = journal, holds, follower, ask_again
 
     def attempt(self, new: NewCall) -> PlannedCall:
         """Looks for an answer. It never waits."""
+        new = self._prompts.changed(new)
         task, request, key, attempt = new.task, new.request, new.key, PlannedCall(**vars(new))
         is_repeat = self._run.replays_a_program and self._planner.recording.has_repeat(new.match, key)
         if not is_repeat and (journalled := self._journal.take(task, key, request.content, request.is_exact)):
             return replace(attempt, journalled=journalled)
+        if self._prompts.is_edited(new):
+            return replace(attempt, plan=self._planner.for_the_edited_prompt())
         if request.kind.policy.has_effects:
             doubts = self._journal.doubts(task, key, request.is_exact) if request.may_write else []
             if request.kind.policy.follows_caller and is_in_live_call():  # a person has had that made again

@@ -20,6 +20,7 @@ from forkpoint.replay.staleness import StalenessCheck
 from forkpoint.store.calls import CallKey, CallKind, CallRecord, CallSummary
 from forkpoint.store.checkpoints import SubgraphCall
 from forkpoint.store.protocols import Reader
+from forkpoint.store.run_options import EditedResult
 from forkpoint.store.runs import RunRecord
 from forkpoint.text import storable
 
@@ -37,7 +38,7 @@ _NOT_WHOLE = "The same call was recorded, but its result cannot be restored."
 _OTHER_FILES = "The same call was recorded, but it may read files that are different in this fork: {}."
 _UNREAD = "A call like it was recorded, but Forkpoint cannot compare {}."
 _NEW_CODE = "The code of {} has changed, so it ran. The recording answered the calls inside it."
-
+_TRIED = "The model was not asked again. Its reply is the one that was chosen from a try of this prompt."
 _MOVED = "{} was given the recorded result of a call that differs only by a uuid, the time or the machine."
 
 _REUSING = ("reuse", "guarded", "strict")
@@ -98,6 +99,17 @@ class Planner:
             plan = self._taken(recorded, self._staleness.check(task, recorded, request).new_ids)
         who = "A rule" if self._options.is_unattended else "A person"
         return replace(plan, note=f"{who} chose the recorded result of {recorded.gist}, so nothing ran.")
+
+    def for_the_edited_prompt(self) -> CallPlan:
+        """A try sends it. A fork that goes on from a try gets that try's reply."""
+        answer, prompt = self._options.answer, self._options.prompt
+        assert answer and prompt
+        if prompt.is_try:
+            return CallPlan(is_fixed=True, is_last=True)
+        with self._lock:
+            return replace(
+                self._taken(_answered(self._reader.call(answer.call), answer), {}), is_fixed=True, note=_TRIED
+            )
 
     def _unrecorded(self, found: list[CallSummary], request: CallRequest, mode: str) -> CallPlan:
         """`found` are the same calls, none of which can answer it."""
@@ -160,11 +172,20 @@ class Planner:
             and (self._run.policy.holds([*request.names, *request.held_by]) or not found)
         ):
             found = self.matcher.by_key(request, key) or found
+        if not found and request.kind.policy.is_prompt:
+            found = [it for it in self.matcher.by_key(request, key) if self._was_changed_alike(it)]
         found = found or self.matcher.alike(request, mode == "strict")
         # Of identical calls that run side by side, each gets its own.
         return sorted(
             found, key=lambda it: (self.recording.rank(it)[:2], not it.key.asks_as(key), it.path != task.path)
         )
+
+    def _was_changed_alike(self, entry: CallSummary) -> bool:
+        """For a call that the agent asked just so. Its run may have edited that prompt, or only later ones."""
+        answer = self._options.answer
+        if answer and entry.run == answer.run and entry.id <= answer.call:
+            return True
+        return self._reader.run(entry.run).overrides == self._run.overrides
 
     def _usable(self, found: list[CallSummary], mode: str, is_held: bool) -> CallSummary | None:
         """To approve a held call is to want it made, so what stood in for it before will not do.
@@ -188,7 +209,7 @@ class Planner:
             self.recording.use(entry.original)
             return CallPlan(recorded, stub=(self._codec.decode(answer.result),), is_fixed=True)
         if entry.original == answer.original:
-            recorded = replace(recorded, source="stub", status="finished", result=answer.result, raised=None, error="")
+            recorded = _answered(recorded, answer)
         return replace(self._taken(recorded, self._staleness.check(task, recorded, request).new_ids), is_fixed=True)
 
     def _reusing(self, task: Task, entry: CallSummary, request: CallRequest, mode: str) -> CallPlan:
@@ -273,6 +294,12 @@ class Planner:
         if new_ids := {old: new for old, new in new_ids.items() if old != new}:
             result, writes = message_ids.renewed([result, writes], new_ids)
         return CallPlan(recorded, result, writes=writes)
+
+
+def _answered(recorded: CallRecord, answer: EditedResult) -> CallRecord:
+    return replace(
+        recorded, source="stub", status="finished", result=answer.result, raised=None, error="", is_whole=True
+    )
 
 
 def _leads_into(request: CallRequest, slots: list[SubgraphCall]) -> bool:

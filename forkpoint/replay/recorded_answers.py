@@ -57,7 +57,9 @@ def _from_the_journal(codec: ValueCodec, attempt: PlannedCall, recorded: CallRec
     answer = replace(answer, writes=codec.decode(recorded.writes) if recorded.writes else None)
     call = replace(attempt, key=recorded.key, match=recorded.match)
     if recorded.key == attempt.key:
-        return replace(answer, call=replace(call, cell=recorded.request))  # a person may have edited it
+        return replace(answer, call=_as_recorded(call, recorded))
+    if recorded.overridden != attempt.overridden:
+        call = _as_recorded(call, recorded)
     note = f"{recorded.gist or attempt.request.name} had been called before this point. The code asked for it"
     return replace(answer, call=call, note=f"{note} again with other arguments, and was given the recorded result.")
 
@@ -76,12 +78,20 @@ def _from_an_ancestor(codec: ValueCodec, attempt: PlannedCall, recorded: CallRec
         )
     if recorded.match != attempt.match and not note:
         if recorded.key.asks_as(attempt.key):
-            attempt = replace(attempt, cell=recorded.request, match=recorded.match)  # as a person had edited it
+            attempt = _as_recorded(attempt, recorded)
         else:
             name = attempt.request.name
             note = f"{name} was given the recorded result of a call that differs only by a uuid or the time."
     stored = codec.decode(recorded.stored) if recorded.stored else []
     return replace(answer, call=attempt, outcome=outcome, note=note, stored=stored, writes=plan.writes)
+
+
+def _as_recorded(attempt: PlannedCall, recorded: CallRecord) -> PlannedCall:
+    """With what was really sent: a person or a fork may have changed that."""
+    request = replace(attempt.request, name=recorded.name, provider=recorded.provider)
+    return replace(
+        attempt, request=request, cell=recorded.request, match=recorded.match, overridden=recorded.overridden
+    )
 
 
 def _recorded(codec: ValueCodec, attempt: PlannedCall, recorded: CallRecord, result: Any) -> Answer:

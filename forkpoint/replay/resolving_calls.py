@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from forkpoint.approvals.approval_queue import without_blocking
@@ -21,10 +21,16 @@ from forkpoint.store.protocols import Writer
 
 class ResolvingCallRecorder(CallRecorder):
     def __init__(
-        self, writer: Writer, activity: RunActivity, output: OutputRecorder, gate: PauseGate, resolver: CallResolver
+        self,
+        writer: Writer,
+        activity: RunActivity,
+        output: OutputRecorder,
+        gate: PauseGate,
+        resolver: CallResolver,
+        end_try: Callable[[], None],
     ) -> None:
         super().__init__(writer, activity, output)
-        self._gate, self._resolver = gate, resolver
+        self._gate, self._resolver, self._end_try = gate, resolver, end_try
 
     def making(self, task: Task, request: CallRequest) -> AbstractContextManager[Call]:
         """Blocks first, if the call waits for a person."""
@@ -52,8 +58,17 @@ class ResolvingCallRecorder(CallRecorder):
             self._resolver.note_live(attempt)
             if attempt.plan.note:
                 self._output.log("note", attempt.plan.note)
-            return self._live(attempt, self._gate.calling, attempt.plan.may_connect, self._resolver.guard(attempt))
+            making = self._live(attempt, self._gate.calling, attempt.plan.may_connect, self._resolver.guard(attempt))
+            return self._last(making) if attempt.plan.is_last else making
         return self._answered(attempt)
+
+    @contextmanager
+    def _last(self, making: AbstractContextManager[Call]) -> Iterator[Call]:
+        try:
+            with making as call:
+                yield call
+        finally:
+            self._end_try()
 
     @contextmanager
     def _answered(self, attempt: PlannedCall) -> Iterator[Call]:

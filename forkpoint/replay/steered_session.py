@@ -21,6 +21,7 @@ from forkpoint.replay.journal import Journal
 from forkpoint.replay.lineage import Lineage
 from forkpoint.replay.pausing_timeline import PausingTimelineRecorder
 from forkpoint.replay.planner import Planner
+from forkpoint.replay.prompt_changes import PromptChanges
 from forkpoint.replay.recorded_calls import RecordedCalls
 from forkpoint.replay.recorded_decisions import RecordedDecisions
 from forkpoint.replay.resolving_calls import ResolvingCallRecorder
@@ -30,6 +31,8 @@ from forkpoint.store.calls import CallKey
 from forkpoint.store.protocols import Controls, PagesToWake, Reader, Writer
 from forkpoint.store.runs import RunEnding
 from forkpoint.text import storable
+
+_TRIED = "It was a try of one model call, and ended with that."
 
 
 class SteeredSession(Session):
@@ -52,8 +55,16 @@ class SteeredSession(Session):
             reader, writer, lineage, self.recorded_calls, lambda note: self._stop(RunEnding("cancelled", note=note))
         )
         planner = Planner(reader, run, lineage, self.recorded_calls)
-        resolver = CallResolver(writer, self.journal, self.holds, self.follower, planner, self._ask_again)
-        self.calls = ResolvingCallRecorder(writer, self.activity, self.output, self.gate, resolver)
+        prompts = PromptChanges(reader, run, lambda error: self._stop(RunEnding("failed", error=storable(error))))
+        resolver = CallResolver(writer, self.journal, self.holds, self.follower, planner, prompts, self._ask_again)
+        self.calls = ResolvingCallRecorder(
+            writer,
+            self.activity,
+            self.output,
+            self.gate,
+            resolver,
+            lambda: self._stop(RunEnding("cancelled", note=_TRIED)),
+        )
         self.effects: GuardedEffectRecorder = GuardedEffectRecorder(self.output, reader, run, self.holds, self.follower)
         self.timeline = PausingTimelineRecorder(writer, self.output, self.gate, self.follower)
         self.was_interrupted = False  # after which LangGraph counts its recursion limit anew

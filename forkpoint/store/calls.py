@@ -106,6 +106,7 @@ class CallStart:
     match: str
     request: str
     given: str | None
+    overridden: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

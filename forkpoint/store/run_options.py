@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from forkpoint.store import call_names, call_rules
@@ -50,6 +50,15 @@ class EditedResult:
 
 
 @dataclass(frozen=True)
+class EditedPrompt:
+    """How the prompt of the call in `ReplayOptions.answer` is changed. The fork's own overrides apply to it too."""
+
+    texts: list[list[Any]]  # each is a message's number, that of a text in it, the old words and the new
+    inherited: int  # how many of the run's overrides are its parent's
+    is_try: bool  # the call is sent, and the run ends there. If not, the call gets the answer
+
+
+@dataclass(frozen=True)
 class ReplayOptions:
     """How a fork answers its calls. `Run.replay` holds these fields as JSON."""
 
@@ -59,6 +68,7 @@ class ReplayOptions:
     allow_network: bool = False
     settled: list[str] = field(default_factory=list)  # patterns for the tasks that the fork does not run again
     answer: EditedResult | None = None
+    prompt: EditedPrompt | None = None
     is_test: bool = False  # decisions come from the recording too, and the first difference ends the run
     until: int | None = None  # the recorded checkpoint at which a test ends
     ignore: list[str] = field(default_factory=list)  # pointers that a test does not compare
@@ -68,7 +78,12 @@ class ReplayOptions:
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> ReplayOptions:
-        return cls(**{**stored, "answer": EditedResult(**stored["answer"]) if stored.get("answer") else None})
+        parts = {"answer": EditedResult, "prompt": EditedPrompt}
+        return cls(**{name: parts[name](**it) if name in parts and it else it for name, it in stored.items()})
+
+    def stored(self) -> dict[str, Any]:
+        """Without what format 1 of a file cannot have, unless it is needed."""
+        return {name: it for name, it in asdict(self).items() if name != "prompt" or it}
 
     @property
     def is_strict(self) -> bool:

@@ -37,6 +37,7 @@ class RunRecord:
     journal: list[int] = field(default_factory=list)  # ancestors' calls that the steps around the fork point had made
     store_view: store_views.View | None = None
     replay: ReplayOptions = field(default_factory=ReplayOptions)
+    overrides: list[dict[str, Any]] = field(default_factory=list)  # its parent's come first
     secret_choices: dict[str, str] = field(default_factory=dict)
 
     status: str = "running"

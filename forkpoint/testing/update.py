@@ -47,7 +47,7 @@ def of_exact(subject: Subject, options: exact.ExactOptions, allowed: list[str]) 
     line = [it.run.id for it in file.line(old.run.id)]
     job = live_tries.new_job(subject, old.run.id, DecisionRules(line, allowed=allowed), options.hold)
     draft = job.file.runs[job.run].run
-    draft.replay["answer"] = old.run.replay.get("answer")
+    draft.replay |= {name: old.run.replay.get(name) for name in ("answer", "prompt")}
     if old.run.parent is None:
         draft.family = draft.id  # the agent sees it as its thread's id
     played = subject.play(job, file.turns(old.run.id), is_offline=False, renews=True)

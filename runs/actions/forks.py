@@ -14,6 +14,7 @@ from forkpoint import errors
 from forkpoint.approvals import policy
 from forkpoint.edits import operations
 from forkpoint.hosting import orders
+from forkpoint.overrides import override
 from forkpoint.replay import replay_options
 from runs import jobs
 from runs import policy as server_policy
@@ -34,6 +35,7 @@ class ForkChanges:
     approve: Any = None  # what to hold besides what the parent held
     replay: dict[str, Any] = field(default_factory=replay_options.checked)  # made by `replay_options.checked`
     call: int | None = None  # the call whose result the edits change, in place of the state
+    reply: int | None = None  # the call of a try, whose result stands in for that of `call`
     inherits: bool = True  # whether config and context add to the parent's, or take their place
     break_when: str | None = None  # in place of the parent's
     who: str = ""
@@ -55,6 +57,7 @@ def sealed(parent: Run, changes: ForkChanges) -> ForkChanges:
         **given,
         edits=sealer.seal_edits(changes.edits),
         replay=sealer.seal("stub", changes.replay),
+        overrides=sealer.seal("override", override.checked(changes.overrides)),
         break_when=changes.break_when and sealer.mask(changes.break_when),
         secrets=inputs.checked_secret_choices(changes.secrets),
     )
@@ -140,6 +143,7 @@ def make_draft(parent: Run, row: Checkpoint, changes: ForkChanges, paused: bool)
         label=agent.label if (agent := agents.known(parent.agent)) else parent.label,
         status=Status.DRAFT,
         replay={**changes.replay, "from_file": True} if _is_from_file(parent) else changes.replay,
+        overrides=[*parent.overrides, *changes.overrides],
         secret_choices=changes.secrets,
         pause=paused,
         parent=parent,
@@ -181,6 +185,8 @@ def order_for(run: Run, row: Checkpoint, changes: ForkChanges) -> orders.CheckFo
         reroute=changes.reroute,
         call=changes.call,
         tools=list(changes.replay["by_tool"]),
+        reply=changes.reply,
+        models=[[it["model"], it["provider"]] for it in changes.overrides if "provider" in it],
     )
 
 

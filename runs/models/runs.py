@@ -116,6 +116,11 @@ class Run(models.Model):
     inherits = JSONText(default=list, help_text="[run, first, last] for the checkpoints that ancestors hold.")
     edit = models.TextField(default="")
     replay = JSONText(default=dict, help_text="How a fork answers its calls.")
+    overrides = JSONText(
+        default=list,
+        db_default=models.Value("[]", models.TextField()),
+        help_text="Of a fork's model calls. Its parent's come first.",
+    )
     departure = JSONText(default=None, help_text="Where a strict replay first left the recording.")
     journal = JSONText(default=list, help_text="Ancestors' calls that the steps around the fork point had finished.")
     store_view = JSONText(default=None, help_text="For a fork, the writes to the Store that it inherits.")

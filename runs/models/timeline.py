@@ -69,6 +69,9 @@ class Call(models.Model):
     within = models.BigIntegerField(null=True, help_text="The tool call that made it.")
     code = models.TextField(db_default="", help_text="A digest of the tool's code.")
     given = models.TextField(null=True, help_text="A cell: the call's id, and the text that the tool closes over.")
+    overridden = ArrayField(
+        models.IntegerField(), db_default=[], default=list, help_text="The places of the overrides that changed it."
+    )
     reads = models.TextField(null=True, help_text="A cell: what the tool read. Null in 0.1.0's data.")
     writes = models.TextField(null=True, help_text="A cell: what it wrote straight to the graph's channels.")
     ran_graph = models.BooleanField(null=True, help_text="It ran a graph or an agent. Null in 0.1.0's data.")

@@ -44,7 +44,7 @@ def chat(provider, url, **options):
         return ChatGoogleGenerativeAI(**{"model": "gemini-2.5-flash", "base_url": url, **key, **options})
     from langchain_ollama import ChatOllama
 
-    return ChatOllama(model="llama3", base_url=url, **options)
+    return ChatOllama(**{"model": "llama3", "base_url": url, **options})
 
 
 @tool

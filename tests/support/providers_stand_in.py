@@ -69,8 +69,9 @@ def openai_responses(path, request, calls, usage):
 
 
 def anthropic(path, request, calls, usage):
-    block, empty = {"type": "text", "text": "".join(WORDS)}, {"text": ""}
-    deltas = [{"type": "text_delta", "text": word} for word in WORDS]
+    words = [RATING] if "output_config" in request else WORDS
+    block, empty = {"type": "text", "text": "".join(words)}, {"text": ""}
+    deltas = [{"type": "text_delta", "text": word} for word in words]
     if calls:
         block, empty = {"type": "tool_use", "id": "call_1", "name": "pay", "input": ARGUMENTS}, {"input": {}}
         deltas = [{"type": "input_json_delta", "partial_json": json.dumps(ARGUMENTS)}]
@@ -152,6 +153,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         sent = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.requests.append((self.path, sent))
+        self.server.whole.append((self.path, self.headers, sent))
         protocol = next(answer for sign, answer in PROTOCOLS.items() if sign in self.path)
         calls = b'"pay"' in sent and b"paid " not in sent
         kind, body = protocol(self.path, json.loads(sent), calls, self.server.usage.get(protocol))
@@ -165,6 +167,7 @@ class _Handler(BaseHTTPRequestHandler):
 class Providers(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.whole = []  # each request so far, with its headers
         self.usage = {}  # by protocol, what to report in place of the usual
         self.requests, self.url = [], f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()

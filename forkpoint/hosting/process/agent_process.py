@@ -166,7 +166,8 @@ class _AgentProcess:
             ) as loaded:
                 run_driver.prepare_check()
                 edits = operations.parse(sealed_text.unsealed(order.edits))
-                asked = ForkRequest(edits, order.reroute, order.status is None, order.call, order.tools)
+                asked = ForkRequest(edits, order.reroute, order.status is None, order.call, order.tools, order.reply)
+                fork_check.check_providers(loaded, order.models)
                 fork, missing = fork_check.check(reader, loaded, row, asked)
                 if order.status is None:
                     return {**fork.preview(), "missing_secrets": missing}

@@ -42,9 +42,11 @@ def _recorded_connect(aiohttp: Any, original: Any) -> Any:
             protocol.force_close()
             connector._acquired.add(protocol)
             return aiohttp.connector.Connection(connector, request.connection_key, protocol, loop)
-        if exchange.edited_body is not None:
+        if edited := exchange.edited:
+            request.url = type(request.url)(edited.url, encoded=True)
+            request.headers.update(edited.headers)
             request.headers.pop("Content-Length", None)
-            request.update_body_from_data(exchange.edited_body)
+            request.update_body_from_data(edited.body)
         with exchange.sending():
             connection = await original(connector, request, *args, **kwargs)
         setattr(connection.protocol, _READER, _ResponseReader(exchange, request.method))

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from forkpoint.integrations import library_traffic
-from forkpoint.integrations.http import bodies, readings, responses
+from forkpoint.integrations.http import aws_signing, bodies, readings, responses
+from forkpoint.integrations.http.drafts import RequestDraft
 from forkpoint.integrations.http.kept_requests import KeptRequest
 from forkpoint.integrations.http.outgoing import Outgoing
 from forkpoint.integrations.http.responses import Response
@@ -32,7 +33,7 @@ class Exchange:
     """Hears a response as it passes through. This one is no call: it only gives the response to `heard`."""
 
     answer: Response | None = None  # if the request is not to be sent
-    edited_body: bytes | None = None  # to send in place of the request's own
+    edited: Outgoing | None = None  # to send in place of the client's own request
     delay = 0.0  # before a recorded answer, so that requests which ran side by side end in the same order
     was_cancelled = False  # when it was recorded. The caller is given the time to cancel it again
 
@@ -111,7 +112,9 @@ class RecordedExchange(Exchange):
                 self.answer = responses.as_sent(reading.response(call.result), outgoing.method)
             return
         if call.edited is not None:
-            self.edited_body = outgoing.edited_body(call.edited)
+            self.edited = aws_signing.signed_again(outgoing.with_content(outgoing.credentials.restored(call.edited)))
+        if isinstance(call.draft, RequestDraft):
+            self.edited = aws_signing.signed_again(call.draft.outgoing())
         if type(reading) is readings.PlainReading and any(responses.STAND_IN in it for _, it in outgoing.headers):
             session.warn(str(error := PermissionError(_NO_CREDENTIAL.format(outgoing.host))))
             self._open.end(error)

@@ -53,8 +53,9 @@ def _recorded_request(original: Any) -> Any:
         headers = options.get("headers") or {}
         exchange = exchanges.begin(Outgoing(method.upper(), whole, _pairs(headers), body))
         if exchange.answer is None:
-            if exchange.edited_body is not None:
-                options |= {"body": exchange.edited_body, "headers": _with_length(headers, exchange.edited_body)}
+            if edited := exchange.edited:
+                options |= {"body": edited.body, "headers": dict(edited.headers)}
+                url = edited.url if url == whole else edited.target
             with _awaiting(exchange):
                 return original(pool, connection, method, url, **options)
         connection.close()
@@ -77,8 +78,8 @@ def _recorded_open(original: Any) -> Any:
         method, (body, data) = request.get_method(), request_bodies.read(request.data)
         exchange = exchanges.begin(Outgoing(method, request.full_url, _pairs(dict(request.header_items())), body))
         request._data = data  # `data` would drop the length from the headers
-        if exchange.edited_body is not None:
-            request.data = exchange.edited_body
+        if edited := exchange.edited:
+            request.data, request.selector = edited.body, edited.url if request.has_proxy() else edited.target
         if (answer := exchange.answer) is None:
             with _awaiting(exchange):
                 return original(handler, connection_class, request, **options)
@@ -166,7 +167,3 @@ def _pairs(headers: Any) -> list[tuple[str, str]]:
 
 def _text(value: Any) -> str:
     return value.decode("latin-1") if isinstance(value, bytes) else str(value)
-
-
-def _with_length(headers: Any, body: bytes) -> dict[Any, Any]:
-    return {name: str(len(body)) if _text(name).lower() == "content-length" else it for name, it in headers.items()}

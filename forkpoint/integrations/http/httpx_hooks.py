@@ -54,12 +54,10 @@ def _patch(patches: Patches, httpx: Any) -> None:
 
     def to_send(request: Any, stream: Any, exchange: Exchange) -> Any:
         """The client's own request is left as it was, for a redirect or another try."""
-        headers = request.headers.copy()
-        if exchange.edited_body is not None:
-            stream = stream_of([exchange.edited_body])
-            if "content-length" in headers:
-                headers["content-length"] = str(len(exchange.edited_body))
-        return httpx.Request(request.method, request.url, headers=headers, stream=stream, extensions=request.extensions)
+        url, headers = request.url, request.headers.copy()
+        if edited := exchange.edited:
+            url, headers, stream = edited.url, _raw(edited.headers), stream_of([edited.body])
+        return httpx.Request(request.method, url, headers=headers, stream=stream, extensions=request.extensions)
 
     def heard(exchange: Exchange, response: Any) -> Any:
         exchange.head(response.status_code, response.reason_phrase, _pairs(response.headers), response.http_version)
@@ -73,8 +71,9 @@ def _patch(patches: Patches, httpx: Any) -> None:
                 raise httpx.ReadError(exchanges.CUT, request=request)
 
         extensions = {"reason_phrase": answer.reason.encode("latin-1"), "http_version": answer.version.encode()}
-        headers = [(name.encode("latin-1"), value.encode("latin-1", "replace")) for name, value in answer.headers]
-        return httpx.Response(answer.status, headers=headers, stream=stream_of(pieces()), extensions=extensions)
+        return httpx.Response(
+            answer.status, headers=_raw(answer.headers), stream=stream_of(pieces()), extensions=extensions
+        )
 
     patches.wrap(httpx.HTTPTransport, "handle_request", recorded)
     patches.wrap(httpx.AsyncHTTPTransport, "handle_async_request", recorded_later)
@@ -123,6 +122,10 @@ class _Stream:
 
 def _outgoing(request: Any, body: bytes | None) -> Outgoing:
     return Outgoing(request.method, str(request.url), _pairs(request.headers), body)
+
+
+def _raw(headers: responses.Headers) -> list[tuple[bytes, bytes]]:
+    return [(name.encode("latin-1"), value.encode("latin-1", "replace")) for name, value in headers]
 
 
 def _pairs(headers: Any) -> responses.Headers:

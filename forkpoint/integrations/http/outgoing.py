@@ -105,8 +105,10 @@ class Outgoing:
             check_edit=(lambda edited: _checked(content, edited)) if content.keys() & _EDITABLE else None,
         )
 
-    def edited_body(self, edited: dict[str, Any]) -> bytes:
-        return bodies.to_request(self.credentials.restored(edited))
+    def with_content(self, content: dict[str, Any]) -> Outgoing:
+        body = bodies.to_request(content)
+        headers = [(name, str(len(body)) if name.lower() == "content-length" else it) for name, it in self.headers]
+        return Outgoing(self.method, self.url, headers, body)
 
     def _masked_body(self) -> dict[str, Any]:
         content, credentials = self.content, self.credentials

@@ -8,6 +8,7 @@ from typing import Any
 from forkpoint.approvals.interrupt_payloads import as_text
 from forkpoint.errors import EditError
 from forkpoint.integrations.http import bodies, responses
+from forkpoint.integrations.http.drafts import RequestDraft
 from forkpoint.integrations.http.model_apis import detection
 from forkpoint.integrations.http.model_apis.protocol import EmbeddingRequest, ModelApi, Prompt, Reply, ToolCall
 from forkpoint.integrations.http.outgoing import Outgoing
@@ -79,6 +80,7 @@ class ModelReading(PlainReading):
             words_in=lambda result: as_text(result.get("content") or "") if isinstance(result, dict) else "",
             provider=self.outgoing.provider,
             is_plain_code=True,
+            draft=lambda: RequestDraft(self.outgoing, self._api, lambda changed: of(changed).request()),
         )
 
     def hear(self, chunk: bytes) -> str:

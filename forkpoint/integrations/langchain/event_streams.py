@@ -11,6 +11,7 @@ from langchain_core.language_models import BaseChatModel
 
 from forkpoint.integrations import model_attributes, token_usage
 from forkpoint.integrations.langchain import replies
+from forkpoint.integrations.langchain.drafts import ChatDraft
 from forkpoint.integrations.langchain.model_requests import request_of
 from forkpoint.integrations.langchain.token_details import hear_in
 from forkpoint.integrations.langchain.token_listener import event_text, is_heard
@@ -44,6 +45,9 @@ def recorded_events(original: Any) -> Any:
                     run_manager.on_stream_event(event)
                     yield event
                 return
+            if isinstance(draft := call.draft, ChatDraft):
+                model, given = draft.model, {"run_manager": run_manager, "stream": stream, "stop": draft.stop}
+                live = original(model, draft.prompt, **given, **draft.options)
             open_call.enter_context(model_attributes.calling(model))
             heard = hear_in({})
             end = _follow(call, stream, open_call, heard)
@@ -75,6 +79,9 @@ def recorded_aevents(original: Any) -> Any:
                     await run_manager.on_stream_event(event)
                     yield event
                 return
+            if isinstance(draft := call.draft, ChatDraft):
+                model, given = draft.model, {"run_manager": run_manager, "stream": stream, "stop": draft.stop}
+                live = original(model, draft.prompt, **given, **draft.options)
             open_call.enter_context(model_attributes.calling(model))
             heard = hear_in({})
             end = _follow(call, stream, open_call, heard)

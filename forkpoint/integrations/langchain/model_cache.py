@@ -20,7 +20,8 @@ class CachedCall:
     def __init__(self, model: Any, call: Call) -> None:
         has_cache = isinstance(model.cache, BaseCache) or (model.cache is not False and get_llm_cache() is not None)
         self._model, self._history = model, cache_guard.history() if has_cache else None
-        self._key = CacheKey(cache_hooks.MODELS, entry=f"{call.live.key.name} {call.live.key.asked}")
+        asked = call.match if call.draft else call.live.key.asked  # a changed prompt must not find the old reply
+        self._key = CacheKey(cache_hooks.MODELS, entry=f"{call.live.key.name} {asked}")
         self._task = f"{call.live.task.place}|{call.live.key}"
 
     def look_up(self) -> ChatResult | None:

@@ -11,11 +11,13 @@ from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatResult
 
 from forkpoint.integrations import model_attributes, token_usage
-from forkpoint.integrations.langchain import cache_hooks, replies
+from forkpoint.integrations.langchain import cache_hooks, providers, replies
+from forkpoint.integrations.langchain.drafts import ChatDraft
 from forkpoint.integrations.langchain.model_cache import CachedCall
 from forkpoint.integrations.langchain.model_requests import request_of
 from forkpoint.integrations.langchain.token_details import hear_in
 from forkpoint.integrations.langchain.token_listener import chunk_text, listen
+from forkpoint.integrations.langgraph.internals import compatibility
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording.calls import Call
 from forkpoint.recording.context import each_left_alone, each_left_alone_later, left_alone
@@ -35,6 +37,8 @@ def recorded_generate(original: Any) -> Any:
         if not (step := Session.in_step()):
             return original(model, messages, stop, run_manager, **kwargs)
         with step[0].calls.making(step[1], request_of(step[0], model, messages, stop, kwargs)) as call:
+            if isinstance(draft := call.draft, ChatDraft):
+                model, messages, stop, kwargs = draft.model, draft.prompt, draft.stop, draft.options
             cached = CachedCall(model, call)
             if known := _known(call, cached):
                 if announce := getattr(model, "_replay_v2_events_for_cache_hit", None):
@@ -53,6 +57,8 @@ def recorded_agenerate(original: Any) -> Any:
         if not (step := Session.in_step()):
             return await original(model, messages, stop, run_manager, **kwargs)
         with await step[0].calls.making_later(step[1], request_of(step[0], model, messages, stop, kwargs)) as call:
+            if isinstance(draft := call.draft, ChatDraft):
+                model, messages, stop, kwargs = draft.model, draft.prompt, draft.stop, draft.options
             cached = CachedCall(model, call)
             if known := _known(call, cached):
                 if announce := getattr(model, "_areplay_v2_events_for_cache_hit", None):
@@ -78,6 +84,11 @@ def recorded_stream(original: Any) -> Any:
                 with suppress(GeneratorExit):
                     yield from replies.as_chunks(call.result)
                 return
+            if isinstance(draft := call.draft, ChatDraft):
+                model, chunks = (
+                    draft.model,
+                    original(draft.model, draft.prompt, config, stop=draft.stop, **draft.options),
+                )
             seen: list[AIMessageChunk] = []
             heard = hear_in({})
             # What a node read before it stopped reading is the reply.
@@ -106,6 +117,11 @@ def recorded_astream(original: Any) -> Any:
                     for chunk in replies.as_chunks(call.result):
                         yield chunk
                 return
+            if isinstance(draft := call.draft, ChatDraft):
+                model, chunks = (
+                    draft.model,
+                    original(draft.model, draft.prompt, config, stop=draft.stop, **draft.options),
+                )
             seen: list[AIMessageChunk] = []
             heard = hear_in({})
             with suppress(GeneratorExit), model_attributes.calling(model):
@@ -125,12 +141,18 @@ def _streams_here(model: Any, kwargs: Any, is_async: bool) -> tuple[Session, Tas
 def _note(call: Call, seen: list[AIMessageChunk], chunk: AIMessageChunk) -> AIMessageChunk:
     seen.append(chunk)
     call.stream(chunk_text(chunk))
+    if _needs_parsed(call) and getattr(chunk, "chunk_position", None) == "last":
+        providers.add_parsed(chunk, "".join(map(compatibility.text_of, seen)))
     return chunk
 
 
 def _finish_stream(call: Call, seen: list[AIMessageChunk], heard: dict[str, int]) -> None:
     message = seen[0] + seen[1:]
     call.finish(replies.with_chunks(message, seen), token_usage.of_message(message, heard))
+
+
+def _needs_parsed(call: Call) -> bool:
+    return isinstance(call.draft, ChatDraft) and call.draft.needs_parsed
 
 
 def _known(call: Call, cached: CachedCall) -> ChatResult | None:
@@ -147,6 +169,8 @@ def _known(call: Call, cached: CachedCall) -> ChatResult | None:
 
 def _finish(call: Call, cached: CachedCall, result: ChatResult, found: list[Any], heard: dict[str, int]) -> ChatResult:
     """A reply from the cache used no tokens, whatever its message says."""
+    for generation in result.generations if _needs_parsed(call) else ():
+        providers.add_parsed(generation.message)
     is_hit = call.is_cached = bool(found) and isinstance(found[0], list)
     cached.made(result, is_hit)
     tokens = token_usage.of_message(result.generations[0].message, heard) if result.generations and not is_hit else None

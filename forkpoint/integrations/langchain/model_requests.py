@@ -7,10 +7,12 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import ensure_config
 from pydantic import BaseModel
 
 from forkpoint.approvals import interrupt_payloads
 from forkpoint.integrations import model_attributes, model_settings, token_usage
+from forkpoint.integrations.langchain.drafts import NAME_FIELDS, ChatDraft
 from forkpoint.integrations.langgraph import model_text
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
@@ -26,7 +28,7 @@ _OPTIONAL = ("tool_calls", "invalid_tool_calls", "role", "status")
 
 
 def request_of(session: Session, model: Any, messages: list[BaseMessage], stop: Any, kwargs: Any) -> CallRequest:
-    named = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
+    named = (getattr(model, field, None) for field in NAME_FIELDS)
     name = next((name for name in named if isinstance(name, str)), type(model).__name__)
     given, look = {**({"stop": stop} if stop else {}), **kwargs}, session.codec.look
     said = [(message.type, message.content, _fields(message).get("tool_calls")) for message in messages]
@@ -48,7 +50,17 @@ def request_of(session: Session, model: Any, messages: list[BaseMessage], stop: 
         as_result=lambda value: AIMessage(interrupt_payloads.as_text(value)),
         words_in=model_text.of_reply,
         provider=token_usage.provider_of(model),
+        draft=lambda: ChatDraft(
+            model, messages, stop, kwargs, lambda it: request_of(session, it.model, it.prompt, it.stop, it.options)
+        ).copy(),
+        agent_names=_agent_names,
     )
+
+
+def _agent_names() -> list[str]:
+    """The name that `create_agent` was given, as for a subagent of deepagents."""
+    name = ensure_config()["metadata"].get("lc_agent_name")
+    return [name] if isinstance(name, str) else []
 
 
 def _left_out(model: Any) -> set[str]:

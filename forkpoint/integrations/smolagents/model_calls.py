@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -18,6 +19,7 @@ from forkpoint.approvals import interrupt_payloads
 from forkpoint.integrations import model_attributes, model_settings, token_usage
 from forkpoint.integrations.langgraph import model_text
 from forkpoint.integrations.smolagents.current_callee import CALLEE, inside
+from forkpoint.integrations.smolagents.drafts import ModelDraft
 from forkpoint.integrations.smolagents.prompt_cache import LastPrompt
 from forkpoint.integrations.smolagents.snapshots import lean_message
 from forkpoint.recording.calls import Call
@@ -34,12 +36,12 @@ def recorded_generate(original: Any) -> Any:
     def generate(model: Any, messages: Any, *args: Any, **kwargs: Any) -> Any:
         if not (making := _model_call(model, messages, args, kwargs)):
             return original(model, messages, *args, **kwargs)
-        with making as call, inside(model), model_attributes.calling(model), left_alone():
-            return (
-                _without_deltas(call.result)
-                if call.answered
-                else _finish(call, original(model, messages, *args, **kwargs))
-            )
+        with making as call:
+            if call.answered:
+                return _without_deltas(call.result)
+            model, send = _sender(call, original, model, messages, args, kwargs)
+            with inside(model), model_attributes.calling(model), left_alone():
+                return _finish(call, send())
 
     return generate
 
@@ -53,10 +55,10 @@ def recorded_generate_stream(original: Any) -> Any:
             if call.answered:
                 yield from _as_deltas(call.result)
                 return
-            seen = []
+            seen, (model, send) = [], _sender(call, original, model, messages, args, kwargs)
             with model_attributes.calling(model):
                 with inside(model), left_alone():
-                    stream = iter(original(model, messages, *args, **kwargs))
+                    stream = iter(send())
                 while (delta := _next(model, stream)) is not None:
                     seen.append(delta)
                     call.stream(_delta_text(delta))
@@ -71,14 +73,26 @@ def _model_call(model: Any, messages: Any, args: Any, kwargs: dict[str, Any]) ->
     step = Session.in_step()
     if not step or isinstance(CALLEE.get(), type(model)):
         return None
-    session, task = step
+    return step[0].calls.making(step[1], _request(step[0], model, messages, args, kwargs))
+
+
+def _sender(
+    call: Call, original: Any, model: Any, messages: Any, args: Any, kwargs: Any
+) -> tuple[Any, Callable[[], Any]]:
+    """The model that is asked, and what asks it."""
+    if isinstance(draft := call.draft, ModelDraft):
+        return draft.model, functools.partial(draft.send, original)
+    return model, functools.partial(original, model, messages, *args, **kwargs)
+
+
+def _request(session: Session, model: Any, messages: Any, args: Any, kwargs: dict[str, Any]) -> CallRequest:
     options = {key: value for key, value in kwargs.items() if value is not None}
     if tools := options.pop("tools_to_call_from", None):
         options["tools"] = [{"name": it.name, "description": it.description, "inputs": it.inputs} for it in tools]
     options.update({"others": args} if args else {})
     content = {"messages": _PROMPT.lean(messages), **_settings(session, model, options)}
     name = str(getattr(model, "model_id", None) or type(model).__name__)
-    request = CallRequest(
+    return CallRequest(
         CallKind.MODEL,
         name,
         content,
@@ -86,8 +100,10 @@ def _model_call(model: Any, messages: Any, args: Any, kwargs: dict[str, Any]) ->
         words_in=model_text.of_reply,
         as_result=_as_reply,
         provider=token_usage.provider_of(model),
+        draft=lambda: ModelDraft(
+            model, messages, args, kwargs, lambda it: _request(session, it.model, it.prompt, it.args, it.kwargs)
+        ),
     )
-    return session.calls.making(task, request)
 
 
 def _settings(session: Session, model: Any, options: dict[str, Any]) -> dict[str, Any]:

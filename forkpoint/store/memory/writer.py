@@ -6,7 +6,7 @@ import datetime
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from forkpoint.store.approvals import ApprovalRecord, GivenDecision, NewApproval
@@ -44,7 +44,7 @@ def add_fork(reader: MemoryReader, fork: NewFork) -> None:
         checkpoints.add_writes(contents, checkpoint.namespace, checkpoint.id, writes)
     contents.add(replace(SavedRow(**vars(fork.row)), created_at=now(), drawn=None))
     run = contents.run
-    run.edit, run.journal, run.replay = fork.edit, fork.run.journal, asdict(fork.run.replay)
+    run.edit, run.journal, run.replay = fork.edit, fork.run.journal, fork.run.replay.stored()
     run.store_view = [(owner, last) for owner, last in fork.run.store_view or []]
 
 

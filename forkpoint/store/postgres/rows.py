@@ -25,7 +25,7 @@ _WRITE = "(%s, %s, %s, %s, %s, %s, %s, 'cell', %s)"
 
 
 def to_run(row: Row) -> RunRecord:
-    stored = {name: json.loads(row[name]) for name in ("config", "context", "journal", "store_view")}
+    stored = {name: json.loads(row[name]) for name in ("config", "context", "journal", "store_view", "overrides")}
     return _record(
         RunRecord,
         row,

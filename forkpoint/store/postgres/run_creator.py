@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
@@ -25,7 +24,7 @@ class PostgresRunCreator:
             if not database.rows("select id from runs_run where id = %s and status = 'draft' for update", run.id):
                 return False
             self._add_timeline(fork.checkpoints, [fork.row])
-            options = {"journal": run.journal, "store_view": run.store_view, "replay": asdict(run.replay)}
+            options = {"journal": run.journal, "store_view": run.store_view, "replay": run.replay.stored()}
             columns = {name: json.dumps(value) for name, value in options.items()}
             database.update("runs_run", run.id, status=run.status, edit=fork.edit, **columns)
             self._announce(run.id, run.family)

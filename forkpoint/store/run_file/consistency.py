@@ -10,15 +10,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from forkpoint import pointers
-from forkpoint.errors import ForkpointError
+from forkpoint.errors import ForkpointError, InvalidError
 from forkpoint.masking import masked
 from forkpoint.masking.masks import are_parts
+from forkpoint.overrides import override
 from forkpoint.store import files
 from forkpoint.store.call_rules import NEAREST, STOP, is_stub
 from forkpoint.store.files import FileChange
 from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.records import (
-    RECORDED_VERSION,
+    NEWEST_VERSION,
     VERSION,
     AgentPlace,
     Header,
@@ -37,7 +38,7 @@ _DOTTED = re.compile(r"[^\W\d]\w*(\.\w+)*")
 
 def check_start(header: Header, agent: AgentPlace, test: TestPlan | None) -> None:
     """Both checks raise ValueError with a clause that says what is wrong."""
-    _need(header.version in (VERSION, RECORDED_VERSION), f"there is no format {header.version}")
+    _need(header.version in (VERSION, NEWEST_VERSION), f"there is no format {header.version}")
     _need(abs(header.utc_offset) < 24 * 60, "utc_offset is in minutes")
     for path in (agent.folder, agent.file, agent.manifest, *agent.paths):
         _need(not path or is_inside(path), f"the path {path!r} leads out of the project")
@@ -113,6 +114,11 @@ def _check_options(run: SavedRun, file: RunFile) -> None:
         file.turns(run.id)
     except (TypeError, ValueError, AttributeError) as error:
         raise ValueError(f"the approve, replay or turns of {run.id} are not as Forkpoint writes them") from error
+    try:
+        for change in run.overrides:
+            override.checked([change])
+    except InvalidError as error:
+        raise ValueError(f"an override of {run.id} is wrong: {error}") from error
     _need(_has(run.replay or None, models=str, tools=str, by_tool=dict, allow_network=bool), "replay lacks a mode")
     _need(all(type(it.after) is int for it in file.turns(run.id)), "a turn starts with a checkpoint's number")
     for config in (run.config, *(it.config for it in run.turn_settings)):
@@ -134,6 +140,8 @@ def _check_records(contents: RunContents, calls: set[int], file: RunFile) -> Non
             f"call {call.id} is within no earlier call",
         )
         check_call(call, file.read)
+        places = range(override.EDITED_MESSAGE, len(contents.run.overrides))
+        _need(all(it in places for it in call.overridden), f"call {call.id} names an override that its run lacks")
     for approval in contents.approvals.values():
         _need(_UUID.fullmatch(approval.id), "an approval's id is a uuid")
     for write in contents.store_writes:

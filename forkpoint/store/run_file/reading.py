@@ -19,7 +19,7 @@ from forkpoint.store.files import FileChange
 from forkpoint.store.run_file import consistency, kinds, portable_text
 from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.portable_text import Machine
-from forkpoint.store.run_file.records import RECORDED_VERSION, AgentPlace, Header, SavedRun, TestPlan
+from forkpoint.store.run_file.records import NEWEST_VERSION, AgentPlace, Header, SavedRun, TestPlan
 from forkpoint.store.run_file.value_reader import ValueReader
 from forkpoint.text import printable
 from forkpoint.values import json_cells
@@ -94,7 +94,7 @@ class RunFileText:
         found: dict[str, Any] = {}
         with self._explaining(self.text):
             for word, data in self._records(self.text):
-                if word == "forkpoint" and type(version := data.get("version")) is int and version > RECORDED_VERSION:
+                if word == "forkpoint" and type(version := data.get("version")) is int and version > NEWEST_VERSION:
                     raise InvalidError(f"{self.name} is from a newer Forkpoint (format {version}). Upgrade Forkpoint.")
                 if word not in _FIRST:
                     break

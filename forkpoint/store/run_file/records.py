@@ -15,7 +15,7 @@ from forkpoint.store.runs import RunRecord, Span, TimelineRow
 from forkpoint.values.cells import FORMAT
 
 VERSION = 1
-RECORDED_VERSION = 2  # only a file with runs of the user's own program has it, so older releases read all others
+NEWEST_VERSION = 2  # only for recorded runs and changed prompts, so that older releases read all other files
 SUFFIX = ".forkpoint"
 
 
@@ -95,6 +95,7 @@ class SavedRun:
     edit: str = ""
     inherits: list[tuple[str, int, int]] = field(default_factory=list)
     replay: dict[str, Any] = field(default_factory=dict)
+    overrides: list[dict[str, Any]] = field(default_factory=list)
     departure: dict[str, Any] | None = None
     journal: list[int] = field(default_factory=list)
     head: int | None = None
@@ -126,6 +127,7 @@ class SavedRun:
     def record(self) -> RunRecord:
         same = ["id", "agent", "family", "config", "context", "stream_tokens", "parent", "forked_at", "journal"]
         same += ["secret_choices", "status", "head", "output", "error", "store_seed", "kept_answers", "recipe"]
+        same += ["overrides"]
         return RunRecord(
             **{name: getattr(self, name) for name in same},
             policy=ApprovalPolicy.of(self.approve, self.required),

@@ -17,7 +17,7 @@ from forkpoint.store.calls import CallKey
 from forkpoint.store.run_file import kinds, layout, portable_text, reading
 from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.portable_text import Machine
-from forkpoint.store.run_file.records import RECORDED_VERSION, VERSION
+from forkpoint.store.run_file.records import NEWEST_VERSION, VERSION
 from forkpoint.store.run_file.value_writer import LateSecrets, ValueWriter
 
 _NOT_WRITTEN = {"file": ("id", "run", "blobs"), "step": ("run",), "call": ("run",)}
@@ -81,7 +81,8 @@ def as_bytes(file: RunFile, machine: Machine, late: LateSecrets | None = None) -
 
 def _records(file: RunFile) -> Iterator[Any]:
     is_recorded = file.agent.is_recorded or any(it.run.recipe or it.run.recorded for it in file.runs.values())
-    header = dataclasses.replace(file.header, version=RECORDED_VERSION if is_recorded else VERSION)
+    changes_prompts = any(it.run.overrides or it.run.replay.get("prompt") for it in file.runs.values())
+    header = dataclasses.replace(file.header, version=NEWEST_VERSION if is_recorded or changes_prompts else VERSION)
     yield from filter(None, (header, file.agent, file.test))
     for contents in file.runs.values():
         yield contents.run

@@ -1,0 +1,67 @@
+"""The providers that an override can name, and what each needs."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from forkpoint.errors import InvalidError, nearest
+from forkpoint.recording.context import left_alone
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Provider:
+    langchain_module: str
+    langchain_class: str
+    litellm_prefix: str
+    keys: tuple[str, ...] = ()  # the variables, of which it needs one
+
+
+# By the names that LangChain's `init_chat_model` has for them. That is in a package which an agent may not have.
+PROVIDERS = {
+    "openai": Provider("langchain_openai", "ChatOpenAI", "openai", ("OPENAI_API_KEY",)),
+    "azure_openai": Provider(
+        "langchain_openai", "AzureChatOpenAI", "azure", ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN")
+    ),
+    "anthropic": Provider("langchain_anthropic", "ChatAnthropic", "anthropic", ("ANTHROPIC_API_KEY",)),
+    "google_genai": Provider(
+        "langchain_google_genai", "ChatGoogleGenerativeAI", "gemini", ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    ),
+    "google_vertexai": Provider("langchain_google_vertexai", "ChatVertexAI", "vertex_ai"),
+    "bedrock_converse": Provider("langchain_aws", "ChatBedrockConverse", "bedrock"),
+    "ollama": Provider("langchain_ollama", "ChatOllama", "ollama_chat"),
+    "groq": Provider("langchain_groq", "ChatGroq", "groq", ("GROQ_API_KEY",)),
+    "mistralai": Provider("langchain_mistralai", "ChatMistralAI", "mistral", ("MISTRAL_API_KEY",)),
+    "deepseek": Provider("langchain_deepseek", "ChatDeepSeek", "deepseek", ("DEEPSEEK_API_KEY",)),
+    "xai": Provider("langchain_xai", "ChatXAI", "xai", ("XAI_API_KEY",)),
+    "together": Provider("langchain_together", "ChatTogether", "together_ai", ("TOGETHER_API_KEY",)),
+    "fireworks": Provider("langchain_fireworks", "ChatFireworks", "fireworks_ai", ("FIREWORKS_API_KEY",)),
+    "cohere": Provider("langchain_cohere", "ChatCohere", "cohere_chat", ("COHERE_API_KEY",)),
+    "openrouter": Provider("langchain_openrouter", "ChatOpenRouter", "openrouter", ("OPENROUTER_API_KEY",)),
+}
+
+
+def named(name: str) -> Provider:
+    if name not in PROVIDERS:
+        raise InvalidError(f"There is no provider {name!r}. {nearest(name, list(PROVIDERS))}")
+    return PROVIDERS[name]
+
+
+def client(name: str, package: str, make: Callable[[], T]) -> T:
+    """What `make` gives. If it cannot, the error says all that is missing."""
+    keys = named(name).keys
+    missing = [] if not keys or any(map(os.environ.get, keys)) else [f"the variable {' or '.join(keys)}"]
+    if importlib.util.find_spec(package) is None:
+        missing.insert(0, f"the package {package.replace('_', '-')}")
+    if missing:
+        raise InvalidError(f"To ask a model of {name}, the agent's environment needs {' and '.join(missing)}.")
+    try:
+        with left_alone(gets_token=True):
+            return make()
+    except Exception as error:  # each client has its own, for a region or an address that it lacks
+        raise InvalidError(f"The client for {name} could not be made. {type(error).__name__}: {error}") from error

@@ -1,0 +1,1 @@
+"""Changes to what a fork asks of its models: the text, the tools, the options and the model."""
