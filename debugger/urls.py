@@ -17,6 +17,7 @@ from debugger.pages import (
     recordings,
     run,
     run_files,
+    tries,
     values,
 )
 
@@ -49,6 +50,12 @@ urlpatterns = [
     path("runs/<uuid:key>/fork/", forks.start, name="fork"),
     path("runs/<uuid:key>/experiment/", experiments.start, name="start-experiment"),
     path("runs/<uuid:key>/experiment/form/", experiments.form, name="plan-experiment"),
+    path("runs/<uuid:key>/calls/<int:number>/", tries.page, name="prompt"),
+    path("runs/<uuid:key>/calls/<int:number>/changes/", tries.changes, name="prompt-changes"),
+    path("runs/<uuid:key>/calls/<int:number>/try/", tries.start, name="try"),
+    path("runs/<uuid:key>/calls/<int:number>/fork/", tries.fork, name="prompt-fork"),
+    path("tries/<uuid:key>/replies/<int:number>/fork/", tries.go_on, name="continue-try"),
+    path("tries/<uuid:key>/delete/", tries.delete, name="delete-try"),
     path("recordings/<uuid:key>/", recordings.page, name="recording"),
     path("experiments/<uuid:key>/", experiments.page, name="experiment"),
     path("experiments/<uuid:key>/test/", run_files.experiment_as_test, name="experiment-as-test"),

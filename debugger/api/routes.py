@@ -18,6 +18,7 @@ from debugger.api import (
     protocol,
     recordings,
     run_files,
+    tries,
 )
 from debugger.api.items import Item
 from runs.actions import continuations, new_runs, run_controls
@@ -31,6 +32,7 @@ api.add_router("", forks.router)
 api.add_router("", finding.router)
 api.add_router("", compare.router)
 api.add_router("", experiments.router)
+api.add_router("", tries.router)
 api.add_router("", exports.router)
 api.add_router("", files.router)
 api.add_router("", recordings.router)

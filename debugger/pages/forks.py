@@ -13,7 +13,8 @@ from debugger.access import person_of
 from debugger.pages.rendering import render
 from debugger.pages.repeated_forms import once
 from debugger.parameters import checkpoint_number
-from debugger.showing import edit_drafts, forms, replay_form
+from debugger.showing import edit_drafts, forms, replay_form, try_page
+from forkpoint.overrides import override
 from runs.actions import allowed_tools, forks, inputs
 from runs.models import Run
 from runs.queries import recorded_programs, runs, timeline
@@ -32,6 +33,8 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
         "missing_secrets": [{**it, "chosen": changes.secrets.get(it["name"])} for it in answer["missing_secrets"]],
         "call": changes.call and timeline.call(run, changes.call),
         "changes": [edit_drafts.shown(change) for change in answer["changes"]],
+        "overrides": list(map(try_page.shown_override, changes.overrides)),
+        "inherited_overrides": list(map(override.words, run.overrides)),
         "reroute": "reroute" in request.POST,
     }
     return render(request, "run/preview.html", context)
@@ -66,6 +69,7 @@ def read(posted: QueryDict, run: Run) -> tuple[int, forks.ForkChanges]:
         "reroute" in posted,
         **settings,
         **choices,
+        overrides=override.checked(forms.read(posted, "overrides")),
         call=call,
         inherits=False,
         break_when=posted.get("break_when"),

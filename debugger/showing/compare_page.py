@@ -14,7 +14,7 @@ from runs.comparing import totals
 from runs.comparing.comparison import Comparison, Row
 from runs.costs import spending
 from runs.models import Run
-from runs.queries import runs, timeline, values
+from runs.queries import overrides, runs, timeline, values
 
 MOST_OFFERED = 50
 Context = dict[str, Any]
@@ -107,6 +107,7 @@ def _summary(letter: str, run: Run) -> Context:
         "run": run,
         "own": totals.own(run),
         "inherited": totals.inherited(run),
+        "overrides": overrides.of(run),
         "output": output,
         "last_message": output and run_page.last_message(output),
     }

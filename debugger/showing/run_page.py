@@ -12,7 +12,7 @@ from forkpoint.values.stored_value import Value
 from runs.actions import regression_runs
 from runs.costs import spending
 from runs.models import Agent, Run, Status
-from runs.queries import agents, approvals, breakpoints, runs, timeline, values
+from runs.queries import agents, approvals, breakpoints, overrides, runs, timeline, values
 from runs.queries.finding import notes
 from runs.queries.recorded_programs import Program
 
@@ -76,14 +76,15 @@ def step_context(run: Run) -> dict[str, Any]:
         regression_runs.was_stopped(run) and not run.departure["is_within"]
     )
     steps, tokens = [] if is_between_steps else timeline.open_steps(run), run.input_tokens + run.output_tokens
-    unheld, unreached = approvals.warnings(run), breakpoints.warnings(run)
+    unheld, unreached, overridden = approvals.warnings(run), breakpoints.warnings(run), overrides.of(run)
     return {
         "run": run,
         "tokens": tokens,
         "spent": spending.of_run(run) if tokens else None,
         "open_steps": steps,
         "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),
-        "unmatched": [*unheld, *unreached],
+        "overrides": overridden,
+        "unmatched": [*unheld, *unreached, *overrides.warnings(run, overridden)],
         "has_unmatched_hold": bool(unheld),
         "has_unmatched_breakpoint": bool(unreached),
     }

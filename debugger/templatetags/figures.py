@@ -13,7 +13,7 @@ from debugger.showing import cards, exact_values, inbox
 from forkpoint import text
 from forkpoint.approvals import interrupt_payloads
 from runs.costs import spending
-from runs.queries import approvals
+from runs.queries import approvals, overrides
 
 register = template.Library()
 
@@ -88,6 +88,7 @@ def waiting_count(person: Person | None) -> int:
 
 
 register.filter("cost", spending.of_call)
+register.filter("overrides", overrides.words_for)
 register.filter("exact", exact_values.text)
 register.filter("kind_of_value", exact_values.kind)
 register.filter("printable", text.printable)

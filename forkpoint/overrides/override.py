@@ -9,6 +9,7 @@ from typing import Any
 
 from forkpoint.errors import InvalidError, nearest
 from forkpoint.masking import sealed_text
+from forkpoint.overrides.providers import PROVIDERS
 from forkpoint.text import one_line, printable
 
 Override = dict[str, Any]
@@ -112,6 +113,8 @@ def _problem(override: Any) -> str:
             isinstance(name, str) and name.isprintable() and name == name.strip() and 0 < len(name) <= LONGEST_NAME
         ):
             return f"{key} is a name of 1 to {LONGEST_NAME} characters, with no space around it."
+    if "provider" in given and given["provider"] not in PROVIDERS:
+        return f"there is no provider {given['provider']!r}. {nearest(given['provider'], list(PROVIDERS))}"
     if "replace" in given:
         return _replacement_problem(given["replace"])
     if "options" in given:

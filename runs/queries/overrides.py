@@ -37,10 +37,10 @@ def of(run: Run) -> list[OverrideUse]:
     ]
 
 
-def warnings(run: Run) -> list[str]:
+def warnings(run: Run, uses: list[OverrideUse] | None = None) -> list[str]:
     """Only once the run is through: until then a later call may match."""
     is_through = run.status in (Status.FINISHED, Status.FAILED)
-    return [_UNMATCHED.format(it.words) for it in of(run) if not it.calls] if is_through else []
+    return [_UNMATCHED.format(it.words) for it in uses or of(run) if not it.calls] if is_through else []
 
 
 def words_for(call: Call) -> list[str]:

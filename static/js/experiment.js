@@ -8,6 +8,12 @@ dialog.addEventListener("click", (event) => event.target.matches("[data-close]")
 dialog.addEventListener("keydown", (event) => event.ctrlKey || event.metaKey || event.stopPropagation()); // not the run's keys
 dialog.addEventListener("close", () => dialog.replaceChildren());
 
+// The page that edits a prompt has sent its edit to the fork panel, to be measured.
+if (sessionStorage.getItem("opens experiment") === document.getElementById("run").dataset.address) {
+  sessionStorage.removeItem("opens experiment");
+  document.getElementById("preview").addEventListener("htmx:finally:swap", () => document.getElementById("open-experiment").click(), { once: true });
+}
+
 function open() {
   if (!dialog.open && dialog.firstElementChild) dialog.showModal();
 }

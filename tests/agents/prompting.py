@@ -137,12 +137,3 @@ def coder(settings):
     kind = getattr(smolagents, settings["kind"])
     more = {"stream_outputs": settings["kind"] == "CodeAgent", "instructions": _system(settings), "verbosity_level": 0}
     return kind(list(map(tool, settings["tools"])), model, **more)
-
-
-def team(settings):
-    """deepagents, with a subagent. Each has its own system prompt."""
-    from deepagents import create_deep_agent
-
-    model = chat("openai", settings["url"].removesuffix("/v1"))
-    helper = {"name": "clerk", "description": "Looks things up.", "system_prompt": "You are curt, clerk."}
-    return create_deep_agent(model, system_prompt="You are curt, boss.", subagents=[helper])

@@ -11,9 +11,10 @@ from langchain_core.messages import BaseMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from forkpoint.errors import InvalidError
-from forkpoint.integrations import providers
+from forkpoint.integrations import provider_clients
 from forkpoint.integrations.langgraph.internals import compatibility
 from forkpoint.overrides import prompt_parts
+from forkpoint.overrides.providers import PROVIDERS
 
 _SCHEMAS = (  # where OpenAI, Anthropic, Gemini, Ollama and Bedrock have it
     "response_format.json_schema.schema",
@@ -27,13 +28,13 @@ _SCHEMAS = (  # where OpenAI, Anthropic, Gemini, Ollama and Bedrock have it
 
 
 def new_model(name: str, provider: str) -> Any:
-    known = providers.named(provider)
+    known = PROVIDERS[provider]
 
     def make() -> Any:
         kind = getattr(importlib.import_module(known.langchain_module), known.langchain_class)
         return kind(model=name, **({"azure_deployment": name} if provider == "azure_openai" else {}))
 
-    return providers.client(provider, known.langchain_module, make)
+    return provider_clients.made(provider, known.langchain_module, make)
 
 
 def bound_again(model: Any, options: dict[str, Any]) -> dict[str, Any]:

@@ -203,10 +203,12 @@ def _store(session: GraphSession, new: NewCheckpoint) -> None:
 
 
 def _check_used(session: GraphSession, answer: EditedResult) -> None:
-    if not any(
+    is_try = session.run.replay.prompt and session.run.replay.prompt.is_try
+    outcome = "nothing was sent" if is_try else "the edited result was never used"
+    if is_try or not any(
         it.original == answer.original and it.source == "stub" for it in session.reader.reused_calls(session.run.id)
     ):
         raise RestoreError(
-            f"The step ran again without making the same call of {answer.name}, so the edited result was never used."
+            f"The step ran again without making the same call of {answer.name}, so {outcome}."
             " Its code, or what it reads from outside, has changed."
         )

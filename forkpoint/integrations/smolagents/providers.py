@@ -6,7 +6,8 @@ from typing import Any
 
 import smolagents
 
-from forkpoint.integrations import providers
+from forkpoint.integrations import provider_clients
+from forkpoint.overrides.providers import PROVIDERS
 
 _OWN_CLIENTS = {
     "openai": ("openai", "OpenAIServerModel"),
@@ -17,5 +18,5 @@ _OWN_CLIENTS = {
 def new_model(name: str, provider: str) -> Any:
     """smolagents reaches most providers only through LiteLLM."""
     package, kind = _OWN_CLIENTS.get(provider, ("litellm", "LiteLLMModel"))
-    name = f"{providers.named(provider).litellm_prefix}/{name}" if package == "litellm" else name
-    return providers.client(provider, package, lambda: getattr(smolagents, kind)(model_id=name))
+    name = f"{PROVIDERS[provider].litellm_prefix}/{name}" if package == "litellm" else name
+    return provider_clients.made(provider, package, lambda: getattr(smolagents, kind)(model_id=name))
