@@ -62,7 +62,8 @@ def messages_in(messages: Sequence[Any]) -> list[MessageTexts]:
     for fields in map(_fields, messages):
         role = fields.get("role") or fields.get("type") or ""
         texts = list(_texts(fields, "content")) if "content" in fields else []
-        found.append(MessageTexts(str(getattr(role, "value", role)), texts))
+        role = role.get("value") if isinstance(role, dict) else getattr(role, "value", role)  # an enum, or its JSON
+        found.append(MessageTexts(str(role), texts))
     return found
 
 

@@ -39,7 +39,8 @@ class PromptDraft(Protocol):
 
     def set_options(self, options: dict[str, Any]) -> None: ...
 
-    def set_model(self, name: str, provider: str | None) -> None: ...
+    def set_model(self, name: str, provider: str | None) -> bool:
+        """False if this model only passes the call on to another, which is then the one to change."""
 
     def request(self) -> CallRequest:
         """As it stands now."""

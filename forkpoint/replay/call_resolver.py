@@ -83,6 +83,8 @@ class CallResolver:
             return replace(attempt, journalled=journalled)
         if self._prompts.is_edited(new):
             return replace(attempt, plan=self._planner.for_the_edited_prompt())
+        if request.kind.policy.is_prompt and self._prompts.is_part_of_the_try(new):
+            return attempt
         if request.kind.policy.has_effects:
             doubts = self._journal.doubts(task, key, request.is_exact) if request.may_write else []
             if request.kind.policy.follows_caller and is_in_live_call():  # a person has had that made again

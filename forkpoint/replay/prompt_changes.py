@@ -13,6 +13,7 @@ from forkpoint.masking import sealed_text
 from forkpoint.overrides import override, prompt_parts
 from forkpoint.overrides.override import EDITED_MESSAGE, Override
 from forkpoint.recording.calls import NewCall, match_of
+from forkpoint.recording.context import here
 from forkpoint.recording.requests import PromptDraft
 from forkpoint.recording.steps import Task
 from forkpoint.store.calls import CallKey, CallKind, CallRecord
@@ -33,15 +34,28 @@ class PromptChanges:
         self._answer, self._edit = run.replay.answer, run.replay.prompt
         self._lock = threading.Lock()
         self._paired: dict[tuple[str, CallKey], CallRecord] = {}
+        self._outer: dict[str, NewCall] = {}  # by task, its latest call that is not made by another model
 
     def changed(self, new: NewCall) -> NewCall:
         """The call as it is to be made. It keeps its key, which is of what the agent asked."""
         if new.request.draft is None or not (self._run.overrides or self._edit):
             return new
         try:
-            return self._changed(new, new.request.draft)
+            changed = self._changed(new, new.request.draft)
         except ForkpointError as error:
             self._fail(str(error))
+        if not self._around(new):
+            self._outer[new.task.place] = changed
+        return changed
+
+    def is_part_of_the_try(self, new: NewCall) -> bool:
+        """Whether the model that is being tried asks this of another."""
+        outer = self._around(new)
+        return bool(outer and self._edit and self._edit.is_try and self.is_edited(outer))
+
+    def _around(self, new: NewCall) -> NewCall | None:
+        """The call of a model that wraps this one, such as a router."""
+        return self._outer.get(new.task.place) if here().is_left_alone else None
 
     def is_edited(self, new: NewCall) -> bool:
         """Whether it is the one call whose prompt a person edited."""
@@ -53,9 +67,12 @@ class PromptChanges:
         if recorded:
             wanted = [it for it in recorded.overridden if it != EDITED_MESSAGE]
         else:
-            count = edit.inherited if edit and edit.is_try else len(self._run.overrides)
+            is_beside_try = edit and edit.is_try and not self.is_part_of_the_try(new)
+            count = edit.inherited if edit and is_beside_try else len(self._run.overrides)
             path, names = _path_of(new.task), [*_agents_around(new.task), *new.request.agent_names()]
             wanted = [at for at in range(count) if override.applies_at(self._overrides[at], path, names)]
+        if outer := self._around(new):  # a text must not be replaced twice
+            wanted = [it for it in wanted if not (it in outer.overridden and "replace" in self._overrides[it])]
         if not (wanted or self.is_edited(new)):
             return new
         draft = make_draft()
@@ -125,9 +142,8 @@ def _apply(draft: PromptDraft, change: Override) -> bool:
     if "without_tool" in change:
         return draft.drop_tool(change["without_tool"])
     if "model" in change:
-        draft.set_model(change["model"], change.get("provider"))
-    else:
-        draft.set_options(change["options"])
+        return draft.set_model(change["model"], change.get("provider"))
+    draft.set_options(change["options"])
     return True
 
 

@@ -83,7 +83,7 @@ def changes_of(tried: Experiment) -> forks.ForkChanges:
 def replies(tried: Experiment) -> list[Reply]:
     attempts = results.of(tried).attempts
     sent = Call.objects.filter(run__trial__experiment=tried, kind=CallKind.MODEL.value, source__in=("live", "cached"))
-    calls = {it.run_id: it for it in sent.select_related("run")}
+    calls = {it.run_id: it for it in sent.select_related("run").order_by("-id")}  # the first is the outermost
     found = []
     for number, attempt in enumerate(attempts, 1):
         call = calls.get(attempt.run.id) if attempt.run else None

@@ -11,6 +11,7 @@ from forkpoint.overrides.override import EDITED_MESSAGE, Override
 from runs.models import Call, Run, Status
 from runs.queries import timeline
 
+_EDITED = "a message was edited"
 _UNMATCHED = "This override matched no model call, so it changed nothing: {}."
 
 
@@ -44,7 +45,4 @@ def warnings(run: Run, uses: list[OverrideUse] | None = None) -> list[str]:
 
 
 def words_for(call: Call) -> list[str]:
-    return [
-        "a message was edited" if at == EDITED_MESSAGE else override.words(call.run.overrides[at])
-        for at in call.overridden
-    ]
+    return [_EDITED if at == EDITED_MESSAGE else override.words(call.run.overrides[at]) for at in call.overridden]

@@ -4,6 +4,8 @@ import operator
 from typing import Annotated, TypedDict
 
 from fakes import Chat
+from langchain_core.language_models import BaseChatModel
+from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from langgraph.graph import START, StateGraph
 
@@ -42,6 +44,24 @@ def desk(settings):
 
     subgraph = _graph(inner)
     return _graph(first, team, last)
+
+
+class Router(BaseChatModel):
+    inner: BaseChatModel
+
+    @property
+    def _llm_type(self):
+        return "router"
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        return ChatResult(generations=[ChatGeneration(message=self.inner.invoke(messages))])
+
+
+def wrapped(settings):
+    def work(state):
+        return {"said": [Router(inner=Chat()).invoke([("system", "curt"), "one"]).content]}
+
+    return _graph(work)
 
 
 def in_a_tool(settings):

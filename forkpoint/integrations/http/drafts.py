@@ -64,7 +64,7 @@ class RequestDraft:
             if value is None:
                 del holder[name]
 
-    def set_model(self, name: str, provider: str | None) -> None:
+    def set_model(self, name: str, provider: str | None) -> bool:
         if provider:
             raise InvalidError(_ONE_PROTOCOL.format(self._api.name, provider))
         if "model" in self.options:
@@ -73,6 +73,7 @@ class RequestDraft:
         path = _MODEL_IN_PATH.sub(lambda found: found[1] + quote(name, safe="@") + found[3], address.path)
         if path != address.path:
             self._outgoing = replace(self._outgoing, url=address._replace(path=path).geturl())
+        return True
 
     def request(self) -> CallRequest:
         return self._describe(self.outgoing())

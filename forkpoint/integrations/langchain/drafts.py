@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableBinding
 from langchain_core.tools import BaseTool
 
 from forkpoint.errors import InvalidError
@@ -55,16 +57,19 @@ class ChatDraft:
             elif given in (own := getattr(self.model, "model_kwargs", None) or {}):
                 self._update({"model_kwargs": {key: it for key, it in own.items() if key != given}})
 
-    def set_model(self, name: str, provider: str | None) -> None:
+    def set_model(self, name: str, provider: str | None) -> bool:
         if provider is None:
-            self._rename(name)
-            return
+            if is_own := not any(map(_is_chat_model, vars(self.model).values())):
+                self._rename(name)
+            return is_own
+        self.prompt = [providers.portable(it, provider) for it in self.prompt]
         old, self.model = self.model, providers.new_model(name, provider)
         self.needs_parsed |= isinstance(self.options.get("response_format"), type)
         self.options = providers.bound_again(self.model, self.options)
         kept = {it: getattr(old, it, None) for it in ("temperature", "output_version", "disable_streaming")}
         self._update({it: value for it, value in kept.items() if value is not None and hasattr(self.model, it)})
         self._fit_temperature()
+        return True
 
     def request(self) -> CallRequest:
         return self.describe(self)
@@ -96,6 +101,12 @@ class ChatDraft:
     def _update(self, fields: dict[str, Any]) -> None:
         """The copy shares the agent's own client."""
         self.model = self.model.model_copy(update=fields)
+
+
+def _is_chat_model(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(map(_is_chat_model, value))
+    return isinstance(value.bound if isinstance(value, RunnableBinding) else value, BaseChatModel)
 
 
 def _on_deployment(model: Any, name: str) -> Any:

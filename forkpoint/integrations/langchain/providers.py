@@ -37,6 +37,18 @@ def new_model(name: str, provider: str) -> Any:
     return provider_clients.made(provider, known.langchain_module, make)
 
 
+def portable(message: BaseMessage, provider: str) -> BaseMessage:
+    """A draft's message without what only another provider reads: its blocks in a reply, and marks for a cache."""
+    if isinstance(message.content, str):
+        return message
+    if message.type == "ai" and message.response_metadata.get("model_provider") != provider.removeprefix("azure_"):
+        return message.model_copy(update={"content": compatibility.text_of(message)})  # its tool calls are kept apart
+    for block in message.content if provider != "anthropic" else ():
+        if isinstance(block, dict):
+            block.pop("cache_control", None)
+    return message
+
+
 def bound_again(model: Any, options: dict[str, Any]) -> dict[str, Any]:
     """The options with which this model gets the tools and the schema that another was given."""
     bound, offered = dict[str, Any](), prompt_parts.tools_in(options)

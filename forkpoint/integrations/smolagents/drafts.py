@@ -78,13 +78,13 @@ class ModelDraft:
             **{name: models.REMOVE_PARAMETER if it is None else it for name, it in options.items()},
         }
 
-    def set_model(self, name: str, provider: str | None) -> None:
+    def set_model(self, name: str, provider: str | None) -> bool:
         old = self.model
         if provider:
             self.model, self._is_moved = providers.new_model(name, provider), True
             if (temperature := getattr(old, "kwargs", {}).get("temperature")) is not None:
                 self.model.kwargs["temperature"] = temperature
-            return
+            return True
         is_local = model_attributes.is_providers(type(old)) and not isinstance(old, models.ApiModel)
         if is_local or not getattr(old, "model_id", None):
             kind = type(old).__name__
@@ -94,6 +94,7 @@ class ModelDraft:
         if isinstance(old, models.InferenceClientModel):  # its client has the name
             self.model.client = copy.copy(old.client)
             self.model.client.model, self.model.client_kwargs = name, {**old.client_kwargs, "model": name}
+        return True
 
     def request(self) -> CallRequest:
         return self._describe(self)

@@ -53,7 +53,11 @@ insert into checkpoint_writes (thread_id, checkpoint_ns, checkpoint_id, task_id,
 select %s, '__cache__', %s, '', count(*), %s, 'json', %s from checkpoint_writes
 where thread_id = %s and checkpoint_ns = '__cache__' and checkpoint_id = %s
 """
-_TYPED_CELLS, _TYPED_JSON, _TYPED_TEXT = ("input", "turns", "pending"), ("config", "context"), ("name", "title")
+_TYPED_CELLS, _TYPED_JSON, _TYPED_TEXT = (
+    ("input", "turns", "pending"),
+    ("config", "context", "overrides"),
+    ("name", "title"),
+)
 
 
 class PostgresWriter:

@@ -76,6 +76,17 @@ def test_a_try_sends_only_its_call_and_a_fork_goes_on_from_a_reply(desk, product
     product.ask("DELETE", f"/tries/{found['id']}", expect=204)
     replay = fork.fork(fork["parent"]["checkpoint"], models="strict", tools="strict")
     assert said(replay) == said(fork) and replay["departure"] is None
+    file = product.send("GET", f"{fork.path}/export?format=forkpoint").text
+    assert file.startswith('forkpoint {"version":2') and '"overridden":[0,-1]' in file and API_KEY not in file
+
+
+def test_a_model_that_asks_another_is_changed_once(case):
+    run, overrides = case("echoing.wrapped").wait("finished"), [{"replace": {"old": "curt", "new": "not curt"}}]
+    fork = run.fork(1, overrides=[*overrides, {"model": "b"}])
+    assert said(fork) == ["not curt | one"] and [it["name"] for it in fork.calls()] == ["Router", "b"]
+    assert (
+        tried(run, run.calls()[0], overrides=overrides)["replies"][0]["result"]["content"] == "You said: not curt | one"
+    )
 
 
 def test_a_try_that_cannot_be_made_says_why(desk, product):

@@ -59,6 +59,7 @@ def screens(page, product, held, folder):
         "audit": "/approvals/audit/",
         "compare": f"/compare/?a={run.id}&b={fork.id}",
         "experiment": f"/experiments/{experiment['id']}/",
+        "prompt editor": f"{run.path}/calls/{run.calls()[2]['id']}/",
         "people": "/people/",
         "error": "/nowhere/",
     }.items():
