@@ -80,7 +80,7 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [folders.TEMPLATES],
         "OPTIONS": {
-            "builtins": ["debugger.templatetags.figures", "django.templatetags.static"],
+            "builtins": ["debugger.templatetags.figures", "debugger.templatetags.diffs", "django.templatetags.static"],
             "context_processors": ["debugger.access.template_context"],
         },
     }

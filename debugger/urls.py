@@ -17,6 +17,7 @@ from debugger.pages import (
     recordings,
     run,
     run_files,
+    source,
     tries,
     values,
 )
@@ -34,6 +35,8 @@ urlpatterns = [
     path("runs/<uuid:key>/inspector/", run.inspector, name="inspector"),
     path("runs/<uuid:key>/file/", files.download, name="file"),
     path("runs/<uuid:key>/file/preview/", files.preview, name="file-preview"),
+    path("runs/<uuid:key>/source/", source.file, name="source-file"),
+    path("runs/<uuid:key>/source/changes/", source.changes, name="source-changes"),
     path("runs/<uuid:key>/breakpoint/", run.toggle_breakpoint, name="breakpoint"),
     path("runs/<uuid:key>/break-when/", finding.break_when, name="break-when"),
     path("runs/<uuid:key>/find/", finding.find),

@@ -46,6 +46,7 @@ class Changes(Body):
     approve: Any = None
     context: Any = None
     config: Any = None
+    code: Literal["today", "recorded"] | None = None
 
 
 class Fork(Changes):

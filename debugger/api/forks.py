@@ -44,6 +44,7 @@ def changes_of(request: HttpRequest, body: bodies.Changes, tools: str) -> forks.
         approve=body.approve,
         replay=replay_options.checked(body.models, tools, body.by_tool, body.allow_network),
         secrets={} if body.secrets is None else body.secrets,
+        code=body.code,
         who=person_of(request).name,
     )
 

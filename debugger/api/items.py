@@ -54,6 +54,7 @@ def run(row: Run) -> Item:
         if row.replay
         else None,
         "overrides": shown(row.overrides),
+        "code": "recorded" if row.recorded_code else "today",
         "departure": row.departure,
         "warnings": [*approvals.warnings(row), *breakpoints.warnings(row), *overrides.warnings(row), *row.warnings],
     }

@@ -18,6 +18,7 @@ from debugger.api import (
     protocol,
     recordings,
     run_files,
+    source,
     tries,
 )
 from debugger.api.items import Item
@@ -37,6 +38,7 @@ api.add_router("", exports.router)
 api.add_router("", files.router)
 api.add_router("", recordings.router)
 api.add_router("", run_files.router)
+api.add_router("", source.router)
 
 
 @api.get("/agents")

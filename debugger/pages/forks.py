@@ -15,7 +15,7 @@ from debugger.pages.repeated_forms import once
 from debugger.parameters import checkpoint_number
 from debugger.showing import edit_drafts, forms, replay_form, try_page
 from forkpoint.overrides import override
-from runs.actions import allowed_tools, forks, inputs
+from runs.actions import allowed_tools, code_choice, forks, inputs
 from runs.models import Run
 from runs.queries import recorded_programs, runs, timeline
 
@@ -35,6 +35,7 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
         "changes": [edit_drafts.shown(change) for change in answer["changes"]],
         "overrides": list(map(try_page.shown_override, changes.overrides)),
         "inherited_overrides": list(map(override.words, run.overrides)),
+        "code": code_choice.chosen(run, changes.code),
         "reroute": "reroute" in request.POST,
     }
     return render(request, "run/preview.html", context)
@@ -72,6 +73,7 @@ def read(posted: QueryDict, run: Run) -> tuple[int, forks.ForkChanges]:
         overrides=override.checked(forms.read(posted, "overrides")),
         call=call,
         inherits=False,
+        code=posted.get("code") or None,
         break_when=posted.get("break_when"),
         secrets={name.removeprefix("secret:"): it for name, it in posted.items() if name.startswith("secret:")},
     )

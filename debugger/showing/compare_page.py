@@ -15,6 +15,7 @@ from runs.comparing.comparison import Comparison, Row
 from runs.costs import spending
 from runs.models import Run
 from runs.queries import overrides, runs, timeline, values
+from runs.source import changes as source_changes
 
 MOST_OFFERED = 50
 Context = dict[str, Any]
@@ -50,6 +51,7 @@ def context(comparison: Comparison, selected: int | None) -> Context:
         "comparison": comparison,
         "summaries": [_summary("A", comparison.a), _summary("B", comparison.b)],
         "rows": rows,
+        "ran_other_code": source_changes.ran_other_code(comparison.a, comparison.b),
         "first_difference": comparison.first_difference,
         **({} if selected is None else detail(comparison, selected)),
     }

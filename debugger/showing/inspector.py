@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from debugger.showing import call_tabs, file_views, forms
+from debugger.showing import call_tabs, file_views, forms, source_views
 from debugger.showing.cards import Card
 from debugger.showing.value_tree import Budget, Node
 from forkpoint import pointers
@@ -38,12 +38,7 @@ class ShownChange:
 
 def context(run: Run, number: int, tab: str) -> Context:
     row = timeline.checkpoint(run, number)
-    is_open = [
-        step
-        for step in timeline.open_steps(run)
-        if step.checkpoint.number == number and (step.calls or step.log_kinds or step.decisions)
-    ]
-    steps = [*is_open, *timeline.steps([row])]
+    steps = timeline.steps_at(run, row)
     present = {
         "files": files.has_any(run),
         "store": row.store_mark is not None,
@@ -135,6 +130,7 @@ TABS: dict[str, Callable[[Run, Checkpoint, list[timeline.Step], Cells], Context]
     "calls": call_tabs.calls,
     "prompt": call_tabs.prompt,
     "files": lambda run, row, steps, cells: file_views.tab(run, row),
+    "source": lambda run, row, steps, cells: source_views.tab(run, row, steps),
     "logs": _logs,
     "approvals": _approvals,
     "store": _store,

@@ -95,6 +95,7 @@ class Fork:
         changes = [
             "edited prompt" * (not own_overrides) if run.replay.prompt else summary,
             override.label(own_overrides),
+            "recorded code" if run.recorded_code else "",
         ]
         edit = ", ".join(filter(None, changes)) or ("strict replay" if run.replay.is_strict else "")
         return NewFork(forked, edit, checkpoints, row)

@@ -12,6 +12,7 @@ from importlib import import_module
 
 from forkpoint.guest import import_lock, notes, options
 from forkpoint.guest.import_watcher import ImportWatcher
+from forkpoint.recording.source.loaded_files import LOADED
 
 # By library, the module that shows it to be there.
 _SIGNS = {"langgraph": "langgraph.pregel", "smolagents": "smolagents"}
@@ -57,6 +58,7 @@ def start(sample: float | None, only_failed: bool | None, hide: Sequence[str] | 
     if steering and steering.PATCHES.are_installed:  # Forkpoint itself is importing the program, for a run or a fork
         return recorder
     _recorders.append(recorder)
+    LOADED.listen([FOLDER])
     if _waiting and _WATCHER not in sys.meta_path:
         sys.meta_path.insert(0, _WATCHER)
     for package in _BUILDING & sys.modules.keys():

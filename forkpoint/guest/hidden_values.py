@@ -25,6 +25,7 @@ class HiddenValues:
 
     def __init__(self, paths: list[list[str]]) -> None:
         self._paths: Paths = frozenset(map(tuple, paths))
+        self.keys = frozenset(it[-1] for it in paths) - {"*", ANY_DEPTH}  # the fields' own names
         self.fields: set[tuple[str, str]] = set()  # the key and the cell of each
         self._plain_fields: set[tuple[str, str]] = set()  # the same, with the value as JSON
         self._texts: set[str] = set()

@@ -44,11 +44,11 @@ _PARTS: dict[type, tuple[str, str, str]] = {
 _DIGEST = re.compile(rb"[0-9a-f]{32}")
 
 
-def without(paths: list[list[str]], held: list[Batch]) -> Batch:
-    """One batch in place of all of a recording's."""
+def without(hidden: HiddenValues, held: list[Batch]) -> Batch:
+    """One batch in place of all of a recording's. `hidden` learns its values."""
     blobs = {key: data for batch in held for key, data in batch.blobs.items()}
     records = [it for batch in held for it in batch.records if not isinstance(it, StreamedText)]
-    rewriter = CellRewriter(blobs, hidden := HiddenValues(paths))
+    rewriter = CellRewriter(blobs, hidden)
     cells = Cells(rewriter.fetch)
     for record in records:
         for cell in _roots(record, rewriter):

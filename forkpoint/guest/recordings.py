@@ -19,6 +19,7 @@ from forkpoint.rebuilding import capture
 from forkpoint.recording import context, guest_session, tracebacks
 from forkpoint.recording.context import Context
 from forkpoint.recording.guest_session import AgentCall, GuestSession
+from forkpoint.recording.source.loaded_files import LOADED
 from forkpoint.store.run_file.records import SavedRun
 from forkpoint.store.spool.batches import Origin
 from forkpoint.store.spool.writer import SpoolWriter, new_codec, now
@@ -42,6 +43,7 @@ def begin(options: Callable[[], Options | None], describe: Callable[[], AgentCal
     try:
         if (chosen := options()) is None or not _is_sampled(call := describe(), chosen.sample):
             return None
+        LOADED.is_loading = False
         starting: Any = _Starting(program_secrets.for_recording())
         with context.entered(Context(starting)):
             session = GuestSession(_writer_for(call), starting.secrets, spooler.wake)

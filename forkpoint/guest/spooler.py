@@ -17,6 +17,7 @@ from typing import NoReturn
 from forkpoint.guest import notes
 from forkpoint.guest.activation import say
 from forkpoint.guest.options import Options
+from forkpoint.guest.program_source import ProgramSource
 from forkpoint.recording.guest_session import GuestSession, failure_of
 from forkpoint.store.spool import batches, folders
 from forkpoint.store.spool.appender import Appender
@@ -44,7 +45,7 @@ class _Spooler:
     """That of one process. Its thread lives only while there is something to write, since a program may fork."""
 
     def __init__(self) -> None:
-        self.appender = Appender(SPOOL)
+        self.appender, self._source = Appender(SPOOL), ProgramSource()
         self.followed: dict[_Followed, None] = {}
         self.wakes: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()  # safe within a finaliser
         self.missed, self.why_missed = 0, ""
@@ -122,18 +123,24 @@ class _Spooler:
         ready, it.held = it.held, []
         if it.options.only_failed and session.writer.saved.status != "failed":
             ready = []
-        if ready and it.options.hidden:
-            from forkpoint.guest import hiding  # few programs need it
-
-            ready = [hiding.without(it.options.hidden, ready)]
-        for batch in ready:
-            self.appender.append(batches.as_bytes(batch), it.options.spool_bytes)
-            it.written += 1
         if ready:
-            saved = session.writer.saved
-            notes.run(saved.id, saved.agent, "cut short" if type(ready[-1].records[-1]) is Gap else saved.status)
+            self._append(it, ready)
         if is_over:
             self.followed.pop(it, None)
+
+    def _append(self, it: _Followed, ready: list[Batch]) -> None:
+        hidden, saved = None, it.session.writer.saved
+        if it.options.hidden:
+            from forkpoint.guest import hidden_values, hiding  # few programs need them
+
+            ready = [hiding.without(hidden := hidden_values.HiddenValues(it.options.hidden), ready)]
+        ready, note_written = self._source.added_to(ready, it.session, hidden)
+        for batch in ready:
+            batch.sequence = it.written
+            self.appender.append(batches.as_bytes(batch), it.options.spool_bytes)
+            it.written += 1
+        note_written()
+        notes.run(saved.id, saved.agent, "cut short" if type(ready[-1].records[-1]) is Gap else saved.status)
 
     def _lose(self, it: _Followed, reason: str) -> None:
         """Later batches would name values that are not there, so the recording ends here."""

@@ -18,6 +18,7 @@ class Load:
     unsteady: list[str]  # those that the agent's code gives another value each time
     is_for_fork: bool = False  # so what the import writes must not reach the real folder
     recording: str = ""  # for the replay of a file, a packed `LoadingAnswers`
+    recorded_code: Any = None  # the fields of a `RecordedCode`, to load in the place of today's
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class CheckFork:
     reply: int | None = None
     models: list[list[str]] = field(default_factory=list)  # the name and the provider of each that an override names
     status: str | None = None
-    settings: Any = None  # for a preview, the fork's `config`, `context` and `recipe`
+    settings: Any = None  # for a preview, the fork's `config`, `context`, `recipe` and `recorded_code`
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -103,6 +103,11 @@ class Secrets:
             self._distinct = {**self._distinct, secret.value: secret}
         self._plain, self.version = set(), object()
 
+    def adopt(self, other: Secrets) -> None:
+        """Masks all that the other does."""
+        for secret in (*other._distinct.values(), *other._ordinary.values()):
+            self.add(secret)
+
     def learn_found(self, name: str, value: str) -> None:
         """Of a credential that a step sent or was sent. Nothing will supply it again, so its value is stored."""
         if self._found < MOST_FOUND and not self.knows(value):

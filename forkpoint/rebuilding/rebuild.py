@@ -32,6 +32,7 @@ class Supplies:
     saver: Any
     store: ForkStore
     wait: Callable[[Any], Any]  # gives an awaitable's result
+    code: str = "today's"  # whose files the process has, as the notes say it
 
 
 class Rebuilder:
@@ -172,16 +173,18 @@ class Rebuilder:
         restorer = self._restorer
         file = self._modules.places[way.module].file if way.module else ""
         if way.kind == recipes.ATTRIBUTE:
-            self.notes.append(f"The agent is {way.name} in {file}, loaded from today's code.")
+            self.notes.append(f"The agent is {way.name} in {file}, loaded from {self._supplies.code} code.")
         elif way.kind == recipes.BUILDER:
-            self.notes.append(f"The agent is built by today's {way.name}() in {file}, with its recorded arguments.")
+            self.notes.append(
+                f"The agent is built by {self._supplies.code} {way.name}() in {file}, with its recorded arguments."
+            )
         elif self.recipe.notebook:
             self.notes.append(f"The agent is built by calling {way.name}() again, with its recorded arguments.")
         else:
             others = "other " if restorer.not_relinked else ""
             self.notes.append(
-                f"The agent is built by calling {way.name}() again. Its {others}functions have today's code, and"
-                " the recorded values of their defaults and closures."
+                f"The agent is built by calling {way.name}() again. Its {others}functions have"
+                f" {self._supplies.code} code, and the recorded values of their defaults and closures."
             )
         if restorer.as_recorded:
             parts = "; ".join(dict.fromkeys(restorer.as_recorded))

@@ -19,10 +19,12 @@ from forkpoint.recording.context import here
 from forkpoint.recording.output import LONGEST_ERROR, OutputRecorder
 from forkpoint.recording.random_draws import RandomDraws
 from forkpoint.recording.requests import Arguments, CallRequest, Guard, PromptDraft, signature
+from forkpoint.recording.source.code_places import CodePlaces
 from forkpoint.recording.steps import LiveCall, Task
 from forkpoint.recording.tool_reads import ToolReads
 from forkpoint.store.calls import CallEnd, CallKey, CallKind, CallOutcome, CallRecord, CallStart, Tokens
 from forkpoint.store.protocols import Writer
+from forkpoint.store.source import TOOL
 from forkpoint.text import one_line, shortened, storable
 from forkpoint.values.blobs import digest
 from forkpoint.values.codec import ValueCodec
@@ -94,6 +96,7 @@ class CallRecorder:
     def __init__(self, writer: Writer, activity: RunActivity, output: OutputRecorder) -> None:
         self._writer, self._codec, self._activity, self._output = writer, writer.codec, activity, output
         self.guard: OwnWork = nullcontext
+        self.places = CodePlaces()
         self.write_again: Callable[[list[list[Any]]], None] = lambda writes: None  # to the Store
         self.read_again: Callable[[str], list[Any]] = lambda asked: []  # from the Store
         self.with_files: Callable[[CallRequest], CallRequest] = lambda request: request  # those that it may read
@@ -183,6 +186,8 @@ class CallRecorder:
             given=encoder.exact(request.given) if request.given else None,
             overridden=new.overridden,
         )
+        if request.tool.body:
+            self.places.note(TOOL, "", request.name, request.tool.body)
         with self._writer.commit(durable=request.may_write) as controls:  # to lose any other only makes it again
             live.row = self._writer.begin_call(start, controls.head or 0, outcome)
         call = Call(self._output, live, new.edited, self.guard)

@@ -26,6 +26,7 @@ class ToolInfo:
     description: str = ""
     schema: Callable[[], Any] = lambda: None  # gives the JSON Schema of its arguments
     listen: Callable[[Guard | None], EffectListener | None] = lambda guard: None
+    body: Any = None  # the function that it runs
 
 
 class PromptDraft(Protocol):

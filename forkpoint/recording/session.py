@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, TypeVar
 
@@ -15,6 +15,7 @@ from forkpoint.recording.calls import CallRecorder
 from forkpoint.recording.context import Context, here
 from forkpoint.recording.output import OutputRecorder
 from forkpoint.recording.outside_effects import EffectRecorder
+from forkpoint.recording.source.code_places import CodePlaces
 from forkpoint.recording.steps import Task
 from forkpoint.recording.timeline import TimelineRecorder
 from forkpoint.store.protocols import PagesToWake, Writer
@@ -41,6 +42,7 @@ class Session:
         self.timeline = TimelineRecorder(writer, self.output)
         self.calls = CallRecorder(writer, self.activity, self.output)
         self.effects = EffectRecorder(self.output)
+        self.after_task: Callable[[], None] = lambda: None
         self.is_open = self.has_ended = False
         self._reported: list[BaseException] = []
 
@@ -97,6 +99,10 @@ class Session:
         """Whether this process was that of a fork whose effects need permission. A thread or `atexit` may go on."""
         owner = Session._owner
         return bool(owner and owner.has_ended and owner.run.parent and owner.run.replay.tools != "live")
+
+    @property
+    def places(self) -> CodePlaces:
+        return self.calls.places
 
     def clock(self) -> float:
         return time.monotonic()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from forkpoint.store import store_views
 from forkpoint.store.run_options import ApprovalPolicy, ReplayOptions
+from forkpoint.store.source import SourceSpan
 
 
 class Span(NamedTuple):
@@ -48,6 +49,8 @@ class RunRecord:
     store_seed: str | None = None
     kept_answers: str | None = None  # a cell
     recipe: str | None = None  # a cell, if the user's own program recorded its family
+    sources: list[SourceSpan] = field(default_factory=list)
+    recorded_code: str | None = None  # a cell: the files that a fork runs in the place of today's
 
     @property
     def store_owner(self) -> str:
@@ -93,6 +96,7 @@ class RunFacts:
     executor: str | None = None
     store_seed: str | None = None
     kept_answers: str | None = None
+    sources: list[SourceSpan] | None = None
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,16 @@ def digest(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def putting_in(blobs: dict[str, bytes]) -> Callable[[bytes], str]:
+    """A function that adds a blob to these, and returns its digest."""
+
+    def put(data: bytes) -> str:
+        blobs[key := digest(data)] = data
+        return key
+
+    return put
+
+
 class Blobs:
     """The blobs that a process knows. New ones wait in memory, so that they commit with the row that refers to them."""
 

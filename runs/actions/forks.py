@@ -18,7 +18,7 @@ from forkpoint.overrides import override
 from forkpoint.replay import replay_options
 from runs import jobs
 from runs import policy as server_policy
-from runs.actions import context_sync, deletion, inputs, recipes
+from runs.actions import code_choice, context_sync, deletion, inputs
 from runs.actions.secret_sealer import Sealer
 from runs.models import Check, Checkpoint, Run, Status
 from runs.queries import agents, recorded_programs, runs, stores, timeline
@@ -41,7 +41,7 @@ class ForkChanges:
     who: str = ""
     secrets: Any = field(default_factory=dict)  # what to use for those that cannot be put back
     overrides: Any = field(default_factory=list)  # of later model calls, after the parent's own
-    code: str | None = None  # "recorded" or "today"
+    code: str | None = None  # "recorded" or "today"; None makes the choice that the parent made
 
 
 def sealed(parent: Run, changes: ForkChanges) -> ForkChanges:
@@ -81,7 +81,7 @@ def preview(run: Run, number: int, changes: ForkChanges) -> dict[str, Any]:
     run = recorded_programs.as_of(run, number)
     row, changes = timeline.checkpoint(run, number), sealed(run, changes)
     with transaction.atomic():
-        settings = {**_settings(run, changes), "recipe": recipes.for_fork(run)}
+        settings = {**_settings(run, changes), **code_choice.for_fork(run, number, changes.code)}
     return _ask(replace(order_for(run, row, changes), settings=settings))
 
 
@@ -128,12 +128,15 @@ def make_draft(parent: Run, row: Checkpoint, changes: ForkChanges, paused: bool)
     among = Run.objects if changes.replay.get("is_test") else runs.visible()
     parent = runs.get(parent.id, among.select_for_update(no_key=True))  # so that it and its input stay meanwhile
     parent = recorded_programs.as_of(parent, row.number)
+    code = code_choice.for_fork(parent, row.number, changes.code)
     return Run.objects.create(
         **{
             name: getattr(parent, name)
             for name in ("agent", "kind", "title", "input", "family", "breakpoints", "store_seed", "graphs")
         },
-        recipe=recipes.for_fork(parent),
+        **code,
+        code=parent.code if code["recorded_code"] else "",
+        sources=[[row.number + 1, code["recorded_code"], None]] if code["recorded_code"] else [],
         **_settings(parent, changes),
         approve=policy.combined(parent.approve, policy.checked({} if changes.approve is None else changes.approve)),
         required=server_policy.required(parent.required),

@@ -79,7 +79,7 @@ def begin(stretch: ReplaySegment, options: RegressionOptions, holder: str) -> tu
     recorded = recorded_programs.as_of(stretch.run, row.number)
     replay = replay_options.checked("strict", "strict", allow_network=options.allow_network)
     replay.update(is_test=True, until=stretch.until, ignore=options.ignore)
-    changes = forks.ForkChanges(approve={"nodes": options.hold}, replay=replay, break_when="")
+    changes = forks.ForkChanges(approve={"nodes": options.hold}, replay=replay, break_when="", code="today")
     draft = forks.make_draft(recorded, row, changes, paused=False)
     with saving_changes(draft):
         draft.holder, draft.required, draft.breakpoints, draft.is_deleted = holder, recorded.required, [], True

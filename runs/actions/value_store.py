@@ -21,12 +21,7 @@ on conflict do nothing
 def store(sealed: Any) -> str:
     """The cell for some JSON. Call it in the transaction that writes the cell to a row."""
     new: dict[str, bytes] = {}
-
-    def put(data: bytes) -> str:
-        new[digest := blobs.digest(data)] = data
-        return digest
-
-    cell = json_cells.encode(sealed, put)
+    cell = json_cells.encode(sealed, blobs.putting_in(new))
     store_blobs(new)
     return cell
 

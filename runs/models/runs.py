@@ -134,6 +134,8 @@ class Run(models.Model):
         null=True, help_text="If the user's own program ran it: which, and its thread and tags."
     )
     recipe = models.TextField(null=True, help_text="A cell: how a fork builds the agent that such a program had.")
+    sources = JSONText(db_default=[], default=list, help_text="Each `SourceSpan` of its own steps.")
+    recorded_code = models.TextField(null=True, help_text="A cell: the files that a fork runs in the place of today's.")
 
     head = models.IntegerField(null=True)
     output = models.TextField(null=True, help_text="A cell.")

@@ -117,6 +117,12 @@ def steps(rows: Sequence[Checkpoint]) -> list[Step]:
     return _filled([Step(row, row.recorded_by, row.step) for row in rows])
 
 
+def steps_at(run: Run, row: Checkpoint) -> list[Step]:
+    """The step that led to a checkpoint, after the one that left it, if that is open and has something to show."""
+    begun = (it for it in open_steps(run) if it.calls or it.log_kinds or it.decisions)
+    return [*(it for it in begun if it.checkpoint.number == row.number), *steps([row])]
+
+
 def open_steps(run: Run) -> list[Step]:
     """The steps in progress, or that were when the run stopped, outermost first."""
     found = [] if run.head is None else prepared.objects(Checkpoint, _HEADS, _spans(run, 0, run.head))

@@ -20,8 +20,8 @@ from forkpoint.store.run_file.records import (
     SavedWrites,
 )
 from forkpoint.store.runs import LogEntry
-from forkpoint.store.spool.batches import Batch, Gap, Origin, StreamedText
-from forkpoint.values.cells import FORMAT, Cells
+from forkpoint.store.spool.batches import Batch, Gap, Origin, SourceCells, StreamedText
+from forkpoint.values.cells import FORMAT, INLINE, Cells
 from forkpoint.values.stored_value import Value
 from runs.actions import inputs
 from runs.spool.cell_checks import CellChecker
@@ -37,6 +37,7 @@ class Records:
     origin: Origin | None = None
     run: SavedRun | None = None
     gap: Gap | None = None
+    source: SourceCells | None = None
     rows: list[SavedRow] = field(default_factory=list)
     checkpoints: dict[tuple[str, str], SavedCheckpoint] = field(default_factory=dict)
     writes: list[SavedWrites] = field(default_factory=list)
@@ -58,6 +59,8 @@ class Records:
                 self.run = record
             case Gap():
                 self.gap = record
+            case SourceCells():
+                self.source = record
             case SavedRow():
                 self.rows.append(record)
             case SavedCheckpoint():
@@ -81,6 +84,8 @@ def check(batch: Batch, records: Records, checker: CellChecker, cells: Cells) ->
         checker.check(cell)
     if records.run:
         _check_run(records.run, batch.recording)
+    for cell in (records.source.files, records.source.places) if records.source else ():  # the rest, as it is read
+        need(len(cell) <= INLINE and cell.isascii() and cell.isprintable(), "its source is not named by a cell")
     for row in records.rows:
         saved = records.checkpoints.get((row.namespace, row.checkpoint_id))
         need(saved and saved.info and saved.info.number == row.number, f"step {row.number} has no checkpoint")

@@ -8,13 +8,15 @@ from dataclasses import dataclass, replace
 
 from django.utils import timezone
 
+from forkpoint.store import source
 from forkpoint.store.run_file.records import SavedRun
 from forkpoint.store.run_file.value_reader import LARGEST_VALUE
+from forkpoint.store.source import SourceSpan
 from forkpoint.store.spool.batches import Batch
 from forkpoint.text import printable
 from forkpoint.values.cells import Cells
 from runs.models import Recording, Run, SentBlobs, Status
-from runs.queries import values
+from runs.queries import kept_source, values
 from runs.queries.recorded_programs import Program
 from runs.spool import beginnings, endings, record_checks
 from runs.spool.cell_checks import CellChecker, Checked
@@ -80,6 +82,9 @@ def _change(recording: Recording, run: Run, records: Records, pending: PendingRo
     TimelineRows(recording, run, pending).add(records)
     if records.run:
         _take_over(recording, run, records.run)
+    if records.source:
+        span = SourceSpan(recording.first, records.source.files, records.source.places)
+        run.sources = [*map(list, source.with_span(kept_source.spans(run), span))]
     run.seconds, run.is_trusted = earlier + recording.seconds, run.is_trusted and not recording.is_remote
     if records.gap:
         endings.mark_gap(recording, run, records.gap.reason)

@@ -8,7 +8,7 @@ import json
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +23,7 @@ from forkpoint.hosting.process.preloaded_libraries import Overrides
 from forkpoint.hosting.projects import environment, targets
 from runs.worker import awake_time, records
 from runs.worker.processes import AgentProcess, Event, KilledError, PreloadServer, TemporaryLoadError, load_error
+from runs.worker.wanted_code import TODAY, WantedCode
 
 logger = logging.getLogger(__name__)
 
@@ -74,9 +75,11 @@ class AgentHost:
         self.processes: set[AgentProcess] = set()
         self.has_loaded = asyncio.Event()
         self._spare: asyncio.Task[AgentProcess] | None = None
+        self._old_spare: asyncio.Task[AgentProcess] | None = None  # with the recorded code of the last such fork
+        self._old_code, self._old_code_at, self._wants_old_spare = TODAY, 0.0, False
         self._checker: AgentProcess | None = None
         self._checking = asyncio.Lock()
-        self._checked = "", 0.0  # the recipe of the last preview, and when that was
+        self._checked = TODAY, 0.0  # the code of the last preview, and when that was
         self._stamps: source_files.Stamps = {}
         self._reload = asyncio.Event()
         self._drawn: tuple[str, Any] = "", None
@@ -102,16 +105,30 @@ class AgentHost:
     def reload(self) -> None:
         self._reload.set()
 
-    async def take(self, is_for_fork: bool, recipe: str = "") -> AgentProcess:
-        """A process that has today's code and has run nothing. `recipe` says which code a recorded agent needs."""
-        spare, self._spare = self._spare, None
+    async def take(self, is_for_fork: bool, code: WantedCode = TODAY) -> AgentProcess:
+        """A process that has that code and has run nothing."""
+        if not code.files:
+            spare, self._spare = self._spare, None
+            return await self._unless_spare(spare, is_for_fork, code)
+        if code != self._old_code:
+            self._drop_old_spare()
+        spare, self._old_spare, self._old_code, self._old_code_at = self._old_spare, None, code, time.monotonic()
+        process = await self._unless_spare(spare, True, code)
+        self._wants_old_spare = code == self._old_code and not (
+            self.target.attribute is None or self.target.is_recorded or _does_things(process)
+        )
+        return process
+
+    async def _unless_spare(
+        self, spare: asyncio.Task[AgentProcess] | None, is_for_fork: bool, code: WantedCode
+    ) -> AgentProcess:
         if spare:
             with contextlib.suppress(LoadError):
                 process = await spare
                 if process.is_usable() and not (is_for_fork and process.writes_files):
                     return process
                 self.kill(process)
-        return await _despite_kills(lambda: self._load(is_for_fork, recipe))
+        return await _despite_kills(lambda: self._load(is_for_fork, code))
 
     def graphs_of(self, process: AgentProcess) -> Any:
         """The drawing on the Agents page, if this process would only make the same again."""
@@ -120,20 +137,22 @@ class AgentHost:
     def refill(self) -> None:
         """An agent whose import does things gets no spare. Nor does an MCP client, whose session would age."""
         if self._spare is None and self._wants_spare:
-            self._spare = asyncio.create_task(self._load())
-            self._spare.add_done_callback(lambda task: task.cancelled() or task.exception())
+            self._spare = _in_background(self._load())
+        if self._old_spare is None and self._wants_old_spare:
+            self._old_spare = _in_background(self._load(True, self._old_code))
 
     @contextlib.asynccontextmanager
-    async def checker(self, recipe: str = "") -> AsyncIterator[AgentProcess]:
+    async def checker(self, code: WantedCode = TODAY) -> AsyncIterator[AgentProcess]:
         """A process for previews, which never runs anything and so can be used again."""
         async with self._checking:
             process, self._checker = self._checker, None
-            is_another = self.target.is_recorded and recipe != self._checked[0]
+            last = self._checked[0]
+            is_another = code.files != last.files or (self.target.is_recorded and code.recipe != last.recipe)
             if process and (is_another or not process.is_usable()):
                 self.kill(process)
-            self._checked = recipe, time.monotonic()
+            self._checked = code, time.monotonic()
             if process not in self.processes:
-                process = await self.take(True, recipe)
+                process = await self.take(True, code)
                 self.refill()
             assert process
             try:
@@ -147,9 +166,11 @@ class AgentHost:
                 self._checker = process
 
     def rest(self) -> None:
-        """There may be many recorded agents, so one that nobody is forking keeps no process."""
-        if self._checker and time.monotonic() - self._checked[1] > RESTS_AFTER:
+        """There may be many recorded agents, so one that nobody is forking keeps no process. Nor does old code."""
+        if self.target.is_recorded and self._checker and time.monotonic() - self._checked[1] > RESTS_AFTER:
             self._drop_idle()
+        if time.monotonic() - self._old_code_at > RESTS_AFTER:
+            self._drop_old_spare()
 
     def kill(self, process: AgentProcess) -> None:
         process.kill()
@@ -162,10 +183,18 @@ class AgentHost:
 
     def _drop_idle(self) -> None:
         spare, self._spare = self._spare, None
-        if spare and not spare.cancel() and not spare.cancelled() and not spare.exception():
-            self.kill(spare.result())
+        self._drop(spare)
+        self._drop_old_spare()
         if self._checker:
             self.kill(self._checker)
+
+    def _drop_old_spare(self) -> None:
+        spare, self._old_spare, self._wants_old_spare = self._old_spare, None, False
+        self._drop(spare)
+
+    def _drop(self, spare: asyncio.Task[AgentProcess] | None) -> None:
+        if spare and not spare.cancel() and not spare.cancelled() and not spare.exception():
+            self.kill(spare.result())
 
     async def _describe(self) -> None:
         self._stamps = environment.stamps_of(self.target)
@@ -205,8 +234,7 @@ class AgentHost:
         async def ready() -> AgentProcess:
             return process
 
-        does_things = process.is_script or process.writes_files or self.target.attribute is None
-        self._wants_spare = not (does_things or process.uses_mcp)
+        self._wants_spare = not (_does_things(process) or self.target.attribute is None)
         if self._wants_spare and self._spare is None:
             self._spare = asyncio.create_task(ready())
         else:
@@ -219,10 +247,10 @@ class AgentHost:
                 raise LoadError(f"{self.target.project} no longer names it. Restart Forkpoint to get its new agents.")
             self.target = replace(named[self.target.name], python=self.target.python, setup=self.target.setup)
 
-    async def _load(self, is_for_fork: bool = False, recipe: str = "") -> AgentProcess:
+    async def _load(self, is_for_fork: bool = False, code: WantedCode = TODAY) -> AgentProcess:
         corrected: set[tuple[str, str]] = set()
         for _ in range(MOST_STARTS):
-            process, loaded = await self._start(is_for_fork, recipe)
+            process, loaded = await self._start(is_for_fork, code)
             if loaded["event"] == "loaded":
                 return process
             self.kill(process)
@@ -232,15 +260,18 @@ class AgentHost:
         names = ", ".join(sorted({name for _, name in corrected}))
         raise LoadError(f"Its code keeps changing variables that libraries read on import: {names}. Put them in .env.")
 
-    async def _start(self, is_for_fork: bool, recipe: str) -> tuple[AgentProcess, Event]:
+    async def _start(self, is_for_fork: bool, code: WantedCode) -> tuple[AgentProcess, Event]:
         stamps, needs = environment.stamps_of(self.target), self._needs
+        recorded_code = code.for_order(self.target)
         given = environment.of(self.target, fills=not needs.has_own_dotenv)
         process = await self._servers.of(self.target, given.variables, needs.overrides).fork()
         process.environment = stamps
         self.processes.add(process)
-        target = replace(self.target, recipe=recipe) if self.target.is_recorded else self.target
+        target = replace(self.target, recipe=code.recipe) if self.target.is_recorded else self.target
         async with self._patience(process):
-            loaded = await process.load(target, self._database, given.filled, sorted(needs.unsteady), is_for_fork)
+            loaded = await process.load(
+                target, self._database, given.filled, sorted(needs.unsteady), is_for_fork, recorded_code
+            )
         self._stamps = {**process.stamps, **self._stamps}
         return process, loaded
 
@@ -258,6 +289,16 @@ class AgentHost:
         except BaseException:
             self.kill(process)
             raise
+
+
+def _does_things(process: AgentProcess) -> bool:
+    return process.is_script or process.writes_files or process.uses_mcp
+
+
+def _in_background(loading: Coroutine[Any, Any, AgentProcess]) -> asyncio.Task[AgentProcess]:
+    task = asyncio.create_task(loading)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return task
 
 
 async def _despite_kills(load: Callable[[], Awaitable[T]]) -> T:

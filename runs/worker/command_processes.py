@@ -13,8 +13,8 @@ from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process.exits import describe_exit
 from runs import interpreter
 from runs.models import Agent
-from runs.queries import agents, recipes
-from runs.worker import recorded_agents
+from runs.queries import agents
+from runs.worker import recorded_agents, wanted_code
 from runs.worker.agent_hosts import AgentHost, PreloadServers
 from runs.worker.processes import AgentProcess
 
@@ -33,7 +33,7 @@ class CommandProcesses:
         target = recorded_agents.here(Target(**agent.target), [], interpreter.choose(None))
         host = AgentHost(target, self._servers, self._database)
         try:
-            process = self._runner.run(host.take(True, recipes.text_of(recipe)))
+            process = self._runner.run(host.take(True, wanted_code.of(recipe, None)))
         except LoadError as error:
             raise LoadError(f"{name} does not load. {error}") from error
         try:

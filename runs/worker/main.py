@@ -127,7 +127,8 @@ class _Post:
                 self._hosts[target.name] = AgentHost(target, self._servers, self._database)
                 self._has_new_agent.set()
             self._hosts[target.name].target = target
-            self._hosts[target.name].rest()
+        for host in self._hosts.values():
+            host.rest()
 
     async def _relieve_others(self) -> None:
         """Takes the runs and the locks of processes that have fallen silent."""

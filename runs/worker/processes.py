@@ -53,7 +53,13 @@ class AgentProcess:
         self.has_run = self.is_factory = False
 
     async def load(
-        self, target: Target, database: str, filled: list[str], unsteady: list[str], is_for_fork: bool
+        self,
+        target: Target,
+        database: str,
+        filled: list[str],
+        unsteady: list[str],
+        is_for_fork: bool,
+        recorded_code: Any,
     ) -> Event:
         started = await self.hear()
         if started["event"] != "started":
@@ -62,7 +68,9 @@ class AgentProcess:
             self._process = psutil.Process(started["pid"])
         database = session_names.address_for(self.holder, database)
         keys = [key.material.hex() for key in key_file.load()]
-        loaded = await self.ask(orders.Load(asdict(target), database, keys, filled, unsteady, is_for_fork))
+        loaded = await self.ask(
+            orders.Load(asdict(target), database, keys, filled, unsteady, is_for_fork, recorded_code=recorded_code)
+        )
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
         self.is_factory = loaded.get("is_factory", False)
         return loaded

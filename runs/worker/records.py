@@ -18,8 +18,8 @@ from runs import jobs, notify, policy
 from runs.actions import forks, run_controls
 from runs.actions.row_locks import saving_changes
 from runs.models import Agent, Check, Run, Status
-from runs.queries import agents, recipes
-from runs.worker import restarts
+from runs.queries import agents
+from runs.worker import restarts, wanted_code
 from runs.worker.transactions import retried_transaction
 
 
@@ -64,7 +64,11 @@ def _update_agent(target: Target, **values: Any) -> None:
 
 @retried_transaction
 def queued(key: str) -> Run | None:
-    return Run.objects.filter(pk=key, status=Status.QUEUED).only("parent", "agent", "holder", "note", "recipe").first()
+    return (
+        Run.objects.filter(pk=key, status=Status.QUEUED)
+        .only("parent", "agent", "holder", "note", "recipe", "recorded_code")
+        .first()
+    )
 
 
 @retried_transaction
@@ -125,19 +129,19 @@ def discard_abandoned() -> None:
 
 
 @retried_transaction
-def order_of(check: int) -> tuple[orders.CheckFork | None, str]:
-    """With the text of the fork's recipe, if it has one."""
+def order_of(check: int) -> tuple[orders.CheckFork | None, tuple[str | None, str | None]]:
+    """With the fork's `recipe` and `recorded_code`."""
     stored = Check.objects.filter(pk=check).values_list("order", flat=True).first()
     if not stored or not isinstance(order := orders.from_json(stored), orders.CheckFork):
-        return None, ""
+        return None, (None, None)
     if order.status is None:
-        return order, recipes.text_of((order.settings or {}).get("recipe"))
-    return order, recipes.text_of(Run.objects.filter(pk=order.run).values_list("recipe", flat=True).first())
+        return order, (order.settings.get("recipe"), order.settings.get("recorded_code"))
+    return order, Run.objects.filter(pk=order.run).values_list("recipe", "recorded_code").first() or (None, None)
 
 
 @retried_transaction
-def recipe_text(cell: str) -> str:
-    return recipes.text_of(cell)
+def code_of(recipe: str | None, recorded_code: str | None) -> wanted_code.WantedCode:
+    return wanted_code.of(recipe, recorded_code)
 
 
 @retried_transaction

@@ -21,6 +21,7 @@ from runs.worker.agent_hosts import AgentHost
 from runs.worker.process_watcher import ProcessWatcher
 from runs.worker.processes import AgentProcess, Event
 from runs.worker.transactions import FULL_DISK_SECONDS
+from runs.worker.wanted_code import TODAY, WantedCode
 
 logger = logging.getLogger(__name__)
 
@@ -115,8 +116,7 @@ class Supervisor:
     async def _run(self, row: Run, host: AgentHost) -> None:
         key = str(row.id)
         if not (process := self._take_kept(key, row.holder)):
-            recipe = await records.recipe_text(row.recipe) if row.recipe else ""
-            process = await host.take(row.parent_id is not None, recipe)
+            process = await host.take(row.parent_id is not None, await _code(row.recipe, row.recorded_code))
         self._active[key] = host, process
         try:
             graphs = None if process.has_run else host.graphs_of(process)
@@ -142,15 +142,16 @@ class Supervisor:
             await asyncio.shield(self._outliving_its_job(self._check(check)))
 
     async def _check(self, check: int) -> None:
-        order, recipe = await records.order_of(check)
+        order, cells = await records.order_of(check)
         if order is None:
             return
         host, work = self._hosts[order.agent], self._preview if order.status is None else self._seed
         try:
             async with awake_time.timeout(CHECK_SECONDS):
-                event = await work(host, order, recipe)
+                event = await work(host, order, await _code(*cells))
         except LoadError as error:
-            event = {"event": "refused", "status": 422, "error": f"{host.target.name} does not load. {error}"}
+            what = f"The recorded code of {host.target.name}" if cells[1] else host.target.name
+            event = {"event": "refused", "status": 422, "error": f"{what} does not load. {error}"}
         except TimeoutError:
             event = {"event": "refused", "status": 503, "error": f"Checking the fork took more than {CHECK_SECONDS} s."}
         if event["event"] not in ("answered", "refused"):
@@ -159,13 +160,13 @@ class Supervisor:
             self._begin(order.run)  # its job then finds it taken
         await records.answer(check, event, order.run if order.status else None)
 
-    async def _preview(self, host: AgentHost, order: orders.CheckFork, recipe: str) -> Event:
-        async with host.checker(recipe) as process:
+    async def _preview(self, host: AgentHost, order: orders.CheckFork, code: WantedCode) -> Event:
+        async with host.checker(code) as process:
             return await process.ask(order)
 
-    async def _seed(self, host: AgentHost, order: orders.CheckFork, recipe: str) -> Event:
+    async def _seed(self, host: AgentHost, order: orders.CheckFork, code: WantedCode) -> Event:
         """The process that checked the edit goes on to run the fork."""
-        process = await host.take(True, recipe)
+        process = await host.take(True, code)
         with contextlib.ExitStack() as unless_kept:
             unless_kept.callback(host.refill)
             unless_kept.callback(host.kill, process)
@@ -207,6 +208,10 @@ class Supervisor:
         if kept := self._kept.pop(run, None):
             kept.expiry.cancel()
             kept.host.kill(kept.process)
+
+
+async def _code(recipe: str | None, recorded_code: str | None) -> WantedCode:
+    return await records.code_of(recipe, recorded_code) if recipe or recorded_code else TODAY
 
 
 async def _settle(run: str, holder: str, event: Event) -> None:

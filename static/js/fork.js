@@ -73,6 +73,7 @@ function showSettings() {
   byId("preview").replaceChildren();
   for (const box of panel.querySelectorAll("textarea")) box.value = saved[box.name] ?? box.defaultValue;
   panel.elements.paused.checked = "paused" in saved;
+  if (saved.code) panel.elements.code.value = saved.code;
   panel.querySelector("details")?.toggleAttribute("open", [...panel.querySelectorAll("textarea")].some((box) => box.value !== box.defaultValue));
   // The preview draws the other fields. Until it comes back, hidden ones hold the choices.
   const drawn = Object.entries(saved).filter(([name]) => !panel.elements.namedItem(name));

@@ -20,6 +20,8 @@ class Recording:
                 self.origin = record
             elif isinstance(record, batches.Gap):
                 self.gap = record.reason
+            elif isinstance(record, batches.SourceCells):
+                self.source = record
             elif isinstance(record, SavedRun):
                 self.contents = self.contents or RunContents(record)
                 self.run = record

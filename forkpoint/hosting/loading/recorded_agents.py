@@ -23,7 +23,7 @@ from forkpoint.rebuilding.modules import MissingFileError, Modules
 from forkpoint.rebuilding.rebuild import Rebuilder, Supplies
 from forkpoint.rebuilding.recipes import Recipe
 
-FILES = "A program's files are not recorded, so the fork sees them as they are now. Its own writes go to a copy."
+FILES = "A program's data files are not recorded, so the fork sees them as they are now. Its own writes go to a copy."
 STORE = "The fork's Store is in memory, and has only the items that the program read or wrote in this run."
 
 
@@ -58,7 +58,8 @@ class RecordedAgent:
         saver = _Saver(supplies.session and supplies.session.saver, config["configurable"]["thread_id"])
         StandIns.saver, StandIns.store = saver, ForkStore()
         modules = _modules(recipes.text_in(codec.read(cell)), (target.root, *target.paths))
-        self._rebuilder = Rebuilder(cell, codec, modules, Supplies(saver, StandIns.store, runner.run))
+        code = "the recorded" if supplies.recorded.has_recorded_code else "today's"
+        self._rebuilder = Rebuilder(cell, codec, modules, Supplies(saver, StandIns.store, runner.run, code))
         self.options = self._rebuilder.recipe.options
         self.notes: list[str] = []
 

@@ -23,6 +23,7 @@ class Recorded:
     recipe: str  # a cell
     codec: ValueCodec
     is_test: bool
+    has_recorded_code: bool
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def for_run(session: GraphSession) -> RunResources:
 
 
 def _recorded(reader: Reader, run: RunRecord) -> Recorded | None:
-    return Recorded(run.recipe, reader.codec, run.replay.is_test) if run.recipe else None
+    return Recorded(run.recipe, reader.codec, run.replay.is_test, bool(run.recorded_code)) if run.recipe else None
 
 
 def _turn_id(run: RunRecord, start: int) -> str:

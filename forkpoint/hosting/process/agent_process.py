@@ -21,14 +21,16 @@ from forkpoint.forking.fork_request import ForkRequest
 from forkpoint.hosting import fork_check, orders, sandbox_setting
 from forkpoint.hosting.loading import agent_description, agent_setup, run_resources, source_files, target_lookup
 from forkpoint.hosting.loading.agent_setup import FoundTarget
+from forkpoint.hosting.loading.recorded_code import RecordedCode
 from forkpoint.hosting.loading.run_resources import RunResources
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process import restart_request, run_driver
 from forkpoint.hosting.process.outage_policy import ExitOnOutagePolicy
 from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
+from forkpoint.hosting.process.source_keeper import SNAPSHOTS, SourceKeeper
 from forkpoint.hosting.process.spare_connection import SpareConnection
 from forkpoint.hosting.process.worker_socket import WorkerSocket
-from forkpoint.integrations.files import run_files
+from forkpoint.integrations.files import process_files, run_files
 from forkpoint.integrations.files.process_files import PROCESS
 from forkpoint.integrations.langgraph import factory_store
 from forkpoint.integrations.langgraph.graph_session import GraphSession
@@ -36,6 +38,7 @@ from forkpoint.integrations.langgraph.memory_store import MemoryStore
 from forkpoint.integrations.mcp.connections import ServerConnection, ServerError, server_error_in
 from forkpoint.masking import SECRETS, sealed_text
 from forkpoint.masking.keys import Key
+from forkpoint.recording.source.loaded_files import LOADED
 from forkpoint.store import store_views
 from forkpoint.store.postgres import outages, resource_errors
 from forkpoint.store.postgres.connection import Database
@@ -55,16 +58,24 @@ def main(libraries: PreloadedLibraries, worker: WorkerSocket) -> NoReturn:
     order = worker.receive()
     assert isinstance(order, orders.Load)
     target = Target(**order.target)
+    recorded = RecordedCode(**order.recorded_code) if order.recorded_code else None
+    target = recorded.aimed(target) if recorded else target
     folders = [target.root, *target.paths, *([os.path.dirname(target.source)] if target.is_file else [])]
     source_files.ignore_bytecode_of(folders)
     files = source_files.SourceFiles(folders, [target.source] if target.is_file else [])
-    child = _AgentProcess(worker, order.database, files)
+    child = _AgentProcess(worker, order.database, files, recorded)
     run_driver.prepare_process()
     SECRETS.keys = [Key(bytes.fromhex(it)) for it in order.keys]
     order.keys.clear()
     SECRETS.learn_environment()
     PROCESS.enter(target.root, order.is_for_fork)
+    LOADED.is_elsewhere = process_files.is_own
+    LOADED.listen([os.path.normpath(it) for it in folders if it])
     try:
+        if recorded and (overlay := process_files.overlay()):
+            files.stop()  # no edit makes this process out of date
+            files.stamps.clear()
+            recorded.lay_over(overlay)
         if sandbox_setting.is_required():  # for an agent that runs on import
             sandbox_setting.switch_on()
         with restart_request.if_needed(worker, libraries, order) as check_restart:
@@ -81,8 +92,10 @@ def main(libraries: PreloadedLibraries, worker: WorkerSocket) -> NoReturn:
 
 
 class _AgentProcess:
-    def __init__(self, worker: WorkerSocket, database: str, files: source_files.SourceFiles) -> None:
-        self._worker, self._address, self._files = worker, database, files
+    def __init__(
+        self, worker: WorkerSocket, database: str, files: source_files.SourceFiles, recorded: RecordedCode | None
+    ) -> None:
+        self._worker, self._address, self._files, self._recorded = worker, database, files, recorded
         self._standby, self.has_loaded = SpareConnection(database), False
 
     def serve(self, check_restart: Callable[[], None], found: FoundTarget) -> None:
@@ -92,7 +105,7 @@ class _AgentProcess:
         self._worker.send(
             "loaded",
             stamps=dict(self._files.stamps),
-            code=self._files.digest(),
+            code="" if self._recorded else self._files.digest(),
             is_script=found.call is not None,
             is_factory=agent_setup.kind_of(found.subject) is None,
             uses_mcp=ServerConnection.has_been_made,
@@ -120,6 +133,7 @@ class _AgentProcess:
     def _next_order(self) -> orders.Order:
         if self._worker.stays_quiet(IDLE_SECONDS):
             self._standby.prepare()
+            SNAPSHOTS.prepare(SECRETS)
         return self._worker.receive()
 
     def _answer(self, found: FoundTarget, order: orders.Order) -> Any:
@@ -170,6 +184,7 @@ class _AgentProcess:
                 fork_check.check_providers(loaded, order.models)
                 fork, missing = fork_check.check(reader, loaded, row, asked)
                 if order.status is None:
+                    fork.edited.notes.extend(self._recorded.doubts() if self._recorded else ())
                     return {**fork.preview(), "missing_secrets": missing}
                 if not PostgresRunCreator(database).add_fork(fork.records(run, order.status)):
                     raise UnavailableError("The request for this fork was given up.")
@@ -197,7 +212,13 @@ class _AgentProcess:
 
     def _run(self, found: FoundTarget, order: orders.Run) -> None:
         session, follow_files = self._session(order)
-        run_driver.carry_out(session, found, follow_files, order.is_drawn, _flush_files)
+        source = SourceKeeper(session, found.target, self._recorded)
+
+        def before_end() -> None:
+            _flush_files()
+            source.finish()
+
+        run_driver.carry_out(session, found, follow_files, order.is_drawn, before_end, lambda loaded: source.begin())
         patience = threading.Timer(CLEAN_UP_SECONDS, self._worker.leave)  # for the script's `with` blocks and atexit
         patience.daemon = True
         patience.start()

@@ -12,6 +12,7 @@ import stat
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import PurePath
 
 from forkpoint.integrations.files import scratch
 from forkpoint.integrations.files.folder import Folder, error, is_folder, status_of
@@ -34,11 +35,12 @@ class Overlay(Folder):
         self.lock = threading.RLock()
         self._covered: set[str] = set()
         self._missing: dict[int, FileState] = {}  # by the inode of its empty stand-in
+        self._outside: dict[str, str] = {}  # what `lay` was given outside the working folder, and where that is
         self.when_made: dict[str, list[Callable[[], None]]] = {}  # by folder, what puts its files there
 
     def locate(self, path: str) -> str:
         if not self.own or not self.has(path):
-            return path
+            return self._outside.get(path, path)
         own = self._own_path(path)
         if self.covers(path):
             return own
@@ -71,6 +73,22 @@ class Overlay(Folder):
             if not is_own and (status := status_of(path)) and not status_of(own):
                 _copy(path, own, status, keeps_content)
             return own
+
+    def lay(self, given: str, data: bytes) -> None:
+        """Has the fork read these bytes at that path, with any folders above it that are gone."""
+        self._start()
+        path = self.resolve(given)
+        for folder in reversed(PurePath(path).parents):
+            if self.status(str(folder)) is None:
+                posix.mkdir(self._private(str(folder)))
+        own = self._private(path)
+        if status_of(own):
+            posix.unlink(own)  # it has the real one's mode, which may forbid writing
+        with _io.open(own, "xb") as file:
+            file.write(data)
+
+    def _private(self, path: str) -> str:
+        return self.writable(path, False) if self.has(path) else self._outside.setdefault(path, scratch.new_path())
 
     def cover(self, path: str) -> None:
         """From now on the real one does not show at this path."""

@@ -65,6 +65,12 @@ def overlay() -> Overlay | None:
     return PROCESS.folder if isinstance(PROCESS.folder, Overlay) else None
 
 
+def is_own(path: str) -> bool:
+    """Whether a fork has a version of its own in the place of that file."""
+    found = overlay()
+    return bool(found and found.own and found.locate(resolved := found.resolve(path)) != resolved)
+
+
 @contextmanager
 def changing(seen: Folder, paths: list[str], appends: bool = False) -> Iterator[None]:
     found = recorder()

@@ -10,13 +10,14 @@ from typing import Any
 from langgraph.constants import START
 
 from forkpoint.integrations.langgraph import graph_changes, state_layout, step_summaries, untracked_channels
+from forkpoint.integrations.langgraph.internals import runnables
 from forkpoint.integrations.langgraph.internals.loops import Loop
 from forkpoint.integrations.langgraph.internals.tasks import RunningTask
 from forkpoint.recording.context import here
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Scope, Task
 from forkpoint.recording.timeline import Snapshot
-from forkpoint.store import langgraph_names
+from forkpoint.store import langgraph_names, source
 from forkpoint.store.checkpoints import CheckpointInfo, EnclosingTask, SubgraphCall
 from forkpoint.text import printable
 from forkpoint.values.blobs import digest
@@ -47,6 +48,14 @@ def task_of(running: RunningTask, scope: Scope | None, caller: Task | None) -> T
     task = Task(running.id, running.namespace, running.name, scope, caller, running.answers, is_unrecorded)
     task.path = digest(ascii([task.around and task.around.path, running.path]).encode())[:12]
     return task
+
+
+def note_places(session: Session, task: Task, running: RunningTask) -> None:
+    """Of a node that the timeline shows."""
+    if task.caller is None and task.scope.kind == "langgraph" and task.name != START:
+        scope, (node, routers) = "|".join(task.scope.names), runnables.callees_of_task(running.runnable)
+        for role, callee in ((source.NODE, node), *((source.ROUTER, it) for it in routers)):
+            session.places.note(role, scope, task.name, callee)
 
 
 def links_of(session: Session, task: Task | None, emptied: Emptied) -> list[EnclosingTask]:

@@ -149,11 +149,13 @@ class GraphWatcher:
         task = snapshots.task_of(running, scope, caller)
         with session.activity.running(task), run_files.running(session, task):
             session.output.began()
+            snapshots.note_places(session, task, running)
             try:
                 try:
                     yield
                 finally:
                     SECRETS.learn_what_a_step_set()
+                    session.after_task()
             except GraphInterrupt as error:
                 session.questions.passed(task, error)
                 raise

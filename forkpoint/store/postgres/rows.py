@@ -13,6 +13,7 @@ from forkpoint.store.checkpoints import CheckpointInfo, StoredCheckpoint, TaskWr
 from forkpoint.store.postgres.connection import Row
 from forkpoint.store.run_options import ApprovalPolicy, ReplayOptions
 from forkpoint.store.runs import RunRecord, Span, TimelineRow
+from forkpoint.store.source import SourceSpan
 from forkpoint.store.store_views import StoreWrite
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ def to_run(row: Row) -> RunRecord:
         family=str(row["family"]),
         parent=row["parent_id"] and str(row["parent_id"]),
         inherits=[Span(*span) for span in json.loads(row["inherits"])],
+        sources=[SourceSpan(*span) for span in json.loads(row["sources"])],
         policy=ApprovalPolicy.of(json.loads(row["approve"]), row["required"]),
         replay=ReplayOptions.of(json.loads(row["replay"])),
         is_sandboxed=row["sandbox_from"] is not None,

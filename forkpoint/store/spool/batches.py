@@ -1,4 +1,4 @@
-"""A batch, format 1: the records that one recording has made since its last batch.
+"""A batch, format 2: the records that one recording has made since its last batch.
 
 A recording is one top-level call of a graph or an agent. It is written as if it were a run of its own, with checkpoints
 numbered from 0, and calls and writes to the Store from 1. The server may add it to an earlier run.
@@ -25,7 +25,7 @@ from forkpoint.store.run_file.kinds import RecordKind
 from forkpoint.store.run_file.records import SavedCall
 from forkpoint.values.blobs import digest
 
-VERSION = 1
+VERSION = 2  # format 1 has no `source` record
 END = b"\nend {}\n"
 
 
@@ -51,6 +51,14 @@ class StreamedText:
 
 
 @dataclass(frozen=True)
+class SourceCells:
+    """The program's source: see `forkpoint.store.source`. The blobs of `files` may have come with another recording."""
+
+    files: str
+    places: str
+
+
+@dataclass(frozen=True)
 class Gap:
     """The recording stops here, though the program went on. It is the last record."""
 
@@ -65,7 +73,12 @@ class Batch:
     blobs: dict[str, bytes] = field(default_factory=dict)
 
 
-_OWN = (RecordKind("origin", Origin), RecordKind("streamed", StreamedText), RecordKind("gap", Gap))
+_OWN = (
+    RecordKind("origin", Origin),
+    RecordKind("streamed", StreamedText),
+    RecordKind("source", SourceCells),
+    RecordKind("gap", Gap),
+)
 _FROM_FILES = ("run", "step", "call", "approval", "log", "store", "checkpoint", "writes")
 BY_WORD = {it.word: it for it in _OWN} | {word: kinds.BY_WORD[word] for word in _FROM_FILES}
 _WORDS = {it.type: it.word for it in BY_WORD.values()}
@@ -104,7 +117,7 @@ def parse(data: bytes) -> Batch:
         (word, head), *lines = map(_line, data.removesuffix(END).split(b"\n"))
         if word != "batch" or type(head["sequence"]) is not int:
             raise ValueError("it does not start with a batch record")
-        if head["version"] != VERSION:
+        if head["version"] not in (1, VERSION):
             raise InvalidError(
                 f"This batch has format {head['version']!r:.20}, from a newer Forkpoint. Upgrade this one."
             )

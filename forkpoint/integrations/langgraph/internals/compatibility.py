@@ -43,6 +43,7 @@ _checkpoint = _module("pregel._checkpoint", "pregel.checkpoint")
 _main = _module("pregel.main", "pregel")
 MISSING = _module("_internal._typing", "constants").MISSING
 DEFAULT_RECURSION_LIMIT = _module("_internal._config", "utils.config").DEFAULT_RECURSION_LIMIT
+RunnableCallable = _module("_internal._runnable", "utils.runnable").RunnableCallable
 RunnableSeq = _module("_internal._runnable", "utils.runnable").RunnableSeq
 TaskFunction = getattr(langgraph.func, "TaskFunction" if _BEFORE_0_6 else "_TaskFunction")
 RUNTIME = "__pregel_runtime" if _BEFORE_0_6 else names.CONFIG_KEY_RUNTIME

@@ -24,6 +24,7 @@ class RunningTask:
     answers: Callable[[], list[Any]]
     input: Any
     path: str  # names it within its step, in any run
+    runnable: Any = None  # the node, with the edges that leave it
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +51,7 @@ def running_task(task: Any) -> RunningTask:
         answers,
         task.input,
         algo.task_path_str(task.path),
+        task.proc,
     )
 
 

@@ -152,7 +152,8 @@ class GraphObserver:
             stack.enter_context(context.entered(Context(session)))
         if session.is_open:
             with session.guard():
-                task = self._task(describe())
+                task = self._task(running := describe())
+                snapshots.note_places(session, task, running)
                 stack.enter_context(session.activity.running(task))
                 self._tasks[task.namespace] = task
                 session.output.began()

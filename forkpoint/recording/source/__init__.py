@@ -1,0 +1,1 @@
+"""The project's source as a process loaded it."""

@@ -1,0 +1,1 @@
+"""A run's source beside today's files. Both are only read as text."""
