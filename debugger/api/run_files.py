@@ -17,7 +17,7 @@ router = Router()
 
 class BehaviourBody(bodies.Body):
     name: StrictStr
-    checks: list[StrictStr] = []
+    checks: list[Any] = []
     tries: StrictInt | None = None
     must_pass: StrictInt | None = None
     unrecorded: dict[str, Any] = {}

@@ -12,8 +12,9 @@ class ExperimentConsumer(PageConsumer):
 
     def listens_to(self) -> list[str]:
         self._key = self.scope["url_route"]["kwargs"]["key"]
-        family = results.matching().filter(pk=self._key).values_list("run__family", flat=True).first()
-        return [notify_channels.family_group(family), notify_channels.AGENTS]
+        rows = results.matching().filter(pk=self._key).values_list("run__family", "trials__parent__family")
+        families = {family for row in rows.order_by().distinct() for family in row if family}
+        return [*map(notify_channels.family_group, families), notify_channels.AGENTS]
 
     def news(self) -> str:
         try:

@@ -10,8 +10,7 @@ from debugger.access import person_of
 from debugger.pages import forks
 from debugger.pages.rendering import done, render
 from debugger.pages.repeated_forms import once
-from debugger.parameters import integer
-from debugger.showing import experiment_page
+from debugger.showing import experiment_form, experiment_page
 from forkpoint.errors import InvalidError
 from runs.experiments import cancellation, comparisons, results
 from runs.queries import runs
@@ -19,11 +18,16 @@ from runs.queries import runs
 
 @require_POST
 def form(request: HttpRequest, key: UUID) -> HttpResponse:
-    """Given the fork panel's fields. With `n` too, only the part that depends on it."""
-    run, is_open = runs.get(key), "n" in request.POST
-    size = _size(request) if is_open else experiment_page.USUAL_SIZE
-    context = experiment_page.form(run, *forks.read(request.POST, run), size, request.POST)
-    return render(request, "experiments/plan.html" if is_open else "experiments/form.html", context)
+    """Given the fork panel's fields. With the dialog's too, only the part that depends on those."""
+    run = runs.get(key)
+    number, changes = forks.read(request.POST, run)
+    if "n" not in request.POST:
+        return render(request, "experiments/form.html", experiment_form.context(run, number, changes))
+    try:
+        plan = experiment_form.read(request.POST, run, number, changes)
+        return render(request, "experiments/plan.html", experiment_form.plan_context(plan))
+    except InvalidError as error:  # in place of an estimate that no longer holds
+        return render(request, "experiments/plan.html", {"problem": str(error)})
 
 
 @require_POST
@@ -31,10 +35,8 @@ def form(request: HttpRequest, key: UUID) -> HttpResponse:
 def start(request: HttpRequest, key: UUID) -> HttpResponse:
     run = runs.get(key)
     number, changes = forks.read(request.POST, run)
-    changes = replace(changes, who=person_of(request).name)
-    experiment = comparisons.start(
-        run, number, changes, _size(request), request.POST.get("check"), "despite_error" in request.POST
-    )
+    plan = experiment_form.read(request.POST, run, number, replace(changes, who=person_of(request).name))
+    experiment = comparisons.start(plan, "despite_error" in request.POST)
     return HttpResponseClientRedirect(reverse("experiment", args=[experiment.id]))
 
 
@@ -57,9 +59,3 @@ def delete(request: HttpRequest, key: UUID) -> HttpResponse:
     cancellation.delete(experiment)
     back = reverse("runs") if experiment.run.is_deleted else reverse("run", args=[experiment.run_id])
     return HttpResponseClientRedirect(back)
-
-
-def _size(request: HttpRequest) -> int:
-    if (size := integer(request.POST.get("n"), -1)) < 0:
-        raise InvalidError(f"Give the number of forks on each side, from 1 to {comparisons.LARGEST}.")
-    return size

@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
@@ -6,10 +7,11 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from debugger.pages.rendering import done, render
 from debugger.parameters import integer
+from debugger.showing import rules_form
 from forkpoint.store.call_rules import NEAREST
 from forkpoint.store.run_file.reading import RunFileText
 from forkpoint.store.run_file.records import TestPlan
-from runs.experiments import results
+from runs.experiments import comparison_results, results
 from runs.models import Run
 from runs.queries import runs, timeline
 from runs.run_files import loading, saved_tests
@@ -35,7 +37,7 @@ def trust(request: HttpRequest, key: UUID) -> HttpResponse:
 def run_as_test(request: HttpRequest, key: UUID) -> HttpResponse:
     run = runs.get(key)
     if request.method == "GET":
-        return _form(request, run, "")
+        return _form(request, run)
     saved = saved_tests.of_run(run, request.POST.get("name", ""), _plan(request.POST))
     return render(request, "saved_tests/saved.html", {"saved": saved})
 
@@ -44,16 +46,24 @@ def run_as_test(request: HttpRequest, key: UUID) -> HttpResponse:
 def experiment_as_test(request: HttpRequest, key: UUID) -> HttpResponse:
     experiment = results.get(key)
     if request.method == "GET":
-        return _form(request, experiment.run, " ".join(experiment.condition.splitlines()))
+        starts = comparison_results.of(experiment).by_run
+        is_editable = not starts[1:] and isinstance(starts[0].check, str)
+        about = {
+            "starts": [it for it in starts if it.run],
+            "check": " ".join(starts[0].check.splitlines()) if is_editable else "",
+            "rules": rules_form.in_words(saved_tests.rules_for_a_test(experiment)),
+            "notes": saved_tests.differences_from(experiment),
+        }
+        return _form(request, experiment.run, experiment=about)
     saved = saved_tests.of_experiment(experiment, request.POST.get("name", ""), _plan(request.POST, "behaviour"))
     return render(request, "saved_tests/saved.html", {"saved": saved})
 
 
-def _form(request: HttpRequest, run: Run, check: str) -> HttpResponse:
+def _form(request: HttpRequest, run: Run, experiment: dict[str, Any] | None = None) -> HttpResponse:
     called = timeline.calls(run).filter(kind="tool").order_by("name").values_list("name", flat=True).distinct()
     context = {
         "name": saved_tests.suggested_name(run),
-        "check": check,
+        "experiment": experiment,
         "tools": called[:MOST_RULES],
         "is_fork": run.parent_id,
     }

@@ -1,112 +1,98 @@
-"""The form that starts an experiment, and the page that follows it."""
+"""The page that follows an experiment."""
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
-from django.http import QueryDict
+from debugger.showing import rules_form
+from forkpoint.masking import sealed_text
+from runs.experiments import comparison_results
+from runs.experiments.comparison_results import Side
+from runs.models import Experiment
+from runs.queries import agents
 
-from debugger.showing import edit_drafts, replay_form
-from runs.actions import forks
-from runs.experiments import comparison_results, comparisons, new_experiments, results
-from runs.models import Experiment, Run
-from runs.queries import agents, timeline, values
-
-USUAL_SIZE = 10
 WORDS = {
     "passed": "passed",
     "missed": "did not pass",
     "failed": "run failed",
     "stopped": "ended by a rule",
-    "unanswered": "not answered",
     "check_error": "check error",
+    "unanswered": "no rule answered",
     "cancelled": "cancelled",
     "waiting": "waiting for you",
     "running": "running",
     "not_started": "not started",
 }
-_TOOL_WORDS = {
-    "strict": "its recorded result. A call with other arguments waits for you",
-    "reuse": "its recorded result. A call with other arguments runs for real, in any fork",
-    "live": "runs for real in every fork",
-    "ask": "waits for you in every fork",
-    "stub": "your stub",
-}
-
-
-def form(run: Run, number: int, changes: forks.ForkChanges, size: int, posted: QueryDict) -> dict[str, Any]:
-    estimate = comparisons.estimate(run, number, changes, size)
-    again = replay_form.context(run, timeline.checkpoint(run, number), estimate.preview, posted)
-    earlier = results.matching().filter(run__agent=run.agent).values_list("condition", flat=True).first()
-    return {
-        "run": run,
-        "number": number,
-        "estimate": estimate,
-        "largest": comparisons.LARGEST,
-        "check": earlier or "",
-        "example": _example(run),
-        "changes": [edit_drafts.shown(change) for change in estimate.preview["changes"]],
-        "other_edits": _other_edits(run, changes),
-        "models": changes.replay["models"],
-        "tools": _tools([tool.name for tool in again["tools"]], changes.replay["by_tool"]),
-        "writes": again["writes"],
-        "sees_world": again["sees_world"],
-    }
 
 
 def context(experiment: Experiment) -> dict[str, Any]:
-    found, changes = comparison_results.of(experiment), new_experiments.variants_of(experiment)[1].changes
-    arms = {"Edited": found.edited, "Unedited": found.unedited}
-    attempts = [*found.edited.attempts, *found.unedited.attempts]
+    found, replay = comparison_results.of(experiment), sealed_text.shown(experiment.variants[0]["changes"]["replay"])
+    numbers = {it.run.id: at for at, it in enumerate(found.by_run, 1) if it.run} if found.by_run[1:] else {}
+    arms = [_arm(at, side, found.baseline, numbers) for at, side in enumerate((found.baseline, *found.variants))]
+    verdicts = {name: [it for it in found.variants if _verdict(it) == name] for name in ("better", "worse")}
+    rules = replay.get("unrecorded")
     return {
         "experiment": experiment,
         "run": experiment.run,
         "results": found,
-        "arms": [_arm(name, arm) for name, arm in arms.items()],
-        "other_edits": _other_edits(experiment.run, changes),
-        "models": changes.replay["models"],
-        "tools": _tools([], changes.replay["by_tool"]),
-        "waiting": sum(arm.counts["waiting"] for arm in arms.values()),
-        "check_errors": sum(arm.counts["check_error"] for arm in arms.values()),
-        "first_error": next((it.trial.detail for it in attempts if it.standing == "check_error"), ""),
-        "is_going": any(arm.counts[it] for arm in arms.values() for it in ("waiting", "running", "not_started")),
+        "arms": arms,
+        "only": None if found.variants[1:] else found.variants[0],
+        **verdicts,
+        "verdict": _overall(found.variants),
+        "setbacks": _setbacks(found),
+        "models": replay["models"],
+        "rules": None if rules is None else rules_form.in_words(rules, replay["by_tool"]),
+        "counts": found.all.counts,
+        "first_error": next((it.trial.detail for it in found.all.attempts if it.standing == "check_error"), ""),
+        "first_unanswered": next((it.trial.detail for it in found.all.attempts if it.standing == "unanswered"), ""),
+        "has_own_checks": any(it.check != experiment.condition for it in found.by_run),
+        "is_going": found.all.is_going,
         "lacks_worker": experiment.status == "running" and not agents.is_served(experiment.run.agent),
     }
 
 
-def _arm(name: str, arm: results.Tally) -> dict[str, Any]:
-    low, high = arm.score.interval or (0, 0)
+def _verdict(side: Side) -> str:
+    return side.finding.verdict if side.finding else ""
+
+
+def _overall(variants: list[Side]) -> str:
+    found = set(map(_verdict, variants))
+    return next(it for it in ("better", "worse", "unchecked", "open", "chance") if it in found)
+
+
+def _setbacks(found: comparison_results.Results) -> list[tuple[Side, comparison_results.FromOneRun]]:
+    """The runs from which a variant passed less often, whether or not that could be chance. A total can hide them."""
+    return [
+        (side, start)
+        for start in (found.by_run if found.by_run[1:] else ())
+        for side in start.variants
+        if (rate := side.tally.score.rate) is not None and rate < (start.baseline.tally.score.rate or 0)
+    ]
+
+
+def _arm(position: int, side: Side, baseline: Side, numbers: dict[Any, int]) -> dict[str, Any]:
+    tally, (low, high) = side.tally, side.tally.score.interval or (0, 0)
+    changes = {
+        name: _change(getattr(tally, name), getattr(baseline.tally, name)) if position else ""
+        for name in ("cost_each", "tokens_each", "seconds_each")
+    }
     return {
-        "name": name,
-        "score": arm.score,
-        "spent": arm.spent,
-        "percent": {"rate": 100 * (arm.score.rate or 0), "low": 100 * low, "high": 100 * high},
-        "counts": [(standing, WORDS[standing], count) for standing, count in arm.counts.items() if count],
-        "attempts": [(attempt, WORDS[attempt.standing]) for attempt in arm.attempts],
+        **vars(side),
+        "id": f"variant-{position}" if position else "baseline",
+        "score": tally.score,
+        "percent": {"rate": 100 * (tally.score.rate or 0), "low": 100 * low, "high": 100 * high},
+        "against": changes,
+        "warnings": list(tally.warnings.items()),
+        "counts": [(standing, WORDS[standing], count) for standing, count in tally.counts.items() if count],
+        "attempts": [(it, WORDS[it.standing], numbers.get(it.trial.parent_id)) for it in tally.attempts],
     }
 
 
-def _tools(called: list[str], chosen: dict[str, Any]) -> list[tuple[str, str, bool]]:
-    """Each tool's name, what happens to a call of it, and whether that may be for real."""
-    modes = {name: chosen.get(name, "strict") for name in (*called, *chosen)}
-    modes = {name: "stub" if isinstance(mode, dict) else mode for name, mode in modes.items()}
-    return [(name, _TOOL_WORDS[mode], mode in ("live", "reuse")) for name, mode in modes.items()]
-
-
-def _other_edits(run: Run, changes: forks.ForkChanges) -> list[str]:
-    given = {part: getattr(changes, part) or None for part in ("context", "config")}
-    kept = {part: None if changes.inherits else getattr(run, part) or None for part in given}
-    changed = [f"another {part}" for part in given if given[part] != kept[part]]
-    return [*changed, *(["routed again"] if changes.reroute else [])]
-
-
-def _example(run: Run) -> str:
-    """A check in the shape of this run's output."""
-    output = values.read(run.output) if run.output else None
-    if output is None or output.kind == "scalar":
-        return 'output.contains("text")' if output is None or isinstance(output.scalar, str) else "output == 42"
-    if output.get("messages"):
-        return 'output.messages[size(output.messages) - 1].content.contains("text")'
-    names = [key for key, _ in output.entries(0, 1)] if output.kind != "list" else []
-    return f"output[{json.dumps(names[0])}] == 42" if names else "size(output) > 0"
+def _change(value: float | None, baseline: float | None) -> str:
+    """As in +12% or 3.5×."""
+    if value is None or not baseline:
+        return ""
+    ratio = value / baseline
+    return (
+        f"{ratio:.1f}×" if ratio >= 2 else f"{ratio - 1:+.0%}".replace("-", "−") if abs(ratio - 1) >= 0.005 else "same"
+    )

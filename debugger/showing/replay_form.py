@@ -32,7 +32,7 @@ class ToolChoice:
 
 def read(posted: QueryDict) -> dict[str, Any]:
     by_tool = {
-        name: {"stub": _stub(posted.get(f"stub:{name}", ""))} if choice == "stub" else choice
+        name: {"stub": stub_in(posted.get(f"stub:{name}", ""))} if choice == "stub" else choice
         for name, choice in _named(posted, "tool:").items()
         if choice
     }
@@ -101,7 +101,7 @@ def _named(posted: QueryDict, prefix: str) -> dict[str, str]:
     return {key.removeprefix(prefix): str(posted[key]) for key in posted if key.startswith(prefix)}
 
 
-def _stub(text: str) -> Any:
+def stub_in(text: str) -> Any:
     """JSON if it is that, and else the text."""
     with contextlib.suppress(InvalidError):
         return parse_json(text, "The stub")

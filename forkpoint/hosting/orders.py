@@ -61,6 +61,16 @@ class CheckFork:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Judge:
+    """Asks for the verdict of a function or of a model. The process is used for nothing else."""
+
+    agent: str
+    run: str  # whose settings the agent is opened with
+    recipe: str | None
+    judging: Any  # the fields of a `Judging`
+
+
+@dataclass(frozen=True, kw_only=True)
 class Import:
     """Asks for a stock saver's thread to be stored as runs."""
 
@@ -80,7 +90,7 @@ class Play:
     job: str  # a packed `Job`
 
 
-Order = Play | Load | Describe | Run | Wake | CheckFork | Import
+Order = Play | Load | Describe | Run | Wake | CheckFork | Judge | Import
 _KINDS = {kind.__name__: kind for kind in typing.get_args(Order)}
 
 

@@ -15,6 +15,7 @@ from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.records import TestPlan
 from forkpoint.testing import behaviour, exact, live_tries
 from forkpoint.testing.replays import Subject
+from forkpoint.testing.try_checks import TryChecker
 from forkpoint.text import one_line, plural
 
 _UNSTEADY = (
@@ -70,10 +71,10 @@ def of_exact(subject: Subject, options: exact.ExactOptions, allowed: list[str]) 
 def of_behaviour(subject: Subject, plan: TestPlan, allowed: list[str]) -> tuple[RunFile | None, str]:
     """Adds a try that passes to the recording."""
     with ExitStack() as stack:
-        checks = behaviour.compiled(plan, stack)
+        checker = TryChecker(subject, plan, stack)
         played, new = behaviour.play(subject, plan, allowed, renews=True)
         _check_ending(played.file, new, None)
-        if fault := behaviour.fault_in(played.file, new, checks):
+        if fault := checker.fault_in(played.file, new):
             raise NotUpdatedError(f"The try did not pass: {fault}")
     live = [
         it.gist for it in new.calls.values() if it.source == "live" and it.kind.policy.has_effects and not it.within

@@ -82,7 +82,7 @@ def preview(run: Run, number: int, changes: ForkChanges) -> dict[str, Any]:
     row, changes = timeline.checkpoint(run, number), sealed(run, changes)
     with transaction.atomic():
         settings = {**_settings(run, changes), **code_choice.for_fork(run, number, changes.code)}
-    return _ask(replace(order_for(run, row, changes), settings=settings))
+    return ask(replace(order_for(run, row, changes), settings=settings))
 
 
 def fork(
@@ -91,7 +91,7 @@ def fork(
     """`adopt` is given the draft, in the transaction that makes it."""
     draft, order = begin(run, number, changes, paused, adopt)
     try:
-        _ask(order)
+        ask(order)
     except errors.ForkpointError:
         if discard(draft):
             raise
@@ -194,7 +194,7 @@ def order_for(run: Run, row: Checkpoint, changes: ForkChanges) -> orders.CheckFo
 
 
 @transaction.atomic
-def send(order: orders.CheckFork) -> Check:
+def send(order: orders.CheckFork | orders.Judge) -> Check:
     """The row gets the answer. Whoever reads that deletes it."""
     agents.forkable(order.agent)
     check = Check.objects.create(order=orders.to_json(order))
@@ -202,7 +202,7 @@ def send(order: orders.CheckFork) -> Check:
     return check
 
 
-def _ask(order: orders.CheckFork) -> dict[str, Any]:
+def ask(order: orders.CheckFork | orders.Judge) -> dict[str, Any]:
     check = send(order)
     try:
         reply = _wait(check, order.agent)

@@ -11,6 +11,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from forkpoint.store.calls import PRICED_KINDS
 from runs.costs import prices
@@ -56,6 +57,13 @@ def of_call(call: Call) -> float | None:
         return None
     counts = {name: getattr(call, name) or 0 for name in _COUNTS}
     return prices.cost(call.provider, call.name, call.created_at, **counts, **(call.token_details or {}))
+
+
+def of_tokens(provider: str, name: str, tokens: dict[str, Any] | None) -> Spending:
+    """Of one call that no run has, at today's price. `tokens` has the fields of `Tokens`, if the call reported any."""
+    counts = tokens or {}
+    details = json.dumps(counts.get("token_details") or {})
+    return _priced(provider, name, timezone.now(), details, 1, *(counts.get(it) for it in _COUNTS))
 
 
 def of_run(run: Run) -> Spending:

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.db.models import BigIntegerField
 from django.db.models.functions import Coalesce
 
+from forkpoint.overrides import override
 from forkpoint.store.calls import PRICED_KINDS
 from runs import notify
 from runs.actions import forks
@@ -28,14 +29,23 @@ def variants_of(experiment: Experiment) -> list[Variant]:
     return [Variant(forks.ForkChanges(**it["changes"]), it["name"]) for it in experiment.variants]
 
 
-def cost_of_a_fork(run: Run, number: int) -> spending.Spending:
-    """As if it made, live, the model calls that the run made from the checkpoint on."""
+def cost_of_a_fork(run: Run, number: int, last: int | None = None, overrides: Any = None) -> spending.Spending:
+    """As if it made, live, the model calls that the run made from that checkpoint on, and before `last`.
+
+    With an override of the model for all calls, the same tokens are at that model's price.
+    """
     later = timeline.all_calls(run).filter(kind__in=PRICED_KINDS, head__gte=number)
+    later = later if last is None else later.filter(head__lt=last)
     # A recorded reply cost what its original did.
     paid = later.order_by().values(paid=Coalesce("original", "id", output_field=BigIntegerField()))
     originals = Call.objects.filter(pk__in=paid)
     cached = originals.filter(source="cached").count()  # an edited prompt would miss the cache
-    return spending.of_calls(originals) + spending.Spending(cached, cached)
+    total = spending.Spending(cached, cached)
+    if chosen := [it for it in override.checked(overrides) if "model" in it and "node" not in it]:
+        prompts, originals = originals.filter(kind="model", source="live"), originals.exclude(kind="model")
+        for call in prompts.values("provider", "input_tokens", "output_tokens"):
+            total += spending.of_tokens(chosen[-1].get("provider", call["provider"]), chosen[-1]["model"], {**call})
+    return total + spending.of_calls(originals)
 
 
 def store(

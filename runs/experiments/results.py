@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 
 from django.db.models import QuerySet
 
@@ -25,6 +26,7 @@ GOING = ("waiting", "running", "not_started")
 class TrialResult:
     trial: Trial
     run: Run | None
+    spent: spending.Spending  # by the fork
 
     @property
     def standing(self) -> str:
@@ -52,9 +54,43 @@ class Tally:
     def is_going(self) -> bool:
         return any(self.counts[name] for name in GOING)
 
-    @cached_property
+    @property
     def spent(self) -> spending.Spending:
-        return sum(spending.of_runs(it.run for it in self.attempts if it.run).values(), spending.Spending())
+        """By the forks, and by a model that judged them."""
+        return self.spent_by_forks + self.spent_by_check
+
+    @property
+    def spent_by_forks(self) -> spending.Spending:
+        return sum((it.spent for it in self.attempts), spending.Spending())
+
+    @cached_property
+    def spent_by_check(self) -> spending.Spending:
+        asked = (it.trial.judged_by for it in self.attempts if it.trial.judged_by)
+        return sum((spending.of_tokens(it["provider"], it["name"], it["tokens"]) for it in asked), spending.Spending())
+
+    @cached_property
+    def finished(self) -> list[TrialResult]:
+        """Only these went all the way, so only their cost and time are compared."""
+        return [it for it in self.attempts if it.run and it.standing in ("passed", "missed", "check_error")]
+
+    @property
+    def seconds_each(self) -> float | None:
+        return fmean(it.run.seconds for it in self.finished if it.run) if self.finished else None
+
+    @property
+    def cost_each(self) -> float | None:
+        """None unless each of their calls has a price."""
+        spent = sum((it.spent for it in self.finished), spending.Spending())
+        return spent.dollars / len(self.finished) if self.finished and not spent.unpriced_calls else None
+
+    @property
+    def tokens_each(self) -> int | None:
+        return round(fmean(it.spent.tokens for it in self.finished)) if self.finished else None
+
+    @property
+    def warnings(self) -> dict[str, int]:
+        """With the number of forks that each is about."""
+        return Counter(warning for it in self.attempts for warning in it.trial.warnings)
 
 
 def matching(run: str = "", kind: str = Experiment.COMPARISON) -> QuerySet[Experiment]:
@@ -78,6 +114,8 @@ def forks(experiment: Experiment) -> QuerySet[Run]:
 def of(experiment: Experiment) -> Tally:
     """All its trials, in the order that they start."""
     trials = list(experiment.trials.order_by("id"))
-    shown = ("trial", "status", "outcome", "error", "pause", "edit", "seconds", "warnings")
+    shown = ("trial", "status", "outcome", "error", "pause", "edit", "seconds")
     made = {run.trial_id: run for run in forks(experiment).only(*shown)}
-    return Tally([TrialResult(trial, made.get(trial.pk)) for trial in trials])
+    by_run = spending.of_runs(made.values())
+    spent = {key: by_run[run.id] for key, run in made.items()}
+    return Tally([TrialResult(it, made.get(it.pk), spent.get(it.pk, spending.Spending())) for it in trials])

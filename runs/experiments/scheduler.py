@@ -16,11 +16,12 @@ from django.db.models import Q
 from django.utils import timezone
 
 from forkpoint.errors import ForkpointError, NotFoundError, UnavailableError, WrongMomentError
+from forkpoint.hosting import orders
 from forkpoint.text import printable
 from runs import locks, notify
 from runs.actions import forks, run_controls, value_store
 from runs.actions.row_locks import locked
-from runs.experiments import cancellation, new_experiments, outcome_check, results
+from runs.experiments import cancellation, judging, new_experiments, outcome_check, results
 from runs.experiments.results import STARTED
 from runs.models import ENDED, Experiment, Run, Status, Trial
 from runs.queries import agents, timeline, values
@@ -60,8 +61,11 @@ def _read_answers(experiment: Experiment) -> None:
         is_lost = not reply or (reply.get("status") == UnavailableError.status and not _has_worker(agent))
         if not is_lost and reply["event"] != "answered" and _take_back(trial):
             _give_up(experiment, reply["error"])
-        elif trial.variant and not experiment.edit and (run := results.forks(experiment).filter(trial=trial).first()):
-            Experiment.objects.filter(pk=experiment.pk).update(edit=run.edit)
+        elif not is_lost and (run := results.forks(experiment).filter(trial=trial).first()):
+            if isinstance(orders.from_json(trial.request.order), orders.Judge):
+                judging.take_reply(run, reply)
+            elif trial.variant and not experiment.edit:
+                Experiment.objects.filter(pk=experiment.pk).update(edit=run.edit)
         trial.request.delete()  # one that was lost is sent again
         notify.run_changed(experiment.run)
 
@@ -86,8 +90,7 @@ def _judge_ended(experiment: Experiment) -> None:
     if started.exclude(run__is_deleted=False).update(outcome="cancelled", detail="The fork was deleted."):
         notify.run_changed(experiment.run)
     ended = results.forks(experiment).filter(trial__in=started, status__in=ENDED).select_related("trial__parent")
-    if to_judge := [run for run in ended.reverse() if not _goes_on(experiment, run)]:
-        outcome_check.judge(experiment, to_judge)
+    if judging.judge(experiment, [run for run in ended.reverse() if not _goes_on(experiment, run)]):
         notify.run_changed(experiment.run)
 
 

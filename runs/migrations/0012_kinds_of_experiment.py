@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import django.db.models.deletion
+from django.contrib.postgres.fields import ArrayField
 from django.db import migrations, models
 
 import runs.fields
@@ -76,6 +77,11 @@ class Migration(migrations.Migration):
             runs.fields.JSONText(
                 default=None, help_text="If a model gave the outcome: its name, its provider and its tokens."
             ),
+        ),
+        migrations.AddField(
+            "trial",
+            "warnings",
+            ArrayField(models.TextField(), default=list, help_text="What may have hidden its variant's effect."),
         ),
         migrations.RunPython(to_variants),
         migrations.RemoveField("experiment", "changes"),

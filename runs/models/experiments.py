@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import uuid
-from typing import Any
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
+from forkpoint.store import checks
 from runs.fields import JSONText
 from runs.models.runs import Check, Run
 
@@ -43,8 +44,7 @@ class Experiment(models.Model):
 
     @property
     def condition_text(self) -> str:
-        condition: Any = self.condition or ""
-        return condition if isinstance(condition, str) else str(condition.get("function") or condition["question"])
+        return checks.text_of(self.condition or "")
 
 
 class Trial(models.Model):
@@ -62,4 +62,5 @@ class Trial(models.Model):
         null=True, help_text="Null, then started, then one of runs.experiments.results.OUTCOMES."
     )
     detail = models.TextField(default="")
+    warnings = ArrayField(models.TextField(), default=list, help_text="What may have hidden its variant's effect.")
     judged_by = JSONText(default=None, help_text="If a model gave the outcome: its name, its provider and its tokens.")

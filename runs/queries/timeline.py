@@ -213,9 +213,19 @@ def all_calls(run: Run) -> QuerySet[Call]:
 
 def turns_from(run: Run, number: int) -> list[Value]:
     """The inputs of the turns that begin after this checkpoint, with those that the run inherits."""
+    return [given for after, given in _later_turns(run) if after >= number]
+
+
+def end_of_turn(run: Run, number: int) -> int | None:
+    """The checkpoint after which the next turn begins, if one does."""
+    return next((after for after, _ in _later_turns(run) if after >= number), None)
+
+
+def _later_turns(run: Run) -> list[tuple[int, Value]]:
+    """An ancestor's turn that began just after the fork point is not the fork's."""
     holders = Run.objects.only("turns").in_bulk([it[0] for it in run.inherits])
     spans = [*((holders[UUID(key)], last) for key, _, last in run.inherits), (run, run.head or 0)]
-    return [given for it, last in spans for after, given in values.turns_of(it) if number <= after <= last]
+    return [(after, given) for it, last in spans for after, given in values.turns_of(it) if after <= last]
 
 
 def _spans(run: Run, first: int, last: int) -> list[list[Any]]:

@@ -10,12 +10,14 @@ from typing import Any
 
 from forkpoint.errors import InvalidError, WrongMomentError, nearest
 from forkpoint.expressions import expression
-from forkpoint.store import outcomes
+from forkpoint.masking import sealed_text
+from forkpoint.store import call_rules, checks
+from forkpoint.store.call_rules import ANY_CALL, LIVE, NEAREST
 from forkpoint.store.run_file import consistency
 from forkpoint.store.run_file.records import SUFFIX, TestPlan
 from forkpoint.testing import project
 from runs.actions import forks, regression_runs
-from runs.experiments import results
+from runs.experiments import comparison_results, results
 from runs.models import Experiment, Run
 from runs.queries import timeline
 from runs.run_files import saving
@@ -30,6 +32,8 @@ class SavedTest:
     path: str  # from the folder that the commands are run in
     folder: str
     commands: list[str]
+    paths: list[str]  # of all the files, if an experiment had several runs
+    notes: list[str]
 
 
 def suggested_name(run: Run) -> str:
@@ -51,40 +55,74 @@ def plan_of(strength: Any, tries: int | None = None, must_pass: int | None = Non
 def of_run(run: Run, name: str, plan: TestPlan) -> SavedTest:
     if plan.strength == "exact":
         regression_runs.stretches(run)  # it says why a run cannot be replayed
-    return _save(run, [], name, plan)
+    return _write([_file(run, [], name, plan)], plan, [])
 
 
 def of_experiment(experiment: Experiment, name: str, plan: TestPlan) -> SavedTest:
-    """With the calls of the forks that passed, and the experiment's stubs for calls that none of them made."""
-    passed = list(results.forks(experiment).filter(trial__outcome="passed"))
-    chosen = experiment.variants[0]["changes"]["replay"]["by_tool"]
-    stubs = {tool: mode for tool, mode in chosen.items() if isinstance(mode, dict)}
-    plan = replace(plan, checks=plan.checks or [experiment.condition], unrecorded={**stubs, **plan.unrecorded})
-    return _save(experiment.run, passed, name, plan)
+    """One file for each of its runs, with that run's check, the rules, and the calls of its forks that passed."""
+    starts = [it for it in comparison_results.of(experiment).by_run if it.run]
+    if not starts:
+        raise WrongMomentError("The runs of this experiment have been deleted, so there is nothing to test.")
+    rules, files = {**rules_for_a_test(experiment), **plan.unrecorded}, []
+    for at, start in enumerate(starts, 1):
+        assert start.run
+        passed = list(results.forks(experiment).filter(trial__outcome="passed", parent=start.run))
+        own = replace(plan, checks=plan.checks or [start.check], unrecorded=rules)
+        files.append(_file(start.run, passed, f"{_plain(name)}-{at}" if starts[1:] else name, own))
+    return _write(files, plan, differences_from(experiment))
 
 
-def _save(run: Run, others: list[Run], name: str, plan: TestPlan) -> SavedTest:
+def rules_for_a_test(experiment: Experiment) -> dict[str, Any]:
+    """A file cannot make a tool live, so such a tool gets the nearest result, which may be a fork's."""
+    replay = sealed_text.shown(experiment.variants[0]["changes"]["replay"])
+    chosen = {name: it if call_rules.is_stub(it) else LIVE for name, it in replay["by_tool"].items() if it != "strict"}
+    return {name: NEAREST if it == LIVE else it for name, it in {**(replay.get("unrecorded") or {}), **chosen}.items()}
+
+
+def differences_from(experiment: Experiment) -> list[str]:
+    """The ways in which a test does not do what the experiment's forks did."""
+    replay, found = experiment.variants[0]["changes"]["replay"], []
+    live = [name for name, it in (replay.get("unrecorded") or {}).items() if it == LIVE]
+    if live := [*live, *(name for name, it in replay["by_tool"].items() if it in ("live", "reuse", "ask"))]:
+        names = ", ".join("any other tool" if it == ANY_CALL else it for it in dict.fromkeys(live))
+        found.append(f"A test runs no tool for real, so it has the nearest recorded result for {names}.")
+    if not experiment.takes_turns and timeline.turns_from(experiment.run, experiment.checkpoint):
+        found.append("A test takes all the run's turns before its check, and the forks stopped after one.")
+    return found
+
+
+def _plain(name: str) -> str:
+    return name.strip().removesuffix(SUFFIX)
+
+
+def _file(run: Run, others: list[Run], name: str, plan: TestPlan) -> tuple[Path, bytes]:
     forks.check_trust(run)  # a file in the project is replayed without asking
+    plan = replace(plan, checks=list(map(checks.checked, plan.checks)))
     _check(run, plan)
-    name = name.strip().removesuffix(SUFFIX)
-    if not re.fullmatch(rf"\w[\w.-]{{0,{LONGEST_NAME - 1}}}", name):
+    if not re.fullmatch(rf"\w[\w.-]{{0,{LONGEST_NAME - 1}}}", name := _plain(name)):
         raise InvalidError(f"A test's name has up to {LONGEST_NAME} letters, digits, dots and dashes, and no folder.")
-    path, data = _tests_folder(run) / f"{name}{SUFFIX}", saving.as_bytes(run, others, plan)
-    try:
-        path.parent.mkdir(exist_ok=True)
-        with path.open("xb") as file:
-            file.write(data)
-    except FileExistsError as error:
-        if not path.is_file() or path.read_bytes() != data:
-            raise WrongMomentError(f"{error.filename} is there already. Choose another name, or delete it.") from error
-    except OSError as error:
-        raise InvalidError(f"{path} could not be written: {error.strerror}. Export the run instead.") from error
-    shown, is_behaviour = shlex.quote(f"tests/{path.name}"), plan.strength == "behaviour"
+    return _tests_folder(run) / f"{name}{SUFFIX}", saving.as_bytes(run, others, plan)
+
+
+def _write(files: list[tuple[Path, bytes]], plan: TestPlan, notes: list[str]) -> SavedTest:
+    for path, data in files:
+        try:
+            path.parent.mkdir(exist_ok=True)
+            with path.open("xb") as file:
+                file.write(data)
+        except FileExistsError as error:
+            if not path.is_file() or path.read_bytes() != data:
+                raise WrongMomentError(
+                    f"{error.filename} is there already. Choose another name, or delete it."
+                ) from error
+        except OSError as error:
+            raise InvalidError(f"{path} could not be written: {error.strerror}. Export the run instead.") from error
+    paths, is_behaviour = [f"tests/{path.name}" for path, _ in files], plan.strength == "behaviour"
     commands = [
-        f"pytest {shown}{' --forkpoint-behaviour' * is_behaviour}",
-        f"forkpoint replay {shown}{' --behaviour' * is_behaviour}",
+        f"pytest {shlex.join(paths)}{' --forkpoint-behaviour' * is_behaviour}",
+        f"forkpoint replay {shlex.join(paths)}{' --behaviour' * is_behaviour}",
     ]
-    return SavedTest(f"tests/{path.name}", str(path.parents[1]), commands)
+    return SavedTest(paths[0], str(files[0][0].parents[1]), commands, paths, notes)
 
 
 def _check(run: Run, plan: TestPlan) -> None:
@@ -97,7 +135,8 @@ def _check(run: Run, plan: TestPlan) -> None:
     if len(plan.checks) > MOST_CHECKS:
         raise InvalidError(f"A test has at most {MOST_CHECKS} checks.")
     for check in plan.checks:
-        expression.check(check, outcomes.VARIABLES)
+        if checks.kind_of(check) == "expression":
+            expression.check(check, checks.VARIABLES)
     for name in set(plan.hold) - set(nodes := timeline.nodes_after(run, 0)):
         raise InvalidError(f"hold: no node {name!r} ran. {nearest(name, nodes)}")
 

@@ -129,11 +129,13 @@ def discard_abandoned() -> None:
 
 
 @retried_transaction
-def order_of(check: int) -> tuple[orders.CheckFork | None, tuple[str | None, str | None]]:
+def order_of(check: int) -> tuple[orders.CheckFork | orders.Judge | None, tuple[str | None, str | None]]:
     """With the fork's `recipe` and `recorded_code`."""
     stored = Check.objects.filter(pk=check).values_list("order", flat=True).first()
-    if not stored or not isinstance(order := orders.from_json(stored), orders.CheckFork):
+    if not stored or not isinstance(order := orders.from_json(stored), orders.CheckFork | orders.Judge):
         return None, (None, None)
+    if isinstance(order, orders.Judge):
+        return order, (order.recipe, None)
     if order.status is None:
         return order, (order.settings.get("recipe"), order.settings.get("recorded_code"))
     return order, Run.objects.filter(pk=order.run).values_list("recipe", "recorded_code").first() or (None, None)

@@ -14,6 +14,7 @@ from forkpoint import settings
 from forkpoint.errors import LoadError
 from forkpoint.hosting import orders
 from forkpoint.hosting.process.exits import describe_exit
+from forkpoint.store import checks
 from forkpoint.store.postgres import resource_errors
 from runs.models import Run, Status
 from runs.worker import awake_time, records, recovery
@@ -145,7 +146,8 @@ class Supervisor:
         order, cells = await records.order_of(check)
         if order is None:
             return
-        host, work = self._hosts[order.agent], self._preview if order.status is None else self._seed
+        host, seeded = self._hosts[order.agent], isinstance(order, orders.CheckFork) and order.status is not None
+        work = self._judge if isinstance(order, orders.Judge) else self._seed if seeded else self._preview
         try:
             async with awake_time.timeout(CHECK_SECONDS):
                 event = await work(host, order, await _code(*cells))
@@ -156,15 +158,26 @@ class Supervisor:
             event = {"event": "refused", "status": 503, "error": f"Checking the fork took more than {CHECK_SECONDS} s."}
         if event["event"] not in ("answered", "refused"):
             event = {"event": "refused", "status": 503, "error": describe_exit(event)}
-        if order.status and event["event"] == "answered" and not self._slots.locked():
+        if seeded and event["event"] == "answered" and not self._slots.locked():
             self._begin(order.run)  # its job then finds it taken
-        await records.answer(check, event, order.run if order.status else None)
+        await records.answer(check, event, order.run if seeded else None)
 
-    async def _preview(self, host: AgentHost, order: orders.CheckFork, code: WantedCode) -> Event:
+    async def _preview(self, host: AgentHost, order: orders.Order, code: WantedCode) -> Event:
         async with host.checker(code) as process:
             return await process.ask(order)
 
-    async def _seed(self, host: AgentHost, order: orders.CheckFork, code: WantedCode) -> Event:
+    async def _judge(self, host: AgentHost, order: orders.Order, code: WantedCode) -> Event:
+        process = await host.take(True, code)
+        host.refill()
+        try:
+            async with awake_time.timeout(checks.SECONDS):
+                return await process.ask(order)
+        except TimeoutError:
+            return {"event": "refused", "status": 422, "error": checks.TOO_SLOW}
+        finally:
+            host.kill(process)
+
+    async def _seed(self, host: AgentHost, order: orders.CheckFork | orders.Judge, code: WantedCode) -> Event:
         """The process that checked the edit goes on to run the fork."""
         process = await host.take(True, code)
         with contextlib.ExitStack() as unless_kept:

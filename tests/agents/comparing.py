@@ -1,6 +1,7 @@
 """Graphs for comparisons and experiments. `config.kind` says which."""
 
 import contextlib
+import json
 import operator
 import os
 import random
@@ -88,16 +89,24 @@ def _place_in(queue):
 
 
 class Rewording(Billed):
-    """Calls the tool that the user names, in other words each time, and then reports the result."""
+    """Calls the tool that the user names, in other words each time, and then reports the result. It judges too."""
 
     def bind_tools(self, tools, **options):
         return self
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
+        if messages[0].type == "system":
+            return self._judge(json.loads(messages[1].text)["output"]["messages"][-1]["content"])
         call = {"name": messages[-1].text.split()[0], "args": {"reason": str(random.SystemRandom().random())}}
         calls = [{**call, "id": f"call{len(messages)}"}] if messages[-1].type == "human" else []
         reply = AIMessage("" if calls else messages[-1].text, tool_calls=calls)
         return ChatResult(generations=[ChatGeneration(message=reply)])
+
+    def _judge(self, said):
+        result = super()._generate([])
+        answer = {"reason": f"It says <b>{said}</b>.", "answer": "yes" if said.endswith("done") else "no"}
+        result.generations[0].message.content = json.dumps(answer)
+        return result
 
 
 def rewording(settings):

@@ -30,6 +30,7 @@ from forkpoint.integrations.files import scratch
 from forkpoint.masking import setting_names
 from forkpoint.masking.known_secrets import placeholder_for
 from forkpoint.rebuilding import recipes
+from forkpoint.store import checks
 from forkpoint.store.run_file.contents import RunFile
 from forkpoint.values.cells import references
 
@@ -66,9 +67,11 @@ class ReplayProcesses:
         key = json.dumps([asdict(target), answers.cells, is_offline, renews, answers.uses_smolagents, variables, given])
         loaded = self._idle.pop(key, None) or self._load(target, answers, variables, given)
         try:
-            event = loaded.ask(orders.Play(jobs.packed(job)))
+            event = loaded.ask(orders.Play(jobs.packed(job)), checks.SECONDS if job.judging else None)
             if event.get("is_copy"):
                 self._idle[key] = loaded
+        except TimeoutError:
+            return Played(job.file, "", [], checks.Verdict(None, checks.TOO_SLOW))
         finally:
             ended = [] if key in self._idle else [loaded]
             for it in [*ended, *(self._idle.pop(old) for old in list(self._idle)[:-MOST_KEPT])]:
@@ -97,8 +100,14 @@ class ReplayProcesses:
             order = orders.Load(
                 asdict(target), "", [self._key], found.filled, sorted(needs.unsteady), True, jobs.packed(answers)
             )
+            patience = settings.number("FORKPOINT_LOAD_TIMEOUT", 120)
             try:
-                event = started.ask(order, settings.number("FORKPOINT_LOAD_TIMEOUT", 120))
+                event = started.ask(order, patience)
+            except TimeoutError:
+                started.kill()
+                raise LoadError(
+                    f"The agent did not load within {patience:g} s. Raise FORKPOINT_LOAD_TIMEOUT."
+                ) from None
             except BaseException:
                 started.kill()
                 raise
@@ -130,12 +139,9 @@ class _Process:
 
     def ask(self, order: orders.Order, patience: float | None = None) -> dict[str, Any]:
         self._socket.settimeout(patience)
-        try:
-            with contextlib.suppress(ConnectionError):  # its exit is the next event
-                self._socket.sendall(json.dumps(orders.to_json(order)).encode() + b"\n")
-            return self.hear()
-        except TimeoutError:
-            raise LoadError(f"The agent did not load within {patience:g} s. Raise FORKPOINT_LOAD_TIMEOUT.") from None
+        with contextlib.suppress(ConnectionError):  # its exit is the next event
+            self._socket.sendall(json.dumps(orders.to_json(order)).encode() + b"\n")
+        return self.hear()
 
     def hear(self) -> dict[str, Any]:
         with contextlib.suppress(ConnectionError, ValueError):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from forkpoint.store.call_rules import ANY_CALL, LIVE, STOP
+from forkpoint.store.checks import Judging, Verdict
 from forkpoint.store.run_file.contents import RunFile
 
 
@@ -43,6 +44,7 @@ class Job:
     edits: list[Any] | None = None  # if the run is a new fork: a JSON Patch for its first checkpoint
     beside: list[str] = field(default_factory=list)  # more runs whose calls can answer its own
     rules: DecisionRules | None = None  # with none, the run stops at a question and can be played again
+    judging: Judging | None = None  # with this, the run is not played: its agent is only opened for that check
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Played:
     file: RunFile  # the process sends only the job's run and the new blobs, and the client adds the rest
     source: str  # where it left the recording, as FILE:LINE
     tools: list[str]  # those that the agent has today, if the job had rules
+    verdict: Verdict | None = None
 
 
 def packed(value: LoadingAnswers | Job | Played) -> str:

@@ -40,7 +40,12 @@ class Player:
 
     def play(self) -> NoReturn:
         job, reader = self._job, self._reader
-        run_driver.read_run(reader, job.run)
+        run = run_driver.read_run(reader, job.run)
+        if job.judging:
+            from forkpoint.hosting.checks import judge  # few jobs need it
+
+            verdict = judge.verdict(self._found, reader, run, job.judging)
+            self._finish(jobs.packed(Played(replace(job.file, runs={}, blobs={}), "", [], verdict)))
         if job.edits is not None:
             self._seed(job.edits)
         self._contents.run.status = "running"

@@ -40,6 +40,7 @@ from forkpoint.masking import SECRETS, sealed_text
 from forkpoint.masking.keys import Key
 from forkpoint.recording.source.loaded_files import LOADED
 from forkpoint.store import store_views
+from forkpoint.store.checks import Judging
 from forkpoint.store.postgres import outages, resource_errors
 from forkpoint.store.postgres.connection import Database
 from forkpoint.store.postgres.controls import PostgresControls
@@ -139,6 +140,8 @@ class _AgentProcess:
     def _answer(self, found: FoundTarget, order: orders.Order) -> Any:
         if isinstance(order, orders.Import):
             return self._import(found, order)
+        if isinstance(order, orders.Judge):
+            return self._judge(found, order)
         return self._fork(found, order) if isinstance(order, orders.CheckFork) else self._describe(found)
 
     def _import(self, found: FoundTarget, order: orders.Import) -> Any:
@@ -148,6 +151,14 @@ class _AgentProcess:
         given = self._without_run(found)
         with database.connection, agent_setup.open_agent(found, order.config, order.context, given) as loaded:
             return Importer(database.codec, loaded, order).run(PostgresRunCreator(database))
+
+    def _judge(self, found: FoundTarget, order: orders.Judge) -> Any:
+        from forkpoint.hosting.checks import judge  # few processes need it
+
+        PROCESS.become_fork()
+        reader = PostgresReader(self._standby.take())
+        run = dataclasses.replace(run_driver.read_run(reader, order.run), recipe=order.recipe)
+        return vars(judge.verdict(found, reader, run, Judging(**order.judging)))
 
     def _describe(self, found: FoundTarget) -> dict[str, Any]:
         with agent_setup.open_agent(found, {}, None, self._without_run(found)) as loaded:

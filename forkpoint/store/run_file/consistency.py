@@ -14,7 +14,7 @@ from forkpoint.errors import ForkpointError, InvalidError
 from forkpoint.masking import masked
 from forkpoint.masking.masks import are_parts
 from forkpoint.overrides import override
-from forkpoint.store import files
+from forkpoint.store import checks, files
 from forkpoint.store.call_rules import NEAREST, STOP, is_stub
 from forkpoint.store.files import FileChange
 from forkpoint.store.run_file.contents import RunContents, RunFile
@@ -64,6 +64,8 @@ def check_test(test: TestPlan) -> None:
     try:
         for pointer in test.ignore:
             pointers.split(pointer)
+        for check in test.checks:
+            _need(checks.checked(check) == check, "a check is text, or an object with a question")
     except ForkpointError as error:
         raise ValueError(str(error)) from error
 

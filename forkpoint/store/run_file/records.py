@@ -51,7 +51,7 @@ class TestPlan:
     strength: Literal["exact", "behaviour"]
     hold: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)
-    checks: list[str] = field(default_factory=list)
+    checks: list[str | dict[str, Any]] = field(default_factory=list)
     tries: int = 1
     must_pass: int = 1
     unrecorded: dict[str, Any] = field(default_factory=dict)  # `call_rules`, none of which is LIVE

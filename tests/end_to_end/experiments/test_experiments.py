@@ -3,15 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.experiments import start, when
+from tests.support.experiments import ONE_CALL, drawn, start, when
 from tests.support.product import Run, replace
 
-ONE_CALL = 0.00018
 BONUS = replace("/bonus", 1)
-
-
-def drawn(product, **config):
-    return product.finished("comparing", {"models": ["gpt-4o-mini"]}, config=config)
 
 
 def counts(found, *sides):
@@ -35,7 +30,7 @@ def test_an_edit_that_helps_is_found_from_the_fork_panel(product, page, tmp_path
     page.click("#start-experiment")
     expect(page.locator("#experiment #status")).to_have_text("finished")
     expect(page.locator("#finding")).to_contain_text("The edit helped. Fisher's exact test, two-sided: p = 0.029")
-    expect(page.locator("#edited .rate")).to_contain_text("4 of 4 passed · 95% interval 51–100%")
+    expect(page.locator("#variant-1-figures .rate")).to_contain_text("4 of 4 · 51–100%")
 
     (found,) = product.items(f"/experiments?run={run.id}")
     assert found["unedited"]["rate"] == 0 and found["unedited"]["usage"]["cost"] == pytest.approx(4 * ONE_CALL)
@@ -49,7 +44,7 @@ def test_an_edit_that_helps_is_found_from_the_fork_panel(product, page, tmp_path
     assert {fork["id"] for fork in forks} <= {listed["id"] for listed in product.items("/runs?agent=comparing")}
     page.goto(f"/experiments/{found['id']}/")
     expect(page.locator("h1")).to_contain_text("a deleted run")
-    expect(page.locator("#edited .rate")).to_contain_text("4 of 4 passed")
+    expect(page.locator("#variant-1-figures .rate")).to_contain_text("4 of 4")
     product.ask("DELETE", f"/experiments/{found['id']}", expect=204)
     assert product.sql("select count(*) from runs_run where family = %s", run.id) == [(0,)]
 

@@ -1,14 +1,7 @@
 """One rule for each tool, for all the forks of an experiment."""
 
-from tests.support.experiments import outcomes, start, when
+from tests.support.experiments import SAID, asked, outcomes, start, when
 from tests.support.product import Run, replace
-
-SAID = "output.messages[size(output.messages) - 1].content"
-
-
-def asked(product, tmp_path, text, **options):
-    config = {"kind": "rewording", "sent": str(tmp_path / "sent")}
-    return product.start("comparing", {"messages": [["user", text]]}, config=config, **options).rest()
 
 
 def test_reworded_calls_need_no_approval_and_nothing_runs_unasked(product, tmp_path):
