@@ -6,7 +6,8 @@ from ninja import Router
 from debugger.api.items import Item
 from forkpoint.errors import NotFoundError
 from runs.queries import kept_source, runs, timeline
-from runs.source import changes, excerpts
+from runs.source import changes, excerpts, override_edits
+from runs.source.edits import suggestions
 
 router = Router()
 
@@ -37,6 +38,18 @@ def list_source_changes(request: HttpRequest, key: str, at: int | None = None) -
     return {"items": items, "count": len(items)}
 
 
+@router.get("/runs/{key}/source/edits")
+def list_source_edits(request: HttpRequest, key: str) -> Item:
+    run = runs.get(key)
+    found = override_edits.for_overrides(run, run.overrides)
+    if found.problem:
+        raise NotFoundError(found.problem)
+    items = [
+        {"override": it.override, "places": list(map(_place, it.places)), "note": it.note or None} for it in found.items
+    ]
+    return {"items": items, "count": len(items), "folder": found.folder or None, "patch": found.patch or None}
+
+
 @router.get("/runs/{key}/checkpoints/{number}/source")
 def list_step_source(request: HttpRequest, key: str, number: int) -> Item:
     run = runs.get(key)
@@ -49,6 +62,16 @@ def list_step_source(request: HttpRequest, key: str, number: int) -> Item:
             if not items:  # else a fork's own step has source, and only the inherited one has none
                 raise
     return {"items": items, "count": len(items)}
+
+
+def _place(place: suggestions.SuggestedPlace) -> Item:
+    return {
+        "path": place.file,
+        "line": place.line,
+        "text": place.text,
+        "diff": place.diff or None,
+        "note": place.note or None,
+    }
 
 
 def _excerpt(excerpt: excerpts.Excerpt, step: timeline.Step) -> Item:

@@ -15,7 +15,7 @@ from runs.models import Agent, Run, Status
 from runs.queries import agents, approvals, breakpoints, overrides, runs, timeline, values
 from runs.queries.finding import notes
 from runs.queries.recorded_programs import Program
-from runs.source import changes
+from runs.source import changes, override_edits
 
 CHUNK, NEWEST = 50, 100
 ALL_AT_ONCE = 300
@@ -58,6 +58,7 @@ def standing_context(run: Run) -> dict[str, Any]:
     output = Node(values.read(run.output, values.glance()), depth=0) if run.output else None
     return {
         "code_changed": changes.has_changed(run, agent),
+        "has_source_edits": bool(override_edits.among(run.overrides)),
         "lack_of_worker": agents.lack_of_worker(run),
         "family": family if len(family) > 1 or (family and runs.has_linked_experiments(run)) else [],
         "has_parent": bool(run.parent and not run.parent.is_deleted),

@@ -16,7 +16,7 @@ from forkpoint.store.source import Source
 from forkpoint.text import printable
 from runs.models import Checkpoint, Run
 from runs.queries import timeline
-from runs.source import excerpts
+from runs.source import excerpts, override_edits
 from runs.source.excerpts import Excerpt
 from runs.source.today import is_python
 
@@ -43,7 +43,7 @@ def tab(run: Run, row: Checkpoint, steps: list[timeline.Step]) -> Context:
             continue
         kept = kept or {**about(found.kept), "at": None if step.is_open else row.number}
         sections.append({"step": step, "excerpts": list(map(_shown, found.excerpts))})
-    return {"sections": sections, "kept": kept}
+    return {"sections": sections, "kept": kept, "source_edits": override_edits.for_overrides(run, run.overrides)}
 
 
 def about(kept: Source) -> Context:

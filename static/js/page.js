@@ -24,6 +24,15 @@ export function showError(source, detail, { stays = false } = {}) {
 
 document.getElementById("toast").addEventListener("click", ({ target }) => (target.hidden = true));
 
+// Without https there is no clipboard, so the link beside the button downloads the same bytes.
+document.addEventListener("click", async ({ target }) => {
+  const link = target.matches?.("[data-copies]") && target.parentElement.querySelector("a[download]");
+  if (!link) return;
+  if (!navigator.clipboard) return link.click();
+  await navigator.clipboard.writeText(new TextDecoder("utf-8", { ignoreBOM: true }).decode(Uint8Array.from(atob(link.href.split(",")[1]), (it) => it.charCodeAt(0))));
+  target.textContent = "Copied";
+});
+
 function showTimes() {
   const today = new Date().toDateString();
   for (const element of document.querySelectorAll("time:empty")) {

@@ -1,0 +1,1 @@
+"""Turns a fork's overrides into changes to the project's source, for a person to apply."""
