@@ -138,6 +138,23 @@ def test_the_tab_shows_tools_middleware_and_failures_in_both_styles(product, par
     assert shown(smol, 2)["tool", "stock_of"]["failures"] == [{"line": 17, "error": "KeyError: 'pear'"}]
 
 
+def test_a_forks_overrides_come_as_a_patch_that_has_their_effect(product, folder, edit):
+    overrides = [{"replace": {"old": "counter. Never", "new": 'desk.\n"Always"'}}, {"model": "big-2"}]
+    fork = product.finished("stock", {"messages": ["hi"]}).fork(1, overrides=overrides).wait("finished")
+    found = product.ask("GET", f"{fork.path}/source/edits")
+    assert [(it["path"], it["line"]) for item in found["items"] for it in item["places"]] == [
+        ("stock.py", 21),
+        ("stock.py", 19),
+    ]
+    assert git(folder, "status", "--porcelain") == ""
+    subprocess.run(["git", "apply"], cwd=found["folder"], input=found["patch"].encode(), check=True)
+    fixed = product.finished("stock", {"messages": ["hi"]})
+    assert fixed.output["messages"][-1]["content"] == fork.output["messages"][-1]["content"]
+    assert fixed.calls()[0]["name"] == "big-2"
+    with product.signed_in() as pages:
+        assert "has only the new text, at stock.py:21" in text_of(pages.get(f"{fork.path}/?tab=source"))
+
+
 def test_a_run_with_no_source_says_so(product):
     run = product.finished("desk")
     product.sql("update runs_run set sources = '[]' where id = %s", run.id)
@@ -158,6 +175,27 @@ def test_a_program_keeps_what_it_loaded_and_not_a_later_edit(product, folder, ed
     assert product.ask("GET", f"{first.path}/source")["commit"] is None
     assert "Bye" in second.fork(1).wait("finished").output["said"]
     assert second.fork(1, code="recorded").wait("finished").output == THEN
+
+
+def test_a_large_program_sends_its_files_once_and_none_with_a_hidden_value(product, tmp_path):
+    shutil.copytree(AGENTS / "sourced_project", folder := tmp_path / "project")
+    (tmp_path / "beside").mkdir()
+    for name in "abc":
+        (tmp_path / f"beside/{name}.py").write_text(f"NAME = {name * 300_000!r}\n")
+    (folder / "people.py").write_text("ANN = {'kills_once': '/'}\n")
+    (folder / "helpers/rates.py").write_text("import a, b, c\nRATE = len(c.NAME)\n")
+    program = (
+        "import forkpoint; forkpoint.record(hide='kills_once'); import people, desk"
+        + "; desk.graph.invoke({'amount': 10})" * 2
+    )
+    first, run = record(product, folder, "-c", program, PYTHONPATH=tmp_path / "beside")
+    kept = product.ask("GET", f"{run.path}/source")
+    assert kept["left_out"] == [{"path": "people.py", "reason": "it holds a hidden value"}]
+    assert "../beside/c.py" in kept["files"]
+    batches = "select sequence + 1 from runs_recording where run_id = any(%s::uuid[])"
+    assert sorted(it for (it,) in product.sql(batches, [first.id, run.id])) == [1, 4]
+    shutil.rmtree(tmp_path / "beside")
+    assert run.fork(1, code="recorded").wait("finished").output["price"] == 300_000
 
 
 def test_the_page_leads_from_the_tag_to_the_diff_and_forks_on_the_recorded_code(page, product, parent, edit):
