@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from forkpoint.recording.guest_session import GuestSession
 from forkpoint.recording.source import project_files
@@ -32,6 +33,7 @@ class ProgramSource:
         self._snapshots, self._git = Snapshots(LOADED), GitStatus()
         self._taken: tuple[Any, Snapshot] | None = None
         self._replacements = -1
+        self._told: WeakKeyDictionary[GuestSession, Any] = WeakKeyDictionary()  # what its last batch had
         self._sent: set[str] = set()
         self._resend_at = 0.0
 
@@ -39,7 +41,10 @@ class ProgramSource:
         self, ready: list[Batch], session: GuestSession, hidden: HiddenValues | None
     ) -> tuple[list[Batch], Callable[[], None]]:
         """The batches with the source in them, and what to call once they are written. The caller numbers them."""
-        snapshot, last = self._snapshot(session, hidden), ready[-1]
+        state = LOADED.version, len(session.places.found), session.secrets.version
+        if self._told.get(session) == state:
+            return ready, lambda: None
+        snapshot, last, self._told[session] = self._snapshot(session, hidden), ready[-1], state
         if time.monotonic() > self._resend_at:
             wait = max(SHORTEST_WAIT, sum(map(len, snapshot.blobs.values())) / BYTES_A_SECOND)
             self._sent, self._resend_at = set(), time.monotonic() + wait

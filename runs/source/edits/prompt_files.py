@@ -77,6 +77,5 @@ def _rewritten(source: str, index: int, token: yaml.ScalarToken, at: list[int], 
 def _is_text(source: str, index: int) -> bool:
     """Without quotes, `no` and `12` are something else."""
     token = (_scalars(source) or [])[index]
-    return bool(token.style) or yaml.resolver.Resolver().resolve(yaml.ScalarNode, token.value, (True, False)).endswith(
-        ":str"
-    )
+    kinds = yaml.SafeLoader.yaml_implicit_resolvers.get(token.value[:1], ())
+    return bool(token.style) or not any(pattern.match(token.value) for _, pattern in kinds)
