@@ -2,7 +2,18 @@
 
 import argparse
 
-from benchmarks import http_calls, live, long, many, recorded_program, recording, replayed_files, side_by_side
+from benchmarks import (
+    deciding_step,
+    http_calls,
+    live,
+    long,
+    many,
+    recorded_program,
+    recording,
+    replayed_files,
+    search,
+    side_by_side,
+)
 
 PARTS = {
     "live": live,
@@ -12,6 +23,8 @@ PARTS = {
     "files": replayed_files,
     "long": long,
     "many": many,
+    "search": search,
+    "deciding": deciding_step,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)

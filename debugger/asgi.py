@@ -6,13 +6,14 @@ from django.core.asgi import get_asgi_application
 from django.urls import path, re_path
 
 from debugger import uploads
-from debugger.live import approvals, consumers, experiments, socket_access, tries
+from debugger.live import approvals, bisects, consumers, experiments, socket_access, tries
 
 SOCKETS: list[Any] = [
     path("ws/runs/", consumers.RunsConsumer.as_asgi()),
     path("ws/runs/<uuid:key>/", consumers.RunConsumer.as_asgi()),
     path("ws/runs/<uuid:key>/calls/<int:number>/", tries.TriesConsumer.as_asgi()),
     path("ws/experiments/<uuid:key>/", experiments.ExperimentConsumer.as_asgi()),
+    path("ws/bisects/<uuid:key>/", bisects.BisectConsumer.as_asgi()),
     path("ws/agents/", consumers.AgentsConsumer.as_asgi()),
     path("ws/approvals/", approvals.InboxConsumer.as_asgi()),
     path("ws/approvals/count/", approvals.CountConsumer.as_asgi()),

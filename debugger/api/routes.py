@@ -7,6 +7,7 @@ from ninja import Query
 from debugger.access import person_of, refusal
 from debugger.api import (
     approvals,
+    bisects,
     bodies,
     compare,
     experiments,
@@ -34,6 +35,7 @@ api.add_router("", finding.router)
 api.add_router("", compare.router)
 api.add_router("", experiments.router)
 api.add_router("", tries.router)
+api.add_router("", bisects.router)
 api.add_router("", exports.router)
 api.add_router("", files.router)
 api.add_router("", recordings.router)

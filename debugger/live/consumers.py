@@ -132,7 +132,10 @@ class RunConsumer(PageConsumer):
             self._is_stale = True
             return new_rows
         if is_stale:
-            self._standing, names = (_stage(run), run_page.standing_context(run)), ["heading", *names, "family"]
+            self._standing, names = (
+                (_stage(run), run_page.standing_context(run)),
+                ["heading", *names, "family", "bisect"],
+            )
         context = {**self._standing[1], **run_page.step_context(run)}
         regions = [self.region(name, f"run/{name}.html", context) for name in names]
         if is_stale:

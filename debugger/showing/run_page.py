@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from debugger.showing import forms, inbox
+from debugger.showing import bisect_page, forms, inbox
 from debugger.showing.cards import Card
 from debugger.showing.value_tree import Node
 from forkpoint.values.stored_value import Value
@@ -61,6 +61,7 @@ def standing_context(run: Run) -> dict[str, Any]:
         "has_source_edits": bool(override_edits.among(run.overrides)),
         "lack_of_worker": agents.lack_of_worker(run),
         "family": family if len(family) > 1 or (family and runs.has_linked_experiments(run)) else [],
+        "bisect": bisect_page.on_timeline(run) if family else None,
         "has_parent": bool(run.parent and not run.parent.is_deleted),
         "cards": [Card(approval) for approval in pending],
         "held": _held(run),

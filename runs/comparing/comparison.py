@@ -71,6 +71,10 @@ class Comparison:
         a, b = self._pairs[number]
         return Row(number, a, b, self._judge(a, b))
 
+    def row_of(self, number: int) -> int | None:
+        """The number of the row that has this checkpoint of `a`."""
+        return next((at for at, (a, _) in enumerate(self._pairs) if a and a.number == number), None)
+
     def rows(self, first: int, count: int) -> list[Row]:
         return [self.row(number) for number in range(first, min(first + count, self.size))]
 

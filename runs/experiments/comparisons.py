@@ -79,7 +79,7 @@ def estimate(plan: Plan) -> Estimate:
         for side in plan.sides if plan.baseline.changes.replay["models"] != "strict" else ():
             by_forks += new_experiments.cost_of_a_fork(start.run, start.checkpoint, last, side.changes.overrides)
         if isinstance(check := start.check or plan.check, dict) and "question" in check:
-            by_check += _cost_of_a_verdict(start.run, check) * len(plan.sides)
+            by_check += cost_of_a_verdict(start.run, check) * len(plan.sides)
     return Estimate(by_forks * plan.size, by_check * plan.size)
 
 
@@ -187,7 +187,7 @@ def _label(run: Run, sides: list[Variant]) -> str:
     return one_line(printable(", ".join(variants) + against), 200)
 
 
-def _cost_of_a_verdict(run: Run, check: Any) -> spending.Spending:
+def cost_of_a_verdict(run: Run, check: Any) -> spending.Spending:
     """Roughly: the model reads the run's outcome, at four characters to a token, and answers in two sentences."""
     case = cases.whole(run, run)
     calls = [it for it in case["calls"] if it["kind"] not in ("model", "embedding")]

@@ -21,6 +21,7 @@ from forkpoint.text import printable
 from runs import locks, notify
 from runs.actions import forks, run_controls, value_store
 from runs.actions.row_locks import locked
+from runs.bisecting import next_forks
 from runs.experiments import cancellation, judging, new_experiments, outcome_check, results
 from runs.experiments.results import STARTED
 from runs.models import ENDED, Experiment, Run, Status, Trial
@@ -31,7 +32,7 @@ MOST_STARTING = 4  # in all experiments, so that a worker has room for the fork 
 MOST_ERRORS = 2
 # For a kind that chooses its forks as results come in: the unsaved trials to add now, asked twice a second. An
 # experiment is finished once each of its trials has an outcome and this adds none. `cancellation.stop` ends it sooner.
-NEXT_TRIALS: dict[str, Callable[[Experiment], list[Trial]]] = {}
+NEXT_TRIALS: dict[str, Callable[[Experiment], list[Trial]]] = {Experiment.BISECT: next_forks.choose}
 _PASSING = (UnavailableError, NotFoundError)  # it waits for a worker, or a fork has just been deleted
 
 
@@ -60,7 +61,10 @@ def _read_answers(experiment: Experiment) -> None:
             continue
         is_lost = not reply or (reply.get("status") == UnavailableError.status and not _has_worker(agent))
         if not is_lost and reply["event"] != "answered" and _take_back(trial):
-            _give_up(experiment, reply["error"])
+            if experiment.kind == Experiment.BISECT:
+                next_forks.pass_over(trial, printable(reply["error"]))
+            else:
+                _give_up(experiment, reply["error"])
         elif not is_lost and (run := results.forks(experiment).filter(trial=trial).first()):
             if isinstance(orders.from_json(trial.request.order), orders.Judge):
                 judging.take_reply(run, reply)

@@ -19,7 +19,7 @@ class Experiment(models.Model):
     COMPARISON = "comparison"  # variants against a baseline, which is the first of `variants`
     BISECT = "bisect"  # unedited forks along one run
     TRY = "try"  # forks that each make one model call
-    LINKED_KINDS = (COMPARISON,)  # those that a family's tree shows, each with its `link_template`
+    LINKED_KINDS = (COMPARISON, BISECT)  # those that a family's tree shows, each with its `link_template`
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     kind = models.TextField(default=COMPARISON)
