@@ -12,7 +12,7 @@ from runs.bisecting.budget import Budget
 from runs.bisecting.search import Finding, Search
 from tests.support.simulated_runs import Searched, planted, searched
 
-FIRST_SEED = 50_000  # the search's constants were chosen on seeds below 1,000
+FIRST_SEED = 70_000  # the search's constants were chosen on other seeds
 LONG = 5000
 
 

@@ -70,6 +70,7 @@ def spoilt_requests(product):
         ("POST", f"{at}/preview", fork),
         ("POST", f"{at}/estimate", {"n": 1, "check": "true", "call": None, **fork}),
         ("POST", f"{at}/experiment", {"call": 1, **_EXPERIMENT}),
+        ("POST", f"{run.path}/bisect", {"check": "true", "budget": {"forks": 1, "dollars": 1}, "unrecorded": {}}),
         ("POST", f"{at}/fork", {"edits": [edit], "context": 1, "break_when": "", "paused": True}),
         ("PUT", f"{at}/note", {"text": "a"}),
         ("PUT", f"{run.path}/name", {"name": "a"}),

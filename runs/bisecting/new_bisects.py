@@ -94,6 +94,5 @@ def _check_is_missed(run: Run, condition: Any) -> None:
     if found.outcome == outcome_check.ERROR:
         raise InvalidError(f"Nothing was started, since the check gives an error on this run. {found.detail}")
     if found.outcome == "passed":
-        raise InvalidError(
-            f"This run passes the check, so no step spoilt it. Give one that only a good run passes. {found.detail}".strip()
-        )
+        remedy = f"Give one that only a good run passes. {found.detail}".strip()
+        raise InvalidError(f"This run passes the check, so no step spoilt it. {remedy}")

@@ -51,7 +51,7 @@ def _why_pointless(progress: Progress) -> str:
 
 def _affordable(progress: Progress, wanted: list[int]) -> list[int]:
     """As many as the dollars cover, if each of them and each fork under way costs what is expected of it."""
-    attempts, verdict = progress.tally.attempts, progress.experiment.details["verdict_dollars"]
+    attempts, verdict = progress.tally.attempts, float(progress.experiment.details["verdict_dollars"])
 
     def expected(number: int) -> float:
         """A fork that does better than the run may take longer, so the dearest one from there or later counts too."""

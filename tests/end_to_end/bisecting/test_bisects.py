@@ -1,5 +1,7 @@
 """Finding the deciding step of real agents. The model errs only in the run itself, so no result is left to chance."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.support.bisects import LIVE, check_for, ended, ledger_run, slipped_at, start, unlucky_run
@@ -48,7 +50,7 @@ def test_the_pages_start_a_search_draw_it_and_open_the_step_beside_a_fork_that_p
     expect(row(watching, step).locator(".decided")).to_be_visible()
     expect(row(watching, step).locator(".odds")).to_contain_text("0/")
     watching.get_by_role("link", name="Compare with a fork that passed").click()
-    expect(watching.locator(".edit", has_text="entry").first).to_contain_text("99")
+    expect(watching.get_by_role("region", name="The chosen row")).to_contain_text(re.compile(r"entry\s*A\s*99\s*B\s*1"))
 
 
 def test_a_run_that_fails_from_the_start_has_no_deciding_step(product):
