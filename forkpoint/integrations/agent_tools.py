@@ -27,7 +27,7 @@ def describe(tool: Any) -> ToolInfo:
         str(getattr(tool, "description", "") or ""),
         functools.partial(schema_of, tool),
         lambda guard: EffectDetector(tool_code.package_of(tool), guard),
-        next(iter(tool_code.bodies(tool)), None),
+        tool_code.bodies(tool),
     )
 
 

@@ -186,8 +186,7 @@ class CallRecorder:
             given=encoder.exact(request.given) if request.given else None,
             overridden=new.overridden,
         )
-        if request.tool.body:
-            self.places.note(TOOL, "", request.name, request.tool.body)
+        self.places.note(TOOL, "", request.name, request.tool.bodies)
         with self._writer.commit(durable=request.may_write) as controls:  # to lose any other only makes it again
             live.row = self._writer.begin_call(start, controls.head or 0, outcome)
         call = Call(self._output, live, new.edited, self.guard)

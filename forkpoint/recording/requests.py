@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -26,7 +26,7 @@ class ToolInfo:
     description: str = ""
     schema: Callable[[], Any] = lambda: None  # gives the JSON Schema of its arguments
     listen: Callable[[Guard | None], EffectListener | None] = lambda guard: None
-    body: Any = None  # the function that it runs
+    bodies: Sequence[Any] = ()  # its sync and its async function
 
 
 class PromptDraft(Protocol):

@@ -88,14 +88,10 @@ class _Finder:
 
     def excerpts(self) -> list[Excerpt]:
         """Those with a failure come first."""
-        nodes = list(self._nodes())
-        found = [*nodes, *self._tools()]
+        found = [*self._nodes(), *self._tools()]
         for text in self._tracebacks():
             self._mark(found, text)
-        is_stock = self._step.checkpoint.kind == "smolagents" or any(
-            it.role == source.NODE and not it.file for it in nodes
-        )
-        found += self._builders() if is_stock or not found else ()
+        found += () if any(it.file for it in found) else self._builders()
         return sorted(found, key=lambda it: (not any(it.marks.values()), not it.marks))
 
     def _file(self, path: str) -> File | None:
@@ -125,9 +121,10 @@ class _Finder:
                 yield excerpt
 
     def _at(self, role: str, scope: str, name: str) -> list[Excerpt]:
-        found = [self._excerpt(it) for it in self._places if it[:3] == (role, scope, name)]
+        excerpts = (self._excerpt(it) for it in self._places if it[:3] == (role, scope, name))
+        found = list({(it.file, it.first, it.note): it for it in excerpts}.values())
         for excerpt in found if len(found) > 1 else ():
-            excerpt.note = f"The run has {len(found)} of this name, and it was one of them. {excerpt.note}".strip()
+            excerpt.note = f"This name has {len(found)} functions, and one of them ran. {excerpt.note}".strip()
         return found or [Excerpt(role, name, note="No function of its own was seen to run.")]
 
     def _excerpt(self, place: CodePlace) -> Excerpt:
@@ -138,6 +135,8 @@ class _Finder:
             note = f"It is in {name}, which was not kept, because {reason}."
         elif file:
             note = f"It is {place.function}, from a version of {name} that the process has since replaced."
+        elif "-packages/" in place.path:
+            note = f"Its code is in the package {place.function.partition('.')[0]}."
         else:
             note = f"It is {place.function}, which is not in the project's files."
         return Excerpt(place.role, place.name, note=note)

@@ -54,8 +54,8 @@ def note_places(session: Session, task: Task, running: RunningTask) -> None:
     """Of a node that the timeline shows."""
     if task.caller is None and task.scope.kind == "langgraph" and task.name != START:
         scope, (node, routers) = "|".join(task.scope.names), runnables.callees_of_task(running.runnable)
-        for role, callee in ((source.NODE, node), *((source.ROUTER, it) for it in routers)):
-            session.places.note(role, scope, task.name, callee)
+        session.places.note(source.NODE, scope, task.name, node)
+        session.places.note(source.ROUTER, scope, task.name, routers)
 
 
 def links_of(session: Session, task: Task | None, emptied: Emptied) -> list[EnclosingTask]:

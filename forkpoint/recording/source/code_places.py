@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from forkpoint.store.source import CodePlace
@@ -17,13 +17,15 @@ class CodePlaces:
         self.found: dict[CodePlace, None] = {}
         self.on_news: Callable[[], None] = lambda: None
 
-    def note(self, role: str, scope: str, name: str, callee: Any) -> None:
-        if (function := _function_of(callee)) and len(self.found) < MOST_PLACES:
+    def note(self, role: str, scope: str, name: str, callees: Iterable[Any]) -> None:
+        known = len(self.found)
+        for function in filter(None, map(_function_of, callees)) if known < MOST_PLACES else ():
             code, module = function.__code__, function.__globals__.get("__name__")
-            place = CodePlace(role, scope, name, f"{module}.{code.co_name}", code.co_filename, code.co_firstlineno)
-            if place not in self.found:
-                self.found[place] = None
-                self.on_news()
+            self.found[
+                CodePlace(role, scope, name, f"{module}.{code.co_name}", code.co_filename, code.co_firstlineno)
+            ] = None
+        if len(self.found) > known:
+            self.on_news()
 
 
 def _function_of(callee: Any) -> types.FunctionType | None:

@@ -15,8 +15,8 @@ from runs.source.edits.places import Place
 
 MOST_PLACES = 10
 _NO_TEXT = (
-    "That text is in none of the project's files that the run loaded. It may be a library's own, or be put together at"
-    " run time."
+    "Today, none of the files that the run loaded has that text. It may be a library's own, be put together at run"
+    " time, or have been edited since."
 )
 _NO_MODEL = "No literal in the project's files is the model's name. It may come from a setting or a library's default."
 _BY_HAND = "Make this change by hand: "

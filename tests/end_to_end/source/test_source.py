@@ -130,7 +130,7 @@ def test_the_tab_shows_tools_middleware_and_failures_in_both_styles(product, par
     stock = product.finished("stock", {"messages": ["hi"]})
     assert "def count(" in shown(stock, stock.before("model"))["node", "count.before_model"]["text"]
     model = shown(stock, stock.before("tools"))
-    assert "langchain.agents" in model["node", "model"]["note"] and "counter" in model["agent", "create_agent"]["text"]
+    assert "package langchain" in model["node", "model"]["note"] and "counter" in model["agent", "create_agent"]["text"]
     assert shown(stock, after := stock.before("tools") + 1)["tool", "refund"]["text"].startswith("@tool\ndef refund")
     assert "did not run" in shown(stock.fork(1).wait("finished"), after)["tool", "refund"]["note"]
 
