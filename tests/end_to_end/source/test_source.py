@@ -7,7 +7,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.pages import opened_run, press, start_fork, text_of
+from tests.support.pages import opened_run, press, row, start_fork, text_of
 from tests.support.product import AGENTS, Product, Run, environment, replace, until
 
 KEY = "zq81-kept-in-the-source"
@@ -213,3 +213,7 @@ def test_the_page_leads_from_the_tag_to_the_diff_and_forks_on_the_recorded_code(
     start_fork(page)
     assert opened_run(page, product).wait("finished").output == THEN
     expect(page.locator("#heading")).to_contain_text("fork at 1: recorded code")
+    row(page, 2).click()
+    page.get_by_role("link", name="Source", exact=True).click()
+    page.get_by_role("link", name="desk.py:21").click()
+    expect(page.locator("#L22")).to_contain_text("Hello")
