@@ -51,7 +51,7 @@ def experiment_as_test(request: HttpRequest, key: UUID) -> HttpResponse:
         about = {
             "starts": [it for it in starts if it.run],
             "check": " ".join(starts[0].check.splitlines()) if is_editable else "",
-            "rules": rules_form.in_words(saved_tests.rules_for_a_test(experiment)),
+            "rules": rules_form.in_words(saved_tests.rules_for_a_test(experiment), is_for_a_test=True),
             "notes": saved_tests.differences_from(experiment),
         }
         return _form(request, experiment.run, experiment=about)

@@ -10,12 +10,14 @@ from django.http import QueryDict
 from debugger.parameters import integer
 from debugger.showing import check_form, rules_form
 from forkpoint.errors import InvalidError
+from runs.actions import code_choice
 from runs.actions.forks import ForkChanges
 from runs.experiments import comparisons, outcome_check, variant_words
 from runs.experiments.comparisons import Plan, Start
 from runs.experiments.new_experiments import Variant
 from runs.models import ENDED, Run
 from runs.queries import agents, recorded_programs, runs, timeline
+from runs.source import changes as source_changes
 
 USUAL_SIZE = 10
 MOST_OTHERS = 30
@@ -50,7 +52,7 @@ def plan_context(plan: Plan) -> dict[str, Any]:
     """For the part that follows what is chosen."""
     run = recorded_programs.as_of(plan.starts[0].run, plan.starts[0].checkpoint)
     names = [variant_words.name(run, it) for it in plan.sides]
-    is_code_alone = plan.baseline.changes.code == "recorded" and not any(
+    is_code_alone = plan.baseline.changes.code != plan.variants[0].changes.code and not any(
         _has_code_changed(it.run) for it in plan.starts
     )
     return {
@@ -71,7 +73,9 @@ def read(posted: QueryDict, run: Run, number: int, changes: ForkChanges) -> Plan
     if (size := integer(posted.get("n"), -1)) < 0:
         raise InvalidError(f"Give the number of forks on each side, from 1 to {comparisons.LARGEST}.")
     others = [runs.get(key) for key in posted.getlist("also")[: comparisons.MOST_RUNS]]
-    shared, code = comparisons.unedited(changes), "today" if "old-code" in posted else None
+    shared, usual = comparisons.unedited(changes), code_choice.chosen(run, None)
+    # The panel's choice of code is for every side.
+    codes = ("recorded", "today") if "old-code" in posted else (None if changes.code == usual else changes.code,) * 2
     variants = []
     if "with-edit" in posted and _edit_of(run, number, changes):
         variants.append(_for_any_run(recorded_programs.as_of(run, number), changes) if others else changes)
@@ -83,8 +87,8 @@ def read(posted: QueryDict, run: Run, number: int, changes: ForkChanges) -> Plan
             Start(run, 0 if others else number),
             *(Start(it, 0, check_form.read(posted, own[it.id]) if own[it.id] else None) for it in others),
         ],
-        baseline=Variant(replace(shared, code=code and "recorded")),
-        variants=[Variant(replace(it, code=code or it.code)) for it in variants or [shared]],
+        baseline=Variant(replace(shared, code=codes[0])),
+        variants=[Variant(replace(it, code=codes[1])) for it in variants or [shared]],
         size=size,
         check=check_form.read(posted),
         unrecorded=rules_form.read(posted),
@@ -93,12 +97,11 @@ def read(posted: QueryDict, run: Run, number: int, changes: ForkChanges) -> Plan
 
 
 def _edit_of(run: Run, number: int, changes: ForkChanges) -> list[str]:
-    return variant_words.changes(recorded_programs.as_of(run, number), changes)
+    return variant_words.changes(recorded_programs.as_of(run, number), replace(changes, code=None))
 
 
 def _has_code_changed(run: Run) -> bool:
-    agent = agents.known(run.agent)
-    return not (agent and run.code and agent.code == run.code) and bool(run.code)
+    return source_changes.has_changed(run, agents.known(run.agent))
 
 
 def _for_any_run(run: Run, changes: ForkChanges) -> ForkChanges:

@@ -17,8 +17,8 @@ from runs.models import Run
 from runs.queries import agents, timeline
 
 MOST_ROWS = 60
+_NEAREST = "the nearest recorded result. If there is none, the try "
 _WORDS = {
-    NEAREST: "the nearest recorded result. If there is none, the try ends and does not count",
     LIVE: "runs for real, in any fork",
     STOP: "ends the try, which does not pass",
 }
@@ -78,13 +78,16 @@ def read(posted: QueryDict) -> dict[str, Any]:
     }
 
 
-def in_words(rules: dict[str, Any], by_tool: dict[str, Any] | None = None) -> list[RuleInWords]:
+def in_words(
+    rules: dict[str, Any], by_tool: dict[str, Any] | None = None, is_for_a_test: bool = False
+) -> list[RuleInWords]:
     """For `experiments/rules.html`. The last is the rule for the rest."""
     chosen = {name: it for name, it in (by_tool or {}).items() if it not in ("strict", "guarded")}
     named = {name: it for name, it in rules.items() if name != ANY_CALL and name not in chosen}
+    words = {**_WORDS, NEAREST: _NEAREST + ("fails" if is_for_a_test else "ends and does not count")}
     return [
         *(_in_words(name, it, _CHOSEN_WORDS, ", even if it is in the recording") for name, it in chosen.items()),
-        *(_in_words(name, it, _WORDS) for name, it in {**named, "": rules.get(ANY_CALL, NEAREST)}.items()),
+        *(_in_words(name, it, words) for name, it in {**named, "": rules.get(ANY_CALL, NEAREST)}.items()),
     ]
 
 

@@ -1,5 +1,7 @@
 // The dialog that starts an experiment from what is in the fork panel.
 
+import * as fork from "./fork.js";
+
 const dialog = document.getElementById("experiment-dialog");
 
 dialog.addEventListener("htmx:finally:swap", open);
@@ -11,6 +13,17 @@ dialog.addEventListener("close", () => dialog.replaceChildren());
 // The page that edits a prompt has sent its edit to the fork panel, to be measured.
 if (sessionStorage.getItem("opens experiment") === document.getElementById("run").dataset.address) {
   sessionStorage.removeItem("opens experiment");
+  openAfterPreview();
+}
+
+// The diff of the code links here, to have the change measured from the run's start.
+if (location.hash === "#measure") {
+  history.replaceState(null, "", location.pathname + location.search);
+  openAfterPreview();
+  addEventListener("load", () => fork.open(0));
+}
+
+function openAfterPreview() {
   document.getElementById("preview").addEventListener("htmx:finally:swap", () => document.getElementById("open-experiment").click(), { once: true });
 }
 

@@ -274,3 +274,34 @@ def test_a_replay_starts_when_the_one_before_has_let_go_of_its_locks(served, che
     checkout.edit("    visits = ", f"{takes_lock}    visits = ")
     with contextlib.closing(Runner(Options(checkout.folder), Interpreter())) as runner:
         assert [runner.run(path).verdict.name for _ in range(4)] == ["PASSED"] * 4
+
+
+def test_a_change_to_the_source_is_measured_against_the_recorded_code_and_kept_with_a_function_as_its_check(
+    served, checkout, chromium
+):
+    run, source = served.finished("desk", HELLO), served.folder / "desk.py"
+    before, _ = source.read_text(), served.shop.take()
+    for folder in (served.folder, checkout.folder):
+        (folder / "checks.py").write_text(
+            "def is_new(calls, original):\n"
+            "    now, then = ([it['name'] for it in made] for made in (calls, original['calls']))\n"
+            "    return now != then, 'It does as before.'\n"
+        )
+    page = chromium.new_page(base_url=served.address)
+    try:
+        source.write_text(before.replace("Use refund", "Use escalate"))
+        page.goto(served.link), page.goto(f"{run.path}/"), page.click("#code-changed"), page.click("#measure")
+        expect(page.locator("#sides")).to_contain_text("today's code against recorded code")
+        page.check("[name=check-kind][value=function]"), page.fill("[name=check-function]", "checks.py:is_new")
+        page.select_option("[name='rule:escalate']", "stub"), page.fill("[name='rule-stub:escalate']", "ok")
+        page.fill("[name=n]", "1"), page.click("#start-experiment")
+        expect(page.locator("#experiment #status")).to_have_text("finished")
+    finally:
+        source.write_text(before), page.close()
+    (found,) = served.items(f"/experiments?run={run.id}")
+    assert (found["baseline"]["rate"], found["variants"][0]["rate"]) == (0, 1)
+
+    path = checkout.add(saved(served, f"/experiments/{found['id']}", name="measured", tries=1))
+    assert "checks.py:is_new is false: It does as before" in outcome(path, checkout.folder, behaviour=True)[1]
+    checkout.edit("Use refund", "Use escalate")
+    assert outcome(path, checkout.folder, behaviour=True)[0] == "PASSED" and served.shop.take() == []
