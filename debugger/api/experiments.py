@@ -107,10 +107,13 @@ def _plan(request: HttpRequest, body: ExperimentBody, starts: list[Start]) -> Pl
     shared = comparisons.unedited(changes)
     if body.variants is not None and (both := [it for it in VariantBody.model_fields if getattr(body, it, None)]):
         raise InvalidError(f"With variants, give {both[0]} inside each variant that is to have it.")
+    variants = [Variant(changes)] if body.variants is None else [_variant(shared, it) for it in body.variants]
+    if body.baseline.code == "recorded":
+        variants = [replace(it, changes=replace(it.changes, code=it.changes.code or "today")) for it in variants]
     return Plan(
         starts=starts,
         baseline=_variant(shared, body.baseline),
-        variants=[Variant(changes)] if body.variants is None else [_variant(shared, it) for it in body.variants],
+        variants=variants,
         size=body.n,
         check=body.check,
         unrecorded=body.unrecorded,

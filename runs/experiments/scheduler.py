@@ -54,7 +54,7 @@ def advance_experiments() -> None:
 
 def _read_answers(experiment: Experiment) -> None:
     agent, overdue = experiment.run.agent, timezone.now() - datetime.timedelta(seconds=forks.PATIENCE)
-    for trial in experiment.trials.filter(request__isnull=False).select_related("request"):
+    for trial in experiment.trials.filter(request__isnull=False).select_related("request").defer("request__order"):
         assert trial.request
         reply = trial.request.answer
         if not reply and trial.request.created_at > overdue and _has_worker(agent):

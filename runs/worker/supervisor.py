@@ -171,11 +171,14 @@ class Supervisor:
         host.refill()
         try:
             async with awake_time.timeout(checks.SECONDS):
-                return await process.ask(order)
+                event = await process.ask(order)
         except TimeoutError:
             return {"event": "refused", "status": 422, "error": checks.TOO_SLOW}
         finally:
             host.kill(process)
+        if event["event"] in ("answered", "refused"):
+            return event
+        return {"event": "refused", "status": 422, "error": f"The check gave no verdict. {describe_exit(event)}"}
 
     async def _seed(self, host: AgentHost, order: orders.CheckFork | orders.Judge, code: WantedCode) -> Event:
         """The process that checked the edit goes on to run the fork."""

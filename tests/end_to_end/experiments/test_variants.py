@@ -1,5 +1,7 @@
 """More than two sides, more than one run, and checks that are not expressions."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -53,11 +55,16 @@ def test_several_runs_are_forked_from_their_start_and_judged_by_a_model_and_a_fu
 
 
 def test_the_dialog_takes_models_other_runs_and_rules(product, page, tmp_path):
-    other, run = (asked(product, tmp_path, text).wait("finished") for text in ("send", "mail"))
+    (tmp_path / "other").mkdir()
+    other, run = (asked(product, *it).wait("finished") for it in ((tmp_path / "other", "send"), (tmp_path, "mail")))
     page.goto(f"{run.path}/?at=1")
     page.click("#fork-here")
+    page.click("#fork details:has([name=config-json]) summary")
+    page.fill("[name=config-json]", json.dumps({"configurable": {**run["config"]["configurable"], "tone": "warm"}}))
     page.click("#open-experiment")
-    page.fill("[name=other-models]", "gpt-4o")
+    page.fill("[name=other-models]", "llama3:8b, openai:gpt-4o")
+    expect(page.locator("#sides")).to_contain_text('tone: "warm"; model: llama3:8b; model: gpt-4o of openai against')
+    page.fill("[name=other-models]", "")
     page.click("#other-runs summary")
     page.check(f"[name=also][value='{other.id}']")
     page.fill(f"[name='check:{other.id}']", f'{SAID} == "send done"')
@@ -66,11 +73,14 @@ def test_the_dialog_takes_models_other_runs_and_rules(product, page, tmp_path):
     page.select_option("[name='rule:mail']", "stub")
     page.fill("[name='rule-stub:mail']", "queued")
     page.fill("#experiment-form [name=n]", "1")
-    expect(page.locator("#sides")).to_contain_text("model: gpt-4o against unedited, from the start of 2 runs")
+    expect(page.locator("#sides")).to_contain_text('tone: "warm" against unedited, from the start of 2 runs')
     page.click("#start-experiment")
     expect(page.locator("#experiment #status")).to_have_text("finished")
     expect(page.locator("#variant-1-figures .rate")).to_contain_text("2 of 2")
     expect(page.locator("#variant-1")).to_contain_text("In 1 of 2 forks: send got the nearest recorded result")
+    edited = product.items(f"/experiments?run={other.id}")[0]["edited"]["forks"][1]
+    settings = product.ask("GET", f"/runs/{edited['run']}")["config"]["configurable"]
+    assert settings == {**other["config"]["configurable"], "tone": "warm"}
 
 
 def test_a_slow_check_holds_up_nothing_else(product, tmp_path):
