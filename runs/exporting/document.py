@@ -6,7 +6,6 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from django.db import connection, transaction
 from django.utils import timezone
 
 from forkpoint import pointers
@@ -19,6 +18,7 @@ from runs.exporting.table import Table
 from runs.models import Approval, Call, Log, Run
 from runs.queries import logs, runs, timeline, values
 from runs.queries.finding import notes
+from runs.snapshots import one_moment
 
 FORMAT = "forkpoint.export"
 VERSION = 1
@@ -27,12 +27,8 @@ Item = dict[str, Any]
 _NOTHING = '["dict",[]]'
 
 
-@transaction.atomic(durable=True)
+@one_moment()
 def of(key: object, whole_family: bool) -> Item:
-    """All from one moment, though a run may be going."""
-    with connection.cursor() as cursor:
-        cursor.execute("set transaction isolation level repeatable read read only")
-        cursor.execute("set local idle_in_transaction_session_timeout = 0")  # it locks no row, and can take long
     run = runs.get(key)
     members = [it.run.id for it in runs.family(run) if not it.run.is_deleted] if whole_family else [run.id]
     writer, found = _Writer(run), Run.objects.in_bulk(members)

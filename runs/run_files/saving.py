@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from django.db import connection, transaction
+from django.db import connection
 
 from forkpoint.errors import WrongMomentError
 from forkpoint.hosting.loading.target import Target
@@ -30,6 +30,7 @@ from forkpoint.testing import project
 from runs.exporting.secrets import Mask
 from runs.models import Approval, Call, Checkpoint, FileChange, Log, Note, Run, StoreWrite
 from runs.queries import agents, runs, values
+from runs.snapshots import one_moment
 
 T = TypeVar("T")
 
@@ -55,9 +56,7 @@ def family_of(run: Run) -> list[Run]:
 
 def as_bytes(run: Run, others: Iterable[Run] = (), test: TestPlan | None = None) -> bytes:
     """The run, the others and their ancestors, as of one moment."""
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("set transaction isolation level repeatable read")
-        cursor.execute("set local idle_in_transaction_session_timeout = 0")  # it locks no row, and can take long
+    with one_moment():
         members = _with_ancestors(run.family, [run.id, *(it.id for it in others)])
         target, root = target_of(run.agent), members[0]
         offset = time.localtime(root.created_at.timestamp()).tm_gmtoff // 60
