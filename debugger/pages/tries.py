@@ -37,8 +37,8 @@ def page(request: HttpRequest, key: UUID, number: int) -> HttpResponse:
 
 @require_POST
 def changes(request: HttpRequest, key: UUID, number: int) -> HttpResponse:
-    run, call, edit = _read(request, key, number)
-    return render(request, "tries/changes.html", {"run": run, "call": call, **try_page.changes(edit)})
+    run, _, edit = _read(request, key, number)
+    return render(request, "tries/changes.html", try_page.changes(run, edit))
 
 
 @require_POST

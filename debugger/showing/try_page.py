@@ -14,7 +14,9 @@ from forkpoint.overrides.override import Override
 from forkpoint.overrides.providers import PROVIDERS
 from runs.experiments import results, tries
 from runs.models import Call, Experiment, Run
-from runs.queries import overrides, timeline, values
+from runs.queries import agents, overrides, timeline, values
+from runs.source import changes as code_changes
+from runs.source import override_edits
 
 Context = dict[str, Any]
 
@@ -25,6 +27,8 @@ def context(run: Run, call: Call, shows_all: bool) -> Context:
     paid = Call.objects.filter(pk=call.original or 0, source="live").first() if call.source == "recorded" else None
     return {
         "form": form,
+        "can_choose_code": bool(run.sources)
+        and (run.recorded_code or code_changes.has_changed(run, agents.known(run.agent))),
         "shown_at": timeline.checkpoints(run).filter(step=call.step).values_list("number", flat=True).first()
         or call.checkpoint,
         "prompt": messages,
@@ -46,8 +50,9 @@ def listed(run: Run, call: Call) -> Context:
     return {"run": run, "call": call, "tries": shown, "is_going": any(it["is_going"] for it in shown)}
 
 
-def changes(edit: PromptEdit) -> Context:
+def changes(run: Run, edit: PromptEdit) -> Context:
     return {
+        "source_edits": override_edits.for_overrides(run, edit.overrides),
         "overrides": list(map(shown_override, edit.overrides)),
         "as_json": json.dumps(edit.overrides, ensure_ascii=False, indent=1) if edit.overrides else "",
         "edited_messages": sorted({message for message, _ in edit.texts}),

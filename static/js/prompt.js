@@ -20,7 +20,7 @@ function measure() {
   const { run, at } = form.dataset;
   const kept = JSON.parse(sessionStorage.getItem(`edits ${run}`) ?? '{"drafts": {}, "settings": {}}');
   kept.drafts[at] ??= [];
-  kept.settings[at] = { ...kept.settings[at], "overrides-json": overrides };
+  kept.settings[at] = { ...kept.settings[at], "overrides-json": overrides, ...(form.elements.code && { code: form.elements.code.value }) };
   sessionStorage.setItem(`edits ${run}`, JSON.stringify(kept));
   sessionStorage.setItem("opens experiment", run);
   location.assign(`${run}?at=${at}`);
