@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -50,8 +51,8 @@ def all_bytes(program):
 def test_the_program_gets_what_it_gets_without_forkpoint(ran, name):
     recorded, bare = ran(name), ran(f"bare:{name}")
     assert recorded.result == bare.result and recorded.runs and not bare.runs
-    timeless = [re.sub(r"Duration [\d.]+|[0-9a-f]{32}", "", it.stdout) for it in (recorded, bare)]
-    assert sorted(timeless[0].split()) == sorted(timeless[1].split())
+    timeless = [re.sub(r"Duration [\d.]+|[0-9a-f]{32}|0x[0-9a-f]+|[\s━]", "", it.stdout) for it in (recorded, bare)]
+    assert Counter(timeless[0]) == Counter(timeless[1])  # threads may print in the middle of each other's lines
     assert name == "faults" or not any(it.gap for it in recorded.runs), [it.gap for it in recorded.runs]
 
 

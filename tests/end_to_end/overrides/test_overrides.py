@@ -138,7 +138,8 @@ def test_the_tour_fixes_a_prompt(page, product):
     ]
 
     page.goto(editor)
-    page.get_by_label("Leave out track_parcel").check()
+    box.fill(box.input_value().replace("Guess when you can", "Never guess"))
+    page.get_by_text("Where this is in the source").click()
+    expect(page.locator("#in-the-source")).to_contain_text("Keep replies short. Never guess, since tools are slow.")
     press(page, "Did my edit help?")
-    expect(page.locator("#experiment-dialog")).to_be_visible()
-    expect(page.locator("#preview")).to_contain_text("without track_parcel")
+    expect(page.locator("#experiment-dialog")).to_contain_text('"Guess when you can" → "Never guess"')
