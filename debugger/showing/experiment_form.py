@@ -15,7 +15,7 @@ from runs.actions.forks import ForkChanges
 from runs.experiments import comparisons, outcome_check, variant_words
 from runs.experiments.comparisons import Plan, Start
 from runs.experiments.new_experiments import Variant
-from runs.models import ENDED, Run
+from runs.models import ENDED, Run, Status
 from runs.queries import agents, recorded_programs, runs, timeline
 from runs.source import changes as source_changes
 
@@ -31,7 +31,11 @@ def context(run: Run, number: int, changes: ForkChanges) -> dict[str, Any]:
     chosen = QueryDict(mutable=True)
     chosen.update({"n": str(USUAL_SIZE), "with-edit": "on", "later-turns": "on"})
     chosen.update({"old-code": "on"} if has_changed and not edit else {})
-    others = runs.matching(run.agent).filter(parent=None, status__in=ENDED, head__gt=0).exclude(pk=run.family)
+    others = (
+        runs.matching(run.agent)
+        .filter(parent=None, status__in=(*ENDED, Status.WAITING), head__gt=0)
+        .exclude(pk=run.family)
+    )
     return {
         **plan_context(read(chosen, run, number, changes)),
         "run": run,

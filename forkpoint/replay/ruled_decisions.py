@@ -26,7 +26,7 @@ _TOO_MANY = f"It has needed {MOST_DECISIONS} decisions."
 def what_is_asked(kind: str, tool: str | None, value: Any, description: str) -> str:
     """A sentence about an approval that no rule settles."""
     if kind == "question":
-        return f"It asks a question that the recording has no answer to: {one_line(str(value), 200)}"
+        return call_rules.NEW_QUESTION + one_line(str(value), 200)
     if kind in ("node", "code", "plan"):
         what = f"the node {tool}" if kind == "node" else f"its {kind}"
         return f"It was about to run {what}, which needs a person. {description}".strip()

@@ -16,6 +16,7 @@ ANY_CALL = "*"
 # How the note begins of a run that ended itself under its rules.
 STOPPED = "A rule ended this try. "
 UNANSWERED = "No rule could answer, so this try ended. "
+NEW_QUESTION = "It asks a question that the recording has no answer to: "  # what follows the second, for a question
 
 
 def is_stub(rule: Any) -> bool:

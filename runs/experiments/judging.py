@@ -16,7 +16,7 @@ from runs.actions import forks
 from runs.experiments import cases, outcome_check
 from runs.experiments.outcome_check import Judgement
 from runs.experiments.results import STARTED
-from runs.models import Approval, Experiment, Log, Run, Status, Trial
+from runs.models import ENDED, Approval, Experiment, Log, Run, Status, Trial
 from runs.queries import overrides
 
 MOST_AT_ONCE = 3  # functions and questions in all experiments, so that a worker has room for starts and previews
@@ -30,11 +30,11 @@ def judge(experiment: Experiment, ended: list[Run]) -> bool:
         for run in ended:
             assert run.trial and run.parent
             check = run.trial.condition or experiment.condition
-            if not check or run.status != Status.FINISHED:
+            if not check or not (run.status == Status.FINISHED or _asks_as_its_parent(run)):
                 has_news |= _settle(run, _ending(run))
             elif checks.kind_of(check) == "expression":
                 has_news |= _settle(run, outcome_check.of_expression(run, run.parent, compiled(check)))
-            elif Trial.objects.filter(request__isnull=False, run__status=Status.FINISHED).count() < MOST_AT_ONCE:
+            elif Trial.objects.filter(request__isnull=False, run__status__in=ENDED).count() < MOST_AT_ONCE:
                 order = outcome_check.order_for(run.parent, check, cases.whole(run, run.parent))
                 with transaction.atomic():
                     Trial.objects.filter(pk=run.trial.pk).update(request=forks.send(order))
@@ -45,6 +45,16 @@ def take_reply(run: Run, reply: dict[str, Any]) -> None:
     """What a worker said to the order that `judge` sent."""
     is_answered = reply["event"] == "answered"
     _settle(run, Judgement.of(reply["answer"]) if is_answered else Judgement(outcome_check.ERROR, reply["error"]))
+
+
+def ends_at_a_question(run: Run) -> bool:
+    return Approval.objects.filter(run=run, status="pending", kind="question").exists()
+
+
+def _asks_as_its_parent(run: Run) -> bool:
+    """A chat that asks for each message never finishes. Its fork is through once it has had all the answers."""
+    is_asking = run.note.startswith(call_rules.UNANSWERED + call_rules.NEW_QUESTION)
+    return bool(is_asking and run.parent and ends_at_a_question(run.parent))
 
 
 def _settle(run: Run, found: Judgement) -> bool:

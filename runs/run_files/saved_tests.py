@@ -17,7 +17,7 @@ from forkpoint.store.run_file import consistency
 from forkpoint.store.run_file.records import SUFFIX, TestPlan
 from forkpoint.testing import project
 from runs.actions import forks, regression_runs
-from runs.experiments import comparison_results, results
+from runs.experiments import comparison_results, judging, results
 from runs.models import Experiment, Run
 from runs.queries import timeline
 from runs.run_files import saving
@@ -88,6 +88,8 @@ def differences_from(experiment: Experiment) -> list[str]:
         found.append(f"A test runs no tool for real, so it has the nearest recorded result for {names}.")
     if not experiment.takes_turns and timeline.turns_from(experiment.run, experiment.checkpoint):
         found.append("A test takes all the run's turns before its check, and the forks stopped after one.")
+    if judging.ends_at_a_question(experiment.run):
+        found.append("This run waits at a question. A try of a test fails there, since it has no answer to give.")
     return found
 
 

@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from langgraph.graph import START, StateGraph
-from langgraph.types import Send
+from langgraph.types import Send, interrupt
 
 
 class Billed(BaseChatModel):
@@ -47,7 +47,9 @@ def make(config):
     settings = config["configurable"]
     if settings.get("kind") == "rewording":
         return rewording(settings)
-    return {"drawing": drawing, "racing": racing}[settings.get("kind", "drawing")](settings).compile()
+    return {"drawing": drawing, "racing": racing, "chatting": chatting}[settings.get("kind", "drawing")](
+        settings
+    ).compile()
 
 
 def drawing(settings):
@@ -124,6 +126,15 @@ def rewording(settings):
 
     tools, asks = list(map(named, ("refund", "mail", "send"))), HumanInTheLoopMiddleware({"refund": True})
     return create_agent(Rewording(model_name="gpt-4o-mini"), tools, middleware=[asks])
+
+
+def chatting(settings):
+    """Asks for one message after another, and never ends."""
+
+    def listen(state):
+        return {"trail": [interrupt(f"What next? {random.SystemRandom().random()}")]}
+
+    return StateGraph(State).add_node(listen).add_edge(START, "listen").add_edge("listen", "listen")
 
 
 def racing(settings):

@@ -56,7 +56,8 @@ def read(reply: str) -> tuple[bool | None, str]:
 
 def _record(case: dict[str, Any]) -> dict[str, Any]:
     calls = [it for it in case["calls"] if it["kind"] not in ("model", "embedding")]
-    parts = {"inputs": case["inputs"], "calls": calls, "output": case["output"]}
+    output = case["state"] if case["output"] is None else case["output"]  # as of a chat that waits for more
+    parts = {"inputs": case["inputs"], "calls": calls, "output": output}
     return {name: _shortened(_plain(part)) for name, part in parts.items()}
 
 

@@ -32,3 +32,13 @@ def test_a_rule_stubs_a_tool_lets_it_run_or_ends_the_try(product, tmp_path):
     assert (tmp_path / "sent").read_text().split() == ["mail", "send"]
     assert "Did you mean 'mail'?" in start(run, 1, check="true", unrecorded={"mial": "stop"}, expect=422)["detail"]
     assert "not nearest, live" in start(run, 1, check="true", unrecorded={"mail": "run"}, expect=422)["detail"]
+
+
+def test_a_chat_that_asks_gets_the_answers_after_the_fork_point_and_is_checked_where_the_run_waits(product):
+    run = product.start("comparing", config={"kind": "chatting"}).rest()
+    for said in "abc":
+        run.answer(said).wait("waiting")
+    edit, check = replace("/trail/0", "z"), 'state.trail == ["z", "b", "c"]'
+    found = when(product, start(run, 1, edit, at=run.before("listen", 1), check=check))
+    assert (outcomes(found["edited"]), outcomes(found["unedited"])) == (["passed"], ["missed"])
+    run.do("cancel")
