@@ -85,7 +85,8 @@ def start(agent: str, input: Any, options: RunOptions, key: str | None = None) -
 
 def take_another_turn(run: Run, input: Any) -> Run:
     with locked(run, "take another turn", Status.FINISHED) as run:
-        inputs.check_input(found := agents.runnable(run.agent), input)
+        found = (agents.get if run.recorded_code else agents.runnable)(run.agent)  # today's need not load for it
+        inputs.check_input(Agent(name=run.agent, kind=run.kind) if run.recorded_code else found, input)
         run.sandbox_from = _checked_sandbox(found, run.sandbox_from, run.head)
         value_store.add_turn(run, Sealer(run.agent, run).seal("input", input))
         run.outcome, run.pause = "", False

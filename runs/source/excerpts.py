@@ -135,6 +135,8 @@ class _Finder:
             note = f"It is in {name}, which was not kept, because {reason}."
         elif file:
             note = f"It is {place.function}, from a version of {name} that the process has since replaced."
+        elif place.function.startswith("langgraph.pregel"):
+            note = "It is a subgraph, whose steps have their own code."
         elif "-packages/" in place.path:
             note = f"Its code is in the package {place.function.partition('.')[0]}."
         else:

@@ -28,6 +28,8 @@ class SourceKeeper:
         named = source.name_of(target.source, self._folder) if target.is_file else target.source
         self._target = None if target.is_recorded else [named, target.is_file, target.attribute]
         self._base = Source.read(session.codec.read(recorded.cell)) if recorded else None
+        if self._base:
+            self._target = self._base.about.target
         self._git = GitStatus(self._base.about.commit, self._base.about.is_dirty) if self._base else GitStatus()
         if not recorded:
             self._git.ask(target.root)

@@ -30,12 +30,13 @@ class LoadedFiles:
         self.is_loading = True  # afterwards, a text file counts only if an import reads it or it is named like a prompt
         self.is_elsewhere: Callable[[str], bool] = lambda path: False  # the process does not see the file on the disk
         self._stamps: dict[str, tuple[int, int]] = {}
+        self._text_folders: list[str] = []  # also those of the modules outside
         self._written: set[str] = set()
 
     def listen(self, folders: list[str]) -> None:
         if self.folders:
             return
-        self.folders = list(folders)
+        self.folders = self._text_folders = list(folders)
         handlers: dict[str, Callable[..., None]] = {"exec": self._hear_exec, "open": self._hear_open}
 
         def hear(event: str, arguments: tuple[Any, ...]) -> None:
@@ -56,7 +57,7 @@ class LoadedFiles:
             if type(path) is str and path.endswith(".py") and (path := os.path.abspath(path)) not in self.modules:
                 if not project_files.is_module(path, self.folders) or not (status := _status(path)):
                     continue
-                self.modules.add(path)
+                self._add_module(path)
                 if status.st_mtime > began:
                     self._leave_out(path, "it was saved after the program began, and before the recording did")
                 else:
@@ -69,7 +70,7 @@ class LoadedFiles:
         if type(code) is CodeType and code.co_name == "<module>" and not code.co_filename.startswith("<"):
             path = os.path.abspath(code.co_filename)
             if os.path.splitext(path)[1] in (".py", "") and project_files.is_module(path, self.folders):
-                self.modules.add(path)
+                self._add_module(path)
                 self._keep(path, LARGEST_MODULE)
 
     def _hear_open(self, file: Any, mode: Any, flags: int) -> None:
@@ -77,7 +78,7 @@ class LoadedFiles:
             return
         if sys._getframe(2).f_globals is globals():
             return
-        folders = [*self.folders, *{os.path.dirname(it) for it in list(self.modules) if not self._is_inside(it)}]
+        folders = self._text_folders
         if not project_files.is_text(path := os.path.abspath(path), folders):
             return
         name = os.path.relpath(path, project_files.folder_of(path, folders))
@@ -89,8 +90,10 @@ class LoadedFiles:
             elif _status(path):
                 self._leave_out(path, "its name says that it may hold secrets")
 
-    def _is_inside(self, path: str) -> bool:
-        return bool(project_files.folder_of(path, self.folders))
+    def _add_module(self, path: str) -> None:
+        self.modules.add(path)
+        if not project_files.folder_of(path, self._text_folders):
+            self._text_folders = [*self._text_folders, os.path.dirname(path)]
 
     def _forget(self, path: str, name: str) -> None:
         """What the process writes is its data."""

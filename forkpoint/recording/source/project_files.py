@@ -13,16 +13,17 @@ TEXTS = (*_TEMPLATES, ".md", ".txt", ".rst", ".yaml", ".yml", ".toml", ".json", 
 _NAMES_A_PROMPT = r"(?i)prompt|instruction|(^|/)(system|persona|agents|skill)\.\w+$"
 _NAMES_SECRETS = r"(?i)secret|credential|passw|service.?account|(^|[\W_])(env|(api)?keys?|tokens?|auth)([\W_]|$)"
 _OWN = os.path.abspath(__file__).rsplit(os.sep, 3)[0] + os.sep
-_LIBRARIES = (_OWN, *(os.path.dirname(it) + os.sep for it in (os.__file__, sys.executable) if it))
+_PYTHONS = [os.path.dirname(it) + os.sep for it in (os.__file__, sys.executable) if it]
 
 
 def is_module(path: str, folders: list[str]) -> bool:
     """One outside the project's folders counts if it is not installed, as in a repository with several packages."""
-    if path.startswith(_LIBRARIES):
+    folder = folder_of(path, folders)  # it may be in site-packages itself, as that of the bundled examples is
+    if "-packages" + os.sep in path[folder.rfind(os.sep) + 1 :] or path.startswith(_OWN):
         return False
-    if folder := folder_of(path, folders):  # the bundled examples are in site-packages themselves
-        return "-packages" + os.sep not in path[len(folder.rstrip(os.sep)) - len("-packages") :]
-    return "-packages" + os.sep not in path and not _is_among_packages(os.path.dirname(path))
+    if any(path.startswith(it) and not folder.startswith(it) for it in _PYTHONS):
+        return False
+    return not _is_among_packages(os.path.dirname(path), folder)
 
 
 def is_text(path: str, folders: list[str]) -> bool:
@@ -49,10 +50,10 @@ def folder_of(path: str, folders: list[str]) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_among_packages(folder: str) -> bool:
-    if (parent := os.path.dirname(folder)) == folder:
+def _is_among_packages(folder: str, top: str) -> bool:
+    if folder in (top, parent := os.path.dirname(folder)):
         return False
     try:
-        return _is_among_packages(parent) or any(it.endswith(".dist-info") for it in os.listdir(folder))
+        return _is_among_packages(parent, top) or any(it.endswith(".dist-info") for it in os.listdir(folder))
     except OSError:
         return False

@@ -105,6 +105,8 @@ def test_a_fork_runs_the_recorded_files_though_todays_are_broken_or_gone(product
     assert (old.output, old["code"], old["warnings"]) == (THEN, "recorded", [])
     assert today.fork(1, code="recorded").wait("finished").output == today.output
     assert "SyntaxError" in old.refusal(1, code="today")
+    until(lambda: product.agent("desk")["error"])
+    assert old.do("continue", {"input": {"amount": 5}}).wait("finished").output["price"] == 4.0
     assert git(folder, "status", "--porcelain") == before
 
     (folder / "desk.py").unlink()
