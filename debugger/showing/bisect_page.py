@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from debugger.showing import check_form, experiment_page, rules_form
+from forkpoint.store.call_rules import NEAREST, STOP
 from runs.bisecting import new_bisects
 from runs.bisecting.budget import MOST_FORKS
 from runs.bisecting.progress import Progress, Sample
@@ -61,8 +62,9 @@ def context(experiment: Experiment) -> dict[str, Any]:
         "experiment": experiment,
         "run": run,
         "progress": progress,
+        "has_new_results": any(it not in (NEAREST, STOP) for it in changes["replay"]["unrecorded"].values()),
         "code": changes["code"],
-        "rules": rules_form.in_words(changes["replay"]["unrecorded"]),
+        "rules": rules_form.in_words(changes["replay"]["unrecorded"], stop="ends the try, with no verdict"),
         "before": before.score,
         "after": after.score,
         "rows": [_row(row, progress.samples.get(row.number)) for row in rows],

@@ -79,12 +79,12 @@ def read(posted: QueryDict) -> dict[str, Any]:
 
 
 def in_words(
-    rules: dict[str, Any], by_tool: dict[str, Any] | None = None, is_for_a_test: bool = False
+    rules: dict[str, Any], by_tool: dict[str, Any] | None = None, is_for_a_test: bool = False, stop: str = _WORDS[STOP]
 ) -> list[RuleInWords]:
     """For `experiments/rules.html`. The last is the rule for the rest."""
     chosen = {name: it for name, it in (by_tool or {}).items() if it not in ("strict", "guarded")}
     named = {name: it for name, it in rules.items() if name != ANY_CALL and name not in chosen}
-    words = {**_WORDS, NEAREST: _NEAREST + ("fails" if is_for_a_test else "ends and does not count")}
+    words = {**_WORDS, STOP: stop, NEAREST: _NEAREST + ("fails" if is_for_a_test else "ends and does not count")}
     return [
         *(_in_words(name, it, _CHOSEN_WORDS, ", even if it is in the recording") for name, it in chosen.items()),
         *(_in_words(name, it, words) for name, it in {**named, "": rules.get(ANY_CALL, NEAREST)}.items()),

@@ -47,7 +47,8 @@ class Range:
 
 class Progress:
     def __init__(self, experiment: Experiment) -> None:
-        self.experiment, self.tally = experiment, results.of(experiment)
+        self.experiment, attempts = experiment, results.of(experiment).attempts
+        self.tally = results.Tally([it for it in attempts if it.trial.detail != results.NEVER_STARTED])
         self.budget = Budget(**experiment.details["budget"])
         self.going = [it for it in self.tally.attempts if it.standing in results.GOING]
         self.refused = [it for it in self.tally.attempts if it.trial.detail.startswith(REFUSED)]

@@ -72,4 +72,4 @@ def stop(experiment: Experiment, status: str = "cancelled") -> bool:
 
 
 def drop_unstarted(experiment: Experiment) -> int:
-    return experiment.trials.filter(outcome=None).update(outcome="cancelled", detail="It was never started.")
+    return experiment.trials.filter(outcome=None).update(outcome="cancelled", detail=results.NEVER_STARTED)

@@ -16,6 +16,7 @@ from runs.models import Experiment, Run, Status, Trial
 from runs.queries import runs
 
 STARTED = "started"
+NEVER_STARTED = "It was never started."  # the detail of a trial that was cancelled before it had a fork
 JUDGED = ("passed", "missed", "failed", "stopped")  # the last by the rule "stop"
 COUNTED = (*JUDGED, "check_error", "unanswered", "cancelled")  # `unanswered` came to what no rule could answer
 OUTCOMES = (*COUNTED, "finished")  # the last only where there is no check
