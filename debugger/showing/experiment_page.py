@@ -10,6 +10,8 @@ from runs.experiments import comparison_results
 from runs.experiments.comparison_results import Side
 from runs.models import Experiment
 from runs.queries import agents
+from runs.source import override_edits
+from runs.source.edits.suggestions import Suggestions
 
 WORDS = {
     "passed": "passed",
@@ -40,6 +42,7 @@ def context(experiment: Experiment) -> dict[str, Any]:
         **verdicts,
         "verdict": _overall(found.variants),
         "setbacks": _setbacks(found),
+        "source_edits": [] if found.all.is_going else _source_edits(experiment, found.variants),
         "models": replay["models"],
         "rules": None if rules is None else rules_form.in_words(rules, replay["by_tool"]),
         "counts": found.all.counts,
@@ -49,6 +52,13 @@ def context(experiment: Experiment) -> dict[str, Any]:
         "is_going": found.all.is_going,
         "lacks_worker": experiment.status == "running" and not agents.is_served(experiment.run.agent),
     }
+
+
+def _source_edits(experiment: Experiment, variants: list[Side]) -> list[Suggestions]:
+    """For each variant that helped, its overrides as changes to the source."""
+    helped = (at for at, side in enumerate(variants, 1) if _verdict(side) == "better")
+    given = (experiment.variants[at]["changes"].get("overrides", []) for at in helped)
+    return [override_edits.for_overrides(experiment.run, it) for it in given if override_edits.among(it)]
 
 
 def _verdict(side: Side) -> str:
