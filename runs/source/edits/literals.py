@@ -21,6 +21,7 @@ _OPENER = r"""(?P<prefix>(?<!\w)(?i:r[bft]|[bft]r|[rbftu]))?(?P<quote>\"{3}|'{3}
 _TOKEN = re.compile(rf"#[^\r\n]*|(?P<open>[(\[{{])|(?P<close>[)\]}}])|{_OPENER}")
 _IN_A_FIELD = re.compile(rf"(?P<open>\{{)|(?P<close>\}})|{_OPENER}")
 _ESCAPE = re.compile(r"""\\(\r?\n|[\\'"/abfnrtv]|[0-7]{1,3}|x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8}|N\{[^}]+\})""")
+_ONLY_COMMENTS = re.compile(r"\ufeff?(?:\s|#[^\n]*\n)*")
 _BETWEEN = re.compile(r"(?:[\s+]|\\\r?\n|#[^\r\n]*+)*+")
 _BEFORE = re.compile(r"\b(?:(\w+)(?:: ?\w+)? *= *)?(?:(?:\w+\.)*(\w*)\(\s*)?\Z")  # a variable, and a function
 _SPELT = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -62,6 +63,8 @@ def texts_in(source: str, language: str) -> Iterator[Text]:
         if not (letters := _letters(source, pieces)) or "b" in pieces[0].prefix.lower():
             continue
         start, end = pieces[0].start, pieces[-1].end
+        if not at and language == "python" and _ONLY_COMMENTS.fullmatch(source, 0, start) and "__doc__" not in source:
+            continue  # the module's docstring may tell of a prompt, and is none
         told = _BEFORE.search(source[max(0, start - 100) : start])
         name, function = told.groups() if told else (None, None)
         is_formatted = re.match(r"[\s)]*(\.strip\(\))?\.format", source[end : end + 80]) or name in formatted

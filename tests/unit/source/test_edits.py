@@ -113,6 +113,7 @@ def test_a_docstring_is_found_though_its_lines_were_joined():
     "source", ['f"Help {name} today. Be curt."', '"Help {name} today. Be curt."', 'x + " today. Be curt."']
 )
 def test_words_beside_a_field_are_found_and_those_inside_it_are_not(source):
+    source = f"P = {source}"
     (place,) = places.of_replacement({"a.py": source}, "Help Ann today. Be curt.", "Help Ann today. Be warm.")
     assert place.changed() == source.replace("curt", "warm") and "filled in" in place.match.note
     assert places.of_replacement({"a.py": source}, "Help Ann today.", "Help Bob today.") == []
@@ -144,3 +145,9 @@ def test_a_diff_never_has_a_mask_for_a_line_of_the_file(tmp_path):
     assert applied(tmp_path, {"a.py": real}, found.patch) == {"a.py": real.replace("curt", "warm")}
     found = suggested("", {"a.py": masked.replace("x = 1\n", "")}, [replace("curt", "warm")], [])
     assert not found.patch and "by hand" in found.items[0].places[0].note
+
+
+@pytest.mark.parametrize(("rest", "lines"), [("", [3]), ("Q = __doc__\n", [2, 3])])
+def test_a_modules_docstring_counts_only_if_the_code_reads_it(rest, lines):
+    source = f'# a\n"""It says: You are curt."""\nP = "You are curt."\n{rest}'
+    assert [it.line for it in places.of_replacement({"a.py": source}, "curt", "warm")] == lines
