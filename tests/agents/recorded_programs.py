@@ -294,7 +294,7 @@ def full_disk():
 
 def killed():
     def die(state):
-        wait_until(lambda: b"You said" in spooled())
+        wait_until(lambda: state["messages"][-1].content.encode() in spooled())
         os.kill(os.getpid(), signal.SIGKILL)
 
     record()
