@@ -40,6 +40,13 @@ def sent(server):
     return [(path, json.loads(body)) for path, body in server.take()]
 
 
+def as_from_a_schema(requests):
+    """Given a JSON Schema in place of a class, OpenAI's client leaves out its title, and does not make it strict."""
+    return json.loads(
+        json.dumps(requests), object_hook=lambda it: {key: it[key] for key in it.keys() - {"strict", "title"}}
+    )
+
+
 def test_langchains_clients(case, server):
     prompting.clients({"url": server.url, **CHANGED, "models": MODELS}).invoke({})
     bare, run = sent(server), case("prompting.clients", url=server.url).wait("finished")
@@ -96,8 +103,7 @@ def test_another_provider_gets_the_tools_and_the_schema(case, server, monkeypatc
     server.take()
 
     fork = run.fork(1, overrides=[{"model": name, "provider": other}]).wait("finished")
-    lenient = json.loads(json.dumps(bare).replace('"strict": true', '"strict": false'))  # some schemas cannot be
-    assert fork.output == output and json.loads(json.dumps(sent(server))) == lenient
+    assert fork.output == output and as_from_a_schema(sent(server)) == as_from_a_schema(bare)
     assert "the package langchain-groq and the variable GROQ_API_KEY" in run.refusal(
         1, overrides=[{"model": "x", "provider": "groq"}]
     )
