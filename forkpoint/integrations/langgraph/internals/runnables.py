@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from langchain_core.runnables import RunnableGenerator, RunnableLambda
+from langchain_core.runnables.base import RunnableGenerator, RunnableLambda
 from langchain_core.runnables.config import run_in_executor
 
 from forkpoint.integrations.langgraph.internals.compatibility import RunnableCallable, RunnableSeq, TaskFunction
