@@ -65,7 +65,10 @@ def steady(value):
 
 
 def spooled():
-    return b"".join(it.read_bytes() for it in Path(os.environ["FORKPOINT_SPOOL"]).glob("*/*.spool"))
+    try:
+        return b"".join(it.read_bytes() for it in Path(os.environ["FORKPOINT_SPOOL"]).glob("*/*.spool"))
+    except FileNotFoundError:  # the recorder has just renamed one
+        return b""
 
 
 def wait_until(is_true):

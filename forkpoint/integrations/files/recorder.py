@@ -70,6 +70,7 @@ class FileRecorder:
         self._known: set[str] = set()  # the paths that have a record
         self.inherited: set[str] = set()
         self._commits = 0
+        self._ending: set[int] = set()  # calls that are over, and still count as live while their end is stored
         writer.take_files_from(self)
 
     def go_on_from(self, earlier: list[FileChange]) -> None:
@@ -155,6 +156,8 @@ class FileRecorder:
         calls = [it for it in list(self._activity.live) if it.task is author.task and it.row not in (0, *author.calls)]
         is_a_calls = bool(calls) and ending_call is None  # a write through an open file is then a running call's
         with self._lock:
+            if ending_call:
+                self._ending = {ending_call, *self._ending.intersection(it.row for it in list(self._activity.live))}
             for path, watched in list(self._watched.items()):
                 is_beside = not watched.author.encloses(author) and self._is_at_work(watched.author)
                 can_wait = is_beside or (is_a_calls and not watched.is_touched)
@@ -183,7 +186,8 @@ class FileRecorder:
 
     def _is_at_work(self, author: Author) -> bool:
         if author.calls:
-            return any(call.row == author.calls[-1] for call in list(self._activity.live))
+            row = author.calls[-1]
+            return row not in self._ending and any(call.row == row for call in list(self._activity.live))
         return author.task is not None and not author.task.has_ended
 
     def _touch(self, path: str, author: Author, appends: bool) -> _Watched:
