@@ -46,8 +46,7 @@ def context(run: Run, call: Call, shows_all: bool) -> Context:
 
 
 def listed(run: Run, call: Call) -> Context:
-    shown = list(map(_try, tries.of_call(run, call)))
-    return {"run": run, "call": call, "tries": shown, "is_going": any(it["is_going"] for it in shown)}
+    return {"run": run, "call": call, "tries": list(map(_try, tries.of_call(run, call)))}
 
 
 def changes(run: Run, edit: PromptEdit) -> Context:
@@ -62,8 +61,8 @@ def changes(run: Run, edit: PromptEdit) -> Context:
 def shown_override(change: Override) -> Context:
     """In words and, for a replacement, in full."""
     pair = sealed_text.shown(change.get("replace"))
-    where = f"in {change['node'].lstrip('/') or 'the top agent'}" if "node" in change else ""
-    whole = pair and edit_drafts.shown({"path": f"prompt {where}".strip(), "old": [pair["old"]], "new": [pair["new"]]})
+    path = f"prompt{override.where(change)}"
+    whole = pair and edit_drafts.shown({"path": path, "old": [pair["old"]], "new": [pair["new"]]})
     return {"words": override.words(change), "change": whole}
 
 
@@ -72,7 +71,6 @@ def _try(tried: Experiment) -> Context:
     edits = sealed_text.shown(asked.replay["prompt"]["texts"])
     return {
         "id": tried.id,
-        "created_at": tried.created_at,
         "overrides": list(map(shown_override, asked.overrides)),
         "edits": [
             edit_drafts.shown({"path": f"message {at}", "old": [old], "new": [new]}) for at, _, old, new in edits

@@ -86,10 +86,14 @@ def _property(described: dict[str, Any]) -> dict[str, Any]:
     return {**plain, "type": kinds[0] if len(kinds) == 1 else list(dict.fromkeys(kinds))}
 
 
+def instances_among(objects: list[Any], kinds: tuple[type, ...]) -> list[Any]:
+    """It goes by their types alone, since `isinstance` would wake a lazy proxy."""
+    wanted = {kind for kind in set(map(type, objects)) if any(base in kinds for base in kind.__mro__)}
+    return [it for it in objects if type(it) in wanted]
+
+
 def _live() -> list[Any]:
     smolagents = sys.modules.get("smolagents")
     kinds = (BaseTool, smolagents.Tool, smolagents.MultiStepAgent) if smolagents else (BaseTool,)
-    objects = gc.get_objects()
-    wanted = {kind for kind in set(map(type, objects)) if any(base in kinds for base in kind.__mro__)}
-    found = [it for it in objects if type(it) in wanted]
+    found = instances_among(gc.get_objects(), kinds)
     return [it for it in found if hasattr(it, "managed_agents") or isinstance(getattr(it, "name", None), str)]

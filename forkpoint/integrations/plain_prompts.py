@@ -14,6 +14,7 @@ from langchain_core.language_models import BaseChatModel
 
 from forkpoint.errors import InvalidError, nearest
 from forkpoint.integrations import token_usage
+from forkpoint.integrations.agent_tools import instances_among
 from forkpoint.integrations.langchain import drafts
 from forkpoint.integrations.langgraph.internals import compatibility
 from forkpoint.overrides.providers import PROVIDERS
@@ -39,11 +40,11 @@ def find(name: str | None, provider: str | None, used: list[list[str]], kind: st
     if name and provider:
         return _of_library(_library(kind).providers.new_model(name, provider), name)
     smolagents = sys.modules.get("smolagents")
-    models = _instances(objects, (BaseChatModel, smolagents.Model) if smolagents else (BaseChatModel,))
+    models = instances_among(objects, (BaseChatModel, smolagents.Model) if smolagents else (BaseChatModel,))
     places: list[tuple[str, str | None]] = [*((it[0], it[1]) for it in used), *([(name, None)] if name else [])]
     for known, server in sorted(places, key=lambda it: it[0] != name):
         for model in models:
-            if _name_of(model) == known and server in (None, token_usage.provider_of(model)):
+            if drafts.name_of(model) == known and server in (None, token_usage.provider_of(model)):
                 return _of_library(model if name in (None, known) else _renamed(model, str(name)), name or known)
         for sdk, client in _sdk_clients(objects) if server else ():
             if token_usage.provider_of(client) == server:  # so a key goes only where its client sends it
@@ -56,17 +57,6 @@ def find(name: str | None, provider: str | None, used: list[list[str]], kind: st
 def _library(kind: str) -> Any:
     """smolagents may not be installed."""
     return importlib.import_module("forkpoint.integrations.smolagents.drafts") if kind == "smolagents" else drafts
-
-
-def _instances(objects: list[Any], kinds: tuple[type, ...]) -> list[Any]:
-    """It goes by their types alone, since `isinstance` would wake a lazy proxy."""
-    wanted = {kind for kind in set(map(type, objects)) if any(base in kinds for base in kind.__mro__)}
-    return [it for it in objects if type(it) in wanted]
-
-
-def _name_of(model: Any) -> str:
-    named = (getattr(model, field, None) for field in drafts.NAME_FIELDS)
-    return next((it for it in named if isinstance(it, str)), type(model).__name__)
 
 
 def _renamed(model: Any, name: str) -> Any:
@@ -88,8 +78,8 @@ def _sdk_clients(objects: list[Any]) -> Iterator[tuple[str, Any]]:
     """The agent's own, and then those that its environment makes, for an agent that makes one in each step."""
     for sdk, (plain, later) in _SDK_CLIENTS.items():
         if module := sys.modules.get(sdk):
-            yield from ((sdk, it) for it in _instances(objects, (getattr(module, plain),)))
-            for it in _instances(objects, (getattr(module, later),)):
+            yield from ((sdk, it) for it in instances_among(objects, (getattr(module, plain),)))
+            for it in instances_among(objects, (getattr(module, later),)):
                 yield sdk, getattr(module, plain)(api_key=it.api_key, base_url=it.base_url)
     for sdk, (plain, _) in _SDK_CLIENTS.items():
         with contextlib.suppress(Exception):  # the package or its key is missing

@@ -78,7 +78,12 @@ def words(override: Override, longest: int = 60) -> str:
         said = one_line(", ".join(pairs), 2 * longest)
     else:
         said = f"without {shown['without_tool']}"
-    return printable(said + (f" in {shown['node'].lstrip('/') or 'the top agent'}" if "node" in shown else ""))
+    return printable(said + where(shown))
+
+
+def where(override: Override) -> str:
+    """As in ` in researcher`. It is empty for one that applies everywhere."""
+    return f" in {override['node'].lstrip('/') or 'the top agent'}" if "node" in override else ""
 
 
 def label(overrides: Sequence[Override]) -> str:

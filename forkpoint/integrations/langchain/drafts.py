@@ -17,7 +17,7 @@ from forkpoint.integrations.langchain import providers
 from forkpoint.overrides import prompt_parts
 from forkpoint.recording.requests import CallRequest
 
-NAME_FIELDS = ("model_name", "model", "model_id")
+_NAME_FIELDS = ("model_name", "model", "model_id")
 _AZURE_CLIENTS = ("client", "async_client", "root_client", "root_async_client")
 
 
@@ -76,7 +76,7 @@ class ChatDraft:
 
     def _rename(self, name: str) -> None:
         model, kind = self.model, type(self.model).__name__
-        fields = [it for it in NAME_FIELDS if isinstance(vars(model).get(it), str)]
+        fields = [it for it in _NAME_FIELDS if isinstance(vars(model).get(it), str)]
         if getattr(model, "deployment_name", None):
             self.model = _on_deployment(model, name)
             return
@@ -101,6 +101,11 @@ class ChatDraft:
     def _update(self, fields: dict[str, Any]) -> None:
         """The copy shares the agent's own client."""
         self.model = self.model.model_copy(update=fields)
+
+
+def name_of(model: Any) -> str:
+    named = (getattr(model, field, None) for field in _NAME_FIELDS)
+    return next((it for it in named if isinstance(it, str)), type(model).__name__)
 
 
 def _is_chat_model(value: Any) -> bool:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from forkpoint.approvals import interrupt_payloads
 from forkpoint.integrations import model_attributes, model_settings, token_usage
-from forkpoint.integrations.langchain.drafts import NAME_FIELDS, ChatDraft
+from forkpoint.integrations.langchain.drafts import ChatDraft, name_of
 from forkpoint.integrations.langgraph import model_text
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
@@ -28,8 +28,6 @@ _OPTIONAL = ("tool_calls", "invalid_tool_calls", "role", "status")
 
 
 def request_of(session: Session, model: Any, messages: list[BaseMessage], stop: Any, kwargs: Any) -> CallRequest:
-    named = (getattr(model, field, None) for field in NAME_FIELDS)
-    name = next((name for name in named if isinstance(name, str)), type(model).__name__)
     given, look = {**({"stop": stop} if stop else {}), **kwargs}, session.codec.look
     said = [(message.type, message.content, _fields(message).get("tool_calls")) for message in messages]
     if session.compares_only_tuning():
@@ -44,7 +42,7 @@ def request_of(session: Session, model: Any, messages: list[BaseMessage], stop: 
         identity = [said, rest]
     return CallRequest(
         CallKind.MODEL,
-        name,
+        name_of(model),
         {"messages": list(messages), **rest},
         identity,
         as_result=lambda value: AIMessage(interrupt_payloads.as_text(value)),
