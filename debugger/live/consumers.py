@@ -14,7 +14,7 @@ from django.utils.html import format_html
 
 from debugger.live.socket_access import TRY_AGAIN_LATER
 from debugger.parameters import integer
-from debugger.showing import agent_page, agent_version, run_list, run_page
+from debugger.showing import agent_page, agent_version, run_list, run_page, timeline_rows
 from forkpoint.errors import NotFoundError
 from forkpoint.store.postgres import notify_channels
 from runs.models import Run
@@ -120,7 +120,7 @@ class RunConsumer(PageConsumer):
             self.has_more = False
             return self.region("heading", "run/deleted.html", {})
         # Rows stop at the head that was read with the status, so the two always agree.
-        rows = run_page.rows_after(run, self._seen)
+        rows = timeline_rows.rows_after(run, self._seen)
         added = render_to_string("run/rows.html", {"run": run, "rows": rows}) if rows else ""
         self._seen = max(self._seen, -1 if run.head is None else run.head)
         new_rows = (

@@ -9,7 +9,7 @@ from debugger.access import person_of
 from debugger.pages.rendering import done, done_in, render
 from debugger.pages.repeated_forms import once
 from debugger.parameters import checkpoint_number
-from debugger.showing import agent_version, forms, run_page
+from debugger.showing import agent_version, forms, run_page, timeline_rows
 from debugger.showing import inspector as tabs
 from forkpoint.errors import InvalidError
 from runs.actions import continuations, run_controls
@@ -23,21 +23,13 @@ def page(request: HttpRequest, key: UUID) -> HttpResponse:
     selected = run.head if at is None else checkpoint_number(at)
     context = {
         **run_page.live_context(run),
-        "rows": run_page.rows_after(run, -1, selected),
+        "rows": timeline_rows.rows_after(run, -1, selected),
         "selected": selected,
         "agent_version": agent_version.of(run.agent),
         "inspector": None if selected is None else tabs.context(run, selected, request.GET.get("tab", "")),
         "settings": forms.settings_of(recorded_programs.as_of(run, selected or 0)),
     }
     return render(request, "run/page.html", context)
-
-
-@require_GET
-def rows(request: HttpRequest, key: UUID) -> HttpResponse:
-    run, first = runs.get(key), checkpoint_number(request.GET.get("first"))
-    return render(
-        request, "run/rows.html", {"run": run, "rows": run_page.rows_between(run, first, first + run_page.CHUNK - 1)}
-    )
 
 
 @require_GET

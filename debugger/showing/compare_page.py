@@ -8,7 +8,7 @@ from typing import Any
 from django.http import QueryDict
 
 from debugger.showing import file_views, inspector, run_page
-from debugger.showing.run_page import CHUNK, Gap
+from debugger.showing.timeline_rows import CHUNK, Gap
 from debugger.showing.value_tree import Node
 from runs.comparing import totals
 from runs.comparing.comparison import Comparison, Row

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
-from debugger.showing import bisect_page, forms, inbox
+from debugger.showing import bisect_page, family_tree, forms, inbox
 from debugger.showing.cards import Card
 from debugger.showing.value_tree import Node
 from forkpoint.values.stored_value import Value
@@ -17,34 +16,6 @@ from runs.queries.finding import notes
 from runs.queries.recorded_programs import Program
 from runs.source import changes, override_edits
 
-CHUNK, NEWEST = 50, 100
-ALL_AT_ONCE = 300
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Rows that load when they are scrolled to. There are always CHUNK of them, so the page keeps its height."""
-
-    first: int
-
-
-def rows_between(run: Run, first: int, last: int) -> list[timeline.Step]:
-    return timeline.steps(timeline.between(run, first, last))
-
-
-def rows_after(run: Run, seen: int, selected: int | None = None) -> list[timeline.Step | Gap]:
-    """Of a long run, the newest rows and those around the selection, with gaps for the rest."""
-    rows: list[timeline.Step | Gap] = []
-    first, head = max(seen, -1) + 1, -1 if run.head is None else run.head
-    if head - first < ALL_AT_ONCE:
-        return [*rows_between(run, first, head)] if first <= head else []
-    while first <= head:
-        last = min(first + CHUNK - 1, head)
-        is_needed = last > head - NEWEST or (selected is not None and first <= selected <= last)
-        rows += rows_between(run, first, last) if is_needed else [Gap(first)]
-        first = last + 1
-    return rows
-
 
 def live_context(run: Run) -> dict[str, Any]:
     return {**standing_context(run), **step_context(run)}
@@ -52,7 +23,7 @@ def live_context(run: Run) -> dict[str, Any]:
 
 def standing_context(run: Run) -> dict[str, Any]:
     """What a step does not change. Whatever does change it tells the run's whole family."""
-    agent, family = agents.known(run.agent), runs.family(run) if runs.has_relatives(run) else []
+    agent, has_relatives = agents.known(run.agent), runs.has_relatives(run)
     is_asking = not run.has_ended and approvals.is_any_pending()
     pending = approvals.matching(str(run.id), "pending")[: inbox.MOST_SHOWN] if is_asking else []
     output = Node(values.read(run.output, values.glance()), depth=0) if run.output else None
@@ -60,8 +31,8 @@ def standing_context(run: Run) -> dict[str, Any]:
         "code_changed": changes.has_changed(run, agent),
         "has_source_edits": bool(override_edits.among(run.overrides)),
         "lack_of_worker": agents.lack_of_worker(run),
-        "family": family if len(family) > 1 or (family and runs.has_linked_experiments(run)) else [],
-        "bisect": bisect_page.on_timeline(run) if family else None,
+        "family": family_tree.branches(run) if has_relatives else [],
+        "bisect": bisect_page.on_timeline(run) if has_relatives else None,
         "has_parent": bool(run.parent and not run.parent.is_deleted),
         "cards": [Card(approval) for approval in pending],
         "held": _held(run),

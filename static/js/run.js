@@ -3,6 +3,7 @@
 import * as blame from "./blame.js";
 import * as fork from "./fork.js";
 import { showGraph } from "./graph.js";
+import * as keys from "./keys.js";
 import * as labels from "./labels.js";
 import { isTyping } from "./page.js";
 import * as search from "./search.js";
@@ -105,47 +106,7 @@ function showPlace() {
   if (shown) fork.showAt(Number(shown.at));
 }
 
-function startFork() {
-  if (view.at < 0 || !byId("fork-here")) return;
-  go({ tab: "state", isFollowing: false }, "pushState");
-  fork.open(view.at);
-}
-
-function moveTab(direction) {
-  const tabs = [...inspector.querySelectorAll(".tabs a")].map((link) => link.dataset.tab);
-  go({ tab: tabs.at((tabs.indexOf(view.tab) + direction) % tabs.length) ?? view.tab });
-}
-
-const move = (direction) => select(timeline.neighbour(view.at, direction));
-const KEYS = {
-  ArrowUp: () => move(-1),
-  k: () => move(-1),
-  ArrowDown: () => move(1),
-  j: () => move(1),
-  ArrowLeft: () => moveTab(-1),
-  ArrowRight: () => moveTab(1),
-  Home: () => select(0),
-  End: () => go({ isFollowing: true }),
-  f: startFork,
-  z: () => select(timeline.toggleFoldAround(view.at)),
-  n: () => search.jump(1),
-  p: () => search.jump(-1),
-  m: () => labels.writeNote(view.at),
-  "?": () => byId("keys").showModal(),
-};
-const BUTTONS = { back: KEYS.k, forward: KEYS.j, follow: KEYS.End, help: KEYS["?"], "fork-here": startFork, "write-note": KEYS.m, rename: labels.rename };
-
-document.addEventListener("keydown", (event) => {
-  const isSliding = event.target.id === "slider" && event.key.length > 1;
-  if (event.ctrlKey || event.metaKey || event.altKey || isTyping(event.target) || isSliding || document.querySelector("dialog[open]")) return;
-  if (Object.hasOwn(KEYS, event.key)) {
-    event.preventDefault();
-    KEYS[event.key]();
-  }
-});
-
 document.addEventListener("click", (event) => {
-  BUTTONS[event.target.id]?.();
   const link = event.target.closest("a[data-checkpoint], a[data-open], a[data-tab]");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
@@ -183,6 +144,7 @@ byId("socket").addEventListener("htmx:ws:after:message:incoming", () => {
 
 search.watch({ go, head, selected: () => view.at, hasEnded: () => ["finished", "failed", "cancelled"].includes(facts().status) });
 blame.watch({ go });
+keys.watch({ view, go, select });
 readAddress();
 if (frame()) frame().asked = view.tab;
 timeline.watch({ selected: () => view.at, onScrollAway: () => view.isFollowing && select(view.at) });

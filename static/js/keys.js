@@ -1,0 +1,54 @@
+// The run page's keys, and the buttons that do the same.
+
+import * as fork from "./fork.js";
+import * as labels from "./labels.js";
+import { isTyping } from "./page.js";
+import * as search from "./search.js";
+import * as timeline from "./timeline.js";
+
+const byId = (id) => document.getElementById(id);
+const inspector = byId("inspector");
+let view, go, select;
+
+function startFork() {
+  if (view.at < 0 || !byId("fork-here")) return;
+  go({ tab: "state", isFollowing: false }, "pushState");
+  fork.open(view.at);
+}
+
+function moveTab(direction) {
+  const tabs = [...inspector.querySelectorAll(".tabs a")].map((link) => link.dataset.tab);
+  go({ tab: tabs.at((tabs.indexOf(view.tab) + direction) % tabs.length) ?? view.tab });
+}
+
+const move = (direction) => select(timeline.neighbour(view.at, direction));
+const KEYS = {
+  ArrowUp: () => move(-1),
+  k: () => move(-1),
+  ArrowDown: () => move(1),
+  j: () => move(1),
+  ArrowLeft: () => moveTab(-1),
+  ArrowRight: () => moveTab(1),
+  Home: () => select(0),
+  End: () => go({ isFollowing: true }),
+  f: startFork,
+  z: () => select(timeline.toggleFoldAround(view.at)),
+  n: () => search.jump(1),
+  p: () => search.jump(-1),
+  m: () => labels.writeNote(view.at),
+  "?": () => byId("keys").showModal(),
+};
+const BUTTONS = { back: KEYS.k, forward: KEYS.j, follow: KEYS.End, help: KEYS["?"], "fork-here": startFork, "write-note": KEYS.m, rename: labels.rename };
+
+export function watch(page) {
+  ({ view, go, select } = page);
+  document.addEventListener("click", (event) => BUTTONS[event.target.id]?.());
+  document.addEventListener("keydown", (event) => {
+    const isSliding = event.target.id === "slider" && event.key.length > 1;
+    if (event.ctrlKey || event.metaKey || event.altKey || isTyping(event.target) || isSliding || document.querySelector("dialog[open]")) return;
+    if (Object.hasOwn(KEYS, event.key)) {
+      event.preventDefault();
+      KEYS[event.key]();
+    }
+  });
+}
