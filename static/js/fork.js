@@ -179,6 +179,19 @@ export function open(number) {
   changed(0);
 }
 
+// Selects a checkpoint and opens its panel with these edits. They take the place of earlier ones to the same values.
+export function propose(number, proposed = []) {
+  const isReplaced = (draft) => proposed.some((it) => it.op !== "add" && `${draft.place}/`.startsWith(`${it.place}/`));
+  for (const draft of (drafts[number] ?? []).filter(isReplaced)) Editor.of(draft)?.close();
+  drafts[number] = [...(drafts[number] ?? []).filter((draft) => !isReplaced(draft)), ...proposed.map((it) => ({ text: "", mode: "json", ...it }))];
+  save();
+  if (number === at) {
+    changed(0);
+    attachAll();
+  }
+  document.dispatchEvent(new CustomEvent("checkpoint-wanted", { detail: number }));
+}
+
 export function watch(callbacks) {
   ({ onEdit } = callbacks);
   if (byId("run").matches(".read-only")) return;

@@ -42,6 +42,7 @@ const BUTTONS = { back: KEYS.k, forward: KEYS.j, follow: KEYS.End, help: KEYS["?
 
 export function watch(page) {
   ({ view, go, select } = page);
+  document.addEventListener("checkpoint-wanted", ({ detail: at }) => select(at, at === view.at ? "replaceState" : "pushState"));
   document.addEventListener("click", (event) => BUTTONS[event.target.id]?.());
   document.addEventListener("keydown", (event) => {
     const isSliding = event.target.id === "slider" && event.key.length > 1;
