@@ -126,7 +126,7 @@ class RunConsumer(PageConsumer):
         new_rows = (
             format_html('<hx-partial hx-target="#rows" hx-swap="beforeend">{}</hx-partial>', added) if rows else ""
         )
-        names, is_stale = ["totals", "tail", "facts"], is_stale or self._standing[0] != _stage(run)
+        names, is_stale = ["totals", "tail", "facts", "streams"], is_stale or self._standing[0] != _stage(run)
         self.has_more, self.pace = bool(rows) and is_stale and not self.has_more, 0.05 if rows else 0.01
         if self.has_more:  # a row does not wait for the rest of the page
             self._is_stale = True
@@ -134,7 +134,7 @@ class RunConsumer(PageConsumer):
         if is_stale:
             self._standing, names = (
                 (_stage(run), run_page.standing_context(run)),
-                ["heading", *names, "family", "bisect"],
+                ["heading", *names, "family", "bisect", "asking", "turn"],
             )
         context = {**self._standing[1], **run_page.step_context(run)}
         regions = [self.region(name, f"run/{name}.html", context) for name in names]

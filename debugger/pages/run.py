@@ -8,12 +8,14 @@ from django_htmx.http import HttpResponseClientRedirect
 from debugger.access import person_of
 from debugger.pages.rendering import done, done_in, render
 from debugger.pages.repeated_forms import once
-from debugger.parameters import checkpoint_number
+from debugger.parameters import checkpoint_number, integer
 from debugger.showing import agent_version, forms, run_page, timeline_rows
 from debugger.showing import inspector as tabs
-from forkpoint.errors import InvalidError
+from debugger.showing.conversation import message_box
+from debugger.showing.conversation.attachments import Attachment
 from runs.actions import continuations, run_controls
 from runs.experiments import cancellation
+from runs.models import Run
 from runs.queries import recorded_programs, runs
 
 
@@ -26,7 +28,7 @@ def page(request: HttpRequest, key: UUID) -> HttpResponse:
         "rows": timeline_rows.rows_after(run, -1, selected),
         "selected": selected,
         "agent_version": agent_version.of(run.agent),
-        "inspector": None if selected is None else tabs.context(run, selected, request.GET.get("tab", "")),
+        "inspector": None if selected is None else _inspector(request, run, selected),
         "settings": forms.settings_of(recorded_programs.as_of(run, selected or 0)),
     }
     return render(request, "run/page.html", context)
@@ -34,8 +36,13 @@ def page(request: HttpRequest, key: UUID) -> HttpResponse:
 
 @require_GET
 def inspector(request: HttpRequest, key: UUID) -> HttpResponse:
-    context = tabs.context(runs.get(key), checkpoint_number(request.GET.get("at")), request.GET.get("tab", ""))
+    context = _inspector(request, runs.get(key), checkpoint_number(request.GET.get("at")))
     return render(request, "inspector/frame.html", {"inspector": context})
+
+
+def _inspector(request: HttpRequest, run: Run, number: int) -> tabs.Context:
+    first = integer(request.GET["message"], 0) if "message" in request.GET else None
+    return tabs.context(run, number, request.GET.get("tab", ""), first)
 
 
 @require_POST
@@ -55,10 +62,9 @@ def toggle_breakpoint(request: HttpRequest, key: UUID) -> HttpResponse:
 @require_POST
 @once
 def take_another_turn(request: HttpRequest, key: UUID) -> HttpResponse:
-    given = forms.read(request.POST, "input")
-    if given is None:
-        raise InvalidError("Type the next turn's input first. To run a turn with no input, give {} as raw JSON.")
-    return done_in(continuations.take_another_turn(runs.get(key), given, person_of(request).name).id, key)
+    run, files = runs.get(key), [Attachment(it.name or "", it.read()) for it in request.FILES.getlist("files")]
+    given = message_box.read(request.POST, files, run)
+    return done_in(continuations.take_another_turn(run, given, person_of(request).name).id, key)
 
 
 @require_POST

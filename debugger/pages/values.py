@@ -8,6 +8,7 @@ from debugger.parameters import integer
 from debugger.showing import forms, value_tree
 from forkpoint.errors import TooLargeError
 from forkpoint.text import printable
+from forkpoint.values.stored_value import Value
 from runs.actions.inputs import parse_json
 from runs.queries import values
 
@@ -41,10 +42,14 @@ def parts(request: HttpRequest) -> HttpResponse:
 
 @require_GET
 def text(request: HttpRequest) -> HttpResponse:
+    return JsonResponse(editable(value_tree.from_token(request.GET.get("value", ""), values.reader())))
+
+
+def editable(value: Value) -> dict[str, str]:
     """What an editor starts with. A text box cannot hold NUL, a carriage return or a lone surrogate."""
-    data = value_tree.from_token(request.GET.get("value", ""), values.reader()).json()
+    data = value.json()
     is_plain = isinstance(data, str) and printable(data) == data and "\r" not in data
     shown = data if is_plain else forms.as_text(data)
     if len(shown) > LARGEST_EDITABLE:
         raise TooLargeError("This value is too large to edit whole in the page. Edit a part of it, or use the API.")
-    return JsonResponse({"text": shown, "mode": "text" if is_plain else "json"})
+    return {"text": shown, "mode": "text" if is_plain else "json"}

@@ -9,6 +9,8 @@ from typing import Any
 
 from debugger.showing import call_tabs, file_views, forms, source_views
 from debugger.showing.cards import Card
+from debugger.showing.conversation import transcript
+from debugger.showing.conversation.scopes import Scopes
 from debugger.showing.value_tree import Budget, Node
 from forkpoint import pointers
 from forkpoint.text import printable
@@ -36,22 +38,29 @@ class ShownChange:
         )
 
 
-def context(run: Run, number: int, tab: str) -> Context:
-    row = timeline.checkpoint(run, number)
+def context(run: Run, number: int, tab: str, message: int | None = None) -> Context:
+    """A tab that is not there gives the first. `message` is an item that the conversation is to include."""
+    scopes = Scopes(run)
+    row = scopes.row(number)
     steps = timeline.steps_at(run, row)
     present = {
+        "conversation": transcript.exists(scopes, number),
         "files": files.has_any(run),
         "store": row.store_mark is not None,
         "approvals": any(step.decisions for step in steps),
     }
-    tabs = [name for name in TABS if present.get(name, True)]
-    tab = tab if tab in tabs else "changes"
+    tabs = [name for name in ("conversation", *TABS) if present.get(name, True)]
+    tab = tab if tab in tabs else tabs[0]
     calls = [call for step in steps for call in step.calls]
     counts = {
         "calls": len(calls),
         "prompt": sum(call.kind == "model" for call in calls),
         "logs": sum(len(step.log_kinds) for step in steps),
     }
+    if tab == "conversation":
+        shown: Context = {"conversation": transcript.latest(scopes, number, message)}
+    else:
+        shown = TABS[tab](run, row, steps, values.glance())
     return {
         "run": run,
         "row": row,
@@ -60,7 +69,7 @@ def context(run: Run, number: int, tab: str) -> Context:
         "tabs": [(name, counts.get(name)) for name in tabs],
         "settings": (run.recipe or run.recorded) and forms.settings_of(recorded_programs.as_of(run, number)),
         "template": f"inspector/{tab}.html",
-        **TABS[tab](run, row, steps, values.glance()),
+        **shown,
     }
 
 

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from debugger.showing import bisect_page, family_tree, forms, inbox
+from debugger.showing import bisect_page, family_tree, inbox
 from debugger.showing.cards import Card
+from debugger.showing.conversation import chat_messages, markdown, message_box
 from debugger.showing.value_tree import Node
-from forkpoint.values.stored_value import Value
+from debugger.templatetags.figures import last_part
+from forkpoint.text import one_line
 from runs.actions import regression_runs
 from runs.costs import spending
-from runs.models import Agent, Run, Status
+from runs.models import Run, Status
 from runs.queries import agents, approvals, breakpoints, overrides, runs, timeline, values
 from runs.queries.finding import notes
 from runs.queries.recorded_programs import Program
 from runs.source import changes, override_edits
+
+LONGEST_OUTCOME, LONGEST_STREAM = 200, 6000  # characters
 
 
 def live_context(run: Run) -> dict[str, Any]:
@@ -38,8 +42,8 @@ def standing_context(run: Run) -> dict[str, Any]:
         "held": _held(run),
         "notes": {number: {"text": note.text, "who": note.author} for number, note in notes.of(run).items()},
         "output": output,
-        "last_message": output and last_message(output),
-        "turn": _turn_form(run, agent) if agent and run.status == Status.FINISHED and run.is_trusted else None,
+        "last_words": output and _last_words(output),
+        "box": message_box.of(run, agent),
         "program": None if run.recorded is None else Program.of(run.recorded),
         "can_resume": run.is_from_elsewhere and _can_resume(run, bool(pending)),
     }
@@ -56,29 +60,18 @@ def step_context(run: Run) -> dict[str, Any]:
         "tokens": tokens,
         "spent": spending.of_run(run) if tokens else None,
         "open_steps": steps,
+        "streams": [
+            (step.checkpoint, call, markdown.rendered(last_part(call.partial, LONGEST_STREAM)))
+            for step in steps
+            for call in step.calls
+            if call.status == "running" and call.partial
+        ],
         "failed_at": next((step.checkpoint.number for step in reversed(steps) if step.has_error), None),
         "overrides": overridden,
         "unmatched": [*unheld, *unreached, *overrides.warnings(run, overridden)],
         "has_unmatched_hold": bool(unheld),
         "has_unmatched_breakpoint": bool(unreached),
     }
-
-
-def _turn_form(run: Run, agent: Agent) -> forms.Form:
-    """A recorded agent has no schema here, so the form goes by the kind of agent, or by the run's first input."""
-    if not agent.is_recorded or agent.description.get("input"):
-        return forms.input_form(agent, None)
-    first = values.read(run.input, values.glance())
-    if run.kind == "smolagents":
-        return forms.form("input", {"properties": {"task": {"type": "string"}}}, None)
-    keys = [key for key, _ in first.entries(0, 20)] if first.kind in ("dict", "object") else []
-    return forms.form("input", {"properties": {key: _schema_like(key, first.get(key)) for key in keys}}, None)
-
-
-def _schema_like(key: str, value: Value | None) -> dict[str, Any]:
-    if key == "messages":
-        return {"type": "array"}
-    return {"type": "string"} if value and isinstance(value.scalar, str) else {}
 
 
 def _can_resume(run: Run, has_questions: bool) -> bool:
@@ -89,6 +82,15 @@ def _can_resume(run: Run, has_questions: bool) -> bool:
 def _held(run: Run) -> list[str]:
     switches = [name for name in ("code", "plan") if run.approve.get(name)]
     return list(dict.fromkeys([*run.approve.get("tools", ()), *run.approve.get("nodes", ()), *switches, *run.required]))
+
+
+def _last_words(output: Node) -> str:
+    """The start of the answer, without its Markdown."""
+    if last := last_message(output):
+        text = " ".join(it.text for it in chat_messages.read(last.value, "").parts if it.kind in ("text", "plain"))
+    else:
+        text = output.text if output.look == "text" else ""
+    return one_line(markdown.plain(text[: 4 * LONGEST_OUTCOME]), LONGEST_OUTCOME)
 
 
 def last_message(output: Node) -> Node | None:

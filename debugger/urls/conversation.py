@@ -2,8 +2,13 @@
 
 from django.urls import path
 
-from debugger.pages import run
+from debugger.pages import conversation, run
 
 urlpatterns = [
     path("runs/<uuid:key>/continue/", run.take_another_turn, name="continue"),
+    path("runs/<uuid:key>/messages/", conversation.earlier, name="earlier-messages"),
+    path("runs/<uuid:key>/messages/edit/", conversation.edit),
+    path("runs/<uuid:key>/messages/retry/", conversation.retry),
+    path("runs/<uuid:key>/messages/versions/", conversation.other_versions),
+    path("values/attachment/", conversation.attachment, name="attachment"),
 ]

@@ -16,7 +16,7 @@ from runs.models import Run
 LONG_TEXT, START = 4 << 20, 1 << 16  # bytes. An image's thumbnail is shorter than the first
 
 _STARTS = f"""
-select digest, octet_length(data), case when octet_length(data) <= {LONG_TEXT} then data
+select digest, octet_length(data), case when octet_length(data) <= {{longest}} then data
     when substring(data for 1) = '"' then substring(data for {START}) else data end
 from runs_blob where digest = any(%s)
 """
@@ -35,11 +35,15 @@ def blobs_of(keys: Sequence[str]) -> dict[str, bytes]:
 
 
 class _Glance(Cells):
+    def __init__(self, longest: int) -> None:
+        super().__init__(blobs_of)
+        self._query = _STARTS.format(longest=longest)
+
     def load(self, keys: Iterable[str]) -> None:
         if missing := [key for key in dict.fromkeys(keys) if key not in self._parsed]:
             found = {
                 key: json.loads(data) if len(data) == size else _start(key, size, data)
-                for key, size, data in _rows(_STARTS, missing)
+                for key, size, data in _rows(self._query, missing)
             }
             self._parsed.update(blobs.complete(found, missing))
 
@@ -55,9 +59,9 @@ def reader() -> Cells:
     return Cells(blobs_of)
 
 
-def glance() -> Cells:
+def glance(longest: int = LONG_TEXT) -> Cells:
     """A reader for folded trees and their differences only: it gives just the `Start` of a very long text."""
-    return _Glance(blobs_of)
+    return _Glance(longest)
 
 
 def read(cell: str, cells: Cells | None = None) -> Value:

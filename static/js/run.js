@@ -1,10 +1,12 @@
 // The run page: which checkpoint and tab are shown, kept in step with the address, the keys and the socket.
 
 import * as blame from "./blame.js";
+import * as conversation from "./conversation.js";
 import * as fork from "./fork.js";
 import { showGraph } from "./graph.js";
 import * as keys from "./keys.js";
 import * as labels from "./labels.js";
+import * as messageBox from "./message-box.js";
 import { isTyping } from "./page.js";
 import * as search from "./search.js";
 import * as timeline from "./timeline.js";
@@ -23,7 +25,10 @@ const facts = () => byId("facts").firstElementChild.dataset;
 const head = () => Number(facts().head);
 const frame = () => inspector.querySelector(".frame");
 
-const view = { at: -1, tab: "changes", isFollowing: true };
+// With no tab chosen, a checkpoint shows its first: the conversation if there is one.
+const view = { at: -1, tab: "", isTabChosen: false, isFollowing: true };
+const askedTab = () => (view.isTabChosen ? view.tab : "");
+const firstTab = () => inspector.querySelector(".tabs a")?.dataset.tab ?? "";
 let loading = false;
 let isStale = false;
 let lastLoad = 0; // in milliseconds
@@ -32,15 +37,17 @@ function readAddress() {
   const query = new URLSearchParams(location.search);
   view.isFollowing = !query.has("at");
   view.at = view.isFollowing ? head() : Number(query.get("at"));
-  view.tab = query.get("tab") ?? "changes";
+  view.isTabChosen = query.has("tab");
+  view.tab = query.get("tab") ?? firstTab();
   search.readAddress(query);
   blame.readAddress(query);
 }
 
 function go(changes, remember = "replaceState") {
+  if ("tab" in changes && changes.tab !== view.tab) view.isTabChosen = changes.tab !== firstTab();
   Object.assign(view, changes);
   view.at = view.isFollowing ? head() : Math.max(0, Math.min(view.at, head()));
-  const query = new URLSearchParams({ ...(view.isFollowing ? {} : { at: view.at }), ...(view.tab === "changes" ? {} : { tab: view.tab }), ...search.query(), ...blame.query() });
+  const query = new URLSearchParams({ ...(view.isFollowing ? {} : { at: view.at }), ...(view.isTabChosen ? { tab: view.tab } : {}), ...search.query(), ...blame.query() });
   history[remember](null, "", query.size ? `?${query}` : address);
   show();
 }
@@ -61,25 +68,30 @@ function showControls() {
   byId("follow").hidden = view.isFollowing || !["queued", "running", "paused"].includes(facts().status);
   search.show();
   labels.show(view.at);
+  messageBox.show(view.at < head());
 }
 
 // One request at a time, and then one more if anything has changed meanwhile.
 async function load(refresh = false) {
   isStale ||= refresh;
-  const isShown = frame()?.dataset.at === String(view.at) && frame().asked === view.tab;
+  const isShown = frame()?.dataset.at === String(view.at) && frame().asked === askedTab();
   if (loading || view.at < 0 || (isShown && !isStale)) return;
-  const { at, tab } = view;
+  const [at, tab] = [view.at, askedTab()];
   const started = performance.now();
   [loading, isStale] = [true, false];
   const focused = inspector.contains(document.activeElement) && document.activeElement.dataset.tab;
-  await htmx.ajax("GET", `${address}inspector/?at=${at}&tab=${tab}`, { source: inspector, target: inspector, swap: isShown ? "innerMorph" : "innerHTML" });
+  const reading = conversation.beforeLoad({ isSameCheckpoint: isShown, isFollowing: view.isFollowing, isWanted: view.tab === "conversation" });
+  const query = new URLSearchParams({ at, tab, ...reading.query });
+  await htmx.ajax("GET", `${address}inspector/?${query}`, { source: inspector, target: inspector, swap: isShown || reading.isKept ? "innerMorph" : "innerHTML" });
   [loading, lastLoad] = [false, performance.now() - started];
   if (frame()?.dataset.at === String(at)) {
     frame().asked = tab;
+    if (!view.isTabChosen) view.tab = firstTab();
     if (focused && !isShown) inspector.querySelector(".tabs [aria-current]").focus();
     showPlace();
+    conversation.afterLoad(reading);
   }
-  if (isStale || at !== view.at || tab !== view.tab) (view.isFollowing && tab === view.tab ? loadAtLeisure(false) : load());
+  if (isStale || at !== view.at || tab !== askedTab()) (view.isFollowing && tab === askedTab() ? loadAtLeisure(false) : load());
 }
 
 // While a run is going, the timeline keeps up with every step, and the inspector only as fast as it can be
@@ -87,8 +99,9 @@ async function load(refresh = false) {
 let leisure;
 function loadAtLeisure(refresh) {
   isStale ||= refresh;
+  const pause = view.tab === "conversation" ? Math.max(300, 10 * lastLoad) : Math.max(900, 60 * lastLoad);
   if (facts().status !== "running") load();
-  else leisure ??= setTimeout(() => ((leisure = undefined), load()), frame() ? Math.min(5000, Math.max(900, 60 * lastLoad)) : 0);
+  else leisure ??= setTimeout(() => ((leisure = undefined), load()), frame() ? Math.min(5000, pause) : 0);
 }
 
 function showPlace() {
@@ -131,8 +144,9 @@ byId("heading").addEventListener("htmx:config:request", (event) => event.detail.
 let wasOpen = false;
 byId("socket").addEventListener("htmx:ws:after:message:incoming", () => {
   messages += 1;
-  const isReading = inspector.querySelector(".tab")?.contains(document.activeElement);
+  const isReading = view.tab === "conversation" ? conversation.isFarBehind() : inspector.querySelector(".tab")?.contains(document.activeElement);
   if (view.isFollowing && isReading && view.at !== head()) go({ isFollowing: false });
+  conversation.hear();
   if (view.isFollowing) view.at = head();
   showControls();
   showPlace();
@@ -146,8 +160,16 @@ search.watch({ go, head, selected: () => view.at, hasEnded: () => ["finished", "
 blame.watch({ go });
 keys.watch({ view, go, select });
 readAddress();
-if (frame()) frame().asked = view.tab;
+if (frame()) frame().asked = askedTab();
 timeline.watch({ selected: () => view.at, onScrollAway: () => view.isFollowing && select(view.at) });
 fork.watch({ onEdit: () => select(Number(frame().dataset.at)) });
+messageBox.watch({
+  head,
+  showEnd: () => {
+    conversation.stickToEnd();
+    go({ isFollowing: true, tab: firstTab() === "conversation" ? "conversation" : view.tab }, view.isFollowing ? "replaceState" : "pushState");
+  },
+});
 show();
 showPlace();
+conversation.watch();

@@ -4,6 +4,8 @@ import html
 import json
 import re
 
+from playwright.sync_api import expect
+
 from tests.support.product import Run
 
 HOSTILE = (
@@ -34,6 +36,13 @@ def start_fork(page):
     before = page.url.partition("?")[0]
     page.get_by_role("button", name="Start fork").click()
     page.wait_for_url(lambda url: not url.startswith(before))
+
+
+def say(page, text):
+    """Sends the next turn from the message box."""
+    expect(page.locator("#send")).to_have_attribute("aria-disabled", "false")
+    page.get_by_role("textbox", name="Message", exact=True).fill(text)
+    page.keyboard.press("Enter")
 
 
 def card_of(page, run):

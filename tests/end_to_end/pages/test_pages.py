@@ -5,7 +5,7 @@ import uuid
 
 from playwright.sync_api import expect
 
-from tests.support.pages import HOSTILE, edit, opened_run, row, start_fork, value_at
+from tests.support.pages import HOSTILE, edit, opened_run, row, say, start_fork, value_at
 from tests.support.product import Product, replace
 from tests.support.samples import ONE_NODE
 
@@ -253,9 +253,7 @@ def test_a_question_takes_a_json_answer_and_a_finished_run_another_turn(page, ca
     expect(page.locator("#outcome")).to_contain_text("yes")
 
     page.goto(f"{product.finished('chat', {'messages': ['one']}).path}/")
-    page.get_by_text("Another turn").click()
-    page.get_by_role("textbox", name="message", exact=True).fill("two")
-    page.get_by_role("button", name="Continue").click()
+    say(page, "two")
     expect(page.locator("#outcome .said")).to_have_text("You said: one | two")
 
 

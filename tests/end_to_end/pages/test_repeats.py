@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.commands import people
-from tests.support.pages import edit, start_fork
+from tests.support.pages import edit, say, start_fork
 from tests.support.people import PASSWORD, Visitor, join
 from tests.support.product import PATIENCE, Product
 from tests.support.samples import ONE_NODE
@@ -115,15 +115,11 @@ def test_an_empty_turn_is_refused_and_the_same_words_make_a_second_turn_on_purpo
     page.goto(f"{run.path}/")
     for said in ("one | yes", "one | yes | yes"):
         head = head_of(run)
-        page.locator(f"#turn-{head} summary").first.click()
-        page.get_by_role("textbox", name="message", exact=True).fill(" ")
-        page.get_by_role("button", name="Continue").click()
-        expect(page.locator("#tail [data-error]")).to_contain_text("Type the next turn's input")
+        say(page, " ")
+        expect(page.locator("#turn-error")).to_contain_text("Type the next turn's input")
         assert head_of(run) == head
-        page.get_by_role("textbox", name="message", exact=True).fill("yes")
-        page.evaluate(
-            "form => [form.requestSubmit(), form.requestSubmit()]", page.locator("#tail form").element_handle()
-        )
+        page.get_by_role("textbox", name="Message", exact=True).fill("yes")
+        page.locator("#message-box").evaluate("form => [form.requestSubmit(), form.requestSubmit()]")
         expect(page.locator("#outcome .said")).to_have_text(f"You said: {said}")
 
 

@@ -1,0 +1,148 @@
+// The Conversation tab: what stays in view as it is loaded again, the reply that is arriving, and each message's buttons.
+
+import * as fork from "./fork.js";
+import { showError } from "./page.js";
+import * as versions from "./versions.js";
+
+const byId = (id) => document.getElementById(id);
+const inspector = byId("inspector");
+const address = byId("run").dataset.address;
+const shownAt = () => inspector.querySelector(".frame")?.dataset.at;
+const scroller = () => byId("transcript") && byId("tab");
+const MOST_BEHIND = 150; // the server keeps at most 200 messages in place
+
+let isAtEnd = true; // as the reader left it, whatever has arrived since
+let wanted = null; // the message to bring into view once its checkpoint is shown: { at, index, place }
+const sizes = new ResizeObserver(() => keepEnd());
+
+function keepEnd() {
+  if (isAtEnd && scroller() && !inspector.querySelector(".editor")) scroller().scrollTop = scroller().scrollHeight;
+}
+
+export function stickToEnd() {
+  isAtEnd = true;
+  keepEnd();
+}
+
+export const isFarBehind = () => !isAtEnd && byId("transcript")?.childElementCount > MOST_BEHIND;
+
+// An editor belongs to its checkpoint, so a conversation that has one is drawn anew for another.
+export function beforeLoad({ isSameCheckpoint, isFollowing, isWanted }) {
+  const shown = isWanted && byId("transcript");
+  const isKept = Boolean(shown) && (isSameCheckpoint || !inspector.querySelector(".editor"));
+  const staysPut = isKept && (isSameCheckpoint || (isFollowing && !isAtEnd));
+  const message = wanted?.index ?? (staysPut ? shown.dataset.start : undefined);
+  return { isKept, staysPut, isFollowing, namespace: shown?.dataset?.namespace, query: message === undefined ? {} : { message } };
+}
+
+export function afterLoad({ staysPut, isFollowing, namespace }) {
+  placeQuestions();
+  sizes.disconnect();
+  if (!scroller()) return;
+  for (const element of [scroller(), byId("transcript"), byId("arriving")]) sizes.observe(element);
+  showArriving();
+  versions.show();
+  if (wanted?.at === shownAt()) return reveal();
+  if (staysPut && namespace === byId("transcript").dataset.namespace) return keepEnd();
+  stickToEnd();
+  const first = byId("transcript").querySelector(":scope > .marked");
+  if (first && !(isFollowing && byId("arriving").firstChild) && first.getBoundingClientRect().top < scroller().getBoundingClientRect().top) {
+    if (isFollowing && byId("facts").firstElementChild.dataset.status === "running") return;
+    isAtEnd = false;
+    scroller().scrollTop += first.getBoundingClientRect().top - scroller().getBoundingClientRect().top - 8;
+  }
+}
+
+function reveal() {
+  const { index, place } = wanted;
+  wanted = null;
+  const part = [...inspector.querySelectorAll("[data-path]")].find((it) => JSON.parse(it.dataset.path) === place);
+  const target = part ?? inspector.querySelector(`.message[data-index="${index}"]`);
+  if (!target) return stickToEnd();
+  isAtEnd = false;
+  part?.closest("details")?.setAttribute("open", "");
+  target.scrollIntoView({ block: part ? "nearest" : "start" });
+  (part?.querySelector(".editor textarea:not([hidden])") ?? target.querySelector(".versions a"))?.focus({ preventScroll: !part });
+  if (!part) noteScroll();
+}
+
+function noteScroll() {
+  isAtEnd = scroller().scrollHeight - scroller().scrollTop - scroller().clientHeight < 30;
+}
+
+// A reply that has ended stays until the checkpoint that has it is shown.
+function showArriving() {
+  const place = byId("arriving");
+  if (!place) return;
+  const replies = [...byId("streams").querySelectorAll(`[data-after="${shownAt()}"]`)];
+  const facts = byId("facts").firstElementChild.dataset;
+  const isAwaited = place.dataset.after === shownAt() && (facts.head !== shownAt() || facts.status === "running");
+  if (!replies.length && isAwaited) return;
+  const html = replies.map((it) => it.outerHTML).join("");
+  place.dataset.after = shownAt();
+  if (place.drawn !== html) place.replaceChildren(...replies.map((it) => it.cloneNode(true)));
+  place.drawn = html;
+}
+
+// What the run asks is under the conversation while that is shown, and otherwise under the timeline.
+function placeQuestions() {
+  const [asking, home] = [byId("asking"), byId("asking-place")];
+  if (scroller() && asking.parentElement === home) byId("turn").before(asking);
+  else if (!scroller() && asking.parentElement !== home) home.append(asking);
+}
+
+export function hear() {
+  showArriving();
+  versions.refresh();
+}
+
+async function propose(button) {
+  const message = button.closest(".message");
+  const part = Math.max(0, [...message.querySelectorAll(".part[data-path]")].indexOf(button.closest(".part")));
+  const query = new URLSearchParams({ at: shownAt(), index: message.dataset.index, role: message.dataset.role, part });
+  const response = await fetch(`${address}messages/${button.dataset.propose}/?${query}`, { headers: { "HX-Request": "true" } });
+  const { at, index, drafts, detail } = await response.json();
+  if (!response.ok) return showError(null, detail);
+  wanted = drafts.length ? { at: String(at), index, place: drafts[0].place } : null;
+  const isShown = String(at) === shownAt();
+  fork.propose(at, drafts);
+  if (isShown && wanted) reveal();
+}
+
+async function toggleRaw(button) {
+  const isRaw = button.getAttribute("aria-pressed") !== "true";
+  button.setAttribute("aria-pressed", isRaw);
+  isAtEnd = false;
+  for (const words of button.closest(".message").querySelectorAll("[data-written]")) {
+    words.classList.toggle("is-raw", isRaw);
+    if (!isRaw || words.querySelector(".written")) continue;
+    const target = words.appendChild(Object.assign(document.createElement("div"), { className: "written" }));
+    await htmx.ajax("GET", words.dataset.written, { source: target, target });
+  }
+  if (scroller()) noteScroll();
+}
+
+// Earlier messages come in above what is being read, which must not move.
+function holdPlace(button) {
+  const next = button.nextElementSibling ?? button.parentElement.nextElementSibling;
+  const top = next.getBoundingClientRect().top;
+  isAtEnd = false;
+  new MutationObserver((changes, observer) => {
+    observer.disconnect();
+    if (next.isConnected) scroller().scrollTop += next.getBoundingClientRect().top - top;
+    versions.show();
+  }).observe(button.parentElement, { childList: true });
+}
+
+export function watch() {
+  inspector.addEventListener("scroll", ({ target }) => target === scroller() && noteScroll(), { capture: true, passive: true });
+  inspector.addEventListener("click", ({ target }) => {
+    if (target.matches("[data-propose]")) propose(target).catch(() => showError(null, "Forkpoint did not answer. Check that serve is running, then try again."));
+    else if (target.matches("[data-raw]")) toggleRaw(target);
+    else if (target.matches(".earlier > .more")) holdPlace(target);
+    else if (target.closest(".transcript :is(summary, .more)")) isAtEnd = false;
+  });
+  const index = new URLSearchParams(location.search).get("message");
+  if (/^\d+$/.test(index)) wanted = { at: shownAt(), index };
+  afterLoad({});
+}
