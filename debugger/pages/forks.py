@@ -13,11 +13,11 @@ from debugger.access import person_of
 from debugger.pages.rendering import render
 from debugger.pages.repeated_forms import once
 from debugger.parameters import checkpoint_number
-from debugger.showing import edit_drafts, forms, replay_form, try_page
+from debugger.showing import edit_drafts, fork_changes, forms, replay_form, try_page
 from forkpoint.overrides import override
 from runs.actions import allowed_tools, code_choice, forks, inputs
 from runs.models import Run
-from runs.queries import recorded_programs, runs, timeline
+from runs.queries import recorded_programs, runs, timeline, values
 
 
 @require_POST
@@ -26,13 +26,19 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
     number, changes = read(request.POST, run)
     with edit_drafts.errors_in_place(changes.call):
         answer = forks.preview(run, number, changes)
+    row, call = timeline.checkpoint(run, number), timeline.call(run, changes.call) if changes.call else None
+    before = values.read((call.result or "null") if call else row.state, values.glance())
+    _, drafts = edit_drafts.parse(request.POST.get("edits", ""))
     context = {
         **answer,
-        **replay_form.context(run, timeline.checkpoint(run, number), answer, request.POST),
+        **replay_form.context(run, row, answer, request.POST),
+        **fork_changes.context(before, drafts, answer),
         "number": number,
         "missing_secrets": [{**it, "chosen": changes.secrets.get(it["name"])} for it in answer["missing_secrets"]],
-        "call": changes.call and timeline.call(run, changes.call),
-        "changes": [edit_drafts.shown(change) for change in answer["changes"]],
+        "call": call,
+        "settings": _edited_settings(request.POST, recorded_programs.as_of(run, number)),
+        "paused": "paused" in request.POST,
+        "break_when": (changes.break_when or "").strip(),
         "overrides": list(map(try_page.shown_override, changes.overrides)),
         "inherited_overrides": list(map(override.words, run.overrides)),
         "code": code_choice.chosen(run, changes.code),
@@ -77,3 +83,11 @@ def read(posted: QueryDict, run: Run) -> tuple[int, forks.ForkChanges]:
         break_when=posted.get("break_when"),
         secrets={name.removeprefix("secret:"): it for name, it in posted.items() if name.startswith("secret:")},
     )
+
+
+def _edited_settings(posted: QueryDict, turn: Run) -> list[str]:
+    """Which of the context and the config differ from what the panel began with."""
+    first = forms.settings_of(turn)
+    return [
+        part for part in first if (forms.read(posted, part) or None) != inputs.parse_json(first[part] or "null", part)
+    ]

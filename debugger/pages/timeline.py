@@ -5,7 +5,7 @@ from django.views.decorators.http import require_GET
 
 from debugger.pages.rendering import render
 from debugger.parameters import checkpoint_number
-from debugger.showing import timeline_rows
+from debugger.showing import timeline_rows, waterfall_page
 from runs.queries import runs
 
 
@@ -16,4 +16,12 @@ def rows(request: HttpRequest, key: UUID) -> HttpResponse:
         request,
         "run/rows.html",
         {"run": run, "rows": timeline_rows.rows_between(run, first, first + timeline_rows.CHUNK - 1)},
+    )
+
+
+@require_GET
+def waterfall(request: HttpRequest, key: UUID) -> HttpResponse:
+    context = waterfall_page.context(runs.get(key), checkpoint_number(request.GET.get("from", "0")))
+    return render(
+        request, "waterfall/chart.html" if "HX-Request" in request.headers else "waterfall/page.html", context
     )

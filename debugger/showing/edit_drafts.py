@@ -21,6 +21,13 @@ MOST_LINES = 40
 
 def read(posted: str) -> tuple[int | None, list[dict[str, Any]]]:
     """The call whose result is edited, if any, and the patch. A path in a result begins with `#` and the call's id."""
+    call, drafts = parse(posted)
+    with errors_in_place(call):
+        return call, _as_patch(drafts)
+
+
+def parse(posted: str) -> tuple[int | None, list[dict[str, str]]]:
+    """The same call, and the drafts in the page's order, with paths that start in the state or the result."""
     drafts = parse_json(posted or "[]", "The list of edits")
     if not isinstance(drafts, list) or not all(map(_is_draft, drafts)):
         raise InvalidError("The list of edits is not as the page makes it. Reload the page.")
@@ -31,10 +38,7 @@ def read(posted: str) -> tuple[int | None, list[dict[str, Any]]]:
             "A fork edits the state, or the result of one call. Undo the other edits, and make them in the fork."
         )
     call = next((int(it) for it in calls if it), None)
-    with errors_in_place(call):
-        return call, _as_patch(
-            [{**draft, "path": place[2]} for draft, place in zip(drafts, places, strict=True) if place]
-        )
+    return call, [{**draft, "path": place[2]} for draft, place in zip(drafts, places, strict=True) if place]
 
 
 @contextmanager

@@ -8,13 +8,14 @@ from typing import Any
 
 from django.http import QueryDict
 
+from debugger.showing import fork_effects
 from forkpoint.errors import InvalidError
 from forkpoint.replay import replay_options
 from forkpoint.store import effect_notes
 from forkpoint.store.calls import CallKind
 from forkpoint.store.run_options import ReplayOptions
 from runs.actions.inputs import parse_json
-from runs.models import Call, Checkpoint, Run
+from runs.models import Agent, Call, Checkpoint, Run
 from runs.queries import agents, timeline
 
 MOST_CALLS_SHOWN = 4
@@ -64,7 +65,24 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
     permissions = [effect_notes.permission_for(target) for targets in writes.values() for target in targets]
     names = [*(name for name, _ in counts if CallKind.HTTP.may_write(name)), *permissions]
     held, replay = {*run.approve.get("nodes", ()), *run.required}, read(posted)
+    agent = agents.forkable(run.agent)
+    allowed = [it.tool for it in agent.allowed_tools]
+    runs_code, must_hold_code = (
+        timeline.runs_code_after(run, row),
+        bool(run.approve.get("code")) or "code" in run.required,
+    )
+    reusable = calls.filter(status="finished", is_whole=True).exclude(ran_graph=True)
     return {
+        "outside": fork_effects.describe(
+            ReplayOptions.of(replay),
+            timeline.count_by_name(reusable),
+            allowed=[*allowed, *always(posted)],
+            held=[
+                *(name for name in nodes if name in held or f"hold:{name}" in posted),
+                *run.approve.get("tools", ()),
+                *["generated code"] * (runs_code and (must_hold_code or "hold-code" in posted)),
+            ],
+        ),
         "replay": replay,
         "has_imported": row.is_imported or bool(run.imported),
         "is_strict": ReplayOptions.of(replay).is_strict,
@@ -78,21 +96,19 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
             )
             for name, count in counts
         ],
-        "allowable": _allowable(run, names, posted) if replay["tools"] == "guarded" else [],
+        "allowable": _allowable(agent, allowed, names, posted) if replay["tools"] == "guarded" else [],
         "nodes": [(name, f"hold:{name}" in posted, name in held) for name in nodes],
         "writes": writes,
         "sees_world": run.sees_world and row.run.sees_world and not (row.is_imported or run.imported),
-        "is_holding": bool(held.intersection(nodes) or _named(posted, "hold:") or "hold-code" in posted),
-        "runs_code": timeline.runs_code_after(run, row),
+        "runs_code": runs_code,
         "holds_code": "hold-code" in posted,
-        "must_hold_code": bool(run.approve.get("code")) or "code" in run.required,
+        "must_hold_code": must_hold_code,
     }
 
 
-def _allowable(run: Run, called: list[str], posted: QueryDict) -> list[tuple[str, bool, bool]]:
+def _allowable(agent: Agent, allowed: list[str], called: list[str], posted: QueryDict) -> list[tuple[str, bool, bool]]:
     """Each tool of the agent, whether it is ticked, and whether it is allowed already."""
-    agent = agents.forkable(run.agent)
-    allowed, known = [it.tool for it in agent.allowed_tools], agent.description.get("holdable", {})
+    known = agent.description.get("holdable", {})
     names = [it for it in dict.fromkeys([*called, *allowed, *known.get("tools", ())]) if it != "final_answer"]
     return [(name, f"always:{name}" in posted, name in allowed) for name in names]
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from runs.models import Run
-from runs.queries import timeline
+from runs.models import Call, Run
+from runs.queries import loops, quiet_steps, timeline
 
 CHUNK, NEWEST = 50, 100
 ALL_AT_ONCE = 300
@@ -11,18 +11,35 @@ ALL_AT_ONCE = 300
 
 @dataclass(frozen=True)
 class Gap:
-    """Rows that load when they are scrolled to. There are always CHUNK of them, so the page keeps its height."""
+    """Rows that load when they are scrolled to. There are always CHUNK of them."""
 
     first: int
 
 
-def rows_between(run: Run, first: int, last: int) -> list[timeline.Step]:
-    return timeline.steps(timeline.between(run, first, last))
+@dataclass(frozen=True)
+class Row:
+    step: timeline.Step
+    is_quiet: bool
+    repeats: list[tuple[Call, int]]  # its calls that are in a loop, each with how often it has been made
+
+    @property
+    def loop(self) -> tuple[Call, int] | None:
+        return max(self.repeats, key=lambda it: it[1], default=None)
 
 
-def rows_after(run: Run, seen: int, selected: int | None = None) -> list[timeline.Step | Gap]:
+def rows_between(run: Run, first: int, last: int) -> list[Row]:
+    steps = timeline.steps(timeline.between(run, max(0, first - 1), last))
+    quiet, steps = quiet_steps.among(run, steps), [step for step in steps if step.checkpoint.number >= first]
+    repeats = loops.repeats(run, [call for step in steps for call in step.calls])
+    return [
+        Row(step, step.checkpoint.number in quiet, [(it, repeats[it.id]) for it in step.calls if it.id in repeats])
+        for step in steps
+    ]
+
+
+def rows_after(run: Run, seen: int, selected: int | None = None) -> list[Row | Gap]:
     """Of a long run, the newest rows and those around the selection, with gaps for the rest."""
-    rows: list[timeline.Step | Gap] = []
+    rows: list[Row | Gap] = []
     first, head = max(seen, -1) + 1, -1 if run.head is None else run.head
     if head - first < ALL_AT_ONCE:
         return [*rows_between(run, first, head)] if first <= head else []

@@ -6,6 +6,7 @@ from debugger.pages import forks, timeline
 
 urlpatterns = [
     path("runs/<uuid:key>/rows/", timeline.rows, name="rows"),
+    path("runs/<uuid:key>/waterfall/", timeline.waterfall, name="waterfall"),
     path("runs/<uuid:key>/preview/", forks.preview, name="preview"),
     path("runs/<uuid:key>/fork/", forks.start, name="fork"),
 ]

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import itertools
 import json
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from forkpoint import pointers
-from forkpoint.forking import related_checkpoints
+from forkpoint.forking import broken_pairs, pending_calls, related_checkpoints
 from forkpoint.forking.fork_request import EditedCheckpoint
 from forkpoint.overrides import override
 from forkpoint.store import langgraph_names
@@ -25,7 +25,8 @@ from forkpoint.store.runs import RunRecord, TimelineRow
 from forkpoint.text import one_line, storable
 from forkpoint.values import diff
 
-MOST_CHANGES_SHOWN = 50
+MOST_CHANGES_SHOWN, MOST_PENDING_SHOWN = 50, 8
+MOST_CHANGES_SEARCHED = 2000
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Fork:
         edited, around = self.edited, self.around
         return {
             "changes": self._changes(),
+            "has_more_changes": len(self._differences(MOST_CHANGES_SHOWN + 1)) > MOST_CHANGES_SHOWN,
+            **self._consequences(),
             "next": edited.next,
             "rerouted": edited.rerouted,
             "lost": edited.lost + [item for other, _ in around.checkpoints for item in other.info.lost],
@@ -52,17 +55,39 @@ class Fork:
             "settled": around.settled,
         }
 
-    def _changes(self) -> list[dict[str, Any]]:
+    def _consequences(self) -> dict[str, Any]:
+        """The calls that are about to run, and what the edit leaves out of step."""
+        read, edited = self.reader.codec.read, self.edited
+        state, changes = read(edited.state), [] if self.answer else self._differences(MOST_CHANGES_SEARCHED)
+        broken = broken_pairs.find(read(self.target.info.state), state, changes)
+        if self.answer or not edited.next:
+            calls = []
+        elif self.target.info.kind == "smolagents":
+            calls = pending_calls.of_agent(state)
+        else:
+            sends = read(edited.cells[langgraph_names.SENDS]) if edited.has_sends else None
+            calls = pending_calls.of_graph(state, sends, broken.calls)
+        return {
+            "pending": [call.shown() for call in calls[:MOST_PENDING_SHOWN]],
+            "more_pending": max(0, len(calls) - MOST_PENDING_SHOWN),
+            "stale": list(map(asdict, pending_calls.stale(calls, changes))),
+            "broken": list(map(asdict, broken.offers)),
+        }
+
+    def _differences(self, most: int) -> list[diff.ValueChange]:
         old, new = self.target.info.state, self.edited.state
         if self.answer:
             old, new = self.reader.call(self.answer.call).result or "null", self.answer.result
         found = diff.changes(self.reader.codec.read(old), self.reader.codec.read(new), in_place=self.only_replaces)
+        return list(itertools.islice(found, most))
+
+    def _changes(self) -> list[dict[str, Any]]:
         return [
             {
                 "path": pointers.join(change.path),
                 **{side: [value.json()] if value else [] for side, value in (("old", change.old), ("new", change.new))},
             }
-            for change in itertools.islice(found, MOST_CHANGES_SHOWN)
+            for change in self._differences(MOST_CHANGES_SHOWN)
         ]
 
     def records(self, run: RunRecord, status: str) -> NewFork:

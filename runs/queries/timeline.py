@@ -221,6 +221,11 @@ def end_of_turn(run: Run, number: int) -> int | None:
     return next((after for after, _ in _later_turns(run) if after >= number), None)
 
 
+def ends_of_turns(run: Run) -> list[int]:
+    """The checkpoints after which another turn begins."""
+    return sorted(after for after, _ in _later_turns(run))
+
+
 def _later_turns(run: Run) -> list[tuple[int, Value]]:
     """An ancestor's turn that began just after the fork point is not the fork's."""
     holders = Run.objects.only("turns").in_bulk([it[0] for it in run.inherits])

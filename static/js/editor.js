@@ -1,5 +1,7 @@
 // One edit, in the place where its value is shown: a text box, or a code editor for code.
 
+import { focusNode } from "./tree.js";
+
 const template = document.getElementById("editor");
 const editors = new WeakMap();
 let ace;
@@ -44,10 +46,7 @@ export class Editor {
     key.addEventListener("input", () => this.set({ key: key.value }));
     asJson.checked = draft.mode === "json";
     asJson.addEventListener("change", () => this.switchMode(asJson.checked));
-    this.element.querySelector(".undo").addEventListener("click", () => {
-      this.close();
-      onUndo();
-    });
+    this.element.querySelector(".undo").addEventListener("click", onUndo);
 
     const isCode = node.classList.contains("code") && draft.op === "replace";
     box.hidden = draft.op === "remove";
@@ -112,8 +111,10 @@ export class Editor {
   }
 
   close() {
+    const hadFocus = this.element.contains(document.activeElement);
     this.code?.destroy();
     if (this.draft.op !== "add") this.node.classList.remove("removed", "editing");
     this.element.remove();
+    if (hadFocus) focusNode(this.node);
   }
 }

@@ -17,6 +17,8 @@ let stage = "checking"; // or checked, refused or starting
 let warningsSeen = null; // null until a check of this checkpoint has been shown
 let hasChangedSince = false; // since the start was sent
 let isStartWanted = false; // Ctrl+Enter came during the check
+let sent = []; // the drafts of the newest check
+let listed = []; // those of the check that is on screen
 
 const pathOf = (node) => JSON.parse(node.dataset.path);
 const escaped = (key) => key.replaceAll("~", "~0").replaceAll("/", "~1");
@@ -37,10 +39,25 @@ function enter(next, words = { checking: "checking…", starting: "starting…" 
   byId("start-fork").disabled = stage !== "checked";
   byId("check-again").hidden = stage !== "refused";
   byId("fork-busy").textContent = words;
+  if (stage !== "checking" || panel.hidden) byId("unchecked").hidden = stage !== "refused";
+}
+
+// A refusal brings no list of changes, and an edit that has no editor on screen must still have an undo.
+function showRefused() {
+  listed = [...(drafts[at] ?? [])];
+  const lines = listed.map((draft, index) => {
+    const line = byId("unchecked-edit").content.firstElementChild.cloneNode(true);
+    line.querySelector("code").textContent = target(draft) || "the whole state";
+    line.querySelector("button").dataset.undo = index;
+    return line;
+  });
+  byId("unchecked").replaceChildren(...lines);
+  enter("refused");
 }
 
 // A start that was asked for during the check goes ahead only if the check brings nothing new to read first.
 function showChecked() {
+  listed = sent;
   const warnings = [...byId("preview").querySelectorAll(".caution, dt.bad + dd")];
   const unseen = warnings.find((warning) => !warningsSeen?.includes(warning.textContent));
   const hasNews = !warningsSeen || unseen;
@@ -55,7 +72,8 @@ function changed(delay = 250) {
   save();
   hasChangedSince = stage === "starting";
   if (hasChangedSince) return;
-  const edits = (drafts[at] ?? []).filter(isReady).map((draft) => ({ op: draft.op, path: target(draft), text: draft.text, mode: draft.mode }));
+  sent = (drafts[at] ?? []).filter(isReady);
+  const edits = sent.map((draft) => ({ op: draft.op, path: target(draft), text: draft.text, mode: draft.mode }));
   panel.hidden = !drafts[at];
   panel.elements.at.value = byId("fork-at").textContent = at;
   panel.elements.edits.value = JSON.stringify(edits);
@@ -70,11 +88,11 @@ function showSettings() {
   const saved = settings[at] ?? {};
   panel.reset();
   warningsSeen = null;
-  byId("preview").replaceChildren();
+  byId("unchecked").hidden = true;
+  for (const drawn of ["preview", "choices"]) byId(drawn).replaceChildren();
   for (const box of panel.querySelectorAll("textarea")) box.value = saved[box.name] ?? box.defaultValue;
   panel.elements.paused.checked = "paused" in saved;
   if (saved.code) panel.elements.code.value = saved.code;
-  panel.querySelector("details")?.toggleAttribute("open", [...panel.querySelectorAll("textarea")].some((box) => box.value !== box.defaultValue));
   // The preview draws the other fields. Until it comes back, hidden ones hold the choices.
   const drawn = Object.entries(saved).filter(([name]) => !panel.elements.namedItem(name));
   byId("preview").append(...drawn.map(([name, value]) => Object.assign(document.createElement("input"), { type: "hidden", name, value })));
@@ -105,14 +123,30 @@ function overlapping(place, action) {
   return drafts[at]?.find((draft) => (action === "edit" && isInside(draft)) || isAround(draft));
 }
 
-function attach(node, draft) {
-  return new Editor(node, draft, {
-    onChange: () => changed(),
-    onUndo: () => {
-      drafts[at] = drafts[at].filter((other) => other !== draft);
-      changed(0);
-    },
-  });
+function undo(draft) {
+  Editor.of(draft)?.close();
+  drafts[at] = drafts[at].filter((other) => other !== draft);
+  changed(0);
+}
+
+const attach = (node, draft) => new Editor(node, draft, { onChange: () => changed(), onUndo: () => undo(draft) });
+
+function withoutOverride(index) {
+  const left = JSON.parse(panel.elements["overrides-json"].value).toSpliced(index, 1);
+  return left.length ? JSON.stringify(left, null, 1) : "";
+}
+
+// The buttons that the check draws.
+function press({ id, dataset }) {
+  const fields = panel.elements;
+  if (dataset.undo) return undo(listed[dataset.undo]);
+  if (dataset.drafts) return stage === "checked" && propose(at, JSON.parse(dataset.drafts));
+  if (id === "strict") fields.models.value = fields.tools.value = "strict";
+  else if ("reroute" in dataset) fields.reroute.checked = true;
+  else if (dataset.reset) fields[dataset.reset].value = fields[dataset.reset].defaultValue;
+  else if (dataset.override && stage === "checked") fields["overrides-json"].value = withoutOverride(Number(dataset.override));
+  else return;
+  panel.dispatchEvent(new Event("input"));
 }
 
 // One value can be on screen twice, in a message and in its list of fields. The first gets the editor.
@@ -197,17 +231,12 @@ export function watch(callbacks) {
   if (byId("run").matches(".read-only")) return;
   inspector.addEventListener("click", (event) => {
     const control = event.target.closest("[data-act]");
-    const isSelecting = control?.tagName !== "BUTTON" && !getSelection().isCollapsed;
+    const isSelecting = event.detail > 0 && control?.tagName !== "BUTTON" && !getSelection().isCollapsed;
     if (control && !isSelecting) act(control.closest("[data-path]"), control.dataset.act);
   });
   inspector.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter") return;
-    if (event.ctrlKey || event.metaKey) {
-      if (!panel.hidden) panel.requestSubmit();
-    } else if (event.target.matches("span[data-act]")) {
-      event.preventDefault();
-      act(event.target.closest("[data-path]"), "edit");
-    }
+    const isInOtherForm = event.target.closest("form");
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !panel.hidden && !isInOtherForm) panel.requestSubmit();
   });
   inspector.addEventListener("htmx:finally:swap", () => inspector.querySelector(".frame")?.dataset.at === String(at) && attachAll());
 
@@ -216,11 +245,8 @@ export function watch(callbacks) {
     settings[at] = fields;
     changed();
   });
-  panel.addEventListener("click", ({ target }) => {
-    if (target.id !== "strict") return;
-    panel.elements.models.value = panel.elements.tools.value = "strict";
-    panel.dispatchEvent(new Event("input"));
-  });
+  panel.addEventListener("click", ({ target }) => press(target));
+  byId("fork-options").addEventListener("toggle", ({ target }) => target.open && target.scrollIntoView({ block: "nearest" }));
   panel.addEventListener("htmx:finally:swap", () => (byId("fork-at").textContent = panel.querySelector("[data-from]")?.dataset.from ?? at));
   keepTypingInView();
   panel.addEventListener("htmx:after:request", (event) => {
@@ -241,7 +267,7 @@ export function watch(callbacks) {
       enter("checked");
       if (hasChangedSince) changed(0);
     } else if (ctx.sourceElement.id === "preview" && ctx.request.signal.reason?.name !== "AbortError") {
-      isAnswered ? showChecked() : enter("refused");
+      isAnswered ? showChecked() : showRefused();
     }
   });
   byId("check-again").addEventListener("click", () => changed(0));

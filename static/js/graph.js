@@ -1,5 +1,6 @@
 // Draws a graph as SVG. Names only ever become text.
 
+import { shortNames } from "./names.js";
 import { setText } from "./page.js";
 
 const HEIGHT = 28;
@@ -11,13 +12,17 @@ function make(parent, tag, attributes = {}) {
 }
 
 const isEnd = (name) => name === "__start__" || name === "__end__";
-const labelOf = (name) => (isEnd(name) ? name.slice(2, -2) : name.length > 28 ? `${name.slice(0, 27)}…` : name);
+const cut = (label) => (label.length > 32 ? `${label.slice(0, 15)}…${label.slice(-16)}` : label);
 
 function layOut(graph) {
   const layout = new dagre.graphlib.Graph({ multigraph: true });
   layout.setGraph({ nodesep: 36, ranksep: 30, marginx: 30, marginy: 12 });
   const ids = new Map(graph.nodes.map((name, index) => [name, `n${index}`]));
-  for (const [name, id] of ids) layout.setNode(id, { name, width: labelOf(name).length * 7.3 + 30, height: HEIGHT });
+  const short = shortNames(graph.nodes);
+  for (const [name, id] of ids) {
+    const label = isEnd(name) ? name.slice(2, -2) : cut(short.get(name) ?? name);
+    layout.setNode(id, { name, label, width: label.length * 7.3 + 30, height: HEIGHT });
+  }
   graph.edges.forEach(([from, to, isConditional, label], index) => {
     if (from === to) return void (layout.node(ids.get(from)).loop = { isConditional });
     const size = label ? { width: label.length * 6, height: 12, labelpos: "c" } : {};
@@ -47,7 +52,8 @@ function draw(container, graph, onPick) {
     const group = make(svg, "g", { transform: `translate(${node.x} ${node.y})`, class: isEnd(node.name) ? "end" : "step" });
     group.dataset.node = node.name;
     make(group, "rect", { x: -node.width / 2, y: -HEIGHT / 2, width: node.width, height: HEIGHT, rx: isEnd(node.name) ? 14 : 5 });
-    make(group, "text").textContent = labelOf(node.name);
+    make(group, "text").textContent = node.label;
+    if (node.label.includes("…")) make(group, "title").textContent = node.name;
     make(group, "text", { x: node.width / 2 + 4, class: "mark" });
     if (node.loop) {
       const left = -node.width / 2;
@@ -60,7 +66,6 @@ function draw(container, graph, onPick) {
       group.setAttribute(name, value);
     }
     group.addEventListener("click", () => onPick(node.name));
-    group.addEventListener("keydown", (event) => ["Enter", " "].includes(event.key) && onPick(node.name));
   }
 }
 

@@ -3,17 +3,31 @@
 import * as fork from "./fork.js";
 import * as labels from "./labels.js";
 import { isTyping } from "./page.js";
+import * as panes from "./panes.js";
+import * as quietSteps from "./quiet-steps.js";
 import * as search from "./search.js";
 import * as timeline from "./timeline.js";
+import * as tree from "./tree.js";
 
 const byId = (id) => document.getElementById(id);
 const inspector = byId("inspector");
 let view, go, select;
+let isStateWanted = false;
 
 function startFork() {
-  if (view.at < 0 || !byId("fork-here")) return;
+  if (view.at < 0) return;
   go({ tab: "state", isFollowing: false }, "pushState");
-  fork.open(view.at);
+  if (byId("fork-here")) fork.open(view.at);
+  isStateWanted = true;
+  focusState();
+}
+
+// The state may have to load first.
+function focusState() {
+  if (view.tab !== "state") isStateWanted = false;
+  if (!isStateWanted || !byId(`shown-${view.at}-state`)) return;
+  isStateWanted = false;
+  if (!isTyping(document.activeElement)) tree.focusFirst(inspector.querySelector(".tab"));
 }
 
 function moveTab(direction) {
@@ -33,21 +47,28 @@ const KEYS = {
   End: () => go({ isFollowing: true }),
   f: startFork,
   z: () => select(timeline.toggleFoldAround(view.at)),
+  q: quietSteps.toggle,
+  "[": () => panes.toggle("timeline"),
+  "]": () => panes.toggle("graph"),
   n: () => search.jump(1),
   p: () => search.jump(-1),
   m: () => labels.writeNote(view.at),
   "?": () => byId("keys").showModal(),
 };
-const BUTTONS = { back: KEYS.k, forward: KEYS.j, follow: KEYS.End, help: KEYS["?"], "fork-here": startFork, "write-note": KEYS.m, rename: labels.rename };
+const BUTTONS = { back: KEYS.k, forward: KEYS.j, follow: KEYS.End, help: KEYS["?"], "fork-here": startFork, "write-note": KEYS.m, rename: labels.rename, "quiet-steps": KEYS.q };
 
 export function watch(page) {
   ({ view, go, select } = page);
   document.addEventListener("checkpoint-wanted", ({ detail: at }) => select(at, at === view.at ? "replaceState" : "pushState"));
   document.addEventListener("click", (event) => BUTTONS[event.target.id]?.());
+  new MutationObserver(() => isStateWanted && setTimeout(focusState)).observe(inspector, { childList: true });
   document.addEventListener("keydown", (event) => {
     const isSliding = event.target.id === "slider" && event.key.length > 1;
     if (event.ctrlKey || event.metaKey || event.altKey || isTyping(event.target) || isSliding || document.querySelector("dialog[open]")) return;
-    if (Object.hasOwn(KEYS, event.key)) {
+    if (event.defaultPrevented) return;
+    if (inspector.contains(event.target) && tree.move(event)) event.preventDefault();
+    else if (event.key === "Escape" && event.target.closest("#inspector .node")) byId(byId("timeline").checkVisibility() ? "timeline" : "forward").focus();
+    else if (Object.hasOwn(KEYS, event.key)) {
       event.preventDefault();
       KEYS[event.key]();
     }

@@ -1,5 +1,7 @@
 // What every page shares: the CSRF header, the key against repeats, errors beside their form, the connection notice and times.
 
+import "./focus.js";
+
 export const isTyping = (element) => Boolean(element?.closest?.("textarea, select, input:not([type=checkbox], [type=range])"));
 
 // Writing the same text again would make the browser lay the page out again.
@@ -104,6 +106,12 @@ for (const form of document.querySelectorAll("form[data-address]")) {
   });
 }
 
+// What only looks like a button gets no click from the browser.
+function isPress({ key, target, ctrlKey, metaKey, altKey, defaultPrevented }) {
+  if (ctrlKey || metaKey || altKey || defaultPrevented) return false;
+  return (key === " " && target.matches("a.button")) || ([" ", "Enter"].includes(key) && target.matches("[role=button]:not(button)"));
+}
+
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
     const form = event.target.closest("form:not(.choices)");
@@ -114,6 +122,9 @@ document.addEventListener("keydown", (event) => {
   } else if (event.key === "/" && !isTyping(event.target)) {
     event.preventDefault();
     document.querySelector("[data-find]")?.select();
+  } else if (isPress(event)) {
+    event.preventDefault();
+    event.target.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }));
   }
 });
 

@@ -95,7 +95,7 @@ function tally() {
   if (!stops.length) return "no matches";
   const nth = stops.indexOf(page.selected()) + 1;
   const places = matches.get(page.selected())?.places ?? [];
-  const where = asked.mode === "where" ? ` · true at ${matches.size}` : places.length ? ` · in ${places.join(", ")}` : "";
+  const where = asked.mode === "where" ? ` · true at ${matches.size} checkpoint${matches.size > 1 ? "s" : ""}` : places.length ? ` · in ${places.join(", ")}` : "";
   return `${nth ? `${nth} of ${stops.length}` : `${stops.length} found`}${where}`;
 }
 

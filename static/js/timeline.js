@@ -1,5 +1,8 @@
 // The rows: marking the selection, folding scopes, and the socket's cursor.
 
+import { shortenIn } from "./names.js";
+import * as quietSteps from "./quiet-steps.js";
+
 const scroller = document.getElementById("timeline");
 const rows = document.getElementById("rows");
 const folded = new Set();
@@ -13,6 +16,7 @@ export const scrollToEnd = () => (scroller.scrollTop = scroller.scrollHeight);
 export function mark(number) {
   rows.querySelector("[aria-current]")?.removeAttribute("aria-current");
   rowOf(number)?.setAttribute("aria-current", "step");
+  quietSteps.fold();
 }
 
 export function reveal(number) {
@@ -27,7 +31,8 @@ export function reveal(number) {
 // The next checkpoint in a direction, passing over those that are folded away.
 export function neighbour(number, direction) {
   let next = number + direction;
-  while (rowOf(next)?.hidden) next += direction;
+  const isPassed = (row) => row && (row.hidden || (row.matches(".tucked") && row !== rows.lastElementChild));
+  while (isPassed(rowOf(next))) next += direction;
   return next;
 }
 
@@ -55,6 +60,7 @@ function labelBranches() {
 export function toggleFold(row) {
   if (!folded.delete(row.dataset.namespace)) folded.add(row.dataset.namespace);
   applyFolds();
+  quietSteps.fold();
 }
 
 // Folds or unfolds the scope that a checkpoint is in, and gives the row that heads it.
@@ -73,23 +79,41 @@ function applyFolds() {
   }
 }
 
+// Rows differ in height, and folded ones have none.
+function numberAtHeight(all, height) {
+  const shown = all.filter((row) => row.offsetHeight);
+  return Number((shown.find((row) => row.getBoundingClientRect().bottom > height) ?? all.at(-1)).dataset.checkpoint);
+}
+
 // Every row on the page slows every frame, so those far from the eye, the selection and the end become gaps again.
 function shed(selected) {
   const all = [...rows.querySelectorAll(".row")];
   if (all.length <= MOST_ROWS || folded.size) return;
   const numberAt = (index) => Number(all[index].dataset.checkpoint);
-  const kept = [selected, scroller.scrollTop / all[0].offsetHeight, numberAt(all.length - 1)];
+  const { top, bottom } = scroller.getBoundingClientRect();
+  const kept = [[selected, selected], [numberAtHeight(all, top), numberAtHeight(all, bottom)], Array(2).fill(numberAt(all.length - 1))];
+  const chunks = [];
   for (let index = 0; index + CHUNK <= all.length; index++) {
     const first = numberAt(index);
-    if (numberAt(index + CHUNK - 1) !== first + CHUNK - 1 || kept.some((at) => Math.abs(first - at) < NEAR)) continue;
-    const gap = document.getElementById("gap").content.firstElementChild.cloneNode();
-    gap.dataset.first = first;
-    gap.setAttribute("hx-get", gap.getAttribute("hx-get") + first);
-    all[index].before(gap);
-    for (const row of all.slice(index, index + CHUNK)) row.remove();
-    htmx.process(gap);
+    if (numberAt(index + CHUNK - 1) !== first + CHUNK - 1 || kept.some(([from, to]) => first > from - NEAR && first < to + NEAR)) continue;
+    const going = all.slice(index, index + CHUNK);
+    chunks.push({ first, going, height: going.reduce((sum, row) => sum + row.offsetHeight, 0) });
     index += CHUNK - 1;
   }
+  for (const { first, going, height } of chunks) {
+    const gap = document.getElementById("gap").content.firstElementChild.cloneNode();
+    gap.dataset.first = first;
+    gap.style.height = `${height}px`;
+    gap.setAttribute("hx-get", gap.getAttribute("hx-get") + first);
+    going[0].before(gap);
+    for (const row of going) row.remove();
+    htmx.process(gap);
+  }
+}
+
+function shortenNames() {
+  const graphs = JSON.parse(document.getElementById("facts").firstElementChild.dataset.graphs);
+  shortenIn(scroller.querySelectorAll(".row .name"), Object.values(graphs).flatMap((graph) => graph.nodes));
 }
 
 export function watch({ selected, onScrollAway }) {
@@ -98,8 +122,12 @@ export function watch({ selected, onScrollAway }) {
     scroller.addEventListener(kind, () => setTimeout(() => isAtEnd() || onScrollAway(), 100), { passive: true });
   }
   labelBranches();
+  shortenNames();
+  quietSteps.watch();
+  new MutationObserver(shortenNames).observe(document.getElementById("tail"), { childList: true, characterData: true, subtree: true });
   new MutationObserver(() => {
     labelBranches();
+    shortenNames();
     if (folded.size) applyFolds();
     mark(selected());
     if (rowOf(rows.wanted)) reveal(rows.wanted);

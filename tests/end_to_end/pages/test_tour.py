@@ -17,7 +17,7 @@ def test_search_blame_fork_and_compare_lead_from_the_wrong_refund_to_the_right_o
     page.keyboard.press("/")
     page.keyboard.type("state.order.amount > 100")
     page.keyboard.press("Enter")
-    expect(page.locator(".scrubber")).to_contain_text("true at 5")
+    expect(page.locator(".scrubber")).to_contain_text("true at 5 checkpoints")
     page.keyboard.press("Escape")
     expect(page.locator("#find")).to_have_value("state.order.amount > 100")
 

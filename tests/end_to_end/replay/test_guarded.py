@@ -110,9 +110,9 @@ def test_the_timeline_the_fork_panel_and_the_agents_page(page, refunded, product
 
     page.goto(f"{refunded.path}/?at=0")
     page.keyboard.press("f")
-    page.get_by_text("Always run in this agent's forks").click()
+    page.locator("#fork-options summary").click()
     page.get_by_label(f"Always run {tool}").check()
-    expect(page.locator("#always summary")).to_contain_text(tool)
+    expect(page.locator("#fork-outside")).to_contain_text(tool)
     expect(page.get_by_label(f"Always run {tool}")).to_be_visible()
     page.get_by_role("button", name="Start fork").click()
     page.wait_for_url(lambda url: refunded.id not in url)

@@ -208,6 +208,7 @@ def test_the_page_leads_from_the_tag_to_the_diff_and_forks_on_the_recorded_code(
     page.go_back()
     press(page, "Fork from here")
     expect(page.locator("#preview")).to_contain_text("greet, on today's code")
+    page.locator("#fork-options summary").click()
     page.get_by_label("Code", exact=True).select_option("recorded")
     expect(page.locator("#preview")).to_contain_text("greet, on the recorded code")
     page.reload()

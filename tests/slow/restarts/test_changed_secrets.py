@@ -73,6 +73,7 @@ def test_after_a_password_has_changed_a_fork_asks_and_never_guesses(desk, chromi
             page.get_by_role("button", name="Fork from here").click()
             with page.expect_response("**/preview/"):  # a check goes out though nothing is chosen yet
                 expect(page.locator(".missing-secret")).to_contain_text("has changed")
+                page.locator("#fork-options summary").click()
                 page.get_by_label("Tools", exact=False).first.select_option("reuse")
             page.get_by_label("The text [secret DATABASE_URL]").check()
             expect(page.get_by_label("The text [secret DATABASE_URL]")).to_be_checked()
