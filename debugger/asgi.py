@@ -6,7 +6,7 @@ from django.core.asgi import get_asgi_application
 from django.urls import path, re_path
 
 from debugger import uploads
-from debugger.live import approvals, bisects, consumers, experiments, socket_access, tries
+from debugger.live import agents, approvals, bisects, compare, consumers, experiments, socket_access, tries
 
 SOCKETS: list[Any] = [
     path("ws/runs/", consumers.RunsConsumer.as_asgi()),
@@ -14,7 +14,8 @@ SOCKETS: list[Any] = [
     path("ws/runs/<uuid:key>/calls/<int:number>/", tries.TriesConsumer.as_asgi()),
     path("ws/experiments/<uuid:key>/", experiments.ExperimentConsumer.as_asgi()),
     path("ws/bisects/<uuid:key>/", bisects.BisectConsumer.as_asgi()),
-    path("ws/agents/", consumers.AgentsConsumer.as_asgi()),
+    path("ws/agents/", agents.AgentPageConsumer.as_asgi()),
+    path("ws/compare/", compare.CompareConsumer.as_asgi()),
     path("ws/approvals/", approvals.InboxConsumer.as_asgi()),
     path("ws/approvals/count/", approvals.CountConsumer.as_asgi()),
     re_path("", consumers.NoConsumer.as_asgi()),

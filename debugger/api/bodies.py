@@ -77,6 +77,14 @@ class RunFilters(Page):
     text: str = ""
     experiment: str = ""
     status: str = ""
+    since: str = ""
+    until: str = ""
+    min_cost: str = ""
+    max_cost: str = ""
+    unpriced: str = ""
+    has_error: str = ""
+    error: str = ""
+    tool: str = ""
     thread: str = ""
     tag: list[str] = []
     metadata: list[str] = []

@@ -23,10 +23,11 @@ from debugger.api import (
     tries,
 )
 from debugger.api.items import Item
+from forkpoint.errors import InvalidError, nearest
 from runs.actions import continuations, new_runs, run_controls
 from runs.experiments import cancellation
 from runs.models import Run
-from runs.queries import agents, runs, stores, timeline
+from runs.queries import agents, run_filters, runs, stores, timeline
 
 api = protocol.make_api()
 api.add_router("", approvals.router)
@@ -57,8 +58,10 @@ def start_run(request: HttpRequest, body: bodies.Start) -> HttpResponse:
 
 @api.get("/runs")
 def list_runs(request: HttpRequest, filters: Query[bodies.RunFilters]) -> Item:
-    found = runs.matching(filters.agent, filters.status, filters.text, filters.experiment)
-    return items.listed(runs.with_labels(found, filters.thread, filters.tag, filters.metadata), filters, items.run)
+    for name in sorted(request.GET.keys() - bodies.RunFilters.model_fields.keys()):  # or every run would seem to match
+        raise InvalidError(f"There is no filter {name!r}. {nearest(name, bodies.RunFilters.model_fields)}")
+    found = run_filters.matching(run_filters.RunFilters(**filters.model_dump(exclude={"limit", "offset"})))
+    return items.listed(found.runs, filters, items.run)
 
 
 @api.get("/runs/{key}")

@@ -14,8 +14,14 @@ def page(request: HttpRequest) -> HttpResponse:
     if not (request.GET.get("a") and request.GET.get("b")):
         template = "compare/choices.html" if "HX-Request" in request.headers else "compare/choose.html"
         return render(request, template, compare_page.choices(request.GET))
-    selected = _row(request) if "row" in request.GET else None
-    return render(request, "compare/page.html", compare_page.context(_comparison(request), selected))
+    comparison, view = _comparison(request), request.GET.get("view", "")
+    if view == compare_page.CONVERSATIONS:
+        shown = compare_page.conversations(comparison)
+    elif view:
+        raise InvalidError(f"There is no view {view!r:.60}. Leave it out, or use view={compare_page.CONVERSATIONS}.")
+    else:
+        shown = compare_page.steps(comparison, _row(request) if "row" in request.GET else None)
+    return render(request, "compare/page.html", {**compare_page.heading(comparison), **shown, "view": view})
 
 
 @require_GET

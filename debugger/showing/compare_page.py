@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
 from django.http import QueryDict
 
 from debugger.showing import file_views, inspector, run_page
-from debugger.showing.timeline_rows import CHUNK, Gap
+from debugger.showing.timeline_rows import CHUNK, NEWEST
 from debugger.showing.value_tree import Node
+from forkpoint.values.blobs import digest
 from runs.comparing import totals
 from runs.comparing.comparison import Comparison, Row
 from runs.costs import spending
+from runs.families import summaries
+from runs.families.summaries import ForkSummary
 from runs.models import Run
 from runs.queries import overrides, runs, timeline, values
 from runs.source import changes as source_changes
 
 MOST_OFFERED = 50
+CONVERSATIONS = "conversations"
 Context = dict[str, Any]
 
 
@@ -39,22 +44,56 @@ class ShownRow:
     sides: list[Side]
 
 
-def context(comparison: Comparison, selected: int | None) -> Context:
-    size = comparison.size
-    if selected is None and size:
-        selected = size - 1 if comparison.first_difference is None else comparison.first_difference
-    rows: list[ShownRow | Gap] = []
-    for first in range(0, size, CHUNK):
-        is_needed = first <= (selected or 0) < first + CHUNK or first + CHUNK > size
-        rows += part(comparison, first) if is_needed else [Gap(first)]
+@dataclass(frozen=True)
+class Part:
+    """Up to CHUNK rows. One that is not drawn loads when it is scrolled to."""
+
+    first: int
+    id: str  # it changes when the rows do
+    rows: list[ShownRow]
+
+
+def heading(comparison: Comparison) -> Context:
+    forks = summaries.of([comparison.a, comparison.b])
     return {
         "comparison": comparison,
-        "summaries": [_summary("A", comparison.a), _summary("B", comparison.b)],
-        "rows": rows,
+        "summaries": [
+            _summary(letter, run, forks.get(run.id)) for letter, run in (("A", comparison.a), ("B", comparison.b))
+        ],
         "ran_other_code": source_changes.ran_other_code(comparison.a, comparison.b),
         "first_difference": comparison.first_difference,
-        **({} if selected is None else detail(comparison, selected)),
+        "stamp": stamp(comparison),
     }
+
+
+def stamp(comparison: Comparison) -> str:
+    """It changes when there is something new to show."""
+    sides = comparison.a, comparison.b
+    return digest(
+        ascii([(it.head, it.status, it.pause, it.name, it.output, it.output_tokens) for it in sides]).encode()
+    )
+
+
+def steps(comparison: Comparison, selected: int | None) -> Context:
+    if selected is None and comparison.size:
+        selected = comparison.size - 1 if comparison.first_difference is None else comparison.first_difference
+    return {"parts": parts(comparison, selected), **({} if selected is None else detail(comparison, selected))}
+
+
+def parts(comparison: Comparison, selected: int | None = None, sent: Container[str] = ()) -> list[Part]:
+    """Those that are drawn are the last, the one with the selected row, and the newest that have not been sent."""
+    found, marked = [], comparison.first_difference
+    for first in range(0, comparison.size, CHUNK):
+        rows = range(first, first + CHUNK)
+        held = comparison.checkpoints(first, CHUNK), marked is not None and marked in rows and str(marked)
+        name, left = f"{first}-{digest(str(held).encode())}", comparison.size - first
+        is_drawn = selected in rows if selected is not None else name not in sent and left <= NEWEST + CHUNK
+        found.append(Part(first, name, part(comparison, first) if is_drawn or left < CHUNK else []))
+    return found
+
+
+def conversations(comparison: Comparison) -> Context:
+    return {}
 
 
 def part(comparison: Comparison, first: int, count: int = CHUNK) -> list[ShownRow]:
@@ -91,22 +130,25 @@ def choices(query: QueryDict) -> Context:
     family = list(matches.filter(family=chosen.family)[:MOST_OFFERED]) if chosen else []
     others = list(matches.exclude(pk__in=[run.pk for run in family])[: MOST_OFFERED + 1])
     offered = [*family, *others[:MOST_OFFERED]]
-    spent = spending.of_runs(offered)
+    spent, forks = spending.of_runs(offered), summaries.of([*offered, *filter(None, [chosen])])
     return {
         "chosen": chosen,
+        "chosen_fork": chosen and forks.get(chosen.id),
         "kept": "b" if query.get("b") else "a",
         "asked": "b" if query.get("a") else "a",
         "text": query.get("text", ""),
-        "offered": [(run, spent[run.id]) for run in offered],
+        "offered": [(run, forks.get(run.id), spent[run.id]) for run in offered],
         "has_more": len(others) > MOST_OFFERED,
     }
 
 
-def _summary(letter: str, run: Run) -> Context:
+def _summary(letter: str, run: Run, fork: ForkSummary | None) -> Context:
     output = Node(values.read(run.output, values.glance()), depth=0) if run.output else None
     return {
         "letter": letter,
         "run": run,
+        "fork": fork,
+        "output_key": digest(ascii(run.output).encode()),
         "own": totals.own(run),
         "inherited": totals.inherited(run),
         "overrides": overrides.of(run),

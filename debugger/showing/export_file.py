@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import io
+import zipfile
 from dataclasses import dataclass
+from uuid import UUID
 
 from django.http import HttpResponse
 from django.template.loader import render_to_string
 
 from debugger import folders
-from forkpoint.errors import InvalidError, nearest
+from forkpoint.errors import ForkpointError, InvalidError, nearest
 from runs.exporting import document
 from runs.queries import runs
 from runs.run_files import saving
@@ -30,8 +33,7 @@ class ExportFile:
 
 
 def of(key: object, format: str, whole_family: bool) -> ExportFile:
-    if format not in TYPES:
-        raise InvalidError(f"{format!r} is not a format. {nearest(format, TYPES)}")
+    _check(format)
     if format == "forkpoint":
         run = runs.get(key)
         data = saving.as_bytes(run, saving.family_of(run) if whole_family else ())
@@ -41,6 +43,25 @@ def of(key: object, format: str, whole_family: bool) -> ExportFile:
     return ExportFile(
         _name(exported["run"], format, whole_family), _page(text) if format == "html" else text, TYPES[format]
     )
+
+
+def archive(keys: list[UUID], format: str) -> HttpResponse:
+    """A zip with the file of each run. If one cannot be exported, the error names it."""
+    _check(format)
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as files:
+        for key in keys:
+            try:
+                files.writestr(f"forkpoint-run-{key}.{format}", of(key, format, whole_family=False).text)
+            except ForkpointError as error:
+                raise InvalidError(f"Nothing was exported, because run {key} cannot be. {error}") from error
+    headers = {"Content-Disposition": 'attachment; filename="forkpoint-runs.zip"'}
+    return HttpResponse(data.getvalue(), content_type="application/zip", headers=headers)
+
+
+def _check(format: str) -> None:
+    if format not in TYPES:
+        raise InvalidError(f"{format!r} is not a format. {nearest(format, TYPES)}")
 
 
 def _name(run: object, format: str, whole_family: bool) -> str:

@@ -55,6 +55,7 @@ def start(agent: str, input: Any, options: RunOptions, key: str | None = None) -
     inputs.check_input(found, input)
     sandbox_from = _checked_sandbox(found, 0 if options.sandbox else None, 0)
     sealer, config = Sealer(found.name), inputs.checked_config({} if options.config is None else options.config)
+    sealer.recall([config, options.context, input])  # a secret that came sealed may also be typed out
     typed, family = sealer.seal_together(config=config, context=options.context, input=input), uuid.uuid4()
     cell = value_store.store(typed["input"])
     run = Run.objects.create(

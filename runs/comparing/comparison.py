@@ -34,10 +34,7 @@ class Comparison:
 
     def __init__(self, a: Run, b: Run) -> None:
         self.a, self.b = a, b
-        self._cells, self._likeness = (
-            values.reader(),
-            ValueComparer(_differ_only_in_addresses, volatile_fields.OF_A_REPLY),
-        )
+        self._cells, self._likeness = values.reader(), comparer_of_runs()
 
     @property
     def is_one_style(self) -> bool:
@@ -77,6 +74,10 @@ class Comparison:
 
     def rows(self, first: int, count: int) -> list[Row]:
         return [self.row(number) for number in range(first, min(first + count, self.size))]
+
+    def checkpoints(self, first: int, count: int) -> list[tuple[int | None, ...]]:
+        """The numbers in some rows, which are far quicker to get than the rows."""
+        return [tuple(it.number if it else None for it in pair) for pair in self._pairs[first : first + count]]
 
     def differences(self, a: Checkpoint, b: Checkpoint) -> Iterator[ValueChange]:
         if a.kind == "smolagents":
@@ -121,6 +122,11 @@ class Comparison:
         if not self._are_alike(a, b):
             return "state"
         return "files" if self._files.between(a.number, b.number) else "same"
+
+
+def comparer_of_runs() -> ValueComparer:
+    """It leaves out what differs between any two runs."""
+    return ValueComparer(_differ_only_in_addresses, volatile_fields.OF_A_REPLY)
 
 
 def _differ_only_in_addresses(a: object, b: object) -> bool:

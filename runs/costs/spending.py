@@ -15,7 +15,8 @@ from django.utils import timezone
 
 from forkpoint.store.calls import PRICED_KINDS
 from runs.costs import prices
-from runs.models import Call, Run
+from runs.memo import Memo
+from runs.models import ENDED, Call, Run
 from runs.queries import prepared
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
@@ -26,6 +27,7 @@ select run_id, provider, name, date_trunc('minute', created_at) as minute, token
 from runs_call where {{column}} = any(%s) and kind = any(%s) and source = 'live' and status <> 'running'
 group by run_id, provider, name, minute, token_details, width_bucket(input_tokens, %s::int[])
 """
+_KNOWN = Memo[tuple[float, bool]](200_000)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,9 @@ class Spending:
     dollars: float = 0
 
     def __add__(self, other: Spending) -> Spending:
-        return Spending(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
+        return Spending(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
     def __mul__(self, times: int) -> Spending:
         return Spending(*(mine * times for mine in astuple(self)))
@@ -72,6 +76,20 @@ def of_run(run: Run) -> Spending:
 
 def of_runs(runs: Iterable[Run]) -> dict[UUID, Spending]:
     return _by_run("run_id", [run.id for run in runs])
+
+
+def known_costs(runs: QuerySet[Run]) -> dict[UUID, tuple[float, bool]]:
+    """For each run, the dollars that it is known to have cost, and whether that is all. It is for very many runs."""
+    rows = runs.order_by().values_list("id", "status", "head", "input_tokens", "output_tokens")
+    known = {row: _KNOWN.get(row) if row[1] in ENDED else None for row in rows}
+    spent = _by_run("run_id", [row[0] for row, it in known.items() if it is None])
+    imported = set(runs.filter(imported__isnull=False).values_list("id", flat=True))
+
+    def worked_out(row: tuple[Any, ...]) -> tuple[float, bool]:
+        cost = spent[row[0]].cost or 0, not spent[row[0]].unpriced_calls and row[0] not in imported
+        return _KNOWN.put(row, cost) if row[1] in ENDED else cost
+
+    return {row[0]: it or worked_out(row) for row, it in known.items()}
 
 
 def of_calls(calls: QuerySet[Call]) -> Spending:

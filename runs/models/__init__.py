@@ -9,6 +9,7 @@ from runs.models.experiments import Experiment, Trial
 from runs.models.files import FileChange
 from runs.models.recordings import Recording, SentBlobs
 from runs.models.runs import ENDED, Agent, AllowedTool, Check, Run, Status
+from runs.models.saved_inputs import SavedInput
 from runs.models.submissions import Submission
 from runs.models.timeline import Call, Checkpoint, Log, Note, StoreWrite
 
@@ -29,6 +30,7 @@ __all__ = [
     "Pin",
     "Recording",
     "Run",
+    "SavedInput",
     "SentBlobs",
     "Status",
     "StoreWrite",

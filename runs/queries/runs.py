@@ -1,21 +1,20 @@
 from __future__ import annotations
 
-import json
-import re
 import uuid
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from django.db.models import Count, Max, Prefetch, Q, QuerySet
+from django.db.models.expressions import RawSQL
 
 from forkpoint.errors import InvalidError, NotFoundError, nearest
 from forkpoint.text import printable
-from runs.models import Experiment, Recording, Run, Status
+from runs.models import Experiment, Run, Status
 from runs.queries import case_folding, prepared
 
 STATUSES = [status.value for status in Status if status != Status.DRAFT]
 _ONE = "select {columns} from runs_run as row where id = %s and not is_deleted and status <> 'draft'"
-_BULKY = ("graphs", "context", "config", "journal", "inherits", "store_view")
+BULKY = ("graphs", "context", "config", "journal", "store_view", "holdable")
 _LISTED = Q(trial=None) | Q(parent__is_deleted=True)
 
 
@@ -61,28 +60,9 @@ def matching(agent: str = "", status: str = "", text: str = "", experiment: str 
     return found
 
 
-def with_labels(found: QuerySet[Run], thread: str, tags: list[str], metadata: list[str]) -> QuerySet[Run]:
-    """Those that a program recorded with all of these, in any of their turns. Each of `metadata` is KEY=VALUE."""
-    if thread := printable(thread):
-        found = found.filter(Q(recorded__contains={"thread": thread}) | Q(imported__contains={"thread": thread}))
-    for tag in filter(None, tags):
-        found = found.filter(recorded__contains={"tags": [printable(tag)]})
-    for pair in filter(None, metadata):
-        key, has_value, text = printable(pair).partition("=")
-        if not has_value:
-            raise InvalidError(f"A filter on metadata is KEY=VALUE, as in user=u1, and {pair!r} has no =.")
-        parts = [{"metadata": {key: value}} for value in _meanings(text)]
-        turns = Recording.objects.filter(Q(*(("about__contains", it) for it in parts), _connector=Q.OR))
-        found = found.filter(
-            Q(*(("recorded__contains", it) for it in parts), pk__in=turns.values("run"), _connector=Q.OR)
-        )
-    return found
-
-
-def _meanings(text: str) -> list[object]:
-    """As text, and as the number, true, false or null that it may spell."""
-    is_scalar = re.fullmatch(r"true|false|null|-?(0|[1-9][0-9]{0,40})(\.[0-9]{1,40})?(e[-+]?[0-9]{1,2})?", text)
-    return [text, json.loads(text)] if is_scalar else [text]
+def among(found: QuerySet[Run], keys: list[uuid.UUID]) -> QuerySet[Run]:
+    """As `pk__in`, which is slow for thousands of keys."""
+    return found.filter(pk__in=RawSQL("select unnest(%s::uuid[])", [f"{{{','.join(map(str, keys))}}}"]))
 
 
 def has_recorded() -> bool:
@@ -132,7 +112,7 @@ def agent_names() -> list[str]:
 
 
 def _members(keys: list[uuid.UUID]) -> QuerySet[Run]:
-    found = Run.objects.filter(family__in=keys).exclude(status=Status.DRAFT).defer(*_BULKY).order_by("created_at")
+    found = Run.objects.filter(family__in=keys).exclude(status=Status.DRAFT).defer(*BULKY).order_by("created_at")
     linked = Experiment.objects.filter(kind__in=Experiment.LINKED_KINDS).defer("variants", "details")
     return found.prefetch_related(Prefetch("experiments", linked.annotate(forks=Count("trials"))))
 

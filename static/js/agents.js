@@ -2,7 +2,7 @@
 
 import { showGraph } from "./graph.js";
 
-const breakpoints = new Set();
+const breakpoints = new Set(JSON.parse(document.querySelector("input[name=breakpoints]")?.value ?? "[]"));
 
 function onPick(name) {
   if (!breakpoints.delete(name)) breakpoints.add(name);
@@ -18,3 +18,4 @@ function show() {
 
 document.addEventListener("htmx:ws:after:message:incoming", show);
 show();
+document.querySelector(".saved [aria-current]")?.focus();

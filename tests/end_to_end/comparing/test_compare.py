@@ -114,3 +114,25 @@ def test_a_longer_loop_has_steps_of_its_own_and_loads_in_parts(product, page):
         page.locator("#pairs").evaluate("(list, first) => list.scrollTo(0, 27 * first)", first)
         expect(page.locator(f"#pair-{first + 1}")).to_be_in_viewport()
     expect(page.locator("#pairs a.pair")).to_have_count(210)
+
+
+def test_the_page_follows_a_running_side_and_moves_nothing(product, page, tmp_path):
+    given, config = {"to": 110, "gates": str(tmp_path)}, {"recursion_limit": 200}
+    gates = [tmp_path / str(number) for number in range(1, 111)]
+    for gate in gates:
+        gate.touch()
+    done = product.finished("counter", given, config=config)
+    gates[59].unlink()
+    going = product.start("counter", given, config=config)
+    until(lambda: len(going.checkpoints()) == 61)
+    page.goto(f"/compare/?a={done.id}&b={going.id}&row=70")
+    expect(page.locator("#verdict")).to_contain_text("so far")
+    expect(page.locator("#detail h2")).to_contain_text("Only A has this step")
+    place = page.locator("#pair-70").bounding_box()
+    gates[59].touch()
+    expect(page.locator("#verdict")).to_contain_text("same output")
+    expect(page.locator("#side-b .status")).to_have_text("finished")
+    expect(page.locator("#detail h2")).to_contain_text("The same state")
+    assert page.locator("#pair-70.same[aria-current]").bounding_box() == place
+    product.ask("DELETE", going.path, expect=204)
+    expect(page.locator("#verdict")).to_contain_text("has been deleted")
