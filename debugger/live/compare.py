@@ -32,7 +32,8 @@ class CompareConsumer(PageConsumer):
             name = f"side-{side['letter'].lower()}"
             regions.append(self.region(name, "compare/summary.html", {**context, "side": side, "run": side["run"]}))
         if self.query.get("view") == compare_page.CONVERSATIONS:
-            regions.append(self.region("talks", "compare/conversations.html", compare_page.conversations(comparison)))
+            talks = compare_page.conversations(comparison, self.query)
+            regions.append(self.region("talks", "compare/conversations.html", talks))
         else:
             parts = compare_page.parts(comparison, sent=self._parts)
             self._parts = {it.id for it in parts}

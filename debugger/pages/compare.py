@@ -16,7 +16,7 @@ def page(request: HttpRequest) -> HttpResponse:
         return render(request, template, compare_page.choices(request.GET))
     comparison, view = _comparison(request), request.GET.get("view", "")
     if view == compare_page.CONVERSATIONS:
-        shown = compare_page.conversations(comparison)
+        shown = compare_page.conversations(comparison, request.GET)
     elif view:
         raise InvalidError(f"There is no view {view!r:.60}. Leave it out, or use view={compare_page.CONVERSATIONS}.")
     else:

@@ -8,9 +8,11 @@ from typing import Any
 
 from django.http import QueryDict
 
-from debugger.showing import file_views, inspector, run_page
+from debugger.parameters import integer
+from debugger.showing import compared_conversations, file_views, inspector, run_page
 from debugger.showing.timeline_rows import CHUNK, NEWEST
 from debugger.showing.value_tree import Node
+from forkpoint.errors import InvalidError
 from forkpoint.values.blobs import digest
 from runs.comparing import totals
 from runs.comparing.comparison import Comparison, Row
@@ -92,8 +94,11 @@ def parts(comparison: Comparison, selected: int | None = None, sent: Container[s
     return found
 
 
-def conversations(comparison: Comparison) -> Context:
-    return {}
+def conversations(comparison: Comparison, query: QueryDict) -> Context:
+    start = integer(query.get("from"), -1) if "from" in query else None
+    if start is not None and start < 0:
+        raise InvalidError(f"{query['from']!r:.60} is not the number of a message.")
+    return {"comparison": comparison, **compared_conversations.context(comparison.a, comparison.b, start)}
 
 
 def part(comparison: Comparison, first: int, count: int = CHUNK) -> list[ShownRow]:

@@ -17,9 +17,8 @@ _STAND_INS = {"$env", "$script", "$type"}
 def problems(description: dict[str, Any], input: Any, context: Any) -> list[str]:
     """Only the top level is checked, and no value is quoted. A key that is left out may have a default."""
     schema, settings = (Schema.of(description.get(part)) for part in ("input", "context"))
-    keys = description.get("keys")
     found = [
-        *_unknown("input", input, schema.properties if keys is None else keys),
+        *_unknown("input", input, description.get("keys")),
         *_mistyped("input", input, schema),
         *_unknown("context", context, settings.properties),
         *_mistyped("context", context, settings),

@@ -78,9 +78,11 @@ def read(posted: QueryDict) -> tuple[Any, RunOptions]:
 
 
 def misfit(agent: Agent, saved: SavedInput) -> str:
-    """Empty if it fits."""
+    """Empty if it fits. Under the schemas that it was saved with it does, since a factory's may depend on its config."""
+    if saved.schemas == saved_inputs.schemas_of(agent):
+        return ""
     found = input_fit.problems(agent.description, saved.input, saved.options.get("context"))
-    return f"{saved.name!r} does not fit this agent as it is now. {' '.join(found[:5])}" if found else ""
+    return f"{saved.name!r} no longer fits this agent. {' '.join(found[:5])}" if found else ""
 
 
 def _origin(posted: QueryDict) -> Origin | None:

@@ -15,7 +15,7 @@ from runs.actions import inputs
 from runs.actions.new_runs import RunOptions
 from runs.actions.secret_sealer import Sealer
 from runs.models import SavedInput
-from runs.queries import agents
+from runs.queries import agents, saved_inputs
 
 LONGEST_NAME, MOST = 80, 200
 
@@ -49,6 +49,7 @@ def save(agent: str, name: str, input: Any, options: RunOptions, who: str) -> Sa
             title=inputs.title_of(typed["input"]),
             input=typed["input"],
             options=vars(checked),
+            schemas=saved_inputs.schemas_of(found),
             saved_by=who,
         )
     except IntegrityError:

@@ -22,6 +22,7 @@ class SavedInput(models.Model):
     title = models.TextField(help_text="The input in a line, so that a list need not read it.")
     input = JSONText(help_text="With its secrets sealed.")
     options = JSONText(help_text="The fields of `RunOptions`, with their secrets sealed.")
+    schemas = models.TextField(help_text="A digest of the agent's schemas when it was saved.")
     saved_by = models.TextField()
     created_at = models.DateTimeField(db_default=Now())
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
+
 from django.db.models import QuerySet
 
 from forkpoint.errors import InvalidError, NotFoundError, nearest
 from forkpoint.text import printable
-from runs.models import SavedInput
+from forkpoint.values.blobs import digest
+from runs.models import Agent, SavedInput
 from runs.queries import runs
 
 
@@ -24,6 +27,10 @@ def get(key: object) -> SavedInput:
     if found := SavedInput.objects.filter(pk=runs.as_id(key)).first():
         return found
     raise NotFoundError("That saved input has just been replaced or deleted. Nothing was done.")
+
+
+def schemas_of(agent: Agent) -> str:
+    return digest(json.dumps([agent.description.get(part) for part in ("input", "context", "keys")]).encode())
 
 
 def readable(saved: SavedInput) -> SavedInput:

@@ -11,6 +11,7 @@ import psycopg
 import pytest
 
 from tests.releases.keep import HERE, answers, named
+from tests.support.families import described
 from tests.support.people import Visitor
 from tests.support.product import FORKPOINT, Product, Run, environment, replace, until
 from tests.support.run_files import exported, loaded
@@ -53,6 +54,7 @@ def test_a_releases_data_opens_and_forks_and_a_newer_ones_is_refused(product, tm
         assert as_far_as(answers(opened), kept["answers"]) == kept["answers"]
         assert Visitor(opened).sign_in("the-viewer").status_code == 302
         first, fork, waiting, coder = (named(opened, it) for it in ("first", "fork", "waiting", "coder"))
+        assert described(opened, fork) == ("", "")
         assert waiting.decide("approve").rest().output["paid"] == first.output["paid"]
         again = fork.fork(fork.before("settle")).rest().decide("approve").rest()
         assert again.output["paid"] == fork.output["paid"] and [it["source"] for it in again.calls()] == ["recorded"]

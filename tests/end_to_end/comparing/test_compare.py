@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from forkpoint.store.postgres.connection import Database
 from forkpoint.values.comparison import ValueComparer
+from tests.support.pages import text_of
 from tests.support.product import replace, until
 
 QUESTION = "How many lamps should we reorder?"
@@ -136,3 +137,32 @@ def test_the_page_follows_a_running_side_and_moves_nothing(product, page, tmp_pa
     assert page.locator("#pair-70.same[aria-current]").bounding_box() == place
     product.ask("DELETE", going.path, expect=204)
     expect(page.locator("#verdict")).to_contain_text("has been deleted")
+
+
+def test_two_conversations_stand_side_by_side_with_where_they_part(product, page, tmp_path):
+    said = [f"message {number}" for number in range(100)]
+    run = product.finished("chat", {"messages": [*said, f"wait@{tmp_path}"]})
+    fork = run.fork(1, replace("/messages/70/content", "**edited**"), paused=True).wait("paused")
+    page.goto(f"/compare/?a={run.id}&b={fork.id}")
+    page.get_by_role("link", name="Conversations", exact=True).click()
+    first = page.locator("#parting + .talk")
+    expect(first.locator(".spoken")).to_have_text(["message 70", "edited"], use_inner_text=True)
+    expect(first).to_be_in_viewport()
+    place, marks = first.bounding_box(), page.locator(".talk .mark")
+    expect(marks).to_have_text(["="] * 10 + ["≠"] + ["="] * 30 + ["A"])
+    fork.do("resume")
+    expect(marks.last).to_have_text("≠")
+    assert first.bounding_box() == place
+    page.get_by_role("link", name="Earlier messages").click()
+    expect(marks).to_have_text(["="] * 60)
+
+
+def test_conversations_that_differ_only_in_ids_or_are_not_there_say_so(product, owner, desk, coder):
+    def shown(a, b):
+        return text_of(owner.get("/compare/", params={"a": a.id, "b": b.id, "view": "conversations"}))
+
+    assert "The messages are the same." in shown(desk[0], product.finished("support-desk", TICKET))
+    assert "B has no conversation." in shown(desk[0], product.finished("counter"))
+    a, same, other = (coder("x = 1", f"final_answer({it})") for it in (1, 1, 2))
+    assert "The messages are the same." in shown(a.wait("finished"), same.wait("finished"))
+    assert "final_answer" in shown(a, other.wait("finished")).partition("They part here")[2]

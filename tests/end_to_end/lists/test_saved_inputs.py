@@ -83,12 +83,12 @@ def test_one_that_does_not_fit_is_named_and_loses_nothing(product, pages):
     form = {"agent": "counter", "name": "old", "input:number:to": "2", "paused": "on", "breakpoints": '["done"]'}
     pages.post("/agents/saved/", data=form)
     key = saved_id(product, "old")
-    product.sql("""update runs_savedinput set input = '{"to": "two", "step": 5}'""")  # as for an earlier schema
+    product.sql("""update runs_savedinput set input = '{"to": "two", "step": 5}', schemas = 'other'""")
     refusal = pages.post(f"/agents/saved/{key}/start/").json()["detail"]
     assert "The input has 'step'" in refusal and "input.to must be a number" in refusal
     shown = pages.get("/agents/?agent=counter&saved=old").text
     assert all(
-        it in shown for it in ("does not fit", "&quot;step&quot;: 5", 'name="paused" checked', "&quot;done&quot;")
+        it in shown for it in ("no longer fits", "&quot;step&quot;: 5", 'name="paused" checked', "&quot;done&quot;")
     )
     refusal = pages.post(f"/agents/saved/{key}/replace/", data={"agent": "counter", "input-json": '{"step": 5}'})
     assert "takes no 'step'" in refusal.json()["detail"] and saved_id(product, "old") == key
