@@ -61,7 +61,7 @@ def context(a: Run, b: Run, start: int | None) -> dict[str, Any]:
     start = min(start, size)
     return {
         "lacking": [(letter, it.run) for letter, it in zip("AB", sides, strict=True) if not it.held],
-        "system": (system := [Pair(*it) for it in zip_longest(*(side.system() for side in sides))]),
+        "system": (system := [Pair(x, y) for x, y in zip_longest(sides[0].system(), sides[1].system())]),
         "has_other_system": any(it.a and it.b and not it.is_same for it in system),
         "pairs": list(_paired(sides[0].page(start), sides[1].page(start), parting)),
         "parting": parting,

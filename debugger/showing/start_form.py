@@ -78,7 +78,7 @@ def read(posted: QueryDict) -> tuple[Any, RunOptions]:
 
 
 def misfit(agent: Agent, saved: SavedInput) -> str:
-    """Empty if it fits. Under the schemas that it was saved with it does, since a factory's may depend on its config."""
+    """Empty if it fits. It does while the schemas are unchanged: a factory's may depend on its config."""
     if saved.schemas == saved_inputs.schemas_of(agent):
         return ""
     found = input_fit.problems(agent.description, saved.input, saved.options.get("context"))

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
-import itertools
 from collections import Counter
 from dataclasses import dataclass
 
 from forkpoint.text import one_line, plural
-from forkpoint.values.cells import PAGE
-from forkpoint.values.stored_value import Value
-from runs.comparing.comparison import comparer_of_runs
 from runs.comparing.files import FileComparison
-from runs.families import later_calls, later_turns, value_words
-from runs.families.changes import MOST_EDITS, Changes
-from runs.families.small_values import SmallValues, TooMuchToReadError
+from runs.families import later_calls, later_turns, outputs, value_words
+from runs.families.changes import Changes
+from runs.families.outputs import Difference
+from runs.families.small_values import SmallValues
 from runs.models import Run, Status
 from runs.queries import prepared, timeline
 
-SAME, SAME_ANSWER, SAME_ERROR = "same outcome", "same answer", "same error"
+SAME = "same outcome"
 _THROUGH = (Status.FINISHED, Status.FAILED)
-_LONGEST_ANSWER = 80
 _REJECTED = """
 select run_id = %(fork)s, coalesce(tool, kind) from unnest(%(holders)s::uuid[], %(lasts)s::int[]) as span(run, last)
 join runs_approval on run_id = span.run and head between %(at)s and span.last where decision = 'reject'
@@ -42,16 +37,9 @@ class Outcome:
         return self.words == (SAME,)
 
 
-@dataclass(frozen=True)
-class _Output:
-    words: tuple[str, ...] = ()
-    said: str = ""
-    is_same: bool = False
-
-
 def of(fork: Run, parent: Run, changes: Changes, cells: SmallValues) -> Outcome:
     """Of a fork that has ended. A parent that took more turns is taken as it was after as many as the fork took."""
-    said = f'"{one_line(text, _LONGEST_ANSWER)}"' if (text := fork.error or fork.outcome) else ""
+    said = f'"{one_line(text, outputs.LONGEST)}"' if (text := fork.error or fork.outcome) else ""
     own, theirs = later_turns.of(fork, parent)
     turn_end = theirs[len(own)].after if len(theirs) > len(own) else None
     end = (parent.head or 0) if turn_end is None else turn_end - 1
@@ -74,11 +62,13 @@ def of(fork: Run, parent: Run, changes: Changes, cells: SmallValues) -> Outcome:
 
     ((has_files, has_lost),) = prepared.rows(_SIGNS, asked)
     if fork.status == status == Status.FINISHED:
-        output = _output(_ends(fork, parent, turn_end), has_lost, changes, cells) or _Output((), said)
+        output = outputs.compared(*_ends(fork, parent, turn_end), has_lost, changes.paths, cells) or Difference(
+            (), said
+        )
     elif fork.status != status:
-        output = _Output(("new error" if fork.status == Status.FAILED else "no error",), said)
+        output = Difference(("new error" if fork.status == Status.FAILED else "no error",), said)
     else:
-        output = _Output((SAME_ERROR,)) if fork.error == parent.error else _Output(("another error",), said)
+        output = Difference(("same error",)) if fork.error == parent.error else Difference(("another error",), said)
     calls = later_calls.of(fork, parent, end)
     words += calls.differences() if calls and (fork.status, status) != (Status.FAILED, Status.FINISHED) else []
     knows_files = parent.sees_world and fork.sees_world and not parent.imported
@@ -97,52 +87,3 @@ def _ends(fork: Run, parent: Run, turn_end: int | None) -> tuple[str | None, str
     if fork.kind == "langgraph":
         return timeline.checkpoint(parent, turn_end).state, timeline.checkpoint(fork, fork.head or 0).state
     return None, None
-
-
-def _output(
-    ends: tuple[str | None, str | None], has_lost: bool, changes: Changes, cells: SmallValues
-) -> _Output | None:
-    """None if it is not known."""
-    cells.begin()
-    with contextlib.suppress(TooMuchToReadError):
-        if ends[0] and ends[1]:
-            return _compared(cells.read(ends[0]), cells.read(ends[1]), has_lost, changes, cells)
-    return None
-
-
-def _compared(old: Value, new: Value, has_lost: bool, changes: Changes, cells: SmallValues) -> _Output | None:
-    has_lost |= '["lost",' in new.text
-    if old.text == new.text and not has_lost:
-        return _Output((SAME_ANSWER,), is_same=True)
-    comparer, answers = comparer_of_runs(), [_last_message(old), _last_message(new)]
-    before, after = answers if all(answers) else (old, new)
-    assert before and after
-    cells.met_opaque &= not all(answers)  # looking for the messages met the rest of the state
-    found = list(itertools.islice(comparer.differences(before, after), MOST_EDITS + 1))
-    if found and (all(answers) or not found[0].path):
-        texts = [(it.get("content") or it if all(answers) else it).scalar for it in (before, after)]
-        if type(texts[0]) is type(texts[1]) is str:
-            return _Output(("another answer",), value_words.apart(texts[0], texts[1], _LONGEST_ANSWER)[1])
-        return _Output(("another answer",), "" if all(answers) else value_words.of_change(found[0]))
-    if found:
-        news = [it for it in found if it.path not in changes.paths]
-        return _Output((value_words.of_change(news[0]) if news else "output differs only where edited",))
-    if cells.met_opaque or (has_lost and not all(answers)):
-        return None
-    with contextlib.suppress(TooMuchToReadError):
-        cells.begin()
-        is_same = not any(comparer.differences(cells.read(old.text), cells.read(new.text)))
-        return _Output((SAME_ANSWER,), is_same=is_same and not (cells.met_opaque or has_lost))
-    return _Output((SAME_ANSWER,))
-
-
-def _last_message(output: Value) -> Value | None:
-    entries = output.entries(0, PAGE) if output.kind != "list" else []
-    output.preload([value for _, value in entries])
-    ends = (it.entries(it.size - 1)[0][1] for _, it in reversed(entries) if it.kind == "list" and it.size)
-    return next((it for it in ends if _is_message(it)), None)
-
-
-def _is_message(value: Value) -> bool:
-    keys = {key for key, _ in value.entries(0, PAGE)}
-    return "content" in keys and bool(keys & {"role", "type"})

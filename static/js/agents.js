@@ -18,4 +18,5 @@ function show() {
 
 document.addEventListener("htmx:ws:after:message:incoming", show);
 show();
+document.querySelector(".agent-link[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 document.querySelector(".saved [aria-current]")?.focus();

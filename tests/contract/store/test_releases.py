@@ -54,7 +54,8 @@ def test_a_releases_data_opens_and_forks_and_a_newer_ones_is_refused(product, tm
         assert as_far_as(answers(opened), kept["answers"]) == kept["answers"]
         assert Visitor(opened).sign_in("the-viewer").status_code == 302
         first, fork, waiting, coder = (named(opened, it) for it in ("first", "fork", "waiting", "coder"))
-        assert described(opened, fork) == ("", "")
+        name_of_fork, ending = described(opened, fork)
+        assert 'order.amount.value "3.10" → "5.00"' in name_of_fork and 'paid "paid 3.10' in ending, ending
         assert waiting.decide("approve").rest().output["paid"] == first.output["paid"]
         again = fork.fork(fork.before("settle")).rest().decide("approve").rest()
         assert again.output["paid"] == fork.output["paid"] and [it["source"] for it in again.calls()] == ["recorded"]

@@ -27,6 +27,7 @@ def saved_id(product, name):
 
 
 def started(product, response):
+    assert response.status_code == 200, response.text
     return Run(product, {"id": response.headers["HX-Redirect"].split("/")[2]}).wait("finished")
 
 
@@ -70,7 +71,7 @@ def test_secrets_are_sealed_and_still_reach_the_run(product, pages):
     assert started(product, pages.post(f"/agents/saved/{key}/start/")).output["seen"][-1] == len(SECRET)
 
     product.finished("case", config={**config, "api_key": "the-key-of-another-run"})
-    form |= {"origin": key, "config-json": json.dumps({**config, "api_key": "••••••••"})}
+    form |= {"origin": key, "config-json": json.dumps({"configurable": {**config, "api_key": "••••••••"}})}
     assert started(product, pages.post("/agents/start/", data=form)).output["seen"][-1] == len(SECRET)
     assert pages.post(f"/agents/saved/{key}/replace/", data=form).status_code == 200
     assert "has since been replaced" in pages.post("/agents/start/", data=form).json()["detail"]

@@ -35,8 +35,10 @@ def screens(page, product, owner, folder):
     run = product.finished("support-desk", TICKET)
     fork = run.fork(5, replace("/order/amount", 40)).wait("waiting")
     page.goto("/approvals/?forks")
-    yield "approvals", button("Approve")
-    fork.decide("approve").wait("finished")
+    yield "approvals", page.locator(".approval .choices button").first
+    page.locator(f'[data-approval="{fork.questions()[0]["id"]}"] .choices button').first.press("Space")
+    expect(page.locator(".approval:focus, .approval :focus")).to_contain_text("Approved")
+    fork.wait("finished")
     page.goto("/approvals/audit/")
     yield "audit", link("Export as JSON Lines")
 
@@ -70,10 +72,12 @@ def screens(page, product, owner, folder):
     yield "prompt editor", button("Try")
     press(page, "Try")
     yield "tries", page.locator("#tries").get_by_role("button", name="Continue").first
-    page.goto(f"{run.path}/source/?path=support_desk.py")
-    yield "source", page.locator("main a").first
+    page.locator("#tries").get_by_role("button", name="Delete").press("Space")
+    expect(page.locator("#tries:focus")).not_to_contain_text("Reply 1")
+    page.goto(f"{run.path}/source/?file=support_desk.py")
+    yield "source", page.locator(".source-page a").first
     page.goto(f"{run.path}/source/changes/")
-    yield "source changes", page.locator("main a").first
+    yield "source changes", page.locator(".source-page a").first
 
     trial = {"n": 1, "check": "true", "edits": [replace("/order/amount", 40)]}
     experiment = product.ask("POST", f"{run.path}/checkpoints/8/experiment", trial, 201)
@@ -90,7 +94,7 @@ def screens(page, product, owner, folder):
     yield "bisect dialog", button("Start the search")
     page.keyboard.press("Escape")
     edit(page, "/order/amount", "40")
-    page.get_by_role("button", name="Did my edit help?").click()
+    page.click("#open-experiment")
     yield "experiment dialog", button("Start the forks")
 
     (folder / "run.html").write_bytes(page.request.get(f"{fork.path}/export/?format=html&family=true").body())
@@ -108,6 +112,10 @@ def screens(page, product, owner, folder):
     expect(page.locator(".who")).to_be_visible()
     page.goto("/account/")
     yield "account", button("Make token")
+    page.get_by_label("Token name").fill("a phone")
+    press(page, "Make token")
+    expect(page.locator(":focus")).to_contain_text("Copy this token now")
+    yield "a new token", page.locator("#new-token")
     page.goto((folder / "run.html").as_uri())
     yield "exported file", page.locator("#rows button").last
 
