@@ -12,7 +12,7 @@ const scroller = () => byId("transcript") && byId("tab");
 const MOST_BEHIND = 150; // the server keeps at most 200 messages in place
 
 let isAtEnd = true; // as the reader left it, whatever has arrived since
-let wanted = null; // the message to bring into view once its checkpoint is shown: { at, index, place }
+let wanted = null; // the message to bring into view once its checkpoint is shown: { at, index, place, isRetry }
 const sizes = new ResizeObserver(() => keepEnd());
 
 function keepEnd() {
@@ -27,10 +27,11 @@ export function stickToEnd() {
 export const isFarBehind = () => !isAtEnd && byId("transcript")?.childElementCount > MOST_BEHIND;
 
 // An editor belongs to its checkpoint, so a conversation that has one is drawn anew for another.
-export function beforeLoad({ isSameCheckpoint, isFollowing, isWanted }) {
+export function beforeLoad({ at, isSameCheckpoint, isFollowing, isWanted }) {
   const shown = isWanted && byId("transcript");
   const isKept = Boolean(shown) && (isSameCheckpoint || !inspector.querySelector(".editor"));
   const staysPut = isKept && (isSameCheckpoint || (isFollowing && !isAtEnd));
+  if (wanted?.at !== String(at)) wanted = null;
   const message = wanted?.index ?? (staysPut ? shown.dataset.start : undefined);
   return { isKept, staysPut, isFollowing, namespace: shown?.dataset?.namespace, query: message === undefined ? {} : { message } };
 }
@@ -54,8 +55,9 @@ export function afterLoad({ staysPut, isFollowing, namespace }) {
 }
 
 function reveal() {
-  const { index, place } = wanted;
+  const { index, place, isRetry } = wanted;
   wanted = null;
+  if (isRetry) return showRetry();
   const part = [...inspector.querySelectorAll("[data-path]")].find((it) => JSON.parse(it.dataset.path) === place);
   const target = part ?? inspector.querySelector(`.message[data-index="${index}"]`);
   if (!target) return stickToEnd();
@@ -64,6 +66,19 @@ function reveal() {
   target.scrollIntoView({ block: part ? "nearest" : "start" });
   (part?.querySelector(".editor textarea:not([hidden])") ?? target.querySelector(".versions a"))?.focus({ preventScroll: !part });
   if (!part) noteScroll();
+}
+
+// The panel may remember a choice to reuse the recorded replies.
+function showRetry() {
+  const panel = byId("fork");
+  const mode = panel.elements.models;
+  if (mode && mode.value !== "live") {
+    mode.value = "live";
+    mode.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+  stickToEnd();
+  panel.tabIndex = -1;
+  panel.focus();
 }
 
 function noteScroll() {
@@ -103,7 +118,7 @@ async function propose(button) {
   const response = await fetch(`${address}messages/${button.dataset.propose}/?${query}`, { headers: { "HX-Request": "true" } });
   const { at, index, drafts, detail } = await response.json();
   if (!response.ok) return showError(null, detail);
-  wanted = drafts.length ? { at: String(at), index, place: drafts[0].place } : null;
+  wanted = { at: String(at), index, place: drafts[0]?.place, isRetry: !drafts.length };
   const isShown = String(at) === shownAt();
   fork.propose(at, drafts);
   if (isShown && wanted) reveal();

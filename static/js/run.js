@@ -80,7 +80,7 @@ async function load(refresh = false) {
   const started = performance.now();
   [loading, isStale] = [true, false];
   const focused = inspector.contains(document.activeElement) && document.activeElement.dataset.tab;
-  const reading = conversation.beforeLoad({ isSameCheckpoint: isShown, isFollowing: view.isFollowing, isWanted: view.tab === "conversation" });
+  const reading = conversation.beforeLoad({ at, isSameCheckpoint: isShown, isFollowing: view.isFollowing, isWanted: view.tab === "conversation" });
   const query = new URLSearchParams({ at, tab, ...reading.query });
   await htmx.ajax("GET", `${address}inspector/?${query}`, { source: inspector, target: inspector, swap: isShown || reading.isKept ? "innerMorph" : "innerHTML" });
   [loading, lastLoad] = [false, performance.now() - started];

@@ -27,10 +27,10 @@ function arrow(textContent, href, name) {
 }
 
 function draw() {
-  const own = known.filter((it) => it.namespace === byId("transcript")?.dataset.namespace);
+  const namespace = byId("transcript")?.dataset.namespace;
   for (const place of document.querySelectorAll("#transcript .versions")) {
     const { id, key } = place.closest(".message").dataset;
-    const found = own.find((it) => (it.id && id ? it.id === id : it.key === key));
+    const found = known.find((it) => (it.id && id ? it.id === id : it.key === key && it.namespace === namespace));
     if (place.drawn === JSON.stringify(found)) continue;
     place.drawn = JSON.stringify(found);
     place.replaceChildren(...(found ? [arrow("‹", found.previous, "Previous version"), `${found.position}/${found.count}`, arrow("›", found.next, "Next version")] : []));

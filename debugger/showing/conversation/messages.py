@@ -69,7 +69,7 @@ class Part:
 
     @cached_property
     def node(self) -> Node | None:
-        return Node(self.value, depth=1, budget=self.budget) if self.value else None
+        return Node(self.value, depth=2, budget=self.budget) if self.value else None
 
     @property
     def written(self) -> str:
@@ -121,7 +121,7 @@ class Message:
     @cached_property
     def digest(self) -> str:
         """Of what it says, so it is the same before and after a reducer has converted it."""
-        said = [(it.label, it.url, it.value and it.value.text) for it in self.parts if it.kind in _SAID]
+        said = [(it.label, it.url, it.value and _content(it.value)) for it in self.parts if it.kind in _SAID]
         return digest_of([self.role, said])
 
     @property
@@ -155,8 +155,19 @@ class Message:
         return sum(len(it.whole) + 80 * it.whole.count("\n") for it in self.parts) > 400
 
     def is_same(self, other: Message) -> bool:
-        """Whether it is that message at another checkpoint."""
+        """Whether it has that message's id, or else its words."""
         return self.id == other.id if self.id and other.id else self.digest == other.digest
+
+    def is_same_from(self, other: Message) -> bool:
+        """Whether it is that message from another checkpoint. Without an id, it must also be in the same place."""
+        return self.is_same(other) and (bool(self.id and other.id) or self.index == other.index)
+
+
+def _content(value: Value) -> object:
+    """The same however the value is wrapped."""
+    if value.kind == "scalar":
+        return value.scalar.digest if isinstance(value.scalar, TextStart) else value.scalar
+    return [value.size, *((key, it.text) for key, it in value.entries(0, MOST_FIELDS))]
 
 
 def digest_of(data: object) -> str:

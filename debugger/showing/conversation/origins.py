@@ -99,7 +99,6 @@ def _moved_from(earlier: MessageList, found: MessageList, message: Message) -> M
 def _in_another_scope(
     scopes: Scopes, lacking: int | None, found: MessageList, message: Message
 ) -> tuple[MessageList, Message] | None:
-    """Without an id, the same words elsewhere are the same message only in the same place."""
     row = found.row
     if found.is_memory:
         return None
@@ -109,6 +108,6 @@ def _in_another_scope(
         ends = [it.numbers[-1] for it in scopes.inside(row.namespace) if lacking < it.numbers[-1] < row.number]
     for other in filter(None, map(scopes.messages, ends)):
         near = other.between(max(0, other.size - MOST_SEARCHED), other.size) if message.id else []
-        if same := next(filter(message.is_same, [*other.at(message.index), *(it for it in near if it.id)]), None):
+        if same := next(filter(message.is_same_from, [*other.at(message.index), *near]), None):
             return other, same
     return None

@@ -31,15 +31,11 @@ def link(scopes: Scopes, found: MessageList, shown: list[Message]) -> None:
         last = then.at(then.size - 1) if then else []
         if not (then and last) or then.size <= shown[0].index:
             break
-        asker = next((it for it in shown if _is(it, last[-1])), None)
+        asker = next((it for it in shown if it.is_same_from(last[-1])), None)
         if asker and scopes.messages(scope.numbers[-1]):
             call = _call_that_began(scopes, start, scope, asker)
             name = word(fields_of(call.value if call else None), "subagent_type") or _name(scopes, scope, call)
             (call or asker).subagents.insert(0, Subagent(name, scope.numbers[-1]))
-
-
-def _is(message: Message, earlier: Message) -> bool:
-    return message.is_same(earlier) and (bool(message.id) or message.index == earlier.index)
 
 
 def _name(scopes: Scopes, scope: Scope, call: Part | None) -> str:

@@ -35,25 +35,28 @@ class Version:
     @property
     def address(self) -> str:
         """That of the end of its turn, so that what came of it shows too."""
-        run, index = self.scopes.run, self.message.index
-        end = timeline.end_of_turn(run, self.row.number)
-        last = self.scopes.named(self.row.namespace).up_to(end or run.head or 0)[-1]
-        found = self.scopes.messages(last)
-        is_there = found and found.size - index < MOST_MESSAGES and any(map(self.message.is_same, found.at(index)))
-        number = last if is_there else self.row.number
+        run, number, index = self.scopes.run, self.row.number, self.message.index
+        end = timeline.end_of_turn(run, number) or run.head or 0
+        ends = [self.scopes.named(it).up_to(end)[-1] for it in (*self.row.enclosing, self.row.namespace)]
+        for found in filter(None, map(self.scopes.messages, ends)):
+            start = max(0, found.size - MOST_MESSAGES)
+            same = (it for it in found.between(start, found.size) if it.is_same_from(self.message))
+            if there := next(same, None):
+                number, index = found.row.number, there.index
+                break
         query = urlencode({**({} if number == run.head else {"at": number}), "message": index})
         return f"{reverse('run', args=[run.id])}?{query}"
 
 
 def of(run: Run) -> list[dict[str, Any]]:
     """For each message that has others: what a page knows it by, its place among them, and its neighbours' pages."""
-    own, groups = Scopes(run), dict[tuple[str, str], list[Version]]()
+    own, groups = Scopes(run), dict[str, list[Version]]()
     for relative in runs.visible().filter(family=run.family, trial=None).exclude(pk=run.pk).order_by("created_at"):
         other = Scopes(relative)
         other.cells = own.cells
         if pair := _first_difference(own, other):
             mine, theirs = pair
-            group = groups.setdefault((mine.row.namespace, mine.message.id or mine.message.key), [mine])
+            group = groups.setdefault(mine.message.id or f"{mine.row.namespace} {mine.message.key}", [mine])
             if all(it.made != theirs.made for it in group):
                 group.append(theirs)
     return [_described(group[0], sorted(group, key=lambda it: it.made)) for group in groups.values()]

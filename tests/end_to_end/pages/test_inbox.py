@@ -93,7 +93,7 @@ def test_a_hold_is_set_in_the_start_form_and_a_past_decision_is_forked(page, pro
     press(page, "Start run")
     run = opened_run(page, product).wait("waiting")
     press(card_of(page, run), "Approve")
-    expect(page.get_by_text("Another turn")).to_be_visible()  # until then, new rows move the timeline under a click
+    expect(page.locator("#outcome")).to_be_visible()  # until then, new rows move the timeline under a click
     page.locator("[data-checkpoint]", has_text="approved").click()
     page.locator("a[data-tab=approvals]").click()
     press(page, "Fork and decide again")

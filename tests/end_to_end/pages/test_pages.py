@@ -65,7 +65,7 @@ def test_an_agent_is_started_watched_edited_and_forked(page, product):
 
 
 def test_code_is_edited_in_a_code_editor(page, coder):
-    page.goto(f"{coder('x = 1', 'final_answer(x)').wait('finished').path}/?at=1")
+    page.goto(f"{coder('x = 1', 'final_answer(x)').wait('finished').path}/?at=1&tab=changes")
     value_at(page, "/action").locator("[data-act=edit]").click()
     expect(page.get_by_label("Code to run")).to_be_focused()
     page.keyboard.press("End")

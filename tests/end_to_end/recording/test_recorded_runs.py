@@ -83,9 +83,8 @@ def test_a_turn_sent_here_goes_to_a_fork_and_the_programs_own_still_joins(desk, 
     thread.call(said("one"))
     page.goto(f"/runs/{thread.run.id}/")
     expect(page.locator("h1")).to_contain_text("one")
-    page.get_by_text("Another turn").click()
-    page.get_by_role("textbox", name="message").fill("two")
-    pages.press(page, "Continue in a fork")
+    expect(page.locator("#send")).to_have_text("Send in a fork")
+    pages.say(page, "two")
     page.wait_for_url(lambda url: thread.run.id not in url)
     fork = pages.opened_run(page, desk.product).wait("finished")
     assert [it["content"] for it in fork.output["messages"]] == thread.call(said("two"))["messages"]
