@@ -10,12 +10,15 @@ from django.http import QueryDict
 from debugger.showing import forms
 from debugger.showing.conversation import attachments
 from debugger.showing.conversation.attachments import Attachment
-from debugger.showing.conversation.messages import digest_of
+from debugger.showing.conversation.message_lists import has_messages
+from debugger.showing.conversation.messages import digest_of, fields_of, is_text
+from debugger.showing.conversation.scopes import LONGEST_READ
 from forkpoint.errors import InvalidError
 from forkpoint.values.stored_value import Value
 from runs.models import Agent, Run, Status
 from runs.queries import values
 
+_MESSAGES = {"type": "array", "items": {"title": "Message"}}
 _OBSTACLES: dict[str, str] = {
     Status.QUEUED: "The agent is about to start. You can send once it has finished.",
     Status.RUNNING: "The agent is working. You can send once it has finished.",
@@ -81,17 +84,19 @@ def _obstacle(run: Run, agent: Agent | None) -> str:
 
 
 def _form(run: Run, agent: Agent | None) -> forms.Form:
-    """An agent that is recorded or not loaded has no schema here, so the form goes by its kind or its first input."""
-    if agent and agent.description.get("input"):
-        return forms.input_form(agent, None)
+    """By the agent's schema, or else by the run's first input, which also shows which list takes messages."""
+    schema = (agent.description.get("input") if agent else None) or {}
     if run.kind == "smolagents":
-        return forms.form("input", {"properties": {"task": {"type": "string"}}}, None)
-    first = values.read(run.input, values.glance())
-    keys = [key for key, _ in first.entries(0, 20)] if first.kind in ("dict", "object") else []
-    return forms.form("input", {"properties": {key: _schema_like(key, first.get(key)) for key in keys}}, None)
+        return forms.form("input", schema or {"properties": {"task": {"type": "string"}}}, None)
+    first = fields_of(values.read(run.input, values.glance(LONGEST_READ)))
+    known = forms.resolved(schema, schema).get("properties") or {key: _schema_like(it) for key, it in first.items()}
+    chats = {key: _MESSAGES for key, it in first.items() if key in known and _is_chat(key, it, schema)}
+    return forms.form("input", {"$defs": schema.get("$defs", {}), "properties": known | chats}, None)
 
 
-def _schema_like(key: str, value: Value | None) -> dict[str, Any]:
-    if key == "messages":
-        return {"type": "array"}
-    return {"type": "string"} if value and isinstance(value.scalar, str) else {}
+def _is_chat(key: str, value: Value, schema: Any) -> bool:
+    return has_messages(value) or (key == "messages" and not forms.resolved(schema, schema).get("properties"))
+
+
+def _schema_like(value: Value) -> dict[str, Any]:
+    return {"type": "string"} if is_text(value) else {}

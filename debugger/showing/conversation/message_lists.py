@@ -84,7 +84,7 @@ def of(row: Checkpoint, cells: Cells, cell: str | None = None) -> MessageList | 
     state.preload([*fields.values()] if USUAL_KEY not in fields else [])
     key = _key_in(fields) or _key_in(inputs)
     if key is None:
-        return MessageList(row, USUAL_KEY, empty, given, f"/{START}") if given and _has_messages(given) else None
+        return MessageList(row, USUAL_KEY, empty, given, f"/{START}") if given and has_messages(given) else None
     held = fields.get(key, empty)
     if not _is_list(held):
         return MessageList(row, key, empty, held, pointers.join([key]))
@@ -95,7 +95,7 @@ def _key_in(fields: dict[str, Value]) -> str | None:
     usual = fields.get(USUAL_KEY)
     if usual and (usual.kind == "list" or is_text(usual) or chat_messages.is_message(usual)):
         return USUAL_KEY
-    return next((key for key, it in fields.items() if _has_messages(it)), None)
+    return next((key for key, it in fields.items() if has_messages(it)), None)
 
 
 def _is_list(value: Value) -> bool:
@@ -103,7 +103,7 @@ def _is_list(value: Value) -> bool:
     return value.kind == "list" and not chat_messages.is_pair(value)
 
 
-def _has_messages(value: Value) -> bool:
+def has_messages(value: Value) -> bool:
     return value.kind == "list" and value.size > 0 and chat_messages.is_message(value.entries(value.size - 1)[0][1])
 
 

@@ -31,6 +31,7 @@ def test_a_message_is_edited_and_a_reply_retried_in_two_clicks_each(page, produc
 
     press(messages(page, "user").last, "edit")
     expect(page.locator(".editor textarea")).to_be_focused()
+    page.keyboard.press("Control+A")
     page.keyboard.type("other")
     expect(page.locator("#preview")).to_contain_text("other")
     start_fork(page)
