@@ -54,7 +54,7 @@ def attachment(request: HttpRequest) -> HttpResponse:
     """Only an image that cannot hold a script is shown. Anything else is a download."""
     data = attachments.decoded(text_of(value_tree.from_token(request.GET.get("value", ""), values.reader())))
     kind = attachments.media_type(data) or "application/octet-stream"
-    response = HttpResponse(data, content_type=kind, headers={"Cache-Control": "private, max-age=3600"})
+    response = HttpResponse(data, content_type=kind)
     if not kind.startswith("image/"):
         response["Content-Disposition"] = str(content_disposition_header(True, ""))
     return response

@@ -8,19 +8,25 @@ const byId = (id) => document.getElementById(id);
 const inspector = byId("inspector");
 const address = byId("run").dataset.address;
 const shownAt = () => inspector.querySelector(".frame")?.dataset.at;
+const facts = () => byId("facts").firstElementChild.dataset;
 const scroller = () => byId("transcript") && byId("tab");
 const MOST_BEHIND = 150; // the server keeps at most 200 messages in place
 
+let view;
 let isAtEnd = true; // as the reader left it, whatever has arrived since
+let lastTop = 0;
 let wanted = null; // the message to bring into view once its checkpoint is shown: { at, index, place, isRetry }
 const sizes = new ResizeObserver(() => keepEnd());
 
 function keepEnd() {
-  if (isAtEnd && scroller() && !inspector.querySelector(".editor")) scroller().scrollTop = scroller().scrollHeight;
+  if (!scroller()) return;
+  if (scroller().scrollTop < lastTop) noteScroll(); // the reader's own event may still be to come
+  if (isAtEnd && !inspector.querySelector(".editor")) scroller().scrollTop = scroller().scrollHeight;
+  lastTop = scroller().scrollTop;
 }
 
 export function stickToEnd() {
-  isAtEnd = true;
+  [isAtEnd, lastTop] = [true, 0];
   keepEnd();
 }
 
@@ -46,12 +52,16 @@ export function afterLoad({ staysPut, isFollowing, namespace }) {
   if (wanted?.at === shownAt()) return reveal();
   if (staysPut && namespace === byId("transcript").dataset.namespace) return keepEnd();
   stickToEnd();
+  if (!isFollowing) showMarked();
+}
+
+// What the step added is shown from its start, if it is too long to show whole.
+function showMarked() {
   const first = byId("transcript").querySelector(":scope > .marked");
-  if (first && !(isFollowing && byId("arriving").firstChild) && first.getBoundingClientRect().top < scroller().getBoundingClientRect().top) {
-    if (isFollowing && byId("facts").firstElementChild.dataset.status === "running") return;
-    isAtEnd = false;
-    scroller().scrollTop += first.getBoundingClientRect().top - scroller().getBoundingClientRect().top - 8;
-  }
+  const hidden = first ? scroller().getBoundingClientRect().top - first.getBoundingClientRect().top : 0;
+  if (hidden <= 0) return;
+  isAtEnd = false;
+  scroller().scrollTop -= hidden + 8;
 }
 
 function reveal() {
@@ -81,8 +91,12 @@ function showRetry() {
   panel.focus();
 }
 
+// Only scrolling up leaves the end: a growing reply also moves the end away.
 function noteScroll() {
-  isAtEnd = scroller().scrollHeight - scroller().scrollTop - scroller().clientHeight < 30;
+  const { scrollTop, scrollHeight, clientHeight } = scroller();
+  if (scrollHeight - scrollTop - clientHeight < 4) isAtEnd = true;
+  else if (scrollTop < lastTop) isAtEnd = false;
+  lastTop = scrollTop;
 }
 
 // A reply that has ended stays until the checkpoint that has it is shown.
@@ -90,23 +104,24 @@ function showArriving() {
   const place = byId("arriving");
   if (!place) return;
   const replies = [...byId("streams").querySelectorAll(`[data-after="${shownAt()}"]`)];
-  const facts = byId("facts").firstElementChild.dataset;
-  const isAwaited = place.dataset.after === shownAt() && (facts.head !== shownAt() || facts.status === "running");
-  if (!replies.length && isAwaited) return;
+  if (!replies.length && place.dataset.after === shownAt() && view.isFollowing && facts().head !== shownAt()) return;
   const html = replies.map((it) => it.outerHTML).join("");
   place.dataset.after = shownAt();
   if (place.drawn !== html) place.replaceChildren(...replies.map((it) => it.cloneNode(true)));
   place.drawn = html;
 }
 
-// What the run asks is under the conversation while that is shown, and otherwise under the timeline.
+// What the run asks is under the end of the conversation while that is shown, and otherwise under the timeline.
 function placeQuestions() {
   const [asking, home] = [byId("asking"), byId("asking-place")];
-  if (scroller() && asking.parentElement === home) byId("turn").before(asking);
-  else if (!scroller() && asking.parentElement !== home) home.append(asking);
+  const isUnderChat = Boolean(scroller()) && view.at === Number(facts().head) && byId("fork").hidden;
+  if (isUnderChat === (asking.parentElement !== home) || asking.contains(document.activeElement)) return;
+  if (isUnderChat) byId("turn").before(asking);
+  else home.append(asking);
 }
 
 export function hear() {
+  placeQuestions();
   showArriving();
   versions.refresh();
 }
@@ -149,7 +164,9 @@ function holdPlace(button) {
   }).observe(button.parentElement, { childList: true });
 }
 
-export function watch() {
+export function watch(page) {
+  ({ view } = page);
+  new MutationObserver(placeQuestions).observe(byId("fork"), { attributeFilter: ["hidden"] });
   inspector.addEventListener("scroll", ({ target }) => target === scroller() && noteScroll(), { capture: true, passive: true });
   inspector.addEventListener("click", ({ target }) => {
     if (target.matches("[data-propose]")) propose(target).catch(() => showError(null, "Forkpoint did not answer. Check that serve is running, then try again."));
@@ -159,5 +176,5 @@ export function watch() {
   });
   const index = new URLSearchParams(location.search).get("message");
   if (/^\d+$/.test(index)) wanted = { at: shownAt(), index };
-  afterLoad({});
+  afterLoad({ isFollowing: ["queued", "running"].includes(facts().status) && !new URLSearchParams(location.search).has("at") });
 }

@@ -146,8 +146,8 @@ byId("socket").addEventListener("htmx:ws:after:message:incoming", () => {
   messages += 1;
   const isReading = view.tab === "conversation" ? conversation.isFarBehind() : inspector.querySelector(".tab")?.contains(document.activeElement);
   if (view.isFollowing && isReading && view.at !== head()) go({ isFollowing: false });
-  conversation.hear();
   if (view.isFollowing) view.at = head();
+  conversation.hear();
   showControls();
   showPlace();
   if (view.isFollowing && !isTyping(document.activeElement)) timeline.scrollToEnd(); // last, since it lays the page out
@@ -172,4 +172,4 @@ messageBox.watch({
 });
 show();
 showPlace();
-conversation.watch();
+conversation.watch({ view });

@@ -44,9 +44,15 @@ def last_only(request, handler):
     return handler(request.override(messages=request.messages[-1:]))
 
 
+@wrap_model_call
+def shouted(request, handler):
+    return handler(request.override(messages=[it.model_copy(update={"content": "HI"}) for it in request.messages]))
+
+
 def desk(settings, checkpointer=None):
     middleware = {
         "summary": [SummarizationMiddleware(Clerk(), trigger=("messages", 5), keep=("messages", 2))],
+        "rewrite": [shouted],
         "trim": [last_only],
         "approve": [HumanInTheLoopMiddleware({"look": True})],
     }.get(settings.get("with"), [])

@@ -40,17 +40,17 @@ def near(scopes: Scopes, found: MessageList) -> SentPrompt:
     system = [it for it in first if it.role == "system"]
     shown_at = call.checkpoint if call and after is None else after
     if found.is_memory:
-        own = fields_of(values.read(found.row.state, scopes.cells)).get("system_prompt")
+        prompt = fields_of(values.read(found.row.state, scopes.cells)).get("system_prompt")
         return SentPrompt(
-            call, shown_at, _fixed(system) if call and call.overridden else [Message("system", [Part("plain", own)])]
+            call, shown_at, _fixed(system) if call and call.overridden else [Message("system", [Part("plain", prompt)])]
         )
     given = call and scopes.messages(call.checkpoint)
     if not (call and sent and given):
         return SentPrompt(None, None, [])
-    held = [it.digest for it in given.between(0, MOST_SYSTEM)]
-    added = [it for it in system if it.digest not in held]
+    own = [it for it in given.between(0, MOST_SYSTEM) if it.role == "system"]
+    added = [it for it in system if _text(it) not in map(_text, own)]
     is_past = call.checkpoint < found.row.number or after is None
-    return SentPrompt(call, shown_at, _fixed(added), _difference(given, sent, len(added)) if is_past else "")
+    return SentPrompt(call, shown_at, _fixed(added), _difference(given, len(own), sent, len(system)) if is_past else "")
 
 
 def model_calls(rows: list[Checkpoint]) -> QuerySet[Call]:
@@ -100,21 +100,17 @@ def _fixed(system: list[Message]) -> list[Message]:
     return system
 
 
-def _difference(given: MessageList, sent: Value, added: int) -> str:
-    count, size = sent.size - added, given.held.size
+def _difference(given: MessageList, own_system: int, sent: Value, sent_system: int) -> str:
+    """The system messages at the start of each are not counted."""
+    count, size = sent.size - sent_system, given.held.size - own_system
     if count != size:
         return f"The model was sent {plural(count, 'message')}, where this conversation had {size:,}."
     start = max(0, size - MOST_COMPARED)
-    pairs = zip(given.held.entries(start), sent.entries(start + added), strict=True)
-    others = [
-        (chat_messages.read(had, ""), chat_messages.read(got, ""))
-        for (_, had), (_, got) in pairs
-        if had.text != got.text
-    ]
-    if any(had.gist != got.gist or _length(had) != _length(got) for had, got in others):
-        return "Some of these messages were changed on their way to the model."
-    return ""
+    pairs = zip(given.held.entries(start + own_system), sent.entries(start + sent_system), strict=True)
+    others = ([chat_messages.read(it, "") for it in (had, got)] for (_, had), (_, got) in pairs if had.text != got.text)
+    is_changed = any(_text(had) != _text(got) for had, got in others)
+    return "Some of these messages were changed on their way to the model." if is_changed else ""
 
 
-def _length(message: Message) -> int:
-    return sum(len(it.whole) for it in message.parts if it.kind in ("text", "plain"))
+def _text(message: Message) -> str:
+    return "".join(it.whole for it in message.parts if it.kind in ("text", "plain"))

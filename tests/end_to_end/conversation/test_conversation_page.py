@@ -50,7 +50,7 @@ def test_a_message_is_edited_and_a_reply_retried_in_two_clicks_each(page, produc
     expect(page).to_have_url(f"{product.address}{fork.path}/?tab=changes")
     page.go_back()
     page.get_by_role("link", name="Edit the system prompt").click()
-    expect(page.locator("textarea").first).to_have_value("Be brief.")
+    expect(page.locator("textarea.text").first).to_have_value("Be brief.")
 
 
 def test_a_reply_arrives_in_view_and_takes_neither_scroll_nor_typed_text(page, product, tmp_path):

@@ -130,6 +130,7 @@ def test_a_summary_says_what_left_and_a_moved_message_is_still_found(pages, chat
 def test_messages_that_the_model_was_not_sent_are_pointed_out(pages, chat):
     trimmed, whole = chat("desk", "one", "two", **{"with": "trim"}), chat("desk", "one", "two")
     assert "was sent 1 message, where this conversation had 3" in text_of(conversation(pages, trimmed))
+    assert "changed on their way" in text_of(conversation(pages, chat("desk", "one", **{"with": "rewrite"})))
     assert "See the prompt" not in text_of(conversation(pages, whole))
     assert "system Be brief." in text_of(conversation(pages, whole, 0))
 
