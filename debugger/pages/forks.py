@@ -16,7 +16,7 @@ from debugger.parameters import checkpoint_number
 from debugger.showing import edit_drafts, fork_changes, forms, replay_form, try_page
 from forkpoint.overrides import override
 from runs.actions import allowed_tools, code_choice, forks, inputs
-from runs.models import Run
+from runs.models import Checkpoint, Run
 from runs.queries import recorded_programs, runs, timeline, values
 
 
@@ -34,6 +34,8 @@ def preview(request: HttpRequest, key: UUID) -> HttpResponse:
         **replay_form.context(run, row, answer, request.POST),
         **fork_changes.context(before, drafts, answer),
         "number": number,
+        "row": row,
+        "earlier": _before_the_sends(run, row, drafts) if any(it["sent_to"] for it in answer["stale"]) else None,
         "missing_secrets": [{**it, "chosen": changes.secrets.get(it["name"])} for it in answer["missing_secrets"]],
         "call": call,
         "settings": _edited_settings(request.POST, recorded_programs.as_of(run, number)),
@@ -91,3 +93,15 @@ def _edited_settings(posted: QueryDict, turn: Run) -> list[str]:
     return [
         part for part in first if (forms.read(posted, part) or None) != inputs.parse_json(first[part] or "null", part)
     ]
+
+
+def _before_the_sends(run: Run, row: Checkpoint, drafts: list[dict[str, str]]) -> int | None:
+    """The checkpoint that this row's step started from, if the edited values were there already, and the same."""
+    cells = values.glance()
+    states = [values.read(cell or "null", cells) for cell in (row.before, row.state)]
+    for draft in drafts:
+        was, now = (state.at(draft["path"].removesuffix("/-")) for state in states)
+        if (was and was.text) != (now and now.text):
+            return None
+    found = timeline.checkpoints(run).filter(namespace=row.namespace, checkpoint_id=row.step)
+    return found.values_list("number", flat=True).first()

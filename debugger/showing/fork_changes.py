@@ -72,8 +72,11 @@ def context(before: Value, drafts: list[dict[str, str]], preview: dict[str, Any]
             continue
         if not _attribute(path, change, writes, places):
             followed.append(_label(path))
+    # The offer says the same, and names the value.
+    named_sends = tuple(f"{it['sent_to']} was sent its own" for it in preview["stale"] if it["sent_to"])
     return {
         "edits": edits,
+        "notes": [note for note in preview["notes"] if not note.startswith(named_sends)],
         "followed": list(dict.fromkeys(followed)),
         **{kind: [_offer(it, places) for it in preview[kind]] for kind in ("stale", "broken")},
     }

@@ -1,5 +1,6 @@
 """The rows of a run's timeline."""
 
+import itertools
 from dataclasses import dataclass
 
 from runs.models import Call, Run
@@ -43,9 +44,11 @@ def rows_after(run: Run, seen: int, selected: int | None = None) -> list[Row | G
     first, head = max(seen, -1) + 1, -1 if run.head is None else run.head
     if head - first < ALL_AT_ONCE:
         return [*rows_between(run, first, head)] if first <= head else []
-    while first <= head:
-        last = min(first + CHUNK - 1, head)
-        is_needed = last > head - NEWEST or (selected is not None and first <= selected <= last)
-        rows += rows_between(run, first, last) if is_needed else [Gap(first)]
-        first = last + 1
+
+    def is_needed(start: int) -> bool:
+        return start + CHUNK - 1 > head - NEWEST or (selected is not None and start <= selected < start + CHUNK)
+
+    for are_needed, chunks in itertools.groupby(range(first, head + 1, CHUNK), is_needed):
+        starts = list(chunks)
+        rows += rows_between(run, starts[0], min(starts[-1] + CHUNK - 1, head)) if are_needed else map(Gap, starts)
     return rows

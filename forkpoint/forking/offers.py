@@ -10,4 +10,4 @@ from typing import Any
 class Offer:
     text: str
     edits: list[dict[str, Any]] = field(default_factory=list)  # a JSON Patch on the edited state
-    is_of_a_send: bool = False  # routing again makes a `Send` anew
+    sent_to: str = ""  # the node, if it is about a `Send`. No edit reaches that: it must be made again

@@ -76,7 +76,7 @@ def stale(calls: list[PendingCall], changes: list[ValueChange]) -> list[Offer]:
         Offer(
             f"{subjects[kind].format(name)} still has {', '.join([*olds][:5])}.",
             edits.get((kind, name), []),
-            kind == "send",
+            name if kind == "send" else "",
         )
         for (kind, name), olds in found.items()
     ]

@@ -136,11 +136,27 @@ function withoutOverride(index) {
   return left.length ? JSON.stringify(left, null, 1) : "";
 }
 
+function discard() {
+  for (const draft of drafts[at]) Editor.of(draft)?.close();
+  forget();
+  showSettings();
+  changed();
+}
+
+function moveTo(number) {
+  const moved = drafts[at];
+  const { reroute, ...fields } = settings[at] ?? {};
+  settings[number] ??= fields;
+  discard();
+  propose(number, moved);
+}
+
 // The buttons that the check draws.
 function press({ id, dataset }) {
   const fields = panel.elements;
   if (dataset.undo) return undo(listed[dataset.undo]);
   if (dataset.drafts) return stage === "checked" && propose(at, JSON.parse(dataset.drafts));
+  if (dataset.moveTo) return moveTo(Number(dataset.moveTo));
   if (id === "strict") fields.models.value = fields.tools.value = "strict";
   else if ("reroute" in dataset) fields.reroute.checked = true;
   else if (dataset.reset) fields[dataset.reset].value = fields[dataset.reset].defaultValue;
@@ -281,10 +297,5 @@ export function watch(callbacks) {
     if (version !== before && at !== undefined) changed(0);
   }).observe(byId("agent-version"), { subtree: true, childList: true, characterData: true });
   panel.addEventListener("refused", ({ detail }) => showRefusal(detail.path, detail.detail));
-  byId("discard").addEventListener("click", () => {
-    for (const draft of drafts[at]) Editor.of(draft)?.close();
-    forget();
-    showSettings();
-    changed();
-  });
+  byId("discard").addEventListener("click", discard);
 }

@@ -30,12 +30,12 @@ export function shortNames(given) {
 
 let known = { key: "", short: new Map() };
 
-// Each element ends with the names of one step, as in "a, b ×3". `others` are names that may yet show.
-export function shortenIn(elements, others = []) {
+// Each element ends with the names of one step, as in "a, b ×3". `others` gives the names that may yet show.
+export function shortenIn(elements, others = () => []) {
   const long = [...elements].filter(({ lastChild }) => lastChild?.data?.length > LONGEST && !lastChild.data.includes("…"));
   if (!long.length) return;
   const partsOf = (element) => element.lastChild.data.split(/(, | › | ×\d+)/);
-  const names = [...new Set([...others, ...long.flatMap((element) => partsOf(element).filter((_, index) => index % 2 === 0))])].sort();
+  const names = [...new Set([...others(), ...long.flatMap((element) => partsOf(element).filter((_, index) => index % 2 === 0))])].sort();
   if (known.key !== names.join()) known = { key: names.join(), short: shortNames(names) };
   for (const element of long) {
     const text = partsOf(element).map((part) => known.short.get(part) ?? part).join("");

@@ -81,8 +81,14 @@ function applyFolds() {
 
 // Rows differ in height, and folded ones have none.
 function numberAtHeight(all, height) {
-  const shown = all.filter((row) => row.offsetHeight);
-  return Number((shown.find((row) => row.getBoundingClientRect().bottom > height) ?? all.at(-1)).dataset.checkpoint);
+  const shown = all.filter((row) => !row.classList.contains("tucked") || row.dataset.folds);
+  let [low, high] = [0, shown.length - 1];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (shown[middle].getBoundingClientRect().bottom > height) high = middle;
+    else low = middle + 1;
+  }
+  return Number(shown[low].dataset.checkpoint);
 }
 
 // Every row on the page slows every frame, so those far from the eye, the selection and the end become gaps again.
@@ -111,10 +117,8 @@ function shed(selected) {
   }
 }
 
-function shortenNames() {
-  const graphs = JSON.parse(document.getElementById("facts").firstElementChild.dataset.graphs);
-  shortenIn(scroller.querySelectorAll(".row .name"), Object.values(graphs).flatMap((graph) => graph.nodes));
-}
+const nodeNames = () => Object.values(JSON.parse(document.getElementById("facts").firstElementChild.dataset.graphs)).flatMap((graph) => graph.nodes);
+const shortenNames = (places) => shortenIn(places.flatMap((place) => [...(place.querySelectorAll?.(".row > .name") ?? [])]), nodeNames);
 
 export function watch({ selected, onScrollAway }) {
   // Only the user's own scrolling counts: new rows also move the end away.
@@ -122,12 +126,13 @@ export function watch({ selected, onScrollAway }) {
     scroller.addEventListener(kind, () => setTimeout(() => isAtEnd() || onScrollAway(), 100), { passive: true });
   }
   labelBranches();
-  shortenNames();
+  shortenNames([scroller]);
   quietSteps.watch();
-  new MutationObserver(shortenNames).observe(document.getElementById("tail"), { childList: true, characterData: true, subtree: true });
-  new MutationObserver(() => {
+  const tail = document.getElementById("tail");
+  new MutationObserver(() => shortenNames([tail])).observe(tail, { childList: true, characterData: true, subtree: true });
+  new MutationObserver((changes) => {
     labelBranches();
-    shortenNames();
+    shortenNames(changes.flatMap((change) => [...change.addedNodes]));
     if (folded.size) applyFolds();
     mark(selected());
     if (rowOf(rows.wanted)) reveal(rows.wanted);

@@ -27,7 +27,7 @@ export function move({ key, target }) {
   else if (key === "ArrowUp") focusNode(items[at - 1]);
   else if (key === "Home") focusNode(items[0]);
   else if (key === "End") focusNode(items.at(-1));
-  else if (key === "Delete") item.querySelector(":scope > .tools > [data-act=remove]")?.click();
+  else if (key === "Delete") (item.closest(".leaf") ?? item).querySelector(":scope > .tools > [data-act=remove]")?.click();
   else if (details && details.open === (key === "ArrowLeft")) details.open = !details.open;
   else if (key === "ArrowLeft") focusNode(item.parentElement.closest(ITEM));
   else if (item.contains(items[at + 1] ?? null)) focusNode(items[at + 1]);

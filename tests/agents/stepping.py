@@ -6,7 +6,7 @@ from fakes import Chat
 from graph_shapes import Merged, chain
 from langchain_core.tools import tool
 from langgraph.graph import START, StateGraph
-from langgraph.types import Send
+from langgraph.types import Command, Send
 
 
 @tool
@@ -53,4 +53,7 @@ def priced(settings):
     def send(state):
         return [Send("work", {"model": model, "rate": state["rate"]}) for model in ("gpt-4o", "home-made")]
 
-    return StateGraph(Priced).add_node(work).add_conditional_edges(START, send)
+    builder = StateGraph(Priced).add_node(work)
+    if settings.get("by_command"):
+        return builder.add_node("boss", lambda state: Command(goto=send(state))).add_edge(START, "boss")
+    return builder.add_conditional_edges(START, send)

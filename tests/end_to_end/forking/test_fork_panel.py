@@ -35,6 +35,13 @@ def test_so_are_sends_and_an_agents_code(page, product, case, coder):
     start_fork(page)
     assert opened_run(page, product).wait("finished").output["trail"] == ["at 9", "at 9"]
 
+    page.goto(f"{case('stepping.priced', {'rate': 7}, by_command=True).wait('finished').path}/?at=2&tab=state")
+    edit(page, "/rate", "8")
+    press(page, "Change it before it is sent")
+    expect(page.locator("#fork-next")).to_contain_text("boss")
+    start_fork(page)
+    assert opened_run(page, product).wait("finished").output["trail"] == ["at 8", "at 8"]
+
     missing = []
     page.on("response", lambda response: response.status == 404 and missing.append(response.url))
     run = coder("x = 120", "if x:\n    if x:\n        final_answer(x + 120)").wait("finished")
