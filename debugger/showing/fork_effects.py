@@ -21,7 +21,13 @@ class Effects:
     is_unguarded: bool  # a call that changes something can run without anyone having allowed that tool for good
 
 
-def describe(options: ReplayOptions, recorded: list[tuple[str, int]], allowed: list[str], held: list[str]) -> Effects:
+def describe(
+    options: ReplayOptions,
+    recorded: list[tuple[str, int]],
+    allowed: list[str],
+    held: list[str],
+    runs_code: bool = False,
+) -> Effects:
     """`recorded` counts the calls that have a whole result, by name. `allowed` are the tools that are always run."""
 
     def mode(name: str) -> str:
@@ -57,7 +63,11 @@ def describe(options: ReplayOptions, recorded: list[tuple[str, int]], allowed: l
         real.append(f"{others} tool call, request or command, even one that ran before")
     is_unguarded = options.tools in ("live", "reuse") or bool(chosen("live", "reuse"))
     return Effects(
-        _joined(reused), _named(chosen("stub")), _joined(asks), _joined([*real, "the steps' own code"]), is_unguarded
+        _joined(reused),
+        _named(chosen("stub")),
+        _joined(asks),
+        _joined([*real, "the steps' own code", "generated code" * runs_code]),
+        is_unguarded,
     )
 
 

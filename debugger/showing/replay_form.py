@@ -71,6 +71,7 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
         timeline.runs_code_after(run, row),
         bool(run.approve.get("code")) or "code" in run.required,
     )
+    holds_code = must_hold_code or "hold-code" in posted
     reusable = calls.filter(status="finished", is_whole=True).exclude(ran_graph=True)
     return {
         "outside": fork_effects.describe(
@@ -80,8 +81,9 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
             held=[
                 *(name for name in nodes if name in held or f"hold:{name}" in posted),
                 *run.approve.get("tools", ()),
-                *["generated code"] * (runs_code and (must_hold_code or "hold-code" in posted)),
+                *["generated code"] * (runs_code and holds_code),
             ],
+            runs_code=runs_code and not holds_code,
         ),
         "replay": replay,
         "has_imported": row.is_imported or bool(run.imported),
@@ -101,7 +103,7 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
         "writes": writes,
         "sees_world": run.sees_world and row.run.sees_world and not (row.is_imported or run.imported),
         "runs_code": runs_code,
-        "holds_code": "hold-code" in posted,
+        "holds_code": holds_code,
         "must_hold_code": must_hold_code,
     }
 

@@ -14,6 +14,7 @@ from typing import Any
 from forkpoint.values.diff import ValueChange
 
 SHORTEST_INSIDE = 3  # characters. A shorter value turns up in a longer text by chance
+MOST_SOUGHT = 50  # inside each text
 LONGEST_COMPARED = 5000  # characters. Comparing words is quadratic
 _WORD = re.compile(r"\w+(?:[-.@/]\w+)*")
 
@@ -36,6 +37,7 @@ class OldValues:
                 if new and isinstance(old, str) and isinstance(new[0], str):
                     self._words.update(_replaced_words(old, new[0]))
         self._texts = {_text(old): _text(new[0]) for old, new in self._values.items() if new and _is_telling(new[0])}
+        self._sought = [old for old in self._texts if len(old) >= SHORTEST_INSIDE][:MOST_SOUGHT]
 
     def __bool__(self) -> bool:
         return bool(self._values)
@@ -66,9 +68,10 @@ class OldValues:
         return found and StaleCopy(found.old, (b"".join(lines).decode(errors="surrogatepass"),))
 
     def _in_text(self, text: str) -> StaleCopy | None:
-        inside = sorted((old for old in self._texts if len(old) >= SHORTEST_INSIDE and old in text), key=len)
+        if not (inside := sorted((old for old in self._sought if old in text), key=len)):
+            return None
         pattern = rf"(?<!\w)(?<!\d[.,])(?:{'|'.join(map(re.escape, reversed(inside)))})(?!\w|[.,]\d)"
-        if not inside or not (found := re.search(pattern, text)):
+        if not (found := re.search(pattern, text)):
             return None
         return StaleCopy(found[0], (re.sub(pattern, lambda match: self._texts[match[0]], text),))
 

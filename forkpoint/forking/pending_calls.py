@@ -55,7 +55,9 @@ def of_graph(state: Value, sends: Value | None, parted: set[str]) -> list[Pendin
     lists = [(key, value) for key, value in state.entries() if message_calls.is_conversation(value)]
     calls = [call for key, value in lists for call in message_calls.unanswered(value, (key,)) if call.id not in parted]
     found, known = list(map(_of_tool, calls)), {call.id for call in calls}
-    for key, send in sends.entries() if sends else []:
+    entries = sends.entries() if sends else []
+    state.preload([send for _, send in entries])
+    for key, send in entries:
         if (argument := send.get("arg")) and _call_id_in(argument) not in known:
             place = (langgraph_names.SENDS, key, "arg")
             found.append(PendingCall("send", message_calls.text_at(send, "node"), argument, place))

@@ -12,7 +12,7 @@ from runs.costs import spending
 from runs.models import Approval, Checkpoint, Run
 from runs.queries import timeline
 
-MOST = 8
+MOST = 6
 
 
 @dataclass(frozen=True)
