@@ -47,11 +47,15 @@ class Secrets:
         self._today: dict[str, Secret] = {}  # by name
         self._distinct: dict[str, Secret] = {}  # by value, those that are masked anywhere
         self._ordinary: dict[str, Secret] = {}  # by value, those that are masked only where a password stands
-        self._plain: set[str] = set()  # short texts that hold none of those. Each step has the same ones again
+        self.plain: set[str] = set()  # short texts that hold none of those. Each step has the same ones again
         self.version = object()  # another one whenever a secret is learnt
         self._environment: dict[Any, Any] = {}
         self._found = 0
         self.uses_placeholders = False  # a file is being replayed, so no secret's value is known or needed
+
+    def own(self) -> Secrets:
+        """Itself. `SECRETS` may stand for the caller's, which it then looks up for each attribute."""
+        return self
 
     def learn(self, name: str, value: str | None, variable: str = "") -> None:
         """Of a secret that the environment, the agent's code or the run's settings supply."""
@@ -101,7 +105,7 @@ class Secrets:
             self._ordinary = {**self._ordinary, secret.value: secret}
         else:
             self._distinct = {**self._distinct, secret.value: secret}
-        self._plain, self.version = set(), object()
+        self.plain, self.version = set(), object()
 
     def adopt(self, other: Secrets) -> None:
         """Masks all that the other does."""
@@ -148,9 +152,11 @@ class Secrets:
 
     def find(self, text: str, key: object = "", remembers: bool = True) -> list[Any] | None:
         """Plain text and `Secret`s in turn, or None if the text holds no secret. `key` is the field that holds it."""
+        if text in self.plain or self._is_plain(text):
+            return None
         if text in self._ordinary and isinstance(key, str) and setting_names.names_a_secret(key):
             parts: list[Any] = ["", self._ordinary[text], ""]
-        elif len(text) < setting_names.SHORTEST or text in self._plain or self._is_plain(text):
+        elif len(text) < setting_names.SHORTEST:
             return None
         else:
             parts = _with_each(self._with_distinct(text), self._with_ordinary)
@@ -169,7 +175,7 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """A text that is only shown may hold the start of a key, so nothing is learnt from it."""
-        if not (parts := self.find(text, remembers=False)):
+        if text in self.plain or not (parts := self.find(text, remembers=False)):
             return text
         return "".join(masks.mask_for(part.name) if at % 2 else part for at, part in enumerate(parts))
 
@@ -213,8 +219,11 @@ class Secrets:
 
     def _is_plain(self, text: str) -> bool:
         """A quick answer for nearly every text."""
-        plain = self._plain  # taken first, so that it is dropped if another thread learns a secret meanwhile
-        if any(map(text.__contains__, (*self._distinct, *self._ordinary))) or patterns.found_in(text):
+        plain = self.plain  # taken first, so that it is dropped if another thread learns a secret meanwhile
+        if len(text) < setting_names.SHORTEST:
+            if text in self._ordinary:
+                return False
+        elif any(map(text.__contains__, (*self._distinct, *self._ordinary))) or patterns.found_in(text):
             return False
         if len(text) <= LONGEST_REMEMBERED:
             if len(plain) >= MOST_REMEMBERED:

@@ -82,8 +82,8 @@ class Call:
     def entered(self) -> Iterator[None]:
         """Marks the graphs and agents that start in this block as inside the call."""
         outer = here()
-        inner = replace(
-            outer, calls=(*outer.calls, self.live.key), live_calls=(*outer.live_calls, self.live), is_left_alone=False
+        inner = outer._replace(
+            calls=(*outer.calls, self.live.key), live_calls=(*outer.live_calls, self.live), is_left_alone=False
         )
         listeners = [it for it in profile_hook.LISTENERS.get() if isinstance(it, RandomDraws)]
         with context.entered(inner), profile_hook.listening(*listeners, *filter(None, [self.live.own_effects])):
@@ -229,4 +229,4 @@ def match_of(codec: ValueCodec, request: CallRequest, identity: Any) -> str:
 def note_words(new: NewCall, call: Call) -> None:
     """An approval shows what the model said last."""
     if new.request.kind.policy.is_prompt:
-        new.task.said = lambda: new.request.words_in(call.result)
+        new.task.said = functools.partial(new.request.words_in, call.result)

@@ -7,10 +7,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from forkpoint.recording.steps import LiveCall, Task
 from forkpoint.store.calls import CallKey, Tokens
@@ -22,8 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     session: Session | None = None
     task: Task | None = None
     calls: tuple[CallKey, ...] = ()  # the calls around the caller, within its task
@@ -50,7 +48,7 @@ def here() -> Context:
     if not ended:
         return found
     calls = tuple(key for key in found.calls if all(key != call.key for call in ended))
-    return replace(found, calls=calls, live_calls=tuple(call for call in found.live_calls if call not in ended))
+    return found._replace(calls=calls, live_calls=tuple(call for call in found.live_calls if call not in ended))
 
 
 def own_session() -> Session | None:
@@ -62,24 +60,31 @@ def origin() -> Context:
     """The same as `here`, but work that a step left behind still belongs to that step."""
     found = _CONTEXT.get()
     if found.is_carried and found.is_lasting and found.task and found.task.has_ended:
-        return replace(found, calls=(), live_calls=())
+        return found._replace(calls=(), live_calls=())
     return here()
 
 
-@contextmanager
-def entered(context: Context) -> Iterator[None]:
-    token = _CONTEXT.set(context)
-    try:
-        yield
-    finally:
-        _CONTEXT.reset(token)
+enter, leave = _CONTEXT.set, _CONTEXT.reset
+
+
+class entered(AbstractContextManager[None]):  # as `contextlib` names its classes
+    """A step enters a dozen, so it is no generator."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def __enter__(self) -> None:
+        self._token = enter(self._context)
+
+    def __exit__(self, *error: object) -> None:
+        leave(self._token)
 
 
 def left_alone(
     gets_token: bool = False, hears_tokens: Callable[[Tokens], None] | None = None
 ) -> AbstractContextManager[None]:
     """The requests and commands in this block are not recorded."""
-    return entered(replace(_CONTEXT.get(), is_left_alone=True, gets_token=gets_token, hears_tokens=hears_tokens))
+    return entered(_CONTEXT.get()._replace(is_left_alone=True, gets_token=gets_token, hears_tokens=hears_tokens))
 
 
 def each_left_alone(items: Iterable[T]) -> Iterator[T]:
@@ -105,7 +110,7 @@ async def each_left_alone_later(items: AsyncIterator[T]) -> AsyncIterator[T]:
 
 def carrying(work: Callable[..., T], is_lasting: bool = True) -> Callable[..., T]:
     """Makes work for another thread a part of the caller's step. No other context variable goes with it."""
-    context = replace(origin(), is_carried=True, is_lasting=is_lasting)
+    context = origin()._replace(is_carried=True, is_lasting=is_lasting)
 
     def carried(*args: Any, **kwargs: Any) -> T:
         with entered(context):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import threading
 import traceback
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -41,9 +43,12 @@ class _GivingUp:
         self._session = session
 
     def __enter__(self) -> None:
-        pass
+        is_inside = context.own_session() is self._session
+        self._token = None if is_inside else context.enter(Context(self._session))
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if self._token:
+            context.leave(self._token)
         if isinstance(error, Exception):
             self._session.give_up(error)
         return isinstance(error, Exception)
@@ -57,7 +62,7 @@ class GuestSession(Session):
     def __init__(self, writer: SpoolWriter, secrets: Secrets, when_over: Callable[[], None]) -> None:
         super().__init__(writer)
         self.secrets, self._when_over = secrets, when_over
-        self.is_open, self.calls.guard = True, self.guard
+        self.is_open, self.calls.guard = True, functools.partial(_guard_of, weakref.ref(self))
         self.store: Any = None  # the graph's
         self.store_places: set[str] = set()  # those that it has found or written
         self.remembered: set[str] = set()  # the namespaces of the subgraphs with a memory that it has entered
@@ -66,12 +71,7 @@ class GuestSession(Session):
 
     def guard(self) -> AbstractContextManager[None]:
         """For Forkpoint's own work, from any thread."""
-        return _GivingUp(self) if context.own_session() is self else self._guard_from_outside()
-
-    @contextmanager
-    def _guard_from_outside(self) -> Iterator[None]:
-        with _GivingUp(self), context.entered(Context(self)):
-            yield
+        return _GivingUp(self)
 
     def give_up(self, error: BaseException) -> None:
         self.cut_short(failure_of(error))
@@ -106,6 +106,11 @@ class GuestSession(Session):
         self.store = self.activity.root = None
         self._reported.clear()
         self._when_over()
+
+
+def _guard_of(reference: Callable[[], GuestSession | None]) -> AbstractContextManager[None]:
+    """By a weak reference, so that a session goes when its call ends, and leaves no work for the garbage collector."""
+    return session.guard() if (session := reference()) else suppress(Exception)
 
 
 @dataclass

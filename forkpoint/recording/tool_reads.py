@@ -140,6 +140,7 @@ class ToolReads:
         with self._lock:
             self._is_open = False
             self._watching.close()
+            self._stand_ins.clear()  # they refer back to this
 
     def cells(self, codec: ValueCodec) -> tuple[str | None, str | None]:
         """`reads` and `writes`, once it is closed. The values that it read do not outlive their connection."""

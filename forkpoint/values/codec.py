@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-from collections.abc import Callable
 from typing import Any
 
-from forkpoint.masking import SECRETS
+from forkpoint.masking import SECRETS, Secrets
 from forkpoint.values import shapes
 from forkpoint.values.blobs import Blobs, Load
 from forkpoint.values.cells import Cells
@@ -37,8 +35,10 @@ class ValueCodec:
 
     def look(self, value: Any, dialect: Dialect | None = None) -> Any:
         """A live value as the JSON that a page would show. It stores nothing."""
-        with contextlib.suppress(_NotPlain):
-            return _as_json(value, "", 0, SECRETS.find)
+        try:
+            return _as_json(value, "", 0, SECRETS.own())
+        except _NotPlain:
+            pass
         scratch = Blobs(self._load)
         return Value.parse(Encoder(scratch, dialect).view(value), Cells(scratch.fetch)).json()
 
@@ -47,24 +47,27 @@ class _NotPlain(Exception):
     pass
 
 
-def _as_json(value: Any, key: object, depth: int, find: Callable[..., Any]) -> Any:
+def _as_json(value: Any, key: object, depth: int, secrets: Secrets) -> Any:
     """A shortcut for what is JSON already and has no secret, as most prompts are."""
-    kind = type(value)
+    kind, plain = type(value), secrets.plain
     if kind is str:
-        if (
-            len(value) < LONGEST_TEXT // 12
-            and (value.isascii() or _PAIR.search(value) is None)
-            and not find(value, key)
-        ):
+        is_spelt_as_is = len(value) < LONGEST_TEXT // 12 and (value.isascii() or _PAIR.search(value) is None)
+        if is_spelt_as_is and not secrets.find(value, key):
             return value
     elif depth < DEEPEST and (kind is list or kind is tuple):
-        return [_as_json(item, "", depth + 1, find) for item in list(value)]
-    elif (
-        depth < DEEPEST
-        and kind is dict
-        and all(type(it) is str and it.isascii() and not find(it, "", False) for it in list(value))
-    ):
-        return {name: _as_json(item, name, depth + 1, find) for name, item in list(value.items())}
+        items = list(value)
+        for at, item in enumerate(items):
+            if not (item is None or (type(item) is str and item in plain and item.isascii())):
+                items[at] = _as_json(item, "", depth + 1, secrets)
+        return items
+    elif depth < DEEPEST and kind is dict:
+        fields = dict(value)
+        for name, item in fields.items():
+            if not (type(name) is str and name.isascii()) or (name not in plain and secrets.find(name, "", False)):
+                raise _NotPlain
+            if not (item is None or (type(item) is str and item in plain and item.isascii())):
+                fields[name] = _as_json(item, name, depth + 1, secrets)
+        return fields
     elif shapes.is_scalar(value):
         return value
     raise _NotPlain

@@ -45,8 +45,7 @@ class Encoder:
     """Encodes to JSON text. `lost` gathers the path and type of each part that cannot be saved."""
 
     def __init__(self, blobs: Blobs, dialect: pickles.Dialect | None = None) -> None:
-        self._blobs = blobs
-        self._put, self._split = blobs.put, SECRETS.split
+        self._blobs, self._put, self._secrets = blobs, blobs.put, SECRETS.own()
         self._dialect = dialect or pickles.Dialect()
         self._remembers, self._pickles = True, 0
         self._path: list[object] = []
@@ -59,7 +58,7 @@ class Encoder:
         if (kind := type(value)) is str or shapes.is_scalar(value):
             return self._scalar(value) or self.pickled(value, value)
         depth = len(self._path)
-        if kind in _EMPTY and not value and depth < DEEPEST:  # as most of a message's fields are
+        if kind in _EMPTY and not value and depth < DEEPEST:
             return _EMPTY[kind]
         if kind is EncodedValue:
             self.lost += [(pointers.join(self._path) + path, name) for path, name in value.lost]
@@ -152,8 +151,11 @@ class Encoder:
         if kind is list or kind is tuple:
             return f'["{kind.__name__}",{self._items(value)}]'
         if kind is dict:
-            plain = all(type(key) is str and not self._split(key) for key in value)
-            return f'["dict",{self._pairs(value)}]' if plain else None
+            secrets = self._secrets
+            for key in value:
+                if type(key) is not str or (key not in secrets.plain and secrets.split(key)):
+                    return None
+            return f'["dict",{self._pairs(value)}]'
         is_model = isinstance(value, BaseModel)
         if not (is_model or (dataclasses.is_dataclass(value) and _plainly_built(kind))):
             return None
@@ -196,7 +198,7 @@ class Encoder:
 
         self._remembers = False  # a list inside an item goes with that item
         try:
-            return self._blobs.unchanged.cells(items, SECRETS.version, encode)
+            return self._blobs.unchanged.cells(items, self._secrets.version, encode)
         finally:
             self._remembers = True
 
@@ -206,20 +208,37 @@ class Encoder:
             return compact(value)
         if len(value) > LONGEST_TEXT:
             return None
-        parts = self._split(value, self._path[-1] if self._path else "")
+        parts = self._secrets.split(value, self._path[-1] if self._path else "")
         text = compact(["secret", parts]) if parts else _quote(value)
         if len(text) <= INLINE:
             return text
         return self._keep(text) if len(text) <= LONGEST_TEXT else None
 
     def _items(self, items: Iterable[Any], objects: int | None = None) -> str:
-        return self._paged([self.field(index, item, objects) for index, item in enumerate(list(items))])
+        return self._paged(self._fields(enumerate(list(items)), objects))
 
     def _pairs(self, fields: dict[str, Any], objects: int | None = None) -> str:
-        return self._paged([f"[{_quote(key)},{self.field(key, item, objects)}]" for key, item in list(fields.items())])
+        pairs = list(fields.items())
+        cells = self._fields(pairs, objects)
+        return self._paged([f"[{_quote(key)},{cell}]" for (key, _), cell in zip(pairs, cells, strict=True)])
+
+    def _fields(self, pairs: Iterable[tuple[object, Any]], objects: int | None) -> list[str]:
+        """The same as `field` for each. Most fields are empty or a short text, and those take no further call."""
+        cells, secrets, is_shallow = [], self._secrets, objects is None and len(self._path) < DEEPEST - 1
+        for key, item in pairs:
+            kind = type(item)
+            if item is None:
+                cells.append("null")
+            elif kind is str and item in secrets.plain and len(cell := _quote(item)) <= INLINE:
+                cells.append(cell)
+            elif is_shallow and kind in _EMPTY and not item:
+                cells.append(_EMPTY[kind])
+            else:
+                cells.append(self.field(key, item, objects))
+        return cells
 
     def _keep(self, cell: str) -> str:
-        return json_cells.keep(cell, self._put)
+        return cell if len(cell) <= INLINE else json_cells.keep(cell, self._put)
 
     def _paged(self, cells: list[str]) -> str:
         return json_cells.paged(cells, self._put)

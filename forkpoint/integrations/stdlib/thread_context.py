@@ -22,10 +22,19 @@ def patch(patches: Patches) -> None:
 def _starting(plain: Any) -> Any:
     def start(thread: Any) -> Any:
         if here().task:
-            thread.run = carrying(thread.run, is_lasting=not thread.daemon or _is_one_errand(thread))
+            work = functools.partial(_run_as_before, thread, vars(thread).get("run"))
+            thread.run = carrying(work, is_lasting=not thread.daemon or _is_one_errand(thread))
         return plain(thread)
 
     return start
+
+
+def _run_as_before(thread: Any, own_run: Any) -> Any:
+    """Takes our `run` off again, or the thread would keep itself and the run alive until a garbage collection."""
+    vars(thread).pop("run", None)
+    if own_run:
+        thread.run = own_run
+    return thread.run()
 
 
 def _is_one_errand(thread: Any) -> bool:

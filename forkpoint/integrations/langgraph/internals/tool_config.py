@@ -64,14 +64,15 @@ def _is_runtime(value: Any) -> bool:
 
 
 def _watch_runtime(reads: ToolReads, runtime: Any) -> None:
-    def read(name: str, get: Callable[[], Any]) -> Any:
-        if name == "__dict__":
-            return {key: read(key, functools.partial(get().get, key)) for key in get()}
-        if name in ("state", "context"):
-            return reads.watch(name, get())
-        return _watched_config(reads, get()) if name == "config" else get()
+    reads.watch_attributes(runtime, functools.partial(_read_runtime, reads))
 
-    reads.watch_attributes(runtime, read)
+
+def _read_runtime(reads: ToolReads, name: str, get: Callable[[], Any]) -> Any:
+    if name == "__dict__":
+        return {key: _read_runtime(reads, key, functools.partial(get().get, key)) for key in get()}
+    if name in ("state", "context"):
+        return reads.watch(name, get())
+    return _watched_config(reads, get()) if name == "config" else get()
 
 
 def _watched_config(reads: ToolReads, config: Any) -> Any:
