@@ -8,7 +8,7 @@ from forkpoint.masking import SECRETS, Secrets, key_file, run_secrets
 from forkpoint.recording import context
 
 SECRETS.keys = key_file.load()
-_SHARED = run_secrets.separate(lambda: getattr(context.own_session(), "secrets", None))
+_SHARED = run_secrets.separate(context.own_secrets)
 
 
 def refresh() -> None:

@@ -22,20 +22,21 @@ _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "nul
 
 
 def describe(tool: Any) -> ToolInfo:
+    bodies = tool_code.bodies(tool)
     return ToolInfo(
-        tool_digests.digest_of(tool) or tool_code.digest_of(tool) + _settings_of(tool),
+        tool_digests.digest_of(tool) or tool_code.digest_of(bodies) + _settings_of(tool, bodies),
         str(getattr(tool, "description", "") or ""),
         functools.partial(schema_of, tool),
-        lambda guard: EffectDetector(tool_code.package_of(tool), guard),
-        tool_code.bodies(tool),
+        lambda guard: EffectDetector(tool_code.package_of(bodies), guard),
+        bodies,
     )
 
 
-def _settings_of(tool: Any) -> str:
+def _settings_of(tool: Any, bodies: tool_code.Bodies) -> str:
     """A change to a constant or a retriever that the tool uses counts as a change to its code."""
-    used = [retriever_settings.as_data(it) for it in tool_code.values_used(tool) if retriever_settings.is_retriever(it)]
-    settings = SECRETS.mask_json([used, tool_code.constants_used(tool)])
-    return f"+{digest(ascii(settings).encode())}" if any(settings) else ""
+    retrievers = retriever_settings.among(tool_code.values_used(tool, bodies))
+    settings = [list(map(retriever_settings.as_data, retrievers)), tool_code.constants_used(bodies)]
+    return f"+{digest(ascii(SECRETS.mask_json(settings)).encode())}" if any(settings) else ""
 
 
 def names() -> list[str]:

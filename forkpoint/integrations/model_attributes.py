@@ -20,6 +20,7 @@ from forkpoint.values import shapes
 
 DEEPEST = 40
 MOST_REMEMBERED = 200  # a server may make a model for each request
+_SIMPLE = frozenset((type(None), bool, str))  # as most attributes are
 
 # By the id of the model and a name, or of a container that copies of the model share. Each keeps that id in use.
 _STATE: dict[tuple[int, str], tuple[Any, Any]] = {}
@@ -32,8 +33,8 @@ def steady(model: Any) -> dict[str, Any]:
         return before
     found = {}
     for name, value in _public(model).items():
-        state = _STATE.get((id(model), name)) or _STATE.get((id(value), ""))
-        found[name] = state[1] if state else as_data(value)
+        state = _STATE and (_STATE.get((id(model), name)) or _STATE.get((id(value), "")))
+        found[name] = state[1] if state else value if type(value) in _SIMPLE else as_data(value)
     return found
 
 
@@ -43,12 +44,14 @@ def calling(model: Any) -> Iterator[None]:
     if is_providers(type(model)) or id(model) in _BEFORE_CALL:
         yield
         return
-    values, before = _public(model), steady(model)
+    values, before = _attributes(model), steady(model)
     _BEFORE_CALL[id(model)] = before
     try:
         yield
     finally:
         for name, value in _public(model).items():
+            if type(value) in _SIMPLE and value is before.get(name):
+                continue
             if (id(model), name) not in _STATE and as_data(value) != before.get(name):
                 is_in_place = value is values.get(name) and not shapes.is_scalar(value)
                 holder, part = (value, "") if is_in_place else (model, name)
@@ -94,8 +97,11 @@ def as_data(value: Any, keeps_objects: bool = False, around: tuple[int, ...] = (
 
 
 def _public(model: Any) -> dict[str, Any]:
-    attributes = {**getattr(model, "__dict__", {}), **(getattr(model, "__pydantic_extra__", None) or {})}
-    return {name: value for name, value in attributes.items() if not name.startswith("_")}
+    return {name: value for name, value in _attributes(model).items() if not name.startswith("_")}
+
+
+def _attributes(model: Any) -> dict[str, Any]:
+    return {**getattr(model, "__dict__", {}), **(getattr(model, "__pydantic_extra__", None) or {})}
 
 
 @functools.lru_cache(maxsize=256)

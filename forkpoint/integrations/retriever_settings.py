@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from forkpoint.integrations import tool_code
@@ -16,8 +17,12 @@ _COLLECTIONS = ("collection_name", "_collection_name", "index_name", "table_name
 
 
 def is_retriever(value: Any) -> bool:
+    return bool(among([value]))
+
+
+def among(values: Iterable[Any]) -> list[Any]:
     module = sys.modules.get("langchain_core.retrievers")
-    return module is not None and issubclass(type(value), module.BaseRetriever)
+    return [it for it in values if module.BaseRetriever in type(it).__mro__] if module else []
 
 
 def of(retriever: Any, depth: int = 0) -> dict[str, Any]:

@@ -71,8 +71,10 @@ def provider_of(model: Any) -> str:
     The rest of an address is left out, since it can hold a key.
     """
     for path in _ADDRESSES:
+        if not (given := _follow(model, path)):
+            continue
         try:
-            address = urlsplit(str(_follow(model, path) or ""))
+            address = urlsplit(str(given))
         except ValueError:
             continue
         if address.scheme in ("http", "https") and address.hostname:

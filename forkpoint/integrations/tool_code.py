@@ -10,7 +10,7 @@ import json
 import linecache
 import re
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from forkpoint.masking import SECRETS
@@ -19,10 +19,12 @@ from forkpoint.values.blobs import digest
 
 BODIES = ("func", "coroutine", "forward", "_run", "_arun")
 
+Bodies = Sequence[types.FunctionType]  # a tool's own functions
 
-def digest_of(tool: Any) -> str:
+
+def digest_of(functions: Bodies) -> str:
     """Of the compiled code, so a comment, a docstring or a move in the file is no change."""
-    return "".join(_read(function) for function in bodies(tool))[:64]
+    return "".join(map(_read, functions))[:64]
 
 
 def digest_of_function(value: Any) -> str:
@@ -32,21 +34,21 @@ def digest_of_function(value: Any) -> str:
     return f"function {digest(ascii([_read(function), [*map(_constant, _held_by(function))]]).encode())[:12]}"
 
 
-def values_used(tool: Any) -> Iterator[Any]:
+def values_used(tool: Any, functions: Bodies) -> Iterator[Any]:
     """Those that its code names at its module's top level, closes over, or was bound to."""
     for name in BODIES:
         yield from getattr(getattr(tool, name, None), "keywords", {}).values()
-    for body in bodies(tool):
+    for body in functions:
         for function in _with_called(body):
             yield from _held_by(function)
             yield from (function.__globals__.get(name) for code in _nested(function.__code__) for name in code.co_names)
     yield from getattr(tool, "__dict__", {}).values()
 
 
-def constants_used(tool: Any) -> dict[str, str]:
+def constants_used(functions: Bodies) -> dict[str, str]:
     """Those that its code names, and that its module's source sets in capitals to a literal, as in `LIMIT = 10`."""
     found = {}
-    for function in (it for body in bodies(tool) for it in _with_called(body)):
+    for function in (it for body in functions for it in _with_called(body)):
         for name in (it for code in _nested(function.__code__) for it in code.co_names if it.isupper()):
             value = function.__globals__.get(name)
             is_fileless = "__file__" not in function.__globals__  # a fork has none of a notebook's source
@@ -57,15 +59,15 @@ def constants_used(tool: Any) -> dict[str, str]:
     return found
 
 
-def closed_over(tool: Any) -> dict[str, str]:
+def closed_over(functions: Bodies) -> dict[str, str]:
     """Digests of the texts that it closes over, such as an account that a factory chose."""
-    found = {name: text for function in bodies(tool) for name, text in _closed_over(function).items()}
+    found = {name: text for function in functions for name, text in _closed_over(function).items()}
     spelt = {name: json.dumps(volatile_values.without_drawn(text)) for name, text in found.items() if text}
     return {name: SECRETS.fingerprint(found[name], it) or digest(it.encode()) for name, it in spelt.items()}
 
 
-def package_of(tool: Any) -> str:
-    return next((str(it.__globals__.get("__name__")).partition(".")[0] for it in bodies(tool)), "")
+def package_of(functions: Bodies) -> str:
+    return next((str(it.__globals__.get("__name__")).partition(".")[0] for it in functions), "")
 
 
 def bodies(tool: Any) -> list[types.FunctionType]:

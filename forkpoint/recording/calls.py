@@ -7,12 +7,13 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from langgraph.errors import GraphBubbleUp
 
 from forkpoint.masking import SECRETS
+from forkpoint.plain_records import replace
 from forkpoint.recording import call_effects, context, profile_hook, tracebacks
 from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.context import here

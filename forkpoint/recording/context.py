@@ -56,6 +56,11 @@ def own_session() -> Session | None:
     return _CONTEXT.get().session
 
 
+def own_secrets() -> Any:
+    """Those of the caller's session, if it keeps its own."""
+    return getattr(_CONTEXT.get().session, "secrets", None)
+
+
 def origin() -> Context:
     """The same as `here`, but work that a step left behind still belongs to that step."""
     found = _CONTEXT.get()

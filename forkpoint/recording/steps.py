@@ -16,6 +16,15 @@ if TYPE_CHECKING:
     from forkpoint.recording.tool_reads import ToolReads
 
 
+@dataclass(frozen=True)
+class ChannelLayout:
+    """What does not change from one of a graph's checkpoints to the next."""
+
+    keys: list[str]  # of the state
+    kinds: dict[str, str]
+    untracked: list[str]
+
+
 @dataclass(eq=False)
 class Scope:
     """One graph while it runs: the run's own, a subgraph, or a smolagents agent."""
@@ -35,6 +44,8 @@ class Scope:
     blocked: bool = False
     has_ended: bool = False
     is_new: bool = False  # this call of the graph made the checkpoint that the present step started from
+    layout: ChannelLayout | None = None  # from its first checkpoint on
+    placed: set[str] = field(default_factory=set)  # the nodes whose functions have been noted
     finished_tasks: Callable[[], list[str]] = list
     said: Callable[[], str] = str  # the model's last words in the state
 

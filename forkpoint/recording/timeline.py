@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+from forkpoint.plain_records import replace
 from forkpoint.recording import volatile_values
 from forkpoint.recording.output import OutputRecorder
 from forkpoint.recording.steps import Scope

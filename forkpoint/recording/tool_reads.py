@@ -204,7 +204,7 @@ class _RootListener:
 def _parts(value: Any) -> dict[str, Any] | None:
     """The values by key, or None if its keys cannot be watched."""
     if type(value) in (dict, watched_values.WatchedDict):
-        return value if all(type(key) is str for key in dict.keys(value)) else None
+        return value if shapes.TEXT_ONLY.issuperset(map(type, dict.keys(value))) else None
     with paused():
         return shapes.fields_of(value) if watched_values.is_record(value) else None
 

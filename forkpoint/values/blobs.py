@@ -14,6 +14,7 @@ from forkpoint.values.unchanged_items import UnchangedItems
 Fetch = Callable[[Sequence[str]], dict[str, bytes]]
 
 Load = Callable[[list[str], list[str]], dict[str, bytes]]  # takes digests, and those of them that are new to it
+MOST_VIEWS = 500
 PART_BYTES = 32 << 20  # PostgreSQL takes no more than 1 GB at once
 
 
@@ -45,6 +46,7 @@ class Blobs:
         self._lock = threading.Lock()
         self._stored: set[str] = set()
         self.members: dict[tuple[type, str], str] = {}  # the cells of enums' members, and of other fixed parts
+        self.views: dict[str, str] = {}  # of the latest Sends, by the cell of their fields
         self.unchanged = UnchangedItems()  # its cells name blobs that were put here
         self._waiting: dict[str, bytes] = {}
 
@@ -54,6 +56,12 @@ class Blobs:
             with self._lock:
                 self._waiting[key] = bytes(data)
         return key
+
+    def keep_view(self, fields: str, view: str) -> str:
+        if len(self.views) >= MOST_VIEWS:
+            self.views.clear()
+        self.views[fields] = view
+        return view
 
     def fetch(self, keys: Sequence[str]) -> dict[str, bytes]:
         with self._lock:

@@ -43,6 +43,10 @@ class ValueCodec:
         return Value.parse(Encoder(scratch, dialect).view(value), Cells(scratch.fetch)).json()
 
 
+class Looked(list[Any]):
+    """Items that `look` gave, which it need not go through again."""
+
+
 class _NotPlain(Exception):
     pass
 
@@ -68,6 +72,6 @@ def _as_json(value: Any, key: object, depth: int, secrets: Secrets) -> Any:
             if not (item is None or (type(item) is str and item in plain and item.isascii())):
                 fields[name] = _as_json(item, name, depth + 1, secrets)
         return fields
-    elif shapes.is_scalar(value):
+    elif kind is Looked or shapes.is_scalar(value):
         return value
     raise _NotPlain

@@ -16,7 +16,7 @@ from forkpoint import pointers
 from forkpoint.masking import SECRETS, binary
 from forkpoint.values import built_values, json_cells, pickles, shapes
 from forkpoint.values.blobs import Blobs
-from forkpoint.values.cells import INLINE, compact
+from forkpoint.values.cells import INLINE, PAGE, compact
 from forkpoint.values.lost import Lost
 
 DEEPEST = 60
@@ -25,6 +25,7 @@ SHORTEST_REMEMBERED = 4
 LONGEST_TEXT = 200 << 20  # as JSON. It is one blob, which a page reads whole
 
 _quote = json.encoder.encode_basestring_ascii
+_PLAIN = pickles.Dialect()
 _EMPTY: dict[type, str] = {dict: '["dict",[]]', list: '["list",[]]', tuple: '["tuple",[]]'}
 
 
@@ -46,7 +47,7 @@ class Encoder:
 
     def __init__(self, blobs: Blobs, dialect: pickles.Dialect | None = None) -> None:
         self._blobs, self._put, self._secrets = blobs, blobs.put, SECRETS.own()
-        self._dialect = dialect or pickles.Dialect()
+        self._dialect = dialect or _PLAIN
         self._remembers, self._pickles = True, 0
         self._path: list[object] = []
         self._open: set[int] = set()
@@ -55,7 +56,7 @@ class Encoder:
 
     def exact(self, value: Any) -> str:
         """A cell that decodes to an equal value of the same type."""
-        if (kind := type(value)) is str or shapes.is_scalar(value):
+        if (kind := type(value)) is str or (kind not in _EMPTY and shapes.is_scalar(value)):
             return self._scalar(value) or self.pickled(value, value)
         depth = len(self._path)
         if kind in _EMPTY and not value and depth < DEEPEST:
@@ -130,6 +131,10 @@ class Encoder:
         self._open.discard(id(value))
         return self._keep(text)
 
+    def known(self, items: list[Any]) -> list[str]:
+        """The cells of the items that were encoded lately and have not changed since. Any other is empty."""
+        return self._blobs.unchanged.cells(list(items), self._secrets.version, lambda index: ("", False))
+
     def record(self, cells: dict[str, str]) -> str:
         """A dict of values that are already encoded."""
         return self._keep(f'["dict",{self._paged([f"[{_quote(key)},{cell}]" for key, cell in cells.items()])}]')
@@ -151,11 +156,9 @@ class Encoder:
         if kind is list or kind is tuple:
             return f'["{kind.__name__}",{self._items(value)}]'
         if kind is dict:
-            secrets = self._secrets
-            for key in value:
-                if type(key) is not str or (key not in secrets.plain and secrets.split(key)):
-                    return None
-            return f'["dict",{self._pairs(value)}]'
+            secrets, are_texts = self._secrets, shapes.TEXT_ONLY.issuperset(map(type, value))
+            is_plain = are_texts and (secrets.plain.issuperset(value) or not any(map(secrets.find, value)))
+            return f'["dict",{self._pairs(value)}]' if is_plain else None
         is_model = isinstance(value, BaseModel)
         if not (is_model or (dataclasses.is_dataclass(value) and _plainly_built(kind))):
             return None
@@ -188,7 +191,12 @@ class Encoder:
         if recipe is None:
             return self.pickled(value, value)
         name, argument = recipe
-        view = self._keep(f'["shown","bytes",[["base64",{argument}]]]') if name == "bytes" else self.view(value)
+        if name == "bytes":
+            view = self._keep(f'["shown","bytes",[["base64",{argument}]]]')
+        elif name == "send":  # it is met first as a write, and then in the checkpoint
+            view = self._blobs.views.get(argument) or self._blobs.keep_view(argument, self.view(value))
+        else:
+            view = self.view(value)
         return self._keep(f'["built","{name}",{argument},{view}]')
 
     def _remembered(self, items: list[Any]) -> list[str]:
@@ -218,9 +226,8 @@ class Encoder:
         return self._paged(self._fields(enumerate(list(items)), objects))
 
     def _pairs(self, fields: dict[str, Any], objects: int | None = None) -> str:
-        pairs = list(fields.items())
-        cells = self._fields(pairs, objects)
-        return self._paged([f"[{_quote(key)},{cell}]" for (key, _), cell in zip(pairs, cells, strict=True)])
+        fields = dict(fields)  # another thread may change it
+        return self._paged(list(map("[{},{}]".format, map(_quote, fields), self._fields(fields.items(), objects))))
 
     def _fields(self, pairs: Iterable[tuple[object, Any]], objects: int | None) -> list[str]:
         """The same as `field` for each. Most fields are empty or a short text, and those take no further call."""
@@ -231,6 +238,8 @@ class Encoder:
                 cells.append("null")
             elif kind is str and item in secrets.plain and len(cell := _quote(item)) <= INLINE:
                 cells.append(cell)
+            elif kind is int and item.bit_length() < 64:
+                cells.append(str(item))
             elif is_shallow and kind in _EMPTY and not item:
                 cells.append(_EMPTY[kind])
             else:
@@ -241,7 +250,7 @@ class Encoder:
         return cell if len(cell) <= INLINE else json_cells.keep(cell, self._put)
 
     def _paged(self, cells: list[str]) -> str:
-        return json_cells.paged(cells, self._put)
+        return f"[{','.join(cells)}]" if len(cells) <= PAGE else json_cells.paged(cells, self._put)
 
     def _lose(self, lost: Lost) -> str:
         self.lost.append((pointers.join(self._path), lost.lost_type))

@@ -15,8 +15,7 @@ import re
 import types
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -27,11 +26,11 @@ SEQUENCES = (list, tuple, collections.deque)
 SETS = (set, frozenset)
 TIMES = (datetime.date, datetime.time)
 WORDS = (decimal.Decimal, fractions.Fraction, pathlib.PurePath, uuid.UUID, complex)
+TEXT_ONLY = frozenset([str])
 LONGEST_REPR = 2000
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     """A live value, taken apart one level.
 
     `parts` is a list for a list, a dict for a dict or an object, and the value for a scalar.
@@ -59,7 +58,7 @@ def shape(value: Any) -> Shape:
         return Shape("scalar", value)
     if isinstance(value, enum.Enum):
         return Shape("object", {"value": value.value}, name)
-    if (fields := fields_of(value)) is not None:
+    if type(value) not in (dict, list) and (fields := fields_of(value)) is not None:
         return Shape("object", fields, name, "fields")
     if isinstance(value, str):
         return Shape("scalar", str.__str__(value))
@@ -92,9 +91,11 @@ def fields_of(value: Any) -> dict[str, Any] | None:
 
 def shown_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
     """JSON has only string keys: each real key, under the distinct text that stands for it."""
-    plain = {key for key in mapping if type(key) is str}
+    if TEXT_ONLY.issuperset(map(type, keys := list(mapping))) and SECRETS.plain.issuperset(keys):
+        return dict(zip(keys, keys, strict=True))
+    plain = {key for key in keys if type(key) is str}
     shown: dict[str, Any] = {}
-    for key in mapping:
+    for key in keys:
         text = SECRETS.mask(key if type(key) is str else str.__str__(key) if isinstance(key, str) else safe_repr(key))
         while text in shown or (text in plain and (type(key) is not str or text != key)):
             text += f" ({type(key).__name__})"

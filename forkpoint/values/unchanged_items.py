@@ -119,14 +119,16 @@ def _surveyed(item: Any) -> _Known | None:
     """None if it has a part that could change unseen, such as an array."""
     known, waiting, seen = _Known([item]), [item], set[int]()
     for value in waiting:
-        if (kind := type(value)) in _FIXED or (identity := id(value)) in seen or isinstance(value, _FIXED_KINDS):
+        if (kind := type(value)) in _FIXED:
+            continue
+        if kind in _SIZED and not value:  # as most of a message's are
+            known.empty.append(value)
+            continue
+        if (identity := id(value)) in seen or isinstance(value, _FIXED_KINDS):
             continue
         if kind not in _SIZED and not _is_record(value):
             return None
         seen.add(identity)
-        if kind in _SIZED and not value:  # as most of a message's are
-            known.empty.append(value)
-            continue
         waiting += (parts := gc.get_referents(value))
         known.holders.append(value)
         known.parts += parts

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -18,6 +19,7 @@ from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
 from forkpoint.store.calls import CallKind
 from forkpoint.values import shapes
+from forkpoint.values.codec import Looked, ValueCodec
 
 # Every model has these, and they stay in the process. `output_version` shapes the reply.
 _LOCAL = frozenset(BaseChatModel.model_fields) - {"output_version"}
@@ -26,10 +28,14 @@ _COPIES = ("parsed", "tool_calls", "function_call")
 # Only some kinds of message have these.
 _OPTIONAL = ("tool_calls", "invalid_tool_calls", "role", "status")
 
+_Parts = tuple[Any, dict[str, Any]]  # what a message says and its extras, as JSON
+_LAST_PROMPT: weakref.WeakKeyDictionary[ValueCodec, dict[str, _Parts]] = weakref.WeakKeyDictionary()  # by cell
+
 
 def request_of(session: Session, model: Any, messages: list[BaseMessage], stop: Any, kwargs: Any) -> CallRequest:
     given, look = {**({"stop": stop} if stop else {}), **kwargs}, session.codec.look
-    said = [(message.type, message.content, _fields(message).get("tool_calls")) for message in messages]
+    parts = _parts_of(session.codec, messages)
+    said = Looked(words for words, _ in parts)
     if session.compares_only_tuning():
         options = {**model_settings.tuning(vars(model)), **given}
         identity, rest = [said, look(options)], {"options": look(model_settings.without_keys(options))}
@@ -37,8 +43,8 @@ def request_of(session: Session, model: Any, messages: list[BaseMessage], stop: 
         if address := getattr(getattr(model, "root_client", None), "base_url", None):  # the environment may give it
             given = {"server": str(address), **given}
         rest = {"client": type(model).__name__, "options": look(model_settings.sent(model, given, _left_out(model)))}
-        if extras := {str(at): found for at, it in enumerate(messages) if (found := _extras(it))}:
-            rest["extras"] = look(extras)
+        if extras := {str(at): found for at, (_, found) in enumerate(parts) if found}:
+            rest["extras"] = extras
         identity = [said, rest]
     return CallRequest(
         CallKind.MODEL,
@@ -53,6 +59,19 @@ def request_of(session: Session, model: Any, messages: list[BaseMessage], stop: 
         ).copy(),
         agent_names=_agent_names,
     )
+
+
+def _parts_of(codec: ValueCodec, messages: list[BaseMessage]) -> list[_Parts]:
+    """A prompt mostly repeats the one before it, and a message with the same cell has the same parts."""
+    cells, known = codec.encoder().known(messages), _LAST_PROMPT.get(codec, {})
+    parts = [known.get(cell) or _parts(codec, message) for cell, message in zip(cells, messages, strict=True)]
+    _LAST_PROMPT[codec] = {cell: it for cell, it in zip(cells, parts, strict=True) if cell}
+    return parts
+
+
+def _parts(codec: ValueCodec, message: BaseMessage) -> _Parts:
+    said = message.type, message.content, _fields(message).get("tool_calls")
+    return codec.look(said), (extras := _extras(message)) and codec.look(extras)
 
 
 def _agent_names() -> list[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import functools
-from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -20,6 +19,7 @@ from forkpoint.integrations.langchain import state_tools
 from forkpoint.integrations.langgraph.internals import tool_config
 from forkpoint.integrations.langgraph.internals.compatibility import text_of, without_injected
 from forkpoint.integrations.patches import Patches
+from forkpoint.plain_records import replace
 from forkpoint.recording import tool_reads
 from forkpoint.recording.calls import Call
 from forkpoint.recording.context import here
@@ -132,13 +132,14 @@ def _tool_request(tool: Any, tool_input: Any, kwargs: Any) -> CallRequest:
     arguments, call_id = _arguments(tool, tool_input), kwargs.get("tool_call_id")
     named = tool_input if isinstance(tool_input, dict) else {}
     injected = {key: it for key, it in named.items() if key not in (*arguments, *FILTERED_ARGS) and it is not call_id}
+    described = agent_tools.describe(tool)
     request = CallRequest(
         CallKind.TOOL,
         tool.name,
         arguments,
         arguments,
-        agent_tools.describe(tool),
-        given=tool_code.closed_over(tool),
+        described,
+        given=tool_code.closed_over(described.bodies),
         sources=tool_config.sources_of(kwargs.get("config"), injected),
         touches_only_state=state_tools.touches_only_state(tool, tool_input),
     )

@@ -15,7 +15,7 @@ from forkpoint.integrations.langgraph.internals.loops import Loop
 from forkpoint.integrations.langgraph.internals.tasks import RunningTask
 from forkpoint.recording.context import here
 from forkpoint.recording.session import Session
-from forkpoint.recording.steps import Scope, Task
+from forkpoint.recording.steps import ChannelLayout, Scope, Task
 from forkpoint.recording.timeline import Snapshot
 from forkpoint.store import langgraph_names, source
 from forkpoint.store.checkpoints import CheckpointInfo, EnclosingTask, SubgraphCall
@@ -52,7 +52,8 @@ def task_of(running: RunningTask, scope: Scope | None, caller: Task | None) -> T
 
 def note_places(session: Session, task: Task, running: RunningTask) -> None:
     """Of a node that the timeline shows."""
-    if task.caller is None and task.scope.kind == "langgraph" and task.name != START:
+    if task.caller is None and task.scope.kind == "langgraph" and task.name not in (START, *task.scope.placed):
+        task.scope.placed.add(task.name)
         scope, (node, routers) = "|".join(task.scope.names), runnables.callees_of_task(running.runnable)
         session.places.note(source.NODE, scope, task.name, node)
         session.places.note(source.ROUTER, scope, task.name, routers)
@@ -74,19 +75,20 @@ def links_of(session: Session, task: Task | None, emptied: Emptied) -> list[Encl
 def take(session: Session, loop: Loop, scope: Scope, is_input: bool) -> Snapshot:
     values, channels = loop.values(), loop.channels
     seconds = None if is_input else session.clock() - scope.started
-    keys, input_keys = state_layout.state_keys(channels), state_layout.input_keys(channels, values)
+    layout = scope.layout = scope.layout or ChannelLayout(
+        state_layout.state_keys(channels), graph_changes.kinds_in(channels), loop.untracked_channels()
+    )
+    keys, input_keys = layout.keys, state_layout.input_keys(channels, values)
     encoder = session.codec.encoder()
     shown = {key: encoder.field(key, value) for key, value in state_layout.state_of(values, keys, input_keys).items()}
     cells = {key: cell for key, cell in shown.items() if key in keys and key not in input_keys}
-    hidden, keeper = (
-        session.codec.encoder(),
-        untracked_channels.UntrackedEncoder(session.codec, loop.untracked_channels()),
-    )
+    hidden, keeper = session.codec.encoder(), untracked_channels.UntrackedEncoder(session.codec, layout.untracked)
     if langgraph_names.SENDS in values:
         values[langgraph_names.SENDS] = list(map(keeper.send, values[langgraph_names.SENDS]))
     cells.update({key: hidden.field(key, value) for key, value in values.items() if key not in cells})
     lost = encoder.lost + [item for item in hidden.lost if item[0].startswith((f"/{state_layout.DRIVER}", "/__pregel"))]
-    cells.update(keeper.cells(loop.untracked()))
+    if layout.untracked:
+        cells.update(keeper.cells(loop.untracked()))
     lost += keeper.lost.items()
     finished = [] if is_input else loop.finished()
     ran, following = [name for name, _ in finished], loop.next()
@@ -111,8 +113,8 @@ def take(session: Session, loop: Loop, scope: Scope, is_input: bool) -> Snapshot
         lost=[[printable(path), name] for path, name in lost],
         slot=scope.slot,
         links=[replace(link, has_untracked=False, emptied=None) for link in scope.links] if stops else scope.links,
-        failed=[] if is_input else loop.failed(),
-        channels=graph_changes.kinds_in(channels),
+        failed=[name for name, writes in finished if langgraph_names.ERROR in dict(writes)],  # and went to a handler
+        channels=layout.kinds,
         has_untracked=not stops,
     )
     # A subgraph's input is on the timeline once, as the state after `__start__`.

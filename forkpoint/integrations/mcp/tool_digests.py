@@ -63,7 +63,7 @@ def _listings(name: str) -> list[str]:
 
 
 def _code_of(**bodies: Any) -> str:
-    return tool_code.digest_of(SimpleNamespace(**bodies))
+    return tool_code.digest_of(tool_code.bodies(SimpleNamespace(**bodies)))
 
 
 def _offered(definition: Any) -> Any:

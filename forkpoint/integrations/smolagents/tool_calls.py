@@ -26,13 +26,14 @@ def recorded_call(original: Any) -> Any:
         session, task = step
         options = {key: kwargs[key] for key in (_SANITIZE,) if key in kwargs}
         arguments = _by_name(tool, args, kwargs)
+        described = agent_tools.describe(tool)
         request = CallRequest(
             CallKind.TOOL,
             tool.name,
             arguments,
             arguments,
-            agent_tools.describe(tool),
-            given=tool_code.closed_over(tool),
+            described,
+            given=tool_code.closed_over(described.bodies),
             sources=tool_config.sources_of(None, {}),
             is_reusable=not is_plumbing,
         )

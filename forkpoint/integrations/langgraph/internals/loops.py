@@ -12,7 +12,7 @@ from forkpoint.integrations.langgraph.internals import compatibility, is_resumin
 from forkpoint.integrations.langgraph.internals.checkpoints import next_nodes, untracked_in, values_of
 from forkpoint.integrations.langgraph.internals.compatibility import names
 from forkpoint.integrations.langgraph.internals.tasks import is_call
-from forkpoint.store.langgraph_names import CONTROL_WRITES, ERROR, RETURN
+from forkpoint.store.langgraph_names import CONTROL_WRITES, RETURN
 
 
 class Loop:
@@ -101,10 +101,6 @@ class Loop:
         )
         compatibility.forget_untracked(self._loop, channels, tasks)
         return tasks
-
-    def failed(self) -> list[str]:
-        """The nodes whose error went to their handler, in the step that has just ended."""
-        return [name for name, writes in self.finished() if any(key == ERROR for key, _ in writes)]
 
     def finished(self) -> list[tuple[str, list[tuple[str, Any]]]]:
         """The name and the writes of each node in the step that has just ended."""

@@ -79,17 +79,14 @@ def _watched_config(reads: ToolReads, config: Any) -> Any:
     if not config or "configurable" not in config:
         return config
     configurable = reads.watch("config", config["configurable"])
-    if configurable is not config["configurable"] and not _is_watched_by(reads, configurable):
-        if _READ in configurable:
-            dict.update(configurable, {key: _Channels(reads, key, configurable[key]) for key in (_READ, _SEND)})
-        if watched_values.is_record(configurable.get(RUNTIME)):
-            _watch_runtime(reads, configurable[RUNTIME])
+    unheard = dict(dict.items(configurable)) if configurable is not config["configurable"] else {}
+    if getattr(unheard.get(_READ), "reads", None) is not reads:
+        if _READ in unheard:
+            dict.update(configurable, {key: _Channels(reads, key, unheard[key]) for key in (_READ, _SEND)})
+        if watched_values.is_record(runtime := unheard.get(RUNTIME)):
+            _watch_runtime(reads, runtime)
     metadata = {"metadata": reads.watch("metadata", config["metadata"])} if config.get("metadata") else {}
     return {**config, "configurable": configurable, **metadata}
-
-
-def _is_watched_by(reads: ToolReads, configurable: Any) -> bool:
-    return getattr(configurable.get(_READ), "reads", None) is reads
 
 
 class _Channels:
