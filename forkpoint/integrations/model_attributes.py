@@ -32,7 +32,9 @@ def steady(model: Any) -> dict[str, Any]:
     if (before := _BEFORE_CALL.get(id(model))) is not None:
         return before
     found = {}
-    for name, value in _public(model).items():
+    for name, value in _attributes(model).items():
+        if name[:1] == "_":
+            continue
         state = _STATE and (_STATE.get((id(model), name)) or _STATE.get((id(value), "")))
         found[name] = state[1] if state else value if type(value) in _SIMPLE else as_data(value)
     return found
@@ -49,8 +51,8 @@ def calling(model: Any) -> Iterator[None]:
     try:
         yield
     finally:
-        for name, value in _public(model).items():
-            if type(value) in _SIMPLE and value is before.get(name):
+        for name, value in _attributes(model).items():
+            if (type(value) in _SIMPLE and value is before.get(name)) or name[:1] == "_":
                 continue
             if (id(model), name) not in _STATE and as_data(value) != before.get(name):
                 is_in_place = value is values.get(name) and not shapes.is_scalar(value)
@@ -71,7 +73,7 @@ def as_data(value: Any, keeps_objects: bool = False, around: tuple[int, ...] = (
     """A copy of the value as plain data. Any other object becomes None, unless it is to be kept."""
 
     def inner(item: Any) -> Any:
-        return as_data(item, keeps_objects, (*around, id(value)))
+        return item if type(item) in _SIMPLE else as_data(item, keeps_objects, (*around, id(value)))
 
     if shapes.is_scalar(value):
         return value
@@ -94,10 +96,6 @@ def as_data(value: Any, keeps_objects: bool = False, around: tuple[int, ...] = (
         fields = shapes.fields_of(value) or {}
         return {name: it for name, field in fields.items() if name not in notes and (it := inner(field)) is not None}
     return value if keeps_objects else None
-
-
-def _public(model: Any) -> dict[str, Any]:
-    return {name: value for name, value in _attributes(model).items() if not name.startswith("_")}
 
 
 def _attributes(model: Any) -> dict[str, Any]:

@@ -144,7 +144,7 @@ class CallRecorder:
             try:
                 yield call
                 encoder = self._codec.encoder()
-                status, result = "failed" if call.error else "finished", encoder.exact(call.result)
+                status, result = "failed" if call.error else "finished", encoder.result(call.result)
                 is_whole = call.is_whole and not encoder.lost
                 outcome = CallOutcome(status=status, code=code, result=result, is_whole=is_whole)
             except GraphBubbleUp:

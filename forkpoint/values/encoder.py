@@ -6,7 +6,7 @@ import base64
 import dataclasses
 import enum
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -131,6 +131,12 @@ class Encoder:
         self._open.discard(id(value))
         return self._keep(text)
 
+    def result(self, value: Any) -> str:
+        """The same as `exact`, for what a call returned. A message is remembered, since the step writes it next."""
+        if not isinstance(value, BaseModel):
+            return self.exact(value)
+        return self._remembered([value], lambda index: self.exact(value))[0]
+
     def known(self, items: list[Any]) -> list[str]:
         """The cells of the items that were encoded lately and have not changed since. Any other is empty."""
         return self._blobs.unchanged.cells(list(items), self._secrets.version, lambda index: ("", False))
@@ -199,10 +205,10 @@ class Encoder:
             view = self.view(value)
         return self._keep(f'["built","{name}",{argument},{view}]')
 
-    def _remembered(self, items: list[Any]) -> list[str]:
+    def _remembered(self, items: list[Any], cell_at: Callable[[int], str] | None = None) -> list[str]:
         def encode(index: int) -> tuple[str, bool]:
             known = len(self.lost)
-            return self.field(index, items[index]), len(self.lost) == known
+            return cell_at(index) if cell_at else self.field(index, items[index]), len(self.lost) == known
 
         self._remembers = False  # a list inside an item goes with that item
         try:

@@ -16,7 +16,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import chain
-from operator import is_
+from operator import attrgetter, is_
 from typing import Any
 
 from pydantic import BaseModel
@@ -57,6 +57,9 @@ class _Known:
             return False
 
 
+_JOINED_LISTS = attrgetter("items", "cells", "empty", "holders", "parts", "sized", "sizes", "dicts", "keys")
+
+
 class UnchangedItems:
     def __init__(self) -> None:
         self._pages: dict[tuple[int, int], _Known] = {}
@@ -70,7 +73,12 @@ class UnchangedItems:
         self._lists += 1
         if self._lists % SWEEP_EVERY == 0:
             self._sweep()
-        return [cell for at in range(0, len(items), PAGE) for cell in self._page(items[at : at + PAGE], at, encode)]
+        if len(items) == 1:
+            return [self._item(items[0], 0, encode)[0]]
+        cells = []
+        for at in range(0, len(items), PAGE):
+            cells += self._page(items[at : at + PAGE], at, encode)
+        return cells
 
     def know(self, item: Any, cell: str, secrets: object) -> None:
         """Of an item that has just been decoded."""
@@ -89,6 +97,8 @@ class UnchangedItems:
         if not (page and _are_same(items[: len(page.items)], page.items) and page.holds()):
             page = _Known([])
         page.is_used, done = True, len(page.items)
+        if done == len(items):
+            return page.cells
         found = [self._item(item, start + at, encode) for at, item in enumerate(items[done:], done)]
         if found and all(known for _, known in found):
             self._pages[name] = _joined(page, [known for _, known in found if known])
@@ -150,18 +160,8 @@ def _is_record(value: Any) -> bool:
 
 def _joined(page: _Known, added: list[_Known]) -> _Known:
     """A new page, since another thread may be reading that one."""
-    joined = _Known([], members=[*page.members, *added])
-    for known in (page, *added):
-        joined.items += known.items
-        joined.cells += known.cells
-        joined.empty += known.empty
-        joined.holders += known.holders
-        joined.parts += known.parts
-        joined.sized += known.sized
-        joined.sizes += known.sizes
-        joined.dicts += known.dicts
-        joined.keys += known.keys
-    return joined
+    columns = zip(*map(_JOINED_LISTS, (page, *added)), strict=True)
+    return _Known(*map(list, map(chain.from_iterable, columns)), [*page.members, *added])  # type: ignore[arg-type,call-arg]
 
 
 def _are_same(now: list[Any], before: list[Any]) -> bool:

@@ -38,14 +38,14 @@ def request_of(session: Session, model: Any, messages: list[BaseMessage], stop: 
     said = Looked(words for words, _ in parts)
     if session.compares_only_tuning():
         options = {**model_settings.tuning(vars(model)), **given}
-        identity, rest = [said, look(options)], {"options": look(model_settings.without_keys(options))}
+        identity, rest = Looked([said, look(options)]), {"options": look(model_settings.without_keys(options))}
     else:
         if address := getattr(getattr(model, "root_client", None), "base_url", None):  # the environment may give it
             given = {"server": str(address), **given}
         rest = {"client": type(model).__name__, "options": look(model_settings.sent(model, given, _left_out(model)))}
         if extras := {str(at): found for at, (_, found) in enumerate(parts) if found}:
             rest["extras"] = extras
-        identity = [said, rest]
+        identity = Looked([said, rest])
     return CallRequest(
         CallKind.MODEL,
         name_of(model),

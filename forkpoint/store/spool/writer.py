@@ -7,9 +7,9 @@ import datetime
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
 from typing import Any, NoReturn
 
+from forkpoint.plain_records import replace
 from forkpoint.store.cache_events import CacheEvent, CacheKey
 from forkpoint.store.calls import CallEnd, CallKey, CallOutcome, CallStart
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
@@ -146,7 +146,7 @@ class SpoolWriter:
             if begun := self._running.pop(call, None):
                 if self._records and self._records[-1] is begun:
                     self._records.pop()
-                self.add(SavedCall(**{**vars(begun), **fields, "tokens": ended.tokens}))
+                self.add(replace(begun, **fields, tokens=ended.tokens))
 
     def stop_calls(self) -> None:
         while self._running:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from langgraph.types import Command
@@ -12,6 +13,11 @@ from forkpoint.integrations.langgraph.internals.loops import Loop
 from forkpoint.store.checkpoints import next_version
 
 _BREAKPOINTS = ("interrupt_before", "interrupt_after")
+
+
+@functools.lru_cache(maxsize=64)
+def _first_versions(count: int) -> list[str]:
+    return [next_version(str(at)) for at in range(count)]
 
 
 class ObservedLoop(Loop):
@@ -72,10 +78,10 @@ class ObservedLoop(Loop):
         """With versions of Forkpoint's kind. Each checkpointer has its own, and only their order counts."""
         stored = super().bookkeeping()
         versions = [stored["channel_versions"], *stored["versions_seen"].values()]
-        order = sorted({it for some in versions for it in some.values()})
-        ours = {it: next_version(str(at)) for at, it in enumerate(order)}
+        order = sorted(set().union(*map(dict.values, versions)))
+        ours = dict(zip(order, _first_versions(len(order)), strict=True))
         for some in versions:
-            some.update({name: ours[it] for name, it in some.items()})
+            some.update(zip(list(some), map(ours.__getitem__, list(some.values())), strict=True))
         return stored
 
     def loaded_writes(self) -> dict[str, list[tuple[str, Any]]]:

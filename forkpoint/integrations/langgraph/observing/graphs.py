@@ -138,7 +138,7 @@ class GraphObserver:
     def _add_writes(self, task: str, writes: Sequence[tuple[str, Any]]) -> None:
         assert self._scope
         codec, path = self._session.codec, self._loop.path_of(task)
-        if channels := self._loop.untracked_channels():
+        if channels := self._scope.layout.untracked if self._scope.layout else self._loop.untracked_channels():
             writes = untracked_channels.UntrackedEncoder(codec, channels).writes(writes)
         encode = codec.encoder().exact
         by_index = {WRITES_IDX_MAP.get(name, at): (name, it) for at, (name, it) in enumerate(list(writes))}
