@@ -13,7 +13,6 @@ from typing import Any
 from langgraph.errors import GraphBubbleUp
 
 from forkpoint.masking import SECRETS
-from forkpoint.plain_records import replace
 from forkpoint.recording import call_effects, context, profile_hook, tracebacks
 from forkpoint.recording.activity import RunActivity
 from forkpoint.recording.context import here
@@ -24,6 +23,7 @@ from forkpoint.recording.source.code_places import CodePlaces
 from forkpoint.recording.steps import LiveCall, Task
 from forkpoint.recording.tool_reads import ToolReads
 from forkpoint.store.calls import CallEnd, CallKey, CallKind, CallOutcome, CallRecord, CallStart, Tokens
+from forkpoint.store.plain_records import replace
 from forkpoint.store.protocols import Writer
 from forkpoint.store.source import TOOL
 from forkpoint.text import one_line, shortened, storable

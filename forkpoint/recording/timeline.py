@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from forkpoint.plain_records import replace
 from forkpoint.recording import volatile_values
 from forkpoint.recording.output import OutputRecorder
 from forkpoint.recording.steps import Scope
 from forkpoint.store.checkpoints import CheckpointInfo, StoredCheckpoint
+from forkpoint.store.plain_records import replace
 from forkpoint.store.protocols import PagesToWake, Writer
 from forkpoint.store.runs import TimelineRow
 from forkpoint.text import storable

@@ -62,8 +62,8 @@ def replay(options: argparse.Namespace, given: list[str], python: str, extra_pac
     asked = Options(Path.cwd(), "--", options.behaviour, options.update, options.trust, options.allow_tool, exact)
     verdicts = []
     with contextlib.closing(Runner(asked, Interpreter(python, extra_packages))) as runner:
-        for path in paths:
-            verdicts.append((outcome := runner.run(path)).verdict)
+        for path, following in zip(paths, [*paths[1:], None], strict=True):
+            verdicts.append((outcome := runner.run(path, following)).verdict)
             print(f"{printable(str(path))}: {outcome.report}" if given != [str(path)] else outcome.report, flush=True)
             if outcome.warning:
                 print(f"Warning: {outcome.warning}", flush=True)

@@ -36,6 +36,12 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return RecordedRun.from_parent(parent, path=file_path) if file_path.suffix == ".forkpoint" else None
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> None:
+    if isinstance(item, Replay) and isinstance(nextitem, Replay):
+        item.following = nextitem.path
+
+
 def pytest_terminal_summary(terminalreporter: Any) -> None:
     reports = terminalreporter.stats.get("passed", ()) if terminalreporter.config.option.forkpoint_update else ()
     for report in reports:
@@ -52,8 +58,10 @@ class RecordedRun(pytest.File):
 
 
 class Replay(pytest.Item):
+    following: Path | None = None  # the file that this process runs next
+
     def runtest(self) -> None:
-        outcome = _runner(self.config).run(self.path)
+        outcome = _runner(self.config).run(self.path, self.following)
         if outcome.verdict.name == "SKIPPED":
             pytest.skip(outcome.report)
         if outcome.verdict.name == "FAILED":

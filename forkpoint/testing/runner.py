@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
+import functools
 import os
 import re
 import shlex
@@ -56,14 +58,17 @@ class Runner:
     def __init__(self, options: Options, interpreter: Interpreter) -> None:
         self._options, self._python, self._top = options, interpreter.python, project.top_of(options.folder)
         self._processes = ReplayProcesses(interpreter)
+        self._read_ahead: dict[Path, tuple[Subject, Machine] | None] = {}
 
     def close(self) -> None:
         self._processes.close()
 
-    def run(self, path: Path) -> Outcome:
-        flag = self._options.flag
+    def run(self, path: Path, following: Path | None = None) -> Outcome:
+        """The file that is `following` is read while this one is being played."""
+        flag, opened = self._options.flag, self._read_ahead.get(path)
+        self._read_ahead, self._processes.meanwhile = {}, functools.partial(self._open_ahead, following)
         try:
-            outcome = self._run(path)
+            outcome = self._run(path, *(opened or self._open(path)))
         except update.NotUpdatedError as error:
             remedy = f" To let it run for real, add {flag}allow-tool {shlex.quote(error.name)}." if error.name else ""
             outcome = Outcome(Verdict.FAILED, f"{error}{remedy}")
@@ -75,14 +80,22 @@ class Runner:
             outcome = Outcome(Verdict.FAILED, f"It could not be replayed. {error}")
         return replace(outcome, report=_without_controls(outcome.report))
 
-    def _run(self, path: Path) -> Outcome:
+    def _open_ahead(self, path: Path | None) -> None:
+        if path and path not in self._read_ahead and not self._options.update:
+            self._read_ahead[path] = None
+            with contextlib.suppress(Exception):  # it is raised again in that file's turn
+                self._read_ahead[path] = self._open(path)
+
+    def _open(self, path: Path) -> tuple[Subject, Machine]:
         options, text = self._options, RunFileText.at(path)
         target = project.target_of(text.agent, self._starts(path))
         if not (options.trust or project.is_project(self._top, target)):
             raise ForbiddenError(_UNTRUSTED.format("any project", options.flag))
         machine = Machine(target.root, self._python)
-        subject = Subject(text.contents(machine), target, self._processes)
-        plan = subject.file.test or TestPlan(strength="exact")
+        return Subject(text.contents(machine), target, self._processes), machine
+
+    def _run(self, path: Path, subject: Subject, machine: Machine) -> Outcome:
+        options, plan = self._options, subject.file.test or TestPlan(strength="exact")
         if plan.strength == "behaviour" and not options.behaviour:
             return Outcome(
                 Verdict.SKIPPED, f"A behaviour test calls the model, so it runs only with {options.flag}behaviour."

@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,7 @@ class ReplayProcesses:
         self._interpreter, self._key = interpreter, os.urandom(32).hex()
         self._idle: dict[str, _Process] = {}
         self._needs: dict[str, AgentNeeds] = {}
+        self.meanwhile: Callable[[], object] = lambda: None  # is called while a job is being played
 
     def play(self, target: Target, job: Job, is_offline: bool, renews: bool = False) -> Played:
         answers, variables = _kept_in(job.file, is_offline, renews)
@@ -67,7 +68,9 @@ class ReplayProcesses:
         key = json.dumps([asdict(target), answers.cells, is_offline, renews, answers.uses_smolagents, variables, given])
         loaded = self._idle.pop(key, None) or self._load(target, answers, variables, given)
         try:
-            event = loaded.ask(orders.Play(jobs.packed(job)), checks.SECONDS if job.judging else None)
+            loaded.send(orders.Play(jobs.packed(job)), checks.SECONDS if job.judging else None)
+            self.meanwhile()
+            event = loaded.hear()
             if event.get("is_copy"):
                 self._idle[key] = loaded
         except TimeoutError:
@@ -102,7 +105,8 @@ class ReplayProcesses:
             )
             patience = settings.number("FORKPOINT_LOAD_TIMEOUT", 120)
             try:
-                event = started.ask(order, patience)
+                started.send(order, patience)
+                event = started.hear()
             except TimeoutError:
                 started.kill()
                 raise LoadError(
@@ -137,11 +141,10 @@ class _Process:
                 command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, env=variables, start_new_session=True
             )
 
-    def ask(self, order: orders.Order, patience: float | None = None) -> dict[str, Any]:
+    def send(self, order: orders.Order, patience: float | None) -> None:
         self._socket.settimeout(patience)
         with contextlib.suppress(ConnectionError):  # its exit is the next event
             self._socket.sendall(json.dumps(orders.to_json(order)).encode() + b"\n")
-        return self.hear()
 
     def hear(self) -> dict[str, Any]:
         with contextlib.suppress(ConnectionError, ValueError):

@@ -19,7 +19,6 @@ from forkpoint.integrations.langchain import state_tools
 from forkpoint.integrations.langgraph.internals import tool_config
 from forkpoint.integrations.langgraph.internals.compatibility import text_of, without_injected
 from forkpoint.integrations.patches import Patches
-from forkpoint.plain_records import replace
 from forkpoint.recording import tool_reads
 from forkpoint.recording.calls import Call
 from forkpoint.recording.context import here
@@ -27,6 +26,7 @@ from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
 from forkpoint.recording.watched_values import WatchedDict
 from forkpoint.store.calls import CallKind
+from forkpoint.store.plain_records import replace
 
 
 def patch(patches: Patches) -> None:

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NoReturn
 
-from forkpoint.plain_records import replace
 from forkpoint.store.cache_events import CacheEvent, CacheKey
 from forkpoint.store.calls import CallEnd, CallKey, CallOutcome, CallStart
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
+from forkpoint.store.plain_records import replace
 from forkpoint.store.protocols import FailurePolicy, PagesToWake
 from forkpoint.store.run_file.records import (
     Drawing,
