@@ -89,7 +89,7 @@ def _summary(progress: Progress) -> dict[str, Any]:
         "range": span,
         "first": progress.points.points[0].checkpoint,
         "head": head,
-        "sure": min(99, int(100 * (span.confidence if span else progress.search.confidence))),
+        "sure": min(99, int(100 * (span.confidence if span else progress.conclusion.confidence))),
         "has_passing_fork": progress.passing_fork is not None,
         "band": ends and {"x": left, "width": right - left},
         "marks": [mark for number, it in progress.samples.items() if (mark := _mark(number, it, head))],

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Count, OuterRef, Subquery
+from django.db.models import Count, OuterRef, QuerySet, Subquery
 
 from forkpoint.store.calls import CallKind
 from forkpoint.values.lost import LostValueError
@@ -78,8 +78,22 @@ class Progress:
 
     @cached_property
     def search(self) -> Search:
+        """It chooses the forks."""
+        return self._search_doubting(set())
+
+    @cached_property
+    def conclusion(self) -> Search:
+        """What may be said. A fork that got another call's result may have failed for that alone, so it does not show
+        that the run fails from the start."""
+        if self.search.finding != Finding.START:
+            return self.search
+        return self._search_doubting(set(self._substitutions.values_list("run__trial", flat=True)))
+
+    def _search_doubting(self, trials: set[int]) -> Search:
+        """Those of these trials that did not pass have no verdict."""
+        judged = [(it, verdict) for it, verdict in self.forks if verdict is not None]
         ended = [
-            *((it, verdict) for it, verdict in self.forks if verdict is not None),
+            *((it, verdict if verdict or it.trial.pk not in trials else None) for it, verdict in judged),
             *((it, None) for it in self.left_out),
         ]
         placed = ((self.places.get(it.trial.checkpoint), verdict) for it, verdict in ended)
@@ -88,7 +102,7 @@ class Progress:
     @property
     def finding(self) -> Finding | None:
         """None until it has ended, since a fork that is under way could overturn it."""
-        return None if self.experiment.status == "running" or self.going else self.search.finding
+        return None if self.experiment.status == "running" or self.going else self.conclusion.finding
 
     @property
     def limit(self) -> str | None:
@@ -97,15 +111,15 @@ class Progress:
 
     @property
     def last_good(self) -> Point | None:
-        return self.points.points[self.search.answer] if self.finding == Finding.STEP else None
+        return self.points.points[self.conclusion.answer] if self.finding == Finding.STEP else None
 
     @property
     def range(self) -> Range | None:
         """Unless it has ended with a better finding."""
         if self.finding not in (None, Finding.RANGE):
             return None
-        (first, last), points = self.search.range, self.points.points
-        chance = self.search.chance_between(first, max(last, 0))
+        (first, last), points = self.conclusion.range, self.points.points
+        chance = self.conclusion.chance_between(first, max(last, 0))
         includes_end = last == len(points) - 1 and not points[-1].weight
         return Range(points[max(first, 0)], points[max(last, 0)], first == NO_POINT, includes_end, chance)
 
@@ -131,8 +145,11 @@ class Progress:
     @cached_property
     def substituted_calls(self) -> list[tuple[str, int]]:
         """How often each tool or request got the recorded result of a call with other arguments."""
-        given = Approval.objects.filter(run__trial__experiment=self.experiment, decision="reuse")
-        return list(given.order_by("tool").values_list("tool").annotate(Count("id")))
+        return list(self._substitutions.order_by("tool").values_list("tool").annotate(Count("id")))
+
+    @property
+    def _substitutions(self) -> QuerySet[Approval]:
+        return Approval.objects.filter(run__trial__experiment=self.experiment, decision="reuse")
 
     def _mishaps(self) -> set[int]:
         """The trials whose fork failed for a reason that the run did not meet, and that its steps did not cause.

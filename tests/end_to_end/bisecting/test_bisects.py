@@ -53,6 +53,13 @@ def test_the_pages_start_a_search_draw_it_and_open_the_step_beside_a_fork_that_p
     expect(watching.get_by_role("region", name="The chosen row")).to_contain_text(re.compile(r"entry\s*A\s*99\s*B\s*1"))
 
 
+def test_forks_that_got_another_calls_result_do_not_show_that_it_fails_from_the_start(product, tmp_path):
+    run = unlucky_run(product, tmp_path, "graph", entries=1, slip=0)
+    found = ended(product, start(run, check_for("graph", 1)))
+    assert found["finding"] == "range" and found["range"]["first"] <= slipped_at(run) <= found["range"]["last"]
+    assert "search again and let the tool run for real" in page_of(product, found)
+
+
 def test_a_run_that_fails_from_the_start_has_no_deciding_step(product):
     run = ledger_run(product, "graph", 1, 0, chance=1)
     found = ended(product, start(run, check_for("graph", 1)))
