@@ -389,16 +389,19 @@ def lets_go():
         pass
 
     def use(state):
-        return {"log": [echo.invoke("hi")]}
+        with ThreadPoolExecutor() as pool:
+            return {"log": [pool.submit(echo.invoke, "hi").result(), Chat().invoke("hi").content]}
 
+    gc.disable()
     with record():
         graph, heavy = chain(use, state=Log), Heavy()
         graph.invoke({"log": [heavy]})
     held = [weakref.ref(graph), weakref.ref(heavy)]
     del graph, heavy
     wait_until(lambda: len(sys._current_frames()) == threading.active_count())
+    sessions = sum(type(it).__name__ == "GuestSession" for it in gc.get_objects())
     gc.collect()
-    return [[it() is None for it in held], sum(type(it).__name__ == "GuestSession" for it in gc.get_objects())]
+    return [[it() is None for it in held], sessions]
 
 
 def run_in_fork(folder, name):

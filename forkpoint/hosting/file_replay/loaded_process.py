@@ -80,12 +80,9 @@ def _play_jobs(client: WorkerSocket, check_restart: Callable[[], None], found: F
                 with contextlib.suppress(Exception):
                     importlib.import_module(name)
         spare.start()
-        if playing:
-            playing.remove()
         playing = spare
     if playing:
         playing.wait_for_end()
-        playing.remove()
     _play(client, found, functools.partial(_end, client))
 
 
@@ -125,23 +122,13 @@ class _Copy:
 
     def wait_for_end(self) -> tuple[list[str], written_pages.Pages]:
         """Returns the libraries that it had to import, and the pages for the next copies."""
-        while True:  # the agent, or a user, may stop it too
-            status = os.waitpid(self._pid, os.WUNTRACED)[1]
-            line = self._report[: self._report.find(b"\n") + 1]
-            if line or not os.WIFSTOPPED(status):
-                break
-        self._report.close()
-        self._is_stopped = os.WIFSTOPPED(status)
+        code = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        with self._report:
+            line = self._report.read(self._report.find(b"\n") + 1)
         if not line:
-            self._client.send("exit", code=os.waitstatus_to_exitcode(status))  # the client then ends this process too
+            self._client.send("exit", code=code)  # the client then ends this process too
         imported, pages = json.loads(line) if line else ([], [])
         return imported, pages or self._pages
-
-    def remove(self) -> None:
-        """Freeing its memory takes a while. So a copy only stops at its end, and this follows the next one's start."""
-        if self._is_stopped:
-            os.kill(self._pid, signal.SIGKILL)
-            os.waitpid(self._pid, 0)
 
     def _end(self, event: str, **details: object) -> NoReturn:
         files = {
@@ -153,7 +140,6 @@ class _Copy:
         report = json.dumps([names, [] if self._pages else written_pages.of_this_process()])
         self._client.send(event, **details, is_copy=True)
         self._report.write(f"{report}\n".encode())
-        os.kill(os.getpid(), signal.SIGSTOP)
         os._exit(0)
 
 

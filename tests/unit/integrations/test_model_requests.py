@@ -34,3 +34,20 @@ def test_the_extras_of_a_message(message, extras):
     session = SimpleNamespace(codec=ValueCodec(lambda digests, new: {}), compares_only_tuning=lambda: False)
     _, rest = request_of(session, FakeListChatModel(responses=[]), [message], None, {}).identity
     assert rest.get("extras", {}).get("0") == extras
+
+
+def test_a_message_that_is_changed_in_place_makes_another_request():
+    session = SimpleNamespace(codec=ValueCodec(lambda digests, new: {}), compares_only_tuning=lambda: False)
+    messages = [HumanMessage("Hi"), AIMessage("", tool_calls=[{"name": "refund", "args": {"amount": 120}, "id": "1"}])]
+
+    def amount_asked():
+        session.codec.encoder().exact(messages)  # as the checkpoint before the call does
+        said, _ = request_of(session, FakeListChatModel(responses=[]), messages, None, {}).identity
+        return said[1][2][0]["args"]["amount"]
+
+    assert [amount_asked(), amount_asked()] == [120, 120]
+    messages[1].tool_calls[0]["args"]["amount"] = 40
+    assert amount_asked() == 40
+    messages[1].tool_calls[0]["args"]["amount"] = 30
+    said, _ = request_of(session, FakeListChatModel(responses=[]), messages, None, {}).identity
+    assert said[1][2][0]["args"]["amount"] == 30
