@@ -41,8 +41,8 @@ def describe(
     reused = [f"{plural(sum(reusable.values()), 'recorded call')} of {_named([*reusable])}"] if reusable else []
     reused += ["the recorded model replies"] * (options.models != "live")
 
-    free = [name for name in allowed if mode(name) == "guarded"]
-    others = "any other" if free or options.by_tool else "any"
+    free = [name for name in allowed if mode(name) == "guarded" and name not in held]
+    others = "any other" if free or held or options.by_tool else "any"
     asks = [_named([*held, *chosen("ask")])]
     asks += _new_calls([name for name in chosen("guarded", "strict") if name not in free])
     asks += ["a new model call"] * (options.models == "strict")

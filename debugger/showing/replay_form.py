@@ -67,19 +67,21 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
     held, replay = {*run.approve.get("nodes", ()), *run.required}, read(posted)
     agent = agents.forkable(run.agent)
     allowed = [it.tool for it in agent.allowed_tools]
-    runs_code, must_hold_code = (
-        timeline.runs_code_after(run, row),
-        bool(run.approve.get("code")) or "code" in run.required,
-    )
+    options, runs_code = ReplayOptions.of(replay), timeline.runs_code_after(run, row)
+    must_hold_code = bool(run.approve.get("code")) or "code" in run.required
     holds_code = must_hold_code or "hold-code" in posted
+    # In a strict replay, a held node's recorded writes stand in, and nobody is asked.
+    asked_nodes = [] if options.is_strict else [name for name in nodes if name in held or f"hold:{name}" in posted]
+    required_tools = [name for name in run.required if name in (*names, *_tools_of(agent))]
     reusable = calls.filter(status="finished", is_whole=True).exclude(ran_graph=True)
     return {
         "outside": fork_effects.describe(
-            ReplayOptions.of(replay),
+            options,
             timeline.count_by_name(reusable),
             allowed=[*allowed, *always(posted)],
             held=[
-                *(name for name in nodes if name in held or f"hold:{name}" in posted),
+                *asked_nodes,
+                *required_tools,
                 *run.approve.get("tools", ()),
                 *["generated code"] * (runs_code and holds_code),
             ],
@@ -87,7 +89,7 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
         ),
         "replay": replay,
         "has_imported": row.is_imported or bool(run.imported),
-        "is_strict": ReplayOptions.of(replay).is_strict,
+        "is_strict": options.is_strict,
         "tools": [
             ToolChoice(
                 name,
@@ -110,9 +112,12 @@ def context(run: Run, row: Checkpoint, preview: dict[str, Any], posted: QueryDic
 
 def _allowable(agent: Agent, allowed: list[str], called: list[str], posted: QueryDict) -> list[tuple[str, bool, bool]]:
     """Each tool of the agent, whether it is ticked, and whether it is allowed already."""
-    known = agent.description.get("holdable", {})
-    names = [it for it in dict.fromkeys([*called, *allowed, *known.get("tools", ())]) if it != "final_answer"]
+    names = [it for it in dict.fromkeys([*called, *allowed, *_tools_of(agent)]) if it != "final_answer"]
     return [(name, f"always:{name}" in posted, name in allowed) for name in names]
+
+
+def _tools_of(agent: Agent) -> list[str]:
+    return list(agent.description.get("holdable", {}).get("tools", ()))
 
 
 def _named(posted: QueryDict, prefix: str) -> dict[str, str]:

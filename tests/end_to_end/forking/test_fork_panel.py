@@ -15,7 +15,7 @@ def test_a_pending_call_that_has_the_old_value_is_changed_with_one_click(page, p
     expect(page.locator(".frame")).to_have_id("shown-7-state")
     edit(page, "/order/amount", "40")
     expect(page.locator(".pending")).to_have_text("refund(order=1042, amount=120)")
-    expect(page.locator("#fork-outside")).to_contain_text("Reuses 1 recorded call of refund")
+    expect(page.locator("#fork-outside")).to_contain_text("Can reuse 1 recorded call of refund")
     press(page, "Change it too")
     expect(page.locator(".pending")).to_have_text("refund(order=1042, amount=40)")
     press(page, "Undo the change to messages.1.tool_calls.0.args.amount")

@@ -34,3 +34,8 @@ def test_each_exception_is_named():
     assert (found.reused, found.stubbed, found.is_unguarded) == ("", "mail", True)
     assert found.asks.startswith("notify and wipe and any other new call")
     assert "every call of refund, new calls of search" in found.real
+
+
+def test_a_held_tool_asks_even_if_it_is_allowed():
+    found = effects(["refund"], ["refund"])
+    assert found.asks.startswith("refund and any other") and "refund" not in found.real
