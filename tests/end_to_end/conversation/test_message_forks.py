@@ -1,5 +1,6 @@
 """A message is edited or retried from the end of its run, and the fork ends as the bare library would."""
 
+import base64
 import html
 import json
 import re
@@ -11,6 +12,7 @@ from langchain_core.messages import convert_to_messages
 from langgraph.checkpoint.memory import InMemorySaver
 
 from tests.support.pages import text_of
+from tests.support.people import join
 from tests.support.product import Run
 
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -181,3 +183,15 @@ def test_a_long_chat_and_a_huge_message_come_a_page_at_a_time(pages, case):
     assert len(last.content) < 300_000 and "more of 2 MB" in last.text and "earlier messages (472)" in last.text
     earlier = pages.get(f"{run.path}/messages/", params={"at": head(run), "stop": 472})
     assert re.findall(r"<p>m(\d+)", earlier.text) == [str(it) for it in range(412, 472)]
+
+
+def test_an_svg_is_only_a_download_and_a_viewer_gets_no_controls(product, owner, case):
+    svg = b"<svg xmlns='http://www.w3.org/2000/svg'><script>1</script></svg>"
+    claimed = {"type": "image", "base64": base64.b64encode(svg).decode(), "mime_type": "image/png"}
+    run = case("talking.desk", {"messages": [{"role": "user", "content": [claimed]}]}).wait("finished")
+    viewer = join(owner, product, "vera", "viewer")
+    seen, controls = viewer.get(f"{run.path}/").text, ("data-propose", "message-box", "Edit the system prompt")
+    assert [it for it in controls if it in seen] == [] and all(it in owner.get(f"{run.path}/").text for it in controls)
+    file = viewer.get(re.search(r'<img src="(/values/attachment/[^"]+)', seen)[1])
+    assert (file.content, file.headers["content-type"]) == (svg, "application/octet-stream")
+    assert file.headers["content-disposition"] == "attachment"
