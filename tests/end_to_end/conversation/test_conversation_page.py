@@ -127,3 +127,16 @@ def test_an_approval_is_answered_under_the_conversation(page, case):
     press(card, "Reject")
     expect(messages(page, "tool").locator(".tag")).to_have_text("rejected")
     expect(messages(page, "tool")).to_contain_text("Not now")
+
+
+def test_a_run_without_messages_opens_on_its_changes_and_takes_a_turn_in_fields(page, product):
+    run = product.finished("counter", {"to": 1})
+    page.goto(f"{run.path}/")
+    expect(page.locator(".tabs a").first).to_have_text("Changes")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".tabs [aria-current]")).to_have_text("State")
+    page.get_by_text("Input for the next turn").click()
+    page.locator("#other-input").get_by_role("textbox", name="to", exact=True).fill("3")
+    press(page, "Send")
+    expect(page.locator("#other-input")).not_to_have_attribute("open", "")
+    assert run.wait("finished").output["to"] == 3
