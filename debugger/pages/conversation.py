@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_GET
 
@@ -20,7 +21,7 @@ from runs.queries import runs, values
 def earlier(request: HttpRequest, key: UUID) -> HttpResponse:
     query = request.GET
     page = transcript.before(Scopes(runs.get(key)), checkpoint_number(query.get("at")), integer(query.get("stop"), 0))
-    return render(request, "conversation/page.html", {"conversation": page, "read_only": "read_only" in query})
+    return render(request, "conversation/page.html", {"conversation": page})
 
 
 @require_GET
@@ -42,6 +43,12 @@ def retry(request: HttpRequest, key: UUID) -> HttpResponse:
     """Where a fork that asks the model again starts."""
     number, index = checkpoint_number(request.GET.get("at")), integer(request.GET.get("index"), 0)
     return JsonResponse({"at": origins.to_retry(Scopes(runs.get(key)), number, index), "drafts": []})
+
+
+@require_GET
+def system_prompt(request: HttpRequest, key: UUID) -> HttpResponse:
+    call = origins.to_reword(Scopes(runs.get(key)), checkpoint_number(request.GET.get("at")))
+    return redirect("prompt", key, call.pk)
 
 
 @require_GET

@@ -1,1 +1,1 @@
-"""A state's messages, or a smolagents memory, as a conversation. `transcript.at` gives the one at a checkpoint."""
+"""A state's messages, or a smolagents memory, as a conversation. `transcript.latest` gives the one at a checkpoint."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 
 from debugger.showing.conversation import list_changes, sent_prompts
@@ -10,6 +11,7 @@ from debugger.showing.conversation.messages import Message
 from debugger.showing.conversation.scopes import Scopes
 from forkpoint.errors import InvalidError, NotFoundError
 from forkpoint.values.stored_value import Value
+from runs.models import Call
 
 MOST_SEARCHED = 200  # messages at the end of another scope's conversation
 
@@ -52,6 +54,21 @@ def to_retry(scopes: Scopes, number: int, index: int) -> int:
     if sources == {"cached"}:
         raise InvalidError("The model's own cache gave this reply, and would give it again. Edit the prompt instead.")
     return earlier[-1]
+
+
+def to_reword(scopes: Scopes, number: int) -> Call:
+    """The first model call of the turn that had the system prompt shown, so that a new one decides the whole turn."""
+    found = scopes.nearest(number)
+    shown = sent_prompts.near(scopes, found) if found else None
+    if not (found and shown and shown.call):
+        raise NotFoundError(f"Checkpoint {number} has no model call near it. Reload the page.")
+    recent = found.between(max(0, found.size - MOST_SEARCHED), found.size)
+    turn = itertools.takewhile(lambda it: it.role != "user", reversed(recent))
+    if replies := [it for it in turn if it.role == "model" and it.tag != "plan"]:
+        first = sent_prompts.near(scopes, _entry(scopes, found, replies[-1])[0])
+        if first.call and first.can_be_edited and sent_prompts.has_same_system(first, shown):
+            return first.call
+    return shown.call
 
 
 def _chosen(scopes: Scopes, number: int, index: int, role: str) -> tuple[MessageList, Message]:

@@ -49,8 +49,12 @@ def near(scopes: Scopes, found: MessageList) -> SentPrompt:
         return SentPrompt(None, None, [])
     own = [it for it in given.between(0, MOST_SYSTEM) if it.role == "system"]
     added = [it for it in system if _text(it) not in map(_text, own)]
-    is_past = call.checkpoint < found.row.number or after is None
+    is_past = call.checkpoint < found.row.number + (after is None)
     return SentPrompt(call, shown_at, _fixed(added), _difference(given, len(own), sent, len(system)) if is_past else "")
+
+
+def has_same_system(one: SentPrompt, other: SentPrompt) -> bool:
+    return list(map(_text, one.system)) == list(map(_text, other.system))
 
 
 def model_calls(rows: list[Checkpoint]) -> QuerySet[Call]:

@@ -66,12 +66,6 @@ def exists(scopes: Scopes, number: int) -> bool:
     return bool(last and message_lists.of(last, scopes.cells))
 
 
-def at(run: Run, number: int) -> Transcript | None:
-    """The end of the conversation at a checkpoint, or None if the run has no conversation."""
-    scopes = Scopes(run)
-    return latest(scopes, number) if exists(scopes, number) else None
-
-
 def latest(scopes: Scopes, number: int, first: int | None = None) -> Transcript:
     """It begins no later than the item `first`, so that a live update leaves in place what is being read."""
     if (found := scopes.nearest(number)) is None:

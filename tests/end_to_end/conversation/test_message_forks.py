@@ -112,6 +112,13 @@ def test_a_retry_calls_the_model_again_and_is_another_version(pages, chat, name)
     assert middle["next"] == f"{second.path}/?message=5"
 
 
+def test_the_system_prompt_is_edited_at_the_first_call_of_the_turn(pages, chat):
+    run = chat("desk", "one", "look:a")
+    first, asking, _ = (it["id"] for it in run.calls() if it["kind"] == "model")
+    opened = [pages.get(f"{run.path}/messages/system/", params={"at": at}).url.path for at in (0, head(run))]
+    assert opened == [f"{run.path}/calls/{it}/" for it in (first, asking)]
+
+
 def test_a_reply_that_no_model_gave_cannot_be_retried(pages, case):
     run = case("talking.toned", {"messages": [["ai", "Hello"], ["user", "hi"]]}).wait("finished")
     assert "came with the input" in proposal(pages, run, "retry", 0)["detail"]

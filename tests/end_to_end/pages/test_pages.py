@@ -40,7 +40,7 @@ def test_a_graph_is_started_watched_edited_and_forked(page, product, tmp_path):
     expect(page.locator("#preview ins")).to_have_text('"something else"')
     start_fork(page)
     expect(page.locator("#outcome .said")).to_have_text("You said: something else")
-    expect(page.locator("#family a")).to_have_text(["original", re.compile('content="something else" +@1')])
+    expect(page.locator("#family a")).to_have_text(["original", re.compile('content .* → "something else" +@1')])
 
 
 def test_an_agent_is_started_watched_edited_and_forked(page, product):
@@ -285,7 +285,7 @@ def test_the_list_is_live_filters_and_puts_forks_under_their_parent(page, produc
     parent = product.finished("chat", {"messages": [word]})
     product.finished("chat", {"messages": ["another"]})
     parent.fork(1, replace("/messages/0/content", "edited"))
-    expect(page.locator(".runs tbody a")).to_have_text([word, re.compile('content="edited" +@1')])
+    expect(page.locator(".runs tbody a")).to_have_text([word, re.compile('content .* → "edited" +@1')])
     expect(page.locator(".runs tbody .status")).to_have_text(["finished", "finished"])
     page.reload()
     page.get_by_label("Status").select_option("failed")
