@@ -14,7 +14,7 @@ from runs.models import Run
 from runs.queries import prepared
 
 MOST_CALLS = 1000
-MOST_NAMED = 3
+MOST_NAMED, LONGEST = 3, 50
 
 # Of the parent's earlier calls, only those of the tasks that the fork runs again.
 _CALLS = f"""
@@ -76,15 +76,21 @@ class LaterCalls:
         before, after = (Counter((it.name, it.gist, it.ending) for it in side) for side in (self.parent, self.fork))
         added, gone = after - before, before - after
         words = [
-            one_line(gist or name, 60) + (" failed" if ending == "failed" else "") + (f" ×{count}" * (count > 1))
+            f"called {self._named(name, gist)}{' (failed)' * (ending == 'failed')}{f' ×{count}' * (count > 1)}"
             for (name, gist, ending), count in added.items()
             if ending != "rejected"
         ]
-        words = [f"called {it}" for it in words]
+        words = list(dict.fromkeys(words))
         called, changed = {it.name for it in self.fork}, {name for name, _, _ in added}
         for name in dict.fromkeys(name for name, _, ending in gone if name not in changed and ending != "rejected"):
             words.append(f"fewer calls of {name}" if name in called else f"did not call {name}")
         return words[:MOST_NAMED] + ["more calls differ"] * (len(words) > MOST_NAMED)
+
+    def _named(self, name: str, gist: str) -> str:
+        if 0 < len(gist) <= LONGEST:
+            return gist
+        before = {it.gist for it in self.parent if it.name == name}
+        return one_line(name, LONGEST) + " with other arguments" * (bool(before) and gist not in before)
 
 
 def of(fork: Run, parent: Run, end: int) -> LaterCalls | None:

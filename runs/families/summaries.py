@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from uuid import UUID
 
+from forkpoint.errors import NotFoundError
 from runs.families import changes, outcomes
 from runs.families.changes import Changes
 from runs.families.outcomes import Outcome
@@ -47,6 +48,15 @@ def of(shown: Iterable[Run]) -> dict[UUID, ForkSummary]:
 
 
 def _summary(fork: Run, parent: Run, number: int | None, cells: SmallValues) -> ForkSummary:
+    """A fork that is deleted meanwhile, or came in an odd file, must not keep a whole list from showing."""
+    expected = (NotFoundError, LookupError, TypeError, ValueError) if fork.loaded_at else (NotFoundError,)
+    try:
+        return _worked_out(fork, parent, number, cells)
+    except expected:
+        return ForkSummary(number, (fork.edit or "changes not known",), Outcome())
+
+
+def _worked_out(fork: Run, parent: Run, number: int | None, cells: SmallValues) -> ForkSummary:
     standing = fork.id, *((it.code, len(it.sources), it.turns) for it in (fork, parent))
     changed = _CHANGES.of(standing, lambda: changes.of(fork, parent, cells))
     if not fork.has_ended:

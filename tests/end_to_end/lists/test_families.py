@@ -48,6 +48,15 @@ def test_the_same_is_not_claimed_where_it_is_not_known(product, case):
     assert described(product, run.fork(1).wait("finished"))[1] == "same answer"
 
 
+def test_a_fork_whose_values_have_gone_is_still_listed(product):
+    run = product.finished("chat", {"messages": ["one"]})
+    fork = run.fork(1, replace("/messages/0/content", "two")).wait("finished")
+    product.sql("update runs_run set output = %s where id = %s", f'{{"#":"{"0" * 32}"}}', run.id)
+    assert described(product, fork) == ('#1 content="two" @1', "")
+    for it in (fork, run):
+        product.ask("DELETE", it.path, expect=204)
+
+
 def test_routing_errors_and_other_outputs(product, case):
     run = case("routed", {"value": 20}).wait("finished")
     routed = run.fork(run.before("high"), replace("/value", 5), reroute=True).wait("finished")
