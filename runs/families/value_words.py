@@ -19,7 +19,8 @@ ABSENT = object()
 
 
 def of_change(change: ValueChange) -> str:
-    path, old, new = name_of(change.path), change.old, change.new
+    keys = ("input", *change.path[1:]) if change.path[:1] == ("__start__",) else change.path
+    path, old, new = name_of(keys), change.old, change.new
     if old and new and type(old.scalar) is type(new.scalar) is str:
         return f"{path} {of_texts(old.scalar, new.scalar)}".strip()
     return _arrow(path, _brief(old) if old else None, _brief(new) if new else None)

@@ -53,11 +53,12 @@ def screens(page, product, held, folder):
 
     for name, path in {
         "waiting run": f"{held.path}/",
-        "runs": "/?agent=support-desk",
+        "runs": "/?agent=support-desk&since=2020-01-01T00:00Z",
         "agents": "/agents/?agent=support-desk",
         "inbox": "/approvals/",
         "audit": "/approvals/audit/",
         "compare": f"/compare/?a={run.id}&b={fork.id}",
+        "conversations": f"/compare/?a={run.id}&b={fork.id}&view=conversations",
         "experiment": f"/experiments/{experiment['id']}/",
         "prompt editor": f"{run.path}/calls/{run.calls()[2]['id']}/",
         "people": "/people/",
@@ -65,6 +66,13 @@ def screens(page, product, held, folder):
     }.items():
         assert page.goto(path).status == (404 if name == "error" else 200), name
         yield name
+
+    page.goto(f"/?text={fork.id}")
+    page.check(f"#pick-{fork.id}")
+    yield "selection"
+    page.click("#delete-selected")
+    expect(page.locator("#delete-dialog")).to_be_visible()
+    yield "deleting"
 
     (folder / "run.html").write_bytes(page.request.get(f"{fork.path}/export/?format=html&family=true").body())
     page.context.clear_cookies()

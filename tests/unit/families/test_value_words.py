@@ -22,6 +22,7 @@ def stored(data):
     ("old", "new", "words"),
     [
         ({"order": {"amount": 120}}, {"order": {"amount": 40}}, "order.amount 120 → 40"),
+        ({"__start__": {"n": 1}}, {"__start__": {"n": 2}}, "input.n 1 → 2"),
         ({"a": 1}, {"a": True}, "a 1 → true"),
         ({"a": 1}, {"a": "1"}, 'a 1 → "1"'),
         ({"a": 1}, {}, "a removed"),
