@@ -37,7 +37,7 @@ def screens(page, product, owner, folder):
     page.goto("/approvals/?forks")
     yield "approvals", page.locator(".approval .choices button").first
     page.locator(f'[data-approval="{fork.questions()[0]["id"]}"] .choices button').first.press("Space")
-    expect(page.locator(".approval:focus, .approval :focus")).to_contain_text("Approved")
+    expect(page.locator(".approval:focus, .approval :focus")).to_contain_text("approved by")
     fork.wait("finished")
     page.goto("/approvals/audit/")
     yield "audit", link("Export as JSON Lines")
