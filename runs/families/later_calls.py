@@ -71,10 +71,13 @@ class LaterCalls:
         a, b = (Counter((it.name, it.request, it.ending) for it in side) for side in (self.parent, self.fork))
         return a == b
 
-    def differences(self) -> list[str]:
-        """Rejections are left to the approvals, which also have those that stopped a call before it began."""
+    def differences(self, is_cut_short: bool) -> list[str]:
+        """What a fork that failed did not get to is no news.
+
+        Rejections are left to the approvals, which also have those that stopped a call before it began.
+        """
         before, after = (Counter((it.name, it.gist, it.ending) for it in side) for side in (self.parent, self.fork))
-        added, gone = after - before, before - after
+        added, gone = after - before, () if is_cut_short else before - after
         words = [
             f"called {self._named(name, gist)}{' (failed)' * (ending == 'failed')}{f' ×{count}' * (count > 1)}"
             for (name, gist, ending), count in added.items()
@@ -93,17 +96,16 @@ class LaterCalls:
         return one_line(name, LONGEST) + " with other arguments" * (bool(before) and gist not in before)
 
 
-def of(fork: Run, parent: Run, end: int) -> LaterCalls | None:
-    """The parent's up to that checkpoint. None if they are not known, or too many to read for a list."""
+def of(fork: Run, parent: Run, spans: list[tuple[str, int]]) -> LaterCalls | None:
+    """`spans` has each run that holds the parent's steps, with the last. None if the calls are unknown, or too many."""
     if parent.imported:
         return None
-    spans: list[tuple[str, int]] = [*((holder, last) for holder, _, last in parent.inherits), (str(parent.id), end)]
     asked = {
         "fork": fork.id,
         "at": fork.forked_at,
         "kinds": KINDS_WITH_EFFECTS if parent.sees_world and fork.sees_world else [CallKind.TOOL.value],
         "holders": [holder for holder, _ in spans],
-        "lasts": [min(last, end) for _, last in spans],
+        "lasts": [last for _, last in spans],
     }
     found = [Made(*row) for row in prepared.rows(_CALLS, asked)]
     if len(found) > MOST_CALLS:

@@ -62,15 +62,15 @@ def of(fork: Run, parent: Run, changes: Changes, cells: SmallValues) -> Outcome:
 
     ((has_files, has_lost),) = prepared.rows(_SIGNS, asked)
     if fork.status == status == Status.FINISHED:
-        output = outputs.compared(*_ends(fork, parent, turn_end), has_lost, changes.paths, cells) or Difference(
-            (), said
-        )
+        found = outputs.compared(*_ends(fork, parent, turn_end), has_lost, changes.paths, cells)
+        output = found or Difference((), said)
     elif fork.status != status:
         output = Difference(("new error" if fork.status == Status.FAILED else "no error",), said)
     else:
         output = Difference(("same error",)) if fork.error == parent.error else Difference(("another error",), said)
-    calls = later_calls.of(fork, parent, end)
-    words += calls.differences() if calls and (fork.status, status) != (Status.FAILED, Status.FINISHED) else []
+    calls = later_calls.of(fork, parent, spans)
+    if calls:
+        words += calls.differences(is_cut_short=(fork.status, status) == (Status.FAILED, Status.FINISHED))
     knows_files = parent.sees_world and fork.sees_world and not parent.imported
     if has_files and knows_files and FileComparison(parent, fork).between(turn_end or end, fork.head or 0):
         words.append("other files")

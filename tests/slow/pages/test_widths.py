@@ -11,7 +11,7 @@ TICKET = {"messages": [f"Order 1042 arrived broken. Can I get a refund? See http
 # What sticks out of the window, unless something around it scrolls sideways or cuts it with an ellipsis.
 STICKING_OUT = """() => {
     const isHeld = (part) => part && part.tagName !== "MAIN" && (
-        ["auto", "scroll"].includes(getComputedStyle(part).overflowX) && !part.matches(".scroll, .pane, dialog")
+        ["auto", "scroll"].includes(getComputedStyle(part).overflowX) && !part.matches(".scroll, section, dialog")
         || getComputedStyle(part).textOverflow === "ellipsis" || part.matches("svg") || isHeld(part.parentElement));
     const within = document.querySelector("dialog[open]") ?? document.body;
     const out = [within, ...within.querySelectorAll("*")].filter((it) => {
