@@ -64,7 +64,7 @@ socket.addEventListener("htmx:ws:after:message:incoming", () => {
   if (before.chosen?.a !== row.dataset.a || before.chosen?.b !== row.dataset.b) showDetail();
 });
 
-pairs.addEventListener("htmx:after:swap", mark);
+document.addEventListener("htmx:finally:swap", mark);
 addEventListener("popstate", () => select(Number(new URLSearchParams(location.search).get("row") ?? opening)));
 mark();
 if (rowAt(selected)) pairs.scrollTop = rowAt(selected).offsetTop - pairs.clientHeight / 2;
