@@ -84,7 +84,7 @@ def _bisect(row: Experiment) -> Item:
         "finding": found.finding,
         "checkpoint": good and good.checkpoint,
         "step": good and good.end,
-        "confidence": round(found.search.confidence, 6),
+        "confidence": round(found.conclusion.confidence, 6),
         "passing_fork": passing and str(passing.id),
         "range": span
         and {

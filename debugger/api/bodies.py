@@ -21,6 +21,7 @@ class Start(Body):
     approve: Any = None
     sandbox: StrictBool = False
     stream_tokens: StrictBool | None = None
+    guarded: StrictBool = False
     key: StrictStr | None = None
 
 

@@ -23,7 +23,7 @@ def listed(rows: QuerySet[Any] | list[Any], page: Page, item: Callable[[Any], It
 
 
 def agent(row: Agent) -> Item:
-    return {"name": row.name, "kind": row.kind, "error": row.problem}
+    return {"name": row.name, "kind": row.kind, "error": row.problem, "is_loading": row.is_loading}
 
 
 def run(row: Run) -> Item:
@@ -84,7 +84,8 @@ def lost(pairs: list[list[str]]) -> list[Item]:
 
 def preview(answer: Item) -> Item:
     plain = {key: answer[key] for key in ("next", "rerouted", "kept", "enclosing", "missing_secrets")}
-    return {**plain, "lost": lost(answer["lost"]), "warnings": answer["notes"]}
+    warnings = [*answer["notes"], *(it["text"] for it in (*answer["stale"], *answer["broken"]))]
+    return {**plain, "lost": lost(answer["lost"]), "warnings": warnings}
 
 
 def stored(row: stores.Item) -> Item:

@@ -16,6 +16,7 @@ from debugger.api import (
     finding,
     forks,
     items,
+    outlines,
     protocol,
     recordings,
     run_files,
@@ -39,6 +40,7 @@ api.add_router("", tries.router)
 api.add_router("", bisects.router)
 api.add_router("", exports.router)
 api.add_router("", files.router)
+api.add_router("", outlines.router)
 api.add_router("", recordings.router)
 api.add_router("", run_files.router)
 api.add_router("", source.router)
@@ -52,7 +54,7 @@ def list_agents(request: HttpRequest, page: Query[bodies.Page]) -> Item:
 @api.post("/runs")
 def start_run(request: HttpRequest, body: bodies.Start) -> HttpResponse:
     options = new_runs.RunOptions(**{it.name: getattr(body, it.name) for it in fields(new_runs.RunOptions)})
-    run, is_new = new_runs.start_once(body.key, body.agent, body.input, options)
+    run, is_new = new_runs.start_once(body.key, body.agent, body.input, options, body.guarded)
     return JsonResponse(items.run(run), status=201 if is_new else 200)
 
 

@@ -12,9 +12,10 @@ def run(options: argparse.Namespace) -> None:
     end = (options.output or "").lower().rpartition(".")[2]
     format = options.format or (end if end in ("json", "forkpoint") else "html")
     with database_access.database(options.data):
-        from debugger.showing import export_file  # it needs Django
+        from debugger.showing import export_file  # these need Django
+        from runs.queries import run_names
 
-        file = export_file.of(options.run, format, options.family)
+        file = export_file.of(str(run_names.find(options.run).id), format, options.family)
     if options.output == "-":
         sys.stdout.buffer.write(file.text.encode())
         return

@@ -8,6 +8,7 @@ from datetime import timedelta
 from importlib import import_module, metadata
 
 from debugger.accounts.roles import ROLES
+from debugger.terminal import arguments
 from forkpoint.errors import ForkpointError
 from forkpoint.guest.launcher import command as record_command
 from forkpoint.testing import command as testing_command
@@ -21,7 +22,7 @@ def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="forkpoint", description="A time-travel debugger for LangGraph and smolagents agents."
     )
-    top.add_argument("--version", action="version", version=f"forkpoint {_version()}")
+    top.add_argument("--version", action="version", version=f"forkpoint {version()}")
     commands = top.add_subparsers(dest="command", required=True)
     serve = commands.add_parser("serve", help="start the database, the workers and the web server")
     record = commands.add_parser("record", help=record_command.PURPOSE)  # `record.main` reads its own arguments
@@ -60,6 +61,7 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument("--no-browser", action="store_true", help="do not open the sign-in link")
     serve.add_argument("--background", help=argparse.SUPPRESS)  # the descriptors of its socket and its notice
     worker.add_argument("--ready-fd", type=int, help=argparse.SUPPRESS)
+    arguments.add_commands(commands.add_parser)
     _add_people(commands.add_parser("people", help="add, list, change and remove the people who can sign in"))
     _add_replay(commands.add_parser("replay", help="replay files or runs on today's code, as tests"))
     _add_export(commands.add_parser("export", help="write a run or its family to one file"))
@@ -79,7 +81,7 @@ def _add_prune(prune: argparse.ArgumentParser) -> None:
 
 
 def _add_export(export: argparse.ArgumentParser) -> None:
-    export.add_argument("run", metavar="RUN", help="a run's id")
+    export.add_argument("run", metavar="RUN", help="the start of a run's id, its name, or `last`")
     export.add_argument("--family", action="store_true", help="every run in its family")
     export.add_argument("--output", metavar="FILE", help="where to write; - for standard output")
     export.add_argument(
@@ -168,7 +170,7 @@ def _port(text: str) -> int:
     return int(text)
 
 
-def _version() -> str:
+def version() -> str:
     try:
         return metadata.version("forkpoint")
     except metadata.PackageNotFoundError:

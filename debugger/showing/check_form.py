@@ -8,7 +8,7 @@ from typing import Any
 from django.http import QueryDict
 
 from forkpoint.errors import InvalidError
-from forkpoint.overrides.providers import PROVIDERS
+from forkpoint.overrides.providers import model_in
 from forkpoint.store import checks
 from runs.experiments import outcome_check
 from runs.models import Experiment, Run
@@ -44,14 +44,6 @@ def read(posted: QueryDict, text: str | None = None) -> Any:
     if kind != "expression":
         raise InvalidError("The kind of check is not as the page makes it. Reload the page.")
     return text
-
-
-def model_in(text: str) -> dict[str, str]:
-    """From `NAME` or `PROVIDER:NAME`. A name may have a colon of its own, as Ollama's do."""
-    provider, _, name = (it.strip() for it in text.partition(":"))
-    if provider in PROVIDERS and name:
-        return {"model": name, "provider": provider}
-    return {"model": text.strip()} if text.strip() else {}
 
 
 def example(run: Run) -> str:

@@ -10,6 +10,7 @@ from django.http import QueryDict
 from debugger.parameters import integer
 from debugger.showing import check_form, rules_form
 from forkpoint.errors import InvalidError
+from forkpoint.overrides import providers
 from runs.actions import code_choice
 from runs.actions.forks import ForkChanges
 from runs.experiments import comparisons, outcome_check, variant_words
@@ -83,7 +84,7 @@ def read(posted: QueryDict, run: Run, number: int, changes: ForkChanges) -> Plan
     variants = []
     if "with-edit" in posted and _edit_of(run, number, changes):
         variants.append(_for_any_run(recorded_programs.as_of(run, number), changes) if others else changes)
-    models = filter(None, map(check_form.model_in, posted.get("other-models", "").split(",")))
+    models = filter(None, map(providers.model_in, posted.get("other-models", "").split(",")))
     variants += [replace(shared, overrides=[it]) for it in models]
     own = {it.id: posted.get(f"check:{it.id}", "").strip() for it in others}
     return Plan(

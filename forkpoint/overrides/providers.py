@@ -35,3 +35,11 @@ PROVIDERS = {
     "cohere": Provider("langchain_cohere", "ChatCohere", "cohere_chat", ("COHERE_API_KEY",)),
     "openrouter": Provider("langchain_openrouter", "ChatOpenRouter", "openrouter", ("OPENROUTER_API_KEY",)),
 }
+
+
+def model_in(text: str) -> dict[str, str]:
+    """The override for `MODEL` or `PROVIDER:MODEL`. A model's own name may have a colon too."""
+    provider, _, name = (it.strip() for it in text.partition(":"))
+    if provider in PROVIDERS and name:
+        return {"model": name, "provider": provider}
+    return {"model": text.strip()} if text.strip() else {}

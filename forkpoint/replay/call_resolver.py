@@ -162,7 +162,7 @@ class CallResolver:
         return self._holds.was_approved(self._run.id, attempt.request.name, attempt.content, attempt.match)
 
     def _planned(self, attempt: PlannedCall) -> PlannedCall:
-        if self._run.forked_at is None:
+        if self._run.forked_at is None and self._run.replay.tools == "live":
             return attempt
         task, request = attempt.task, replace(attempt.request, content=attempt.content)
         slots = self._journal.slots_ahead(task) if request.kind in (CallKind.TOOL, CallKind.RETRIEVER) else []

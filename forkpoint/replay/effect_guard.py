@@ -45,7 +45,7 @@ class GuardedEffectRecorder(EffectRecorder):
     def _needs_permission(self, target: str) -> bool:
         run, name = self._run, storable(effect_notes.permission_for(target))
         mode = run.replay.chosen_for([name]) or run.replay.tools
-        if run.forked_at is None or mode == "live":
+        if mode == "live":
             return False
         return mode not in ("guarded", "reuse") or not self._reader.is_allowed(run.agent, [name])
 

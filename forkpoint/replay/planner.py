@@ -25,6 +25,7 @@ from forkpoint.store.runs import RunRecord
 from forkpoint.text import storable
 
 NEW = "The recording has no such call."
+_GUARDED = "This run was started to ask before each call that can change something."
 _CHANGED = "This tool's code has changed since the same call was recorded."
 _UNKNOWN = "Forkpoint cannot see this MCP tool's definition, so it cannot tell whether the tool has changed."
 _STALE = "The same call was recorded, but the tool also reads state or settings that differ now: {}."
@@ -90,7 +91,7 @@ class Planner:
     @cached_property
     def _parent_saw_world(self) -> bool:
         """If not, its recording has only the calls of chat models and tools."""
-        return self._reader.sees_world(str(self._run.parent))
+        return self._run.parent is None or self._reader.sees_world(self._run.parent)
 
     def chosen(self, task: Task, call: int, request: CallRequest) -> CallPlan:
         """Answers with the recorded call that a person chose."""
@@ -130,7 +131,7 @@ class Planner:
         recorded = self._reader.call(nearest.id) if nearest else None
         if recorded and not failed and not self._options.is_strict and self._only_retrieved(recorded):
             return CallPlan(may_connect=False, is_guarded=True)
-        return self._doubted(_FAILED if failed else NEW, recorded)
+        return self._doubted(_FAILED if failed else NEW if self._run.parent else _GUARDED, recorded)
 
     def _only_retrieved(self, recorded: CallRecord) -> bool:
         kinds = self.recording.kinds_inside(recorded.original)

@@ -10,6 +10,7 @@ from django.db import connection, transaction
 
 from forkpoint.approvals import policy
 from forkpoint.errors import InvalidError
+from forkpoint.replay import replay_options
 from forkpoint.text import printable
 from runs import jobs, notify
 from runs import policy as server_policy
@@ -35,7 +36,7 @@ class RunOptions:
 
 
 @transaction.atomic
-def start_once(key: str | None, agent: str, input: Any, options: RunOptions) -> tuple[Run, bool]:
+def start_once(key: str | None, agent: str, input: Any, options: RunOptions, is_guarded: bool) -> tuple[Run, bool]:
     """The run with this key, and whether it is new."""
     if key is not None:
         if not 0 < len(key) <= LONGEST_KEY or printable(key) != key:
@@ -44,11 +45,12 @@ def start_once(key: str | None, agent: str, input: Any, options: RunOptions) -> 
             cursor.execute("select pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"key {key}"])
         if earlier := Run.objects.filter(key=key).first():
             return earlier, False
-    return start(agent, input, options, key), True
+    return start(agent, input, options, key, is_guarded), True
 
 
 @transaction.atomic
-def start(agent: str, input: Any, options: RunOptions, key: str | None = None) -> Run:
+def start(agent: str, input: Any, options: RunOptions, key: str | None = None, is_guarded: bool = False) -> Run:
+    """One that `is_guarded` asks before a call that can change something, as a fork does before a new one."""
     found = agents.runnable(agent)
     if found.is_recorded:
         raise InvalidError(f"{found.name} is recorded from a program. Run that program, or fork one of its runs.")
@@ -72,6 +74,7 @@ def start(agent: str, input: Any, options: RunOptions, key: str | None = None) -
         pending=cell,
         approve=policy.checked({} if options.approve is None else options.approve),
         required=server_policy.required(),
+        replay=replay_options.checked() if is_guarded else {},
         sandbox_from=sandbox_from,
         stream_tokens=options.stream_tokens,
         status=Status.QUEUED,

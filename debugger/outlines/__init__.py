@@ -1,0 +1,1 @@
+"""Runs as short Markdown, for a terminal, a coding agent and the clipboard."""
