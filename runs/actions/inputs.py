@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import base64
+import io
 import itertools
 import json
 from collections.abc import Container
 from typing import Any
+
+from PIL import Image
 
 from forkpoint.errors import InvalidError, TooLargeError, nearest
 from forkpoint.expressions import expression
@@ -25,6 +29,7 @@ _CONFIG = {
     "metadata": dict,
     "run_name": str,
 }
+_TASK = ["task", "additional_args", "images"]
 _TYPE_NAMES = {dict: "an object", int: "a whole number from 1 up", list: "a list", str: "a string"}
 
 
@@ -77,12 +82,17 @@ def check_input(agent: Agent, given: Any) -> None:
 def _check_task(given: Any) -> None:
     if not isinstance(given, dict) or not isinstance(given.get("task"), str) or not given["task"].strip():
         raise InvalidError('The input of a smolagents agent needs a task, as in {"task": "Add 2 and 3"}.')
-    for key in given.keys() - {"task", "additional_args"}:
-        raise InvalidError(
-            f"The input of a smolagents agent has no {key!r}. {nearest(key, ['task', 'additional_args'])}"
-        )
+    for key in given.keys() - set(_TASK):
+        raise InvalidError(f"The input of a smolagents agent has no {key!r}. {nearest(key, _TASK)}")
     if not isinstance(given.get("additional_args") or {}, dict):
         raise InvalidError("additional_args is an object of variables by name.")
+    if not isinstance(images := given.get("images") or [], list):
+        raise InvalidError("images is a list of image files, each in base64.")
+    for number, image in enumerate(images, 1):
+        try:
+            Image.open(io.BytesIO(base64.b64decode(image)), formats=["PNG", "JPEG", "GIF", "WEBP"]).verify()
+        except (OSError, SyntaxError, TypeError, ValueError, Image.DecompressionBombError):
+            raise InvalidError(f"Image {number} is not a whole PNG, JPEG, GIF or WebP file in base64.") from None
 
 
 def checked_fork_config(config: Any, inherited: dict[str, Any]) -> dict[str, Any]:

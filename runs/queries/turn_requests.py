@@ -41,6 +41,8 @@ def as_text(given: Any) -> str:
         return "" if given is None else _plain(given)
     said = [_conversation(given[key]) for key in ("task", "messages") if given.get(key)]
     others = {key: it for key, it in given.items() if key not in ("task", "messages")}
+    if "task" in given and isinstance(others.get("images"), list):
+        said += ["[image]"] * len(others.pop("images"))
     return "\n".join([*said, *(f"{key}: {_plain(it)}" for key, it in others.items())])
 
 

@@ -64,9 +64,13 @@ def as_content(text: str, files: list[Attachment]) -> str | list[dict[str, Any]]
 
 def as_task(text: str, files: list[Attachment]) -> dict[str, Any]:
     """The arguments of a smolagents agent's `run`."""
-    if other := next((it for it in files if media_type(it.data)), None):
-        raise InvalidError(f"{other.name} cannot be sent: a smolagents agent takes only text files here.")
-    return {"task": "\n\n".join(filter(None, [text, *(it.as_text for it in files)]))}
+    if pdf := next((it for it in files if media_type(it.data) == PDF), None):
+        raise InvalidError(f"{pdf.name} cannot be sent: a smolagents agent takes only images and text files.")
+    images = [it.encoded for it in files if media_type(it.data)]
+    task = "\n\n".join(filter(None, [text, *(it.as_text for it in files if not media_type(it.data))]))
+    if not task.strip():
+        raise InvalidError("A smolagents agent needs a task with its images. Type one.")
+    return {"task": task, **({"images": images} if images else {})}
 
 
 def decoded(text: str) -> bytes:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import io
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +11,7 @@ from typing import Any
 
 from langgraph.config import get_config
 from langgraph.graph import START
+from PIL import Image
 from smolagents import RunResult
 from smolagents.memory import FinalAnswerStep
 
@@ -75,11 +78,19 @@ def run(session: GraphSession, loaded: LoadedAgent) -> tuple[Any, str]:
         keeper = snapshots.ready(session.codec, agent)
         keeper.restore(values, values[DRIVER])
         keeper.restore_random(values[DRIVER]["random"])
-        answer = agent.run(**{**loaded.options, **loaded.input(pending[0]), "reset": False})
+        answer = agent.run(**{**_arguments(loaded, pending[0]), "reset": False})
     else:
-        answer = agent.run(**{**loaded.options, **loaded.input(pending[0])})
+        answer = agent.run(**_arguments(loaded, pending[0]))
     answer = answer.output if isinstance(answer, RunResult) else answer
     return answer, step_summaries.brief(answer)
+
+
+def _arguments(loaded: LoadedAgent, stored: Any) -> dict[str, Any]:
+    """Those of `run`. An input is JSON, so it has its images in base64."""
+    given = {**loaded.options, **loaded.input(stored)}
+    if images := given.get("images"):
+        given["images"] = [Image.open(io.BytesIO(base64.b64decode(it))) if isinstance(it, str) else it for it in images]
+    return given
 
 
 def _steps(agent: Any, task: str, max_steps: int, images: Any = None) -> Iterator[Any]:

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import io
 import json
 import re
 
@@ -10,6 +11,7 @@ import pytest
 import talking
 from langchain_core.messages import convert_to_messages
 from langgraph.checkpoint.memory import InMemorySaver
+from PIL import Image
 
 from tests.support.pages import text_of
 from tests.support.people import join
@@ -168,6 +170,25 @@ def test_a_smolagents_task_code_and_observation_are_edited_and_a_reply_retried(p
     run.do("continue", {"input": {"task": "More."}}).wait("finished")
     later = edited(pages, run, 3, "user", "EDITED")
     assert (later.output, later.state(head(later))["memory"][0]["task"]) == ("EDITED", "Work.")
+
+
+def test_a_smolagents_agent_gets_an_attached_image(pages, product, tmp_path):
+    lines, (ours, theirs) = ["final_answer(1)"], (tmp_path / it for it in "ab")
+    run = product.finished("smol", {"task": "Work."}, config={"code": lines, "witness": str(ours)})
+    (picture := Image.new("RGB", (7, 5))).save(png := io.BytesIO(), "png")
+
+    def send(data):
+        return pages.post(f"{run.path}/continue/", data={"message": "See."}, files={"files": ("a.png", data)})
+
+    assert "not a whole PNG" in text_of(send(png.getvalue()[:40]))
+    assert send(png.getvalue()).status_code == 204
+    agent = agent_shapes.make({"configurable": {"code": lines, "witness": str(theirs)}})
+    agent.run("Work.")
+    agent.run("See.", images=[picture], reset=False)
+    agent_shapes.make({"configurable": {"code": lines}})  # so that later tests have no witness
+    assert run.wait("finished").state(head(run))["memory"][2]["task_images"][0]["size"] == [7, 5]
+    assert ours.read_text() == theirs.read_text() and "See.<image>" in ours.read_text()
+    assert "<img" in conversation(pages, run).text
 
 
 def test_a_tool_calling_agents_call_is_edited_before_it_runs(pages, product):
