@@ -14,7 +14,7 @@ from django.utils.html import format_html
 
 from debugger.live.socket_access import TRY_AGAIN_LATER
 from debugger.parameters import integer
-from debugger.showing import agent_page, agent_version, run_list, run_page, timeline_rows
+from debugger.showing import agent_version, run_list, run_page, timeline_rows
 from forkpoint.errors import NotFoundError
 from forkpoint.store.postgres import notify_channels
 from runs.models import Run
@@ -89,14 +89,6 @@ class RunsConsumer(PageConsumer):
 
     def news(self) -> str:
         return self.region("runs", "runs/table.html", run_list.context(self.query))
-
-
-class AgentsConsumer(PageConsumer):
-    def listens_to(self) -> list[str]:
-        return [notify_channels.AGENTS]
-
-    def news(self) -> str:
-        return self.region("agents", "agents/all.html", agent_page.context(self.query.get("agent")))
 
 
 class RunConsumer(PageConsumer):
