@@ -73,11 +73,11 @@ def _line(row: Row, said: str) -> _Line:
 
 
 def _said(rows: list[Row]) -> list[str]:
-    """What each step gave. For a smolagents model that is its code or its tool calls, and not only its thought."""
+    """What each step gave. For a smolagents model that is its code, and not only its thought."""
     cells, points = stored.glance(), [it.step.checkpoint for it in rows]
     acting = {it.number: stored.read(it.state, cells) for it in points if (it.kind, it.next) == ("smolagents", ["act"])}
     cells.load(it.cell["#"] for it in acting.values() if isinstance(it.cell, dict))
-    actions = {number: action for number, it in acting.items() if (action := it.get("action")) and action.cell}
+    actions = {number: action for number, it in acting.items() if (action := it.get("action")) and action.scalar}
     return [
         values.brief(actions[it.number], 200) if it.number in actions else it.gist and code(it.gist, 160)
         for it in points

@@ -12,6 +12,7 @@ from debugger.templatetags.figures import last_part
 from forkpoint.text import one_line
 from runs.actions import regression_runs
 from runs.costs import spending
+from runs.families import summaries
 from runs.models import Run, Status
 from runs.queries import agents, approvals, breakpoints, overrides, runs, timeline, values
 from runs.queries.finding import notes
@@ -37,6 +38,7 @@ def standing_context(run: Run) -> dict[str, Any]:
         "lack_of_worker": agents.lack_of_worker(run),
         "family": family_tree.branches(run) if has_relatives else [],
         "bisect": bisect_page.on_timeline(run) if has_relatives else None,
+        "forked_with": summaries.of([run])[run.id].changes if run.parent_id else (),
         "has_parent": bool(run.parent and not run.parent.is_deleted),
         "cards": [Card(approval) for approval in pending],
         "held": _held(run),

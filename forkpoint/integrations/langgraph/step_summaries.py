@@ -11,7 +11,7 @@ from forkpoint.recording.requests import signature
 from forkpoint.text import one_line, plural
 from forkpoint.values import shapes
 
-LONGEST = 160
+LONGEST, MOST_BLOCKS = 160, 20
 
 
 def of_writes(writes: list[tuple[str, Any]]) -> str:
@@ -41,9 +41,16 @@ def _of_write(key: str, value: Any) -> str:
 
 def _message_text(value: Any) -> str | None:
     last = value[-1] if isinstance(value, list) and value else value
-    if isinstance(last, dict) and isinstance(last.get("content"), str) and {"role", "type"} & last.keys():
-        return one_line(last["content"], LONGEST)
+    if isinstance(last, dict) and isinstance(last.get("content"), (str, list)) and {"role", "type"} & last.keys():
+        blocks = [last["content"]] if isinstance(last["content"], str) else last["content"][:MOST_BLOCKS]
+        return one_line(" ".join(map(_block_text, blocks)), LONGEST)
     if not isinstance(last, BaseMessage):
         return None
     calls = [signature(call["name"], call["args"]) for call in getattr(last, "tool_calls", [])]
     return one_line(" ".join([text_of(last), *calls]), LONGEST)
+
+
+def _block_text(block: Any) -> str:
+    """An image or a file stands as its type."""
+    said = block.get("text") or f"[{block.get('type')}]" if isinstance(block, dict) else block
+    return said if isinstance(said, str) else brief(said)
