@@ -102,6 +102,7 @@ def _changes(options: argparse.Namespace) -> acting.Changes:
         **same,
         prompt=options.prompt,
         without_tools=options.without_tool,
+        live_tools=options.live,
         stubs=dict(options.stub),
         config=options.config,
         context=options.context,

@@ -102,7 +102,7 @@ def _add_import(command: argparse.ArgumentParser) -> None:
 
 
 def _add_replay(replay: argparse.ArgumentParser) -> None:
-    testing_command.add_arguments(replay, "a .forkpoint file, a folder of them, or a stored run's id")
+    testing_command.add_arguments(replay, "a .forkpoint file, a folder of them, or a stored run, named as for show")
     replay.add_argument("--python", metavar="PATH", help="the interpreter that the agents of files run in")
     _add_data(replay)
 

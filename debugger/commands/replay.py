@@ -26,10 +26,11 @@ def _are_the_same(keys: list[str], options: argparse.Namespace) -> bool:
     differences = 0
     with database_access.database(options.data) as address:
         from runs.actions.regression_runs import RegressionOptions  # these need Django to be set up
+        from runs.queries import run_names
         from runs.worker import regression_test
 
         asked = RegressionOptions(options.hold, options.ignore, options.allow_network)
-        for is_same, report in regression_test.replay(keys, address, asked):
+        for is_same, report in regression_test.replay([str(run_names.find(it).id) for it in keys], address, asked):
             print(report, flush=True)
             differences += not is_same
     return not differences

@@ -23,7 +23,7 @@ def write(outline: Outline, a: Run, b: Run) -> None:
         before = outline.room
         outline.add(f"## Run {short_id(run)}")
         place = outline.place()
-        outline.add(*run_outline.ending(run, 1000))
+        outline.add(*run_outline.ending(run, 1000, a if run is b else b))
         if run is b:
             outline.add(run_outline.cost(run), *run_outline.warnings(run))
         if start is not None and run.head is not None:

@@ -44,11 +44,11 @@ def checkpoint(outline: Outline, run: Run, number: int) -> None:
 def call(outline: Outline, run: Run, number: int) -> None:
     found, cells = timeline.call(run, number), stored.glance()
     show, request = f"show {short_id(run)} --call {number}", stored.read(found.request, cells)
-    again = outline.command(f"fork {short_id(run)} --at {found.checkpoint}")
+    again = outline.fork_command(run, found.checkpoint)
     used = f" It used {found.input_tokens:,} + {found.output_tokens or 0:,} tokens." if found.input_tokens else ""
     outline.add(
         f"# Run {short_id(run)}, {steps.call_words(found)}",
-        f"A {found.kind} call by {code(found.node, 80)}.{used} {again} starts before it.",
+        f"This {found.kind} call was made by {code(found.node, 80)}.{used} To make it again: {again}",
         *(f"Changed by an override: {code(it)}" for it in overrides.words_for(found)[:5]),
     )
     place = outline.place()
@@ -117,7 +117,7 @@ def _next(outline: Outline, run: Run, row: Checkpoint) -> str:
     following = f"A fork from here runs {code(names(row.next), 120)} next." if row.next else "Its graph ends here."
     if before is None or not row.ran:
         return following
-    return f"{following} To take its own step again: {outline.command(f'fork {short_id(run)} --at {before.number}')}"
+    return f"{following} To take its own step again: {outline.fork_command(run, before.number)}"
 
 
 def _places(run: Run, step: timeline.Step) -> str:

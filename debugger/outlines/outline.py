@@ -22,6 +22,12 @@ class Outline:
     def command(self, words: str) -> str:
         return code(f"forkpoint {words} {self._flags}".strip(), 1000)
 
+    def fork_command(self, run: Run, number: int) -> str:
+        """A file's run cannot be forked where it is."""
+        if self._flags.startswith("--file"):
+            return f"a fork at checkpoint {number}"
+        return self.command(f"fork {short_id(run)} --at {number}")
+
     def add(self, *paragraphs: str) -> None:
         for text in filter(None, paragraphs):
             self._parts.append(text)

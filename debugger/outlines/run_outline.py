@@ -14,7 +14,9 @@ from runs.queries.finding import notes
 from runs.source import changes
 
 MOST_LISTED = 5  # errors, warnings, notes and approvals, each
-_LEGEND = "A number is the checkpoint after that step. Steps that changed nothing are left out."
+_LEGEND = (
+    "A number is the checkpoint after that step. Steps that changed nothing, such as a graph's start, are left out."
+)
 
 
 def write(outline: Outline, run: Run) -> None:
@@ -39,15 +41,19 @@ def status(run: Run) -> str:
     return "cut short" if run.is_cut_short else run.status
 
 
-def ending(run: Run, room: int = 1500) -> list[str]:
-    """What it gave, or why it has stopped."""
+def ending(run: Run, room: int = 1500, beside: Run | None = None) -> list[str]:
+    """What it gave, or why it has stopped. It leaves out the parts of the output that the run `beside` it has too."""
     if run.status == Status.FINISHED and run.output:
         output = stored.read(run.output, stored.glance())
         if output.kind not in ("dict", "object") or not 0 < output.size <= 12:
             return [f"Output: {values.brief(output, room)}"]
-        keys = list(values.entries(output))
+        other = stored.read((beside and beside.output) or "null", stored.glance())
+        shared = {(key, it.text) for key, it in other.entries(0, 12)}
+        keys = [(key, it) for key, it in values.entries(output) if (key, it.text) not in shared]
+        title = "Output:" if not keys or len(keys) == output.size else "Output, without what both have:"
+        keys = keys or list(values.entries(output))
         each = max(100, room // len(keys))
-        return ["\n".join(["Output:", *(f"- {code(key, 60)}: {values.brief(it, each)}" for key, it in keys)])]
+        return ["\n".join([title, *(f"- {code(key, 60)}: {values.brief(it, each)}" for key, it in keys)])]
     reason = run.error or agents.lack_of_worker(run) or run.note or (run.recorded or {}).get("cut_short")
     after = next(
         (f" in {steps.title(it)}, after checkpoint {it.checkpoint.number}" for it in timeline.open_steps(run)[::-1]), ""

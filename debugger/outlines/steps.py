@@ -68,7 +68,8 @@ def _line(row: Row, said: str) -> _Line:
         *(["forked here" if point.unedited == point.state else "edited here"] if point.unedited else []),
     ]
     words = [f"- {point.number} {title(step)}", *(f"[{it}]" for it in marks)]
-    words += [f"({'; '.join(calls)})"] * bool(calls) + [f"→ {said}"] * bool(said)
+    is_edited = point.unedited not in (None, point.state)  # its gist is then a label for the edit
+    words += [f"({'; '.join(calls)})"] * bool(calls) + [f"→ {said}"] * bool(said and not is_edited)
     return _Line(point.number, point.number, " ".join(words))
 
 

@@ -26,6 +26,7 @@ class Changes:
     without_tools: list[str] = field(default_factory=list)
     node: str | None = None  # to which those three apply
     stubs: dict[str, Any] = field(default_factory=dict)
+    live_tools: list[str] = field(default_factory=list)
     reroute: bool = False
     config: Any = None
     context: Any = None
@@ -42,7 +43,7 @@ class Changes:
         fields = {
             "edits": self.edits,
             "overrides": [{**it, "node": self.node} if self.node else it for it in overrides],
-            "by_tool": {name: {"stub": result} for name, result in self.stubs.items()},
+            "by_tool": dict.fromkeys(self.live_tools, "live") | {name: {"stub": it} for name, it in self.stubs.items()},
             "reroute": self.reroute,
             "code": self.code,
         }

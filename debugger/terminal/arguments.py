@@ -120,8 +120,10 @@ def _start(start: Parser) -> None:
 
 
 def _settings(command: Parser) -> None:
-    command.add_argument("--config", type=_json, metavar="JSON")
-    command.add_argument("--context", type=_json, metavar="JSON")
+    command.add_argument(
+        "--config", type=_json, metavar="JSON", help="LangGraph's config; a fork's is merged into its run's"
+    )
+    command.add_argument("--context", type=_json, metavar="JSON", help="the agent's context, likewise")
 
 
 def _changes(command: Parser) -> None:
@@ -132,7 +134,7 @@ def _changes(command: Parser) -> None:
     edit: dict[str, Any] = {"action": "append", "dest": "edits", "default": []}
     add("--set", type=_edit("replace"), metavar="POINTER=JSON", help="replace a value", **edit)
     add("--add", type=_edit("add"), metavar="POINTER=JSON", help="add a key, or an item: /list/- appends", **edit)
-    add("--remove", type=lambda path: {"op": "remove", "path": path}, metavar="POINTER", **edit)
+    add("--remove", type=lambda path: {"op": "remove", "path": path}, metavar="POINTER", help="remove a value", **edit)
     add(
         "--result",
         type=lambda text: _edit("replace")(f"={text}"),
@@ -150,8 +152,9 @@ def _changes(command: Parser) -> None:
     )
     add("--model", metavar="[PROVIDER:]NAME", help="ask this model")
     add("--without-tool", metavar="NAME", help="do not offer the model this tool", **many)
-    add("--node", metavar="NAME", help="apply those three only in this node or agent")
+    add("--node", metavar="NAME", help="apply --prompt, --model and --without-tool only there")
     add("--stub", type=_pair, metavar="TOOL=JSON", help="give every call of this tool that result", **many)
+    add("--live", metavar="TOOL", help="run every call of this tool for real, without asking", **many)
     add("--reroute", action="store_true", help="choose the next nodes again, from the edited state")
     _settings(command)
     add("--code", choices=("today", "recorded"), help="(default: as its parent, which at first is today's)")
@@ -176,7 +179,10 @@ def _judged(command: Parser) -> None:
 
 
 def _rules(command: Parser) -> None:
-    meaning = "for calls that are not in the recording: nearest (the default), stop or live. * is any other tool"
+    meaning = (
+        "for a call that is not in the recording: nearest (the default) gives the result of the most similar one, stop"
+        " ends the fork, and live makes the call. * is any other tool"
+    )
     command.add_argument("--rule", action="append", default=[], type=_rule, metavar="TOOL=RULE", help=meaning)
 
 
@@ -198,8 +204,8 @@ def _save_test(save: Parser) -> None:
     save.add_argument("run", metavar="RUN", help=f"{_RUN}; or the whole id of an experiment")
     save.add_argument("name", metavar="NAME", help="of the test's file")
     save.add_argument("--check", action="append", default=[], help=f"makes it a behaviour test. It is {_CHECK}")
-    save.add_argument("--tries", type=int, metavar="N", help="of a behaviour test")
-    save.add_argument("--must-pass", type=int, metavar="N")
+    save.add_argument("--tries", type=int, metavar="N", help="of a behaviour test (default: 5)")
+    save.add_argument("--must-pass", type=int, metavar="N", help="how many of those tries (default: four in five)")
     _rules(save)
 
 

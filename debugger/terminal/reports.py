@@ -39,6 +39,16 @@ _VERDICTS = {
 }
 
 
+_ENDINGS = {
+    "missed": "did not pass the check",
+    "failed": "failed with an error",
+    "stopped": "stopped by a rule",
+    "unanswered": "came to a call that no rule could answer",
+    "check_error": "gave the check an error",
+    "not_started": "not started",
+}
+
+
 def of_agents(listed: Item) -> str:
     lines = [
         f"- {code(it['name'], 80)}, {it['kind']}" + (f": {code(it['error'], 200)}" if it["error"] else "")
@@ -110,13 +120,13 @@ def _check(found: Item) -> str:
 
 
 def _side(side: Item, is_baseline: bool) -> str:
-    counts = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in side["counts"].items() if count)
+    counts = ", ".join(f"{count} {_ENDINGS.get(name, name)}" for name, count in side["counts"].items() if count)
     chance = "" if side.get("p_value") is None else f" (p = {side['p_value']:.2g})"
     lines = [f"## {'Baseline' if is_baseline else 'Variant'} {code(side['name'], 200)}: {counts}"]
     lines += [f"It is {_VERDICTS[side['verdict']]}{chance}."] if side.get("verdict") in _VERDICTS else []
     examples = {it["outcome"]: it for it in reversed(side["forks"]) if it["run"]}
     lines += [
-        f"- A fork that ended as {name.replace('_', ' ')}: {it['run'][:8]}"
+        f"- For example, {_ENDINGS.get(name, name)}: {it['run'][:8]}"
         + (f", {code(it['detail'], 150)}" if it["detail"] else "")
         for name, it in list(examples.items())[:4]
     ]

@@ -57,6 +57,8 @@ def report(api: Api, work: Work, patience: Patience, notes: list[str] | None = N
         Exit.WAITS_FOR_A_PERSON: f"It waits for a person, at {link} . Afterwards: `{again}`",
         Exit.STILL_GOING: f"It is still going, at {link} . To wait for it: `{again}`",
     }.get(exit, "")
+    if exit is Exit.WAITS_FOR_A_PERSON and work.kind == RUNS and found["parent"] and found["status"] == "waiting":
+        advice += "\nIf it asks about a tool, you can also cancel it, and fork again with `--stub TOOL=JSON`."
     aside = "\n\n".join(filter(None, [*(f"Warning: {code(it, 300)}" for it in (notes or [])[:4]), advice]))
     return Report(lambda: _text(api, work, found), lambda: found, exit, aside)
 

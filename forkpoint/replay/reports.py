@@ -31,7 +31,7 @@ def not_run(skipped: Skipped) -> str:
         lines += [f"\n  {kind + 's:':7} {', '.join(names)}"] if names else []
     if changed := ", ".join(changed_tools(skipped)):
         lines.append(f"\nOf those, these have changed, and may have effects that cannot be replayed: {changed}")
-    return "".join(["\nThese did not run, so a change inside them was not tested:", *lines]) if lines else ""
+    return "".join(["\nThese did not run, and the recording stood in for them:", *lines]) if lines else ""
 
 
 def difference(departure: dict[str, Any], row: Any, source: str = "") -> str:

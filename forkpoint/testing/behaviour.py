@@ -31,6 +31,7 @@ def run(subject: Subject, plan: TestPlan) -> tuple[str, RunFile | None]:
             lines.append(f"  try {len(lines) + 1}: {fault or 'passed'}")
     verdict = "It holds" if passed >= plan.must_pass else "Too few tries pass"
     summary = f"{verdict}: {passed} of {len(lines)} passed, and the test needs {plan.must_pass} of {plan.tries}."
+    summary += " More tries could not change that." * (len(lines) < plan.tries)
     contents.run.edit = "a try of a behaviour test"
     last = replace(played.file, header=replace(played.file.header, run=contents.run.id, opens_at=None), test=None)
     return "\n".join([summary, *lines]), None if passed >= plan.must_pass else last

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 
 from forkpoint.errors import NotFoundError
 from forkpoint.store import effect_notes
@@ -152,7 +152,10 @@ def calls(run: Run) -> QuerySet[Call]:
 def call(run: Run, key: int) -> Call:
     found = all_calls(run).filter(pk=key).first() if 0 <= key < 1 << 63 else None
     if found is None:
-        raise NotFoundError(f"This run has no call {key}.")
+        first, last = all_calls(run).aggregate(Min("id"), Max("id")).values()
+        raise NotFoundError(
+            f"This run has no call {key}." + f" Its first is {first}, and its last {last}." * bool(first)
+        )
     return found
 
 

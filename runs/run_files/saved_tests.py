@@ -13,6 +13,7 @@ from forkpoint.expressions import expression
 from forkpoint.masking import sealed_text
 from forkpoint.store import call_rules, checks
 from forkpoint.store.call_rules import ANY_CALL, LIVE, NEAREST
+from forkpoint.store.calls import CallKind
 from forkpoint.store.run_file import consistency
 from forkpoint.store.run_file.records import SUFFIX, TestPlan
 from forkpoint.testing import project
@@ -55,7 +56,12 @@ def plan_of(strength: Any, tries: int | None = None, must_pass: int | None = Non
 def of_run(run: Run, name: str, plan: TestPlan) -> SavedTest:
     if plan.strength == "exact":
         regression_runs.stretches(run)  # it says why a run cannot be replayed
-    return _write([_file(run, [], name, plan)], plan, [])
+    stubs = timeline.all_calls(run).filter(kind=CallKind.TOOL.value, source="stub", status="finished")
+    notes = [
+        f"{tool} did not run here: its result was given. So this test cannot find a bug in that tool."
+        for tool, _ in timeline.count_by_name(stubs)
+    ]
+    return _write([_file(run, [], name, plan)], plan, notes)
 
 
 def of_experiment(experiment: Experiment, name: str, plan: TestPlan) -> SavedTest:

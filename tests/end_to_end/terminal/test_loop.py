@@ -113,9 +113,11 @@ def test_the_whole_loop_in_a_project_and_reading_it_with_no_server(project, tmp_
         source = project / "parcel_desk.py"
         source.write_text(source.read_text().replace("Guess when you can, since", "Never guess, though"))
         measured = here("experiment", run.id[:8], "--at=0", "-n4", "--check", TRACKS, "--rule", "track_parcel=live")
-        assert re.search(r"Baseline .*: 4 missed.*Variant .*: 4 passed\nIt is better", measured, re.S)
+        assert re.search(r"Baseline .*: 4 did not pass.*Variant .*: 4 passed\nIt is better", measured, re.S)
         assert "at customs" in here("fork", run.id[:8], "--at=0", *stub)
-        assert "tests/tracks.forkpoint" in here("save-test", "last", "tracks")
+        saved = here("save-test", "last", "tracks")
+        assert "tests/tracks.forkpoint" in saved and "cannot find a bug in that tool" in saved
+        assert "held at customs" in here("fork", run.id[:8], "--at=0", "--live=track_parcel")
         served, call = here("show", run.id[:8]), run.calls()[0]["id"]
         (project / "run.forkpoint").write_bytes(exported(run))
 

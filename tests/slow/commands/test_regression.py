@@ -51,7 +51,7 @@ def test_a_recording_with_edits_decisions_and_turns_is_a_test_of_todays_code(tmp
         assert replay(run, data) == (
             0,
             "The same: 7 steps of graph replayed, with no difference.\n"
-            "These did not run, so a change inside them was not tested:\n"
+            "These did not run, and the recording stood in for them:\n"
             "  tools:  audit, pay\n",
         )
         assert "\n  nodes:  tax\n" in replay(run, data, "--hold=tax")[1]
