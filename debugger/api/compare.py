@@ -4,7 +4,9 @@ from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
 from debugger.api import bodies, files, items
-from debugger.api.items import Item
+from debugger.api.responses import refuses
+from debugger.api.shapes import comparisons as shapes
+from debugger.api.shapes.common import Listed
 from forkpoint import pointers
 from forkpoint.values.diff import ValueChange
 from runs.comparing import totals
@@ -23,7 +25,8 @@ class Sides(Schema):
 
 
 @router.get("/compare")
-def compare_runs(request: HttpRequest, sides: Query[Sides]) -> Item:
+@refuses(404)
+def compare_runs(request: HttpRequest, sides: Query[Sides]) -> shapes.Comparison:
     comparison = _comparison(sides)
     return {
         "a": _side(comparison.a),
@@ -35,14 +38,17 @@ def compare_runs(request: HttpRequest, sides: Query[Sides]) -> Item:
 
 
 @router.get("/compare/rows")
-def list_compared_rows(request: HttpRequest, sides: Query[Sides], page: Query[bodies.Page]) -> Item:
+@refuses(404)
+def list_compared_rows(
+    request: HttpRequest, sides: Query[Sides], page: Query[bodies.Page]
+) -> Listed[shapes.RowSummary]:
     comparison = _comparison(sides)
     found = [_row(row, comparison) for row in comparison.rows(page.offset, page.limit)]
     return {"items": found, "count": comparison.size}
 
 
 @router.get("/compare/rows/{number}")
-def get_compared_row(request: HttpRequest, number: int, sides: Query[Sides]) -> Item:
+def get_compared_row(request: HttpRequest, number: int, sides: Query[Sides]) -> shapes.Row:
     comparison = _comparison(sides)
     row = comparison.row(number)
     changes = comparison.differences(row.a, row.b) if row.a and row.b and row.likeness else ()
@@ -52,7 +58,7 @@ def get_compared_row(request: HttpRequest, number: int, sides: Query[Sides]) -> 
         "changes": [_change(change) for change in found[:MOST_CHANGES]],
         "has_more": len(found) > MOST_CHANGES,
         "files": [
-            {"path": it.name, "a": it.a and files.version(it.a), "b": it.b and files.version(it.b)}
+            {"path": it.name, "a": files.version(it.a) if it.a else None, "b": files.version(it.b) if it.b else None}
             for it in comparison.file_differences(row)
         ],
     }
@@ -62,25 +68,40 @@ def _comparison(sides: Sides) -> Comparison:
     return Comparison(runs.get(sides.a), runs.get(sides.b))
 
 
-def _side(run: Run) -> Item:
+def _side(run: Run) -> shapes.ComparedRun:
     inherited = totals.inherited(run)
-    return {"run": items.run(run), "own": _totals(totals.own(run)), "inherited": inherited and _totals(inherited)}
+    return {
+        "run": items.run(run),
+        "own": _totals(totals.own(run)),
+        "inherited": _totals(inherited) if inherited else None,
+    }
 
 
-def _totals(found: totals.Totals) -> Item:
-    plain = ("steps", "model_calls", "tool_calls", "other_calls", "not_live", "seconds")
-    return {**{name: getattr(found, name) for name in plain}, "usage": items.usage(found.spent)}
+def _totals(found: totals.Totals) -> shapes.Totals:
+    return {
+        "steps": found.steps,
+        "model_calls": found.model_calls,
+        "tool_calls": found.tool_calls,
+        "other_calls": found.other_calls,
+        "not_live": found.not_live,
+        "seconds": found.seconds,
+        "usage": items.usage(found.spent),
+    }
 
 
-def _row(row: Row, of: Comparison) -> Item:
+def _row(row: Row, of: Comparison) -> shapes.RowSummary:
     return {
         "row": row.number,
-        "a": row.a and items.checkpoint(row.a, of.a),
-        "b": row.b and items.checkpoint(row.b, of.b),
+        "a": items.checkpoint(row.a, of.a) if row.a else None,
+        "b": items.checkpoint(row.b, of.b) if row.b else None,
         "likeness": row.likeness,
     }
 
 
-def _change(change: ValueChange) -> Item:
-    sides = {side: value.json() for side, value in (("a", change.old), ("b", change.new)) if value}
-    return {"path": pointers.join(change.path), **sides}
+def _change(change: ValueChange) -> shapes.Difference:
+    found: shapes.Difference = {"path": pointers.join(change.path)}
+    if change.old:
+        found["a"] = change.old.json()
+    if change.new:
+        found["b"] = change.new.json()
+    return found

@@ -1,12 +1,14 @@
 from dataclasses import replace
 from typing import Any, Literal
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import StrictBool, StrictInt, StrictStr
 
 from debugger.api import bodies, forks, items
-from debugger.api.items import Item
+from debugger.api.responses import Created, NoContent, refuses
+from debugger.api.shapes import experiments as shapes
+from debugger.api.shapes.common import Listed
 from forkpoint.errors import InvalidError
 from forkpoint.masking.sealed_text import shown
 from runs.actions.forks import ForkChanges
@@ -49,46 +51,51 @@ class SeveralRunsBody(ExperimentBody):
 
 
 @router.post("/runs/{key}/checkpoints/{number}/experiment")
-def start_experiment(request: HttpRequest, key: str, number: int, body: ExperimentBody) -> HttpResponse:
+@refuses(409)
+def start_experiment(request: HttpRequest, key: str, number: int, body: ExperimentBody) -> Created[shapes.Experiment]:
     plan = _plan(request, body, [Start(runs.get(key), number)])
-    return JsonResponse(_experiment(comparisons.start(plan, body.despite_error)), status=201)
+    return Created(_experiment(comparisons.start(plan, body.despite_error)))
 
 
 @router.post("/runs/{key}/checkpoints/{number}/estimate")
-def estimate_experiment(request: HttpRequest, key: str, number: int, body: ExperimentBody) -> Item:
+@refuses(409)
+def estimate_experiment(request: HttpRequest, key: str, number: int, body: ExperimentBody) -> shapes.Estimate:
     return _estimate(_plan(request, body, [Start(runs.get(key), number)]))
 
 
 @router.post("/experiments")
-def start_from_runs(request: HttpRequest, body: SeveralRunsBody) -> HttpResponse:
+@refuses(404, 409)
+def start_from_runs(request: HttpRequest, body: SeveralRunsBody) -> Created[shapes.Experiment]:
     plan = _plan(request, body, _starts(body.runs))
-    return JsonResponse(_experiment(comparisons.start(plan, body.despite_error)), status=201)
+    return Created(_experiment(comparisons.start(plan, body.despite_error)))
 
 
 @router.post("/experiments/estimate")
-def estimate_from_runs(request: HttpRequest, body: SeveralRunsBody) -> Item:
+@refuses(404, 409)
+def estimate_from_runs(request: HttpRequest, body: SeveralRunsBody) -> shapes.Estimate:
     return _estimate(_plan(request, body, _starts(body.runs)))
 
 
 @router.get("/experiments")
-def list_experiments(request: HttpRequest, filters: Query[bodies.OfOneRun]) -> Item:
+def list_experiments(request: HttpRequest, filters: Query[bodies.OfOneRun]) -> Listed[shapes.Experiment]:
     return items.listed(results.matching(filters.run), filters, _experiment)
 
 
 @router.get("/experiments/{key}")
-def get_experiment(request: HttpRequest, key: str) -> Item:
+def get_experiment(request: HttpRequest, key: str) -> shapes.Experiment:
     return _experiment(results.get(key))
 
 
 @router.post("/experiments/{key}/cancel")
-def cancel_experiment(request: HttpRequest, key: str) -> Item:
+@refuses(409)
+def cancel_experiment(request: HttpRequest, key: str) -> shapes.Experiment:
     return _experiment(cancellation.cancel(results.get(key)))
 
 
 @router.delete("/experiments/{key}")
-def delete_experiment(request: HttpRequest, key: str) -> HttpResponse:
+def delete_experiment(request: HttpRequest, key: str) -> NoContent:
     cancellation.delete(results.get(key))
-    return HttpResponse(status=204)
+    return NoContent()
 
 
 def _starts(given: list[Any]) -> list[Start]:
@@ -126,13 +133,13 @@ def _variant(shared: ForkChanges, body: VariantBody) -> Variant:
     return Variant(replace(shared, **given), body.name)
 
 
-def _estimate(plan: Plan) -> Item:
+def _estimate(plan: Plan) -> shapes.Estimate:
     comparisons.check_forks(plan)
     total = comparisons.estimate(plan).total
     return {"forks": plan.forks, "model_calls": total.calls, "usage": items.usage(total)}
 
 
-def _experiment(row: Experiment) -> Item:
+def _experiment(row: Experiment) -> shapes.Experiment:
     found = comparison_results.of(row)
     baseline, variants = _side(found.baseline), list(map(_side, found.variants))
     return {
@@ -148,7 +155,7 @@ def _experiment(row: Experiment) -> Item:
         "variants": variants,
         "runs": [
             {
-                "run": it.run and str(it.run.id),
+                "run": str(it.run.id) if it.run else None,
                 "check": it.check,
                 "baseline": _rate(it.baseline),
                 "variants": list(map(_rate, it.variants)),
@@ -164,15 +171,15 @@ def _experiment(row: Experiment) -> Item:
     }
 
 
-def _rate(side: comparison_results.Side) -> Item:
+def _rate(side: comparison_results.Side) -> shapes.Rate:
     score, found = side.tally.score, side.finding
-    against = (
-        {"verdict": found.verdict, "p_value": found.p_value, "uncorrected_p_value": found.own_p_value} if found else {}
-    )
-    return {"name": side.name, "counts": side.tally.counts, "rate": score.rate, "interval": score.interval, **against}
+    rate: shapes.Rate = {"name": side.name, "counts": side.tally.counts, "rate": score.rate, "interval": score.interval}
+    if found:
+        rate |= {"verdict": found.verdict, "p_value": found.p_value, "uncorrected_p_value": found.own_p_value}
+    return rate
 
 
-def _side(side: comparison_results.Side) -> Item:
+def _side(side: comparison_results.Side) -> shapes.Variant:
     tally = side.tally
     return {
         **_rate(side),
@@ -182,8 +189,8 @@ def _side(side: comparison_results.Side) -> Item:
         "warnings": [{"text": text, "forks": count} for text, count in tally.warnings.items()],
         "forks": [
             {
-                "run": it.run and str(it.run.id),
-                "parent": it.trial.parent_id and str(it.trial.parent_id),
+                "run": str(it.run.id) if it.run else None,
+                "parent": str(it.trial.parent_id) if it.trial.parent_id else None,
                 "outcome": it.standing,
                 "detail": it.trial.detail or None,
                 "judged_by": it.trial.judged_by and it.trial.judged_by["name"],

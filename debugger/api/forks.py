@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest
 from ninja import Router
 
 from debugger.access import person_of
 from debugger.api import bodies, items
-from debugger.api.items import Item
+from debugger.api.responses import Created, refuses
+from debugger.api.shapes import common
 from forkpoint.replay import replay_options
 from runs.actions import forks
 from runs.queries import runs, timeline
@@ -17,21 +18,24 @@ _NO_EDITS = bodies.Fork()
 
 
 @router.post("/runs/{key}/checkpoints/{number}/fork")
-def fork_run(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> HttpResponse:
+@refuses(409)
+def fork_run(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> Created[common.Run]:
     fork = forks.fork(runs.get(key), number, _changes(request, body), body.paused)
-    return JsonResponse(items.run(fork), status=201)
+    return Created(items.run(fork))
 
 
 @router.post("/runs/{key}/checkpoints/{number}/preview")
-def preview_fork(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> Item:
+@refuses(409)
+def preview_fork(request: HttpRequest, key: str, number: int, body: bodies.Fork = _NO_EDITS) -> common.Preview:
     return items.preview(forks.preview(runs.get(key), number, _changes(request, body)))
 
 
 @router.post("/runs/{key}/calls/{number}/fork")
-def fork_at_call(request: HttpRequest, key: str, number: int, body: bodies.Fork) -> HttpResponse:
+@refuses(409)
+def fork_at_call(request: HttpRequest, key: str, number: int, body: bodies.Fork) -> Created[common.Run]:
     run, changes = runs.get(key), replace(_changes(request, body), call=number)
     fork = forks.fork(run, timeline.call(run, number).checkpoint, changes, body.paused)
-    return JsonResponse(items.run(fork), status=201)
+    return Created(items.run(fork))
 
 
 def changes_of(request: HttpRequest, body: bodies.Changes, tools: str) -> forks.ForkChanges:

@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from django.db.models import QuerySet
 
 from debugger.api.bodies import Page
+from debugger.api.shapes import approvals as approval_shapes
+from debugger.api.shapes import common
+from debugger.api.shapes.common import Listed
 from forkpoint.masking.sealed_text import hide_settings, shown
 from runs.costs import spending
+from runs.exporting.shapes import LostValue, Usage
 from runs.models import Agent, AllowedTool, Approval, Call, Checkpoint, Decision, Run
 from runs.queries import agents, approvals, breakpoints, overrides, stores, values
 from runs.queries.recorded_programs import Program
+from runs.queries.timeline import CheckpointSummary
 
-Item = dict[str, Any]
+T = TypeVar("T")
 
 
-def listed(rows: QuerySet[Any] | list[Any], page: Page, item: Callable[[Any], Item]) -> Item:
+def listed(rows: QuerySet[Any] | list[Any], page: Page, item: Callable[[Any], T]) -> Listed[T]:
     count = len(rows) if isinstance(rows, list) else rows.count()
     return {"items": [item(row) for row in rows[page.offset : page.offset + page.limit]], "count": count}
 
 
-def agent(row: Agent) -> Item:
+def agent(row: Agent) -> common.Agent:
     return {"name": row.name, "kind": row.kind, "error": row.problem, "is_loading": row.is_loading}
 
 
-def run(row: Run) -> Item:
+def run(row: Run) -> common.Run:
     return {
         "id": str(row.id),
         "agent": row.agent,
@@ -34,11 +39,11 @@ def run(row: Run) -> Item:
         "output": values.json_of(row.output),
         "error": row.error,
         "status_detail": agents.lack_of_worker(row) or row.note or None,
-        "parent": {"run": str(row.parent_id), "checkpoint": row.forked_at} if row.parent_id else None,
+        "parent": {"run": str(row.parent_id), "checkpoint": cast(int, row.forked_at)} if row.parent_id else None,
         "usage": {**usage(spending.of_run(row)), "input_tokens": row.input_tokens, "output_tokens": row.output_tokens},
-        "imported": row.imported and {name: row.imported[name] for name in ("source", "thread")},
-        "recorded": None if row.recorded is None else vars(Program.of(row.recorded)),
-        "loaded_at": row.loaded_at and row.loaded_at.isoformat(),
+        "imported": {"source": row.imported["source"], "thread": row.imported["thread"]} if row.imported else None,
+        "recorded": None if row.recorded is None else cast(common.Program, vars(Program.of(row.recorded))),
+        "loaded_at": row.loaded_at.isoformat() if row.loaded_at else None,
         "trusted": row.is_trusted,
         "config": hide_settings(row.config),
         "context": hide_settings(row.context),
@@ -50,9 +55,7 @@ def run(row: Run) -> Item:
         "sandbox_from": row.sandbox_from,
         "stream_tokens": row.stream_tokens,
         "executor": row.executor or None,
-        "replay": {key: shown(row.replay[key]) for key in ("models", "tools", "by_tool", "allow_network")}
-        if row.replay
-        else None,
+        "replay": _replay(row.replay) if row.replay else None,
         "overrides": shown(row.overrides),
         "code": "recorded" if row.recorded_code else "today",
         "departure": row.departure,
@@ -60,11 +63,25 @@ def run(row: Run) -> Item:
     }
 
 
-def usage(spent: spending.Spending) -> Item:
-    return {name: getattr(spent, name) for name in ("input_tokens", "output_tokens", "cost", "unpriced_calls")}
+def _replay(stored: dict[str, Any]) -> common.Replay:
+    return {
+        "models": shown(stored["models"]),
+        "tools": shown(stored["tools"]),
+        "by_tool": shown(stored["by_tool"]),
+        "allow_network": shown(stored["allow_network"]),
+    }
 
 
-def checkpoint(row: Checkpoint, of: Run) -> Item:
+def usage(spent: spending.Spending) -> Usage:
+    return {
+        "input_tokens": spent.input_tokens,
+        "output_tokens": spent.output_tokens,
+        "cost": spent.cost,
+        "unpriced_calls": spent.unpriced_calls,
+    }
+
+
+def checkpoint(row: Checkpoint, of: Run) -> CheckpointSummary:
     return {
         "number": row.number,
         "scope": row.scope,
@@ -74,45 +91,49 @@ def checkpoint(row: Checkpoint, of: Run) -> Item:
     }
 
 
-def whole_checkpoint(row: Checkpoint, of: Run) -> Item:
+def whole_checkpoint(row: Checkpoint, of: Run) -> common.Checkpoint:
     return {**checkpoint(row, of), "state": values.json_of(row.state), "lost": lost(row.lost)}
 
 
-def lost(pairs: list[list[str]]) -> list[Item]:
+def lost(pairs: list[list[str]]) -> list[LostValue]:
     return [{"path": path, "type": name} for path, name in pairs]
 
 
-def preview(answer: Item) -> Item:
-    plain = {key: answer[key] for key in ("next", "rerouted", "kept", "enclosing", "missing_secrets")}
+def preview(answer: dict[str, Any]) -> common.Preview:
     warnings = [*answer["notes"], *(it["text"] for it in (*answer["stale"], *answer["broken"]))]
-    return {**plain, "lost": lost(answer["lost"]), "warnings": warnings}
+    return {
+        "next": answer["next"],
+        "rerouted": answer["rerouted"],
+        "kept": answer["kept"],
+        "enclosing": answer["enclosing"],
+        "missing_secrets": answer["missing_secrets"],
+        "lost": lost(answer["lost"]),
+        "warnings": warnings,
+    }
 
 
-def stored(row: stores.Item) -> Item:
+def stored(row: stores.Item) -> common.StoreItem:
     return {"namespace": row.namespace, "key": row.key, "value": row.value.json()}
 
 
-def call(row: Call) -> Item:
-    plain = (
-        "id",
-        "kind",
-        "name",
-        "checkpoint",
-        "within",
-        "source",
-        "status",
-        "input_tokens",
-        "output_tokens",
-        "cache_read_tokens",
-    )
+def call(row: Call) -> common.CallSummary:
     return {
-        **{name: getattr(row, name) for name in plain},
+        "id": row.id,
+        "kind": row.kind,
+        "name": row.name,
+        "checkpoint": row.checkpoint,
+        "within": row.within,
+        "source": row.source,
+        "status": row.status,
+        "input_tokens": row.input_tokens,
+        "output_tokens": row.output_tokens,
+        "cache_read_tokens": row.cache_read_tokens,
         "cost": spending.of_call(row),
         "overrides": overrides.words_for(row),
     }
 
 
-def whole_call(row: Call) -> Item:
+def whole_call(row: Call) -> common.Call:
     return {
         **call(row),
         "request": values.json_of(row.request),
@@ -121,7 +142,7 @@ def whole_call(row: Call) -> Item:
     }
 
 
-def approval(row: Approval) -> Item:
+def approval(row: Approval) -> approval_shapes.Approval:
     return {
         "id": str(row.id),
         "run": str(row.run_id),
@@ -134,14 +155,14 @@ def approval(row: Approval) -> Item:
         "allows": row.allows,
         "description": row.description,
         "nearest": whole_call(nearest) if (nearest := approvals.nearest_call(row)) else None,
-        "expires_at": row.expires_at and row.expires_at.isoformat(),
+        "expires_at": row.expires_at.isoformat() if row.expires_at else None,
         "decision": row.decision,
         "decided_by": row.decided_by or None,
         "reason": shown(row.reason),
     }
 
 
-def allowed_tool(row: AllowedTool) -> Item:
+def allowed_tool(row: AllowedTool) -> approval_shapes.AllowedTool:
     return {
         "agent": row.agent,
         "tool": row.tool,
@@ -150,15 +171,23 @@ def allowed_tool(row: AllowedTool) -> Item:
     }
 
 
-def decision(row: Decision) -> Item:
-    plain = ("agent", "origin", "checkpoint", "kind", "tool", "decision", "reason")
+def decision(row: Decision) -> approval_shapes.AuditEntry:
     return {
         "approval": str(row.approval),
         "run": str(row.run),
-        **{name: getattr(row, name) for name in plain},
+        "agent": row.agent,
+        "origin": row.origin,
+        "checkpoint": row.checkpoint,
+        "kind": row.kind,
+        "tool": row.tool,
+        "decision": row.decision,
+        "reason": row.reason,
         "value": row.asked,
         "answer": row.value,
         "decided_by": row.who,
         "asked_at": row.asked_at.isoformat(),
         "decided_at": row.decided_at.isoformat(),
+        "request": row.request,
+        "description": row.description,
+        "reasoning": row.reasoning,
     }

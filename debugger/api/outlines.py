@@ -4,7 +4,8 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
 from debugger.api import bodies
-from debugger.api.items import Item
+from debugger.api.responses import refuses
+from debugger.api.shapes import finding as shapes
 from debugger.outlines import comparison_outline, details, list_outline, run_outline, steps
 from debugger.outlines.outline import LONGEST, LONGEST_ASKED, Outline, short_id
 from forkpoint.errors import InvalidError
@@ -34,13 +35,14 @@ class Part(Place):
 
 
 @router.get("/run-id")
-def find_run(request: HttpRequest, name: str) -> Item:
+@refuses(404)
+def find_run(request: HttpRequest, name: str) -> shapes.FoundRun:
     run = run_names.find(name)
-    return {"id": str(run.id), "parent": run.parent_id and str(run.parent_id)}
+    return {"id": str(run.id), "parent": str(run.parent_id) if run.parent_id else None}
 
 
 @router.get("/outlines/runs")
-def outline_runs(request: HttpRequest, filters: Query[bodies.RunFilters], size: Query[Size]) -> Item:
+def outline_runs(request: HttpRequest, filters: Query[bodies.RunFilters], size: Query[Size]) -> shapes.Outline:
     found = run_filters.matching(run_filters.RunFilters(**filters.model_dump(exclude={"limit", "offset"})))
     list_outline.write(outline := size.outline(), found.runs, filters.offset, filters.limit)
     outline.add(f"{found.undecided:,} more may match, but a price of theirs is not known." * bool(found.undecided))
@@ -48,7 +50,7 @@ def outline_runs(request: HttpRequest, filters: Query[bodies.RunFilters], size: 
 
 
 @router.get("/outlines/runs/{key}")
-def outline_run(request: HttpRequest, key: str, part: Query[Part], size: Query[Size]) -> Item:
+def outline_run(request: HttpRequest, key: str, part: Query[Part], size: Query[Size]) -> shapes.Outline:
     run, outline = runs.get(key), size.outline()
     if sum(it is not None for it in (part.at, part.call, part.steps)) > 1 or (part.steps and part.path is not None):
         raise InvalidError("Give one of at, call and steps. A path goes with at or with call.")
@@ -68,13 +70,14 @@ def outline_run(request: HttpRequest, key: str, part: Query[Part], size: Query[S
 
 
 @router.get("/outlines/compare")
-def outline_comparison(request: HttpRequest, a: str, b: str, size: Query[Size]) -> Item:
+@refuses(404)
+def outline_comparison(request: HttpRequest, a: str, b: str, size: Query[Size]) -> shapes.Outline:
     comparison_outline.write(outline := size.outline(), runs.get(a), runs.get(b))
     return {"text": outline.text}
 
 
 @router.get("/runs/{key}/value")
-def get_value(request: HttpRequest, key: str, place: Query[Place]) -> Item:
+def get_value(request: HttpRequest, key: str, place: Query[Place]) -> shapes.Value:
     run = runs.get(key)
     return {
         "value": shown(

@@ -10,6 +10,7 @@ from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
 from debugger.access import refusal
+from debugger.api.openapi import DescribedAPI
 from forkpoint.errors import ForkpointError, InvalidError
 from runs.actions.inputs import parse_json
 
@@ -24,7 +25,7 @@ class _StrictJSON(Parser):
 
 def make_api() -> NinjaAPI:
     # No docs page: it would load its script from another host.
-    api = NinjaAPI(title="Forkpoint", version="1", docs_url=None, parser=_StrictJSON())
+    api = DescribedAPI(title="Forkpoint", version="1", docs_url=None, parser=_StrictJSON())
     api.add_exception_handler(ForkpointError, _refuse)
     api.add_exception_handler(HttpError, _refuse)
     api.add_exception_handler(ValidationError, _refuse)

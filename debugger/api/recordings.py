@@ -7,12 +7,14 @@ import time
 from typing import Annotated, Literal
 
 from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router, Schema
 from pydantic import StringConstraints
 
 from debugger.access import person_of, refusal
 from debugger.accounts import recording_rate
+from debugger.api.responses import Ok, raw_body, refuses
+from debugger.api.shapes import common
 from forkpoint.errors import InvalidError, WrongMomentError
 from forkpoint.store.spool import batches
 from runs.spool import endings, loading
@@ -28,8 +30,9 @@ class Sending(Schema):
     state: Literal["running", "ending", "ended"] = "running"
 
 
-@router.post("/recordings")
-def take_batches(request: HttpRequest, sending: Query[Sending]) -> HttpResponse:
+@router.post("/recordings", openapi_extra=raw_body("Whole batches of a spool.", is_required=False))
+@refuses(429)
+def take_batches(request: HttpRequest, sending: Query[Sending]) -> Ok[common.Receipt] | HttpResponse:
     """The body is whole batches of one process's spool, in order. With none, it says whether the process lives."""
     name, body = person_of(request).name, request.body
     offered = list(itertools.islice(batches.whole_ones(body), MOST_BATCHES))
@@ -46,7 +49,7 @@ def take_batches(request: HttpRequest, sending: Query[Sending]) -> HttpResponse:
             endings.cut_short(key, endings.PROGRAM_ENDED)
     elif not body:
         loading.heard_of(endings.unfinished_of(sender.name), sender.name)
-    return JsonResponse({"taken": taken, "refused": refused})
+    return Ok[common.Receipt]({"taken": taken, "refused": refused})
 
 
 def _store(offered: list[bytes], sender: loading.Sender, may_wait: bool | None) -> tuple[int, list[str]]:

@@ -1,12 +1,12 @@
-from dataclasses import asdict
 from typing import Any, Literal
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest
 from ninja import Router
 from pydantic import StrictInt, StrictStr
 
 from debugger.api import bodies, items
-from debugger.api.items import Item
+from debugger.api.responses import Created, Ok, raw_body, refuses
+from debugger.api.shapes import common
 from forkpoint.store.run_file.reading import RunFileText
 from runs.experiments import results
 from runs.queries import runs
@@ -29,25 +29,38 @@ class TestBody(BehaviourBody):
     ignore: list[StrictStr] = []
 
 
-@router.post("/imports")
-def load_file(request: HttpRequest, trust: bool = False) -> HttpResponse:
-    """The body is a .forkpoint file."""
+@router.post("/imports", openapi_extra=raw_body("A .forkpoint file.", is_required=True))
+@refuses(409)
+def load_file(request: HttpRequest, trust: bool = False) -> Ok[common.Run] | Created[common.Run]:
     loaded = loading.load(RunFileText("The file", request.body), trust)
-    return JsonResponse(items.run(loaded.run), status=201 if loaded.added else 200)
+    return Created(items.run(loaded.run)) if loaded.added else Ok(items.run(loaded.run))
 
 
 @router.post("/runs/{key}/trust")
-def trust_run(request: HttpRequest, key: str) -> Item:
+@refuses(409)
+def trust_run(request: HttpRequest, key: str) -> common.Run:
     return items.run(loading.trust(runs.get(key)))
 
 
 @router.post("/runs/{key}/test")
-def save_run_as_test(request: HttpRequest, key: str, body: TestBody) -> HttpResponse:
+@refuses(409)
+def save_run_as_test(request: HttpRequest, key: str, body: TestBody) -> Created[common.SavedTest]:
     plan = saved_tests.plan_of(**body.model_dump(exclude={"name"}))
-    return JsonResponse(asdict(saved_tests.of_run(runs.get(key), body.name, plan)), status=201)
+    return Created(_saved(saved_tests.of_run(runs.get(key), body.name, plan)))
 
 
 @router.post("/experiments/{key}/test")
-def save_experiment_as_test(request: HttpRequest, key: str, body: BehaviourBody) -> HttpResponse:
+@refuses(409)
+def save_experiment_as_test(request: HttpRequest, key: str, body: BehaviourBody) -> Created[common.SavedTest]:
     plan = saved_tests.plan_of("behaviour", **body.model_dump(exclude={"name"}))
-    return JsonResponse(asdict(saved_tests.of_experiment(results.get(key), body.name, plan)), status=201)
+    return Created(_saved(saved_tests.of_experiment(results.get(key), body.name, plan)))
+
+
+def _saved(test: saved_tests.SavedTest) -> common.SavedTest:
+    return {
+        "path": test.path,
+        "folder": test.folder,
+        "commands": test.commands,
+        "paths": test.paths,
+        "notes": test.notes,
+    }

@@ -3,7 +3,9 @@
 from django.http import HttpRequest
 from ninja import Router
 
-from debugger.api.items import Item
+from debugger.api.responses import refuses
+from debugger.api.shapes import source as shapes
+from debugger.api.shapes.common import Listed
 from forkpoint.errors import NotFoundError
 from runs.queries import kept_source, runs, timeline
 from runs.source import changes, excerpts, override_edits
@@ -13,7 +15,7 @@ router = Router()
 
 
 @router.get("/runs/{key}/source")
-def get_source(request: HttpRequest, key: str, at: int | None = None) -> Item:
+def get_source(request: HttpRequest, key: str, at: int | None = None) -> shapes.Source:
     kept = kept_source.read(kept_source.span_of_step(runs.get(key), at).files)
     return {
         "folder": kept.about.folder,
@@ -25,33 +27,36 @@ def get_source(request: HttpRequest, key: str, at: int | None = None) -> Item:
 
 
 @router.get("/runs/{key}/source/file")
-def get_source_file(request: HttpRequest, key: str, path: str, at: int | None = None) -> Item:
+def get_source_file(request: HttpRequest, key: str, path: str, at: int | None = None) -> shapes.SourceFile:
     kept = kept_source.read(kept_source.span_of_step(runs.get(key), at).files)
     return {"path": path, "text": kept_source.text_of(kept, path)}
 
 
 @router.get("/runs/{key}/source/changes")
-def list_source_changes(request: HttpRequest, key: str, at: int | None = None) -> Item:
+@refuses(409)
+def list_source_changes(request: HttpRequest, key: str, at: int | None = None) -> Listed[shapes.SourceChange]:
     run = runs.get(key)
     found = changes.since(run, kept_source.read(changes.span_to_compare(run, at).files))
-    items = [{"path": it.name, "change": it.change, "diff": it.diff or None, "note": it.note or None} for it in found]
+    items: list[shapes.SourceChange] = [
+        {"path": it.name, "change": it.change, "diff": it.diff or None, "note": it.note or None} for it in found
+    ]
     return {"items": items, "count": len(items)}
 
 
 @router.get("/runs/{key}/source/edits")
-def list_source_edits(request: HttpRequest, key: str) -> Item:
+def list_source_edits(request: HttpRequest, key: str) -> shapes.SourceEditList:
     run = runs.get(key)
     found = override_edits.for_overrides(run, run.overrides)
     if found.problem:
         raise NotFoundError(found.problem)
-    items = [
+    items: list[shapes.SourceEdit] = [
         {"override": it.override, "places": list(map(_place, it.places)), "note": it.note or None} for it in found.items
     ]
     return {"items": items, "count": len(items), "folder": found.folder or None, "patch": found.patch or None}
 
 
 @router.get("/runs/{key}/checkpoints/{number}/source")
-def list_step_source(request: HttpRequest, key: str, number: int) -> Item:
+def list_step_source(request: HttpRequest, key: str, number: int) -> Listed[shapes.Excerpt]:
     run = runs.get(key)
     steps = timeline.steps_at(run, timeline.checkpoint(run, number))
     items = []
@@ -64,7 +69,7 @@ def list_step_source(request: HttpRequest, key: str, number: int) -> Item:
     return {"items": items, "count": len(items)}
 
 
-def _place(place: suggestions.SuggestedPlace) -> Item:
+def _place(place: suggestions.SuggestedPlace) -> shapes.EditPlace:
     return {
         "path": place.file,
         "line": place.line,
@@ -74,7 +79,7 @@ def _place(place: suggestions.SuggestedPlace) -> Item:
     }
 
 
-def _excerpt(excerpt: excerpts.Excerpt, step: timeline.Step) -> Item:
+def _excerpt(excerpt: excerpts.Excerpt, step: timeline.Step) -> shapes.Excerpt:
     return {
         "role": excerpt.role,
         "name": excerpt.name,

@@ -16,6 +16,7 @@ _AS_IT_WAS = "select row.* from webhooks_event e, jsonb_populate_record(null::ru
 
 def of(event: Event, base: str) -> bytes:
     run = Run.objects.raw(_AS_IT_WAS.format("run"), [event.id])[0]
+    item: object
     if event.type == "approval.created":
         approval = Approval.objects.raw(_AS_IT_WAS.format("approval"), [event.id])[0]
         approval.run = run

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from typing import Any
+from typing import Any, cast
 
 from django.utils import timezone
 
@@ -13,6 +13,7 @@ from forkpoint.masking import hide_settings
 from forkpoint.values import diff
 from runs.actions.inputs import title_of
 from runs.costs import spending
+from runs.exporting import shapes
 from runs.exporting.secrets import Mask
 from runs.exporting.table import Table
 from runs.models import Approval, Call, Log, Run
@@ -23,12 +24,11 @@ from runs.snapshots import one_moment
 FORMAT = "forkpoint.export"
 VERSION = 1
 
-Item = dict[str, Any]
 _NOTHING = '["dict",[]]'
 
 
 @one_moment()
-def of(key: object, whole_family: bool) -> Item:
+def of(key: object, whole_family: bool) -> shapes.Export:
     run = runs.get(key)
     members = [it.run.id for it in runs.family(run) if not it.run.is_deleted] if whole_family else [run.id]
     writer, found = _Writer(run), Run.objects.in_bulk(members)
@@ -43,7 +43,7 @@ def of(key: object, whole_family: bool) -> Item:
     }
 
 
-def as_json(document: Item) -> str:
+def as_json(document: shapes.Export) -> str:
     return json.dumps(document, separators=(",", ":"))
 
 
@@ -52,13 +52,13 @@ class _Writer:
         self._cells = values.reader()
         self._mask = Mask(run, self._cells)
         self.table = Table(self._mask.text)
-        self.checkpoints: list[Item] = []
+        self.checkpoints: list[shapes.ExportedCheckpoint] = []
         self._places: dict[int, int] = {}
         self._logs: dict[Any, list[Log]] = defaultdict(list)
         self._approvals: dict[Any, list[Approval]] = defaultdict(list)
         self._read: set[Any] = set()
 
-    def run(self, run: Run) -> Item:
+    def run(self, run: Run) -> shapes.ExportedRun:
         rows, unfinished, mask = list(timeline.checkpoints(run)), timeline.open_steps(run), self._mask
         steps = timeline.steps([row for row in rows if row.pk not in self._places])
         self._read_in_bulk([*steps, *unfinished])
@@ -80,9 +80,11 @@ class _Writer:
             "title": title_of(given["input"]),
             "status": run.status,
             "created_at": run.created_at.isoformat(),
-            "parent": {"run": str(run.parent_id), "checkpoint": run.forked_at} if run.parent_id else None,
+            "parent": {"run": str(run.parent_id), "checkpoint": cast(int, run.forked_at)} if run.parent_id else None,
             "edit": mask.summary(run.edit) or None,
-            **given,
+            "input": given["input"],
+            "config": given["config"],
+            "context": given["context"],
             "turns": [{"after": after, "input": mask.json(said)} for after, said in turns],
             "output": self._value(run.output),
             "error": run.error and mask.text(run.error),
@@ -112,7 +114,7 @@ class _Writer:
         cells += [cell for step in steps for call in step.calls for cell in (call.request, call.result) if cell]
         self._cells.load_all([json.loads(cell) for cell in cells])
 
-    def _checkpoint(self, step: timeline.Step) -> Item:
+    def _checkpoint(self, step: timeline.Step) -> shapes.ExportedCheckpoint:
         row = step.checkpoint
         return {
             "run": str(row.run_id),
@@ -129,7 +131,7 @@ class _Writer:
             "edits": self._changes(row.unedited or row.state, row.state),
         }
 
-    def _step(self, step: timeline.Step) -> Item:
+    def _step(self, step: timeline.Step) -> shapes.ExportedStep:
         key = (step.run, step.key or None)
         return {
             "scope": step.checkpoint.scope,
@@ -139,19 +141,29 @@ class _Writer:
             "approvals": [self._approval(approval) for approval in self._approvals[key]],
         }
 
-    def _changes(self, before: str, after: str) -> list[Item]:
-        return [
-            {
-                "path": pointers.join(map(self._mask.text, change.path)),
-                **{side: self.table.pack(it) for side, it in (("old", change.old), ("new", change.new)) if it},
-            }
-            for change in diff.changes(values.read(before, self._cells), values.read(after, self._cells))
-        ]
+    def _changes(self, before: str, after: str) -> list[shapes.ExportedChange]:
+        found = diff.changes(values.read(before, self._cells), values.read(after, self._cells))
+        return [self._change(change) for change in found]
 
-    def _call(self, call: Call) -> Item:
-        plain = ("id", "within", "kind", "node", "source", "status", "seconds", "input_tokens", "output_tokens")
+    def _change(self, change: diff.ValueChange) -> shapes.ExportedChange:
+        found: shapes.ExportedChange = {"path": pointers.join(map(self._mask.text, change.path))}
+        if change.old:
+            found["old"] = self.table.pack(change.old)
+        if change.new:
+            found["new"] = self.table.pack(change.new)
+        return found
+
+    def _call(self, call: Call) -> shapes.ExportedCall:
         return {
-            **{name: getattr(call, name) for name in plain},
+            "id": call.id,
+            "within": call.within,
+            "kind": call.kind,
+            "node": call.node,
+            "source": call.source,
+            "status": call.status,
+            "seconds": call.seconds,
+            "input_tokens": call.input_tokens,
+            "output_tokens": call.output_tokens,
             "name": self._mask.text(call.name),
             "request": self._value(call.request),
             "result": self._value(call.result),
@@ -159,15 +171,17 @@ class _Writer:
             "error": self._mask.text(call.error) or None,
         }
 
-    def _approval(self, approval: Approval) -> Item:
+    def _approval(self, approval: Approval) -> shapes.ExportedApproval:
         return {
-            **{name: getattr(approval, name) for name in ("kind", "status", "decision")},
+            "kind": approval.kind,
+            "status": approval.status,
+            "decision": approval.decision,
             "tool": approval.tool and self._mask.text(approval.tool),
             "value": self._value(approval.value),
             "answer": self._mask.json(approval.answer),
             "reason": self._mask.text(approval.reason) or None,
             "decided_by": approval.decided_by or None,
-            "decided_at": approval.decided_at and approval.decided_at.isoformat(),
+            "decided_at": approval.decided_at.isoformat() if approval.decided_at else None,
         }
 
     def _value(self, cell: str | None) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
+from typing_extensions import TypedDict
 
 from forkpoint.errors import NotFoundError
 from forkpoint.store import effect_notes
@@ -102,7 +103,17 @@ def between(run: Run, first: int, last: int) -> list[Checkpoint]:
     return prepared.objects(Checkpoint, _ROWS, _spans(run, first, last))
 
 
-def outline(run: Run, offset: int, limit: int) -> list[dict[str, Any]]:
+class CheckpointSummary(TypedDict):
+    """`ran` has the nodes of the step that led to it, and `scope` the subgraphs that it is in."""
+
+    number: int
+    scope: list[str]
+    ran: list[str]
+    next: list[str]
+    inherited: bool
+
+
+def outline(run: Run, offset: int, limit: int) -> list[CheckpointSummary]:
     """Only what tells checkpoints apart, which is far quicker to read than their rows."""
     rows = (
         checkpoints(run).filter(number__gte=min(offset, 1 << 30)).values_list("number", "scope", "ran", "next", "run")

@@ -17,7 +17,7 @@ import httpx
 import psutil
 import psycopg
 
-from tests.support import clusters
+from tests.support import api_document, clusters
 
 ROOT = Path(__file__).resolve().parents[2]
 FORKPOINT = (sys.executable, str(ROOT / "manage.py"))
@@ -108,6 +108,8 @@ class Product:
         self.link, self.address, self.token = link[0], link[1], link[2]
         headers = {"Authorization": f"Bearer {self.token}"}
         self.client = httpx.Client(base_url=f"{self.address}/api/v1", headers=headers, **CLIENT)
+        if "PYTEST_CURRENT_TEST" in os.environ:  # the benchmarks use this client too, and time it
+            self.client.event_hooks["response"] = [api_document.checker_for(self.client)]
 
     def _read(self, hear):
         for line in self.process.stdout:

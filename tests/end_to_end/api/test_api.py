@@ -12,7 +12,7 @@ NOWHERE = uuid.UUID(int=5)
 
 def test_agents_are_listed_with_their_kind(product):
     agents = {agent["name"]: agent for agent in product.items("/agents")}
-    assert agents["counter"] == {"name": "counter", "kind": "langgraph", "error": None}
+    assert agents["counter"] == {"name": "counter", "kind": "langgraph", "error": None, "is_loading": False}
     assert agents["smol"]["kind"] == "smolagents"
 
 

@@ -1,0 +1,1 @@
+"""The shape of each answer. mypy checks the code that builds it, and the OpenAPI document describes it."""
