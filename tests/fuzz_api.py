@@ -1,49 +1,19 @@
 """Fuzzes the API of a server of its own: `python -m tests.fuzz_api [PATH-TO-ST [ITS OPTIONS]]`.
 
-With a path it runs schemathesis. Many fields take any JSON, which the schema cannot guide it through, so without
-one it spoils valid requests, one place at a time.
+With a path it runs schemathesis, which checks each answer against the OpenAPI document. Many fields take any JSON,
+which the schema cannot guide it through, so without one it spoils valid requests, one place at a time.
 """
 
-import json
-import subprocess
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 from urllib.parse import urlencode
 
-from tests.support.product import ROOT, Product
-
-
-def real_ids(product):
-    """Made-up ids would stop nearly every request at a 404."""
-    run = product.finished("graph")
-    fork, held = run.fork(1).wait("finished"), product.start("graph", approve={"nodes": ["count"]}).wait("waiting")
-    experiment = product.ask("POST", f"{run.path}/checkpoints/1/experiment", _EXPERIMENT, 201)
-    return {
-        "^/api/v1/runs/": {"path.key": run.id, "path.number": 1},
-        "^/api/v1/runs$": {"body.agent": "graph"},
-        "^/api/v1/compare": {"query.a": run.id, "query.b": fork.id},
-        "^/api/v1/approvals/": {"path.key": held.questions()[0]["id"]},
-        "^/api/v1/experiments/": {"path.key": experiment["id"]},
-    }
-
+from tests.support import schemathesis_rounds
+from tests.support.product import COUNTER, Product
 
 _EXPERIMENT = {"n": 1, "check": "true", "edits": [{"op": "add", "path": "/to", "value": 2}]}
-
-
-def fuzz(product, folder, command, ids):
-    tables = [
-        f"[[operations]]\ninclude-path-regex = '{paths}'\nparameters = {{ "
-        + ", ".join(f'"{name}" = {json.dumps(value)}' for name, value in given.items())
-        + " }\n"
-        for paths, given in ids.items()
-    ]
-    (folder / "schemathesis.toml").write_text("\n".join(tables))
-    options = ["--checks=not_a_server_error", "--request-timeout=30", f"--header=Authorization: Bearer {product.token}"]
-    options += ["--exclude-method=DELETE"] if ids else []
-    schema = f"{product.address}/api/v1/openapi.json"
-    return subprocess.run([command[0], "run", schema, *options, *command[1:]], cwd=folder).returncode
 
 
 ODD = ["\0", "\ud800", "", "x" * 70_000, -1, 2**70, 1.5, True, None, [[]], ["\0"], {"\0\ud800": {}}, {"$env": []}]
@@ -103,9 +73,9 @@ def spoil(product):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        agent, limit = f"{ROOT}/tests/agents/counter.py:graph", {"FORKPOINT_TIME_LIMIT": 10}
+        command, project, limit = sys.argv[1:], Path(name) / "project", {"FORKPOINT_TIME_LIMIT": 10}
+        agent = schemathesis_rounds.write_agent(project) if command else COUNTER
         with Product(agent, "--workers=2", data=Path(name) / "data", env=limit) as server:
-            rounds = (real_ids(server), {}) if sys.argv[1:] else ()
-            failures = [fuzz(server, Path(name), sys.argv[1:], ids) for ids in rounds] or [spoil(server)]
+            has_failed = schemathesis_rounds.Rounds(server, project, command).run() if command else spoil(server)
         print(server.printed)
-    sys.exit(any(failures) or "Traceback" in server.printed)
+    sys.exit(has_failed or "Traceback" in server.printed)

@@ -1,7 +1,6 @@
 """Checks the API's answers against the OpenAPI document that it serves."""
 
 import functools
-import hashlib
 import json
 import re
 
@@ -50,12 +49,12 @@ class Document:
         reference = content[kind]["schema"].get("$ref")
         if reference is None or len(body) > LARGEST_CHECKED:
             return None
-        if (key := (reference, hashlib.sha256(body).digest())) in self._fitting:  # tests poll
-            return None
-        for text in body.splitlines() if kind == "application/jsonl" else [body]:
-            if error := best_match(self._validator(reference).iter_errors(json.loads(text))):
-                return f"at {error.json_path}: {error.message[:500]}"
-        self._fitting.add(key)
+        validator = self._validator(reference)
+        for answer in map(json.loads, body.splitlines() if kind == "application/jsonl" else [body]):
+            if (key := (reference, _form(answer, validator.schema))) not in self._fitting:
+                if error := best_match(validator.iter_errors(answer)):
+                    return f"at {error.json_path}: {error.message[:500]}"
+                self._fitting.add(key)
         return None
 
     def _make_validator(self, reference):
@@ -71,6 +70,20 @@ class Document:
         if (name := schema.get("$ref", "").rpartition("/")[2]) and name not in around:
             return self._inlined(self._schemas[name], (*around, name))
         return {key: self._inlined(it, around) for key, it in schema.items()}
+
+
+def _form(value, schema):
+    """What the schema looks at in a value: its keys, types and enums. Validating takes far longer than finding this."""
+    if value is None or not schema:
+        return None
+    schema = schema.get("anyOf", [schema])[0]  # the other is null
+    if type(value) is dict and "properties" in schema:
+        return tuple((name, _form(it, schema["properties"].get(name))) for name, it in value.items())
+    if type(value) is list and "items" in schema:
+        return frozenset(_form(it, schema["items"]) for it in value)
+    if type(value) in (dict, list) and schema.get("additionalProperties") is not True:
+        return json.dumps(value)
+    return value if "enum" in schema else type(value)
 
 
 def checker_for(client):
