@@ -66,6 +66,8 @@ def _form(request: HttpRequest, run: Run, experiment: dict[str, Any] | None = No
         "experiment": experiment,
         "tools": called[:MOST_RULES],
         "is_fork": run.parent_id,
+        "overrides_note": saved_tests.OVERRIDES_STAY if run.overrides else "",
+        "checks": experiment["check"] if experiment else "\n".join(saved_tests.suggested_checks(run)),
     }
     return render(request, "saved_tests/form.html", {**context, "address": request.path})
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from forkpoint.overrides import replacements
+
 TOOL_LISTS = ("tools", "functions", "function_declarations", "functionDeclarations")
 _TOOL_HOLDERS = ("toolConfig", "tool_config")
 _TOOL_CHOICES = ("tool_choice", "toolChoice", "function_call")
@@ -31,7 +33,7 @@ class Text:
     def replace(self, old: str, new: str) -> bool:
         """Whether it had `old`."""
         if found := old in self.value:
-            self.set(self.value.replace(old, new))
+            self.set(replacements.replaced(self.value, old, new))
         return found
 
 

@@ -6,6 +6,7 @@ Those then fit the same template when its other parts, such as a date or a user'
 from __future__ import annotations
 
 import difflib
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -32,7 +33,13 @@ def smallest(old: str, new: str, others: Sequence[str] = ()) -> list[tuple[str, 
         found.append(("".join(tokens[left:right]), "".join([*tokens[left:first], *put, *tokens[last:right]])))
         tokens[first:last] = put
         shift += len(put) - (last - first)
-    return found
+    made = functools.reduce(lambda text, pair: replaced(text, *pair), found, old)
+    return found if made == new or not old else [(old, new)]
+
+
+def replaced(text: str, old: str, new: str) -> str:
+    """Words that were added to the old ones are not added again, as they would be once the source has the change."""
+    return new.join(it.replace(old, new) for it in (text.split(new) if old in new else [text]))
 
 
 def _tokens(text: str) -> list[str]:

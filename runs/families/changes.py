@@ -39,13 +39,13 @@ def of(fork: Run, parent: Run, cells: SmallValues) -> Changes:
     edits, paths = _edits(rows[0], rows[1], cells) if rows[1:] else ([fork.edit], [])
     words = (
         *edits,
-        *_inputs(fork, parent, cells),
         *_answer(replay, cells),
         *(override.words(it, value_words.LONGEST) for it in fork.overrides[len(parent.overrides) :]),
         *_settings(fork, parent),
         *_code(fork, parent),
         *of_replay(fork.replay),
         *_holds(fork, parent),
+        *_inputs(fork, parent, cells),
     )
     return Changes(tuple(filter(None, words)), frozenset(paths))
 
@@ -97,9 +97,9 @@ def _inputs(fork: Run, parent: Run, cells: SmallValues) -> list[str]:
         if other is None or other.input != mine.input:
             cells.begin()
             try:
-                return [value_words.of_turn(cells.read(other.input) if other else None, cells.read(mine.input))]
+                return [value_words.of_turn(cells.read(mine.input))]
             except TooMuchToReadError:
-                return ["another input"]
+                return ["later asked something else"]
     return []
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -96,8 +97,11 @@ class LaterCalls:
         return one_line(name, LONGEST) + " with other arguments" * (bool(before) and gist not in before)
 
 
-def of(fork: Run, parent: Run, spans: list[tuple[str, int]]) -> LaterCalls | None:
-    """`spans` has each run that holds the parent's steps, with the last. None if the calls are unknown, or too many."""
+def of(fork: Run, parent: Run, spans: list[tuple[str, int]], until: float = math.inf) -> LaterCalls | None:
+    """None if the calls are unknown, or too many.
+
+    `spans` has each run that holds the parent's steps, with the last. The fork's count `until` that checkpoint.
+    """
     if parent.imported:
         return None
     asked = {
@@ -110,6 +114,7 @@ def of(fork: Run, parent: Run, spans: list[tuple[str, int]]) -> LaterCalls | Non
     found = [Made(*row) for row in prepared.rows(_CALLS, asked)]
     if len(found) > MOST_CALLS:
         return None
+    found = [it for it in found if it.run != fork.id or it.head <= until]
     return LaterCalls.among(found, fork.id, fork.forked_at or 0, fork.replay.get("settled", []))
 
 

@@ -55,6 +55,9 @@ def of(fork: Run, parent: Run, changes: Changes, cells: SmallValues) -> Outcome:
     mine, others = (Counter(name for is_own, name in rejections if is_own is side) for side in (True, False))
     words = [f"{value_words.name_of((name,))} rejected" for name in mine - others]
     if len(own) > len(theirs):
+        is_through = parent.status == Status.FINISHED and not parent.is_deleted
+        calls = later_calls.of(fork, parent, spans, own[len(theirs)].after) if is_through else None
+        words += calls.differences(is_cut_short=False) if calls else []
         return Outcome((*words, plural(len(own) - len(theirs), "more turn")), said)
     status = parent.status if turn_end is None else Status.FINISHED
     if parent.is_deleted or fork.status not in _THROUGH or status not in _THROUGH:

@@ -26,11 +26,8 @@ def of_change(change: ValueChange) -> str:
     return _arrow(path, _brief(old) if old else None, _brief(new) if new else None)
 
 
-def of_turn(old: Value | None, new: Value) -> str:
-    """A turn's input, against the one that the parent got."""
-    if old is None:
-        return f"next input {_brief(_said(new))}"
-    return of_change(ValueChange(("input",), _said(old), _said(new)))
+def of_turn(given: Value) -> str:
+    return f"later asked {_brief(_said(given))}"
 
 
 def _said(given: Value) -> Value:
@@ -38,7 +35,9 @@ def _said(given: Value) -> Value:
     if given.kind == "list" and given.size:
         return _said(given.entries(given.size - 1)[0][1])
     parts = dict(given.entries(0, 8))
-    inner = next((parts[key] for key in ("task", "messages", "content") if key in parts), None)
+    inner = next((parts[key] for key in ("task", "messages", "content", "text") if key in parts), None)
+    if inner and inner is parts.get("content") and inner.kind == "list":  # the words come before any attachments
+        inner = inner.get("0")
     return _said(inner) if inner else given
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from django.db.models import F, QuerySet
+
 from forkpoint.masking.sealed_text import shown
 from forkpoint.text import storable
 from forkpoint.values.stored_value import Value
@@ -29,6 +31,8 @@ def at(run: object, number: int) -> str:
         if found.parent_id is None:
             given = [values.read(found.input)]
             break
+        if given := _edited_input(found):
+            break
         edits[:0] = [found.edit] if found.edit else []
         run, number = found.parent_id, min(number, found.forked_at or 0)
     text = as_text(shown(given[-1].json()))
@@ -51,6 +55,16 @@ def _imported_input(run: Run, number: int) -> list[Value]:
     if not run.imported:
         return []
     inputs = Checkpoint.objects.filter(run=run, scope=[], next=[_START], number__range=(1, number))
+    return _input_in(inputs)
+
+
+def _edited_input(fork: Run) -> list[Value]:
+    """That of a fork which changed a turn's input before its graph took it."""
+    start = Checkpoint.objects.filter(run=fork, number=fork.forked_at or 0, scope=[], next=[_START])
+    return _input_in(start.exclude(unedited=F("state"))) if fork.edit else []
+
+
+def _input_in(inputs: QuerySet[Checkpoint]) -> list[Value]:
     cell = inputs.order_by("number").values_list("state", flat=True).last()
     state = values.read(cell) if cell else None
     return [state.get(_START) or state] if state else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import shlex
 from dataclasses import dataclass, replace
@@ -19,13 +20,17 @@ from forkpoint.store.run_file.records import SUFFIX, TestPlan
 from forkpoint.testing import project
 from runs.actions import forks, regression_runs
 from runs.experiments import comparison_results, judging, results
-from runs.models import Experiment, Run
+from runs.models import Experiment, Run, Status
 from runs.queries import timeline
 from runs.run_files import saving
 
 LONGEST_NAME = 100
 MOST_CHECKS = 20
 USUAL_TRIES = 5
+OVERRIDES_STAY = (
+    "An exact test makes this fork's changes to the prompt or the model itself, so it does not show whether your source"
+    " has them. A behaviour test does."
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,21 @@ def of_run(run: Run, name: str, plan: TestPlan) -> SavedTest:
         f"{tool} did not run here: its result was given. So this test cannot find a bug in that tool."
         for tool, _ in timeline.count_by_name(stubs)
     ]
+    notes += [OVERRIDES_STAY] * bool(run.overrides and plan.strength == "exact")
     return _write([_file(run, [], name, plan)], plan, notes)
+
+
+def suggested_checks(run: Run) -> list[str]:
+    """For a fork: that it calls the tools which its parent did not, and not those which only its parent did."""
+    if not run.parent or run.parent.is_deleted or run.status != Status.FINISHED:
+        return []
+    own, theirs = (_tools_called(it) for it in (run, run.parent))
+    wanted = [("", name) for name in sorted(own - theirs)] + [("!", name) for name in sorted(theirs - own)]
+    return [f"{negation}calls.exists(c, c.name == {json.dumps(name)})" for negation, name in wanted[:MOST_CHECKS]]
+
+
+def _tools_called(run: Run) -> set[str]:
+    return {name for name, _ in timeline.count_by_name(timeline.all_calls(run).filter(kind=CallKind.TOOL.value))}
 
 
 def of_experiment(experiment: Experiment, name: str, plan: TestPlan) -> SavedTest:

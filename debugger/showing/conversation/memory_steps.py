@@ -23,6 +23,8 @@ def read(step: Value, path: str) -> list[Message]:
     asked = fields.get("code_action") or fields.get("tool_calls")
     reply = action(asked, fields.get("model_output"), None)
     found = [reply, _observation(fields, path, reply), _answer(fields, path)]
+    if _is_final(fields) and "code_action" not in fields:  # a ToolCallingAgent keeps its answer only as text
+        found[1:] = [Message("answer", [Part("text", fields["observations"])] if "observations" in fields else [])]
     return [it for it in found if it.parts]
 
 
@@ -67,8 +69,12 @@ def _observation(fields: Fields, path: str, reply: Message) -> Message:
     return Message("tool" if name else "output", parts, name=name, tag=tag)
 
 
+def _is_final(fields: Fields) -> bool:
+    return "is_final_answer" in fields and bool(fields["is_final_answer"].scalar)
+
+
 def _answer(fields: Fields, path: str) -> Message:
-    is_final = "is_final_answer" in fields and fields["is_final_answer"].scalar
+    is_final = _is_final(fields)
     is_forced = "error" in fields and fields["error"].type == "AgentMaxStepsError"
     if not (is_final or is_forced):
         return Message("answer", [])

@@ -7,7 +7,14 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
-from debugger.showing.conversation import list_changes, memory_steps, message_lists, sent_prompts, subagents
+from debugger.showing.conversation import (
+    edited_calls,
+    list_changes,
+    memory_steps,
+    message_lists,
+    sent_prompts,
+    subagents,
+)
 from debugger.showing.conversation.list_changes import ListChanges
 from debugger.showing.conversation.message_lists import MessageList
 from debugger.showing.conversation.messages import (
@@ -138,6 +145,7 @@ def _messages(scopes: Scopes, found: MessageList, marks: _Marks, start: int, sto
     for message in shown:
         message.mark = marks.of(message)
     _pair_calls(shown, is_end=stop == found.size and not found.is_memory)
+    edited_calls.mark(scopes, found, shown)
     _share_out(shown)
     subagents.link(scopes, found, shown)
     return shown
@@ -159,7 +167,7 @@ def _pair_calls(shown: list[Message], is_end: bool) -> None:
         message.call = waiting.pop(message.answers, None)
         waiting |= {it.call_id: it for it in message.parts if it.call_id}
     for call in waiting.values() if is_end else ():
-        call.tag = call.tag or "no result here"
+        call.tag = call.tag or "no result yet"
 
 
 def _share_out(shown: list[Message]) -> None:

@@ -196,6 +196,33 @@ def test_a_tool_calling_agents_call_is_edited_before_it_runs(pages, product):
     run = product.finished("smol", {"task": "Work."}, config={"calls": calls})
     fork = edited(pages, run, 1, "model", '{"text": "c"}', part=1)
     assert fork.state(head(fork))["memory"][1]["observations"] == "stamped a\nstamped c"
+    assert re.search(r"answer done", text_of(conversation(pages, fork)))
+
+
+def test_a_call_that_was_edited_on_approval_shows_what_ran(pages, case, product):
+    given = {"messages": [{"role": "user", "content": "look:a look:b"}]}
+    run = case("talking.desk", given, options={"approve": {"tools": ["look"]}}).wait("waiting")
+    while asked := run.rest().questions():
+        run.decide(
+            **{"decision": "edit", "value": {"what": "c"}}
+            if asked[0]["value"]["what"] == "a"
+            else {"decision": "approve"}
+        )
+    shown = text_of(conversation(pages, run.wait("finished")))
+    assert 'look(what="c") edited on approval found c' in shown and 'look(what="b") found b' in shown
+
+    config = {"calls": [[["stamp", {"text": "a"}]], agent_shapes.answer("done")]}
+    run = product.start("smol", {"task": "Work."}, config=config, approve={"tools": ["stamp"]}).wait("waiting")
+    run.decide("edit", value={"text": "c"}).wait("finished")
+    assert 'stamp(text="c") edited on approval stamped c' in text_of(conversation(pages, run))
+
+
+def test_an_approval_in_a_fork_shows_the_message_as_it_was_edited(pages, case):
+    given = {"messages": [{"role": "user", "content": "hello"}]}
+    run = case("talking.desk", given).wait("finished")
+    fork = run.fork(0, {"op": "replace", "path": "/messages/0/content", "value": "look:b"}).wait("waiting")
+    fork.decide("approve")
+    assert fork.product.items(f"/audit?run={fork.id}")[0]["request"] == "look:b"
 
 
 def test_a_managed_agent_is_linked_from_the_code_that_called_it(pages, product):

@@ -76,9 +76,9 @@ def test_a_fork_is_compared_with_the_same_turn_of_its_parent(product):
     again = run.fork(1).wait("finished")
     assert described(product, again)[1] == "same answer"
     again.do("continue", {"input": {"messages": ["three"]}}).wait("finished")
-    assert described(product, again) == ('#1 input "two" → "three" @1', "another answer")
+    assert described(product, again) == ('#1 later asked "three" @1', "another answer")
     later = run.fork(end + 2).wait("finished").do("continue", {"input": {"messages": ["four"]}}).wait("finished")
-    assert described(product, later) == (f'#2 next input "four" @{end + 2}', "1 more turn")
+    assert described(product, later) == (f'#2 later asked "four" @{end + 2}', "1 more turn")
 
 
 def test_settings_are_named_and_no_secret_shows(product, case):

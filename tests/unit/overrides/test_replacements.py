@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forkpoint.overrides.replacements import smallest
+from forkpoint.overrides.replacements import replaced, smallest
 
 TEMPLATE = "You are curt. Today is {}.\nThe customer is {}. Look up the order, then refund the order."
 TEXTS = st.lists(st.sampled_from(["a", "order", "the", " ", " ", "\n", ".", "12", "é", "[secret KEY]"]), max_size=40)
@@ -10,7 +10,7 @@ TEXTS = st.lists(st.sampled_from(["a", "order", "the", " ", " ", "\n", ".", "12"
 
 def applied(text, pairs):
     for old, new in pairs:
-        text = text.replace(old, new)
+        text = replaced(text, old, new)
     return text
 
 
@@ -27,6 +27,15 @@ def test_an_edit_fits_the_template_with_other_values(old, new, pairs):
     found = smallest(today, today.replace(old, new))
     assert applied(later, found) == later.replace(old.replace("Ana", "Bo"), new.replace("Ana", "Bo"))
     assert [(it.strip(), other.strip()) for it, other in found] == [(it.strip(), other.strip()) for it, other in pairs]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("Make them happy.", "Make them happy. Never refund."), ("This is very good", "This is very very good")],
+)
+def test_an_edit_is_not_made_twice_once_the_source_has_it(old, new):
+    pairs = smallest(old, new)
+    assert applied(old, pairs) == applied(new, pairs) == new
 
 
 def test_edits_on_either_side_of_a_changing_part_leave_that_out():
