@@ -94,6 +94,7 @@ class Rounds:
         held = product.start("graph", approve={"nodes": ["ask"]}).wait("waiting")
         tried = self._start(run, f"calls/{call}/try", {})
         until(lambda: product.ask("GET", f"/tries/{tried['path.key']}")["status"] == "finished")
+        source = product.ask("GET", f"{run.path}/source")["files"][0]
         paused = {
             f"^/api/v1/runs/.*/{verb}$": {"path.key": product.start("graph", paused=True).wait("paused").id}
             for verb in ("pause", "step", "resume", "cancel")
@@ -102,7 +103,7 @@ class Rounds:
             **paused,
             "/continue$": {"path.key": product.finished("graph").id},
             "/calls/": {"path.key": run.id, "path.number": call},
-            "/source/file$": {"path.key": run.id, "query.path": "greeter.py", "query.at": 2},
+            "/source/file$": {"path.key": run.id, "query.path": source, "query.at": 2},
             "/source/edits$": {"path.key": fork.id},
             "/file$": {"path.key": run.id, "path.number": 2, "query.path": "notes.txt"},
             "/checkpoints/.*/changes$": {"path.key": run.id, "path.number": 2, "query.path": "/said"},
@@ -123,7 +124,8 @@ class Rounds:
             "/v1/runs$": {"agent": "graph", "input": {}},
             "/continue$": {"input": {}},
             "/calls/.*/fork$": {"edits": [{"op": "replace", "path": "/content", "value": "Bye."}]},
-            "/(fork|preview|try|breakpoints)$": {},
+            "/(fork|preview|try)$": {},
+            "/breakpoints$": {"breakpoints": []},
             "/bisect(/estimate)?$": _BISECT,
             "/experiments(/estimate)?$": {**_EXPERIMENT, "runs": [run.id]},
             "/(experiment|estimate)$": _EXPERIMENT,
