@@ -12,6 +12,7 @@ from typing import Any
 from debugger.showing import edit_drafts
 from debugger.showing.value_tree import Node
 from forkpoint import pointers
+from forkpoint.forking.fork_request import unchanged_send_note
 from forkpoint.text import one_line, printable
 from forkpoint.values.stored_value import Value
 
@@ -73,10 +74,10 @@ def context(before: Value, drafts: list[dict[str, str]], preview: dict[str, Any]
         if not _attribute(path, change, writes, places):
             followed.append(_label(path))
     # The offer says the same, and names the value.
-    named_sends = tuple(f"{it['sent_to']} was sent its own" for it in preview["stale"] if it["sent_to"])
+    named_sends = {unchanged_send_note(it["sent_to"]) for it in preview["stale"] if it["sent_to"]}
     return {
         "edits": edits,
-        "notes": [note for note in preview["notes"] if not note.startswith(named_sends)],
+        "notes": [note for note in preview["notes"] if note not in named_sends],
         "followed": list(dict.fromkeys(followed)),
         **{kind: [_offer(it, places) for it in preview[kind]] for kind in ("stale", "broken")},
     }

@@ -34,3 +34,7 @@ class EditedCheckpoint:
     rerouted: list[str] | None = None  # what would run next if routing were evaluated again
     has_sends: bool = False
     untouched: dict[str, Any] = field(default_factory=dict)  # by cell: values just as they were decoded
+
+
+def unchanged_send_note(node: str) -> str:
+    return f"{node} was sent its own arguments before this checkpoint, and the edit does not change those."

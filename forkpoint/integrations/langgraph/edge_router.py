@@ -11,7 +11,7 @@ from langgraph.types import Send
 
 from forkpoint.edits.value_builder import copied
 from forkpoint.errors import InvalidError
-from forkpoint.forking.fork_request import EditedCheckpoint
+from forkpoint.forking.fork_request import EditedCheckpoint, unchanged_send_note
 from forkpoint.integrations.langgraph import internals, untracked_channels
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.internals import checkpoints, compatibility
@@ -102,7 +102,7 @@ class Router:
         cells = {name: cell for name, cell in edited.cells.items() if not name.startswith(langgraph_names.PLUMBING)}
         cells.update({name: codec.encoder().exact(value) for name, value in plumbing.items()})
         bookkeeping = {key: checkpoint[key] for key in ("channel_versions", "versions_seen", "updated_channels")}
-        notes = [note for note in edited.notes if "was sent its own arguments" not in note]
+        notes = [note for note in edited.notes if not note.endswith(unchanged_send_note(""))]
         sends = bool(plumbing.get(langgraph_names.SENDS))
         return replace(edited, cells=cells, next=following, bookkeeping=bookkeeping, has_sends=sends, notes=notes)
 

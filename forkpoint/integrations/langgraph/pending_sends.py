@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langgraph.types import Send
 
-from forkpoint.forking.fork_request import EditedCheckpoint
+from forkpoint.forking.fork_request import EditedCheckpoint, unchanged_send_note
 from forkpoint.store import langgraph_names
 from forkpoint.values.codec import ValueCodec
 
@@ -40,15 +40,11 @@ def follow(
             kept.append(_with_call(send, after[call["id"]], state))
     kept += [_with_call(carrying[0], call, state) for key, call in after.items() if carrying and key not in before]
     others = dict.fromkeys(send.node for send in pending if not any(send is other for other in carrying))
-    notes = [
-        f"{name} was sent its own arguments before this checkpoint, and the edit does not change those."
-        for name in others
-    ]
     return replace(
         edited,
         cells={**edited.cells, langgraph_names.SENDS: codec.encoder().exact(kept)},
         next=[send.node for send in kept] + edited.next[len(pending) :],
-        notes=edited.notes + notes,
+        notes=edited.notes + [unchanged_send_note(name) for name in others],
         has_sends=bool(kept),
     )
 
