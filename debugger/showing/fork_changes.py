@@ -162,4 +162,4 @@ def _offer(offer: dict[str, Any], places: _Places) -> dict[str, Any]:
 
 
 def _label(path: Path) -> str:
-    return printable(".".join(path))
+    return printable(".".join(("input", *path[1:]) if path[:1] == ("__start__",) else path))

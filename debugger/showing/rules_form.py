@@ -9,11 +9,12 @@ from typing import Any
 from django.http import QueryDict
 
 from debugger.showing import replay_form
+from forkpoint.masking import sealed_text
 from forkpoint.store import call_rules, effect_notes
 from forkpoint.store.call_rules import ANY_CALL, LIVE, NEAREST, STOP
 from forkpoint.text import one_line
 from runs import policy
-from runs.models import Run
+from runs.models import Experiment, Run
 from runs.queries import agents, timeline
 
 MOST_ROWS = 60
@@ -44,6 +45,8 @@ class Row:
     takes_stub: bool = True
     is_required: bool = False
     is_remembered: bool = False
+    rule: str = ""  # what its menu starts with
+    stub: str = ""
 
 
 def context(run: Run, number: int, by_tool: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -57,12 +60,18 @@ def context(run: Run, number: int, by_tool: dict[str, Any] | None = None) -> dic
     found = {name: {"has_recording": name in called} for name in (*called, *remembered, *offered)}
     found.pop("final_answer", None)
     rows: dict[str, dict[str, Any]] = {**_steps(run, number, required), **found}
+    last = {name: _as_filled(it) for name, it in _last_rules(run).items()}
+    rest = last.pop(ANY_CALL, {})
+    shown = dict.fromkeys([*list(rows)[:MOST_ROWS], *last])
+    rows = {name: {**rows.get(name, {"has_recording": False}), **last.get(name, {})} for name in shown}
     return {
         "rows": [
             Row(name, **about, is_required=name in required, is_remembered=name in remembered)
-            for name, about in list(rows.items())[:MOST_ROWS]
+            for name, about in rows.items()
             if name not in chosen
         ],
+        "rest": Row(ANY_CALL, **rest),
+        "is_from_earlier": bool(last or rest),
         "chosen": in_words({}, chosen)[:-1],
         "sees_world": run.sees_world and not run.imported,
     }
@@ -89,6 +98,23 @@ def in_words(
         *(_in_words(name, it, _CHOSEN_WORDS, ", even if it is in the recording") for name, it in chosen.items()),
         *(_in_words(name, it, words) for name, it in {**named, "": rules.get(ANY_CALL, NEAREST)}.items()),
     ]
+
+
+def _last_rules(run: Run) -> dict[str, Any]:
+    """Those of the newest experiment or search in the run's family."""
+    earlier = Experiment.objects.filter(run__family=run.family, kind__in=Experiment.LINKED_KINDS).only("variants")
+    last = earlier.last()
+    return (last.variants[0]["changes"]["replay"].get("unrecorded") or {}) if last else {}
+
+
+def _as_filled(rule: Any) -> dict[str, Any]:
+    """A stub with a secret in it cannot be shown, and its mask is no result, so that rule becomes `stop`."""
+    if not call_rules.is_stub(rule):
+        return {"rule": rule}
+    if sealed_text.shown(stub := rule["stub"]) != stub:
+        return {"rule": STOP}
+    is_plain = isinstance(stub, str) and stub.isprintable() and replay_form.stub_in(stub) == stub
+    return {"rule": "stub", "stub": stub if is_plain else json.dumps(stub)}
 
 
 def _in_words(name: str, rule: Any, words: dict[str, str], about_stub: str = "") -> RuleInWords:

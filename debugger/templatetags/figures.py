@@ -13,6 +13,7 @@ from debugger.showing import cards, exact_values, inbox
 from forkpoint import text
 from forkpoint.approvals import interrupt_payloads
 from runs.costs import spending
+from runs.models import Run
 from runs.queries import approvals, overrides
 
 register = template.Library()
@@ -52,6 +53,12 @@ def as_json(data: Any) -> str:
 def names(nodes: list[str]) -> str:
     """`a, b ×3` for the nodes of one step."""
     return ", ".join(f"{name} ×{nodes.count(name)}" if nodes.count(name) > 1 else name for name in dict.fromkeys(nodes))
+
+
+@register.filter
+def own_steps(run: Run) -> int:
+    """Without those that a fork inherited, as its tokens and its time are."""
+    return max(0, (run.head or 0) - (run.forked_at or 0))
 
 
 @register.filter

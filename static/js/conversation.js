@@ -82,10 +82,9 @@ function reveal() {
 function showRetry() {
   const panel = byId("fork");
   const mode = panel.elements.models;
-  if (mode && mode.value !== "live") {
-    mode.value = "live";
-    mode.dispatchEvent(new Event("input", { bubbles: true }));
-  }
+  if (mode) mode.value = "live";
+  panel.elements.retry.checked = true;
+  panel.dispatchEvent(new Event("input"));
   stickToEnd();
   panel.tabIndex = -1;
   panel.focus();

@@ -10,6 +10,12 @@ dialog.addEventListener("click", (event) => event.target.matches("[data-close]")
 dialog.addEventListener("keydown", (event) => event.ctrlKey || event.metaKey || event.stopPropagation()); // not the run's keys
 dialog.addEventListener("close", () => dialog.replaceChildren());
 
+// Also for the dialog that starts a search.
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches(".rules-form select")) return;
+  for (const named of target.form.querySelectorAll("[data-rule]")) named.hidden = target.form.elements[named.dataset.rule].value !== "live";
+});
+
 // The page that edits a prompt has sent its edit to the fork panel, to be measured.
 if (sessionStorage.getItem("opens experiment") === document.getElementById("run").dataset.address) {
   sessionStorage.removeItem("opens experiment");

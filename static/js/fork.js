@@ -91,7 +91,7 @@ function showSettings() {
   byId("unchecked").hidden = true;
   for (const drawn of ["preview", "choices"]) byId(drawn).replaceChildren();
   for (const box of panel.querySelectorAll("textarea")) box.value = saved[box.name] ?? box.defaultValue;
-  panel.elements.paused.checked = "paused" in saved;
+  for (const name of ["paused", "retry"]) panel.elements[name].checked = name in saved;
   if (saved.code) panel.elements.code.value = saved.code;
   // The preview draws the other fields. Until it comes back, hidden ones hold the choices.
   const drawn = Object.entries(saved).filter(([name]) => !panel.elements.namedItem(name));
@@ -145,7 +145,7 @@ function discard() {
 
 function moveTo(number) {
   const moved = drafts[at];
-  const { reroute, ...fields } = settings[at] ?? {};
+  const { reroute, retry, ...fields } = settings[at] ?? {};
   settings[number] ??= fields;
   discard();
   propose(number, moved);

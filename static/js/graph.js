@@ -4,6 +4,7 @@ import { shortNames } from "./names.js";
 import { setText } from "./page.js";
 
 const HEIGHT = 28;
+const SMALLEST_SCALE = 0.875; // a wider graph scrolls, so that its text can be read
 
 function make(parent, tag, attributes = {}) {
   const element = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", tag));
@@ -25,7 +26,7 @@ function layOut(graph) {
   }
   graph.edges.forEach(([from, to, isConditional, label], index) => {
     if (from === to) return void (layout.node(ids.get(from)).loop = { isConditional });
-    const size = label ? { width: label.length * 6, height: 12, labelpos: "c" } : {};
+    const size = label ? { width: label.length * 6.5, height: 12, labelpos: "c" } : {};
     layout.setEdge(ids.get(from), ids.get(to), { isConditional, text: label, ...size }, `e${index}`);
   });
   dagre.layout(layout);
@@ -42,6 +43,7 @@ function draw(container, graph, onPick) {
   const layout = layOut(graph);
   const { width, height } = layout.graph();
   const svg = make(container, "svg", { viewBox: `0 0 ${width} ${height}`, width, height, role: "group" });
+  svg.style.minWidth = `${width * SMALLEST_SCALE}px`;
   const arrow = make(svg, "marker", { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 7, markerHeight: 7, orient: "auto" });
   make(arrow, "path", { d: "M0 0L8 4L0 8z" });
   for (const edge of layout.edges().map((key) => layout.edge(key))) {
@@ -69,11 +71,24 @@ function draw(container, graph, onPick) {
   }
 }
 
+// Only the graph's own pane scrolls, and only when the node is another or the pane has a new width.
+function revealCurrent(container) {
+  const node = [".next", ".ran", "[data-node]"].map((it) => container.querySelector(it)).find(Boolean);
+  if (!node || (node === container.revealed?.node && container.offsetWidth === container.revealed.width)) return;
+  container.revealed = { node, width: container.offsetWidth };
+  const [box, pane] = [node, container].map((it) => it.getBoundingClientRect());
+  if (box.left < pane.left || box.right > pane.right) container.scrollLeft += (box.left + box.right - pane.left - pane.right) / 2;
+  if (box.top < pane.top || box.bottom > pane.bottom) container.scrollTop += (box.top + box.bottom - pane.top - pane.bottom) / 2;
+}
+
+const sizes = new ResizeObserver(([{ target }]) => revealCurrent(target));
+
 export function showGraph(container, graph, { ran = [], next = [], breakpoints = [], onPick }) {
   const drawn = JSON.stringify(graph ?? null);
   if (container.drawn !== drawn) {
     container.drawn = drawn;
     container.replaceChildren();
+    sizes.observe(container);
     if (graph?.nodes.length) draw(container, graph, onPick);
     else container.textContent = "The graph shows once the run has started.";
   }
@@ -84,4 +99,5 @@ export function showGraph(container, graph, { ran = [], next = [], breakpoints =
     setText(group.querySelector(".mark"), next.includes(name) ? "next" : ran.includes(name) ? "ran" : "");
     if (!isEnd(name) && onPick) group.setAttribute("aria-pressed", breakpoints.includes(name));
   }
+  requestAnimationFrame(() => revealCurrent(container));
 }

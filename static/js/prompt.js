@@ -1,6 +1,7 @@
 // The page that edits a prompt.
 
 import { showError } from "./page.js";
+import { keepDraft } from "./prompt-draft.js";
 
 const form = document.getElementById("prompt");
 const changes = document.getElementById("changes");
@@ -48,3 +49,5 @@ document.getElementById("measure")?.addEventListener("click", () => {
   form.dispatchEvent(new Event("input"));
 });
 addEventListener("pageshow", mark);
+if (changes) keepDraft(form);
+for (const box of texts) box.setSelectionRange(box.value.length, box.value.length);

@@ -161,7 +161,7 @@ blame.watch({ go });
 keys.watch({ view, go, select });
 readAddress();
 if (frame()) frame().asked = askedTab();
-timeline.watch({ selected: () => view.at, onScrollAway: () => view.isFollowing && select(view.at) });
+timeline.watch({ selected: () => view.at, isFollowing: () => view.isFollowing, onScrollAway: () => view.isFollowing && select(view.at) });
 fork.watch({ onEdit: () => select(Number(frame().dataset.at)) });
 messageBox.watch({
   head,

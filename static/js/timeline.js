@@ -120,7 +120,19 @@ function shed(selected) {
 const nodeNames = () => Object.values(JSON.parse(document.getElementById("facts").firstElementChild.dataset.graphs)).flatMap((graph) => graph.nodes);
 const shortenNames = (places) => shortenIn(places.flatMap((place) => [...(place.querySelectorAll?.(".row > .name") ?? [])]), nodeNames);
 
-export function watch({ selected, onScrollAway }) {
+// A pane that shrinks keeps in view what was there: the end, or the selected row.
+function keepInView(selected, isFollowing) {
+  let height = scroller.clientHeight;
+  new ResizeObserver(() => {
+    const top = rowOf(selected())?.getBoundingClientRect().top - scroller.getBoundingClientRect().top;
+    if (scroller.clientHeight < height && isFollowing()) scrollToEnd();
+    else if (top >= 0 && top < height) reveal(selected());
+    height = scroller.clientHeight;
+  }).observe(scroller);
+}
+
+export function watch({ selected, isFollowing, onScrollAway }) {
+  keepInView(selected, isFollowing);
   // Only the user's own scrolling counts: new rows also move the end away.
   for (const kind of ["wheel", "touchmove", "pointerup"]) {
     scroller.addEventListener(kind, () => setTimeout(() => isAtEnd() || onScrollAway(), 100), { passive: true });

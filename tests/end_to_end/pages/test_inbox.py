@@ -58,13 +58,14 @@ def test_an_edit_is_typed_and_a_wrong_one_keeps_what_was_typed(case, held):
 
 
 @pytest.mark.parametrize(
-    ("decision", "field", "past"), [("Reject", "Reason", "rejected"), ("Respond", "The result", "answered")]
+    ("decision", "field", "button", "past"),
+    [("Reject", "Reason", "Reject", "rejected"), ("Type a result", "The result", "Send this result", "answered")],
 )
-def test_the_agent_reads_a_reason_or_a_response(page, held, decision, field, past):
+def test_the_agent_reads_a_reason_or_a_response(page, held, decision, field, button, past):
     run, card = held()
     press(card, decision)
     card.get_by_role("textbox", name=field).fill("Typed by a person.")
-    press(card, decision)
+    press(card, button)
     expect(card).to_contain_text(f"{past} by owner")
     assert "Typed by a person." in said(run) and ran(run) == []
     page.get_by_role("link", name="Past decisions").click()
