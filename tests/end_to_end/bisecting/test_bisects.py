@@ -49,6 +49,12 @@ def test_the_pages_start_a_search_draw_it_and_open_the_step_beside_a_fork_that_p
     expect(page.locator("#finding h2")).to_have_text(f"Step {step} decided it.")
     expect(row(watching, step).locator(".decided")).to_be_visible()
     expect(row(watching, step).locator(".odds")).to_contain_text("0/")
+    press(watching, "Find the deciding step")
+    expect(watching.get_by_label("Rule for all other calls")).to_have_value("live")
+    expect(watching.locator(".for-real")).to_contain_text("every call that has no rule", use_inner_text=True)
+    watching.get_by_label("Rule for all other calls").select_option("stop")
+    expect(watching.locator(".for-real")).to_be_hidden()
+    watching.keyboard.press("Escape")
     watching.get_by_role("link", name="Compare with a fork that passed").click()
     expect(watching.get_by_role("region", name="The chosen row")).to_contain_text(re.compile(r"entry\s*A\s*99\s*B\s*1"))
 

@@ -138,6 +138,9 @@ def test_the_tour_fixes_a_prompt(page, product):
     ]
 
     page.goto(editor)
+    expect(page.locator("#changes")).to_contain_text('"Guess when you can" → "Never guess"')
+    press(page, "Discard it")
+    expect(page.locator("#changes")).to_contain_text("No change yet")
     box.fill(box.input_value().replace("Guess when you can", "Never guess"))
     page.get_by_text("Where this is in the source").click()
     expect(page.locator("#in-the-source")).to_contain_text("Keep replies short. Never guess, since tools are slow.")
