@@ -130,7 +130,7 @@ def test_an_approval_is_decided_and_a_fork_is_made_with_the_keyboard_alone(page,
     keys.type("40")
     keys.press("Control+Enter")
     page.wait_for_url(lambda url: held.id not in url)
-    expect(page.locator(".heading .tag.fork")).to_contain_text("amount=40")
+    expect(page.locator(".heading .tag.fork")).to_contain_text("order.amount 120 → 40")
     tab_to(page, page.get_by_role("button", name="Approve", exact=True))
     keys.press("Enter")
     expect(page.locator("#outcome")).to_contain_text("Refunded $40")
