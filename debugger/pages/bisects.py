@@ -26,7 +26,8 @@ from runs.queries import runs
 def form(request: HttpRequest, key: UUID) -> HttpResponse:
     """Given the dialog's fields, only the part that depends on those."""
     if "forks" not in request.POST:
-        return render(request, "bisects/form.html", bisect_page.form(runs.get(key)))
+        last_started = request.session.get(rules_form.LAST_STARTED)
+        return render(request, "bisects/form.html", bisect_page.form(runs.get(key), last_started))
     try:
         plan = _plan(request, key)
         return render(request, "bisects/estimate.html", {"budget": plan.budget, "estimate": new_bisects.estimate(plan)})
@@ -38,6 +39,7 @@ def form(request: HttpRequest, key: UUID) -> HttpResponse:
 @once
 def start(request: HttpRequest, key: UUID) -> HttpResponse:
     started = new_bisects.start(_plan(request, key))
+    request.session[rules_form.LAST_STARTED] = str(started.id)
     return HttpResponseClientRedirect(reverse("bisect", args=[started.id]))
 
 

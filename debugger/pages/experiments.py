@@ -10,7 +10,7 @@ from debugger.access import person_of
 from debugger.pages import forks
 from debugger.pages.rendering import done, render
 from debugger.pages.repeated_forms import once
-from debugger.showing import experiment_form, experiment_page
+from debugger.showing import experiment_form, experiment_page, rules_form
 from forkpoint.errors import InvalidError
 from runs.experiments import cancellation, comparisons, results
 from runs.queries import runs
@@ -22,7 +22,8 @@ def form(request: HttpRequest, key: UUID) -> HttpResponse:
     run = runs.get(key)
     number, changes = forks.read(request.POST, run)
     if "n" not in request.POST:
-        return render(request, "experiments/form.html", experiment_form.context(run, number, changes))
+        last_started = request.session.get(rules_form.LAST_STARTED)
+        return render(request, "experiments/form.html", experiment_form.context(run, number, changes, last_started))
     try:
         plan = experiment_form.read(request.POST, run, number, changes)
         return render(request, "experiments/plan.html", experiment_form.plan_context(plan))
@@ -37,6 +38,7 @@ def start(request: HttpRequest, key: UUID) -> HttpResponse:
     number, changes = forks.read(request.POST, run)
     plan = experiment_form.read(request.POST, run, number, replace(changes, who=person_of(request).name))
     experiment = comparisons.start(plan, "despite_error" in request.POST)
+    request.session[rules_form.LAST_STARTED] = str(experiment.id)
     return HttpResponseClientRedirect(reverse("experiment", args=[experiment.id]))
 
 

@@ -27,7 +27,7 @@ class Mark:
     bottom: float
 
 
-def form(run: Run) -> dict[str, Any]:
+def form(run: Run, last_started: str | None) -> dict[str, Any]:
     estimate = new_bisects.estimate(plan := new_bisects.Plan(run))
     first = estimate.points.points[0].checkpoint
     return {
@@ -37,7 +37,7 @@ def form(run: Run) -> dict[str, Any]:
         "first": first,
         "most_forks": MOST_FORKS,
         "check_form": check_form.context(run),
-        "rules_form": rules_form.context(run, first),
+        "rules_form": rules_form.context(run, first, last_started),
     }
 
 

@@ -27,7 +27,7 @@ _ONE_RUN = (
 )
 
 
-def context(run: Run, number: int, changes: ForkChanges) -> dict[str, Any]:
+def context(run: Run, number: int, changes: ForkChanges, last_started: str | None) -> dict[str, Any]:
     edit, has_changed = _edit_of(run, number, changes), _has_code_changed(run)
     chosen = QueryDict(mutable=True)
     chosen.update({"n": str(USUAL_SIZE), "with-edit": "on", "later-turns": "on"})
@@ -49,7 +49,7 @@ def context(run: Run, number: int, changes: ForkChanges) -> dict[str, Any]:
         "later_turns": len(timeline.turns_from(run, number)),
         "largest": comparisons.LARGEST,
         "check_form": check_form.context(run),
-        "rules_form": rules_form.context(run, number, changes.replay["by_tool"]),
+        "rules_form": rules_form.context(run, number, last_started, changes.replay["by_tool"]),
     }
 
 

@@ -17,6 +17,7 @@ from runs import policy
 from runs.models import Experiment, Run
 from runs.queries import agents, timeline
 
+LAST_STARTED = "last_experiment"  # in the session: the id of the experiment or search that was last started
 MOST_ROWS = 60
 _NEAREST = "the nearest recorded result. If there is none, the try "
 _WORDS = {
@@ -49,7 +50,7 @@ class Row:
     stub: str = ""
 
 
-def context(run: Run, number: int, by_tool: dict[str, Any] | None = None) -> dict[str, Any]:
+def context(run: Run, number: int, last_started: str | None, by_tool: dict[str, Any] | None = None) -> dict[str, Any]:
     """For forks from that checkpoint on. `by_tool` has the choices that are made already."""
     chosen = {name: it for name, it in (by_tool or {}).items() if it not in ("strict", "guarded")}
     agent, required = agents.known(run.agent), policy.required(run.required)
@@ -60,7 +61,7 @@ def context(run: Run, number: int, by_tool: dict[str, Any] | None = None) -> dic
     found = {name: {"has_recording": name in called} for name in (*called, *remembered, *offered)}
     found.pop("final_answer", None)
     rows: dict[str, dict[str, Any]] = {**_steps(run, number, required), **found}
-    last = {name: _as_filled(it) for name, it in _last_rules(run).items()}
+    last = {name: _as_filled(it) for name, it in _last_rules(run, last_started).items()}
     rest = last.pop(ANY_CALL, {})
     shown = dict.fromkeys([*list(rows)[:MOST_ROWS], *last])
     rows = {name: {**rows.get(name, {"has_recording": False}), **last.get(name, {})} for name in shown}
@@ -100,10 +101,10 @@ def in_words(
     ]
 
 
-def _last_rules(run: Run) -> dict[str, Any]:
-    """Those of the newest experiment or search in the run's family."""
-    earlier = Experiment.objects.filter(run__family=run.family, kind__in=Experiment.LINKED_KINDS).only("variants")
-    last = earlier.last()
+def _last_rules(run: Run, last_started: str | None) -> dict[str, Any]:
+    """Only this person's own, and for this family, since a rule can let a tool run for real."""
+    in_family = Experiment.objects.filter(run__family=run.family).only("variants")
+    last = in_family.filter(pk=last_started).first() if last_started else None
     return (last.variants[0]["changes"]["replay"].get("unrecorded") or {}) if last else {}
 
 

@@ -58,6 +58,12 @@ def test_the_pages_start_a_search_draw_it_and_open_the_step_beside_a_fork_that_p
     watching.get_by_role("link", name="Compare with a fork that passed").click()
     expect(watching.get_by_role("region", name="The chosen row")).to_contain_text(re.compile(r"entry\s*A\s*99\s*B\s*1"))
 
+    page.context.clear_cookies()  # what one person let run for real is not another's default
+    page.goto(product.link)
+    page.goto(f"/runs/{run.id}/")
+    press(page, "Find the deciding step")
+    expect(page.get_by_label("Rule for all other calls")).to_have_value("nearest")
+
 
 def test_forks_that_got_another_calls_result_do_not_show_that_it_fails_from_the_start(product, tmp_path):
     run = unlucky_run(product, tmp_path, "graph", entries=1, slip=0)
