@@ -55,7 +55,8 @@ def test_overrides_apply_to_later_calls_of_their_node_and_are_inherited(desk, pr
     assert [it["source"] for it in models(child)] == ["recorded", "recorded", "live", "live", "recorded"]
     assert child["overrides"][:3] == fork["overrides"] and desk.ledger.read_text() == "paid\n"
     with product.signed_in() as pages:
-        assert "prompt: &quot;curt&quot; → &quot;warm&quot; +2" in pages.get(f"{fork.path}/").text
+        heading = "prompt: &quot;curt&quot; → &quot;warm&quot; in team, without nothing, model: b in last"
+        assert heading in pages.get(f"{fork.path}/").text
         assert "model: b in last · 1 call" in pages.get(f"/compare/?a={desk.id}&b={fork.id}").text
 
 

@@ -88,6 +88,7 @@ def test_of_two_people_deciding_at_once_the_second_is_told_who_and_what(page, he
 
 
 def test_a_hold_is_set_in_the_start_form_and_a_past_decision_is_forked(page, product):
+    product.finished("support-desk", {"messages": ["Order 1042 arrived broken"]})  # the form starts from the last run
     page.goto("/agents/?agent=support-desk")
     page.get_by_text("Hold for approval").click()
     page.get_by_role("group", name="tools").get_by_label("refund", exact=True).check()

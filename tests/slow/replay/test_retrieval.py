@@ -72,7 +72,7 @@ def test_documents_and_a_raw_models_reply_can_be_edited(rag):
     ("old", "new", "status", "report"),
     [
         ("", "", 0, "tools:  search"),
-        ('SEPARATOR = " "', 'SEPARATOR = ", "', 0, "not tested:\n  retrievers: "),
+        ('SEPARATOR = " "', 'SEPARATOR = ", "', 0, "for them:\n  retrievers: "),
         ("it.page_content for", "it.page_content[:3] for", 1, "/answer"),
         ("retriever.invoke(query))", 'retriever.invoke("oops"))', 1, "with other arguments"),
         ("    return SEPARATOR", "    os.remove(__file__)\n    return SEPARATOR", 1, "about to call posix.remove"),
