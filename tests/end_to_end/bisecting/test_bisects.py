@@ -63,6 +63,16 @@ def test_the_pages_start_a_search_draw_it_and_open_the_step_beside_a_fork_that_p
     page.goto(f"/runs/{run.id}/")
     press(page, "Find the deciding step")
     expect(page.get_by_label("Rule for all other calls")).to_have_value("nearest")
+    page.get_by_label("Most forks").fill("2")
+    page.get_by_role("radio", name="an expression is true").check()
+    page.get_by_label("Expression", exact=True).fill("true")
+    page.get_by_label("Rule for all other calls").select_option("stub")
+    page.get_by_label("Stub result for all other calls").fill('"12"')
+    press(page, "Start the search")
+    expect(page.locator("#finding h2")).to_be_visible()
+    page.goto(f"/runs/{run.id}/")
+    press(page, "Find the deciding step")
+    expect(page.get_by_label("Stub result for all other calls")).to_have_value('"12"')
 
 
 def test_forks_that_got_another_calls_result_do_not_show_that_it_fails_from_the_start(product, tmp_path):
