@@ -5,6 +5,8 @@ from typing import Any, Literal
 from ninja import Field, Schema
 from pydantic import ConfigDict, StrictBool, StrictStr
 
+from runs.queries import run_filters
+
 
 class Body(Schema):
     model_config = ConfigDict(extra="forbid")
@@ -89,6 +91,9 @@ class RunFilters(Page):
     thread: str = ""
     tag: list[str] = []
     metadata: list[str] = []
+
+    def without_paging(self) -> run_filters.RunFilters:
+        return run_filters.RunFilters(**self.model_dump(exclude=set(Page.model_fields)))
 
 
 class OfOneAgent(Page):

@@ -43,7 +43,7 @@ def find_run(request: HttpRequest, name: str) -> shapes.FoundRun:
 
 @router.get("/outlines/runs")
 def outline_runs(request: HttpRequest, filters: Query[bodies.RunFilters], size: Query[Size]) -> shapes.Outline:
-    found = run_filters.matching(run_filters.RunFilters(**filters.model_dump(exclude={"limit", "offset"})))
+    found = run_filters.matching(filters.without_paging())
     list_outline.write(outline := size.outline(), found.runs, filters.offset, filters.limit)
     outline.add(f"{found.undecided:,} more may match, but a price of theirs is not known." * bool(found.undecided))
     return {"text": outline.text}

@@ -67,7 +67,7 @@ def start_run(request: HttpRequest, body: bodies.Start) -> Ok[common.Run] | Crea
 def list_runs(request: HttpRequest, filters: Query[bodies.RunFilters]) -> Listed[common.Run]:
     for name in sorted(request.GET.keys() - bodies.RunFilters.model_fields.keys()):  # or every run would seem to match
         raise InvalidError(f"There is no filter {name!r}. {nearest(name, bodies.RunFilters.model_fields)}")
-    found = run_filters.matching(run_filters.RunFilters(**filters.model_dump(exclude={"limit", "offset"})))
+    found = run_filters.matching(filters.without_paging())
     return items.listed(found.runs, filters, items.run)
 
 

@@ -56,7 +56,7 @@ def call(outline: Outline, run: Run, number: int) -> None:
         result = values.brief(stored.read(found.result, cells), 4000)
         outline.add("## /result", result)
     if found.error:
-        outline.add("## Error", block(found.error.partition("\n\nTraceback (most recent")[0], 1500))
+        outline.add("## Error", block(run_outline.without_full_traceback(found.error), 1500))
     outline.add(f"Any part, whole: {outline.command(f'{show} --path POINTER')}")
     asked = Outline(outline.room + 1500)
     messages = request.get("messages") if found.kind == "model" else None

@@ -117,7 +117,7 @@ def _questions(run: Run) -> str:
 
 def _errors(outline: Outline, run: Run) -> None:
     failed = timeline.all_calls(run).filter(status="failed").exclude(source="stub").values("step")
-    logged = Log.objects.filter(run__in=[run.id, *(it[0] for it in run.inherits)], kind="traceback").values("step")
+    logged = Log.objects.filter(run__in=run.with_ancestors, kind="traceback").values("step")
     rows = timeline.checkpoints(run).filter(step__in=failed.order_by().union(logged.order_by()))
     count = rows.count()
     chosen = list(rows) if count <= 3 else [rows[0], *rows[count - 2 :]]
@@ -137,7 +137,11 @@ def errors_of(step: timeline.Step) -> list[str]:
     """Each with the user's own frames, which a traceback has before its first empty line."""
     logs = step.logs().filter(kind="traceback")[:MOST_LISTED] if "traceback" in step.log_kinds else []
     texts = [*(it.error for it in step.calls if it.error and it.source != "stub"), *(it.text for it in logs)]
-    return list(dict.fromkeys(_innermost(it.partition("\n\nTraceback (most recent")[0]) for it in texts))
+    return list(dict.fromkeys(_innermost(without_full_traceback(it)) for it in texts))
+
+
+def without_full_traceback(error: str) -> str:
+    return error.partition("\n\nTraceback (most recent")[0]
 
 
 def _innermost(text: str) -> str:

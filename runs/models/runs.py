@@ -177,6 +177,11 @@ class Run(models.Model):
         return self.sandbox_from is not None
 
     @property
+    def with_ancestors(self) -> list[uuid.UUID]:
+        """Its id, and those of the runs whose checkpoints it inherits."""
+        return [self.id, *(uuid.UUID(holder) for holder, _, _ in self.inherits)]
+
+    @property
     def has_ended(self) -> bool:
         return self.status in ENDED
 

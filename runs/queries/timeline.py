@@ -183,7 +183,7 @@ def effects_after(run: Run, row: Checkpoint) -> QuerySet[Call]:
 
 def node_writes(run: Run) -> dict[str, list[str]]:
     """For each node, where it wrote outside its recorded calls, in this run or an ancestor."""
-    notes = Log.objects.filter(run__in=[run.id, *(it[0] for it in run.inherits)], kind=effect_notes.WRITE)
+    notes = Log.objects.filter(run__in=run.with_ancestors, kind=effect_notes.WRITE)
     found: dict[str, dict[str, None]] = {}
     for node, text in notes.order_by("node", "text").values_list("node", "text").distinct():
         found.setdefault(node, {})[effect_notes.target_in(text)] = None

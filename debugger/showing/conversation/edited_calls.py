@@ -14,7 +14,7 @@ TAG = "edited on approval"
 
 def mark(scopes: Scopes, found: MessageList, shown: list[Message]) -> None:
     run = scopes.run
-    edited = Approval.objects.filter(run__in=[run.id, *(it[0] for it in run.inherits)], decision="edit")
+    edited = Approval.objects.filter(run__in=run.with_ancestors, decision="edit")
     asked = list(edited.order_by("-created_at").values_list("run", "task", "key")[:MOST])
     made = timeline.all_calls(run).filter(kind="tool", task__in=[task for _, task, _ in asked]) if asked else []
     for call in made:
