@@ -65,7 +65,7 @@ class MissingSecretError(RestoreError):
 class EditError(InvalidError):
     def __init__(self, path: str, reason: str) -> None:
         super().__init__(f"The edit at {path or 'the top of the state'} does not apply: {reason}")
-        self.path = path
+        self.path, self.reason = path, reason
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -19,6 +19,12 @@ def number(name: str, default: float = 0) -> float:
     return value
 
 
+def megabytes(name: str, default: int) -> int:
+    if not (limit := int(number(name, default))):
+        raise InvalidError(f"{name} is in megabytes, from 1 up.")
+    return limit
+
+
 def is_on(name: str, default: bool = False) -> bool:
     """A value that is not understood counts as yes."""
     text = os.environ.get(name, "").strip().lower()

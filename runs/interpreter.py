@@ -18,6 +18,7 @@ from uv import find_uv_bin
 from forkpoint.errors import LoadError
 from forkpoint.hosting import sandbox_setting
 from forkpoint.integrations import versions
+from forkpoint.store.runs import MONTY, OS
 from runs import temporary_folders
 
 NEEDS = (versions.SAVER, "psycopg>=3.2", "cloudpickle>=3", "cryptography", "packaging", "wrapt>=1.14")
@@ -90,10 +91,9 @@ def _folder_with(wanted: list[str], python: str, version: list[int], installed: 
 
 def _sandbox(version: tuple[int, ...], installed: dict[str, str]) -> list[str]:
     """Forkpoint's own extra, if it has that and the environment can take it."""
-    has_own = any(name.startswith(sandbox_setting.PACKAGE) for name in installed)
-    if has_own or version < sandbox_setting.OLDEST_PYTHON or sandbox_setting.problem():
-        return []
-    return [f"{sandbox_setting.PACKAGE}=={metadata.version(sandbox_setting.PACKAGE)}"]
+    kinds = [OS, MONTY] if version >= sandbox_setting.MONTYS_OLDEST_PYTHON else [OS]
+    names = [it.name for kind in kinds if not sandbox_setting.problem(kind) for it in sandbox_setting.PACKAGES[kind]]
+    return [f"{it}=={metadata.version(it)}" for it in names if not any(own.startswith(it) for own in installed)]
 
 
 def _install_missing(python: str, wanted: list[str], installed: dict[str, str], folder: Path) -> None:

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from forkpoint.errors import InvalidError
 from forkpoint.hosting import sandbox_setting
 from forkpoint.text import printable
+
+if TYPE_CHECKING:
+    from runs.models import Run
 
 
 def require(names: list[str]) -> None:
@@ -23,12 +27,13 @@ def required(also: list[str] | None = None) -> list[str]:
     return list(dict.fromkeys(filter(None, [*(also or []), *names])))
 
 
-def require_sandbox() -> None:
-    os.environ[sandbox_setting.SETTING] = "1"
+def require_sandbox(kind: str) -> None:
+    os.environ[sandbox_setting.SETTING] = kind
 
 
-def sandbox_from(since: int | None, checkpoint: int | None) -> int | None:
-    """For a run that goes on from this checkpoint, and was sandboxed after `since`. The sandbox is never left."""
-    if since is not None:
-        return min(since, checkpoint or 0)
-    return (checkpoint or 0) if sandbox_setting.is_required() else None
+def sandbox_after(run: Run, checkpoint: int | None) -> tuple[int | None, str]:
+    """`sandbox_from` and `sandbox_kind`, for going on from that checkpoint. A sandbox is never left or swapped."""
+    if run.sandbox_from is not None:
+        return min(run.sandbox_from, checkpoint or 0), run.sandbox_kind
+    kind = sandbox_setting.required()
+    return (checkpoint or 0, kind) if kind else (None, run.sandbox_kind)

@@ -21,7 +21,8 @@ class Start(Body):
     breakpoints: Any = None
     break_when: StrictStr | None = None
     approve: Any = None
-    sandbox: StrictBool = False
+    sandbox: StrictBool | Literal["os"] = False
+    files: Any = None
     stream_tokens: StrictBool | None = None
     guarded: StrictBool = False
     key: StrictStr | None = None

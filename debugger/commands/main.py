@@ -11,6 +11,7 @@ from debugger.accounts.roles import ROLES
 from debugger.terminal import arguments
 from forkpoint.errors import ForkpointError
 from forkpoint.guest.launcher import command as record_command
+from forkpoint.store.runs import MONTY, OS
 from forkpoint.testing import command as testing_command
 from runs import policy
 
@@ -51,7 +52,10 @@ def parser() -> argparse.ArgumentParser:
             metavar="NAME",
             help="in every run, hold this tool or node for a person; also `code` or `plan`. Give it once for each name",
         )
-        command.add_argument("--sandbox", action="store_true", help="in every run, sandbox the code that models write")
+        sandboxes = command.add_mutually_exclusive_group()
+        for flag, kind, where in (("--sandbox", MONTY, "in Monty"), ("--os-sandbox", OS, "in confined CPython")):
+            told = f"in every run, sandbox the code that models write: {where}, unless the run chooses the other"
+            sandboxes.add_argument(flag, dest="sandbox", action="store_const", const=kind, help=told)
         command.add_argument("--no-examples", action="store_true", help="with no TARGET, offer only recorded agents")
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     serve.add_argument(
@@ -141,8 +145,8 @@ def main() -> None:
     options = parser().parse_args()
     try:
         policy.require(getattr(options, "approve", []))
-        if getattr(options, "sandbox", False):
-            policy.require_sandbox()
+        if sandbox := getattr(options, "sandbox", None):
+            policy.require_sandbox(sandbox)
         import_module(f"debugger.commands.{options.command}").run(options)
     except ForkpointError as error:
         sys.exit(f"forkpoint: {error}")

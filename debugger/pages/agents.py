@@ -28,7 +28,7 @@ def page(request: HttpRequest) -> HttpResponse:
 @require_POST
 @once
 def start(request: HttpRequest) -> HttpResponse:
-    run = new_runs.start(request.POST.get("agent", ""), *start_form.read(request.POST))
+    run = new_runs.start(request.POST.get("agent", ""), *start_form.read(request))
     return HttpResponseClientRedirect(reverse("run", args=[run.id]))
 
 
@@ -36,14 +36,14 @@ def start(request: HttpRequest) -> HttpResponse:
 @once
 def save(request: HttpRequest) -> HttpResponse:
     agent, name = request.POST.get("agent", ""), request.POST.get("name", "")
-    return _loaded(saved_inputs.save(agent, name, *start_form.read(request.POST), person_of(request).name))
+    return _loaded(saved_inputs.save(agent, name, *start_form.read(request), person_of(request).name))
 
 
 @require_POST
 @once
 def replace_saved(request: HttpRequest, key: UUID) -> HttpResponse:
     old = saved_queries.get(key)
-    return _loaded(saved_inputs.save_in_place_of(old, *start_form.read(request.POST), person_of(request).name))
+    return _loaded(saved_inputs.save_in_place_of(old, *start_form.read(request), person_of(request).name))
 
 
 @require_POST

@@ -6,7 +6,6 @@ from typing import Any
 from debugger.showing import start_form
 from debugger.showing.start_form import Origin
 from forkpoint.errors import ForkpointError
-from forkpoint.hosting import sandbox_setting
 from forkpoint.hosting.loading.target import Target
 from forkpoint.values.blobs import digest
 from runs.models import Agent
@@ -40,7 +39,6 @@ def context(name: str | None, saved: str = "") -> dict[str, Any]:
         "saved_inputs": saved_inputs.listed(agent.name),
         "loaded": saved,
         "about_loaded": note,
-        "must_sandbox": sandbox_setting.is_required(),
         "warnings": approvals.unmatched_anywhere(),
     }
 

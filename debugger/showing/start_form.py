@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import base64
 import json
 from dataclasses import dataclass, replace
 from typing import Any
 
-from django.http import QueryDict
+from django.http import HttpRequest, QueryDict
 
 from debugger.showing import forms, hold_form, input_fit
 from forkpoint import settings
 from forkpoint.errors import InvalidError
+from forkpoint.hosting import sandbox_setting
 from forkpoint.masking import masks
 from forkpoint.masking.sealed_text import hide_settings, shown
-from runs.actions import inputs
+from forkpoint.store.runs import MONTY, OS
+from runs.actions import given_files, inputs
 from runs.actions.new_runs import RunOptions
 from runs.models import Agent, Run, SavedInput
 from runs.queries import runs, saved_inputs, values
@@ -34,7 +37,8 @@ class Origin:
 
     @classmethod
     def of_run(cls, run: Run) -> Origin:
-        kept = {"approve": run.approve, "sandbox": run.is_sandboxed, "stream_tokens": run.stream_tokens}
+        kept: dict[str, Any] = {"approve": run.approve, "sandbox": run.sandbox, "stream_tokens": run.stream_tokens}
+        kept["files"] = run.given_paths
         return cls(str(run.id), values.json_of(run.input), RunOptions(run.context, run.config, **kept))
 
     @classmethod
@@ -44,7 +48,9 @@ class Origin:
 
 def context(agent: Agent, origin: Origin | None) -> dict[str, Any]:
     suggested = agent.description.get("suggested", {})
-    options = origin.options if origin else RunOptions(context=suggested.get("context"))
+    files = agent.description.get("files")
+    first = RunOptions(context=suggested.get("context"), sandbox="os" if files else False, files=files)
+    options = origin.options if origin else first
     return {
         "origin": origin.id if origin else "",
         "options": replace(options, break_when=options.break_when or ""),
@@ -53,11 +59,15 @@ def context(agent: Agent, origin: Origin | None) -> dict[str, Any]:
         "config": forms.as_text(hide_settings(options.config)) if options.config else "",
         "holds": hold_form.context(agent, options.approve or {}),
         "streams_tokens": _streams_by_default() if options.stream_tokens is None else options.stream_tokens,
+        "must_sandbox": (required := sandbox_setting.required()),
+        "sandbox": OS if options.sandbox == OS else MONTY if options.sandbox else required,
+        "paths": "\n".join(options.files or ()),
         "has_settings": bool(options.config or options.context) or "context" in suggested,
     }
 
 
-def read(posted: QueryDict) -> tuple[Any, RunOptions]:
+def read(request: HttpRequest) -> tuple[Any, RunOptions]:
+    posted = request.POST
     typed = {part: forms.read(posted, part) for part in ("input", "context", "config")}
     origin = _origin(posted) or Origin("", None, RunOptions())
     text = json.dumps(typed, ensure_ascii=False)
@@ -68,7 +78,8 @@ def read(posted: QueryDict) -> tuple[Any, RunOptions]:
         context=inputs.unmasked(typed["context"], origin.options.context),
         config=inputs.unmasked(typed["config"], origin.options.config),
         paused="paused" in posted,
-        sandbox="sandbox" in posted,
+        sandbox="os" if posted.get("sandbox") == OS else bool(posted.get("sandbox")),
+        files=_files(request) if posted.get("sandbox") == OS else None,
         stream_tokens=None if streams == _streams_by_default() else streams,
         breakpoints=inputs.parse_json(posted.get("breakpoints") or "[]", "breakpoints"),
         approve=hold_form.read(posted),
@@ -83,6 +94,13 @@ def misfit(agent: Agent, saved: SavedInput) -> str:
         return ""
     found = input_fit.problems(agent.description, saved.input, saved.options.get("context"))
     return f"{saved.name!r} no longer fits this agent. {' '.join(found[:5])}" if found else ""
+
+
+def _files(request: HttpRequest) -> list[Any]:
+    uploads = request.FILES.getlist("uploads")
+    given_files.check_size(sum(it.size or 0 for it in uploads))
+    paths = filter(None, map(str.strip, request.POST.get("paths", "").splitlines()))
+    return [*paths, *({"name": it.name, "base64": base64.b64encode(it.read()).decode()} for it in uploads)]
 
 
 def _origin(posted: QueryDict) -> Origin | None:

@@ -33,8 +33,10 @@ _OWN_BUSINESS = [
         *("platform", "uuid", "ctypes.util", "distro", "cpuinfo", "joblib.externals", "importlib._bootstrap"),
         # connections whose uses are recorded as tool calls
         *("mcp.client", "mcp.os", "mcp.shared", "fastmcp.client", "langchain.agents.middleware._execution"),
-        *("forkpoint.store", "forkpoint.expressions", "forkpoint.integrations.smolagents.sandbox"),
-        "smolagents.remote_executors",
+        *("forkpoint.store", "forkpoint.expressions", "smolagents.remote_executors"),
+        # the processes of sandboxes
+        *("forkpoint.integrations.os_sandbox", "forkpoint.integrations.process_watcher"),
+        *("forkpoint.integrations.smolagents.sandbox.monty.worker", "forkpoint.integrations.files.scratch"),
     )
 ]
 _AROUND_A_STEP = ("langgraph.pregel.", "smolagents.local_python_executor.")

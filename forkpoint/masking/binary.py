@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from forkpoint.masking.known_secrets import SECRETS
+from forkpoint.masking.known_secrets import SECRETS, Secrets
 from forkpoint.masking.masks import Parts, without_tags
 from forkpoint.masking.restorer import RESTORER
 
@@ -14,10 +14,10 @@ _TEXT_FORMAT = re.compile(r"[@=<>!|]?([Bbc]|\d*[sw]|T\{.*[sw]:.*)")  # of a buff
 _WIDE = "utf-32-le"  # how NumPy keeps text
 
 
-def split(data: bytes, is_exact: bool) -> tuple[Parts, str] | None:
+def split(data: bytes | bytearray, is_exact: bool, secrets: Secrets = SECRETS) -> tuple[Parts, str] | None:
     """The parts and their encoding, or None if the bytes hold no secret."""
     for text, encoding in _readings(data):
-        if parts := SECRETS.split(text, is_exact=is_exact):
+        if parts := secrets.split(text, is_exact=is_exact):
             return parts, encoding
     return None
 

@@ -52,6 +52,7 @@ class Secrets:
         self._environment: dict[Any, Any] = {}
         self._found = 0
         self.uses_placeholders = False  # a file is being replayed, so no secret's value is known or needed
+        self.finds_by_form = True
 
     def own(self) -> Secrets:
         """Itself. `SECRETS` may stand for the caller's, which it then looks up for each attribute."""
@@ -223,7 +224,9 @@ class Secrets:
         if len(text) < setting_names.SHORTEST:
             if text in self._ordinary:
                 return False
-        elif any(map(text.__contains__, (*self._distinct, *self._ordinary))) or patterns.found_in(text):
+        elif any(map(text.__contains__, (*self._distinct, *self._ordinary))) or (
+            self.finds_by_form and patterns.found_in(text)
+        ):
             return False
         if len(text) <= LONGEST_REMEMBERED:
             if len(plain) >= MOST_REMEMBERED:

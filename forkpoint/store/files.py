@@ -5,12 +5,17 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Any, Protocol
 
+from forkpoint.errors import InvalidError
 from forkpoint.masking import masked
 from forkpoint.masking.masks import Parts
+from forkpoint.values.blobs import digest
 
 FILE, FOLDER, LINK = "file", "folder", "link"
+SANDBOX = "<sandbox>"  # what the names of a confined sandbox's files start with, as if it were a folder
+CHUNKS = (1 << 18, 1 << 15, 1 << 12)  # they shrink towards a file's end, which each append stores again
 LARGEST_FILE = 32 << 20
 MOST_BYTES = 256 << 20  # of one run
 
@@ -48,6 +53,28 @@ class FileState:
     @classmethod
     def of(cls, stored: dict[str, Any] | None) -> FileState | None:
         return cls(**{**stored, "chunks": tuple(stored["chunks"])}) if stored else None
+
+
+def chunks_of(data: bytes) -> list[tuple[str, bytes]]:
+    """Each with its digest."""
+    found, at = [], 0
+    while (left := len(data) - at) > 0:
+        chunk = data[at : at + next((size for size in CHUNKS if size <= left), left)]
+        found.append((digest(chunk), chunk))
+        at += len(chunk)
+    return found
+
+
+def checked_given_name(name: str) -> str:
+    """Of a file or folder that a run is given, without what is needless in it."""
+    parts = PurePosixPath(name).parts
+    is_plain = name.isprintable() and all(len(it.encode()) < 256 and it[0] not in "./" for it in parts)
+    if not parts or not is_plain or parts[0] == SANDBOX:
+        raise InvalidError(
+            f"A run cannot be given {name!r}. Name a file or a folder within the project, such as data/sales.csv,"
+            " with no part that starts with a dot."
+        )
+    return "/".join(parts)
 
 
 def are_alike(a: FileState | None, b: FileState | None) -> bool:

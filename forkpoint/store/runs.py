@@ -10,6 +10,8 @@ from forkpoint.store import store_views
 from forkpoint.store.run_options import ApprovalPolicy, ReplayOptions
 from forkpoint.store.source import SourceSpan
 
+MONTY, OS = "monty", "os"  # the kinds of sandbox
+
 
 class Span(NamedTuple):
     """The checkpoints of a timeline that one run holds, by their numbers."""
@@ -29,7 +31,8 @@ class RunRecord:
     config: Any = field(default_factory=dict)  # JSON with its secrets sealed, as is `context`
     context: Any = None
     policy: ApprovalPolicy = field(default_factory=lambda: ApprovalPolicy.of({}, []))
-    is_sandboxed: bool = False
+    sandbox: str = ""  # the kind that its generated code runs in, if any
+    given_paths: list[str] = field(default_factory=list)  # of the project, for a sandbox of the kind OS to read
     stream_tokens: bool | None = None
 
     parent: str | None = None

@@ -14,6 +14,7 @@ from forkpoint.values.unchanged_items import UnchangedItems
 Fetch = Callable[[Sequence[str]], dict[str, bytes]]
 
 Load = Callable[[list[str], list[str]], dict[str, bytes]]  # takes digests, and those of them that are new to it
+CHUNK = 1 << 20
 MOST_VIEWS = 500
 PART_BYTES = 32 << 20  # PostgreSQL takes no more than 1 GB at once
 
@@ -56,6 +57,9 @@ class Blobs:
             with self._lock:
                 self._waiting[key] = bytes(data)
         return key
+
+    def put_chunks(self, data: memoryview) -> list[str]:
+        return [self.put(data[start : start + CHUNK]) for start in range(0, len(data), CHUNK)]
 
     def keep_view(self, fields: str, view: str) -> str:
         if len(self.views) >= MOST_VIEWS:

@@ -21,13 +21,14 @@ from forkpoint.values import data_summaries, local_classes
 from forkpoint.values.blobs import Blobs
 from forkpoint.values.lost import Lost
 
-CHUNK = 1 << 20
 OWN_BLOB = 1 << 16
 BIG_FRAME = 10_000
 DEEPEST_SEARCH = 4  # for the part to give up, in a value that is nested too deep to pickle
-# What values stored by 0.1.0 call the library's own functions and errors, and where those are.
+# What values stored by earlier releases call the library's own functions and errors, and where those are.
+_MONTY_GRAPHS = "forkpoint.integrations.smolagents.sandbox.monty.object_graphs"
 _MOVED = {
-    "_forkpoint_engine.smol.sandbox.graphs": "forkpoint.integrations.smolagents.sandbox.object_graphs",
+    "_forkpoint_engine.smol.sandbox.graphs": _MONTY_GRAPHS,
+    "forkpoint.integrations.smolagents.sandbox.object_graphs": _MONTY_GRAPHS,
     "_forkpoint_engine.smol.": "forkpoint.integrations.smolagents.",
     "_forkpoint_engine.mcp.links": "forkpoint.integrations.mcp.connections",
     "_forkpoint_engine.importing.unrestored": "forkpoint.hosting.thread_import.unrestored",
@@ -61,6 +62,17 @@ class Pickled:
     chunks: list[str]
     buffers: list[list[str]]
     inside: tuple[str, ...] = ()  # the blobs that its bytes name
+
+    def digests(self) -> list[str]:
+        return [*chain(self.chunks, *self.buffers, self.inside)]
+
+
+class FixedBytes:
+    """Bytes that never change. They are searched for secrets and stored once, however often they are pickled."""
+
+    def __init__(self, data: bytes | bytearray, may_hold_text: bool) -> None:
+        self.data, self.may_hold_text = data, may_hold_text
+        self.stored: tuple[Blobs, object, list[str]] | None = None  # where, for which secrets, and as which chunks
 
 
 def class_name(kind: type) -> str | None:
@@ -99,17 +111,13 @@ def dump(value: Any, blobs: Blobs, dialect: Dialect, lost: dict[int, Lost]) -> P
     file = io.BytesIO()
     pickler = _Pickler(file, value, blobs, dialect, lost, in_band)
     pickler.dump(value)
-    apart = [_chunks(buffer.raw(), blobs) for buffer in buffers]
-    return Pickled(_chunks(file.getbuffer(), blobs), apart, tuple(dict.fromkeys(pickler.inside)))
+    apart = [blobs.put_chunks(buffer.raw()) for buffer in buffers]
+    return Pickled(blobs.put_chunks(file.getbuffer()), apart, tuple(dict.fromkeys(pickler.inside)))
 
 
 def load(pickled: Pickled, blobs: Blobs, dialect: Dialect) -> Any:
-    def whole(keys: list[str]) -> bytearray:
-        found = blobs.fetch(keys)
-        return bytearray().join(found[key] for key in keys)
-
-    buffers = [whole(keys) for keys in pickled.buffers]
-    return _Unpickler(io.BytesIO(whole(pickled.chunks)), buffers, blobs, dialect).load()
+    buffers = [_whole(keys, blobs) for keys in pickled.buffers]
+    return _Unpickler(io.BytesIO(_whole(pickled.chunks, blobs)), buffers, blobs, dialect).load()
 
 
 def find_lost(value: Any, dialect: Dialect) -> dict[int, Lost]:
@@ -158,8 +166,9 @@ def _is_too_deep(error: Exception) -> bool:
     return isinstance(error, RecursionError) or isinstance(error.__cause__, RecursionError)
 
 
-def _chunks(data: memoryview, blobs: Blobs) -> list[str]:
-    return [blobs.put(data[start : start + CHUNK]) for start in range(0, len(data), CHUNK)]
+def _whole(chunks: list[str], blobs: Blobs) -> bytearray:
+    found = blobs.fetch(chunks)
+    return bytearray().join(found[key] for key in chunks)
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -187,6 +196,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return ("secret bytes", *found) if (found := binary.split(value, is_exact=False)) else None
         if kind is bytearray or kind is pickle.PickleBuffer:
             return self._without_secrets(value)
+        if kind is FixedBytes:
+            return self._fixed(value)
         if kind is Lost or id(value) in self._lost:
             return ("lost", self._lost.get(id(value), value).lost_type)
         if value is not self._root and data_summaries.is_frame(value) and value.size > BIG_FRAME:
@@ -203,13 +214,25 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self._apart[id(value)] = value, ("secret memory", len(self._apart), memory.readonly, *found)
         return self._apart[id(value)][1]
 
+    def _fixed(self, value: FixedBytes) -> tuple[Any, ...]:
+        if self._blobs is None:
+            return ("fixed",)
+        if value.stored is None or value.stored[:2] != (self._blobs, SECRETS.version):
+            if value.may_hold_text and (found := binary.split(value.data, is_exact=True)):
+                return "fixed secret", *found
+            is_stored = value.stored and value.stored[0] is self._blobs
+            chunks = value.stored[2] if value.stored and is_stored else self._blobs.put_chunks(memoryview(value.data))
+            value.stored = self._blobs, SECRETS.version, chunks
+        self.inside += value.stored[2]
+        return "fixed", value.may_hold_text, value.stored[2]
+
     def _set_apart(self, frame: Any) -> tuple[Any, ...] | None:
         """A big table gets its own blobs, which stay the same while the values around it change."""
         if self._blobs is None:
             return None
         if id(frame) not in self._apart:
             pickled = dump(frame, self._blobs, self._dialect, self._lost)
-            self.inside += chain(pickled.chunks, *pickled.buffers, pickled.inside)
+            self.inside += pickled.digests()
             self._apart[id(frame)] = frame, ("apart", len(self._apart), pickled.chunks, pickled.buffers)
         return self._apart[id(frame)][1]
 
@@ -280,6 +303,12 @@ class _Unpickler(pickle.Unpickler):
         if tag == "secret memory":
             data = binary.join(*reference[3:])
             return data if reference[2] else self._apart.setdefault(reference[1], bytearray(data))
+        if tag == "fixed":
+            fixed = FixedBytes(_whole(reference[2], self._blobs), reference[1])
+            fixed.stored = self._blobs, SECRETS.version, reference[2]
+            return fixed
+        if tag == "fixed secret":
+            return FixedBytes(binary.join(*reference[1:]), True)
         if tag == "lost":
             return Lost(reference[1])
         if tag == "apart":

@@ -44,6 +44,13 @@ class Shape(NamedTuple):
     role: str = "summary"
 
 
+class Shown:
+    """Stands for an object that only a sandbox has, and looks as that does. Pickles name this class."""
+
+    def __init__(self, type: str, parts: Any) -> None:
+        self.type, self.parts = type, parts
+
+
 def is_scalar(value: Any) -> bool:
     kind = type(value)
     if kind is str or kind is bool or value is None:
@@ -56,6 +63,8 @@ def shape(value: Any) -> Shape:
     name = type(value).__name__
     if is_scalar(value):
         return Shape("scalar", value)
+    if type(value) is Shown:
+        return Shape("object", value.parts, value.type)
     if isinstance(value, enum.Enum):
         return Shape("object", {"value": value.value}, name)
     if type(value) not in (dict, list) and (fields := fields_of(value)) is not None:

@@ -129,6 +129,7 @@ def make_draft(parent: Run, row: Checkpoint, changes: ForkChanges, paused: bool)
     parent = runs.get(parent.id, among.select_for_update(no_key=True))  # so that it and its input stay meanwhile
     parent = recorded_programs.as_of(parent, row.number)
     code = code_choice.for_fork(parent, row.number, changes.code)
+    sandbox_from, sandbox_kind = server_policy.sandbox_after(parent, row.number)
     return Run.objects.create(
         **{
             name: getattr(parent, name)
@@ -140,7 +141,9 @@ def make_draft(parent: Run, row: Checkpoint, changes: ForkChanges, paused: bool)
         **_settings(parent, changes),
         approve=policy.combined(parent.approve, policy.checked({} if changes.approve is None else changes.approve)),
         required=server_policy.required(parent.required),
-        sandbox_from=server_policy.sandbox_from(parent.sandbox_from, row.number),
+        sandbox_from=sandbox_from,
+        sandbox_kind=sandbox_kind,
+        given_paths=parent.given_paths,
         executor=parent.executor,
         stream_tokens=parent.stream_tokens,
         label=agent.label if (agent := agents.known(parent.agent)) else parent.label,

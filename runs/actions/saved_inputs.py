@@ -9,10 +9,11 @@ from django.db import IntegrityError, transaction
 
 from forkpoint.approvals import policy
 from forkpoint.errors import InvalidError, WrongMomentError
+from forkpoint.store.runs import OS
 from forkpoint.text import printable
 from runs import notify
-from runs.actions import inputs
-from runs.actions.new_runs import RunOptions
+from runs.actions import given_files, inputs
+from runs.actions.new_runs import RunOptions, sandbox_for
 from runs.actions.secret_sealer import Sealer
 from runs.models import SavedInput
 from runs.queries import agents, saved_inputs
@@ -29,6 +30,8 @@ def save(agent: str, name: str, input: Any, options: RunOptions, who: str) -> Sa
     if SavedInput.objects.filter(agent=found.name).count() >= MOST:
         raise InvalidError(f"An agent keeps at most {MOST} saved inputs. Delete one first.")
     inputs.check_input(found, input)
+    if given_files.checked(options.files, sandbox_for(found, options) == OS).uploads:
+        raise InvalidError("A saved input keeps no upload. Put the file in the project, and name it under Files.")
     sealer, config = Sealer(found.name), inputs.checked_config({} if options.config is None else options.config)
     sealer.recall([config, options.context, input])
     typed = sealer.seal_together(config=config, context=options.context, input=input)

@@ -74,6 +74,7 @@ class _Writer:
             "kind": run.kind,
             "origin": run.origin,
             "label": run.label or None,
+            "sandbox": run.sandbox,
             "sandbox_from": run.sandbox_from,
             "executor": run.executor or None,
             "name": mask.text(run.name) or None,

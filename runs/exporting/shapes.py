@@ -1,6 +1,6 @@
 """The shape of an export, and the parts that the API's answers share with it."""
 
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -120,6 +120,7 @@ class ExportedRun(TypedDict):
     kind: AgentKind
     origin: Origin
     label: str | None
+    sandbox: bool | Literal["os"]
     sandbox_from: int | None
     executor: str | None
     name: str | None

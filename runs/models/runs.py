@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import uuid
+from typing import Literal
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -88,6 +89,8 @@ class Run(models.Model):
     approve = JSONText(default=dict, help_text="What to hold for a person.")
     required = ArrayField(models.TextField(), default=list, help_text="More names to hold, from --approve.")
     sandbox_from = models.IntegerField(null=True, help_text="The checkpoint after which generated code is sandboxed.")
+    sandbox_kind = models.TextField(db_default="monty", default="monty", help_text="Or os, if it is sandboxed.")
+    given_paths = ArrayField(models.TextField(), db_default=[], default=list, help_text="What an os sandbox may read.")
     executor = models.TextField(db_default="", default="", help_text="The class of an agent's own executor, if any.")
     sees_world = models.BooleanField(
         db_default=True, default=True, help_text="False if it began before requests and commands were recorded."
@@ -175,6 +178,11 @@ class Run(models.Model):
     @property
     def is_sandboxed(self) -> bool:
         return self.sandbox_from is not None
+
+    @property
+    def sandbox(self) -> bool | Literal["os"]:
+        """As a new run asks for it. True is Monty."""
+        return "os" if self.is_sandboxed and self.sandbox_kind == "os" else self.is_sandboxed
 
     @property
     def with_ancestors(self) -> list[uuid.UUID]:

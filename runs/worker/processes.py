@@ -171,7 +171,7 @@ class PreloadServer:
 
     async def _start(self) -> None:
         extra = await asyncio.to_thread(interpreter.extra_packages, self._python)
-        sandbox = {sandbox_setting.SETTING: "1"} if sandbox_setting.is_required() else {}  # a project's .env has no say
+        sandbox = {sandbox_setting.SETTING: it} if (it := sandbox_setting.required()) else {}  # .env has no say
         variables = {name: value for name, value in self._variables.items() if name != sandbox_setting.SETTING}
         self._hang_up()
         self._requests, theirs = socket.socketpair()

@@ -92,7 +92,7 @@ def claim(key: str, holder: str, worker: int, code: str, has_run: bool, graphs: 
     with saving_changes(run):
         run.status, run.holder, run.worker, run.code = Status.RUNNING, holder, worker, run.code or code
         run.required, run.note = policy.required(run.required), ""
-        run.sandbox_from = policy.sandbox_from(run.sandbox_from, run.head)
+        run.sandbox_from, run.sandbox_kind = policy.sandbox_after(run, run.head)
         run.graphs = graphs or run.graphs
     notify.run_changed(run)
     return run

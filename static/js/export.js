@@ -159,5 +159,5 @@ draw();
 function sandboxOf(run) {
   if (run.executor) return "own executor: variables not recorded";
   if (run.sandbox_from === null) return "not sandboxed";
-  return `smolagents code sandboxed${run.sandbox_from ? ` after ${run.sandbox_from}` : ""}`;
+  return `smolagents code sandboxed ${run.sandbox === "os" ? "by the OS" : "in Monty"}${run.sandbox_from ? ` after ${run.sandbox_from}` : ""}`;
 }

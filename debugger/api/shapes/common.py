@@ -1,6 +1,6 @@
 """Runs, and what belongs to them."""
 
-from typing import Any, Generic, NotRequired, TypeVar
+from typing import Any, Generic, Literal, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
@@ -112,7 +112,8 @@ class Run(TypedDict):
     break_when: str | None
     name: str | None
     approve: Holds
-    sandbox: bool
+    sandbox: bool | Literal["os"]
+    given_paths: list[str]
     sandbox_from: int | None
     stream_tokens: bool | None
     executor: str | None

@@ -57,8 +57,8 @@ def serve(client: WorkerSocket, libraries: PreloadedLibraries, order: orders.Loa
     try:
         codec = ValueCodec(lambda digests, new: {it: answers.blobs[it] for it in digests})
         KEPT.answer_from(list(map(codec.decode, answers.cells)), refuse)
-        if sandbox_setting.is_required():
-            sandbox_setting.switch_on()
+        if sandbox := sandbox_setting.required():
+            sandbox_setting.switch_on(sandbox)
         with restart_request.if_needed(client, libraries, order) as check_restart:
             target_lookup.load(target, functools.partial(_play_jobs, client, check_restart))
     except BaseException as error:

@@ -62,8 +62,8 @@ class Player:
     def _seed(self, edits: list[Any]) -> None:
         run = self._reader.run(self._job.run)
         row = self._job.file.timeline(str(run.parent))[run.forked_at or 0]
-        if run.is_sandboxed:
-            sandbox_setting.switch_on()
+        if run.sandbox:
+            sandbox_setting.switch_on(run.sandbox)
         supplies = run_resources.for_check(self._reader, run, row)
         with agent_setup.open_agent(self._found, run.config, run.context, supplies) as loaded:
             run_driver.prepare_check()

@@ -35,9 +35,10 @@ def describe(loaded: LoadedAgent, found: FoundTarget) -> dict[str, Any]:
         "label": label,
         "description": {
             **_description(loaded, found.call, getattr(module, "__forkpoint_input__", None)),
+            "files": [str(it) for it in getattr(module, "__forkpoint_files__", ())],
             "holdable": holdable(loaded),
             "warnings": [*versions.untested(), *unused, *loaded.warnings, *process_warnings.so_far()],
-            "no_sandbox": sandbox_setting.problem(),
+            "sandbox_problems": {kind: sandbox_setting.problem(kind) for kind in sandbox_setting.PACKAGES},
         },
     }
 

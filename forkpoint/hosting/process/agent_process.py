@@ -77,8 +77,8 @@ def main(libraries: PreloadedLibraries, worker: WorkerSocket) -> NoReturn:
             files.stop()  # no edit makes this process out of date
             files.stamps.clear()
             recorded.lay_over(overlay)
-        if sandbox_setting.is_required():  # for an agent that runs on import
-            sandbox_setting.switch_on()
+        if sandbox := sandbox_setting.required():  # for an agent that runs on import
+            sandbox_setting.switch_on(sandbox)
         with restart_request.if_needed(worker, libraries, order) as check_restart:
             target_lookup.load(target, functools.partial(child.serve, check_restart))
     except BaseException as error:
@@ -184,8 +184,8 @@ class _AgentProcess:
                 dataclasses.replace(run_driver.read_run(reader, order.run), **order.settings or {}),
                 reader.row(order.checkpoint),
             )
-            if run.is_sandboxed:
-                sandbox_setting.switch_on()
+            if run.sandbox:
+                sandbox_setting.switch_on(run.sandbox)
             with agent_setup.open_agent(
                 found, run.config, run.context, run_resources.for_check(reader, run, row)
             ) as loaded:

@@ -55,8 +55,8 @@ def carry_out(
     with session.recording(owns_process=True):
         try:
             follow_files()
-            if run.is_sandboxed:
-                sandbox_setting.switch_on()
+            if run.sandbox:
+                sandbox_setting.switch_on(run.sandbox)
             with agent_setup.open_agent(found, run.config, run.context, run_resources.for_run(session)) as loaded:
                 KEPT.is_loading = False
                 when_open(loaded)

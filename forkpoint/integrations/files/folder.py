@@ -10,13 +10,16 @@ import posix
 import stat
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 
 from forkpoint.integrations.files import scratch
+from forkpoint.store.files import SANDBOX
 
 MOST_LINKS = 40
 _NOT_FILES = ("/dev/", "/proc/")  # their links lead to no path
 _NOT_A_RUNS = frozenset({"__pycache__", "site-packages"})
+_MAKING = threading.Lock()
 
 
 class Folder:
@@ -27,12 +30,21 @@ class Folder:
     def __init__(self, root: str) -> None:
         self.root = root
         self._prefix = os.path.join(root, "")
+        self.sandbox = self._prefix + SANDBOX  # nothing is there: what lies under it is in a private folder
+        self._sandbox_place = ""
         others = [*disposable_folders(), os.path.join(os.path.realpath(sys.prefix), "")]
         self._apart = (scratch.PREFIX, *(it for it in others if it != self._prefix and it.startswith(self._prefix)))
 
     def has(self, path: str) -> bool:
         """A temporary folder, a cache or Python's own environment is no part of it, even if it lies inside."""
         return f"{path}/".startswith(self._prefix) and not f"{path}/".startswith(self._apart)
+
+    @property
+    def has_sandbox(self) -> bool:
+        return bool(self._sandbox_place)
+
+    def is_in_sandbox(self, path: str) -> bool:
+        return path.startswith(self.sandbox) and path[len(self.sandbox) :][:1] in ("", "/")
 
     def name_of(self, path: str) -> str | None:
         """Its name among a run's files, or None if it is not one of those."""
@@ -44,18 +56,24 @@ class Folder:
 
     def locate(self, path: str) -> str:
         """Where on the disk to read it."""
-        return path
+        if not self.is_in_sandbox(path):
+            return path
+        with _MAKING:
+            if not self._sandbox_place:
+                posix.mkdir(place := scratch.new_path())
+                self._sandbox_place = place
+        return self._sandbox_place + path[len(self.sandbox) :]
 
     def writable(self, path: str, keeps_content: bool = True) -> str:
         """Where on the disk to change it."""
-        return path
+        return self.locate(path)
 
     def seen_as(self, located: str) -> str:
         """The reverse of `locate`."""
         return located
 
     def names_in(self, path: str) -> list[str]:
-        return posix.listdir(path)
+        return posix.listdir(self.locate(path))
 
     def status(self, path: str) -> os.stat_result | None:
         return status_of(self.locate(path))

@@ -39,6 +39,8 @@ class Overlay(Folder):
         self.when_made: dict[str, list[Callable[[], None]]] = {}  # by folder, what puts its files there
 
     def locate(self, path: str) -> str:
+        if self.is_in_sandbox(path):
+            return super().locate(path)
         if not self.own or not self.has(path):
             return self._outside.get(path, path)
         own = self._own_path(path)
@@ -64,8 +66,8 @@ class Overlay(Folder):
 
     def writable(self, path: str, keeps_content: bool = True) -> str:
         """A folder's entries are not copied."""
-        if not self.has(path):
-            return path
+        if not self.has(path) or self.is_in_sandbox(path):
+            return super().locate(path)
         with self.lock:
             is_own, own = self.locate(path) != path, self._make_room(path)
             if is_own and not keeps_content and (emptied := status_of(own)):

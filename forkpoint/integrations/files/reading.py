@@ -8,16 +8,15 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from forkpoint.integrations.files import process_files
-from forkpoint.integrations.files.folder import path_of_descriptor
-from forkpoint.integrations.files.overlay import Overlay
+from forkpoint.integrations.files import lent_files, process_files
+from forkpoint.integrations.files.folder import Folder, path_of_descriptor
 from forkpoint.integrations.files.paths import GivenPath, naming
 
 
-def overlay_in_use() -> Overlay | None:
-    """None also for a fork that has no file of its own yet."""
+def overlay_in_use() -> Folder | None:
+    """None if the caller sees only the real files, as does a fork that has none of its own yet."""
     overlay = process_files.overlay()
-    return overlay if overlay and overlay.own else None
+    return lent_files.VIEW.get() or (overlay if overlay and overlay.own else None)
 
 
 def look(plain: Any, /, path: Any, *args: Any, **kwargs: Any) -> Any:

@@ -30,8 +30,11 @@ class ChangeMaker:
 
     def restore(self, path: str, state: FileState | None, opened: Sequence[OpenFile] = ()) -> None:
         """It is no change to the run's files."""
+        state, data = self._loaded(state)
+        if state and state.missing and self._folder.is_in_sandbox(path):
+            self._session.warn(_FAILED.format(self._folder.name_of(path), state.missing))
         with self._warning(path):
-            restoring.put(self._folder, path, *self._loaded(state), opened)
+            restoring.put(self._folder, path, state, data, opened)
 
     def set(self, path: str, state: FileState | None) -> None:
         with self._recorder.changing(self._with_content(path, state)):

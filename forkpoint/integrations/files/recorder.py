@@ -127,6 +127,17 @@ class FileRecorder:
                 if path not in self._watched and not is_folder(self.folder.status(path)):
                     self._watched_at(path, self.author()).only_appends = False
 
+    def renewed(self, path: str, known: Snapshot | None) -> Snapshot:
+        """What is there now. It is read only if it may have changed."""
+        with self._lock:
+            return known if known and known.stamp == self._snapshots.stamp(path) else self._snapshot(path)
+
+    def compare(self, path: str, before: Snapshot) -> Snapshot:
+        """Records what the caller's sandbox has done to it since, and returns what is there now."""
+        with self._lock:
+            self._settle(path, watched := _Watched(before, self.author(), only_appends=False), watched.author)
+            return watched.before
+
     def written(self) -> list[str]:
         """The paths that the run has changed, with those that a fork inherits."""
         with self._lock:

@@ -39,6 +39,8 @@ def loaded(state: FileState | None, fetch: Fetch) -> tuple[FileState | None, byt
 
 def put(folder: Folder, path: str, state: FileState | None, data: bytes, opened: Sequence[OpenFile] = ()) -> None:
     """A file is changed in place, so whatever has it open goes on with the new content."""
+    if state and state.missing and folder.is_in_sandbox(path):  # the sandbox would read a stand-in as the file
+        state = None
     if state and state.missing and (not isinstance(folder, Overlay) or _is_as_recorded(folder, path, state)):
         return
     if folder.is_behind_link(path) and (state is None or folder.is_real):
@@ -118,7 +120,7 @@ def _remove(folder: Folder, path: str) -> None:
     """In the real folder it never removes what a folder holds."""
     if isinstance(folder, Overlay):
         folder.cover(path)
-    inside = [] if folder.is_real else list(folder.below(path))
+    inside = [] if folder.is_real and not folder.is_in_sandbox(path) else list(folder.below(path))
     for located in map(folder.locate, [*reversed(inside), path]):
         if status := status_of(located):
             (posix.rmdir if is_folder(status) else posix.unlink)(located)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,9 +18,11 @@ from forkpoint.recording.session import Session
 from forkpoint.recording.steps import LiveCall, Scope, Task
 from forkpoint.replay.steered_session import SteeredSession
 from forkpoint.store.calls import CallRecord
-from forkpoint.store.files import FileChange, FileReader, FileWriter
+from forkpoint.store.files import SANDBOX, FileChange, FileReader, FileState, FileWriter
 
 _FORKS: dict[Session, ForkFiles] = {}  # a process has at most one
+# Of an original run that goes on in a new process: by task, the sandbox's files as they were before its last changes.
+_UNFINISHED: dict[Session, dict[str, dict[str, FileState | None]]] = {}
 
 
 def follow(session: SteeredSession, writer: FileWriter, reader: FileReader) -> None:
@@ -32,7 +35,10 @@ def follow(session: SteeredSession, writer: FileWriter, reader: FileReader) -> N
     if overlay := process_files.overlay():
         fork = _FORKS[session] = ForkFiles(session, reader, recorder, overlay)
         fork.restore(PROCESS.open)
-    past = fork.past if fork else [] if run.head is None else reader.changes({run.id: 0})
+    has_none = run.head is None and not run.sandbox  # a new run with a sandbox may have uploads
+    past = fork.past if fork else [] if has_none else reader.changes({run.id: 0})
+    if not fork:
+        _UNFINISHED[session] = _restore_sandbox(ChangeMaker(session, recorder), past)
     recorder.go_on_from([it for it in past if it.run == run.id])
     recorder.inherited = {restoring.path_of(PROCESS.folder, it) for it in {it.path: it for it in past}.values()}
     session.calls.with_files = functools.partial(_with_files, session, recorder, fork)
@@ -48,6 +54,8 @@ def running(session: Session, task: Task) -> Iterator[None]:
     """Around a task. Its changes are stored before its result is."""
     if fork := _FORKS.get(session):
         fork.start(task)
+    for path, state in sorted(_UNFINISHED.get(session, {}).pop(task.place, {}).items()):
+        ChangeMaker(session, RECORDERS[session]).set(path, state)
     try:
         yield
     finally:
@@ -67,6 +75,21 @@ def stand_in_for(session: Session, task_id: str) -> None:
         recorder = RECORDERS[session]
         for change in fork.of_task(task_id):
             ChangeMaker(session, recorder).make(change, recorder.author())
+
+
+def _restore_sandbox(maker: ChangeMaker, past: list[FileChange]) -> dict[str, dict[str, FileState | None]]:
+    """Its folder ended with the last process. Returns what to put back if a task starts again."""
+    by_path: dict[str, list[FileChange]] = {}
+    for change in past:
+        if change.name().startswith(f"{SANDBOX}/"):
+            by_path.setdefault(maker.path_of(change), []).append(change)
+    undone: dict[str, dict[str, FileState | None]] = {}
+    for path, changes in sorted(by_path.items()):
+        maker.restore(path, changes[-1].after)
+        if tasks := changes[-1].tasks:
+            *_, first = itertools.takewhile(lambda it: it.tasks == changes[-1].tasks, reversed(changes))  # noqa: B023
+            undone.setdefault(tasks[-1], {})[path] = first.before
+    return undone
 
 
 def _with_files(session: Session, recorder: FileRecorder, fork: ForkFiles | None, request: CallRequest) -> CallRequest:

@@ -8,6 +8,7 @@ import glob
 import os
 import posix
 import shutil
+import subprocess
 import threading
 
 PREFIX = os.path.join(os.path.realpath(os.environ.get("TMPDIR") or "/tmp"), "forkpoint-files-")
@@ -31,14 +32,20 @@ def is_in_use() -> bool:
     return bool(_made)
 
 
+def remove(paths: list[str]) -> None:
+    """Even folders that are read-only, or too deep for Python's own functions. It follows no link."""
+    for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]) if paths else ():
+        names = b"\0".join(map(os.fsencode, paths))
+        subprocess.run(["xargs", "-0", *command], input=names, stderr=subprocess.DEVNULL, check=False)
+
+
 def remove_abandoned() -> None:
     for folder in glob.glob(glob.escape(PREFIX) + "[0-9a-f]" * 16):
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:  # in use, or another user's
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             stack.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            for parent, names, _ in os.walk(folder):
-                for inner in (os.path.join(parent, name) for name in names):
-                    if not os.path.islink(inner):
-                        os.chmod(inner, 0o700)  # the agent may have made it read-only
-            shutil.rmtree(folder)
+            try:
+                shutil.rmtree(folder)
+            except (OSError, RecursionError):
+                remove([folder])

@@ -18,7 +18,6 @@ from forkpoint.store import files
 from forkpoint.store.files import FileState
 from forkpoint.values.blobs import digest
 
-CHUNKS = (1 << 18, 1 << 15, 1 << 12)  # they shrink towards a file's end, which each append stores again
 LONGEST_SECRET = 1 << 15
 TICK = 20_000_000  # nanoseconds. Two writes that are closer than this may leave a file with the same time
 
@@ -85,9 +84,9 @@ class SnapshotTaker:
         return self._with_content(state, data)
 
     def _with_content(self, state: FileState, data: bytes) -> Snapshot:
-        chunks, state = _chunks(data), replace(state, size=len(data))
+        chunks, state = files.chunks_of(data), replace(state, size=len(data))
         if self._may_hold_secret(data, chunks) and (found := binary.split(data, is_exact=True)):
-            chunks, state = _chunks(json.dumps(found[0]).encode()), replace(state, encoding=found[1])
+            chunks, state = files.chunks_of(json.dumps(found[0]).encode()), replace(state, encoding=found[1])
         new = {key: chunk for key, chunk in chunks if key not in self.stored}
         return Snapshot(replace(state, chunks=tuple(key for key, _ in chunks)), blobs=new)
 
@@ -109,15 +108,6 @@ def _starts(keys: list[str]) -> list[str]:
     for key in keys:
         found.append(digest((found[-1] + key).encode()))
     return found[1:]
-
-
-def _chunks(data: bytes) -> list[tuple[str, bytes]]:
-    found, at = [], 0
-    while (left := len(data) - at) > 0:
-        chunk = data[at : at + next((size for size in CHUNKS if size <= left), left)]
-        found.append((digest(chunk), chunk))
-        at += len(chunk)
-    return found
 
 
 def _content(path: str, located: str) -> bytes:

@@ -17,7 +17,7 @@ from smolagents.memory import ActionStep, SystemPromptStep
 from forkpoint.integrations.smolagents import internals
 from forkpoint.integrations.smolagents.internals import Interpreter
 from forkpoint.integrations.smolagents.interpreter_pickling import InterpreterDialect
-from forkpoint.integrations.smolagents.sandbox import saved_sandbox
+from forkpoint.integrations.smolagents.sandbox import backends
 from forkpoint.values import data_summaries
 from forkpoint.values.codec import ValueCodec
 from forkpoint.values.encoder import EncodedValue
@@ -51,8 +51,9 @@ class AgentSnapshots:
         if not self.has_code:
             return dict(self.state)
         names = {**self.interpreter.functions, **self.interpreter.variables}
-        if names.pop(internals.SANDBOX, None):
-            names = {**saved_sandbox.mirror(self.interpreter.variables).root, **names}
+        if kind := backends.kind_of(names):
+            del names[internals.SANDBOX]
+            names = {**backends.named(kind).shown(self.interpreter.variables), **names}
         return {name: self.dialect.shown(value) for name, value in names.items() if name not in internals.BOOKKEEPING}
 
     def hold_variables(self) -> EncodedValue:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from typing import Any
 
@@ -13,8 +14,9 @@ from forkpoint.edits.operations import Operation
 from forkpoint.errors import EditError, nearest
 from forkpoint.forking.fork_request import EditedCheckpoint
 from forkpoint.integrations.langgraph.state_layout import DRIVER
-from forkpoint.integrations.smolagents import actions, internals, snapshots
-from forkpoint.integrations.smolagents.sandbox import allowed_values, object_graphs, saved_sandbox
+from forkpoint.integrations.smolagents import actions, snapshots
+from forkpoint.integrations.smolagents.sandbox import backends
+from forkpoint.integrations.smolagents.sandbox.protocol import Edit
 from forkpoint.store.checkpoints import CheckpointInfo
 from forkpoint.values.codec import ValueCodec
 
@@ -37,16 +39,12 @@ def edit(
     state.update(
         memory=keeper.release(values["memory"]), variables=keeper.variables(), action=keeper.release(values["action"])
     )
-    mirror = (
-        saved_sandbox.mirror(keeper.interpreter.variables)
-        if internals.SANDBOX in keeper.interpreter.variables
-        else None
-    )
-    if mirror:
-        mirror.remember()
-        state["variables"] = dict(mirror.root)
     before = {key: codec.look(value) for key, value in state.items()}
-    json_patch.apply(state, operations, _TYPES, codec.look)
+    apply = functools.partial(json_patch.apply, state, types=_TYPES, look=codec.look)
+    if sandbox := backends.kind_of(variables := keeper.interpreter.variables):
+        backends.named(sandbox).edit(variables, Edit(state, operations, apply, codec.look, keeper.state))
+    else:
+        apply(operations)
     _check_keys(state)
     changed = {key for key in _TYPES if json.dumps(codec.look(state[key])) != json.dumps(before[key])}
     notes = _stale_output(before, state, codec) if "variables" in changed else []
@@ -69,9 +67,7 @@ def edit(
         place["reply"] = keeper.hold(reply)
     if "memory" in changed and place["answered"]:
         _align_answer(state["memory"], before["memory"], place, keeper, codec)
-    if mirror:
-        _set_in_sandbox(keeper, mirror, state["variables"])
-    else:
+    if not sandbox:
         _set_variables(keeper, state["variables"])
 
     held = {
@@ -133,18 +129,6 @@ def _set_variables(keeper: snapshots.AgentSnapshots, edited: dict[str, Any]) -> 
             interpreter.variables[name] = value
         if name in keeper.state or not keeper.has_code:
             keeper.state[name] = value  # the next turn sends these to the interpreter again
-
-
-def _set_in_sandbox(
-    keeper: snapshots.AgentSnapshots, mirror: object_graphs.EditableCopy, edited: dict[str, Any]
-) -> None:
-    shown = dict(mirror.root)
-    mirror.root.clear()
-    mirror.root.update(edited)
-    saved_sandbox.edit(keeper.interpreter.variables, mirror, shown)
-    for name in keeper.state.keys() & edited.keys():
-        if edited[name] is not shown.get(name) and not allowed_values.obstacle(edited[name]):
-            keeper.state[name] = edited[name]  # the next turn sends these to the sandbox again
 
 
 def _stale_output(before: dict[str, Any], state: dict[str, Any], codec: ValueCodec) -> list[str]:

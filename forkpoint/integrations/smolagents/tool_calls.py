@@ -8,6 +8,7 @@ from typing import Any
 from smolagents import MultiStepAgent
 
 from forkpoint.integrations import agent_tools, tool_code
+from forkpoint.integrations.files import lent_files
 from forkpoint.integrations.langgraph.internals import tool_config
 from forkpoint.integrations.smolagents.current_callee import CALLEE, inside
 from forkpoint.recording.requests import CallRequest
@@ -43,7 +44,7 @@ def recorded_call(original: Any) -> Any:
         with session.calls.making(task, request) as call, call.entered(), inside(tool):
             if not call.answered:
                 args, kwargs = (args, kwargs) if call.edited is None else ((), {**call.edited, **options})
-                with tool_config.watching(call.live.reads):
+                with tool_config.watching(call.live.reads), lent_files.lending([*args, *kwargs.values()]):
                     assert call.live.own_effects
                     call.live.own_effects.begin()
                     call.finish(original(tool, *args, **kwargs))

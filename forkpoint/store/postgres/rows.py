@@ -38,7 +38,8 @@ def to_run(row: Row) -> RunRecord:
         sources=[SourceSpan(*span) for span in json.loads(row["sources"])],
         policy=ApprovalPolicy.of(json.loads(row["approve"]), row["required"]),
         replay=ReplayOptions.of(json.loads(row["replay"])),
-        is_sandboxed=row["sandbox_from"] is not None,
+        sandbox="" if row["sandbox_from"] is None else row["sandbox_kind"],
+        given_paths=row["given_paths"],
         has_departed=row["departure"] != "null",
     )
 

@@ -38,7 +38,7 @@ _DOTTED = re.compile(r"[^\W\d]\w*(\.\w+)*")
 
 def check_start(header: Header, agent: AgentPlace, test: TestPlan | None) -> None:
     """Both checks raise ValueError with a clause that says what is wrong."""
-    _need(header.version in (VERSION, NEWEST_VERSION), f"there is no format {header.version}")
+    _need(header.version in range(VERSION, NEWEST_VERSION + 1), f"there is no format {header.version}")
     _need(abs(header.utc_offset) < 24 * 60, "utc_offset is in minutes")
     for path in (agent.folder, agent.file, agent.manifest, *agent.paths):
         _need(not path or is_inside(path), f"the path {path!r} leads out of the project")

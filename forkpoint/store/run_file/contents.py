@@ -29,7 +29,7 @@ from forkpoint.values.cells import Cells
 from forkpoint.values.stored_value import Value
 
 _INHERITED = ["agent", "kind", "title", "input", "family", "approve", "required", "executor"]
-_INHERITED += ["stream_tokens", "store_seed", "graphs", "label", "overrides"]
+_INHERITED += ["stream_tokens", "store_seed", "graphs", "label", "overrides", "sandbox_kind", "given_paths"]
 
 
 class Turn(NamedTuple):

@@ -14,8 +14,10 @@ from forkpoint.store.run_options import ApprovalPolicy, ReplayOptions
 from forkpoint.store.runs import RunRecord, Span, TimelineRow
 from forkpoint.values.cells import FORMAT
 
+# A file has the lowest version that can hold it, so that older releases read it if they can.
 VERSION = 1
-NEWEST_VERSION = 2  # only for recorded runs and changed prompts, so that older releases read all other files
+FOR_PROGRAMS_AND_PROMPTS = 2  # recorded runs, and changed prompts
+FOR_OS_SANDBOX = NEWEST_VERSION = 3
 SUFFIX = ".forkpoint"
 
 
@@ -102,6 +104,8 @@ class SavedRun:
     approve: dict[str, Any] = field(default_factory=dict)
     required: list[str] = field(default_factory=list)
     sandbox_from: int | None = None
+    sandbox_kind: Literal["monty", "os"] = "monty"
+    given_paths: list[str] = field(default_factory=list)
     executor: str = ""
     sees_world: bool = True
     stream_tokens: bool | None = None
@@ -127,11 +131,11 @@ class SavedRun:
     def record(self) -> RunRecord:
         same = ["id", "agent", "family", "config", "context", "stream_tokens", "parent", "forked_at", "journal"]
         same += ["secret_choices", "status", "head", "output", "error", "store_seed", "kept_answers", "recipe"]
-        same += ["overrides"]
+        same += ["overrides", "given_paths"]
         return RunRecord(
             **{name: getattr(self, name) for name in same},
             policy=ApprovalPolicy.of(self.approve, self.required),
-            is_sandboxed=self.sandbox_from is not None,
+            sandbox="" if self.sandbox_from is None else self.sandbox_kind,
             inherits=[Span(*span) for span in self.inherits],
             store_view=list(map(list, self.store_view)),
             replay=ReplayOptions.of(self.replay),

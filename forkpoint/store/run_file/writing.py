@@ -17,8 +17,9 @@ from forkpoint.store.calls import CallKey
 from forkpoint.store.run_file import kinds, layout, portable_text, reading
 from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.portable_text import Machine
-from forkpoint.store.run_file.records import NEWEST_VERSION, VERSION
+from forkpoint.store.run_file.records import FOR_OS_SANDBOX, FOR_PROGRAMS_AND_PROMPTS, VERSION
 from forkpoint.store.run_file.value_writer import LateSecrets, ValueWriter
+from forkpoint.store.runs import OS
 
 _NOT_WRITTEN = {"file": ("id", "run", "blobs"), "step": ("run",), "call": ("run",)}
 _SUMMARIES = (
@@ -82,7 +83,9 @@ def as_bytes(file: RunFile, machine: Machine, late: LateSecrets | None = None) -
 def _records(file: RunFile) -> Iterator[Any]:
     is_recorded = file.agent.is_recorded or any(it.run.recipe or it.run.recorded for it in file.runs.values())
     changes_prompts = any(it.run.overrides or it.run.replay.get("prompt") for it in file.runs.values())
-    header = dataclasses.replace(file.header, version=NEWEST_VERSION if is_recorded or changes_prompts else VERSION)
+    version = FOR_PROGRAMS_AND_PROMPTS if is_recorded or changes_prompts else VERSION
+    is_confined = any(it.run.sandbox_kind == OS for it in file.runs.values())
+    header = dataclasses.replace(file.header, version=FOR_OS_SANDBOX if is_confined else version)
     yield from filter(None, (header, file.agent, file.test))
     for contents in file.runs.values():
         yield contents.run

@@ -130,8 +130,10 @@ def test_the_start_form_has_a_switch_and_the_run_and_the_list_show_it(product, m
             "/agents/start/", data={"agent": "counter", "sandbox": "on"}, headers={"HX-Request": "true"}
         )
         path = started.headers["HX-Redirect"]
-        assert "smolagents code sandboxed" in client.get(path).text
-        assert 'data-sandbox="on"' in client.get("/?agent=smol").text.partition(f"run-{made.id}")[2].split("</tr>")[0]
+        assert "smolagents code sandboxed in Monty" in client.get(path).text
+        assert (
+            'data-sandbox="monty"' in client.get("/?agent=smol").text.partition(f"run-{made.id}")[2].split("</tr>")[0]
+        )
     Run(product, {"id": path.split("/")[2]}).rest()
     product.ask("DELETE", path.rstrip("/"), expect=204)  # the form remembers the last run
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import random
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,18 +13,16 @@ from typing import Any
 import pydantic_monty as monty
 
 from forkpoint import settings
-from forkpoint.errors import InvalidError, RestoreError
-from forkpoint.integrations.smolagents.sandbox import prelude
+from forkpoint.errors import RestoreError
+from forkpoint.integrations import process_watcher
+from forkpoint.integrations.smolagents.sandbox.monty import prelude
 
 OWN_SECONDS = 60  # for Forkpoint's own work in a sandbox
 _MOST_ROUND_TRIPS = 10_000_000
 
 
 def megabytes() -> int:
-    limit = int(settings.number("FORKPOINT_SANDBOX_MEMORY_LIMIT", 512))
-    if not limit:
-        raise InvalidError("FORKPOINT_SANDBOX_MEMORY_LIMIT is in megabytes, from 1 up.")
-    return limit
+    return settings.megabytes("FORKPOINT_SANDBOX_MEMORY_LIMIT", 512)
 
 
 @contextmanager
@@ -72,17 +69,6 @@ def _worker(seconds: float) -> Iterator[monty.MontySession]:
     with (
         monty.Monty(binary_path=beside if beside.is_file() else None, min_processes=0, max_processes=1) as pool,
         pool.checkout(limits=limits, os_policy={"sleep_system_max": math.inf}) as opened,
-        _watched(opened.worker_pid),
+        process_watcher.watching(opened.worker_pid),
     ):
         yield opened
-
-
-@contextmanager
-def _watched(pid: int | None) -> Iterator[None]:
-    """A busy worker would not notice the death of this process. The watcher does, as its input closes."""
-    command = ["/bin/sh", "-c", 'read line || kill -9 "$0"', str(pid)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, env={}) as watcher:
-        try:
-            yield
-        finally:
-            watcher.kill()

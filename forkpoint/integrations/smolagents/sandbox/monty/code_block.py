@@ -1,4 +1,4 @@
-"""Runs one block of generated code in the sandbox."""
+"""Runs one block of generated code in Monty."""
 
 from __future__ import annotations
 
@@ -7,43 +7,37 @@ import re
 from typing import Any
 
 import pydantic_monty as monty
-from smolagents.local_python_executor import CodeOutput, InterpreterError, PrintContainer
-from smolagents.utils import truncate_content
+from smolagents.local_python_executor import CodeOutput, InterpreterError
 
-from forkpoint.integrations.smolagents import internals
-from forkpoint.integrations.smolagents.sandbox import allowed_values, monty_worker, object_graphs, saved_sandbox
+from forkpoint.integrations.smolagents.sandbox import protocol
+from forkpoint.integrations.smolagents.sandbox.monty import allowed_values, object_graphs, saved_sandbox, worker
 from forkpoint.values.lost import Lost
 
-MOST_CALLS = 10_000
 MOST_PRINTED = 10_000_000
-_UNDONE = "The variables are as they were before this code. Tool calls that it made have happened."
 _LIMIT = re.compile(r"(TimeoutError|MemoryError): .*limit")
 
 
 class CodeBlock:
-    def __init__(self, code: str, variables: dict[str, Any], tools: dict[str, Any], longest_print: int) -> None:
-        self._code, self._variables, self._tools, self._longest_print = code, variables, tools, longest_print
-        self._printed: list[str] = []
+    def __init__(self, code: str, variables: dict[str, Any], tools: dict[str, Any], printed: list[str]) -> None:
+        self._code, self._variables, self._tools, self._printed = code, variables, tools, printed
         self._length = self._calls = 0
         self._answer: list[Any] = []
         self._exit: BaseException | None = None
 
     def run(self, seconds: float) -> CodeOutput:
-        printed = self._variables[internals.PRINTED] = PrintContainer()
         try:
             output = self._run(_parsed(self._code), seconds)
         except monty.MontyError as error:
-            limits = f"A block may run for {seconds:g} s and use {monty_worker.megabytes()} MB."
-            raise InterpreterError(f"The sandbox stopped the code: {error}. {limits} {_UNDONE}") from None
+            limits = f"A block may run for {seconds:g} s and use {worker.megabytes()} MB."
+            raise InterpreterError(f"The sandbox stopped the code: {error}. {limits} {protocol.UNDONE}") from None
         finally:
-            printed.value = truncate_content("".join(self._printed), max_length=self._longest_print)
             if self._exit:
                 raise self._exit
-        return CodeOutput(output=output, logs=printed.value, is_final_answer=bool(self._answer))
+        return CodeOutput(output=output, logs="", is_final_answer=bool(self._answer))
 
     def _run(self, tree: ast.Module, seconds: float) -> Any:
         box, failure, result = saved_sandbox.of(self._variables), None, None
-        with monty_worker.session(box["dump"], seconds) as session:
+        with worker.session(box["dump"], seconds) as session:
             for name in filter(saved_sandbox.is_name, self._tools):
                 session.feed_run(f"if {name!a} not in _fp_tools:\n    {name} = _fp_tool({name!a})")
             try:
@@ -65,8 +59,8 @@ class CodeBlock:
     def _call(self, name: str, graph: object_graphs.Graph) -> Any:
         """The one door out of the sandbox."""
         self._calls += 1
-        if self._calls > MOST_CALLS and not self._exit:
-            self._exit = InterpreterError(f"A block of code in the sandbox may make {MOST_CALLS:,} tool calls.")
+        if self._calls > protocol.MOST_CALLS and not self._exit:
+            self._exit = InterpreterError(protocol.TOO_MANY_CALLS)
         if self._answer or self._exit:
             raise SystemExit
         try:

@@ -1,9 +1,9 @@
-"""An interpreter's sandbox. It is one entry among that interpreter's variables, and is stored with them.
+"""What is kept of Monty between two blocks of code, as one entry among an interpreter's variables.
 
 The entry is a dict of `format`; `dump`, Monty's own bytes, and their `size`; `graph`, the variables in it,
 opened to `depth`; `sources`, of its functions and classes; and `given`, what the host has sent.
 
-Any other entry is a value that has yet to enter. Monty is imported late, since other runs do without it.
+Monty is imported late, since other runs do without it.
 """
 
 from __future__ import annotations
@@ -14,7 +14,8 @@ from typing import Any
 
 from forkpoint.errors import EditError, RestoreError
 from forkpoint.integrations.smolagents import internals
-from forkpoint.integrations.smolagents.sandbox import allowed_values, object_graphs, prelude
+from forkpoint.integrations.smolagents.sandbox import protocol
+from forkpoint.integrations.smolagents.sandbox.monty import allowed_values, object_graphs, prelude
 
 FORMAT = 1
 _BLANK: dict[str, Any] = {
@@ -29,9 +30,9 @@ _BLANK: dict[str, Any] = {
 def of(variables: dict[str, Any]) -> dict[str, Any]:
     box: dict[str, Any] = variables.get(internals.SANDBOX, _BLANK)
     if box["format"] != FORMAT:
-        raise RestoreError("A newer Forkpoint stored this sandbox. Upgrade to go on from it.")
+        raise RestoreError(protocol.IS_NEWER)
     if box["dump"] and len(box["dump"]) != box["size"]:  # a stored key is filled in from today's environment
-        raise RestoreError("This sandbox holds a key that has changed since. Restore that key, or start a new run.")
+        raise RestoreError(protocol.KEY_HAS_CHANGED)
     return box
 
 
@@ -64,17 +65,9 @@ def keep(variables: dict[str, Any], dump: bytes, **others: Any) -> None:
     }
 
 
-def admit(variables: dict[str, Any], functions: dict[str, Any]) -> None:
-    """Moves the host's values in. In the place of one that cannot enter goes a value that says it is lost."""
-    from forkpoint.integrations.smolagents.sandbox import monty_worker
+def admit(variables: dict[str, Any], waiting: dict[str, Any]) -> None:
+    from forkpoint.integrations.smolagents.sandbox.monty import worker
 
-    waiting = {
-        name: value
-        for name, value in {**functions, **variables}.items()
-        if name not in (*internals.BOOKKEEPING, internals.SANDBOX) and is_name(name)
-    }
-    if not waiting:
-        return
     box = of(variables)
     given, entering, lines = dict(box["given"]), {}, []
     for name, value in waiting.items():
@@ -85,20 +78,17 @@ def admit(variables: dict[str, Any], functions: dict[str, Any]) -> None:
         if not (name in given and given[name][0] is value and given[name][1] == value):
             entering[name], given[name] = value, (value, copy.deepcopy(value))
         lines.append(f"{name} = _fp_given[{name!a}]")
-    with monty_worker.session(box["dump"]) as session:
+    with worker.session(box["dump"]) as session:
         session.feed_run(
             "\n".join(["_fp_given.update(_fp_new)", "_fp_new = None", *lines]), inputs={"_fp_new": entering}
         )
         dump = session.dump()
     keep(variables, dump, given=given)
-    for name in waiting:
-        variables.pop(name, None)
-        functions.pop(name, None)
 
 
 def edit(variables: dict[str, Any], edited: object_graphs.EditableCopy, before: dict[str, Any]) -> None:
     """Makes the changes that were made to a mirror. Objects change in place, so their aliases see it."""
-    from forkpoint.integrations.smolagents.sandbox import monty_worker
+    from forkpoint.integrations.smolagents.sandbox.monty import worker
 
     for name in before.keys() - edited.root.keys():
         raise EditError(f"/variables/{name}", "the sandbox cannot remove a variable. Set it to null.")
@@ -119,9 +109,9 @@ def edit(variables: dict[str, Any], edited: object_graphs.EditableCopy, before: 
         *(f"{name} = _fp_objects[0][{name!a}]" for name in bound),
         "_fp_objects = _fp_changes = None",
     ]
-    with monty_worker.session(box["dump"]) as session:
+    with worker.session(box["dump"]) as session:
         session.feed_run(
-            "\n".join(lines), inputs={"_fp_changes": changes}, external_lookup={"_fp_fields": monty_worker.fields}
+            "\n".join(lines), inputs={"_fp_changes": changes}, external_lookup={"_fp_fields": worker.fields}
         )
         dump = session.dump()
     keep(variables, dump, sources={name: text for name, text in box["sources"].items() if name not in bound})
@@ -131,13 +121,13 @@ def _look(dump: bytes) -> tuple[int, object_graphs.Graph]:
     """In a copy, which looking cannot change. If that fails it leaves instances unopened, and then everything."""
     import pydantic_monty as monty
 
-    from forkpoint.integrations.smolagents.sandbox import monty_worker
+    from forkpoint.integrations.smolagents.sandbox.monty import worker
 
     def look(depth: int) -> tuple[int, object_graphs.Graph]:
-        with monty_worker.session(dump) as session:
+        with worker.session(dump) as session:
             graph = session.feed_run(
                 f"_fp_variables(_fp_locals(), {depth})[0]",
-                external_lookup={"_fp_fields": monty_worker.fields},
+                external_lookup={"_fp_fields": worker.fields},
                 print_callback=lambda stream, text: None,
             )
         if not all(type(name) is str for name in object_graphs.EditableCopy(graph).root):

@@ -13,7 +13,7 @@ import re
 from typing import Any
 
 from forkpoint.integrations.smolagents.interpreter_pickling import ToolReference
-from forkpoint.integrations.smolagents.sandbox import allowed_values
+from forkpoint.integrations.smolagents.sandbox.monty import allowed_values
 from forkpoint.values.lost import Lost
 
 Graph = list[list[Any]]
