@@ -11,6 +11,7 @@ from benchmarks import (
     recorded_program,
     recording,
     replayed_files,
+    sandbox,
     search,
     side_by_side,
 )
@@ -19,6 +20,7 @@ PARTS = {
     "live": live,
     "recording": recording,
     "program": recorded_program,
+    "sandbox": sandbox,
     "http": http_calls,
     "files": replayed_files,
     "long": long,

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from smolagents import ChatMessage, CodeAgent, Model
+from smolagents import ChatMessage, CodeAgent, Model, tool
 
 STEPS = 30
 
@@ -17,14 +17,18 @@ class Adding(Model):
 
 def make() -> CodeAgent:
     ends: list[float] = []
-    seconds = {"seconds": lambda: (ends[-1] - ends[0]) / (len(ends) - 1)}
+
+    @tool
+    def seconds() -> float:
+        """Gives the time that a step has taken."""
+        return (ends[-1] - ends[0]) / (len(ends) - 1)
+
     return CodeAgent(
-        [],
+        [seconds],
         Adding(),
         max_steps=STEPS,
         verbosity_level=-1,
         step_callbacks=[lambda step: ends.append(time.perf_counter())],
-        executor_kwargs={"additional_functions": seconds},
     )
 
 

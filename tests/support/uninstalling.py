@@ -55,7 +55,7 @@ def main():
             integrations[name].install()
         if name == "smolagents":  # what a run adds
             class_wrappers.wrap_classes()
-            switch.switch_on()
+            switch.switch_on("monty")
 
     before, found = attributes(), {}
     for name, integration in integrations.items():

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.support.confined import SALES, confined, errors, last, project_in, serving
-from tests.support.product import API_KEY, FORKPOINT, add, environment, remove, replace, until
+from tests.support.product import API_KEY, FORKPOINT, ROOT, add, environment, remove, replace, until
 
 MAKE = """
 import random
@@ -40,7 +40,7 @@ def project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(project):
-    with serving(project) as running:
+    with serving(project, ROOT / "examples/data.langgraph.json") as running:
         yield running
 
 
@@ -194,6 +194,16 @@ def test_a_run_that_began_outside_takes_its_data_in(server):
     server.sql("update runs_run set sandbox_from = 2, sandbox_kind = 'os' where id = %s", fork.id)  # as a worker does
     assert fork.do("resume").wait("finished").output == ["agg", 2]
     assert fork.checkpoint(4)["lost"] == [{"path": "/variables/numpy", "type": "module"}]
+
+
+def test_the_example_names_the_wrong_product_until_a_cell_is_edited(server):
+    with server.signed_in() as client:
+        form = client.get("/agents/?agent=orders-analyst").text
+    assert '<option value="os" selected>' in form and ">orders.csv</textarea>" in form
+    run = server.finished("orders-analyst", {"task": "Which sold best?"}, sandbox="os", files=["orders.csv"])
+    fork = run.fork(2, replace("/variables/orders/rows/6/3", 0)).wait("finished")
+    assert run.output.startswith("Chairs, with 1460") and fork.output.startswith("Kettles, with 1180")
+    assert file_of(run, "<sandbox>/totals.png") != file_of(fork, "<sandbox>/totals.png")
 
 
 def test_the_start_form_takes_paths_and_uploads(server):

@@ -8,10 +8,10 @@ import pytest
 
 from forkpoint.integrations.files import database_merging, scratch, snapshots
 from forkpoint.integrations.files.folder import Folder
-from forkpoint.integrations.files.snapshots import CHUNKS, SnapshotTaker
+from forkpoint.integrations.files.snapshots import SnapshotTaker
 from forkpoint.store import files
 from forkpoint.store.file_history import FileHistory
-from forkpoint.store.files import FileChange, FileState
+from forkpoint.store.files import CHUNKS, FileChange, FileState
 
 KEY = b"sk-" + b"A1b2C3d4" * 4
 
