@@ -33,9 +33,10 @@ def describe(tool: Any) -> ToolInfo:
 
 
 def _settings_of(tool: Any, bodies: tool_code.Bodies) -> str:
-    """A change to a constant or a retriever that the tool uses counts as a change to its code."""
+    """A change to a constant, a retriever or an imported helper that the tool uses counts as a change to its code."""
     retrievers = retriever_settings.among(tool_code.values_used(tool, bodies))
     settings = [list(map(retriever_settings.as_data, retrievers)), tool_code.constants_used(bodies)]
+    settings += [helpers] if (helpers := tool_code.helpers_used(bodies)) else []
     return f"+{digest(ascii(SECRETS.mask_json(settings)).encode())}" if any(settings) else ""
 
 

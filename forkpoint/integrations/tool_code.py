@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from forkpoint.masking import SECRETS
-from forkpoint.recording import volatile_values
+from forkpoint.recording import tracebacks, volatile_values
 from forkpoint.values.blobs import digest
 
 BODIES = ("func", "coroutine", "forward", "_run", "_arun")
@@ -57,6 +57,11 @@ def constants_used(functions: Bodies) -> dict[str, str]:
             ):
                 found[name] = _constant(value)
     return found
+
+
+def helpers_used(functions: Bodies) -> list[str]:
+    """Digests of the functions that it calls in the project's other modules, each with its constants."""
+    return sorted({_read(it) + ascii(constants_used([it])) for body in functions for it in _imported_helpers(body)})
 
 
 def closed_over(functions: Bodies) -> dict[str, str]:
@@ -107,6 +112,21 @@ def _with_called(body: types.FunctionType) -> list[types.FunctionType]:
             called = (_function(function.__globals__.get(name)) for name in code.co_names)
             functions += [it for it in called if it and it.__globals__ is body.__globals__ and it not in functions]
     return functions
+
+
+@functools.lru_cache(maxsize=1024)
+def _imported_helpers(body: types.FunctionType) -> list[types.FunctionType]:
+    """Those that it reaches as `helper()` or `module.helper()`, at any depth."""
+    found = list(own := _with_called(body))
+    for function in found:
+        names = [name for code in _nested(function.__code__) for name in code.co_names]
+        spaces = [function.__globals__]
+        for value in (space.get(name) for space in spaces for name in names):
+            if type(value) is types.ModuleType and tracebacks.is_users(vars(value).get("__file__") or "<"):
+                spaces += [vars(value)] if all(it is not vars(value) for it in spaces) else []
+            elif (it := _function(value)) and it not in found and tracebacks.is_users(it.__code__.co_filename):
+                found.append(it)
+    return found[len(own) :]
 
 
 @functools.lru_cache(maxsize=256)

@@ -84,7 +84,7 @@ class CallRequest:
 
 
 def is_same_code(recorded: str, today: str) -> bool:
-    """After a plus comes a digest of the constants and retrievers that the tool uses, which older recordings lack."""
+    """After a plus comes a digest of its constants, retrievers and imported helpers, which older recordings lack."""
     return recorded in (today, today.partition("+")[0])
 
 
