@@ -10,6 +10,12 @@ _READING = re.compile(
     r"|set|reset|discard|deallocate|begin|start|commit|rollback|savepoint|release)\b|\s*$"
 )
 _WRITING = re.compile(r"(?i)\b(insert|(?<!for )(?<!key )update|delete|merge|into|nextval|setval|global|persist)\b")
+# A statement that begins with a call, as in `select refund(1)` or `select * from refund(1)`.
+_CALLING = re.compile(r"(?i)\s*select\s+(?:\*\s+from\s+)?(?:\w+\.)?(\w+)\s*\(([^;]*)")
+_KNOWN_TO_READ = re.compile(
+    r"(?i)version|database|schema\w*|now|current_\w+|last\w+|set_config|to_\w+|json\w*|cast|coalesce|exists|distinct"
+    r"|count|sum|min|max|avg|round|lower|upper|date\w*|array|unnest|generate_series|pg_(?!notify|terminate|cancel)\w+"
+)
 _READING_IN_REDIS = re.compile(
     r"(?i)(m?get|getrange|strlen|exists|type|p?ttl|keys|[hsz]?scan|ping|info|select|hello|client|auth|dbsize|time"
     r"|h(get|mget|getall|keys|vals|len|exists)|l(range|len|index)|s(members|ismember|card)|x(range|revrange|len|read)"
@@ -18,9 +24,15 @@ _READING_IN_REDIS = re.compile(
 
 
 def sql_may_write(text: str) -> bool:
-    """A `select` that calls a function which writes is not seen through."""
+    """A function that writes is not seen if a query over a table calls it."""
     code = _NOT_CODE.sub(" ", text)
-    return bool(_WRITING.search(code)) or not all(map(_READING.match, code.split(";")))
+    return bool(_WRITING.search(code)) or any(not _READING.match(it) or _only_calls(it) for it in code.split(";"))
+
+
+def _only_calls(statement: str) -> bool:
+    """Whether it reads no table, and is there to call a function that may write."""
+    call = _CALLING.match(statement)
+    return bool(call and not _KNOWN_TO_READ.fullmatch(call[1]) and not re.search(r"(?i)\bfrom\b", call[2]))
 
 
 def redis_may_write(command: str) -> bool:

@@ -12,6 +12,10 @@ from forkpoint.integrations.outside import statements
         "-- update\n(select 1);",
         "with recent as (select 1) select * from recent",
         "begin",
+        "select pg_catalog.version()",
+        "SELECT DATABASE()",
+        "select * from generate_series(1, 3)",
+        "select initcap(name) from customers",
     ],
 )
 def test_a_read(text):
@@ -26,6 +30,9 @@ def test_a_read(text):
         "select 1; drop table orders",
         "select * into copied from orders",
         "call refund(1)",
+        "select refund(%s, 40)",
+        "begin; SELECT * FROM billing.refund($1)",
+        "select pg_notify('orders', 'paid')",
     ],
 )
 def test_a_write(text):
