@@ -20,10 +20,14 @@ from forkpoint.store.calls import LARGEST_BODY, CallKind
 from forkpoint.values.blobs import digest
 
 # With these, one URL and body can ask for different things. No other header counts.
-_DECIDING_HEADERS = ("range", "soapaction", "x-amz-target", "x-http-method-override")
+_DECIDING_HEADER = re.compile(
+    r"(?i)range|soapaction|x-amz-target|x-http-method-override|accept-language"
+    r"|(.+-)?(tenant|account|org|organi[sz]ation|workspace|customer|user)(-?id)?"
+)
 _ONCE_ONLY = re.compile(r"(?i)idempotency.?(key|token)|nonce")
 _EDITABLE = ("json", "form", "text")
 _SIGN_IN = re.compile(r"(?i)/(o?auth|authenticate|(access_?)?token|log_?in|sign[_-]?in|sessions?)/?$")
+_ABOUT_A_TOKEN = re.compile(r"(?i)scope|audience|resource|service|client|user|expir|ttl|lifetime|duration")
 _METADATA_SERVERS = ("169.254.169.254", "169.254.170.2", "metadata.google.internal")
 _UNREAD = f"its body, which is a stream or has more than {LARGEST_BODY >> 20} MB"
 
@@ -81,11 +85,13 @@ class Outgoing:
             return False
         is_session = found[1].lower().startswith("session")  # a shop's, too, may be made with a key
         has_password = any(re.search("(?i)pass(word|wd)?$", name) for name in fields)
-        has_key = Credentials().in_json(fields) != fields or header(self.headers, "authorization").startswith("Basic ")
+        is_basic = header(self.headers, "authorization").startswith("Basic ")  # as any request to that API may be
+        has_key = Credentials().in_json(fields) != fields or (is_basic and all(map(_ABOUT_A_TOKEN.search, fields)))
         return has_password or (has_key and not is_session)
 
     def as_call(self) -> CallRequest:
-        deciding = {name.lower(): value for name, value in self.headers if name.lower() in _DECIDING_HEADERS}
+        chosen = [(name.lower(), value) for name, value in self.headers if _DECIDING_HEADER.fullmatch(name)]
+        deciding = {name: Credentials().in_header(name, value) for name, value in chosen}
         content = {"method": self.method, "url": self.shown_url, **({"headers": deciding} if deciding else {})}
         content |= self._masked_body() if self.body is not None else {"body": "[not recorded]"}
         place = self.method, self.host, SECRETS.mask(self.credentials.in_url(self.address.path))
