@@ -4,6 +4,7 @@ import argparse
 
 from benchmarks import (
     deciding_step,
+    frames,
     http_calls,
     live,
     long,
@@ -21,6 +22,7 @@ PARTS = {
     "recording": recording,
     "program": recorded_program,
     "sandbox": sandbox,
+    "frames": frames,
     "http": http_calls,
     "files": replayed_files,
     "long": long,

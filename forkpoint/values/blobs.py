@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from forkpoint.errors import NotFoundError
+from forkpoint.values.large_values import LargeValues
 from forkpoint.values.unchanged_items import UnchangedItems
 
 Fetch = Callable[[Sequence[str]], dict[str, bytes]]
@@ -49,6 +50,7 @@ class Blobs:
         self.members: dict[tuple[type, str], str] = {}  # the cells of enums' members, and of other fixed parts
         self.views: dict[str, str] = {}  # of the latest Sends, by the cell of their fields
         self.unchanged = UnchangedItems()  # its cells name blobs that were put here
+        self.large = LargeValues()  # and so do its pickles and views
         self._waiting: dict[str, bytes] = {}
 
     def put(self, data: bytes | memoryview) -> str:

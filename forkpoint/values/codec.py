@@ -11,6 +11,7 @@ from forkpoint.values.blobs import Blobs, Load
 from forkpoint.values.cells import Cells
 from forkpoint.values.decoder import Decoder
 from forkpoint.values.encoder import DEEPEST, LONGEST_TEXT, Encoder
+from forkpoint.values.large_values import Moment
 from forkpoint.values.pickles import Dialect
 from forkpoint.values.stored_value import Value
 
@@ -22,8 +23,9 @@ class ValueCodec:
         self._load, self.blobs = load, Blobs(load)
         self.decoded: dict[str, Any] = {}  # by cell: untouched values that a fork's check leaves for its run
 
-    def encoder(self, dialect: Dialect | None = None) -> Encoder:
-        return Encoder(self.blobs, dialect)
+    def encoder(self, dialect: Dialect | None = None, moment: Moment | None = None) -> Encoder:
+        """Encoders that look at one state together may share a `moment`."""
+        return Encoder(self.blobs, dialect, moment)
 
     def decode(self, cell: str, dialect: Dialect | None = None) -> Any:
         """The live value. This may unpickle."""

@@ -17,6 +17,7 @@ from forkpoint.masking import SECRETS, binary
 from forkpoint.values import built_values, json_cells, pickles, shapes
 from forkpoint.values.blobs import Blobs
 from forkpoint.values.cells import INLINE, PAGE, compact
+from forkpoint.values.large_values import Moment, is_large
 from forkpoint.values.lost import Lost
 
 DEEPEST = 60
@@ -45,9 +46,9 @@ class _Cycle(Exception):
 class Encoder:
     """Encodes to JSON text. `lost` gathers the path and type of each part that cannot be saved."""
 
-    def __init__(self, blobs: Blobs, dialect: pickles.Dialect | None = None) -> None:
+    def __init__(self, blobs: Blobs, dialect: pickles.Dialect | None = None, moment: Moment | None = None) -> None:
         self._blobs, self._put, self._secrets = blobs, blobs.put, SECRETS.own()
-        self._dialect = dialect or _PLAIN
+        self._dialect, self._moment = dialect or _PLAIN, moment or Moment(blobs.large)
         self._remembers, self._pickles = True, 0
         self._path: list[object] = []
         self._open: set[int] = set()
@@ -91,12 +92,12 @@ class Encoder:
         """One pickle, which keeps the aliases inside the value, with `shown` as its view."""
         self._unsaved, self._pickles = {}, self._pickles + 1
         try:
-            pickled = pickles.dump(value, self._blobs, self._dialect, {})
+            pickled = pickles.dump(value, self._blobs, self._dialect, {}, self._moment)
         except Exception:
             self._unsaved = pickles.find_lost(value, self._dialect)
             if id(value) in self._unsaved:
                 return self._lose(self._unsaved[id(value)])
-            pickled = pickles.dump(value, self._blobs, self._dialect, self._unsaved)
+            pickled = pickles.dump(value, self._blobs, self._dialect, self._unsaved, self._moment)
         named = [pickled.chunks, pickled.buffers, *([pickled.inside] if pickled.inside else [])]
         return self._keep(f'["pickle",{",".join(map(compact, named))},{self.view(shown)}]')
 
@@ -114,6 +115,11 @@ class Encoder:
             return self._lose(self._unsaved.get(id(value), value))
         if id(value) in self._open or len(self._path) > DEEPEST + 10 or objects > DEEPEST_OBJECT:
             return self._unopened(value, "contains itself" if id(value) in self._open else "nested too deep")
+        if is_large(value) and len(self._path) < DEEPEST:
+            return self._moment.made(value, ("view", objects), lambda: self._opened(value, objects))
+        return self._opened(value, objects)
+
+    def _opened(self, value: Any, objects: int) -> str:
         try:
             shape = shapes.shape(value)
         except Exception as error:  # the user's properties and reprs may raise anything

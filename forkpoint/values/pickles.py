@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import io
 import os
@@ -19,10 +20,10 @@ from forkpoint.errors import RestoreError
 from forkpoint.masking import RESTORER, SECRETS, binary
 from forkpoint.values import data_summaries, local_classes
 from forkpoint.values.blobs import Blobs
+from forkpoint.values.large_values import Moment, is_large
 from forkpoint.values.lost import Lost
 
 OWN_BLOB = 1 << 16
-BIG_FRAME = 10_000
 DEEPEST_SEARCH = 4  # for the part to give up, in a value that is nested too deep to pickle
 # What values stored by earlier releases call the library's own functions and errors, and where those are.
 _MONTY_GRAPHS = "forkpoint.integrations.smolagents.sandbox.monty.object_graphs"
@@ -99,7 +100,12 @@ def find_class(module: str, name: str) -> Any:
     return found
 
 
-def dump(value: Any, blobs: Blobs, dialect: Dialect, lost: dict[int, Lost]) -> Pickled:
+def dump(value: Any, blobs: Blobs, dialect: Dialect, lost: dict[int, Lost], moment: Moment | None = None) -> Pickled:
+    work = functools.partial(_dump, value, blobs, dialect, lost, moment := moment or Moment(blobs.large))
+    return moment.made(value, type(dialect).text, work) if is_large(value) else work()
+
+
+def _dump(value: Any, blobs: Blobs, dialect: Dialect, lost: dict[int, Lost], moment: Moment) -> Pickled:
     buffers: list[pickle.PickleBuffer] = []
 
     def in_band(buffer: pickle.PickleBuffer) -> bool:
@@ -109,7 +115,7 @@ def dump(value: Any, blobs: Blobs, dialect: Dialect, lost: dict[int, Lost]) -> P
         return small
 
     file = io.BytesIO()
-    pickler = _Pickler(file, value, blobs, dialect, lost, in_band)
+    pickler = _Pickler(file, value, blobs, dialect, lost, in_band, moment)
     pickler.dump(value)
     apart = [blobs.put_chunks(buffer.raw()) for buffer in buffers]
     return Pickled(blobs.put_chunks(file.getbuffer()), apart, tuple(dict.fromkeys(pickler.inside)))
@@ -180,10 +186,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         dialect: Dialect,
         lost: dict[int, Lost],
         in_band: Callable[[pickle.PickleBuffer], bool],
+        moment: Moment | None = None,
     ) -> None:
         super().__init__(file, protocol=5, buffer_callback=in_band)
         self._root, self._blobs, self._dialect, self._lost = root, blobs, dialect, lost
         self._apart: dict[int, tuple[Any, tuple[Any, ...]]] = {}
+        self._moment = None if is_large(root) else moment  # the arrays of a table stay with it
         self.inside: list[str] = []
 
     def persistent_id(self, value: Any) -> tuple[Any, ...] | None:
@@ -200,7 +208,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._fixed(value)
         if kind is Lost or id(value) in self._lost:
             return ("lost", self._lost.get(id(value), value).lost_type)
-        if value is not self._root and data_summaries.is_frame(value) and value.size > BIG_FRAME:
+        if self._moment and is_large(value) and (data_summaries.is_frame(value) or self._moment.can_follow(value)):
             return self._set_apart(value)
         return self._dialect.reference(value)
 
@@ -226,15 +234,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.inside += value.stored[2]
         return "fixed", value.may_hold_text, value.stored[2]
 
-    def _set_apart(self, frame: Any) -> tuple[Any, ...] | None:
-        """A big table gets its own blobs, which stay the same while the values around it change."""
+    def _set_apart(self, value: Any) -> tuple[Any, ...] | None:
+        """A large value gets its own blobs, which stay the same while the values around it change."""
         if self._blobs is None:
             return None
-        if id(frame) not in self._apart:
-            pickled = dump(frame, self._blobs, self._dialect, self._lost)
+        if id(value) not in self._apart:
+            pickled = dump(value, self._blobs, self._dialect, self._lost, self._moment)
             self.inside += pickled.digests()
-            self._apart[id(frame)] = frame, ("apart", len(self._apart), pickled.chunks, pickled.buffers)
-        return self._apart[id(frame)][1]
+            self._apart[id(value)] = value, ("apart", len(self._apart), pickled.chunks, pickled.buffers)
+        return self._apart[id(value)][1]
 
     def reducer_override(self, value: Any) -> Any:
         if (reduced := self._dialect.reduce(value)) is not NotImplemented:

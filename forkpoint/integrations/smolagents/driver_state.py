@@ -65,32 +65,33 @@ class AgentStates:
         self, following: str, step: int, gist: Any, action: Any = None, reply: Any = None, planned: bool = False
     ) -> State:
         agent, keeper, progress = self._agent, self.keeper, self.progress
-        return {
-            "task": agent.task,
-            "system_prompt": agent.memory.system_prompt.system_prompt,
-            "memory": keeper.hold_memory(),
-            "variables": keeper.hold_variables(),
-            "action": keeper.hold(action),
-            DRIVER: {
-                "stepper": self.id,
-                "agent": agent.name or type(agent).__name__,
-                "identity": self._identity,
-                "syntax": internals.syntax_of(agent),
-                "executor": internals.own_executor(agent),
-                "next": following,
-                "gist": one_line(str(gist), step_summaries.LONGEST),
-                "step": step,
-                "max_steps": progress.max_steps,
-                "planned": planned,
-                "images": keeper.hold(progress.images),
-                "reply": keeper.hold(reply and snapshots.lean_message(reply)),
-                "answered": progress.answered,
-                "answer": keeper.hold(progress.answer),
-                "views": keeper.views(),
-                "team": keeper.hold_team(),
-                "random": keeper.hold_random(),
-            },
-        }
+        with keeper.at_one_moment():
+            return {
+                "task": agent.task,
+                "system_prompt": agent.memory.system_prompt.system_prompt,
+                "memory": keeper.hold_memory(),
+                "variables": keeper.hold_variables(),
+                "action": keeper.hold(action),
+                DRIVER: {
+                    "stepper": self.id,
+                    "agent": agent.name or type(agent).__name__,
+                    "identity": self._identity,
+                    "syntax": internals.syntax_of(agent),
+                    "executor": internals.own_executor(agent),
+                    "next": following,
+                    "gist": one_line(str(gist), step_summaries.LONGEST),
+                    "step": step,
+                    "max_steps": progress.max_steps,
+                    "planned": planned,
+                    "images": keeper.hold(progress.images),
+                    "reply": keeper.hold(reply and snapshots.lean_message(reply)),
+                    "answered": progress.answered,
+                    "answer": keeper.hold(progress.answer),
+                    "views": keeper.views(),
+                    "team": keeper.hold_team(),
+                    "random": keeper.hold_random(),
+                },
+            }
 
 
 def drawing_of(agent: Any) -> dict[str, Any]:

@@ -8,7 +8,8 @@ import pickle
 import random
 import struct
 import sys
-from collections.abc import ItemsView, KeysView, ValuesView
+from collections.abc import ItemsView, Iterator, KeysView, ValuesView
+from contextlib import contextmanager
 from typing import Any
 
 from rich.console import Console
@@ -21,6 +22,7 @@ from forkpoint.integrations.smolagents.sandbox import backends
 from forkpoint.values import data_summaries
 from forkpoint.values.codec import ValueCodec
 from forkpoint.values.encoder import EncodedValue
+from forkpoint.values.large_values import Moment
 
 
 class AgentSnapshots:
@@ -37,10 +39,20 @@ class AgentSnapshots:
         self.state: dict[str, Any] = agent.state if agent else {}
         self.has_code = self._live is not None
         self._lean: dict[int, Any] = {}
+        self._moment: Moment | None = None
         self._random: tuple[Any, EncodedValue] | None = None
 
+    @contextmanager
+    def at_one_moment(self) -> Iterator[None]:
+        """A table that is both a variable and a step's output is then read once."""
+        self._moment = Moment(self._codec.blobs.large)
+        try:
+            yield
+        finally:
+            self._moment = None
+
     def hold(self, value: Any) -> EncodedValue:
-        encoder = self._codec.encoder(self.dialect)
+        encoder = self._codec.encoder(self.dialect, self._moment)
         return EncodedValue(encoder.exact(value), tuple(encoder.lost))
 
     def release(self, held: EncodedValue) -> Any:
@@ -60,7 +72,7 @@ class AgentSnapshots:
         """One value, so that two names for one object stay two names for one object."""
         kept = {name: value for name, value in self.interpreter.variables.items() if name not in internals.BOOKKEEPING}
         whole = [self.has_code, kept, dict(self.interpreter.functions), dict(self.state)]
-        encoder = self._codec.encoder(self.dialect)
+        encoder = self._codec.encoder(self.dialect, self._moment)
         return EncodedValue(encoder.whole(whole, self.variables()), tuple(encoder.lost))
 
     def restore_variables(self, held: EncodedValue) -> None:

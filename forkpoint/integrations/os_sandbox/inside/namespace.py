@@ -158,6 +158,7 @@ class _Parts(Blobs):
 
     def take_new(self, pickled: pickles.Pickled) -> dict[str, tuple[bytes, bool]]:
         self.known, new, self._new = set(pickled.digests()), self._new, {}
+        self.large.forget(lambda made: isinstance(made, pickles.Pickled) and not self.known.issuperset(made.digests()))
         return {key: part for key, part in new.items() if key in self.known}
 
 
