@@ -3,6 +3,7 @@
 import argparse
 
 from benchmarks import (
+    crowd,
     deciding_step,
     frames,
     http_calls,
@@ -27,6 +28,7 @@ PARTS = {
     "files": replayed_files,
     "long": long,
     "many": many,
+    "crowd": crowd,
     "search": search,
     "deciding": deciding_step,
 }

@@ -7,7 +7,7 @@ import os
 import sys
 from typing import Any
 
-from forkpoint.integrations.files import changing, databases, opening, parquet, reading, stand_ins
+from forkpoint.integrations.files import changing, compiled_libraries, databases, opening, reading, stand_ins
 from forkpoint.integrations.patches import Patches
 
 _OF_OS: dict[str, stand_ins.Handler] = {
@@ -35,4 +35,4 @@ def patch(patches: Patches) -> None:
     patches.after_import(
         "sqlite3", lambda it: stand_ins.put_in_place(patches, {(it, "connect"): databases.connect}, among)
     )
-    patches.after_import("pandas.io.parquet", lambda module: parquet.patch(patches, module))
+    compiled_libraries.patch(patches)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 import sysconfig
+from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from forkpoint.errors import InvalidError
@@ -14,8 +16,10 @@ _SYSTEM = (
     *("/etc/ld.so.cache", "/etc/localtime", "/etc/mime.types", "/etc/fonts", "/etc/matplotlibrc"),
     *("/usr/share/zoneinfo", "/usr/share/fonts", "/usr/local/share/fonts", "/usr/share/matplotlib"),
     *("/dev/urandom", "/dev/random", "/dev/zero", "/proc/cpuinfo", "/proc/meminfo", "/sys/devices/system/cpu"),
-    *("/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu"),  # joblib opens these if they exist
 )
+# DuckDB, joblib and threadpoolctl fail if these exist and cannot be read. The sandbox follows "self" for itself.
+_OF_ITS_PROCESS = tuple(f"/proc/self/{it}" for it in ("cgroup", "maps", "stat", "statm", "status"))
+_CGROUP_LIMITS = ("cpu.max", "memory.max", "cpu.cfs_quota_us", "cpu.cfs_period_us", "memory.limit_in_bytes")
 _LIBRARY = str(Path(__file__).parents[2])
 _PACKAGES = ("site-packages", "dist-packages")
 
@@ -33,4 +37,13 @@ def of_interpreter(project: str) -> list[str]:
         around = next((it for it in found if private.is_relative_to(it)), None)
         if around and set(private.parts).isdisjoint(_PACKAGES):
             raise InvalidError(f"The sandbox must read {around}, and so cannot hide the {what} {private}. Move that.")
-    return found
+    return [*found, *_OF_ITS_PROCESS, *_cgroup_limits()]
+
+
+def _cgroup_limits() -> Iterator[str]:
+    """The files with the limits of this process's control groups, and of those at the top."""
+    groups = Path("/proc/self/cgroup")
+    for line in groups.read_text().splitlines() if groups.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        for folder in itertools.product({"", *controllers.split(",")}, {"", group}):
+            yield from (f"/sys/fs/cgroup/{'/'.join(folder)}/{name}" for name in _CGROUP_LIMITS)

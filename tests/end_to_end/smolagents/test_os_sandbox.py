@@ -142,6 +142,7 @@ with concurrent.futures.ThreadPoolExecutor(3) as pool:
 child = subprocess.check_output([sys.executable, '-c', 'import numpy; print(numpy.ones(2).sum())'], text=True)
 waited = asyncio.run(asyncio.sleep(0, 'slept'))
 os.chdir('copy')
+assert 'python' in open('/proc/self/maps').read()  # as scikit-learn needs
 """
     use = "final_answer([sorted(map(str, pathlib.Path().rglob('*'))), os.path.exists('../a'), stamps, child, waited])"
     run = confined(server, code, use, files=["sales.csv"]).wait("finished")

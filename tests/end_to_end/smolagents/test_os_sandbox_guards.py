@@ -47,7 +47,7 @@ def test_it_reads_only_what_it_was_given_and_changes_nothing_outside(server, pro
     (elsewhere := tmp_path / "elsewhere.txt").write_text(PRIVATE)
     private, before = str(project / "private.txt"), (project / "private.txt").stat()
     unreadable = [private, project / ".env", project / "confined.py", elsewhere, "given/link", "given/../private.txt"]
-    unreadable += [server.data / "postgres/cluster/PG_VERSION", f"/proc/{os.getpid()}/environ"]
+    unreadable += [server.data / "postgres/cluster/PG_VERSION", f"/proc/{os.getpid()}/environ", "/proc/self/net/tcp"]
     tries = {f"print(open({str(it)!r}).read())": "PermissionError" for it in unreadable}
     tries |= {
         "import os\nraise ValueError(open('given/open.txt').read(), open('sales.csv').read(6))": "model', 'region",

@@ -19,6 +19,32 @@ import pandas as pd
 pd.DataFrame({"x": [word], "part": [len(word)]}).to_parquet("parts", partition_cols=["part"])
 see(sorted(pd.read_parquet("parts").x))
 """,
+    "pyarrow": """
+import pyarrow as pa, pyarrow.parquet as pq
+old = pq.read_table("a.parquet")["x"].to_pylist() if os.path.exists("a.parquet") else []
+pq.write_table(pa.table({"x": [*old, word]}), where=Path("a.parquet"))
+see(pq.read_table("a.parquet")["x"].to_pylist())
+""",
+    "polars": """
+import polars as pl
+old = pl.read_csv("a.csv")["x"].to_list() if os.path.exists("a.csv") else []
+pl.DataFrame({"x": [*old, word]}).write_csv("a.csv")
+pl.scan_csv("a.csv").sink_parquet(path="a.parquet")
+see(pl.read_parquet("a.parquet")["x"].to_list())
+""",
+    "duckdb": """
+import duckdb
+with duckdb.connect("a.duckdb") as database:
+    database.execute("create table if not exists t (x text)").execute("insert into t values (?)", [word])
+with duckdb.connect(database="a.duckdb", read_only=True) as database:
+    see([it for it, in database.sql("from t").fetchall()])
+see(len(duckdb.connect(":memory:").sql("select 1").fetchall()))
+""",
+    "h5py": """
+import h5py
+with h5py.File("a.h5", "a") as file: file[f"{len(file)} {word}"] = [1]
+with h5py.File("a.h5") as file: see(list(file))
+""",
     "numpy": """
 import numpy as np
 np.savetxt("n.txt", [len(os.listdir())]); np.save("n", [ord(word[0])]); np.array([ord(word[0])]).tofile("n.bin")
@@ -43,7 +69,7 @@ see([look(), sql("a.db", "select * from t")])
 @pytest.fixture(scope="module")
 def product(tmp_path_factory):
     folder = tmp_path_factory.mktemp("libraries")
-    environment_with(folder / "python", "langgraph", "pandas", "pyarrow", "sqlalchemy")
+    environment_with(folder / "python", "langgraph", "pandas", "pyarrow", "sqlalchemy", "polars", "duckdb", "h5py")
     with filing.served(folder, f"--python={folder}/python/bin/python") as running:
         running.python = folder / "python/bin/python"
         yield running
