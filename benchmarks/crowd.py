@@ -1,4 +1,4 @@
-"""200 runs at once, each of ten steps whose model takes a second, on one worker and on two."""
+"""200 runs at once, each of 45 steps whose model takes a second, on one worker and on two."""
 
 from __future__ import annotations
 
@@ -34,8 +34,9 @@ def _on(workers: int) -> list[Figure]:
     with ours.served(_TARGET, share) as product, contextlib.ExitStack() as stack:
         roots = [psutil.Process(product.process.pid)]
         for _ in range(workers - 1):
-            command = [*FORKPOINT, "worker", _TARGET, share, f"--data={product.data}"]
-            other = stack.enter_context(subprocess.Popen(command, env=environment(), stdout=subprocess.DEVNULL))
+            command = [*FORKPOINT, "worker", _TARGET, share]
+            settings = environment(FORKPOINT_DATABASE_URL=product.database)
+            other = stack.enter_context(subprocess.Popen(command, env=settings, cwd=product.data.parent))
             stack.callback(other.send_signal, signal.SIGINT)
             roots.append(psutil.Process(other.pid))
         ready = "select cardinality(offered_by) from runs_agent where name = 'graph' and not is_loading"
@@ -57,7 +58,7 @@ def _on(workers: int) -> list[Figure]:
         ("most connections", peaks[1], ""),
         ("most memory", peaks[2], "MB"),
     ]
-    return [Figure(f"{RUNS} runs on {workers} of its workers: {name}", *figure) for name, *figure in found]
+    return [Figure(f"{RUNS} runs on {workers} worker{'s' * (workers > 1)}: {name}", *figure) for name, *figure in found]
 
 
 def _memory(roots: list[Any]) -> float:

@@ -1,4 +1,4 @@
-"""Ten steps, each with a model that takes a second to answer."""
+"""45 steps, each with a model that takes a second to answer."""
 
 import time
 from typing import Any
@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.graph import END, START, MessagesState, StateGraph
 
-STEPS = 10
+STEPS = 45
 
 
 class Slow(BaseChatModel):

@@ -4,13 +4,15 @@ import gzip
 import json
 import re
 import subprocess
+import sys
 import tempfile
-from importlib import metadata
+import tomllib
 from pathlib import Path
 
 from debugger.postgres import binaries
 from tests.support.people import join, owner_of
-from tests.support.product import Product, Run, replace
+from tests.support.product import ROOT, Product, Run, replace
+from tests.support.run_files import exported
 
 HERE = Path(__file__).parent
 # These name the machine that made them, or are made again at every start.
@@ -41,6 +43,7 @@ def record(product):
     fork = first.fork(first.before("settle"), replace("/order/amount/value", "5.00")).wait("waiting")
     runs = {"first": first, "fork": fork.decide("approve").wait("finished"), "waiting": start().wait("waiting")}
     runs["coder"] = product.finished("coder", {"task": "Work."})
+    runs["filer"] = product.finished("filer", {"task": "Work."}, sandbox="os")
     for name, run in runs.items():
         product.ask("PUT", f"{run.path}/name", {"name": name})
     product.ask("PUT", f"{first.path}/checkpoints/2/note", {"text": "Read here."})
@@ -55,9 +58,14 @@ def main():
             record(product)
             options = ["--inserts", "--no-owner", *(f"--exclude-table-data={name}" for name in LEFT_OUT)]
             dump = subprocess.check_output([binaries.find(None, {}) / "pg_dump", *options, product.database], text=True)
+            for path, plain in ((sys.prefix, "/python"), (str(ROOT), "/project")):  # a run keeps where its source was
+                dump = dump.replace(path, plain).replace(path.encode().hex(), plain.encode().hex())
             kept = {"sql": re.sub(r"(?m)^(--|\\).*\n", "", dump), "answers": answers(product)}
-    with (HERE / f"{metadata.version('forkpoint')}.json.gz").open("xb") as file:
-        file.write(gzip.compress(json.dumps(kept).encode(), mtime=0))
+            run_file = exported(named(product, "filer"))
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    for name, data in (("json.gz", gzip.compress(json.dumps(kept).encode(), mtime=0)), ("forkpoint", run_file)):
+        with (HERE / f"{version}.{name}").open("xb") as file:
+            file.write(data)
 
 
 if __name__ == "__main__":

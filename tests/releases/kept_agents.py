@@ -74,3 +74,17 @@ class Lines(Model):
 
 def coder():
     return CodeAgent([], Lines())
+
+
+class Filing(Model):
+    def generate(self, messages, **options):
+        lines = [
+            "rates = {'EUR': 2}\nopen('n.txt', 'w').write('10')",
+            "final_answer(rates['EUR'] * int(open('n.txt').read()))",
+        ]
+        return ChatMessage("assistant", f"<code>{lines[sum(it.role == 'assistant' for it in messages)]}</code>")
+
+
+def filer():
+    """For the OS sandbox."""
+    return CodeAgent([], Filing())

@@ -14,7 +14,7 @@ from tests.releases.keep import HERE, answers, named
 from tests.support.families import described
 from tests.support.people import Visitor
 from tests.support.product import FORKPOINT, Product, Run, environment, replace, until
-from tests.support.run_files import exported, loaded
+from tests.support.run_files import exported, loaded, outcome
 from tests.support.stored import everything_stored
 
 RELEASES = sorted(HERE.glob("*.json.gz"))
@@ -63,7 +63,12 @@ def test_a_releases_data_opens_and_forks_and_a_newer_ones_is_refused(product, tm
         for run in (fork, coder):
             moved = loaded(product, exported(run))
             assert (moved.output, moved.checkpoints()) == (run.output, run.checkpoints())
-        from_files = [loaded(opened, path.read_bytes(), trust=True) for path in HERE.glob("*.forkpoint")]
+        if (run_file := file.with_name(file.name.replace("json.gz", "forkpoint"))).exists():
+            for filer in (named(opened, "filer"), loaded(product, run_file.read_bytes())):
+                assert filer["sandbox"] == "os" and filer.state(2)["variables"] == {"rates": {"EUR": 2}}
+            assert named(opened, "filer").fork(2, replace("/variables/rates/EUR", 3)).rest().output == 30
+            assert outcome(run_file, HERE)[0] == "PASSED"
+        from_files = [loaded(opened, path.read_bytes(), trust=True) for path in HERE.glob("format-*.forkpoint")]
         for kept_fork in (*from_files, *(spooled(opened, path) for path in HERE.glob("*.spool"))):
             again = kept_fork.fork(kept_fork.before("settle")).rest()
             again, same = (again, first) if kept_fork["recorded"] else (again.decide("approve").rest(), fork)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import marshal
 import os
 import sys
 import types
@@ -14,6 +15,7 @@ from typing import Any
 import xxhash
 
 from forkpoint.edits.operations import Operation
+from forkpoint.errors import RestoreError
 from forkpoint.integrations.os_sandbox.inside import library_state
 from forkpoint.masking import binary, patterns
 from forkpoint.values import data_summaries, pickles, shapes
@@ -118,6 +120,8 @@ class _Dialect(pickles.Dialect):
             return ("names",) if value is self._names or (len(value) == 1 and value.get("__name__") is _MAIN) else None
         if kind is Tool:
             return "tool", value.name
+        if kind is types.CodeType:
+            return "code", sys.implementation.cache_tag, marshal.dumps(value)
         if kind is types.ModuleType:
             return "module", value.__name__
         library = _GENERATORS.get(kind.__name__, "")
@@ -129,6 +133,10 @@ class _Dialect(pickles.Dialect):
             return self._names
         if tag == "text":
             return reference[1][1:-1]
+        if tag == "code":
+            if reference[1] != sys.implementation.cache_tag:
+                raise RestoreError(f"they hold a function that only {reference[1]} can run")
+            return marshal.loads(reference[2])
         if tag == "tool":
             return Tool(reference[1])
         return (

@@ -32,6 +32,7 @@ MOST_IDLE = 6  # processes. An older one is ended, and made again if it is neede
 _BLANK: dict[str, Any] = {"kind": OS, "format": FORMAT, "token": "", "parts": {}, "shown": {}, "given": {}}
 _IDLE: dict[str, SandboxProcess] = {}  # by token, oldest first
 _LOCK = threading.Lock()
+os.register_at_fork(after_in_child=_IDLE.clear)
 
 
 def of(variables: Variables) -> dict[str, Any]:
