@@ -5,8 +5,11 @@ import argparse
 from benchmarks import (
     crowd,
     deciding_step,
+    following,
     frames,
     http_calls,
+    idle,
+    image_chat,
     live,
     long,
     many,
@@ -20,6 +23,7 @@ from benchmarks import (
 
 PARTS = {
     "live": live,
+    "following": following,
     "recording": recording,
     "program": recorded_program,
     "sandbox": sandbox,
@@ -29,6 +33,8 @@ PARTS = {
     "long": long,
     "many": many,
     "crowd": crowd,
+    "images": image_chat,
+    "idle": idle,
     "search": search,
     "deciding": deciding_step,
 }

@@ -6,10 +6,11 @@ import re
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 from websockets.sync.client import connect
 
 from benchmarks.figures import since
@@ -40,6 +41,15 @@ def start(product: Any, steps: int, **options: Any) -> Any:
 def stored_bytes(product: Any) -> int:
     """Of all tables, with their indexes. The write-ahead log is reused, and is left out."""
     return int(product.sql(_BYTES)[0][0])
+
+
+def processor_seconds(product: Any) -> float:
+    """Of `serve` and all that it has started, with the processes that have ended."""
+    used = 0.0
+    for process in (psutil.Process(product.process.pid), *product.descendants()):
+        with suppress(psutil.NoSuchProcess):
+            used += sum(process.cpu_times()[:4])
+    return used
 
 
 class Ours:

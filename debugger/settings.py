@@ -65,7 +65,7 @@ DATABASES = {
         "OPTIONS": {
             **_DATABASE,
             "prepare_threshold": 5,
-            "pool": {"min_size": 1, "max_size": 30, "max_idle": 60, "timeout": 0.5},
+            "pool": {"min_size": 1, "max_size": 30, "max_idle": 3, "timeout": 0.5},
         },
         "CONN_HEALTH_CHECKS": True,
     }

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 from typing import Any
 
 # The least that each kind of process works with. Its pools take more while there are more to take.
-WEB, WORKER, COMMAND = 7, 11, 3
+WEB, WORKER, COMMAND = 7, 7, 3
 SMALLEST_POOL = 4
 
 _LIMITS = """
@@ -43,6 +44,11 @@ def room(session: Any) -> ConnectionLimit:
 def pool_size(spare: int, usual: int) -> int:
     """A pool keeps its idle connections for a while, so it must leave most of the spare ones to runs."""
     return min(usual, SMALLEST_POOL + spare // 4)
+
+
+def until_turn(interval: float, place: int, places: int) -> float:
+    """Seconds to wait. Periodic tasks start at evenly spread moments, so one connection serves them all."""
+    return interval - (time.monotonic() - interval * place / places) % interval
 
 
 def for_worker(agents: int) -> int:

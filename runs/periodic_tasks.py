@@ -9,11 +9,12 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, close_old_connections
 
-from runs import availability, locks, notify
+from runs import availability, connections, locks, notify
 from runs.actions import decisions
 from runs.cleanup import unused_blobs
 from runs.experiments import scheduler
 from runs.queries import agents, approvals
+from runs.spare_memory import SpareMemory
 from runs.spool import endings
 
 logger = logging.getLogger(__name__)
@@ -51,13 +52,14 @@ CHORES: list[Callable[[], None]] = [
 def start(*more: Callable[[], None]) -> None:
     locks.limit_web_process()
     availability.watch(settings.DATABASE_URL, "web server")
-    for chore in (*CHORES, *more):
-        threading.Thread(target=_repeat, args=[chore], name=chore.__name__, daemon=True).start()
+    chores = [*CHORES, SpareMemory().give_back, *more]
+    for place, chore in enumerate(chores):
+        threading.Thread(target=_repeat, args=[chore, place, len(chores)], name=chore.__name__, daemon=True).start()
 
 
-def _repeat(chore: Callable[[], None]) -> None:
+def _repeat(chore: Callable[[], None], place: int, places: int) -> None:
     timer = threading.Event()
-    while not timer.wait(INTERVAL):
+    while not timer.wait(connections.until_turn(INTERVAL, place, places)):
         try:
             chore()
         except (DatabaseError, InterfaceError):

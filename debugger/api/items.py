@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 from django.db.models import QuerySet
 
@@ -15,7 +16,7 @@ from forkpoint.masking.sealed_text import hide_settings, shown
 from runs.costs import spending
 from runs.exporting.shapes import LostValue, Usage
 from runs.models import Agent, AllowedTool, Approval, Call, Checkpoint, Decision, Run
-from runs.queries import agents, approvals, breakpoints, overrides, stores, values
+from runs.queries import agents, approvals, bounded_values, breakpoints, overrides, runs, stores, values
 from runs.queries.recorded_programs import Program
 from runs.queries.timeline import CheckpointSummary
 
@@ -32,11 +33,30 @@ def agent(row: Agent) -> common.Agent:
 
 
 def run(row: Run) -> common.Run:
+    return {**_run_fields(row, values.json_of(row.output), row.context), "config": hide_settings(row.config)}
+
+
+def listed_run(row: Run) -> common.ListedRun:
+    """Takes a row of `runs.with_small_settings`."""
+    output, small, omitted = None, vars(row), list[Literal["output", "config", "context"]]()
+    try:
+        output = bounded_values.json_of(row.output or "null", runs.LARGEST_LISTED)
+    except bounded_values.TooLargeToReadError:
+        omitted.append("output")
+    if small["small_config"] is None:
+        omitted.append("config")
+    if small["small_context"] is None:
+        omitted.append("context")
+    config, context = (json.loads(small[name] or "null") for name in ("small_config", "small_context"))
+    return {**_run_fields(row, output, context), "config": hide_settings(config), "omitted": omitted}
+
+
+def _run_fields(row: Run, output: Any, context: Any) -> common.RunFields:
     return {
         "id": str(row.id),
         "agent": row.agent,
         "status": row.status,
-        "output": values.json_of(row.output),
+        "output": output,
         "error": row.error,
         "status_detail": agents.lack_of_worker(row) or row.note or None,
         "parent": {"run": str(row.parent_id), "checkpoint": cast(int, row.forked_at)} if row.parent_id else None,
@@ -45,8 +65,7 @@ def run(row: Run) -> common.Run:
         "recorded": None if row.recorded is None else cast(common.Program, vars(Program.of(row.recorded))),
         "loaded_at": row.loaded_at.isoformat() if row.loaded_at else None,
         "trusted": row.is_trusted,
-        "config": hide_settings(row.config),
-        "context": hide_settings(row.context),
+        "context": hide_settings(context),
         "breakpoints": row.breakpoints,
         "break_when": row.break_when or None,
         "name": row.name or None,

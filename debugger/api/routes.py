@@ -64,11 +64,11 @@ def start_run(request: HttpRequest, body: bodies.Start) -> Ok[common.Run] | Crea
 
 
 @api.get("/runs")
-def list_runs(request: HttpRequest, filters: Query[bodies.RunFilters]) -> Listed[common.Run]:
+def list_runs(request: HttpRequest, filters: Query[bodies.RunFilters]) -> Listed[common.ListedRun]:
     for name in sorted(request.GET.keys() - bodies.RunFilters.model_fields.keys()):  # or every run would seem to match
         raise InvalidError(f"There is no filter {name!r}. {nearest(name, bodies.RunFilters.model_fields)}")
     found = run_filters.matching(filters.without_paging())
-    return items.listed(found.runs, filters, items.run)
+    return items.listed(runs.with_small_settings(found.runs), filters, items.listed_run)
 
 
 @api.get("/runs/{key}")

@@ -17,6 +17,7 @@ from forkpoint.masking.masks import Parts, Reference
 
 MOST_FOUND = 100  # secrets that were found by their form, and are then looked for by their value too
 MOST_REMEMBERED, LONGEST_REMEMBERED = 10_000, 200  # of the texts that are known to hold no secret
+SLOW_TO_SEARCH = 1 << 16  # characters
 SETTINGS = ("config.", "context.")
 _SEEN: ContextVar[list[Secret] | None] = ContextVar("secrets_seen", default=None)
 
@@ -48,6 +49,7 @@ class Secrets:
         self._distinct: dict[str, Secret] = {}  # by value, those that are masked anywhere
         self._ordinary: dict[str, Secret] = {}  # by value, those that are masked only where a password stands
         self.plain: set[str] = set()  # short texts that hold none of those. Each step has the same ones again
+        self._long_plain: set[tuple[int, int]] = set()  # the hash and the length of each long one
         self.version = object()  # another one whenever a secret is learnt
         self._environment: dict[Any, Any] = {}
         self._found = 0
@@ -106,7 +108,7 @@ class Secrets:
             self._ordinary = {**self._ordinary, secret.value: secret}
         else:
             self._distinct = {**self._distinct, secret.value: secret}
-        self.plain, self.version = set(), object()
+        self.plain, self._long_plain, self.version = set(), set(), object()
 
     def adopt(self, other: Secrets) -> None:
         """Masks all that the other does."""
@@ -220,7 +222,11 @@ class Secrets:
 
     def _is_plain(self, text: str) -> bool:
         """A quick answer for nearly every text."""
-        plain = self.plain  # taken first, so that it is dropped if another thread learns a secret meanwhile
+        # Taken first, so that they are dropped if another thread learns a secret meanwhile.
+        plain, long_plain = self.plain, self._long_plain
+        identity = (hash(text), len(text)) if len(text) >= SLOW_TO_SEARCH and self.finds_by_form else None
+        if identity in long_plain:
+            return True
         if len(text) < setting_names.SHORTEST:
             if text in self._ordinary:
                 return False
@@ -232,6 +238,8 @@ class Secrets:
             if len(plain) >= MOST_REMEMBERED:
                 plain.clear()
             plain.add(text)
+        elif identity and len(long_plain) < MOST_REMEMBERED:
+            long_plain.add(identity)
         return True
 
     def _with_distinct(self, text: str) -> list[Any]:

@@ -35,6 +35,9 @@ _FORMS = (
 )
 _AFTER_CUE = {cue: (kind, re.compile(rest, re.ASCII)) for cues, kind, rest in _FORMS for cue in cues}
 _CUE = re.compile("|".join(map(re.escape, _AFTER_CUE)))
+_PUNCTUATION = "-_. :="  # base64 has none of these, but for its last characters
+_BARE_CUES = [cue for cue in _AFTER_CUE if set(cue).isdisjoint(_PUNCTUATION)]
+_LONGEST_CUE, _WINDOW = max(map(len, _AFTER_CUE)), 1 << 15
 _STARTS_OF_CUES = {cue[:length] for cue in _AFTER_CUE for length in range(1, len(cue)) if cue[:length].strip(":-")}
 _INSIDE_A_WORD = re.compile(r"(?<!\\)(?<!%\w)[A-Za-z0-9]$")  # the n of a \n is no part of a word
 _NOT_WORDS = re.compile(r"[0-9A-Z]|[a-z]{16}")
@@ -72,7 +75,7 @@ def unfinished_from(text: str) -> int:
     for cue in _CUE.finditer(text, max(0, len(text) - _FURTHEST_BACK)):
         if _starts_here(text, cue.start()) and _UNFINISHED.fullmatch(text, cue.end()):
             return cue.start()
-    starts = range(max(0, len(text) - max(map(len, _AFTER_CUE))), len(text))
+    starts = range(max(0, len(text) - _LONGEST_CUE), len(text))
     return next((at for at in starts if text[at:] in _STARTS_OF_CUES and _starts_here(text, at)), len(text))
 
 
@@ -83,7 +86,7 @@ def is_given_as_credential(text: str, start: int, end: int) -> bool:
 
 def _search(text: str) -> Iterator[PatternMatch]:
     at = 0
-    while cue := _CUE.search(text, at):
+    while cue := _next_cue(text, at):
         kind, rest = _AFTER_CUE[cue[0]]
         match, at = _starts_here(text, cue.start()) and rest.match(text, cue.end()), cue.end()
         if not match:
@@ -99,6 +102,19 @@ def _search(text: str) -> Iterator[PatternMatch]:
         if is_real:
             yield PatternMatch(start, end, kind)
             at = end
+
+
+def _next_cue(text: str, at: int) -> re.Match[str] | None:
+    """The same as `_CUE.search`. In base64, looking for each of the few cues that can occur is ten times as fast."""
+    while (stop := at + _WINDOW) < len(text):
+        end = stop + _LONGEST_CUE
+        if any(text.find(mark, at, end) >= 0 for mark in _PUNCTUATION):
+            if (cue := _CUE.search(text, at, end)) and cue.start() < stop:
+                return cue
+        elif places := [place for bare in _BARE_CUES if (place := text.find(bare, at, end)) >= 0]:
+            return _CUE.match(text, min(places))
+        at = stop
+    return _CUE.search(text, at)
 
 
 def _starts_here(text: str, at: int) -> bool:

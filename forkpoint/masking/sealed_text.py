@@ -74,6 +74,8 @@ def each_text(data: Any, change: Callable[[str, str], str], key: str = "") -> An
 
 
 def between_sealed(text: str, change: Callable[[str], str]) -> str:
+    if "[" not in text:  # far quicker than the pattern, in a long text
+        return change(text)
     pieces, at = [], 0
     for match in masks.SEALED.finditer(text):
         pieces += [change(text[at : match.start()]), match[0]]

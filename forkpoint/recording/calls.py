@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -27,8 +26,8 @@ from forkpoint.store.plain_records import replace
 from forkpoint.store.protocols import Writer
 from forkpoint.store.source import TOOL
 from forkpoint.text import one_line, shortened, storable
-from forkpoint.values.blobs import digest
 from forkpoint.values.codec import ValueCodec
+from forkpoint.values.long_texts import json_digest
 
 OwnWork = Callable[[], AbstractContextManager[None]]  # around Forkpoint's own work, where no hook's shield is
 
@@ -224,7 +223,7 @@ class CallRecorder:
 
 def match_of(codec: ValueCodec, request: CallRequest, identity: Any) -> str:
     asked = [request.kind.value, request.name, "id" in request.given, codec.look(identity)]
-    return digest(json.dumps(asked, sort_keys=True).encode())
+    return json_digest(asked)
 
 
 def note_words(new: NewCall, call: Call) -> None:

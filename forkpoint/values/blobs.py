@@ -49,6 +49,7 @@ class Blobs:
         self._stored: set[str] = set()
         self.members: dict[tuple[type, str], str] = {}  # the cells of enums' members, and of other fixed parts
         self.views: dict[str, str] = {}  # of the latest Sends, by the cell of their fields
+        self.texts: dict[str, str] = {}  # the long ones in the run's inputs, by digest. Its state has most of them too
         self.unchanged = UnchangedItems()  # its cells name blobs that were put here
         self.large = LargeValues()  # and so do its pickles and views
         self._waiting: dict[str, bytes] = {}
@@ -77,6 +78,12 @@ class Blobs:
             found.update(loaded)
             self._stored.update(loaded)
         return complete(found, keys)
+
+    def count_on(self, keys: list[str]) -> None:
+        """Does what `fetch` does for stored blobs, but reads nothing."""
+        if new := [key for key in keys if key not in self._stored]:
+            self._load([], new)
+            self._stored.update(new)
 
     @contextmanager
     def storing(self) -> Iterator[list[dict[str, bytes]]]:

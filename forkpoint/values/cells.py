@@ -31,6 +31,7 @@ FORMAT = 3  # format 2 has no "built", and format 1 also refers to secrets in an
 WRAPPERS = ("held", "built", "pickle")  # the tags of the cells that end with the cell to show
 PAGE = 32
 INLINE = 120
+LONG = 1 << 16  # characters of a text that is worth a shortcut
 
 Cell = Any
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
@@ -54,7 +55,7 @@ class Cells:
 
     def load(self, keys: Iterable[str]) -> None:
         if missing := [key for key in dict.fromkeys(keys) if key not in self._parsed]:
-            self._parsed.update((key, json.loads(data)) for key, data in self.fetch(missing).items())
+            self._parsed.update((key, parsed(data)) for key, data in self.fetch(missing).items())
 
     def resolve(self, cell: Cell) -> Cell:
         while isinstance(cell, dict):
@@ -99,6 +100,13 @@ class Cells:
             seen |= keys
             self.load(keys)
             level = [self._parsed[key] for key in keys]
+
+
+def parsed(data: bytes) -> Cell:
+    """A blob's cell. A long text with no escape in it needs no parser."""
+    if len(data) >= LONG and data.startswith(b'"') and data.find(b'"', 1) == len(data) - 1 and b"\\" not in data:
+        return str(memoryview(data)[1:-1], "utf-8", "surrogatepass")
+    return json.loads(data)
 
 
 def compact(cell: Cell) -> str:

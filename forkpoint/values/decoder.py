@@ -12,15 +12,16 @@ from forkpoint.errors import ForkpointError, RestoreError
 from forkpoint.masking import RESTORER, SECRETS
 from forkpoint.values import built_values, pickles, shapes
 from forkpoint.values.blobs import Blobs
-from forkpoint.values.cells import PAGE, Cell, Cells, compact, count
+from forkpoint.values.cells import PAGE, Cell, compact, count
 from forkpoint.values.encoder import EncodedValue
+from forkpoint.values.long_texts import SharingCells
 from forkpoint.values.lost import Lost
 
 
 class Decoder:
     def __init__(self, blobs: Blobs, dialect: pickles.Dialect | None = None) -> None:
         self._blobs = blobs
-        self._cells = Cells(blobs.fetch)
+        self._cells = SharingCells(blobs.fetch, blobs.texts, blobs.count_on)
         self._dialect = dialect or pickles.Dialect()
         self._is_as_stored = True  # whether the item in hand would be given the same cell again
 

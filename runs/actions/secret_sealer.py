@@ -10,7 +10,7 @@ from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.projects import environment
 from forkpoint.masking import Secrets, key_file, masks, restorer, sealed_text, setting_names
 from runs.models import Run
-from runs.queries import agents, values
+from runs.queries import agents, sealed_inputs
 
 
 class Sealer:
@@ -22,7 +22,7 @@ class Sealer:
             self.secrets.learn_variable(name, value)
         self.secrets.learn_environment()
         if run:
-            self.recall([run.config, run.context, values.json_of(run.input), values.json_of(run.turns)])
+            self.recall([run.config, run.context, *sealed_inputs.texts_of(run)])
 
     def recall(self, stored: Any) -> None:
         for _, _, text in setting_names.texts_in(stored, "", ""):

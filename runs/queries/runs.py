@@ -15,6 +15,8 @@ from runs.queries import case_folding, prepared
 STATUSES = [status.value for status in Status if status != Status.DRAFT]
 _ONE = "select {columns} from runs_run as row where id = %s and not is_deleted and status <> 'draft'"
 BULKY = ("graphs", "context", "config", "journal", "store_view", "holdable")
+LARGEST_LISTED = 100_000  # bytes of one value in a list of runs
+_IF_SMALL = f"case when octet_length(runs_run.{{0}}) > {LARGEST_LISTED} then null else runs_run.{{0}} end"
 _LISTED = Q(trial=None) | Q(parent__is_deleted=True)
 
 
@@ -58,6 +60,12 @@ def matching(agent: str = "", status: str = "", text: str = "", experiment: str 
         fields = ("name", "title", "outcome", "error", "edit", "agent", "id")
         found = found.filter(Q(*(case_folding.contains(field, word) for field in fields), _connector=Q.OR))
     return found
+
+
+def with_small_settings(found: QuerySet[Run]) -> QuerySet[Run]:
+    """Adds `small_config` and `small_context`, which are JSON text, or None if that is too large to list."""
+    small = {f"small_{name}": RawSQL(_IF_SMALL.format(name), []) for name in ("config", "context")}
+    return found.defer("config", "context", "journal", "store_view").annotate(**small)
 
 
 def among(found: QuerySet[Run], keys: list[uuid.UUID]) -> QuerySet[Run]:

@@ -9,7 +9,7 @@ import psycopg
 from django.db import connection
 
 from forkpoint.values import blobs
-from forkpoint.values.cells import Cells, TextStart
+from forkpoint.values.cells import Cells, TextStart, parsed
 from forkpoint.values.stored_value import Value
 from runs.models import Run
 
@@ -20,7 +20,7 @@ select digest, octet_length(data), case when octet_length(data) <= {{longest}} t
     when substring(data for 1) = '"' then substring(data for {START}) else data end
 from runs_blob where digest = any(%s)
 """
-_WHOLE_CHARACTERS = re.compile(rb'"(?:[^\\]|\\u.{4}|\\[^u])*')
+_WHOLE_CHARACTERS = re.compile(rb'"(?:[^\\]+|\\u.{4}|\\[^u])*')
 
 
 def _rows(query: Any, keys: Sequence[str]) -> list[Any]:
@@ -42,7 +42,7 @@ class _Glance(Cells):
     def load(self, keys: Iterable[str]) -> None:
         if missing := [key for key in dict.fromkeys(keys) if key not in self._parsed]:
             found = {
-                key: json.loads(data) if len(data) == size else _start(key, size, data)
+                key: parsed(data) if len(data) == size else _start(key, size, data)
                 for key, size, data in _rows(self._query, missing)
             }
             self._parsed.update(blobs.complete(found, missing))

@@ -12,13 +12,12 @@ from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
 import procrastinate
-import psycopg
 
 from forkpoint.errors import UnavailableError
 from forkpoint.hosting.loading.target import Target
 from forkpoint.store.postgres import notify_channels, outages
-from runs import availability, jobs
-from runs.worker import awake_time, lease, recorded_agents, records, recovery
+from runs import availability, connections, jobs
+from runs.worker import awake_time, lease, notices, recorded_agents, records, recovery
 from runs.worker.agent_hosts import AgentHost, PreloadServers
 from runs.worker.supervisor import Supervisor
 
@@ -95,10 +94,9 @@ class _Post:
             await asyncio.sleep(availability.RETRY_SECONDS)
 
     async def _listen(self) -> None:
-        async with await psycopg.AsyncConnection.connect(self._database, autocommit=True) as connection:
-            await connection.execute(f"listen {notify_channels.WORKERS}")
+        async with notices.on([notify_channels.WORKERS]) as take:
             await self._supervisor.catch_up()
-            async for notice in connection.notifies():
+            while notice := await take():
                 order, run, holder = [*notice.payload.split(), "", ""][:3]
                 if order == "stop":
                     self._supervisor.stop(run, holder)
@@ -119,7 +117,7 @@ class _Post:
             jobless = await recovery.without_a_job(list(self._hosts))
             if forgotten := runs.overdue(run for run in jobless if not self._supervisor.has(run)):
                 await recovery.enqueue(forgotten)
-            await asyncio.sleep(SWEEP_SECONDS)
+            await asyncio.sleep(connections.until_turn(SWEEP_SECONDS, 0, 2))
 
     async def _take_up_recorded(self) -> None:
         for target in await recorded_agents.offer(self._key, [it.target for it in self._served], self._python):
@@ -140,12 +138,12 @@ class _Post:
             if gone := workers.overdue(await recovery.missing_workers() - {self._key}):
                 await recovery.take_over(gone)
             await recovery.end_unread_sessions()
-            await asyncio.sleep(SWEEP_SECONDS)
+            await asyncio.sleep(connections.until_turn(SWEEP_SECONDS, 1, 2))
 
     async def _take_jobs(self) -> None:
         """procrastinate stops at its first error, as on a full disk. That must not cost the lease."""
         while True:
-            connector = procrastinate.PsycopgConnector(conninfo=self._database, min_size=1, max_size=6)
+            connector = notices.JobConnector(conninfo=self._database, min_size=1, max_size=1)
             app = procrastinate.App(connector=connector)
             app.task(name=jobs.RUN)(self._supervisor.run)
             app.task(name=jobs.CHECK)(self._supervisor.check)

@@ -93,7 +93,7 @@ class Departure(TypedDict):
     now: NotRequired[Any]
 
 
-class Run(TypedDict):
+class RunFields(TypedDict):
     id: Id
     agent: str
     status: RunStatus
@@ -106,7 +106,6 @@ class Run(TypedDict):
     recorded: Program | None
     loaded_at: Time | None
     trusted: bool
-    config: dict[str, Any]
     context: Any
     breakpoints: list[str]
     break_when: str | None
@@ -122,6 +121,17 @@ class Run(TypedDict):
     code: Code
     departure: Departure | None
     warnings: list[str]
+
+
+class Run(RunFields):
+    config: dict[str, Any]
+
+
+class ListedRun(RunFields):
+    """The fields that `omitted` names are too large for a list, and are null. `GET /runs/ID` has them."""
+
+    config: dict[str, Any] | None
+    omitted: list[Literal["output", "config", "context"]]
 
 
 class Checkpoint(CheckpointSummary):

@@ -20,6 +20,7 @@ from forkpoint.recording.session import Session
 from forkpoint.store.calls import CallKind
 from forkpoint.values import shapes
 from forkpoint.values.codec import Looked, ValueCodec
+from forkpoint.values.long_texts import with_verbatim
 
 # Every model has these, and they stay in the process. `output_version` shapes the reply.
 _LOCAL = frozenset(BaseChatModel.model_fields) - {"output_version"}
@@ -71,7 +72,7 @@ def _parts_of(codec: ValueCodec, messages: list[BaseMessage]) -> list[_Parts]:
 
 def _parts(codec: ValueCodec, message: BaseMessage) -> _Parts:
     said = message.type, message.content, _fields(message).get("tool_calls")
-    return codec.look(said), (extras := _extras(message)) and codec.look(extras)
+    return with_verbatim(codec.look(said)), (extras := _extras(message)) and codec.look(extras)
 
 
 def _agent_names() -> list[str]:

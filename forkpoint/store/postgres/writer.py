@@ -23,8 +23,8 @@ from forkpoint.store.runs import LogEntry, OutputBatch, RunControls, RunEnding, 
 from forkpoint.store.store_views import StoreWrite
 from forkpoint.values import json_cells
 from forkpoint.values.blobs import complete
-from forkpoint.values.cells import Cells
 from forkpoint.values.codec import ValueCodec
+from forkpoint.values.long_texts import SharingCells
 from forkpoint.values.stored_value import Value
 
 # One statement, so that it can be sent with no transaction around it. A step that never gives up the GIL then cannot
@@ -209,14 +209,19 @@ class PostgresWriter:
 
     def _resealed_cells(self, cells: dict[str, str], seal: Callable[[Any], Any]) -> dict[str, str]:
         """Those that change. Their old blobs have a readable secret, so it pins none of them and asks for a sweep."""
-        unpinned = Cells(lambda digests: complete(self._database.load_blobs(list(digests), []), digests))
-        changed = {}
+        database, changed = self._database, {}
+        unpinned = SharingCells(
+            lambda keys: complete(database.load_blobs(list(keys), []), keys), self.codec.blobs.texts
+        )
         for name, cell in cells.items():
             typed = Value.parse(cell, unpinned).json()
             if (sealed := seal(typed)) != typed:
                 changed[name] = json_cells.encode(sealed, self.codec.blobs.put)
         if changed:
-            self._database.rows("insert into runs_sweep default values")
+            database.rows("insert into runs_sweep default values")
+            self.codec.blobs.texts.clear()
+        else:
+            unpinned.share()
         return changed
 
     def _set(self, **columns: Any) -> None:

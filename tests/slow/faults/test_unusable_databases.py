@@ -85,6 +85,8 @@ def test_the_fewest_connections_are_enough_and_a_run_that_gets_none_says_so(prod
         with Product(COUNTER, data=tmp_path / "data", env={"FORKPOINT_DATABASE_URL": address}) as own:
             own._elsewhere = f"{address} user=forkpoint"  # the test's own queries must not count
             assert own.finished("graph").output == {"n": 3}
+            held = "select count(*) from pg_stat_activity where usename = 'plain'"
+            until(lambda: product.sql(held)[0][0] <= 7, "an idle serve to give its connections back")
 
             product.sql("alter role plain connection limit 1")
             runs = [own.start("graph") for _ in range(3)]  # more than there are spare processes
