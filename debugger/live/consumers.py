@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import time
 from typing import Any
 
 from channels.db import database_sync_to_async
@@ -21,6 +22,9 @@ from runs.models import Run
 from runs.queries import runs
 
 logger = logging.getLogger(__name__)
+
+FOLLOWING_SECONDS = 2
+_rows_sent_at: dict[str, float] = {}  # by channel
 
 
 class PageConsumer(AsyncWebsocketConsumer):
@@ -104,6 +108,10 @@ class RunConsumer(PageConsumer):
         self._is_stale |= event["group"] != notify_channels.run_group(self._key)
         await super().wake(event)
 
+    async def disconnect(self, code: int) -> None:
+        await super().disconnect(code)
+        _rows_sent_at.pop(self.channel_name, None)
+
     def news(self) -> str:
         is_stale, self._is_stale = self._is_stale, False
         try:
@@ -114,6 +122,8 @@ class RunConsumer(PageConsumer):
         # Rows stop at the head that was read with the status, so the two always agree.
         rows = timeline_rows.rows_after(run, self._seen)
         added = render_to_string("run/rows.html", {"run": run, "rows": rows}) if rows else ""
+        if rows:
+            _rows_sent_at[self.channel_name] = time.monotonic()
         self._seen = max(self._seen, -1 if run.head is None else run.head)
         new_rows = (
             format_html('<hx-partial hx-target="#rows" hx-swap="beforeend">{}</hx-partial>', added) if rows else ""
@@ -128,12 +138,18 @@ class RunConsumer(PageConsumer):
                 (_stage(run), run_page.standing_context(run)),
                 ["heading", *names, "family", "bisect", "asking", "turn"],
             )
-        context = {**self._standing[1], **run_page.step_context(run)}
+        context = {**self._standing[1], **run_page.step_context(run), "followers": _followers()}
         regions = [self.region(name, f"run/{name}.html", context) for name in names]
         if is_stale:
             version = {"agent_version": agent_version.of(run.agent)}
             regions.append(self.region("agent-version", "run/agent_version.html", version))
         return "".join([new_rows, *regions])
+
+
+def _followers() -> int:
+    """How many pages have just been sent a step. Each will ask for its inspector."""
+    since = time.monotonic() - FOLLOWING_SECONDS
+    return sum(at > since for at in list(_rows_sent_at.values()))
 
 
 def _stage(run: Run) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 // The run page: which checkpoint and tab are shown, kept in step with the address, the keys and the socket.
 
+import * as backlog from "./backlog.js";
 import * as blame from "./blame.js";
 import * as conversation from "./conversation.js";
 import * as fork from "./fork.js";
@@ -95,13 +96,14 @@ async function load(refresh = false) {
 }
 
 // While a run is going, the timeline keeps up with every step, and the inspector only as fast as it can be
-// read, or more slowly still if the machine is busy.
+// read, or more slowly still if the machine is busy. Pages that follow runs on the same server share its time.
 let leisure;
 function loadAtLeisure(refresh) {
   isStale ||= refresh;
   const pause = view.tab === "conversation" ? Math.max(300, 10 * lastLoad) : Math.max(900, 60 * lastLoad);
+  const shared = Math.min(10000, 500 * (Number(facts().followers) - 1));
   if (facts().status !== "running") load();
-  else leisure ??= setTimeout(() => ((leisure = undefined), load()), frame() ? Math.min(5000, pause) : 0);
+  else leisure ??= setTimeout(() => ((leisure = undefined), load()), frame() ? Math.max(Math.min(5000, pause), shared) : 0);
 }
 
 function showPlace() {
@@ -156,6 +158,7 @@ byId("socket").addEventListener("htmx:ws:after:message:incoming", () => {
   wasOpen = isOpen;
 });
 
+backlog.watch(byId("socket"));
 search.watch({ go, head, selected: () => view.at, hasEnded: () => ["finished", "failed", "cancelled"].includes(facts().status) });
 blame.watch({ go });
 keys.watch({ view, go, select });

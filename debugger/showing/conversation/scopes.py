@@ -11,10 +11,12 @@ from django.contrib.postgres.aggregates import ArrayAgg
 
 from debugger.showing.conversation import message_lists
 from debugger.showing.conversation.message_lists import MessageList
+from runs.memo import Memo
 from runs.models import Checkpoint, Run
 from runs.queries import timeline, values
 
 LONGEST_READ = 1 << 20  # bytes. Only the start of a longer text is fetched
+WORTH_KEEPING = 200  # checkpoints
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,18 @@ class Scope:
         return self.numbers[bisect.bisect_right(self.numbers, number) :]
 
 
+@dataclass(frozen=True)
+class _Known:
+    """A run's scopes, up to a checkpoint."""
+
+    last: int
+    checkpoint_id: str
+    scopes: dict[str, Scope]
+
+
+_KNOWN = Memo[_Known](50)  # by run
+
+
 class Scopes:
     """It keeps what it has read, so make one for each request."""
 
@@ -40,11 +54,19 @@ class Scopes:
 
     @cached_property
     def _all(self) -> dict[str, Scope]:
-        found = timeline.checkpoints(self.run).order_by().values_list("namespace", "enclosing")
-        return {
-            namespace: Scope(namespace, enclosing[-1] if enclosing else None, sorted(numbers))
-            for namespace, enclosing, numbers in found.annotate(numbers=ArrayAgg("number"))
-        }
+        """Of a long run, it reads only the checkpoints that are new since an earlier request."""
+        known = _KNOWN.get(self.run.id)
+        # A database that crashed, or was restored, may have lost the last ones.
+        if not (known and [it.checkpoint_id for it in self.rows([known.last])] == [known.checkpoint_id]):
+            known = _Known(-1, "", {})
+        new = timeline.checkpoints(self.run).filter(number__gt=known.last).order_by()
+        scopes, last = dict(known.scopes), known.last
+        for name, enclosing, numbers in new.values_list("namespace", "enclosing").annotate(numbers=ArrayAgg("number")):
+            earlier, last = scopes[name].numbers if name in scopes else [], max(last, *numbers)
+            scopes[name] = Scope(name, enclosing[-1] if enclosing else None, earlier + sorted(numbers))
+        if last >= known.last + WORTH_KEEPING and sum(len(it.numbers) for it in scopes.values()) == last + 1:
+            _KNOWN.put(self.run.id, _Known(last, self.row(last).checkpoint_id, scopes))
+        return scopes
 
     def named(self, namespace: str) -> Scope:
         return self._all.get(namespace) or Scope(namespace, None, [])
