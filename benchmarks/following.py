@@ -15,7 +15,8 @@ _WATCH = """
 window.shown = { rows: [], inspector: [] };
 (function look() {
   const row = document.getElementById("rows").lastElementChild?.dataset.checkpoint;
-  for (const [seen, at] of [[shown.rows, row], [shown.inspector, document.querySelector("#inspector .frame")?.dataset.at]]) {
+  const frame = document.querySelector("#inspector .frame")?.dataset.at;
+  for (const [seen, at] of [[shown.rows, row], [shown.inspector, frame]]) {
     if (Number(at) !== seen.at(-1)?.[0]) seen.push([Number(at), Date.now()]);
   }
   requestAnimationFrame(look);

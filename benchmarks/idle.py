@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 import time
 
 from benchmarks import ours, screens
@@ -15,20 +16,21 @@ _OTHERS = "select count(*) from pg_stat_activity where backend_type = 'client ba
 def measure() -> list[Figure]:
     with ours.served() as product:
         run = ours.start(product, 10).wait("finished")
-        alone = _most_connections(product)
+        alone = _connections(product)
         with screens.signed_in(product) as context:
             context.new_page().goto(f"{run.path}/")
-            watched = _most_connections(product)
+            watched = _connections(product)
     return [
-        Figure("connections of an idle serve, after one run", alone, ""),
-        Figure("connections of an idle serve, with that run's page open", watched, ""),
+        Figure(f"connections of an idle serve, {name}, {measure}", pick(counts), "")
+        for name, counts in (("after one run", alone), ("with that run's page open", watched))
+        for measure, pick in (("median", statistics.median), ("highest", max))
     ]
 
 
-def _most_connections(product: Product) -> int:
+def _connections(product: Product) -> list[int]:
     time.sleep(SETTLE_SECONDS)
     counts = []
     for _ in range(WATCH_SECONDS * 10):
         counts.append(int(product.sql(_OTHERS)[0][0]))
         time.sleep(0.1)
-    return max(counts)
+    return counts

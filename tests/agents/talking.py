@@ -9,7 +9,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, SummarizationM
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 
 
 class Clerk(Chat):
@@ -87,3 +87,17 @@ def toned(settings):
         return {"messages": [AIMessage(f"{state.get('tone')}: {text(state['messages'][-1])}")]}
 
     return StateGraph(Toned).add_node(reply).add_edge(START, "reply").compile()
+
+
+def long_winded(settings):
+    """Each turn takes 210 steps, and then says one thing."""
+
+    class Counted(MessagesState):
+        steps: int
+
+    def think(state):
+        steps = state.get("steps", 0) + 1
+        return {"steps": steps, "messages": [] if steps % 210 else [AIMessage(f"Done after {steps} steps.")]}
+
+    builder = StateGraph(Counted).add_node(think).add_edge(START, "think")
+    return builder.add_conditional_edges("think", lambda it: "think" if it["steps"] % 210 else END).compile()
