@@ -7,6 +7,7 @@ from benchmarks import (
     deciding_step,
     following,
     frames,
+    heavy_imports,
     http_calls,
     idle,
     image_chat,
@@ -37,6 +38,7 @@ PARTS = {
     "idle": idle,
     "search": search,
     "deciding": deciding_step,
+    "imports": heavy_imports,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)

@@ -9,7 +9,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Load:
-    """Asks the process to import its target. It is always the first order."""
+    """Asks the process to import its target. It is an agent process's first order."""
 
     target: Any  # the fields of a `Target`
     database: str
@@ -19,6 +19,14 @@ class Load:
     is_for_fork: bool = False  # so what the import writes must not reach the real folder
     recording: str = ""  # for the replay of a file, a packed `LoadingAnswers`
     recorded_code: Any = None  # the fields of a `RecordedCode`, to load in the place of today's
+
+
+@dataclass(frozen=True)
+class ImportLibraries:
+    """Asks a new process to become a library server, in place of loading a target."""
+
+    folders: list[str]  # the project's
+    imports: list[Any]  # the fields of each `LibraryImport`
 
 
 @dataclass(frozen=True)
@@ -90,7 +98,7 @@ class Play:
     job: str  # a packed `Job`
 
 
-Order = Play | Load | Describe | Run | Wake | CheckFork | Judge | Import
+Order = Play | Load | ImportLibraries | Describe | Run | Wake | CheckFork | Judge | Import
 _KINDS = {kind.__name__: kind for kind in typing.get_args(Order)}
 
 

@@ -22,7 +22,16 @@ from forkpoint.hosting.process.agent_needs import AgentNeeds
 from forkpoint.hosting.process.preloaded_libraries import Overrides
 from forkpoint.hosting.projects import environment, targets
 from runs.worker import awake_time, records
-from runs.worker.processes import AgentProcess, Event, KilledError, PreloadServer, TemporaryLoadError, load_error
+from runs.worker.library_servers import LibraryServers
+from runs.worker.processes import (
+    AgentProcess,
+    Event,
+    KilledError,
+    LibraryServer,
+    PreloadServer,
+    TemporaryLoadError,
+    load_error,
+)
 from runs.worker.wanted_code import TODAY, WantedCode
 
 logger = logging.getLogger(__name__)
@@ -34,6 +43,7 @@ MOST_KILLS = 3
 LONGEST_RETRY = 15
 MOST_STARTS = 20
 RESTS_AFTER = 120
+KEEPS_LIBRARIES = 1800
 LOAD_TIMEOUT = settings.number("FORKPOINT_LOAD_TIMEOUT", 120)
 
 
@@ -86,6 +96,7 @@ class AgentHost:
         self._wants_spare = False
         self._retries = 0
         self._needs = AgentNeeds()
+        self._libraries, self._started_at = LibraryServers(LOAD_TIMEOUT), 0.0
 
     async def watch(self) -> None:
         """Describes the agent now, and again whenever one of its files changes."""
@@ -171,6 +182,9 @@ class AgentHost:
             self._drop_idle()
         if time.monotonic() - self._old_code_at > RESTS_AFTER:
             self._drop_old_spare()
+        if self.target.is_recorded and time.monotonic() - self._started_at > KEEPS_LIBRARIES:
+            self._libraries.retire()
+        self._libraries.stop_unused()
 
     def kill(self, process: AgentProcess) -> None:
         process.kill()
@@ -180,6 +194,7 @@ class AgentHost:
         self._drop_idle()
         for process in list(self.processes):
             self.kill(process)
+        self._libraries.retire()
 
     def _drop_idle(self) -> None:
         spare, self._spare = self._spare, None
@@ -253,7 +268,6 @@ class AgentHost:
             process, loaded = await self._start(is_for_fork, code)
             if loaded["event"] == "loaded":
                 return process
-            self.kill(process)
             if loaded["event"] != "start_over":
                 raise load_error(loaded)
             self._needs.learn(loaded, corrected)
@@ -264,16 +278,24 @@ class AgentHost:
         stamps, needs = environment.stamps_of(self.target), self._needs
         recorded_code = code.for_order(self.target)
         given = environment.of(self.target, fills=not needs.has_own_dotenv)
-        process = await self._servers.of(self.target, given.variables, needs.overrides).fork()
-        process.environment = stamps
-        self.processes.add(process)
         target = replace(self.target, recipe=code.recipe) if self.target.is_recorded else self.target
-        async with self._patience(process):
-            loaded = await process.load(
-                target, self._database, given.filled, sorted(needs.unsteady), is_for_fork, recorded_code
-            )
-        self._stamps = {**process.stamps, **self._stamps}
-        return process, loaded
+
+        async def start(server: PreloadServer | LibraryServer) -> tuple[AgentProcess, Event]:
+            process = await server.fork()
+            process.environment = stamps
+            self.processes.add(process)
+            async with self._patience(process):
+                loaded = await process.load(
+                    target, self._database, given.filled, sorted(needs.unsteady), is_for_fork, recorded_code
+                )
+            self._stamps = {**process.stamps, **self._stamps}
+            if loaded["event"] != "loaded":
+                self.kill(process)
+            return process, loaded
+
+        self._started_at = time.monotonic()
+        base = self._servers.of(self.target, given.variables, needs.overrides)
+        return await self._libraries.start(base, target, start, is_todays=not code.files)
 
     @contextlib.asynccontextmanager
     async def _patience(self, process: AgentProcess) -> AsyncIterator[None]:

@@ -39,7 +39,7 @@ class CommandProcesses:
         try:
             yield process
         finally:
-            host.kill(process)
+            host.stop()
 
     def ask(self, process: AgentProcess, order: orders.Order) -> Any:
         event = self._runner.run(process.ask(order))

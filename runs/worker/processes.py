@@ -21,6 +21,7 @@ from forkpoint.hosting.loading import source_files
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process import preloaded_libraries
 from forkpoint.hosting.process.exits import describe_exit
+from forkpoint.hosting.process.libraries.library_imports import LibraryImport
 from forkpoint.integrations.files import scratch
 from forkpoint.masking import key_file
 from runs import interpreter, session_names
@@ -61,11 +62,8 @@ class AgentProcess:
         is_for_fork: bool,
         recorded_code: Any,
     ) -> Event:
-        started = await self.hear()
-        if started["event"] != "started":
+        if (started := await self.hear_start())["event"] != "started":
             return started
-        with contextlib.suppress(psutil.NoSuchProcess):  # its exit is the next event
-            self._process = psutil.Process(started["pid"])
         database = session_names.address_for(self.holder, database)
         keys = [key.material.hex() for key in key_file.load()]
         loaded = await self.ask(
@@ -74,6 +72,12 @@ class AgentProcess:
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
         self.is_factory = loaded.get("is_factory", False)
         return loaded
+
+    async def hear_start(self) -> Event:
+        if (started := await self.hear())["event"] == "started":
+            with contextlib.suppress(psutil.NoSuchProcess):  # its exit is the next event
+                self._process = psutil.Process(started["pid"])
+        return started
 
     async def ask(self, order: orders.Order) -> Event:
         self._writer.write(json.dumps(orders.to_json(order)).encode() + b"\n")
@@ -92,6 +96,15 @@ class AgentProcess:
 
     def is_alive(self) -> bool:
         return self._process is not None and self._process.is_running()
+
+    def has_children(self) -> bool:
+        with contextlib.suppress(psutil.Error):
+            return self._process is not None and bool(self._process.children())
+        return False
+
+    def copy_of_socket(self) -> socket.socket:
+        copy: socket.socket = self._writer.get_extra_info("socket").dup()
+        return copy
 
     def is_suspended(self) -> bool:
         with contextlib.suppress(psutil.Error):
@@ -133,6 +146,17 @@ def load_error(event: Event) -> LoadError:
     return (KilledError if was_killed else LoadError)(event.get("error") or describe_exit(event))
 
 
+async def _request_process(server: socket.socket | None) -> AgentProcess:
+    """Sends a server one end of a new socket, for the process that it forks."""
+    assert server
+    ours, theirs = socket.socketpair()
+    with theirs, contextlib.ExitStack() as unless_sent:
+        unless_sent.enter_context(ours)
+        socket.send_fds(server, [b"f"], [theirs.fileno()])
+        unless_sent.pop_all()
+    return AgentProcess(*await asyncio.open_unix_connection(sock=ours, limit=_LONGEST_LINE))
+
+
 class PreloadServer:
     """A preloading server.
 
@@ -151,19 +175,9 @@ class PreloadServer:
             self._starting = asyncio.create_task(self._start())
         try:
             await asyncio.shield(self._starting)  # others wait for it too, so giving up must not stop it
-            return AgentProcess(*await asyncio.open_unix_connection(sock=self._request(), limit=_LONGEST_LINE))
+            return await _request_process(self._requests)
         except OSError as error:
             raise KilledError(f"No process could be started in {self._python}: {error}.") from error
-
-    def _request(self) -> socket.socket:
-        """Sends the server one end of a new socket, for the process that it forks, and returns the other."""
-        assert self._requests
-        ours, theirs = socket.socketpair()
-        with theirs, contextlib.ExitStack() as unless_sent:
-            unless_sent.enter_context(ours)
-            socket.send_fds(self._requests, [b"f"], [theirs.fileno()])
-            unless_sent.pop_all()
-        return ours
 
     def _hang_up(self) -> None:
         if self._requests:
@@ -220,3 +234,37 @@ class PreloadServer:
             await self._process.wait()
             scratch.remove_abandoned()
         self._hang_up()
+
+
+class LibraryServer:
+    """A copy of a preloading server that has made these imports too."""
+
+    def __init__(self, base: PreloadServer, imports: list[LibraryImport]) -> None:
+        self.base, self.imports = base, imports
+        self._process: AgentProcess | None = None
+        self._requests: socket.socket | None = None
+
+    async def start(self, order: orders.ImportLibraries) -> Event:
+        self._process = await self.base.fork()
+        if (event := await self._process.hear_start())["event"] == "started":
+            self._requests = self._process.copy_of_socket()
+            event = await self._process.ask(order)
+        return event
+
+    async def fork(self) -> AgentProcess:
+        try:
+            return await _request_process(self._requests)
+        except OSError as error:
+            raise KilledError(f"No process could be started: {error}.") from error
+
+    def is_alive(self) -> bool:
+        return self._process is not None and self._process.is_alive() and not self._process.is_suspended()
+
+    def is_in_use(self) -> bool:
+        return self._process is not None and self._process.has_children()
+
+    def stop(self) -> None:
+        if self._requests:
+            self._requests.close()
+        if self._process:
+            self._process.kill()

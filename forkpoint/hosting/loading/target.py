@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,11 @@ class Target:
     ignored: list[str] = field(default_factory=list)  # the project's keys that have no effect here
     is_recorded: bool = False  # nobody named it: each run's recipe says how to build it
     recipe: str = ""  # for one process of such an agent, the text of its run's `Recipe`
+
+    @property
+    def folders(self) -> list[str]:
+        """The project's, with the working folder first."""
+        return [self.root, *self.paths, *([os.path.dirname(self.source)] if self.is_file else [])]
 
     def __str__(self) -> str:
         return f"{self.source}:{self.attribute}" if self.attribute else self.source

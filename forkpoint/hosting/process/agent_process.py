@@ -25,6 +25,9 @@ from forkpoint.hosting.loading.recorded_code import RecordedCode
 from forkpoint.hosting.loading.run_resources import RunResources
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process import restart_request, run_driver
+from forkpoint.hosting.process.libraries.early_imports import EarlyImport
+from forkpoint.hosting.process.libraries.import_follower import ImportFollower
+from forkpoint.hosting.process.libraries.library_imports import are_slow
 from forkpoint.hosting.process.outage_policy import ExitOnOutagePolicy
 from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.source_keeper import SNAPSHOTS, SourceKeeper
@@ -54,16 +57,17 @@ CLEAN_UP_SECONDS = 5
 IDLE_SECONDS = 0.05
 
 
-def main(libraries: PreloadedLibraries, worker: WorkerSocket) -> NoReturn:
-    worker.send("started", pid=os.getpid())
-    order = worker.receive()
-    assert isinstance(order, orders.Load)
+def main(libraries: PreloadedLibraries, early: list[EarlyImport], worker: WorkerSocket, order: orders.Load) -> NoReturn:
+    def import_anew(at: int) -> NoReturn:
+        worker.send("import_anew", at=at)
+        worker.leave()
+
     target = Target(**order.target)
     recorded = RecordedCode(**order.recorded_code) if order.recorded_code else None
     target = recorded.aimed(target) if recorded else target
-    folders = [target.root, *target.paths, *([os.path.dirname(target.source)] if target.is_file else [])]
-    source_files.ignore_bytecode_of(folders)
-    files = source_files.SourceFiles(folders, [target.source] if target.is_file else [])
+    source_files.ignore_bytecode_of(target.folders)
+    files = source_files.SourceFiles(target.folders, [target.source] if target.is_file else [])
+    follower = ImportFollower(early, libraries, import_anew)
     child = _AgentProcess(worker, order.database, files, recorded)
     run_driver.prepare_process()
     SECRETS.keys = [Key(bytes.fromhex(it)) for it in order.keys]
@@ -71,7 +75,7 @@ def main(libraries: PreloadedLibraries, worker: WorkerSocket) -> NoReturn:
     SECRETS.learn_environment()
     PROCESS.enter(target.root, order.is_for_fork)
     LOADED.is_elsewhere = process_files.is_own
-    LOADED.listen([os.path.normpath(it) for it in folders if it])
+    LOADED.listen([os.path.normpath(it) for it in target.folders if it])
     try:
         if recorded and (overlay := process_files.overlay()):
             files.stop()  # no edit makes this process out of date
@@ -79,8 +83,10 @@ def main(libraries: PreloadedLibraries, worker: WorkerSocket) -> NoReturn:
             recorded.lay_over(overlay)
         if sandbox := sandbox_setting.required():  # for an agent that runs on import
             sandbox_setting.switch_on(sandbox)
-        with restart_request.if_needed(worker, libraries, order) as check_restart:
-            target_lookup.load(target, functools.partial(child.serve, check_restart))
+        with restart_request.if_needed(worker, libraries, order) as check_restart, follower.following():
+            if target.setup:  # it may do anything before the project's first import
+                follower.stop()
+            target_lookup.load(target, functools.partial(child.serve, follower, check_restart))
     except BaseException as error:
         if not child.has_loaded:
             files.stop()
@@ -99,7 +105,8 @@ class _AgentProcess:
         self._worker, self._address, self._files, self._recorded = worker, database, files, recorded
         self._standby, self.has_loaded = SpareConnection(database), False
 
-    def serve(self, check_restart: Callable[[], None], found: FoundTarget) -> None:
+    def serve(self, follower: ImportFollower, check_restart: Callable[[], None], found: FoundTarget) -> None:
+        follower.stop()
         check_restart()
         self.has_loaded = True
         SECRETS.learn_environment()
@@ -111,6 +118,7 @@ class _AgentProcess:
             is_factory=agent_setup.kind_of(found.subject) is None,
             uses_mcp=ServerConnection.has_been_made,
             writes_files=PROCESS.has_written,
+            imports=list(map(dataclasses.asdict, follower.imports)) if are_slow(follower.imports) else [],
         )
         while not isinstance(order := self._next_order(), orders.Run):
             try:

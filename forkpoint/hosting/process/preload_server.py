@@ -1,6 +1,7 @@
 """The preloading server: it imports the libraries once, then forks a process for each socket that it is sent.
 
 It never imports the user's code, so every process that it forks gets today's. It only compiles that code for them.
+A library server is a copy of it that has also imported one agent's slow libraries.
 """
 
 from __future__ import annotations
@@ -19,15 +20,21 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from forkpoint.errors import LoadError
 from forkpoint.expressions.expression import Expression
+from forkpoint.hosting import orders
 from forkpoint.hosting.process import hooks, parent_death, preloaded_libraries
 from forkpoint.hosting.process.compiled_sources import CompiledSources
+from forkpoint.hosting.process.libraries.library_imports import LibraryImport
 from forkpoint.hosting.process.output_capture import OUTPUT
+from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.worker_socket import WorkerSocket
 from forkpoint.integrations.files import scratch
+
+if TYPE_CHECKING:
+    from forkpoint.hosting.process.libraries.early_imports import EarlyImport
 
 # What most runs would import for themselves. Only what Python reads from the environment can be followed, which rules
 # out langchain.agents: it brings numpy, whose C code reads variables that an agent can still set.
@@ -44,23 +51,23 @@ _USUAL_IMPORTS = (
 def main() -> None:
     Expression.python = os.environ.pop("_FORKPOINT_PYTHON")
     OUTPUT.catch_python()
-    libraries = preloaded_libraries.PreloadedLibraries(json.loads(os.environ.pop(preloaded_libraries.SETTING)))
+    libraries = PreloadedLibraries(json.loads(os.environ.pop(preloaded_libraries.SETTING)))
     try:
         with libraries.noting():
-            work = functools.partial(_preload(), libraries)
+            _preload()
     except Exception as error:
         reason = str(error) if isinstance(error, LoadError) else traceback.format_exc(limit=-3)
         os.write(1, json.dumps({"error": reason}).encode() + b"\n")
         return
     os.write(1, b"{}\n")
-    _serve(socket.socket(fileno=os.dup(0)), work)
+    _serve(socket.socket(fileno=os.dup(0)), functools.partial(_work, libraries, []))
 
 
-def _preload() -> Callable[[preloaded_libraries.PreloadedLibraries, WorkerSocket], NoReturn]:
+def _preload() -> None:
     gc.disable()  # nearly all that an import makes is there to stay
     hooks.install()
     hooks.install_for_smolagents()
-    from forkpoint.hosting.process import agent_process
+    importlib.import_module("forkpoint.hosting.process.agent_process")
 
     for name in _USUAL_IMPORTS:
         with contextlib.suppress(Exception):  # an agent that needs it meets the error in its own import
@@ -68,11 +75,30 @@ def _preload() -> Callable[[preloaded_libraries.PreloadedLibraries, WorkerSocket
     inspect.signature(object.__init__)  # pydantic asks for this, and the first time compiles a large pattern
     gc.freeze()
     gc.enable()
-    return agent_process.main
+
+
+def _work(libraries: PreloadedLibraries, early: list[EarlyImport], worker: WorkerSocket) -> NoReturn:
+    """A new process loads an agent, or imports that agent's libraries and then forks processes itself."""
+    from forkpoint.hosting.process import agent_process  # none of these may be imported before the hooks are in place
+    from forkpoint.hosting.process.libraries import early_imports
+
+    def refuse(at: int, reason: str) -> NoReturn:
+        worker.send("refused", at=at, reason=reason)
+        worker.leave()
+
+    worker.send("started", pid=os.getpid())
+    if isinstance(order := worker.receive(), orders.Load):
+        agent_process.main(libraries, early, worker, order)
+    assert isinstance(order, orders.ImportLibraries)
+    folders = [os.path.normpath(it) for it in order.folders if it]
+    early = early_imports.make(list(map(LibraryImport.from_json, order.imports)), folders, libraries, refuse)
+    worker.send("serving")
+    _serve(worker.detach(), functools.partial(_work, libraries, early))
+    os._exit(0)
 
 
 def _serve(worker: socket.socket, work: Callable[[WorkerSocket], NoReturn]) -> None:
-    """Until standard input closes, which it does when the worker ends for any reason."""
+    """Until the socket closes, which it does when the worker ends for any reason."""
     children: dict[int, socket.socket] = {}
     sources = CompiledSources()
     wake, ring = socket.socketpair()

@@ -43,6 +43,7 @@ class PreloadedLibraries:
         # Sets of the modules that have accesses are kept as numbers, with one bit for each module.
         self._bits: dict[str, int] = {}
         self._brought_by: dict[str, int] = {}
+        self.reached = 0  # those that the agent's imports have got to
 
     @contextmanager
     def noting(self) -> Iterator[None]:
@@ -67,7 +68,7 @@ class PreloadedLibraries:
         os.environ.__class__ = type(plain.__name__, (plain,), members)
         imports: dict[str, set[str]] = defaultdict(set)
         try:
-            with _hearing_imports(lambda names: imports[_importing()].update(names)):
+            with hearing_imports(lambda names: imports[_importing()].update(names)):
                 yield
         finally:
             os.environ.__class__ = plain
@@ -83,7 +84,6 @@ class PreloadedLibraries:
 
         Call what it yields once the agent is loaded: a module that is imported later finds that environment.
         """
-        reached = 0
 
         def check(bits: int, environ: MutableMapping[str, str]) -> None:
             modules = {module for module, bit in self._bits.items() if bit & bits}
@@ -91,19 +91,18 @@ class PreloadedLibraries:
                 differ(self._corrected(wrong), wrong)
 
         def reach(names: Iterable[str]) -> None:
-            nonlocal reached
             new = 0
             for name in names:
-                new |= self._brought_by.get(name, 0) & ~reached
+                new |= self._brought_by.get(name, 0) & ~self.reached
             if new:
-                reached |= new
+                self.reached |= new
                 check(new, os.environ)
 
         def finish() -> None:
             stop()
-            check(~reached, dict(os.environ))
+            check(~self.reached, dict(os.environ))
 
-        with _hearing_imports(reach) as stop:
+        with hearing_imports(reach) as stop:
             yield finish
 
     def _go_through(self, modules: set[str], environ: MutableMapping[str, str]) -> list[VariableAccess]:
@@ -168,18 +167,18 @@ def _importing() -> str:
 
 
 @contextmanager
-def _hearing_imports(hear: Callable[[list[str]], None]) -> Iterator[Callable[[], None]]:
+def hearing_imports(hear: Callable[[list[str]], None]) -> Iterator[Callable[[], None]]:
     """Tells of each import before it is made, also of a module that is loaded already. It yields a way to stop."""
     statement, function, is_on = builtins.__import__, importlib.import_module, True
 
     def import_(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         if is_on:
-            hear(_modules("." * level + name, globals and globals.get("__package__"), fromlist))
+            hear(modules_named("." * level + name, globals and globals.get("__package__"), fromlist))
         return statement(name, globals, locals, fromlist, level)
 
     def import_module(name: str, package: str | None = None) -> Any:
         if is_on:
-            hear(_modules(name, package, ()))
+            hear(modules_named(name, package, ()))
         return function(name, package)
 
     def stop() -> None:
@@ -197,7 +196,7 @@ def _hearing_imports(hear: Callable[[list[str]], None]) -> Iterator[Callable[[],
         stop()
 
 
-def _modules(name: str, package: str | None, members: Any) -> list[str]:
+def modules_named(name: str, package: str | None, members: Any) -> list[str]:
     """The modules that an import may run: this one, the packages above it, and its members."""
     try:
         name = resolve_name(name, package)

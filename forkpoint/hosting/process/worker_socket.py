@@ -39,6 +39,11 @@ class WorkerSocket:
     def stays_quiet(self, seconds: float) -> bool:
         return not select.select([self._connection], [], [], seconds)[0]
 
+    def detach(self) -> socket.socket:
+        """For a process that takes no more orders."""
+        self._lines.close()
+        return self._connection
+
     def park(self) -> None:
         self.send("parked")
         self.receive()

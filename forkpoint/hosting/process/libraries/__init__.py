@@ -1,0 +1,1 @@
+"""Imports an agent's slow libraries once, for all of its processes."""
