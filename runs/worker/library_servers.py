@@ -12,7 +12,7 @@ from forkpoint.hosting import orders
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process.libraries.library_imports import LibraryImport, are_slow
 from runs.worker import awake_time
-from runs.worker.processes import AgentProcess, Event, LibraryServer, PreloadServer
+from runs.worker.processes import AgentProcess, Event, KilledError, LibraryServer, PreloadServer, load_error
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +32,8 @@ class LibraryServers:
         self._starting: asyncio.Task[None] | None = None
         self._full_import = asyncio.Lock()
         self._needs_none = False
-        self._code, self._has_fitted = "", False  # the code that the server was made for, and if a process has used it
+        self._code = ""  # the digest of the code that the server was made for
+        self._misfits = 0  # servers in a row that did not fit the very code that they were made for
         self._refused: set[tuple[str, ...]] = set()  # each is a series of modules whose last cannot be imported early
 
     async def start(self, base: PreloadServer, target: Target, start: Start, is_todays: bool) -> Started:
@@ -42,7 +43,7 @@ class LibraryServers:
             if (server := self._usable(base)) and server is not tried:
                 tried, (process, event) = server, await start(server)
                 if event["event"] != "import_anew":
-                    self._has_fitted |= event["event"] == "loaded"
+                    self._misfits = 0
                     if is_todays and are_slow(_imports(event)[len(server.imports) :]):
                         self._replace(base, target, process.code, _imports(event))
                     return process, event
@@ -59,7 +60,7 @@ class LibraryServers:
                 async with self._full_import:
                     return self._learn(base, target, await start(base), misfit if tried is self._server else None)
         started = await start(base)
-        return self._learn(base, target, started, None) if is_todays else started
+        return self._learn(base, target, started, None) if is_todays and self._server is None else started
 
     def retire(self) -> None:
         if self._starting:
@@ -76,13 +77,15 @@ class LibraryServers:
 
     def _use(self, server: LibraryServer | None) -> None:
         self._retired += [self._server] if self._server else []
-        self._server, self._has_fitted = server, False
+        self._server = server
 
     def _learn(self, base: PreloadServer, target: Target, started: Started, misfit: int | None) -> Started:
         process, event = started
         if event["event"] == "loaded":
-            if self._server and misfit is not None and not self._has_fitted and process.code == self._code:
-                self._refuse(target, self._server.imports, misfit, "finds other variables or files each time")
+            if self._server and misfit is not None and process.code == self._code:
+                self._misfits += 1
+                if self._misfits > 1:  # once, a library may have been installed
+                    self._refuse(target, self._server.imports, misfit, "finds other variables or files each time")
             self._use(None)
             self._replace(base, target, process.code, _imports(event))
         return started
@@ -110,8 +113,10 @@ class LibraryServers:
             try:
                 async with awake_time.timeout(self._timeout):
                     event = await server.start(orders.ImportLibraries(target.folders, list(map(asdict, imports))))
-            except (LoadError, TimeoutError):
-                event = {"event": "exit"}
+            except LoadError:
+                event = {"event": "exit", "code": None}
+            except TimeoutError:
+                event = {"event": "timeout"}
             except BaseException:
                 server.stop()
                 raise
@@ -120,6 +125,8 @@ class LibraryServers:
                 self._code = code
                 return
             server.stop()
+            if event["event"] == "exit" and isinstance(load_error(event), KilledError):
+                return
             self._refuse(target, imports, event.get("at", 0), event.get("reason", "did not finish"))
         self._needs_none = self._server is None
 

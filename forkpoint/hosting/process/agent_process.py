@@ -27,7 +27,6 @@ from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.process import restart_request, run_driver
 from forkpoint.hosting.process.libraries.early_imports import EarlyImport
 from forkpoint.hosting.process.libraries.import_follower import ImportFollower
-from forkpoint.hosting.process.libraries.library_imports import are_slow
 from forkpoint.hosting.process.outage_policy import ExitOnOutagePolicy
 from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.source_keeper import SNAPSHOTS, SourceKeeper
@@ -118,7 +117,7 @@ class _AgentProcess:
             is_factory=agent_setup.kind_of(found.subject) is None,
             uses_mcp=ServerConnection.has_been_made,
             writes_files=PROCESS.has_written,
-            imports=list(map(dataclasses.asdict, follower.imports)) if are_slow(follower.imports) else [],
+            imports=list(map(dataclasses.asdict, follower.slow_imports())),
         )
         while not isinstance(order := self._next_order(), orders.Run):
             try:

@@ -158,6 +158,13 @@ def test_random_numbers_differ_between_runs(project):
     assert is_shared and not set(one) & set(other)
 
 
+def test_a_variable_that_is_new_each_time_reaches_the_library(project):
+    start = "import os, upgraded\nos.environ['MODE'] = str(os.getpid())\nimport reader"
+    project.write(start, "reader.SEEN[0] == str(os.getpid())", "upgraded")
+    assert project.settled() is True
+    assert "finds other variables or files each time" in project.product.printed
+
+
 def test_project_code_that_a_library_imports_is_todays(project):
     (plugin := project.folder / "plugin.py").write_text("WORD = 'old'")
     project.write("import upgraded\nimport plugins\nimport slow", "plugins.plugin.WORD", "upgraded")

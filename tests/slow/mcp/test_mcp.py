@@ -115,7 +115,7 @@ def test_no_server_outlives_a_cancel_its_agents_process_or_the_worker(served, ti
     run, server = blocked(served, till)
     run.do("cancel")
     until(lambda: is_gone(server), "the server to end after a cancel", 20)
-    for generation in (0, 2):  # the agent's process; then, above the preloading server, the worker
+    for mark in ("boot.py", " worker"):  # the nearest with that in its command: the agent's process; then the worker
         run, server = blocked(served, till)
-        os.kill(server.parents()[generation].pid, signal.SIGKILL)
-        until(lambda server=server: is_gone(server), f"the server to end with its ancestor {generation}", 20)
+        os.kill(next(it.pid for it in server.parents() if mark in " ".join(it.cmdline())), signal.SIGKILL)
+        until(lambda server=server: is_gone(server), f"the server to end with its ancestor {mark}", 20)

@@ -110,11 +110,8 @@ class Definitions:
             return is_bound_here or self._may_be_used(file, parts)
         if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):  # the project's own decorator or base class may call it
             takers = [*node.decorator_list, *(node.bases if isinstance(node, ast.ClassDef) else ())]
-            runs_bodies |= any(not file.origins(it) or self._is_own(file, it) for it in map(_callee, takers))
+            runs_bodies |= any(_may_be_own(file, it) for it in map(_callee, takers))
         return all(self._is_harmless(file, it, runs_bodies) for it in _evaluated(node, runs_bodies))
-
-    def _is_own(self, file: _File, node: ast.AST) -> bool:
-        return not all(f"{it}.".startswith(_HARMLESS) for it in file.origins(node))
 
     def _may_be_used(self, file: _File, parts: list[str]) -> bool:
         name, *rest = parts
@@ -137,6 +134,12 @@ class Definitions:
                 return self._may_be_used(self._file(path, package), parts[length:])
         name = f"{'.'.join(parts)}."
         return name.startswith(_COMPARED) or (name.startswith(_HARMLESS) and not parts[-1].startswith(_CHANGING))
+
+
+def _may_be_own(file: _File, node: ast.AST) -> bool:
+    if not (parts := _dotted(node)) or parts[0] in file.defined or parts[0] in file.assigned:
+        return True
+    return not all(f"{it}.".startswith(_HARMLESS) for it in file.origins(node))
 
 
 def _dotted(node: ast.AST) -> list[str]:

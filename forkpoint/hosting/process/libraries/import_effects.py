@@ -10,6 +10,7 @@ import random
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -24,6 +25,8 @@ from forkpoint.recording.source import project_files
 
 _SYSTEM = ("/dev/", "/proc/", "/sys/")
 _NETWORK = ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname")
+_COMMANDS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
+_ASK_THE_SYSTEM = {"ctypes.util", "platform", "uuid"}  # their commands always give the same answer
 _CHANGES = ("os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.truncate", "sqlite3.connect")
 _NEEDLESS_THREADS = (b"jemalloc_bg_thd\n",)  # Arrow's allocator does without it after a fork
 _RESEEDED = "numpy.random"
@@ -54,7 +57,7 @@ class Reads:
 
 def names_in(folder: str) -> list[str]:
     try:
-        return os.listdir(folder or ".")
+        return os.listdir(folder)
     except OSError:
         return []
 
@@ -75,7 +78,7 @@ class ImportEffects:
     @contextlib.contextmanager
     def watching(self) -> Iterator[Reads]:
         held, drawn, patches = _held(), random.getstate(), Patches()
-        listed = {folder: names_in(folder) for folder in sys.path}
+        listed = {folder: names_in(folder) for folder in map(os.path.abspath, sys.path)}
         for name in ("stat", "lstat", "access"):
             patches.replace(os, name, self._asking(name))
         for owner, name in ((os, "urandom"), (random, "_urandom")):
@@ -112,7 +115,13 @@ class ImportEffects:
             return
         if event in _NETWORK:
             self._refuse("uses the network")
-        if event in ("tempfile.mkdtemp", "tempfile.mkstemp"):
+        if event in _COMMANDS and _ASK_THE_SYSTEM.isdisjoint(_callers()):
+            self._refuse("runs a command")
+        if event in ("os.listdir", "os.scandir"):
+            path = _path("." if arguments[0] is None else arguments[0])
+            if path and "-packages/" not in path and path not in map(os.path.abspath, sys.path):
+                self._reads.stamps.setdefault(path, source_files.stamp(path))
+        elif event in ("tempfile.mkdtemp", "tempfile.mkstemp"):
             self._temporary.append(arguments[0])
         elif event == "import" and arguments[1]:  # an extension module
             self._note(self._reads, os.path.abspath(arguments[1]), is_write=False)
@@ -173,6 +182,10 @@ def _path(given: Any) -> str | None:
         return None
     path = os.path.abspath(os.fsdecode(given))
     return None if path.startswith(_SYSTEM) or "\0" in path else path
+
+
+def _callers() -> list[str]:
+    return [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(sys._getframe())]
 
 
 def _importing() -> str:

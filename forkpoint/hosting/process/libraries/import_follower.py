@@ -10,6 +10,7 @@ import builtins
 import contextlib
 import functools
 import importlib.util
+import itertools
 import os
 import sys
 import time
@@ -21,10 +22,12 @@ from forkpoint.hosting.process import preloaded_libraries
 from forkpoint.hosting.process.libraries import import_effects
 from forkpoint.hosting.process.libraries.definitions import HARMLESS_PACKAGES, Definitions
 from forkpoint.hosting.process.libraries.early_imports import EarlyImport
-from forkpoint.hosting.process.libraries.library_imports import LibraryImport, Surroundings
+from forkpoint.hosting.process.libraries.library_imports import LibraryImport, Surroundings, are_slow
 from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.recording.source import project_files
 from forkpoint.recording.source.loaded_files import LOADED
+
+Progress = dict[str, int | None]  # by project file, the line that it has got to, or None at its end
 
 _ENGINE = __name__.partition(".")[0]
 _LOADERS = (_ENGINE, "importlib", "_frozen_importlib", "_frozen_importlib_external", "contextlib", "__main__")
@@ -36,7 +39,8 @@ class ImportFollower:
     def __init__(
         self, early: list[EarlyImport], preloaded: PreloadedLibraries, give_up: Callable[[int], NoReturn]
     ) -> None:
-        self.imports: list[LibraryImport] = []
+        self._imports: list[LibraryImport] = []
+        self._progress: list[Progress] = []  # for each of those that this process made itself
         self._early, self._preloaded, self._give_up = early, preloaded, give_up
         self._ahead = {name for it in early for name in it.modules}  # loaded, though the code has yet to ask
         self._start, self._known = dict(os.environ), set[str]()
@@ -67,10 +71,17 @@ class ImportFollower:
         self._is_on = False
         self._hooks.close()
         if self._next():
-            self._give_up(len(self.imports))
+            self._give_up(len(self._imports))
+
+    def slow_imports(self) -> list[LibraryImport]:
+        """Those that a library server could make, or none if it would save little."""
+        if not are_slow(self._imports):
+            return []
+        more = itertools.takewhile(self._has_only_defined, self._progress)
+        return self._imports[: len(self._early) + len(list(more))]
 
     def _next(self) -> EarlyImport | None:
-        return self._early[len(self.imports)] if len(self.imports) < len(self._early) else None
+        return self._early[len(self._imports)] if len(self._imports) < len(self._early) else None
 
     @contextlib.contextmanager
     def _wrapping(self) -> Iterator[None]:
@@ -118,17 +129,18 @@ class ImportFollower:
             if _any_matter(loaded):
                 self.stop()
         elif loaded or reached != self._preloaded.reached:
-            if self._has_only_defined(frame):
-                self.imports.append(LibraryImport(module, members, found, seconds))
+            if (progress := self._progress_at(frame)) is not None:
+                self._imports.append(LibraryImport(module, members, found, seconds))
+                self._progress.append(progress)
             else:
                 self.stop()
 
     def _take(self, early: EarlyImport, frame: FrameType) -> None:
         """Gives the process what that import would have changed."""
         is_same = Surroundings.now(self._start) == early.asked.surroundings and early.reads.still_hold(self._listed)
-        if not (is_same and self._has_only_defined(frame)) or _any_matter(self._new_modules()):
+        if not (is_same and self._has_only_defined(self._progress_at(frame))) or _any_matter(self._new_modules()):
             self.stop()
-        self.imports.append(early.asked)
+        self._imports.append(early.asked)
         self._ahead -= early.modules
         self._preloaded.reached |= early.reached
         early.after.enter(self._start)
@@ -146,19 +158,22 @@ class ImportFollower:
         spec = importlib.util.find_spec(top) if top else None
         return spec is not None and not _is_project_place(spec.origin, spec.submodule_search_locations)
 
-    def _has_only_defined(self, frame: FrameType | None) -> bool:
+    def _progress_at(self, frame: FrameType | None) -> Progress | None:
+        """None unless the import is at the top level of a module that Forkpoint or the project imports."""
         lines: dict[str, int] = {}
         while frame:
             if _is_projects(frame):
                 if frame.f_code.co_name != "<module>":
-                    return False
+                    return None
                 lines[os.path.abspath(frame.f_code.co_filename)] = frame.f_lineno
             elif str(frame.f_globals.get("__name__")).partition(".")[0] not in _LOADERS:
-                return False  # a library has imported the project's code, as Django does
+                return None  # a library has imported the project's code, as Django does
             frame = frame.f_back
-        return all(
-            self._definitions.are_all_in(path, self._packages[path], lines.get(path))
-            for path in LOADED.modules & self._packages.keys()
+        return {path: lines.get(path) for path in self._packages}
+
+    def _has_only_defined(self, progress: Progress | None) -> bool:
+        return progress is not None and all(
+            self._definitions.are_all_in(path, self._packages[path], line) for path, line in progress.items()
         )
 
 
