@@ -27,6 +27,8 @@ AWAY = threading.Event()
 EXPECTED = threading.Event()  # this process is about to stop the database itself
 LISTENERS: set[Callable[[psycopg.Notify | None], None]] = set()  # None says that the connection was lost
 _probe: psycopg.Connection | None = None
+OWN_WORKER_IS_UP = threading.Event()  # it is clear until the first worker that `serve` starts is ready
+OWN_WORKER_IS_UP.set()
 # So that a machine that has gone without a word is noticed too.
 _IMPATIENT = {
     "connect_timeout": 5,

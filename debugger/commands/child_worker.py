@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable
 from debugger import folders
 from forkpoint.errors import UnavailableError
 from forkpoint.hosting.process import parent_death
+from runs import availability
 
 _RETRY_SECONDS = 1
 
@@ -19,6 +20,7 @@ _RETRY_SECONDS = 1
 async def keep_worker(options: argparse.Namespace, announce: Callable[[], Awaitable[None]]) -> None:
     """Only the first must come up. A later one may just have met a database that was away."""
     has_been_up = False
+    availability.OWN_WORKER_IS_UP.clear()
     while True:
         ours, theirs = socket.socketpair()
         with ours:
@@ -28,6 +30,7 @@ async def keep_worker(options: argparse.Namespace, announce: Callable[[], Awaita
                 ours.setblocking(False)
                 if is_up := bool(await asyncio.get_running_loop().sock_recv(ours, 16)):
                     has_been_up = True
+                    availability.OWN_WORKER_IS_UP.set()
                     await announce()
                 elif not has_been_up:
                     raise UnavailableError("The worker could not start, for the reason above.")

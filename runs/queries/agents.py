@@ -6,8 +6,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from forkpoint.errors import InvalidError, NotFoundError, UnavailableError, nearest
 from forkpoint.store.postgres import resource_errors
 from forkpoint.text import printable
+from runs import availability
 from runs.models import Agent, Run, Status
 
+STARTING_SECONDS = 30
 WORKER_LOCKS = 0x464B50  # a worker holds the advisory lock (WORKER_LOCKS, its key) for as long as it lives
 
 
@@ -61,6 +63,8 @@ def is_served(name: str) -> bool:
 
 def forkable(name: str) -> Agent:
     """Whether it loads today is for the agent process to say."""
+    if not availability.OWN_WORKER_IS_UP.is_set() and not is_served(name):
+        availability.OWN_WORKER_IS_UP.wait(STARTING_SECONDS)  # a fork may come right after `record` has started `serve`
     agent = known(name)
     is_about_to_be = agent is not None and agent.is_recorded and bool(live_workers())  # every worker takes those up
     if agent is None or not (is_about_to_be or is_served(name)):

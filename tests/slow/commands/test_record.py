@@ -209,6 +209,17 @@ def test_it_starts_a_serve_that_outlives_the_command_and_gives_way_to_a_later_on
         assert "was started by hand" in alone("stop").stderr
 
 
+def test_the_readmes_loop_works_with_no_pause_between_its_commands(alone, tmp_path):
+    write(tmp_path, {"app.py": APP})
+    alone("record", "--", sys.executable, "app.py")
+    assert "n=42" in alone("show", "last").stdout
+    write(tmp_path, {"app.py": APP.replace("2 * state", "3 * state")})
+    forked = alone("fork", "last", "--at", "0")
+    assert forked.returncode == 0 and "63" in forked.stdout, forked.stderr
+    assert alone("save-test", "last", "my-fix").returncode == 0
+    assert alone("replay", "tests").returncode == 0
+
+
 def test_the_serve_in_the_background_ends_once_it_is_idle(alone, tmp_path):
     alone("record", "--", "true", FORKPOINT_KEEP_SERVING="0")
     started = background_serve(tmp_path / "data")
