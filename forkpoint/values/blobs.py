@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from forkpoint.errors import NotFoundError
-from forkpoint.values.large_values import LargeValues
 from forkpoint.values.unchanged_items import UnchangedItems
 
 Fetch = Callable[[Sequence[str]], dict[str, bytes]]
@@ -51,7 +50,7 @@ class Blobs:
         self.views: dict[str, str] = {}  # of the latest Sends, by the cell of their fields
         self.texts: dict[str, str] = {}  # the long ones in the run's inputs, by digest. Its state has most of them too
         self.unchanged = UnchangedItems()  # its cells name blobs that were put here
-        self.large = LargeValues()  # and so do its pickles and views
+        self.large: dict[int, Any] = {}  # and so does what `large_values` remembers
         self._waiting: dict[str, bytes] = {}
 
     def put(self, data: bytes | memoryview) -> str:

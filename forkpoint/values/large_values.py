@@ -55,36 +55,33 @@ class _Known:
     made: dict[object, Any] = field(default_factory=dict)
 
 
-class LargeValues:
-    """What was made of each, for as long as it lives."""
+Remembered = dict[int, tuple[weakref.ref[Any], _Known]]  # by identity, for as long as the value lives
 
-    def __init__(self) -> None:
-        self._known: dict[int, tuple[weakref.ref[Any], _Known]] = {}
 
-    def look_at(self, value: Any) -> _Known | None:
-        """None if it has a part that could change unseen."""
-        earlier = self._known[id(value)][1] if id(value) in self._known else None
-        secrets = SECRETS.version
-        try:
-            found = _Hasher(earlier.pinned if earlier else {}).known(value, secrets)
-        except Exception:
-            return None
-        if earlier and (earlier.fingerprint, earlier.secrets) == (found.fingerprint, secrets):
-            return earlier
-        all_known, key = self._known, id(value)
-        all_known[key] = weakref.ref(value, lambda _: all_known.pop(key, None)), found
-        return found
+def forget(remembered: Remembered, is_gone: Callable[[Any], bool]) -> None:
+    for _, known in list(remembered.values()):
+        known.made = {name: made for name, made in known.made.items() if not is_gone(made)}
 
-    def forget(self, is_gone: Callable[[Any], bool]) -> None:
-        for _, known in list(self._known.values()):
-            known.made = {name: made for name, made in known.made.items() if not is_gone(made)}
+
+def _look_at(remembered: Remembered, value: Any) -> _Known | None:
+    """None if it has a part that could change unseen."""
+    key, secrets = id(value), SECRETS.version
+    earlier = remembered[key][1] if key in remembered else None
+    try:
+        found = _Hasher(earlier.pinned if earlier else {}).known(value, secrets)
+    except Exception:
+        return None
+    if earlier and (earlier.fingerprint, earlier.secrets) == (found.fingerprint, secrets):
+        return earlier
+    remembered[key] = weakref.ref(value, lambda _: remembered.pop(key, None)), found
+    return found
 
 
 class Moment:
     """One look at a state, in which each large value is read once, however often it is met."""
 
-    def __init__(self, values: LargeValues) -> None:
-        self._values = values
+    def __init__(self, remembered: Remembered) -> None:
+        self._remembered = remembered
         self._seen: dict[int, tuple[Any, _Known | None]] = {}
 
     def can_follow(self, value: Any) -> bool:
@@ -96,15 +93,15 @@ class Moment:
         if (known := self._known(value)) and name in known.made:
             return known.made[name]  # type: ignore[no-any-return]
         made = make()
-        if known and self._values.look_at(value) is known:  # another thread may have changed it
+        if known and _look_at(self._remembered, value) is known:  # another thread may have changed it
             known.made[name] = made
         return made
 
     def _known(self, value: Any) -> _Known | None:
         if id(value) not in self._seen:
-            self._seen[id(value)] = value, self._values.look_at(value)
+            self._seen[id(value)] = value, _look_at(self._remembered, value)
         known = self._seen[id(value)][1]
-        return known if known and known.secrets is SECRETS.version else known and self._values.look_at(value)
+        return known if known and known.secrets is SECRETS.version else known and _look_at(self._remembered, value)
 
 
 class _Hasher(pickle.Pickler):

@@ -18,7 +18,7 @@ from forkpoint.edits.operations import Operation
 from forkpoint.errors import RestoreError
 from forkpoint.integrations.os_sandbox.inside import library_state
 from forkpoint.masking import binary, patterns
-from forkpoint.values import data_summaries, pickles, shapes
+from forkpoint.values import data_summaries, large_values, pickles, shapes
 from forkpoint.values.blobs import Blobs
 from forkpoint.values.cells import Cells
 from forkpoint.values.encoder import Encoder
@@ -166,7 +166,9 @@ class _Parts(Blobs):
 
     def take_new(self, pickled: pickles.Pickled) -> dict[str, tuple[bytes, bool]]:
         self.known, new, self._new = set(pickled.digests()), self._new, {}
-        self.large.forget(lambda made: isinstance(made, pickles.Pickled) and not self.known.issuperset(made.digests()))
+        large_values.forget(
+            self.large, lambda made: isinstance(made, pickles.Pickled) and not self.known.issuperset(made.digests())
+        )
         return {key: part for key, part in new.items() if key in self.known}
 
 
