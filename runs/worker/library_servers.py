@@ -30,14 +30,14 @@ class LibraryServers:
         self._server: LibraryServer | None = None
         self._retired: list[LibraryServer] = []
         self._starting: asyncio.Task[None] | None = None
-        self._full_import = asyncio.Lock()
+        self._full_import, self._second_import = asyncio.Lock(), asyncio.Lock()
         self._needs_none = False
         self._code = ""  # the digest of the code that the server was made for
         self._misfits = 0  # servers in a row that did not fit the very code that they were made for
         self._refused: set[tuple[str, ...]] = set()  # each is a series of modules whose last cannot be imported early
 
     async def start(self, base: PreloadServer, target: Target, start: Start, is_todays: bool) -> Started:
-        """If no server fits, one process imports the libraries, and the others wait for the server that follows."""
+        """If no server fits, at most two processes import the libraries. The others wait for the next server."""
         tried, misfit = None, None
         while True:
             if (server := self._usable(base)) and server is not tried:
@@ -52,6 +52,9 @@ class LibraryServers:
                 await asyncio.wait([self._starting])
             elif self._needs_none or not is_todays:
                 break
+            elif self._full_import.locked() and not self._second_import.locked():
+                async with self._second_import:  # a lone fork must not wait for one import and then for the server's
+                    return await start(base)
             elif self._full_import.locked():
                 async with self._full_import:
                     if self._usable(base) is tried and not (self._starting and not self._starting.done()):

@@ -29,6 +29,7 @@ _HARMLESS = tuple(
 _CHANGING = ("append", "clear", "extend", "insert", "pop", "register", "remove", "set", "update")
 _REFLECTION = {"__import__", "delattr", "eval", "exec", "getattr", "globals", "locals", "setattr", "vars"}
 _MODULES_OWN = {"__file__", "__name__", "__package__", "__doc__"}
+_HOLDING = (ast.Name, ast.Constant, ast.List, ast.Tuple, ast.Dict, ast.Load)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -56,6 +57,8 @@ class _File:
                     self.imported.setdefault(alias.asname or alias.name, []).append(f"{module}.{alias.name}")
             elif isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
                 self.defined.setdefault(node.name, []).append(node)
+            elif isinstance(node, ast.stmt) and (name := _holder(node)):
+                self.defined.setdefault(name, []).append(node)
             elif isinstance(node, ast.arg):
                 self.assigned.add(node.arg)
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -98,6 +101,10 @@ class Definitions:
     def _is_harmless(self, file: _File, node: ast.AST, runs_bodies: bool) -> bool:
         if isinstance(node, (ast.Import, ast.ImportFrom)):
             return not runs_bodies
+        if not runs_bodies and _holder(node):  # it is judged if that name is used
+            return True
+        if isinstance(node, ast.AugAssign) and (parts := _dotted(node.target)) and not self._may_be_used(file, parts):
+            return False
         if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call):
             names = [it.id for it in node.targets if isinstance(it, ast.Name)]
             if file.origins(node.value.func) == ["logging.getLogger"] and len(names) == len(node.targets):
@@ -146,6 +153,16 @@ def _dotted(node: ast.AST) -> list[str]:
     if isinstance(node, ast.Attribute):
         return [*before, node.attr] if (before := _dotted(node.value)) else []
     return [node.id] if isinstance(node, ast.Name) else []
+
+
+def _holder(node: ast.AST) -> str:
+    """The name in a statement such as `TOOLS = [search, fetch]`, which only holds on to other things."""
+    if not isinstance(node, (ast.Assign, ast.AnnAssign)) or not node.value:
+        return ""
+    first, *others = node.targets if isinstance(node, ast.Assign) else [node.target]
+    only_holds = all(isinstance(it, _HOLDING) for it in ast.walk(node.value))
+    has_call = any(isinstance(it, ast.Call) for it in ast.walk(node))
+    return first.id if isinstance(first, ast.Name) and only_holds and not (others or has_call) else ""
 
 
 def _callee(node: ast.AST) -> ast.AST:
