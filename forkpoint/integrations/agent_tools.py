@@ -11,11 +11,11 @@ from typing import Any
 from langchain_core.tools import BaseTool
 
 from forkpoint.approvals.decisions import ApprovalRequest
-from forkpoint.integrations import retriever_settings, tool_code
+from forkpoint.integrations import retriever_settings, tool_code, tool_source
 from forkpoint.integrations.effect_detector import EffectDetector
 from forkpoint.integrations.mcp import tool_digests
 from forkpoint.masking import SECRETS
-from forkpoint.recording.requests import ToolInfo
+from forkpoint.recording.requests import ToolInfo, code_of
 from forkpoint.values.blobs import digest
 
 _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
@@ -23,8 +23,13 @@ _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "nul
 
 def describe(tool: Any) -> ToolInfo:
     bodies = tool_code.bodies(tool)
+    if compiled := tool_digests.digest_of(tool):
+        source = ""
+    else:
+        compiled = tool_code.digest_of(bodies) + _settings_of(tool, bodies)
+        source = tool_source.digest_of(tuple(bodies), tool_code.files_of_objects(tool, bodies))
     return ToolInfo(
-        tool_digests.digest_of(tool) or tool_code.digest_of(bodies) + _settings_of(tool, bodies),
+        code_of(compiled, source),
         str(getattr(tool, "description", "") or ""),
         functools.partial(schema_of, tool),
         lambda guard: EffectDetector(tool_code.package_of(bodies), guard),

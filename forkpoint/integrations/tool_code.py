@@ -9,6 +9,7 @@ import inspect
 import json
 import linecache
 import re
+import sys
 import types
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -43,6 +44,13 @@ def values_used(tool: Any, functions: Bodies) -> Iterator[Any]:
             yield from _held_by(function)
             yield from (function.__globals__.get(name) for code in _nested(function.__code__) for name in code.co_names)
     yield from getattr(tool, "__dict__", {}).values()
+
+
+def files_of_objects(tool: Any, functions: Bodies) -> frozenset[str]:
+    """The project's files that define the classes of the objects that it uses."""
+    kinds = {base for kind in {type(tool), *map(type, values_used(tool, functions))} for base in kind.__mro__}
+    files = (getattr(sys.modules.get(it.__module__), "__file__", None) for it in kinds if it.__module__ != "__main__")
+    return frozenset(it for it in files if isinstance(it, str) and tracebacks.is_users(it))
 
 
 def constants_used(functions: Bodies) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -13,6 +14,7 @@ from forkpoint.recording.tool_reads import ToolSources
 from forkpoint.store.calls import CallKind
 
 UNKNOWN_CODE = "unknown "  # the start of a tool's `code` if its definition could not be seen
+_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 Arguments = dict[str, Any]
 Guard = Callable[[str], None]  # is called with the name of an effect, before that takes place
@@ -83,9 +85,24 @@ class CallRequest:
         return self.kind.may_write(self.name)
 
 
+def code_of(compiled: str, source: str) -> str:
+    """A tool's `code`, as `COMPILED+SETTINGS~SOURCE~PYTHON`. Older recordings lack the last two parts, or three."""
+    return f"{compiled}~{source}~{_PYTHON}" if compiled else ""
+
+
 def is_same_code(recorded: str, today: str) -> bool:
-    """After a plus comes a digest of its constants, retrievers and imported helpers, which older recordings lack."""
-    return recorded in (today, today.partition("+")[0])
+    """Only the parts that both have are compared."""
+    (old, old_source, _), (new, new_source, _) = _parts_of(recorded), _parts_of(today)
+    return old in (new, new.partition("+")[0]) and (old_source == new_source or not (old_source and new_source))
+
+
+def is_from_another_python(recorded: str) -> bool:
+    """Then its code was compiled differently, and cannot be compared."""
+    return _parts_of(recorded)[2] not in ("", _PYTHON)
+
+
+def _parts_of(code: str) -> list[str]:
+    return [*code.split("~"), "", ""][:3]
 
 
 def signature(name: str, arguments: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from forkpoint.cached_attribute import cached_property
 from forkpoint.errors import RestoreError
 from forkpoint.recording.context import here
-from forkpoint.recording.requests import UNKNOWN_CODE, CallRequest, is_same_code
+from forkpoint.recording.requests import UNKNOWN_CODE, CallRequest, is_from_another_python, is_same_code
 from forkpoint.recording.steps import Task
 from forkpoint.replay import imported_calls, message_ids, skipped_nodes
 from forkpoint.replay.call_matcher import CallMatcher
@@ -220,7 +220,8 @@ class Planner:
             self.recording.use(recorded.original, is_whole=False)
             return CallPlan(may_connect=False, is_guarded=True, note=_NEW_CODE.format(request.name))
         if has_changed and mode == "strict":
-            note = request.name + skipped_nodes.CHANGED_TOOL
+            is_unsure = is_test and is_from_another_python(recorded.code)
+            note = request.name + (skipped_nodes.OTHER_PYTHON if is_unsure else skipped_nodes.CHANGED_TOOL)
         if has_changed and mode != "strict":
             is_unknown = any(code.startswith(UNKNOWN_CODE) for code in (recorded.code, request.tool.code))
             return self._doubted(_UNKNOWN if is_unknown else _CHANGED, recorded)

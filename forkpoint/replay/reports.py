@@ -11,7 +11,12 @@ from forkpoint.replay import skipped_nodes
 
 DIFFERS = "The replay found a difference from the recording, and stopped there."
 MOST_LINES = 60
-_NOTES = {skipped_nodes.HELD: "node", skipped_nodes.CACHED: "node", skipped_nodes.CHANGED_TOOL: "changed tool"}
+_NOTES = {
+    skipped_nodes.HELD: "node",
+    skipped_nodes.CACHED: "node",
+    skipped_nodes.CHANGED_TOOL: "changed tool",
+    skipped_nodes.OTHER_PYTHON: "uncompared tool",
+}
 
 Skipped = list[tuple[str, str]]  # the kind and the name of each node and call that something stood in for
 
@@ -24,6 +29,10 @@ def changed_tools(skipped: Skipped) -> list[str]:
     return list(dict.fromkeys(name for kind, name in skipped if kind == "changed tool"))
 
 
+def uncompared_tools(skipped: Skipped) -> list[str]:
+    return list(dict.fromkeys(name for kind, name in skipped if kind == "uncompared tool"))
+
+
 def not_run(skipped: Skipped) -> str:
     lines = []
     for kind in ("node", "tool", "retriever", "model"):
@@ -31,6 +40,8 @@ def not_run(skipped: Skipped) -> str:
         lines += [f"\n  {kind + 's:':7} {', '.join(names)}"] if names else []
     if changed := ", ".join(changed_tools(skipped)):
         lines.append(f"\nOf those, these have changed, and may have effects that cannot be replayed: {changed}")
+    if uncompared := ", ".join(uncompared_tools(skipped)):
+        lines.append(f"\nOf those, these were recorded on another Python, and may have changed: {uncompared}")
     return "".join(["\nThese did not run, and the recording stood in for them:", *lines]) if lines else ""
 
 

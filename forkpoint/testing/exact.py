@@ -31,8 +31,9 @@ class ExactOptions:
 class ExactResult:
     report: str
     changed_tools: list[str] = field(default_factory=list)  # whose new code did not run
+    uncompared_tools: list[str] = field(default_factory=list)  # that did not run, and were recorded on another Python
     differing: RunFile | None = None  # with the replay as its run
-    stretch: str = ""  # the recorded run that it differs from
+    stretch: str = ""  # the recorded run that it differs from, or that called a changed tool
 
 
 def run(subject: Subject, options: ExactOptions) -> ExactResult:
@@ -41,6 +42,7 @@ def run(subject: Subject, options: ExactOptions) -> ExactResult:
     for name in set(options.hold) - set(nodes):
         raise InvalidError(f"It holds the node {name!r}, and no such node ran. {nearest(name, nodes)}")
     doubts: list[str] = []
+    changed: dict[str, str] = {}  # by tool, the last run that called it, if with other code than today's
     for recorded, start, until in stretches:
         given = {"is_test": True, "until": until, "ignore": options.ignore, "allow_network": options.allow_network}
         job = subject.new_job(recorded.id, "strict", None, start, **given)
@@ -59,14 +61,19 @@ def run(subject: Subject, options: ExactOptions) -> ExactResult:
         if replay.run.status not in ("finished", "failed", "cancelled"):
             raise InvalidError(replay.run.error or "The replay stopped to ask a person.")
         doubts += replay.run.warnings if replay.run.recipe else []
-        skipped += reports.skipped_in(it.text for it in replay.logs if it.kind == "note")
+        noted = reports.skipped_in(it.text for it in replay.logs if it.kind == "note")
+        called = {it.name for it in replay.calls.values()}
+        changed = {name: it for name, it in changed.items() if name not in called}
+        changed |= dict.fromkeys(reports.changed_tools(noted), recorded.id)
+        skipped += noted
         skipped += sorted((it.kind.value, it.name) for it in replay.calls.values() if it.source != "live")
     first = (stretches[0][0].forked_at or 0) if stretches else file.main.run.head or 0
     before = f" The {plural(first, 'step')} that it inherits from an import cannot be replayed." if first else ""
     steps = plural((file.main.run.head or 0) - first, "step")
     same = f"The same: {steps} of {file.agent.name} replayed, with no difference."
+    report = f"{same}{before}{reports.not_run(skipped)}{reports.doubts(doubts)}"
     return ExactResult(
-        f"{same}{before}{reports.not_run(skipped)}{reports.doubts(doubts)}", reports.changed_tools(skipped)
+        report, list(changed), reports.uncompared_tools(skipped), stretch=next(iter(changed.values()), "")
     )
 
 

@@ -26,6 +26,7 @@ from forkpoint.text import printable
 DIFFERENCES = ".forkpoint-differences"
 _TO_UPDATE = "If the change is intended, record the test again with {}update."
 _TO_RECORD = "An update sends nothing that may change the world. Record a new run with serve, and save that."
+_BEFORE_THE_FORK = "This test is a fork, and that call came before its edit. Record a new run, and save that."
 _UNTRUSTED = "It is outside {}, and replaying a file runs it as code. If you trust it, add {}trust."
 
 
@@ -121,7 +122,9 @@ class Runner:
         kept, remedy = self._keep(path, result.differing, machine), _TO_UPDATE.format(options.flag)
         if result.differing:
             return Outcome(Verdict.FAILED, "\n".join([result.report, kept, remedy]))
-        return Outcome(Verdict.PASSED, result.report, _untested(result.changed_tools, options.flag))
+        if result.changed_tools:
+            return Outcome(Verdict.FAILED, _stale(result, subject.file, options.flag))
+        return Outcome(Verdict.PASSED, result.report, _uncompared(result.uncompared_tools))
 
     def _keep(self, path: Path, failed: RunFile | None, machine: Machine) -> str:
         """Writes the run that failed, or removes the one that failed before. Says how to open it."""
@@ -150,13 +153,22 @@ class Runner:
         return list(dict.fromkeys([*inside, *(() if self._is_inside(path) else above)]))
 
 
-def _untested(tools: list[str], flag: str) -> str:
+def _stale(result: exact.ExactResult, file: RunFile, flag: str) -> str:
+    allowing = " ".join(f"{flag}allow-tool {shlex.quote(it)}" for it in result.changed_tools)
+    remedy = f"To run it for real and record the test again, use {flag}update {allowing}"
+    return (
+        f"The code of {', '.join(result.changed_tools)} has changed since this was recorded. It may have effects that"
+        f" cannot be replayed, so it did not run and was not tested.\n"
+        f"{remedy if result.stretch == file.main.run.id else _BEFORE_THE_FORK}"
+    )
+
+
+def _uncompared(tools: list[str]) -> str:
     if not tools:
         return ""
     return (
-        f"The code of {', '.join(tools)} has changed, or runs on another Python. It may have effects that cannot be"
-        f" replayed, so it did not run and was not tested. To run it for real and record it again, use"
-        f" {flag}update {flag}allow-tool {shlex.quote(tools[0])}"
+        f"This was recorded on another version of Python, so a change to {', '.join(tools)} would not be noticed."
+        " Replay it on the version that recorded it."
     )
 
 

@@ -41,10 +41,12 @@ def of_exact(subject: Subject, options: exact.ExactOptions, allowed: list[str]) 
         before = exact.run(subject, options)
     except StaleFileError as error:
         before = exact.ExactResult(str(error), differing=file, stretch=old.run.id)
-    if not before.differing and set(before.changed_tools).isdisjoint(allowed):
+    if not (before.differing or before.changed_tools) and set(before.uncompared_tools).isdisjoint(allowed):
         return None, f"Nothing to update. {before.report}"
-    if before.differing and before.stretch != old.run.id:
+    if before.stretch not in ("", old.run.id):
         raise NotUpdatedError(_EDIT_IS_STALE.format(before.report))
+    for name in (it for it in before.changed_tools if it not in allowed):
+        raise NotUpdatedError(f"The code of {name} has changed, and it may have effects that cannot be replayed.", name)
     line = [it.run.id for it in file.line(old.run.id)]
     job = live_tries.new_job(subject, old.run.id, DecisionRules(line, allowed=allowed), options.hold)
     draft = job.file.runs[job.run].run

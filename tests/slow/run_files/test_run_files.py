@@ -93,8 +93,15 @@ def test_an_update_uses_recorded_tools_and_stops_at_a_new_call(served, checkout)
     assert verdict == "PASSED" and '+  calls escalate(why="broken")' in report and len(served.shop.take()) == 1
     checkout.edit("ticket {", "case {")
     verdict, report = outcome(path, checkout.folder)
-    assert verdict == "PASSED" and "escalate has changed" in report and served.shop.take() == []
+    assert verdict == "FAILED" and "escalate has changed" in report and "--update --allow-tool escalate" in report
+    assert outcome(path, checkout.folder, update=True)[0] == "FAILED" and served.shop.take() == []
     assert said(loaded(served, path.read_bytes())).startswith("ticket")
+
+    elsewhere = checkout.add(re.sub(rb'~3\.\d+"', b'~3.9"', path.read_bytes()), "elsewhere")
+    verdict, report = outcome(elsewhere, checkout.folder)
+    assert verdict == "PASSED" and "a change to escalate would not be noticed" in report
+    assert outcome(path, checkout.folder, update=True, allowed=["escalate"])[0] == "PASSED"
+    assert outcome(path, checkout.folder)[0] == "PASSED" and len(served.shop.take()) == 1
 
 
 def test_a_question_that_is_no_longer_asked_and_another_file_are_differences(served, checkout):
