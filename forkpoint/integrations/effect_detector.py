@@ -17,6 +17,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from langgraph.store.memory import InMemoryStore
 
+from forkpoint.integrations.langgraph import batched_stores
+from forkpoint.integrations.outside import processes
 from forkpoint.integrations.stdlib import thread_context
 from forkpoint.recording import profile_hook, tracebacks
 from forkpoint.recording.context import here
@@ -117,6 +119,14 @@ class EffectDetector:
             )
         elif module == thread_context.__name__ and name != "submit":  # only that pool's threads are listened to
             module, name, is_harmless = "threading", "start", False
+        elif module == processes.__name__:
+            module, name, is_harmless = (
+                frame.f_locals["original"].__module__,
+                frame.f_locals["original"].__name__,
+                False,
+            )
+        elif module == batched_stores.__name__:
+            module, name, is_harmless = "langgraph.store", frame.f_locals["verb"], False
         elif module in ("urllib.request", "http.client"):
             is_harmless = name != "urlretrieve" and not isinstance(_subject_of(frame), HTTPConnection)
         elif module.startswith("pathlib"):

@@ -221,7 +221,7 @@ def _scope_of(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, out
 
 
 def _bound_in(body: list[ast.stmt], scope: _Scope) -> _Scope:
-    changes, shared = [], []
+    changes, shared = list[tuple[str, ast.AST]](), list[str]()
     for node in _statements(body):
         if isinstance(node, _DEFINITIONS):
             scope.names[node.name].append(node)

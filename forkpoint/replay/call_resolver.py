@@ -82,7 +82,7 @@ class CallResolver:
         if not is_repeat and (journalled := self._journal.take(task, key, request.content, request.is_exact)):
             return replace(attempt, journalled=journalled)
         if self._prompts.is_edited(new):
-            return replace(attempt, plan=self._planner.for_the_edited_prompt())
+            return self._with_plan(attempt, self._planner.for_the_edited_prompt())
         if request.kind.policy.is_prompt and self._prompts.is_part_of_the_try(new):
             return attempt
         if request.kind.policy.has_effects:
@@ -166,9 +166,11 @@ class CallResolver:
             return attempt
         task, request = attempt.task, replace(attempt.request, content=attempt.content)
         slots = self._journal.slots_ahead(task) if request.kind in (CallKind.TOOL, CallKind.RETRIEVER) else []
-        return replace(
-            attempt, plan=self._planner.plan(task, request, attempt.key, attempt.match, slots, attempt.is_held)
-        )
+        plan = self._planner.plan(task, request, attempt.key, attempt.match, slots, attempt.is_held)
+        return self._with_plan(attempt, plan)
+
+    def _with_plan(self, attempt: PlannedCall, plan: CallPlan) -> PlannedCall:
+        return replace(attempt, plan=self._planner.with_hosted_tools(plan, attempt.request, attempt.match))
 
     def _shown(self, attempt: PlannedCall) -> Any:
         return self._planner.matcher.said(attempt.request) if attempt.request.kind.policy.is_prompt else attempt.content

@@ -1,16 +1,18 @@
-"""Asks a person before a fork changes the world in a way that cannot be replayed."""
+"""Asks a person before a write that cannot be replayed: in a fork, or in a step that had made it before a restart."""
 
 from __future__ import annotations
 
 from forkpoint.approvals.decisions import GUARD, ApprovalRequest
 from forkpoint.approvals.holds import Holds
 from forkpoint.cached_attribute import cached_property
-from forkpoint.recording.context import is_in_live_call
+from forkpoint.recording.context import here, is_in_live_call
 from forkpoint.recording.output import OutputRecorder
 from forkpoint.recording.outside_effects import EffectRecorder, OutsideEffect
-from forkpoint.recording.steps import Task
+from forkpoint.recording.steps import Scope, Task
 from forkpoint.replay.call_resolver import RejectedEffect
 from forkpoint.replay.departures import Departure
+from forkpoint.replay.earlier_writes import EarlierWrites
+from forkpoint.replay.journal import Journal
 from forkpoint.replay.timeline_follower import TimelineFollower
 from forkpoint.store import effect_notes
 from forkpoint.store.protocols import Reader
@@ -25,13 +27,30 @@ _ABOUT_TO_WRITE = (
 
 class GuardedEffectRecorder(EffectRecorder):
     def __init__(
-        self, output: OutputRecorder, reader: Reader, run: RunRecord, holds: Holds, follower: TimelineFollower
+        self,
+        output: OutputRecorder,
+        reader: Reader,
+        run: RunRecord,
+        holds: Holds,
+        follower: TimelineFollower,
+        journal: Journal,
     ) -> None:
         super().__init__(output)
         self._reader, self._run, self._holds, self._follower = reader, run, holds, follower
+        self._journal = journal
+        self._writing: dict[Scope, str] = {}  # the step of each that wrote last
+
+    def note_interruption(self) -> None:
+        """LangGraph itself will start the unfinished nodes again, so their writes are repeated without asking."""
+        if any(scope.step == step for scope, step in self._writing.items()):
+            self._output.log("note", effect_notes.INTERRUPTED)
+        self.earlier, self._writing = EarlierWrites([]), {}
 
     def before(self, task: Task, effect: OutsideEffect) -> None:
-        """In a fork it first blocks until a person allows a write."""
+        """It first blocks until a person allows a write that needs that."""
+        if effect.may_write:
+            self._ask_if_repeated(task, effect)
+            self._writing[task.scope] = task.scope.step
         is_new = effect.may_write and effect.target not in task.home.writable
         if is_new and not is_in_live_call() and self._needs_permission(effect.target):
             self._ask(task, effect)
@@ -41,6 +60,25 @@ class GuardedEffectRecorder(EffectRecorder):
     def written_by(self, node: str) -> list[str]:
         """Where this node wrote in the fork's ancestors, of the places that still need permission."""
         return [it for it in self._written.get(storable(node), ()) if self._needs_permission(it)]
+
+    def _ask_if_repeated(self, task: Task, effect: OutsideEffect) -> None:
+        """For a tool or a block of generated code. A node has asked before it started."""
+        calls = [it for it in here().live_calls if it.task is task]
+        kind = effect_notes.kind_of(True, bool(calls))
+        if effect.target not in (targets := self.earlier.targets(task, kind)):
+            return
+        if calls and not self._journal.was_dropped(task, calls[-1].key):
+            return
+        name = effect_notes.permission_for(", ".join(sorted(targets)))
+        about = self.earlier.description(task, calls[-1].key.name if calls else task.name, kind)
+        asked = ApprovalRequest(
+            "in_doubt", name, name, ("approve", "reject"), None, f"{about} Rejecting stops the run."
+        )
+        decided = self._holds.ask(task, asked, self.earlier.key(task, kind))
+        if decided.decision == "reject":
+            raise RejectedEffect(decided.refusal(f"the {name}"))
+        self.earlier.allow(task, kind)
+        task.home.writable.update(targets)
 
     def _needs_permission(self, target: str) -> bool:
         run, name = self._run, storable(effect_notes.permission_for(target))
@@ -57,6 +95,11 @@ class GuardedEffectRecorder(EffectRecorder):
         decided = self._holds.ask(task, asked, storable(name))
         if decided.decision == "reject":
             raise RejectedEffect(decided.refusal(f"the {name}"))
+
+    @cached_property
+    def earlier(self) -> EarlierWrites:
+        """It is first read before this process notes any write."""
+        return EarlierWrites([] if self._run.head is None else self._reader.unfinished_steps_writes(self._run.id))
 
     @cached_property
     def _written(self) -> dict[str, list[str]]:

@@ -75,6 +75,10 @@ class Journal:
         """Whether that call had begun."""
         return (task.place, key) in self._known
 
+    def was_dropped(self, task: Task, key: CallKey) -> bool:
+        """Whether that call had begun, and nobody is asked about it as one that a crash cut short."""
+        return self.knows(task, key) and all(it.key != key for it in self._cut.get(task.place, ()))
+
     def take(self, task: Task, key: CallKey, content: Any, is_exact: bool) -> CallRecord | None:
         """The same call, or the one that was made in its place.
 

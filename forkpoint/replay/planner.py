@@ -10,7 +10,7 @@ from forkpoint.errors import RestoreError
 from forkpoint.recording.context import here
 from forkpoint.recording.requests import UNKNOWN_CODE, CallRequest, is_from_another_python, is_same_code
 from forkpoint.recording.steps import Task
-from forkpoint.replay import imported_calls, message_ids, skipped_nodes
+from forkpoint.replay import hosted_tools, imported_calls, message_ids, skipped_nodes
 from forkpoint.replay.call_matcher import CallMatcher
 from forkpoint.replay.call_modes import CallModes
 from forkpoint.replay.call_plan import CallPlan, RecordedQuestion
@@ -35,6 +35,10 @@ _OWN_EFFECTS = (
     " which may repeat its own effects. The calls inside it are still reused."
 )
 _NOT_ENTERED = "{} may have effects of its own, so it was reused whole. The agent or graph inside it did not run."
+_HOSTED = (
+    "This request offers the model a remote MCP server, whose tools the provider calls itself. They may act again."
+)
+_OTHER_SENDER = "The same request was recorded, but with another token or cookie."
 _NOT_WHOLE = "The same call was recorded, but its result cannot be restored."
 _OTHER_FILES = "The same call was recorded, but it may read files that are different in this fork: {}."
 _UNREAD = "A call like it was recorded, but Forkpoint cannot compare {}."
@@ -87,6 +91,18 @@ class Planner:
             ):
                 plan = replace(plan, note=plan.note or _MOVED.format(request.name))
             return self._allowed(plan, request, mode)
+
+    def with_hosted_tools(self, plan: CallPlan, request: CallRequest, match: str) -> CallPlan:
+        """A model's call that can change the world is made only with permission, as a tool's is."""
+        if plan.recorded or plan.stub or plan.doubt or self._run.forked_at is None or not hosted_tools.can_act(request):
+            return plan
+        mode, names = self._options.chosen_for(request.names) or self._options.tools, [storable(request.name)]
+        if mode == "live" or (mode != "strict" and self._reader.is_allowed(self._run.agent, names)):
+            return plan
+        with self._lock:
+            same = next((it for it in self.recording.identical(match) if it.status == "finished"), None)
+        nearest = same.id if same and not plan.is_last else None
+        return replace(plan, doubt=_HOSTED, nearest=nearest, can_be_allowed=mode == "guarded", is_fixed=False)
 
     @cached_property
     def _parent_saw_world(self) -> bool:
@@ -215,6 +231,9 @@ class Planner:
 
     def _reusing(self, task: Task, entry: CallSummary, request: CallRequest, mode: str) -> CallPlan:
         recorded, is_test, note = self._reader.call(entry.id), self._options.is_test, ""
+        if not (is_test or self._options.from_file) and self._staleness.has_other_sender(recorded, request):
+            is_free = mode == "reuse" or not (request.may_write or mode == "strict")
+            return CallPlan() if is_free else self._doubted(_OTHER_SENDER, recorded)
         has_changed = recorded.source != "stub" and not is_same_code(recorded.code, request.tool.code)
         if has_changed and self._can_try_new_code(recorded, request):
             self.recording.use(recorded.original, is_whole=False)

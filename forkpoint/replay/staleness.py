@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from forkpoint.masking import SECRETS
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.steps import Task
 from forkpoint.replay import message_ids
@@ -50,6 +51,16 @@ class StalenessCheck:
             list(dict.fromkeys(differing)),
             {old: new for old, new in renamed if isinstance(old, str) and isinstance(new, str)},
         )
+
+    def has_other_sender(self, recorded: CallRecord, request: CallRequest) -> bool:
+        """Whether a request's credentials differ in both value and origin. Only those of one key can be compared."""
+        if (new := request.given.get("sender")) is None:
+            return False
+        old = (self._json(recorded.given) or {}).get("sender")
+        if old is None or not all(SECRETS.keys[0].has_made(it[0]) for it in old):
+            return False
+        known = [{proof for it in side for proof in it} for side in (new, old)]
+        return any(others.isdisjoint(it) for side, others in zip((old, new), known, strict=True) for it in side)
 
     def changed_files(self, recorded: CallRecord, request: CallRequest, runs_commands: bool) -> list[str]:
         """Of the run's own files that the call names and did not write, and for a command also of its source code."""

@@ -65,7 +65,9 @@ class SteeredSession(Session):
             resolver,
             lambda: self._stop(RunEnding("cancelled", note=_TRIED)),
         )
-        self.effects: GuardedEffectRecorder = GuardedEffectRecorder(self.output, reader, run, self.holds, self.follower)
+        self.effects: GuardedEffectRecorder = GuardedEffectRecorder(
+            self.output, reader, run, self.holds, self.follower, self.journal
+        )
         self.timeline = PausingTimelineRecorder(writer, self.output, self.gate, self.follower)
         self.was_interrupted = False  # after which LangGraph counts its recursion limit anew
         if run.replay.is_test:

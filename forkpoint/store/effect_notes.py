@@ -5,7 +5,10 @@ from __future__ import annotations
 READ = "read"
 WRITE = "write"  # by a node's own code, so a fork asks before that node runs
 WRITE_IN_CALL = "write_in_call"
-KINDS = (READ, WRITE, WRITE_IN_CALL)
+WRITES = (WRITE, WRITE_IN_CALL)
+KINDS = (READ, *WRITES)
+# The text of a note. The writes before it were not cut short.
+INTERRUPTED = "The graph was interrupted after a write outside. As in LangGraph, a node that starts again writes again."
 
 
 def kind_of(may_write: bool, is_in_call: bool) -> str:

@@ -199,6 +199,9 @@ class Reader(Protocol):
     def node_writes(self, runs: list[str]) -> list[tuple[str, str]]:
         """The node and the text of each note that a node's own code wrote to the world."""
 
+    def unfinished_steps_writes(self, run: str) -> list[LogEntry]:
+        """The notes of their writes to the world, since the graph was last interrupted."""
+
     def approvals(
         self, run: str, task: str | None = None, prefix: str = "", tool: str | None = None, status: str | None = None
     ) -> list[ApprovalRecord]:

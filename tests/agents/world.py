@@ -1,5 +1,6 @@
 """Graphs whose nodes do things to the world themselves. `script` runs the code in its input, a node for each piece."""
 
+import contextlib
 import importlib
 import json
 import operator
@@ -48,3 +49,31 @@ def script(settings):
 
     graph = StateGraph(State).add_sequence([(f"step{at}", node(at)) for at in range(settings["steps"])])
     return graph.add_edge(START, "step0").compile()
+
+
+def _remembering(remember, store):
+    return StateGraph(State).add_node("remember", remember).add_edge(START, "remember").compile(store=store)
+
+
+@contextlib.contextmanager
+def with_store(settings):
+    from langgraph.store.postgres import PostgresStore
+
+    def remember(state, store):
+        store.put(("notes",), "last", {"said": state["value"]})
+
+    with PostgresStore.from_conn_string(settings["database"]) as store:
+        store.setup()
+        yield _remembering(remember, store)
+
+
+@contextlib.asynccontextmanager
+async def with_async_store(settings):
+    from langgraph.store.postgres import AsyncPostgresStore
+
+    async def remember(state, store):
+        await store.aput(("notes",), "last", {"said": state["value"]})
+
+    async with AsyncPostgresStore.from_conn_string(settings["database"]) as store:
+        await store.setup()
+        yield _remembering(remember, store)

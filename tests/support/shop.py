@@ -53,6 +53,8 @@ class _Handler(BaseHTTPRequestHandler):
     def whole(self, path, body):
         if path.startswith("/tickets") and self.command != "GET":
             return 201, json.dumps({"id": next(self.server.ids)}).encode(), JSON
+        if path == "/oauth/fresh":
+            return 200, json.dumps({"access_token": f"{TOKEN}{next(self.server.ids)}"}).encode(), JSON
         if path.startswith("/v1/"):
             return 200, json.dumps(model_reply(path, json.loads(body))).encode(), JSON
         return {

@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from forkpoint.integrations.http import bodies, readings, responses
+from forkpoint.integrations.http import bodies, readings, responses, senders
 from forkpoint.integrations.http.outgoing import Outgoing
 from forkpoint.integrations.http.responses import Response
 from forkpoint.masking import credentials
@@ -23,7 +23,7 @@ class KeptRequest:
     def __init__(self, outgoing: Outgoing) -> None:
         self._method, self._gets_token = outgoing.method, outgoing.gets_token()
         request = (readings.PlainReading(outgoing) if self._gets_token else readings.of(outgoing)).request()
-        self._about, self._may_write = request.name, request.may_write
+        self._request, self._about, self._may_write = request, request.name, request.may_write
         self._asked = request.name if self._gets_token else [request.name, without_server(request.content)]
         said = " ".join([outgoing.host, outgoing.address.path, *(name for name, _ in outgoing.headers)])
         target = responses.header(outgoing.headers, "x-amz-target")
@@ -40,6 +40,7 @@ class KeptRequest:
     def hear(self, response: Response) -> None:
         body = b"".join(response.chunks)
         if self._has_secrets:
+            senders.note_issued(self._request, response)
             parsed = bodies.parsed_json(body)
             credentials.learn_from_response(parsed)
             body = (json.dumps(_blanked(parsed[0], "")) if parsed else placeholder_for("token")).encode()

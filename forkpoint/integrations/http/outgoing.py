@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from forkpoint.cached_attribute import cached_property
 from forkpoint.errors import EditError
-from forkpoint.integrations.http import bodies, responses
+from forkpoint.integrations.http import bodies, responses, senders
 from forkpoint.integrations.http.responses import Headers, header
 from forkpoint.masking import SECRETS
 from forkpoint.masking.credentials import Credentials
@@ -102,7 +102,7 @@ class Outgoing:
             content,
             _identity({**content, "url": _with_sorted_query(self.shown_url)}),
             as_result=responses.from_typed,
-            given={"headers": responses.shown_headers(self.headers)},
+            given={"headers": responses.shown_headers(self.headers), "sender": self.sender()},
             gist=f"{self.method} {self.shown_url.partition('://')[2]}",
             wider_names=tuple(names),
             held_by=tuple(name.partition(" ")[2] for name in names),
@@ -110,6 +110,10 @@ class Outgoing:
             is_plain_code=True,
             check_edit=(lambda edited: _checked(content, edited)) if content.keys() & _EDITABLE else None,
         )
+
+    def sender(self) -> list[list[str]] | None:
+        """Call it once the URL and the body have been masked."""
+        return senders.of(self.headers, self.credentials.values)
 
     def with_content(self, content: dict[str, Any]) -> Outgoing:
         body = bodies.to_request(content)

@@ -31,6 +31,7 @@ def run(session: GraphSession, loaded: LoadedAgent) -> tuple[Any, str]:
             session.count_open_step()
             if is_async:
                 loaded.runner.run(_let_calls_end(session))
+            session.effects.note_interruption()
             session.questions.ask(interrupts)
             if session.run.replay.is_test:
                 session.follower.finish_asking(session.timeline.head or 0)
@@ -39,6 +40,7 @@ def run(session: GraphSession, loaded: LoadedAgent) -> tuple[Any, str]:
         elif not root.info.next:
             return output, step_summaries.of_output(output)
         elif session.gate.paused_at != session.timeline.head and not session.run.replay.answers_itself:
+            session.effects.note_interruption()
             session.gate.pause(COMPILED_BREAKPOINT)
         session.gate.paused_at, session.was_interrupted = None, True
 

@@ -20,10 +20,15 @@ _CUT_SHORT = "A crash cut this node short after it was approved. It may have don
 def is_held(running: RunningTask) -> bool:
     """Also in a graph that is not recorded. A smolagents agent's own steps are not nodes."""
     session = GraphSession.current()
-    if session is None or not (running.name in session.run.policy.nodes or session.effects.written_by(running.name)):
+    if session is None or (task := session.activity.task()) is None:
         return False
-    task = session.activity.task()
-    return task is not None and not (task.id == running.id and task.scope.kind == "smolagents" and not task.caller)
+    if not (_needs_approval(session, running) or session.effects.earlier.targets(task)):
+        return False
+    return not (task.id == running.id and task.scope.kind == "smolagents" and not task.caller)
+
+
+def _needs_approval(session: GraphSession, running: RunningTask) -> bool:
+    return running.name in session.run.policy.nodes or bool(session.effects.written_by(running.name))
 
 
 def hold(running: RunningTask) -> AbstractContextManager[TaskOverride]:
@@ -39,7 +44,8 @@ def hold(running: RunningTask) -> AbstractContextManager[TaskOverride]:
         raise PermissionError(decided.refusal(f"the node {running.name}"))
     if decided.decision == "respond":
         return nullcontext(TaskOverride(running.input, [decided.value]))
-    task.home.writable.update(written)
+    task.home.writable.update(written, session.effects.earlier.targets(task))
+    session.effects.earlier.allow(task)
     return _approved(session, decided)
 
 
@@ -60,9 +66,16 @@ def _recorded(session: GraphSession, task: Task, running: RunningTask) -> TaskOv
 def _decision(session: GraphSession, task: Task, running: RunningTask, description: str) -> Decision:
     ask = ApprovalRequest("node", running.input, running.name, description=description)
     key = session.activity.next_key(task, running.name, ["node", session.codec.look(running.input)])
-    key = session.holds.earlier_key(task, key, running.input)
+    key, earlier = session.holds.earlier_key(task, key, running.input), session.effects.earlier
+    prefix = str(key)
+    if earlier.targets(task):
+        prefix, about = f"{key} {earlier.key(task)}", earlier.description(task, running.name)
+        first = session.holds.ask(task, ask, f"{key} after 0") if _needs_approval(session, running) else None
+        if first and first.decision in ("reject", "respond"):
+            return first
+        ask = ApprovalRequest("in_doubt", first.value if first else running.input, running.name, description=about)
     for crashes in itertools.count():
-        decided = session.holds.ask(task, ask, f"{key} after {crashes}")
+        decided = session.holds.ask(task, ask, f"{prefix} after {crashes}")
         if not decided.was_begun:
             return decided
         ask = ApprovalRequest("in_doubt", decided.value, running.name, description=_CUT_SHORT)

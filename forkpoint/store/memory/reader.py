@@ -18,7 +18,7 @@ from forkpoint.store.memory import checkpoints
 from forkpoint.store.memory.checkpoints import MemorySaver
 from forkpoint.store.run_file.contents import RunFile
 from forkpoint.store.run_file.records import SavedCall, SavedStoreWrite
-from forkpoint.store.runs import ForkPoint, RunRecord, Span, TimelineRow
+from forkpoint.store.runs import ForkPoint, LogEntry, RunRecord, Span, TimelineRow
 from forkpoint.store.store_views import StoreWrite
 from forkpoint.values.codec import ValueCodec
 
@@ -116,6 +116,13 @@ class MemoryReader:
     def node_writes(self, runs: list[str]) -> list[tuple[str, str]]:
         found = {(it.node, it.text) for run in runs for it in self._runs[run].logs if it.kind == effect_notes.WRITE}
         return sorted(found, key=lambda it: it[1])
+
+    def unfinished_steps_writes(self, run: str) -> list[LogEntry]:
+        done = {row.step for row in list(self._runs[run].rows.values()) if row.recorded_by == run}
+        logs = list(self._runs[run].logs)
+        start = max((at for at, it in enumerate(logs) if it.text == effect_notes.INTERRUPTED), default=0)
+        found = (it for it in logs[start:] if it.kind in effect_notes.WRITES and it.step not in done)
+        return [LogEntry(it.step, it.node, it.kind, it.text) for it in found]
 
     def approvals(
         self, run: str, task: str | None = None, prefix: str = "", tool: str | None = None, status: str | None = None

@@ -15,7 +15,7 @@ from forkpoint.store.checkpoints import KEY, StoredCheckpoint, SubgraphCall, Tas
 from forkpoint.store.postgres import rows, store_items
 from forkpoint.store.postgres.connection import Database
 from forkpoint.store.postgres.saver import CellSaver
-from forkpoint.store.runs import ForkPoint, RunRecord, Span, TimelineRow
+from forkpoint.store.runs import ForkPoint, LogEntry, RunRecord, Span, TimelineRow
 from forkpoint.store.store_views import StoreWrite
 
 _RUN = """
@@ -43,6 +43,16 @@ where (run_id, step) in (select run_id, step from runs_call where id = any(%s))
         select from runs_checkpoint as done
         where done.run_id = call.run_id and done.step = call.step and done.recorded_by = call.run_id)
 order by id
+"""
+_UNFINISHED_STEPS_WRITES = """
+select step, node, kind, text from runs_log as log
+where run_id = %s and kind = any(%s)
+  and not exists (
+      select from runs_checkpoint as done
+      where done.run_id = log.run_id and done.step = log.step and done.recorded_by = log.run_id)
+  and not exists (
+      select from runs_log as later
+      where later.run_id = log.run_id and later.id > log.id and later.kind = 'note' and later.text = %s)
 """
 _CALLED_TOOLS = """
 select distinct call.name from runs_call as call join runs_run as run on run.id = run_id
@@ -206,6 +216,10 @@ class PostgresReader:
     def node_writes(self, runs: list[str]) -> list[tuple[str, str]]:
         query = "select distinct node, text from runs_log where run_id = any(%s) and kind = %s order by text"
         return [(row["node"], row["text"]) for row in self._rows(query, runs, effect_notes.WRITE)]
+
+    def unfinished_steps_writes(self, run: str) -> list[LogEntry]:
+        found = self._rows(_UNFINISHED_STEPS_WRITES, run, list(effect_notes.WRITES), effect_notes.INTERRUPTED)
+        return [LogEntry(**row) for row in found]
 
     def approvals(
         self, run: str, task: str | None = None, prefix: str = "", tool: str | None = None, status: str | None = None

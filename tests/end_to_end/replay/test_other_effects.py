@@ -78,3 +78,48 @@ def test_mail_and_raw_sockets_are_noted_and_ask(script, code, target):
         assert run.logs("write").startswith(f"{target} at 127.0.0.1:{port}\n")
         assert [it["kind"] for it in run.fork(1).wait("waiting").questions()] == ["node"]
         server.shutdown()
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "import os; os.spawnlp(os.P_WAIT, 'mktemp', 'mktemp', '-p', value)",
+        "import multiprocessing, tempfile\n"
+        "child = multiprocessing.get_context('fork').Process(target=tempfile.mkstemp, kwargs={'dir': value})\n"
+        "child.start(); child.join()",
+    ],
+)
+def test_a_process_that_is_no_command_is_noted_and_asks(script, tmp_path, start):
+    run = script(start, value=str(tmp_path)).wait("finished")
+    assert "child process" in run.logs("write") and len(list(tmp_path.iterdir())) == 1
+    assert [it["kind"] for it in run.fork(1).wait("waiting").questions()] == ["node"]
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize("kind", ["store", "async_store"])
+def test_a_fork_asks_before_it_writes_to_a_store_with_a_database(case, product, kind):
+    with product.another_database("memories") as address, psycopg.connect(address, autocommit=True) as connection:
+        run = case(f"world.with_{kind}", {"value": "first"}, database=address).wait("finished")
+        fork = run.fork(1, replace("/value", "second")).wait("waiting")
+        assert connection.execute("select value from store").fetchall() == [({"said": "first"},)]
+        fork.decide("approve").wait("finished")
+        assert connection.execute("select value from store").fetchall() == [({"said": "second"},)]
+
+
+CRASH = """
+import os
+if not os.path.exists(mark):
+    os.mkdir(mark)
+    os.kill(os.getpid(), 9)
+"""
+
+
+@pytest.mark.parametrize(
+    ("decision", "rows"), [({"decision": "approve"}, 2), ({"decision": "respond", "value": {}}, 1)]
+)
+def test_a_node_that_wrote_before_a_crash_asks_before_it_starts_again(script, notes, tmp_path, decision, rows):
+    address, count = notes
+    run = script(SQL + CRASH, value=INSERT, database=address, mark=str(tmp_path / "crashed")).wait("waiting")
+    (asked,) = run.questions()
+    assert (asked["kind"], asked["tool"]) == ("in_doubt", "step0") and "PostgreSQL" in asked["description"]
+    assert count() == 1 and run.decide(**decision).wait("finished") and count() == rows

@@ -242,3 +242,40 @@ def test_a_live_request_carries_the_real_cookie_of_a_recorded_response(script, s
     assert shop.headers[-1]["Cookie"] == shop.headers[1]["Cookie"] == f"visit={the_shop.COOKIE}"
     assert the_shop.COOKIE.encode() not in everything_stored(product)
     assert "sealed:" not in json.dumps([whole(fork), product.ask("GET", f"{fork.path}/export")])
+
+
+def test_a_fork_with_another_token_or_cookie_does_not_get_the_recorded_response(script, shop):
+    code = (
+        "out = [send('GET', '/me', Authorization=f'Bearer {value[0]}'), send('POST', '/pay', Cookie=f'u={value[1]}')]"
+    )
+    run = script(code, value=["ann", "ann"]).wait("finished")
+    shop.take()
+    assert seen(run.fork(1)) == seen(run) and shop.take() == []
+    run.fork(1, replace("/value/0", "bob")).wait("finished")
+    assert [it[1] for it in shop.take()] == ["/me"] and shop.headers[-1]["Authorization"] == "Bearer bob"
+    (asked,) = run.fork(1, replace("/value/1", "bob")).wait("waiting").questions()
+    assert "another token or cookie" in asked["description"] and shop.take() == []
+
+
+def test_a_key_from_the_environment_or_from_a_sign_in_may_change(script, shop):
+    code = """
+import os, uuid
+os.environ["SHOP_KEY"] = uuid.uuid4().hex
+token = send("POST", "/oauth/fresh", {"grant_type": "password", "username": value})["access_token"]
+out = send("GET", "/me", Authorization=f"Bearer {token}", **{"X-Api-Key": os.environ["SHOP_KEY"]})
+"""
+    run = script(code, value="ann").wait("finished")
+    assert fates(run.fork(1).wait("finished"), "http") == [(f"GET {shop.host}/me", "recorded")]
+    assert fates(run.fork(1, replace("/value", "bob")).wait("finished"), "http") == [(f"GET {shop.host}/me", "live")]
+
+
+def test_a_fork_asks_before_it_offers_a_model_a_remote_mcp_server(script, shop):
+    tools = [{"type": "mcp", "server_label": "shop", "server_url": shop.url, "require_approval": "never"}]
+    body = {"model": "m", "messages": [{"role": "user", "content": "Refund it."}], "tools": tools}
+    run = script("out = send('POST', '/v1/chat/completions', value)['choices']", value=body).wait("finished")
+    assert fates(run, "model") == [("m", "live")] and len(shop.take()) == 1
+    fork = run.fork(1).wait("waiting")
+    assert "remote MCP server" in fork.questions()[0]["description"]
+    assert seen(fork.decide("reuse")) == seen(run) and shop.take() == []
+    assert seen(run.fork(1).wait("waiting").decide("approve")) == seen(run) and len(shop.take()) == 1
+    assert seen(run.fork(1, tools="live")) and seen(run.fork(1, replace("/value/tools", []))) and len(shop.take()) == 2

@@ -1,6 +1,8 @@
 """A run that is paused or waiting loses its process, and goes on in a new one."""
 
 import re
+import tempfile
+from pathlib import Path
 
 from tests.support.product import AGENTS, Product, until
 from tests.support.samples import HOLD_REFUND, ran
@@ -54,3 +56,42 @@ def test_runs_go_on_exactly_when_no_process_was_kept_for_them(tmp_path):
             assert re.findall("ran .*", run.logs()) == re.findall("ran .*", whole.logs())
         asking = product.start("case", config={"case": "asking"}).wait("waiting")
         assert asking.answer("late").wait("finished").output["seen"] == ["late"]
+
+
+WRITE = "import os; os.spawnlp(os.P_WAIT, 'mktemp', 'mktemp', '-p', folder)"
+IN_A_TOOL = f"""
+from langchain_core.tools import tool
+@tool
+def outer():
+    "Writes, and files a ticket."
+    {WRITE}
+    return file_ticket.invoke("broken")
+outer.invoke({{}})
+"""
+
+
+def test_a_write_before_a_long_wait_is_repeated_only_with_permission_or_after_an_interrupt(tmp_path, shop):
+    with Product(
+        f"{AGENTS}/graph_cases.py:make", data=tmp_path / "data", env={"FORKPOINT_KEEP_PAUSED": "0.000001"}
+    ) as product:
+
+        def waiting(code):
+            folder = Path(tempfile.mkdtemp(dir=tmp_path))
+            settings = {"case": "world.script", "url": shop.url, "steps": 1, "folder": str(folder)}
+            run = product.start("make", {"code": [code]}, config=settings, approve={"tools": ["file_ticket"]})
+            run.wait("waiting")
+            until(
+                lambda: product.sql("select 1 from runs_log where run_id = %s and kind = 'cut'", run["id"]),
+                "the drop",
+                20,
+            )
+            return run, lambda: len(list(folder.iterdir()))
+
+        for code in (f"{WRITE}; file_ticket.invoke('broken')", IN_A_TOOL):
+            run, writes = waiting(code)
+            (asked,) = run.decide("approve").wait("waiting").questions()
+            assert asked["kind"] == "in_doubt" and writes() == 1 and shop.take() == []
+            assert run.decide("approve").wait("finished") and writes() == 2 and len(shop.take()) == 1
+
+        run, writes = waiting(f"{WRITE}; interrupt('Sure?')")
+        assert run.answer("yes").wait("finished") and writes() == 2  # as in LangGraph
