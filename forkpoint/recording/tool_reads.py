@@ -1,8 +1,8 @@
 """What a tool reads and writes besides its arguments and its result, noted as it happens.
 
 A path is `[ROOT, KEY]` for one value, or `[ROOT]` for the list of a root's keys, or for a root that has no keys. The
-roots are `state`, `context`, `config`, `metadata`, `channels`, `store`, and `NAME injected` for an injected argument.
-For the Store, KEY is the cell of an operation.
+roots are `state`, `context`, `config`, `metadata`, `channels`, `store`, `file`, and `NAME injected` for an injected
+argument. For the Store, KEY is the cell of an operation.
 
 A call's `reads` is a dict from each path, as JSON, to `[VALUE]`, or to `[]` if nothing was there. For a setting, VALUE
 is a digest. Its `writes` is `{"sent": [[CHANNEL, VALUE], ...], "changed": {PATH: [VALUE] or []}}`.
@@ -28,6 +28,7 @@ from forkpoint.values.codec import ValueCodec
 
 Path = tuple[str, ...]
 
+FILE = "file"
 SETTINGS = ("context", "config", "metadata")
 # How those keys of the config begin that every run fills anew.
 _RUNS_OWN = ("__", "checkpoint_", "langgraph_", "thread_id", "run_id", "lc_tool_call_id")

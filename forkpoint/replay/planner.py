@@ -265,7 +265,11 @@ class Planner:
         return self._restored(recorded, request, freshness.new_ids, note)
 
     def _changed_files(self, recorded: CallRecord, request: CallRequest) -> list[str]:
-        if self._options.is_test or recorded.source == "stub" or not (recorded.given or request.given):
+        if (
+            self._options.is_test
+            or recorded.source == "stub"
+            or not (recorded.given or request.given or recorded.reads)
+        ):
             return []
         runs_commands = CallKind.COMMAND in (recorded.kind, *self.recording.kinds_inside(recorded.original))
         changed = self._staleness.changed_files(recorded, request, runs_commands)

@@ -9,6 +9,7 @@ from typing import Any
 from forkpoint.masking import SECRETS
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.steps import Task
+from forkpoint.recording.tool_reads import FILE
 from forkpoint.replay import message_ids
 from forkpoint.replay.lineage import Lineage
 from forkpoint.store.calls import CallRecord
@@ -63,11 +64,15 @@ class StalenessCheck:
         return any(others.isdisjoint(it) for side, others in zip((old, new), known, strict=True) for it in side)
 
     def changed_files(self, recorded: CallRecord, request: CallRequest, runs_commands: bool) -> list[str]:
-        """Of the run's own files that the call names and did not write, and for a command also of its source code."""
+        """Of the run's own files that the call names or read and did not write, and for a command of its source code."""
         sides = (self._json(recorded.given) or {}).get("files", {}), request.given.get("files", {})
         groups = ("named", "source") if runs_commands else ("named",)
         old, new = ({name: it for group in groups for name, it in side.get(group, {}).items()} for side in sides)
         changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+        for key, version in (self._json(recorded.reads) or {}).items():
+            root, *name = json.loads(key)
+            if root == FILE and name[0] not in changed and version != request.tool.version_of_file(name[0]):
+                changed += name
         written = request.files_written_by(recorded.original) if changed else []  # those writes are made again
         return [name for name in changed if name not in written]
 
@@ -75,7 +80,9 @@ class StalenessCheck:
         """A value that cannot be saved, such as a connection, is compared only in the parts that can."""
         pairs = {}
         for name, old in self._json(recorded.reads).items():
-            new = request.sources.kept(self._codec, path := tuple(json.loads(name)))
+            if (path := tuple(json.loads(name)))[0] == FILE:
+                continue
+            new = request.sources.kept(self._codec, path)
             if f'"{LOST}":' not in json.dumps(old):
                 pairs[".".join(path)] = old, self._codec.look(new)
             elif new:

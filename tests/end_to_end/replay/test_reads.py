@@ -80,3 +80,23 @@ def test_a_reused_tool_writes_to_channels_and_changes_the_state_in_place_again(c
     for it in (run, fork, again, after_a_question.wait("finished")):
         assert [it.output["notes"], it.output["seen"]] == [plain["notes"], plain["seen"]] == [["noted"], ["seen"]]
     assert (ran(fork), ran(again), ran(after_a_question)) == ([], [], ["note"])
+
+
+READ_UNNAMED = """
+from langchain_core.tools import tool
+@tool
+def summarise():
+    "Reads the notes."
+    with open("unnamed-notes.txt") as file:
+        return file.read()
+out = summarise.invoke({})
+"""
+
+
+def test_a_tool_that_read_a_file_of_the_run_without_naming_it_asks_if_that_differs(script):
+    write = "import pathlib; pathlib.Path('unnamed-notes.txt').write_text(value)"
+    run = script(write, READ_UNNAMED, value="first").wait("finished")
+    assert [it["source"] for it in run.fork(1).wait("finished").calls()] == ["recorded"]
+    fork = run.fork(1, replace("/value", "second")).wait("waiting")
+    assert "unnamed-notes.txt" in fork.questions()[0]["description"]
+    assert fork.decide("approve").wait("finished").output["seen"] == [None, "second"]

@@ -4,6 +4,8 @@ import re
 import tempfile
 from pathlib import Path
 
+import psutil
+
 from tests.support.product import AGENTS, Product, until
 from tests.support.samples import HOLD_REFUND, ran
 
@@ -58,7 +60,7 @@ def test_runs_go_on_exactly_when_no_process_was_kept_for_them(tmp_path):
         assert asking.answer("late").wait("finished").output["seen"] == ["late"]
 
 
-WRITE = "import os; os.spawnlp(os.P_WAIT, 'mktemp', 'mktemp', '-p', folder)"
+WRITE = "import os; print(os.getpid()); os.spawnlp(os.P_WAIT, 'mktemp', 'mktemp', '-p', folder)"
 IN_A_TOOL = f"""
 from langchain_core.tools import tool
 @tool
@@ -79,12 +81,7 @@ def test_a_write_before_a_long_wait_is_repeated_only_with_permission_or_after_an
             folder = Path(tempfile.mkdtemp(dir=tmp_path))
             settings = {"case": "world.script", "url": shop.url, "steps": 1, "folder": str(folder)}
             run = product.start("make", {"code": [code]}, config=settings, approve={"tools": ["file_ticket"]})
-            run.wait("waiting")
-            until(
-                lambda: product.sql("select 1 from runs_log where run_id = %s and kind = 'cut'", run["id"]),
-                "the drop",
-                20,
-            )
+            until(lambda: not psutil.pid_exists(int(run.wait("waiting").logs().split()[0])), "the process to go")
             return run, lambda: len(list(folder.iterdir()))
 
         for code in (f"{WRITE}; file_ticket.invoke('broken')", IN_A_TOOL):

@@ -1,0 +1,56 @@
+"""Notes the files in the working folder that a tool opens, so that a fork can tell when one of the run's own differs."""
+
+from __future__ import annotations
+
+import _io
+import contextlib
+import functools
+import os
+import posix
+import stat
+import sys
+from typing import Any
+
+from forkpoint.integrations.files import opening, process_files
+from forkpoint.recording.context import here
+from forkpoint.recording.tool_reads import FILE
+from forkpoint.text import storable
+from forkpoint.values.blobs import digest
+
+LARGEST = 32 << 20  # bytes that are compared
+
+
+def version_of(name: str) -> list[str]:
+    """A digest of the file, if the run has written it. Any other is a part of the world, and has the same version."""
+    recorder = process_files.recorder()
+    if recorder and (path := recorder.folder.path_of(name)) in recorder.written():
+        with contextlib.suppress(OSError):
+            if stat.S_ISREG(posix.stat(located := recorder.folder.locate(path)).st_mode):
+                with _io.open(located, "rb") as file:
+                    return [digest(file.read(LARGEST))]
+    return [""]
+
+
+@functools.cache
+def listen() -> None:
+    """It listens to Python's audit events, which change nothing."""
+
+    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and here().live_calls:
+            with contextlib.suppress(Exception):  # `open` says what is wrong with its arguments
+                _note(str(sys._getframe(1).f_globals.get("__name__")), *arguments)
+
+    sys.addaudithook(hear)
+
+
+def _note(caller: str, file: Any, mode: Any, flags: int) -> None:
+    is_ours = caller.startswith(("forkpoint.", "importlib.", "linecache", "tokenize")) and caller != opening.__name__
+    if is_ours or isinstance(file, int) or flags & (os.O_WRONLY | os.O_TRUNC):
+        return
+    if not (recorder := process_files.recorder()):
+        return
+    name = recorder.folder.name_of(recorder.folder.seen_as(recorder.folder.resolve(os.fsdecode(file))))
+    if name and name == storable(name):
+        for reads in (it.reads for it in here().live_calls if it.reads):
+            reads.sources.readers[FILE] = version_of
+            reads.note((FILE, name))
