@@ -11,9 +11,8 @@ from typing import Any
 from langchain_core.tools import BaseTool
 
 from forkpoint.approvals.decisions import ApprovalRequest
-from forkpoint.integrations import file_reads, retriever_settings, tool_code, tool_source
+from forkpoint.integrations import retriever_settings, tool_code, tool_source
 from forkpoint.integrations.effect_detector import EffectDetector
-from forkpoint.integrations.files import process_files
 from forkpoint.integrations.mcp import tool_digests
 from forkpoint.masking import SECRETS
 from forkpoint.recording.requests import ToolInfo, code_of
@@ -23,8 +22,6 @@ _JSON_TYPES = ("string", "number", "integer", "boolean", "array", "object", "nul
 
 
 def describe(tool: Any) -> ToolInfo:
-    if process_files.recorder():
-        file_reads.listen()
     bodies = tool_code.bodies(tool)
     if compiled := tool_digests.digest_of(tool):
         source = ""
@@ -37,7 +34,6 @@ def describe(tool: Any) -> ToolInfo:
         functools.partial(schema_of, tool),
         lambda guard: EffectDetector(tool_code.package_of(bodies), guard),
         bodies,
-        file_reads.version_of,
     )
 
 

@@ -17,7 +17,6 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
 from langgraph.store.memory import InMemoryStore
 
-from forkpoint.integrations.langgraph import batched_stores
 from forkpoint.integrations.outside import processes
 from forkpoint.integrations.stdlib import thread_context
 from forkpoint.recording import profile_hook, tracebacks
@@ -125,7 +124,7 @@ class EffectDetector:
                 frame.f_locals["original"].__name__,
                 False,
             )
-        elif module == batched_stores.__name__:
+        elif module == "forkpoint.integrations.langgraph.batched_stores":
             module, name, is_harmless = "langgraph.store", frame.f_locals["verb"], False
         elif module in ("urllib.request", "http.client"):
             is_harmless = name != "urlretrieve" and not isinstance(_subject_of(frame), HTTPConnection)

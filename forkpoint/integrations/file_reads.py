@@ -1,4 +1,4 @@
-"""Notes the files in the working folder that a tool opens, so that a fork can tell when one of the run's own differs."""
+"""Notes the files in the working folder that a tool opens, so that a fork can tell when the run's own differ."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from typing import Any
 
 from forkpoint.integrations.files import opening, process_files
 from forkpoint.recording.context import here
-from forkpoint.recording.tool_reads import FILE
+from forkpoint.recording.tool_reads import FILE, READERS
 from forkpoint.text import storable
 from forkpoint.values.blobs import digest
 
 LARGEST = 32 << 20  # bytes that are compared
 
 
-def version_of(name: str) -> list[str]:
+def _version_of(name: str) -> list[str]:
     """A digest of the file, if the run has written it. Any other is a part of the world, and has the same version."""
     recorder = process_files.recorder()
     if recorder and (path := recorder.folder.path_of(name)) in recorder.written():
@@ -40,6 +40,7 @@ def listen() -> None:
             with contextlib.suppress(Exception):  # `open` says what is wrong with its arguments
                 _note(str(sys._getframe(1).f_globals.get("__name__")), *arguments)
 
+    READERS[FILE] = _version_of
     sys.addaudithook(hear)
 
 
@@ -52,5 +53,4 @@ def _note(caller: str, file: Any, mode: Any, flags: int) -> None:
     name = recorder.folder.name_of(recorder.folder.seen_as(recorder.folder.resolve(os.fsdecode(file))))
     if name and name == storable(name):
         for reads in (it.reads for it in here().live_calls if it.reads):
-            reads.sources.readers[FILE] = version_of
             reads.note((FILE, name))

@@ -29,7 +29,6 @@ class ToolInfo:
     schema: Callable[[], Any] = lambda: None  # gives the JSON Schema of its arguments
     listen: Callable[[Guard | None], EffectListener | None] = lambda guard: None
     bodies: Sequence[Any] = ()  # its sync and its async function
-    version_of_file: Callable[[str], list[str]] = lambda name: [""]  # as it would find that now
 
 
 class PromptDraft(Protocol):

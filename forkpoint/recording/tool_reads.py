@@ -29,6 +29,7 @@ from forkpoint.values.codec import ValueCodec
 Path = tuple[str, ...]
 
 FILE = "file"
+READERS: dict[str, Callable[[str], list[Any]]] = {}  # those that serve every call of this process
 SETTINGS = ("context", "config", "metadata")
 # How those keys of the config begin that every run fills anew.
 _RUNS_OWN = ("__", "checkpoint_", "langgraph_", "thread_id", "run_id", "lc_tool_call_id")
@@ -57,8 +58,8 @@ class ToolSources:
     def at(self, path: Path) -> list[Any]:
         """`[VALUE]`, or `[]` if nothing is there."""
         root, *key = path
-        if root in self.readers:
-            return self.readers[root](key[0])
+        if reader := self.readers.get(root) or READERS.get(root):
+            return reader(key[0])
         if root not in self.roots:
             return []
         parts = _parts(self.roots[root])
@@ -147,7 +148,7 @@ class ToolReads:
         """`reads` and `writes`, once it is closed. The values that it read do not outlive their connection."""
         encoder = codec.encoder()
         with paused():
-            mutable = [path for path in self._before if path[0] not in (*SETTINGS, *self.sources.readers)]
+            mutable = [path for path in self._before if path[0] not in (*SETTINGS, *READERS, *self.sources.readers)]
             after = {path: _whole(codec, self.sources.at(path)) for path in mutable}
         changed = {json.dumps(path): cell for path, cell in after.items() if cell and cell != self._before[path]}
         writes = {"sent": encoder.exact(self._sent), "changed": encoder.record(changed)}

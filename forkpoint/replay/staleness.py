@@ -64,14 +64,14 @@ class StalenessCheck:
         return any(others.isdisjoint(it) for side, others in zip((old, new), known, strict=True) for it in side)
 
     def changed_files(self, recorded: CallRecord, request: CallRequest, runs_commands: bool) -> list[str]:
-        """Of the run's own files that the call names or read and did not write, and for a command of its source code."""
+        """Of the run's own files that the call names or read, and did not write. For a command, also of its code."""
         sides = (self._json(recorded.given) or {}).get("files", {}), request.given.get("files", {})
         groups = ("named", "source") if runs_commands else ("named",)
         old, new = ({name: it for group in groups for name, it in side.get(group, {}).items()} for side in sides)
         changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
         for key, version in (self._json(recorded.reads) or {}).items():
             root, *name = json.loads(key)
-            if root == FILE and name[0] not in changed and version != request.tool.version_of_file(name[0]):
+            if root == FILE and name[0] not in changed and version != request.sources.at((FILE, name[0])):
                 changed += name
         written = request.files_written_by(recorded.original) if changed else []  # those writes are made again
         return [name for name in changed if name not in written]
