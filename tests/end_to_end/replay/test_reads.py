@@ -6,7 +6,7 @@ import uuid
 import pytest
 import reading
 
-from tests.support.product import replace
+from tests.support.product import AGENTS, replace
 from tests.support.samples import ran, said
 
 CART = {"messages": [], "size": 1, "colour": "red"}
@@ -93,7 +93,8 @@ out = summarise.invoke({})
 """
 
 
-def test_a_tool_that_read_a_file_of_the_run_without_naming_it_asks_if_that_differs(script):
+def test_a_tool_that_read_a_file_of_the_run_without_naming_it_asks_if_that_differs(script, request):
+    request.addfinalizer((AGENTS / "unnamed-notes.txt").unlink)
     write = "import pathlib; pathlib.Path('unnamed-notes.txt').write_text(value)"
     run = script(write, READ_UNNAMED, value="first").wait("finished")
     assert [it["source"] for it in run.fork(1).wait("finished").calls()] == ["recorded"]
