@@ -15,7 +15,7 @@ from forkpoint.errors import InvalidError
 from forkpoint.hosting import sandbox_setting
 from forkpoint.masking import masks
 from forkpoint.masking.sealed_text import hide_settings, shown
-from forkpoint.store.runs import MONTY, OS
+from forkpoint.store.runs import OS
 from runs.actions import given_files, inputs
 from runs.actions.new_runs import RunOptions
 from runs.models import Agent, Run, SavedInput
@@ -59,8 +59,8 @@ def context(agent: Agent, origin: Origin | None) -> dict[str, Any]:
         "config": forms.as_text(hide_settings(options.config)) if options.config else "",
         "holds": hold_form.context(agent, options.approve or {}),
         "streams_tokens": _streams_by_default() if options.stream_tokens is None else options.stream_tokens,
-        "must_sandbox": (required := sandbox_setting.required()),
-        "sandbox": OS if options.sandbox == OS else MONTY if options.sandbox else required,
+        "must_sandbox": sandbox_setting.required(),
+        "sandbox": sandbox_setting.chosen(options.sandbox),
         "paths": "\n".join(options.files or ()),
         "has_settings": bool(options.config or options.context) or "context" in suggested,
     }

@@ -33,6 +33,11 @@ def required() -> str:
     return MONTY if settings.is_on(SETTING) else ""
 
 
+def chosen(asked: bool | str) -> str:
+    """The kind that a new run gets, if it asks for "os", for True, which is Monty, or for none."""
+    return OS if asked == OS else MONTY if asked else required()
+
+
 def problem(kind: str) -> str | None:
     """Why a run cannot have that kind of sandbox in this interpreter."""
     if kind == MONTY and sys.version_info[:2] < MONTYS_OLDEST_PYTHON:

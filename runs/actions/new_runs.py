@@ -109,7 +109,7 @@ def take_another_turn(run: Run, input: Any) -> Run:
 
 def sandbox_for(agent: Agent, options: RunOptions) -> str:
     """The kind that a new run gets. Empty for none."""
-    kind = OS if options.sandbox == OS else MONTY if options.sandbox else sandbox_setting.required()
+    kind = sandbox_setting.chosen(options.sandbox)
     _check_sandbox(agent, kind)
     return kind
 

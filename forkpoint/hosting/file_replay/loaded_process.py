@@ -12,7 +12,6 @@ import importlib
 import json
 import mmap
 import os
-import posix
 import random
 import signal
 import sys
@@ -26,7 +25,7 @@ from forkpoint.hosting.file_replay.player import Player
 from forkpoint.hosting.loading import source_files, target_lookup
 from forkpoint.hosting.loading.agent_setup import FoundTarget
 from forkpoint.hosting.loading.target import Target
-from forkpoint.hosting.process import parent_death, restart_request, run_driver
+from forkpoint.hosting.process import held_resources, parent_death, restart_request, run_driver
 from forkpoint.hosting.process.output_capture import OUTPUT
 from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.worker_socket import WorkerSocket
@@ -147,16 +146,9 @@ def _can_be_copied() -> bool:
     """A copy has none of the other threads, and would share each connection and each file of a fork's own."""
     if sys.platform != "linux" or scratch.is_in_use():
         return False
-    if len(posix.listdir("/proc/self/task")) > 1:  # NumPy's own threads end at a fork, and start again when needed
-        if not (pid := os.fork()):
-            os._exit(0)
-        os.waitpid(pid, 0)
-    targets = []
-    for descriptor in posix.listdir("/proc/self/fd"):
-        with contextlib.suppress(OSError):
-            targets.append(posix.readlink(f"/proc/self/fd/{descriptor}"))
+    threads, targets = held_resources.lasting_threads(), held_resources.open_files().values()
     shared = [it for it in targets if not it.startswith("/dev/") and not it.endswith(" (deleted)")]
-    return len(posix.listdir("/proc/self/task")) == 1 and len(shared) == 1  # the client's socket
+    return len(threads) == 1 and len(shared) == 1  # the client's socket
 
 
 def _end(client: WorkerSocket, event: str, **details: object) -> NoReturn:

@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 import wrapt
 
 from forkpoint.hosting.loading import source_files
+from forkpoint.hosting.process import held_resources
 from forkpoint.integrations.files.real_folder_guard import WRITE_FLAGS
 from forkpoint.integrations.files.stand_ins import StandIn
 from forkpoint.integrations.patches import Patches
@@ -208,10 +209,7 @@ def _numpy_state() -> Any:
 
 def _held() -> tuple[Any, ...]:
     """What a copy would share with the others, or lose."""
-    opened = {}
-    for descriptor in posix.listdir("/proc/self/fd"):
-        with contextlib.suppress(OSError):
-            opened[descriptor] = posix.readlink(f"/proc/self/fd/{descriptor}")
+    opened = held_resources.open_files()
     with open("/proc/self/maps", "rb") as maps:
         shared = [line for line in maps if line.split()[1].startswith(b"rw") and line.split()[1].endswith(b"s")]
     try:
@@ -225,12 +223,8 @@ def _held() -> tuple[Any, ...]:
 def _has_other_threads() -> bool:
     if threading.active_count() > 1:
         return True
-    if len(posix.listdir("/proc/self/task")) > 1:  # NumPy's own threads end at a fork, and start again when needed
-        if not (pid := os.fork()):
-            os._exit(0)
-        os.waitpid(pid, 0)
     names = []
-    for thread in posix.listdir("/proc/self/task"):
+    for thread in held_resources.lasting_threads():
         with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/comm", "rb") as name:
             names.append(name.read())
     return sum(name not in _NEEDLESS_THREADS for name in names) > 1
