@@ -15,6 +15,7 @@ class ForkpointError(Exception):
 
     status = 422
     path: str | None = None  # of the edit at fault
+    permission: str | None = None  # the name under which a developer can allow what was refused
 
     def __init__(self, message: str = "") -> None:
         """A message may quote what was sent, which can be of any size."""

@@ -32,7 +32,9 @@ class ShowErrors(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if outages.is_lock_timeout(error):
             return _unavailable(request, locks.BUSY)
-        return _show(request, error.status, str(error), error.path) if isinstance(error, ForkpointError) else None
+        if isinstance(error, ForkpointError):
+            return _show(request, error.status, str(error), error.path, error.permission)
+        return None
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -60,7 +62,9 @@ def _unavailable(request: HttpRequest, detail: str) -> HttpResponse:
     return response
 
 
-def _show(request: HttpRequest, status: int, detail: str, path: str | None = None) -> HttpResponse:
+def _show(
+    request: HttpRequest, status: int, detail: str, path: str | None = None, permission: str | None = None
+) -> HttpResponse:
     if is_from_script(request):
-        return JsonResponse({"detail": detail, "path": path}, status=status)
+        return JsonResponse({"detail": detail, "path": path, "permission": permission}, status=status)
     return render(request, "error.html", {"detail": printable(detail)}, status=status)

@@ -28,6 +28,7 @@ urlpatterns = [
     path("agents/", agents.page, name="agents"),
     path("agents/start/", agents.start, name="start"),
     path("agents/reload/", agents.reload, name="reload"),
+    path("agents/allow/", allowed_tools.allow, name="allow"),
     path("agents/take-back/", allowed_tools.take_back, name="take-back"),
     path("agents/saved/", agents.save, name="save-input"),
     path("agents/saved/<uuid:key>/start/", agents.start_saved, name="start-saved"),

@@ -8,6 +8,15 @@ from typing import Any
 
 
 @dataclass(frozen=True)
+class Guard:
+    """Says that an agent is not loaded for an original run, so its loading may repeat no effect unasked."""
+
+    run: str = ""  # whose recording answers
+    is_its_own: bool = False  # the process is to carry that run out, so the run's modes count
+    allows_network: bool = False  # what is not recorded is made
+
+
+@dataclass(frozen=True)
 class Load:
     """Asks the process to import its target. It is an agent process's first order."""
 
@@ -19,6 +28,7 @@ class Load:
     is_for_fork: bool = False  # so what the import writes must not reach the real folder
     recording: str = ""  # for the replay of a file, a packed `LoadingAnswers`
     recorded_code: Any = None  # the fields of a `RecordedCode`, to load in the place of today's
+    guard: Any = None  # the fields of a `Guard`
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,10 @@ class CheckFork:
     status: str | None = None
     settings: Any = None  # for a preview, the fork's `config`, `context`, `recipe` and `recorded_code`
 
+    @property
+    def guard(self) -> Guard:
+        return Guard(self.run, is_its_own=self.status is not None)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Judge:
@@ -76,6 +90,10 @@ class Judge:
     run: str  # whose settings the agent is opened with
     recipe: str | None
     judging: Any  # the fields of a `Judging`
+
+    @property
+    def guard(self) -> Guard:
+        return Guard(self.run)
 
 
 @dataclass(frozen=True, kw_only=True)

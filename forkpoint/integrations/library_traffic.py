@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import sys
+import threading
+import traceback
+from collections.abc import Callable
 from types import FrameType
 
 from forkpoint.recording import tracebacks
 from forkpoint.recording.context import origin
 from forkpoint.recording.kept_answers import KEPT
+from forkpoint.recording.outside_effects import OutsideEffect
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
+from forkpoint.replay.loading_guard import LOADING
 
 # Modules whose requests, commands and connections are their own business. A module that also wraps the agent's own
 # requests, as instrumentation does, must not be here.
@@ -34,7 +40,8 @@ _OWN_BUSINESS = [
         # connections whose uses are recorded as tool calls
         *("mcp.client", "mcp.os", "mcp.shared", "fastmcp.client", "langchain.agents.middleware._execution"),
         *("forkpoint.store", "forkpoint.expressions", "smolagents.remote_executors"),
-        # the processes of sandboxes
+        # Forkpoint's own trials, and the processes of sandboxes
+        *("forkpoint.integrations.self_check", "forkpoint.hosting.process.held_resources"),
         *("forkpoint.integrations.os_sandbox", "forkpoint.integrations.process_watcher"),
         *("forkpoint.integrations.smolagents.sandbox.monty.worker", "forkpoint.integrations.files.scratch"),
     )
@@ -64,6 +71,23 @@ def step_of_request() -> tuple[Session, Task] | None:
     if Session.refuses_calls and not is_libraries_own():
         return Session.in_step()
     return step_of_caller()
+
+
+def before_effect() -> Callable[[OutsideEffect], None] | None:
+    """What to call just before an effect that cannot be replayed, if that is the agent's own doing."""
+    if step := step_of_caller():
+        return functools.partial(step[0].effects.before, step[1])
+    if is_loading_agent():
+        return LOADING.before
+    return LOADING.before_in_thread if is_guarded_thread() else None
+
+
+def is_guarded_thread() -> bool:
+    """Whether the caller is the user's code in a fork's thread that belongs to no step, as one started on import."""
+    if not LOADING.is_on or KEPT.is_loading or threading.current_thread() is threading.main_thread():
+        return False
+    is_apart = not (origin().task or origin().is_left_alone or is_libraries_own())
+    return is_apart and bool(tracebacks.users_in(traceback.extract_stack()))
 
 
 def is_loading_agent() -> bool:

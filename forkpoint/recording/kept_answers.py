@@ -1,6 +1,7 @@
 """What an agent is told outside its calls: as it loads, in a token exchange, and by an MCP server about itself.
 
-A run keeps these answers, so that a file made from it replays with no network. They are one value, format 1: a dict
+A run keeps these answers, so that a fork need not repeat an effect, and a file replays with no network.
+They are one value, format 1: a dict
 with `variables` (the names of the environment's secrets), and `{"asked", "answer"}` under every other key.
 """
 
@@ -26,7 +27,7 @@ class KeptAnswers:
     def __init__(self) -> None:
         self.is_on = False
         self.is_loading = False
-        self.is_offline = False  # otherwise what a file lacks is asked for real, if that only reads
+        self.is_offline = False  # otherwise what a file lacks is asked for real
         self.renews = False  # and so is what it has
         self.has_news = False
         self._recorded: dict[str, Any] = {}
@@ -34,27 +35,25 @@ class KeptAnswers:
         self._heard: dict[str, Any] = {}
         self._bytes, self._lock = 0, threading.Lock()
 
-    def answer_from(self, stored: list[Any], refuse: Callable[[str], NoReturn]) -> None:
-        """`stored` are decoded values, of which a later one wins. `refuse` ends the process."""
-        pairs = (it for value in stored for it in value.values() if isinstance(it, dict))
-        self._recorded, self._refuse = {_key(it["asked"]): it["answer"] for it in pairs}, refuse
+    def answer_from(self, recorded: dict[str, Any], refuse: Callable[[str], NoReturn]) -> None:
+        """`recorded` is as `by_key` gives it. `refuse` ends the process."""
+        self._recorded, self._refuse = recorded, refuse
 
     def has(self, asked: Any) -> bool:
-        return _key(asked) in self._recorded
+        return key_of(asked) in self._recorded
 
-    def find(self, about: str, asked: Any, may_write: bool = False, prefers_live: bool = False) -> Any:
-        """The recorded answer, or None if it is to be asked for real. `about` names it for a person."""
-        may_ask = not (self.is_offline or may_write)
-        if self._refuse is None or (may_ask and (prefers_live or self.renews or not self.has(asked))):
+    def find(self, about: str, asked: Any, prefers_live: bool = False) -> Any:
+        """The recorded answer, or None if it is to be asked for real. It must only read. `about` names it."""
+        if self._refuse is None or (not self.is_offline and (prefers_live or self.renews or not self.has(asked))):
             return None
         if not self.has(asked):
             self._refuse(about)
-        self.keep(about, asked, answer := self._recorded[_key(asked)])
+        self.keep(about, asked, answer := self._recorded[key_of(asked)])
         return answer
 
     def keep(self, about: str, asked: Any, answer: Any, size: int = 0) -> None:
         with self._lock:
-            name = f"{storable(one_line(about, 80))} {_key(asked)[:8]}"
+            name = f"{storable(one_line(about, 80))} {key_of(asked)[:8]}"
             is_full = len(self._heard) >= MOST_ANSWERS or self._bytes + size > MOST_BYTES
             if self.is_on and name not in self._heard and not is_full:
                 self._heard[name], self.has_news = {"asked": asked, "answer": answer}, True
@@ -68,7 +67,13 @@ class KeptAnswers:
         return encoder.record(cells | {name: encoder.exact(value) for name, value in now.items()})
 
 
-def _key(asked: Any) -> str:
+def by_key(stored: list[Any]) -> dict[str, Any]:
+    """The answers in these decoded values, of which a later one wins."""
+    pairs = (it for value in stored for it in value.values() if isinstance(it, dict))
+    return {key_of(it["asked"]): it["answer"] for it in pairs}
+
+
+def key_of(asked: Any) -> str:
     """A secret's mask differs with the machine."""
     text = SECRETS.mask(json.dumps(asked, sort_keys=True, default=digest))
     return digest(masks.MASK.sub("[secret]", text).encode())

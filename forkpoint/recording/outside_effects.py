@@ -18,6 +18,7 @@ class OutsideEffect:
     target: str  # such as `PostgreSQL at db:5432`
     detail: str  # such as the statement, without its values
     may_write: bool = True
+    is_idempotent: bool = False  # doing it again changes nothing
 
 
 class EffectRecorder:

@@ -12,6 +12,7 @@ import re
 import shlex
 
 LONGEST = 200
+ON_LOADING = "on loading: "
 _ID = re.compile(r"(?!v\d\w{0,6}$|oauth2$)(.*\d.*|.{33,}|.*(@|%40).*|\[secret.*)")
 _RUNS_ANYTHING = re.compile(
     r"(ba|z|da|k|c|tc|fi|a)?sh|(i?python|pypy|perl|ruby|php|lua|node|tclsh)[\d.]*|pwsh|deno|bun|Rscript|julia|java|osascript"
@@ -41,6 +42,11 @@ def of_command(command: str | list[str], input_digest: str = "") -> str:
     if isinstance(command, list) and command and not _RUNS_ANYTHING.fullmatch(os.path.basename(command[0])):
         return _short(f"$ {os.path.basename(command[0])}")
     return _short(f"$ {line_of(command)}" + (f" < input {input_digest[:12]}" if input_digest else ""))
+
+
+def on_loading(name: str) -> str:
+    """Allowing something while the agent loads does not allow it in a step, nor the other way round."""
+    return ON_LOADING + name
 
 
 def line_of(command: str | list[str]) -> str:
@@ -74,7 +80,7 @@ def names_the_world(name: str) -> bool:
     is_request = found and (
         (found[1] and found[1].isupper()) or found[3] or re.search(r":\d+$", found[2]) or "://" in name
     )
-    return bool(is_request) or name.startswith(("$ ", "write to "))
+    return bool(is_request) or name.startswith(("$ ", "write to ", ON_LOADING))
 
 
 def can_be_allowed(name: str) -> bool:

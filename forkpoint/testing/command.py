@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 from forkpoint.errors import ForkpointError, InvalidError
+from forkpoint.store.call_names import ON_LOADING
 from forkpoint.text import printable
 
 SUFFIX = ".forkpoint"
@@ -54,7 +55,7 @@ def replay(options: argparse.Namespace, given: list[str], python: str, extra_pac
     from forkpoint.testing.exact import ExactOptions
     from forkpoint.testing.runner import Options, Runner, Verdict
 
-    if options.allow_tool and not options.update:
+    if not options.update and any(not it.startswith(ON_LOADING) for it in options.allow_tool):
         raise InvalidError("--allow-tool goes with --update. A test never runs a tool for real.")
     for pointer in options.ignore:
         pointers.split(pointer)

@@ -78,12 +78,13 @@ class Replay(pytest.Item):
 
 def _runner(config: pytest.Config) -> Runner:
     from forkpoint.hosting.file_replay.client import Interpreter
+    from forkpoint.store.call_names import ON_LOADING
     from forkpoint.testing.runner import Options, Runner
 
     if _RUNNER not in config.stash:
         given, here = config.option, config.invocation_params.dir
         folder = config.rootpath if config.inipath and here.is_relative_to(config.rootpath) else here
-        allowed = given.forkpoint_allow_tool if given.forkpoint_update else []
+        allowed = [it for it in given.forkpoint_allow_tool if given.forkpoint_update or it.startswith(ON_LOADING)]
         options = Options(
             folder, _FLAG, given.forkpoint_behaviour, given.forkpoint_update, given.forkpoint_trust, allowed
         )

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from forkpoint.errors import ForbiddenError, ForkpointError, InvalidError
 from forkpoint.hosting.file_replay.client import Interpreter, ReplayProcesses, StaleFileError
+from forkpoint.store.call_rules import ANY_CALL
 from forkpoint.store.run_file import writing
 from forkpoint.store.run_file.contents import RunFile
 from forkpoint.store.run_file.portable_text import Machine
@@ -25,7 +26,9 @@ from forkpoint.text import printable
 
 DIFFERENCES = ".forkpoint-differences"
 _TO_UPDATE = "If the change is intended, record the test again with {}update."
-_TO_RECORD = "An update sends nothing that may change the world. Record a new run with serve, and save that."
+_TO_ALLOW = (
+    "To let it be made, add {0}allow-tool {1}. With {0}update too, the file keeps the result of a request or a command."
+)
 _BEFORE_THE_FORK = "This test is a fork, and that call came before its edit. Record a new run, and save that."
 _UNTRUSTED = "It is outside {}, and replaying a file runs it as code. If you trust it, add {}trust."
 
@@ -58,7 +61,7 @@ class Options:
 class Runner:
     def __init__(self, options: Options, interpreter: Interpreter) -> None:
         self._options, self._python, self._top = options, interpreter.python, project.top_of(options.folder)
-        self._processes = ReplayProcesses(interpreter)
+        self._processes = ReplayProcesses(interpreter, [ANY_CALL] if options.exact.allow_network else options.allowed)
         self._read_ahead: dict[Path, tuple[Subject, Machine] | None] = {}
 
     def close(self) -> None:
@@ -74,9 +77,10 @@ class Runner:
             remedy = f" To let it run for real, add {flag}allow-tool {shlex.quote(error.name)}." if error.name else ""
             outcome = Outcome(Verdict.FAILED, f"{error}{remedy}")
         except StaleFileError as error:
-            outcome = Outcome(
-                Verdict.FAILED, f"{error} {_TO_RECORD if self._options.update else _TO_UPDATE.format(flag)}"
+            remedy = (
+                _TO_ALLOW.format(flag, shlex.quote(error.permission)) if error.permission else _TO_UPDATE.format(flag)
             )
+            outcome = Outcome(Verdict.FAILED, f"{error} {remedy}")
         except ForkpointError as error:
             outcome = Outcome(Verdict.FAILED, f"It could not be replayed. {error}")
         return replace(outcome, report=_without_controls(outcome.report))

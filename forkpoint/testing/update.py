@@ -11,6 +11,7 @@ from forkpoint.hosting.file_replay.client import StaleFileError
 from forkpoint.hosting.file_replay.jobs import DecisionRules
 from forkpoint.replay import reports
 from forkpoint.store.approvals import awaited_in
+from forkpoint.store.call_names import ON_LOADING
 from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.records import TestPlan
 from forkpoint.testing import behaviour, exact, live_tries
@@ -41,7 +42,8 @@ def of_exact(subject: Subject, options: exact.ExactOptions, allowed: list[str]) 
         before = exact.run(subject, options)
     except StaleFileError as error:
         before = exact.ExactResult(str(error), differing=file, stretch=old.run.id)
-    if not (before.differing or before.changed_tools) and set(before.uncompared_tools).isdisjoint(allowed):
+    is_wanted = any(it in before.uncompared_tools or it.startswith(ON_LOADING) for it in allowed)
+    if not (before.differing or before.changed_tools or is_wanted):
         return None, f"Nothing to update. {before.report}"
     if before.stretch not in ("", old.run.id):
         raise NotUpdatedError(_EDIT_IS_STALE.format(before.report))

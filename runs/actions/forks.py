@@ -214,7 +214,7 @@ def ask(order: orders.CheckFork | orders.Judge) -> dict[str, Any]:
     if reply["event"] == "answered":
         return dict(reply["answer"])
     error = errors.ForkpointError(reply["error"])
-    error.status, error.path = reply["status"], reply.get("path")
+    error.status, error.path, error.permission = reply["status"], reply.get("path"), reply.get("permission")
     raise error
 
 

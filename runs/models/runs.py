@@ -28,6 +28,9 @@ class Status(models.TextChoices):
 ENDED = (Status.FINISHED, Status.FAILED, Status.CANCELLED)
 
 
+NOT_RELOADED = "This page shows the agent as it was before your last edit. A new run has today's code."
+
+
 class Agent(models.Model):
     name = models.TextField(primary_key=True)
     kind = models.TextField()
@@ -51,6 +54,10 @@ class Agent(models.Model):
     def is_recorded(self) -> bool:
         """Nobody serves it: only a fork of a recorded run builds it."""
         return bool(self.target.get("is_recorded"))
+
+    @property
+    def is_out_of_date(self) -> bool:
+        return self.warning.startswith(NOT_RELOADED)
 
     @property
     def allowed_tools(self) -> models.QuerySet[AllowedTool]:

@@ -18,6 +18,7 @@ from forkpoint.errors import LoadError
 from forkpoint.hosting import orders
 from forkpoint.hosting.loading import source_files
 from forkpoint.hosting.loading.target import Target
+from forkpoint.hosting.orders import Guard
 from forkpoint.hosting.process.agent_needs import AgentNeeds
 from forkpoint.hosting.process.preloaded_libraries import Overrides
 from forkpoint.hosting.projects import environment, targets
@@ -29,6 +30,7 @@ from runs.worker.processes import (
     KilledError,
     LibraryServer,
     PreloadServer,
+    StoppedLoadError,
     TemporaryLoadError,
     load_error,
 )
@@ -95,6 +97,8 @@ class AgentHost:
         self._drawn: tuple[str, Any] = "", None
         self._wants_spare = False
         self._retries = 0
+        # Describing changes the world only at the start, and when a person asks for an agent that is not loaded.
+        self._may_reach_out, self._is_loaded = True, False
         self._needs = AgentNeeds()
         self._libraries, self._started_at = LibraryServers(LOAD_TIMEOUT), 0.0
 
@@ -113,33 +117,34 @@ class AgentHost:
                 describing.cancel()
             self._stamps = {}
 
-    def reload(self) -> None:
+    def reload(self, is_asked: bool = False) -> None:
+        self._may_reach_out |= is_asked and not self._is_loaded
         self._reload.set()
 
-    async def take(self, is_for_fork: bool, code: WantedCode = TODAY) -> AgentProcess:
-        """A process that has that code and has run nothing."""
+    async def take(self, guard: Guard | None, code: WantedCode = TODAY) -> AgentProcess:
+        """A process that has that code and has run nothing. With no guard, it is for an original run."""
         if not code.files:
             spare, self._spare = self._spare, None
-            return await self._unless_spare(spare, is_for_fork, code)
+            return await self._unless_spare(spare, guard, code)
         if code != self._old_code:
             self._drop_old_spare()
         spare, self._old_spare, self._old_code, self._old_code_at = self._old_spare, None, code, time.monotonic()
-        process = await self._unless_spare(spare, True, code)
+        process = await self._unless_spare(spare, guard, code)
         self._wants_old_spare = code == self._old_code and not (
             self.target.attribute is None or self.target.is_recorded or _does_things(process)
         )
         return process
 
     async def _unless_spare(
-        self, spare: asyncio.Task[AgentProcess] | None, is_for_fork: bool, code: WantedCode
+        self, spare: asyncio.Task[AgentProcess] | None, guard: Guard | None, code: WantedCode
     ) -> AgentProcess:
         if spare:
             with contextlib.suppress(LoadError):
                 process = await spare
-                if process.is_usable() and not (is_for_fork and process.writes_files):
+                if process.is_usable() and not (process.reaches_out or (guard and process.writes_files)):
                     return process
                 self.kill(process)
-        return await _despite_kills(lambda: self._load(is_for_fork, code))
+        return await _despite_kills(lambda: self._load(guard, guard is not None, code))
 
     def graphs_of(self, process: AgentProcess) -> Any:
         """The drawing on the Agents page, if this process would only make the same again."""
@@ -148,12 +153,12 @@ class AgentHost:
     def refill(self) -> None:
         """An agent whose import does things gets no spare. Nor does an MCP client, whose session would age."""
         if self._spare is None and self._wants_spare:
-            self._spare = _in_background(self._load())
+            self._spare = _in_background(self._load(Guard()))
         if self._old_spare is None and self._wants_old_spare:
-            self._old_spare = _in_background(self._load(True, self._old_code))
+            self._old_spare = _in_background(self._load(Guard(), True, self._old_code))
 
     @contextlib.asynccontextmanager
-    async def checker(self, code: WantedCode = TODAY) -> AsyncIterator[AgentProcess]:
+    async def checker(self, guard: Guard, code: WantedCode = TODAY) -> AsyncIterator[AgentProcess]:
         """A process for previews, which never runs anything and so can be used again."""
         async with self._checking:
             process, self._checker = self._checker, None
@@ -163,7 +168,7 @@ class AgentHost:
                 self.kill(process)
             self._checked = code, time.monotonic()
             if process not in self.processes:
-                process = await self.take(True, code)
+                process = await self.take(guard, code)
                 self.refill()
             assert process
             try:
@@ -214,10 +219,14 @@ class AgentHost:
     async def _describe(self) -> None:
         self._stamps = environment.stamps_of(self.target)
         self._stamps.update({self.target.source: source_files.stamp(self.target.source)} if self.target.is_file else {})
+        self._is_loaded = False
         try:
             self._follow_project()
             process, described = await _despite_kills(self._load_and_describe)
             warning = environment.of(self.target).warning
+        except StoppedLoadError as error:
+            self._retries, self._wants_spare = 0, False
+            await records.agent_not_reloaded(self.target, error.cause)
         except LoadError as error:
             if not self._retries:
                 logger.warning("%s does not load. %s", self.target.name, error)
@@ -225,7 +234,7 @@ class AgentHost:
             self._wants_spare = False
             await records.agent_failed(self.target, str(error))
         else:
-            self._retries = 0
+            self._retries, self._may_reach_out, self._is_loaded = 0, False, True
             self._keep_as_spare(process)
             self._drawn = process.code, described["answer"]["description"]["graphs"]
             await records.agent_loaded(self.target, described["answer"], process.code, warning)
@@ -236,9 +245,10 @@ class AgentHost:
 
     async def _load_and_describe(self) -> tuple[AgentProcess, Event]:
         async with self._servers.turn():
-            process = await self._load()
+            process = await self._load(None if self._may_reach_out else Guard())
         async with self._patience(process):
             described = await process.ask(orders.Describe())
+        self._may_reach_out &= not process.reaches_out
         self._stamps.update(process.stamps)
         if described["event"] != "answered":
             self.kill(process)
@@ -262,10 +272,11 @@ class AgentHost:
                 raise LoadError(f"{self.target.project} no longer names it. Restart Forkpoint to get its new agents.")
             self.target = replace(named[self.target.name], python=self.target.python, setup=self.target.setup)
 
-    async def _load(self, is_for_fork: bool = False, code: WantedCode = TODAY) -> AgentProcess:
+    async def _load(self, guard: Guard | None, is_for_fork: bool = False, code: WantedCode = TODAY) -> AgentProcess:
         corrected: set[tuple[str, str]] = set()
         for _ in range(MOST_STARTS):
-            process, loaded = await self._start(is_for_fork, code)
+            process, loaded = await self._start(guard, is_for_fork, code)
+            self._may_reach_out &= not process.reaches_out
             if loaded["event"] == "loaded":
                 return process
             if loaded["event"] != "start_over":
@@ -274,7 +285,7 @@ class AgentHost:
         names = ", ".join(sorted({name for _, name in corrected}))
         raise LoadError(f"Its code keeps changing variables that libraries read on import: {names}. Put them in .env.")
 
-    async def _start(self, is_for_fork: bool, code: WantedCode) -> tuple[AgentProcess, Event]:
+    async def _start(self, guard: Guard | None, is_for_fork: bool, code: WantedCode) -> tuple[AgentProcess, Event]:
         stamps, needs = environment.stamps_of(self.target), self._needs
         recorded_code = code.for_order(self.target)
         given = environment.of(self.target, fills=not needs.has_own_dotenv)
@@ -286,7 +297,7 @@ class AgentHost:
             self.processes.add(process)
             async with self._patience(process):
                 loaded = await process.load(
-                    target, self._database, given.filled, sorted(needs.unsteady), is_for_fork, recorded_code
+                    target, self._database, given.filled, sorted(needs.unsteady), is_for_fork, recorded_code, guard
                 )
             self._stamps = {**process.stamps, **self._stamps}
             if loaded["event"] != "loaded":
@@ -314,7 +325,7 @@ class AgentHost:
 
 
 def _does_things(process: AgentProcess) -> bool:
-    return process.is_script or process.writes_files or process.uses_mcp
+    return process.is_script or process.writes_files or process.uses_mcp or process.reaches_out
 
 
 def _in_background(loading: Coroutine[Any, Any, AgentProcess]) -> asyncio.Task[AgentProcess]:

@@ -24,7 +24,7 @@ class CommandProcesses:
         self._runner, self._servers, self._database = runner, servers, database
 
     @contextmanager
-    def process(self, name: str, recipe: str | None = None) -> Iterator[AgentProcess]:
+    def process(self, name: str, guard: orders.Guard, recipe: str | None = None) -> Iterator[AgentProcess]:
         """Of the agent, from where `serve` or `worker` last found it. It changes no file of the working folder."""
         agent = agents.known(name)
         if agent is None:
@@ -33,7 +33,7 @@ class CommandProcesses:
         target = recorded_agents.here(Target(**agent.target), [], interpreter.choose(None))
         host = AgentHost(target, self._servers, self._database)
         try:
-            process = self._runner.run(host.take(True, wanted_code.of(recipe, None)))
+            process = self._runner.run(host.take(guard, wanted_code.of(recipe, None)))
         except LoadError as error:
             raise LoadError(f"{name} does not load. {error}") from error
         try:

@@ -23,7 +23,7 @@ def store(
     config = inputs.checked_config(config)
     config["configurable"] = {"thread_id": copy.thread, **config.get("configurable", {})}
     config, context = Sealer(agent).seal_together(config=config, context=context).values()
-    with processes.process(agent) as process:
+    with processes.process(agent, orders.Guard()) as process:
         label = Agent.objects.get(name=agent).label
         blank = Run(agent=agent, kind="langgraph", label=label, config=config, context=context)
         blank.required = policy.required()

@@ -102,7 +102,7 @@ class _Post:
                     self._supervisor.stop(run, holder)
                 else:
                     for host in self._hosts.values():
-                        host.reload()
+                        host.reload(is_asked=True)
 
     async def _sweep(self) -> None:
         targets = [host.target for host in self._served]

@@ -30,6 +30,7 @@ Event = dict[str, Any]
 
 _BOOT = str(Path(process.__file__).with_name("boot.py"))
 _LONGEST_LINE = 1 << 28
+_TO_ALLOW = 'Move it out of the code that loads the agent, fork with live tools, or always allow "{}".'
 
 
 class KilledError(LoadError):
@@ -38,6 +39,14 @@ class KilledError(LoadError):
 
 class TemporaryLoadError(LoadError):
     """A server that the agent needs is down, so it may load later with no change to its code."""
+
+
+class StoppedLoadError(LoadError):
+    """Loading was about to change the world, and had no permission."""
+
+    def __init__(self, event: Event) -> None:
+        super().__init__(event["error"])
+        self.permission, self.cause = event["permission"], event["cause"]
 
 
 class AgentProcess:
@@ -51,6 +60,7 @@ class AgentProcess:
         self.is_script = False
         self.uses_mcp = False
         self.writes_files = False  # its import changed the working folder, or has a file there open
+        self.reaches_out = False  # its loading changed the world, or got a recorded result in the place of that
         self.has_run = self.is_factory = False
 
     async def load(
@@ -61,13 +71,24 @@ class AgentProcess:
         unsteady: list[str],
         is_for_fork: bool,
         recorded_code: Any,
+        guard: orders.Guard | None,
     ) -> Event:
         if (started := await self.hear_start())["event"] != "started":
             return started
         database = session_names.address_for(self.holder, database)
         keys = [key.material.hex() for key in key_file.load()]
         loaded = await self.ask(
-            orders.Load(asdict(target), database, keys, filled, unsteady, is_for_fork, recorded_code=recorded_code)
+            orders.Load(
+                asdict(target),
+                database,
+                keys,
+                filled,
+                unsteady,
+                is_for_fork,
+                "",
+                recorded_code,
+                guard and asdict(guard),
+            )
         )
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
         self.is_factory = loaded.get("is_factory", False)
@@ -85,6 +106,11 @@ class AgentProcess:
         self.stamps = event.get("stamps", self.stamps)
         self.uses_mcp = event.get("uses_mcp", self.uses_mcp)
         self.writes_files = event.get("writes_files", self.writes_files)
+        self.reaches_out = event.get("reaches_out", self.reaches_out)
+        if event["event"] == "stopped":
+            self.kill()
+            error = f"{event['error']} {_TO_ALLOW.format(event['permission'])}"
+            return {**event, "event": "refused", "status": 422, "error": error, "cause": event["error"]}
         return event
 
     async def hear(self) -> Event:
@@ -140,6 +166,8 @@ class AgentProcess:
 
 
 def load_error(event: Event) -> LoadError:
+    if event.get("permission"):
+        return StoppedLoadError(event)
     if event.get("may_pass"):
         return TemporaryLoadError(event["error"])
     was_killed = event["event"] == "exit" and event["code"] in (None, -signal.SIGKILL)

@@ -18,6 +18,7 @@ from runs import jobs, notify, policy
 from runs.actions import forks, run_controls
 from runs.actions.row_locks import saving_changes
 from runs.models import Agent, Check, Run, Status
+from runs.models.runs import NOT_RELOADED
 from runs.queries import agents
 from runs.worker import restarts, wanted_code
 from runs.worker.transactions import retried_transaction
@@ -55,6 +56,15 @@ def agent_loaded(target: Target, described: dict[str, Any], code: str, warning: 
 @retried_transaction
 def agent_failed(target: Target, error: str) -> None:
     _update_agent(target, error=printable(error))
+
+
+@retried_transaction
+def agent_not_reloaded(target: Target, cause: str) -> None:
+    """It keeps its last description, if it has one, but its code is no longer known."""
+    if (agent := agents.known(target.name)) and agent.description and not agent.is_loading:
+        _update_agent(target, error=None, code="", warning=printable(f"{NOT_RELOADED} {cause}"))
+    else:
+        _update_agent(target, error=printable(cause))
 
 
 def _update_agent(target: Target, **values: Any) -> None:

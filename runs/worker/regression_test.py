@@ -52,10 +52,10 @@ def _differing(
     doubts: list[str],
 ) -> Run | None:
     """Adds to `skipped` what the replay did not run, and to `doubts` what of a recorded agent was not today's."""
-    replay = None
+    replay, guard = None, orders.Guard(str(stretch.run.id), allows_network=options.allow_network)
     try:
         for turn in [None, *(given for after, given in values.turns_of(stretch.run) if after >= stretch.start)]:
-            with processes.process(stretch.run.agent, regression_runs.recipe_for(stretch)) as process:
+            with processes.process(stretch.run.agent, guard, regression_runs.recipe_for(stretch)) as process:
                 if replay and turn:
                     regression_runs.take_turn(replay, turn, process.holder)
                 else:

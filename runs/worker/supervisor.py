@@ -20,7 +20,7 @@ from runs.models import Run, Status
 from runs.worker import awake_time, records, recovery
 from runs.worker.agent_hosts import AgentHost
 from runs.worker.process_watcher import ProcessWatcher
-from runs.worker.processes import AgentProcess, Event
+from runs.worker.processes import AgentProcess, Event, StoppedLoadError
 from runs.worker.transactions import FULL_DISK_SECONDS
 from runs.worker.wanted_code import TODAY, WantedCode
 
@@ -117,7 +117,8 @@ class Supervisor:
     async def _run(self, row: Run, host: AgentHost) -> None:
         key = str(row.id)
         if not (process := self._take_kept(key, row.holder)):
-            process = await host.take(row.parent_id is not None, await _code(row.recipe, row.recorded_code))
+            guard = orders.Guard(key, is_its_own=True) if row.parent_id else None
+            process = await host.take(guard, await _code(row.recipe, row.recorded_code))
         self._active[key] = host, process
         try:
             graphs = None if process.has_run else host.graphs_of(process)
@@ -151,6 +152,8 @@ class Supervisor:
         try:
             async with awake_time.timeout(CHECK_SECONDS):
                 event = await work(host, order, await _code(*cells))
+        except StoppedLoadError as error:
+            event = {"event": "refused", "status": 422, "error": str(error), "permission": error.permission}
         except LoadError as error:
             what = f"The recorded code of {host.target.name}" if cells[1] else host.target.name
             event = {"event": "refused", "status": 422, "error": f"{what} does not load. {error}"}
@@ -162,12 +165,12 @@ class Supervisor:
             self._begin(order.run)  # its job then finds it taken
         await records.answer(check, event, order.run if seeded else None)
 
-    async def _preview(self, host: AgentHost, order: orders.Order, code: WantedCode) -> Event:
-        async with host.checker(code) as process:
+    async def _preview(self, host: AgentHost, order: orders.CheckFork | orders.Judge, code: WantedCode) -> Event:
+        async with host.checker(order.guard, code) as process:
             return await process.ask(order)
 
-    async def _judge(self, host: AgentHost, order: orders.Order, code: WantedCode) -> Event:
-        process = await host.take(True, code)
+    async def _judge(self, host: AgentHost, order: orders.CheckFork | orders.Judge, code: WantedCode) -> Event:
+        process = await host.take(order.guard, code)
         host.refill()
         try:
             async with awake_time.timeout(checks.SECONDS):
@@ -182,7 +185,7 @@ class Supervisor:
 
     async def _seed(self, host: AgentHost, order: orders.CheckFork | orders.Judge, code: WantedCode) -> Event:
         """The process that checked the edit goes on to run the fork."""
-        process = await host.take(True, code)
+        process = await host.take(order.guard, code)
         with contextlib.ExitStack() as unless_kept:
             unless_kept.callback(host.refill)
             unless_kept.callback(host.kill, process)

@@ -39,7 +39,14 @@ function enter(next, words = { checking: "checking…", starting: "starting…" 
   byId("start-fork").disabled = stage !== "checked";
   byId("check-again").hidden = stage !== "refused";
   byId("fork-busy").textContent = words;
+  if (stage !== "refused") offerPermission(null);
   if (stage !== "checking" || panel.hidden) byId("unchecked").hidden = stage !== "refused";
+}
+
+// For what the agent was about to do while it loaded.
+function offerPermission(name) {
+  byId("permission").hidden = !name;
+  panel.elements.tool.value = name ?? "";
 }
 
 // A refusal brings no list of changes, and an edit that has no editor on screen must still have an undo.
@@ -296,6 +303,9 @@ export function watch(callbacks) {
     version = byId("agent-version").textContent.trim();
     if (version !== before && at !== undefined) changed(0);
   }).observe(byId("agent-version"), { subtree: true, childList: true, characterData: true });
-  panel.addEventListener("refused", ({ detail }) => showRefusal(detail.path, detail.detail));
+  panel.addEventListener("refused", ({ detail }) => {
+    showRefusal(detail.path, detail.detail);
+    offerPermission(detail.permission);
+  });
   byId("discard").addEventListener("click", discard);
 }

@@ -52,7 +52,8 @@ class Interpreter:
 
 
 class ReplayProcesses:
-    def __init__(self, interpreter: Interpreter) -> None:
+    def __init__(self, interpreter: Interpreter, allowed_on_loading: Sequence[str] = ()) -> None:
+        self._allowed = list(allowed_on_loading)
         self._interpreter, self._key = interpreter, os.urandom(32).hex()
         self._idle: dict[str, _Process] = {}
         self._needs: dict[str, AgentNeeds] = {}
@@ -60,6 +61,7 @@ class ReplayProcesses:
 
     def play(self, target: Target, job: Job, is_offline: bool, renews: bool = False) -> Played:
         answers, variables = _kept_in(job.file, is_offline, renews)
+        answers = replace(answers, allowed=self._allowed)
         if cell := job.file.runs[job.run].run.recipe:
             text = recipes.text_in(job.file.read(cell))
             variables = sorted({*variables, *filter(_takes_placeholder, recipes.Recipe.parse(text).variables)})
@@ -163,7 +165,9 @@ class _Process:
 
 def _error(event: dict[str, Any], prefix: str = "") -> ForkpointError:
     if event.get("is_stale"):
-        return StaleFileError(event["error"])
+        stale = StaleFileError(event["error"])
+        stale.permission = event.get("permission")
+        return stale
     said = (event.get("error") or describe_exit(event)).removesuffix(
         "\nFix it and save: the agent loads again by itself."
     )

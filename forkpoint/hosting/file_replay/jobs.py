@@ -21,6 +21,7 @@ class LoadingAnswers:
     is_offline: bool
     renews: bool  # what only reads is asked anew
     uses_smolagents: bool
+    allowed: list[str] = field(default_factory=list)  # what the user lets it do while it loads
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ from forkpoint.integrations.files.process_files import PROCESS
 from forkpoint.masking import SECRETS
 from forkpoint.masking.keys import Key
 from forkpoint.recording import tracebacks
-from forkpoint.recording.kept_answers import KEPT
+from forkpoint.recording.context import left_alone
+from forkpoint.recording.kept_answers import KEPT, by_key
+from forkpoint.replay.loading_guard import LOADING, LoadingRules, Refusal
 from forkpoint.text import storable
 from forkpoint.values.codec import ValueCodec
 
@@ -46,6 +48,9 @@ def serve(client: WorkerSocket, libraries: PreloadedLibraries, order: orders.Loa
     def refuse(about: str) -> NoReturn:
         _end(client, "failed", error=storable(_NOT_KEPT.format(about)), is_stale=True)
 
+    def stop(refusal: Refusal) -> NoReturn:
+        _end(client, "failed", error=SECRETS.mask(refusal.sentence), permission=refusal.permission, is_stale=True)
+
     target = Target(**order.target)
     source_files.ignore_bytecode_of([target.root, *target.paths, os.path.dirname(target.source) or target.root])
     run_driver.prepare_process()
@@ -55,7 +60,8 @@ def serve(client: WorkerSocket, libraries: PreloadedLibraries, order: orders.Loa
     KEPT.is_offline, KEPT.renews = answers.is_offline, answers.renews
     try:
         codec = ValueCodec(lambda digests, new: {it: answers.blobs[it] for it in digests})
-        KEPT.answer_from(list(map(codec.decode, answers.cells)), refuse)
+        KEPT.answer_from(kept := by_key(list(map(codec.decode, answers.cells))), refuse)
+        LOADING.guard(lambda: LoadingRules(kept, answers.allowed, answers.allowed * answers.renews), stop)
         if sandbox := sandbox_setting.required():
             sandbox_setting.switch_on(sandbox)
         with restart_request.if_needed(client, libraries, order) as check_restart:
@@ -104,7 +110,8 @@ class _Copy:
         self._client, self._pages, self._known, drawn = client, pages, set(sys.modules), random.getstate()
         self._report = mmap.mmap(-1, 1 << 20)  # which the copy shares
         waiting, self._holding = os.pipe()  # the copy waits until this process closes its end
-        self._pid = os.fork()
+        with left_alone():
+            self._pid = os.fork()
         if not self._pid:
             OUTPUT.passes_on = False
             random.setstate(drawn)  # Python has seeded it anew, and the agent may have seeded it on import

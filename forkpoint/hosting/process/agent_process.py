@@ -24,7 +24,7 @@ from forkpoint.hosting.loading.agent_setup import FoundTarget
 from forkpoint.hosting.loading.recorded_code import RecordedCode
 from forkpoint.hosting.loading.run_resources import RunResources
 from forkpoint.hosting.loading.target import Target
-from forkpoint.hosting.process import restart_request, run_driver
+from forkpoint.hosting.process import loading_rules, restart_request, run_driver
 from forkpoint.hosting.process.libraries.early_imports import EarlyImport
 from forkpoint.hosting.process.libraries.import_follower import ImportFollower
 from forkpoint.hosting.process.outage_policy import ExitOnOutagePolicy
@@ -32,6 +32,7 @@ from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.source_keeper import SNAPSHOTS, SourceKeeper
 from forkpoint.hosting.process.spare_connection import SpareConnection
 from forkpoint.hosting.process.worker_socket import WorkerSocket
+from forkpoint.integrations import process_warnings
 from forkpoint.integrations.files import process_files, run_files
 from forkpoint.integrations.files.process_files import PROCESS
 from forkpoint.integrations.langgraph import factory_store
@@ -41,6 +42,7 @@ from forkpoint.integrations.mcp.connections import ServerConnection, ServerError
 from forkpoint.masking import SECRETS, sealed_text
 from forkpoint.masking.keys import Key
 from forkpoint.recording.source.loaded_files import LOADED
+from forkpoint.replay.loading_guard import LOADING, Refusal
 from forkpoint.store import store_views
 from forkpoint.store.checks import Judging
 from forkpoint.store.postgres import outages, resource_errors
@@ -67,8 +69,11 @@ def main(libraries: PreloadedLibraries, early: list[EarlyImport], worker: Worker
     source_files.ignore_bytecode_of(target.folders)
     files = source_files.SourceFiles(target.folders, [target.source] if target.is_file else [])
     follower = ImportFollower(early, libraries, import_anew)
-    child = _AgentProcess(worker, order.database, files, recorded)
+    child = _AgentProcess(worker, order.database, target.name, files, recorded)
     run_driver.prepare_process()
+    LOADING.warn = process_warnings.add
+    if order.guard:
+        child.guard(orders.Guard(**order.guard))
     SECRETS.keys = [Key(bytes.fromhex(it)) for it in order.keys]
     order.keys.clear()
     SECRETS.learn_environment()
@@ -91,7 +96,7 @@ def main(libraries: PreloadedLibraries, early: list[EarlyImport], worker: Worker
             files.stop()
             SECRETS.learn_environment()
             reason, may_pass = storable(target_lookup.explain(error)), bool(server_error_in(error))
-            worker.send("failed", error=reason, stamps=files.stamps, may_pass=may_pass)
+            worker.send("failed", error=reason, may_pass=may_pass, **child.facts())
     atexit._run_exitfuncs()
     _flush_files()
     worker.leave()
@@ -99,10 +104,33 @@ def main(libraries: PreloadedLibraries, early: list[EarlyImport], worker: Worker
 
 class _AgentProcess:
     def __init__(
-        self, worker: WorkerSocket, database: str, files: source_files.SourceFiles, recorded: RecordedCode | None
+        self,
+        worker: WorkerSocket,
+        database: str,
+        agent: str,
+        files: source_files.SourceFiles,
+        recorded: RecordedCode | None,
     ) -> None:
+        self._agent = agent
         self._worker, self._address, self._files, self._recorded = worker, database, files, recorded
         self._standby, self.has_loaded = SpareConnection(database), False
+
+    def guard(self, guard: orders.Guard) -> None:
+        LOADING.guard(functools.partial(loading_rules.read, self._address, self._agent, guard), self._refuse)
+
+    def facts(self) -> dict[str, Any]:
+        """What the worker must know in order to use this process again, or to load a spare one."""
+        return {
+            "stamps": dict(self._files.stamps),
+            "uses_mcp": ServerConnection.has_been_made,
+            "writes_files": PROCESS.has_written,
+            "reaches_out": LOADING.has_reached_out,
+        }
+
+    def _refuse(self, refusal: Refusal) -> NoReturn:
+        said = {"error": SECRETS.mask(refusal.sentence), "permission": refusal.permission}
+        self._worker.send("stopped", **said, **self.facts())
+        self._worker.leave()
 
     def serve(self, follower: ImportFollower, check_restart: Callable[[], None], found: FoundTarget) -> None:
         follower.stop()
@@ -111,12 +139,10 @@ class _AgentProcess:
         SECRETS.learn_environment()
         self._worker.send(
             "loaded",
-            stamps=dict(self._files.stamps),
+            **self.facts(),
             code="" if self._recorded else self._files.digest(),
             is_script=found.call is not None,
             is_factory=agent_setup.kind_of(found.subject) is None,
-            uses_mcp=ServerConnection.has_been_made,
-            writes_files=PROCESS.has_written,
             imports=list(map(dataclasses.asdict, follower.slow_imports())),
         )
         while not isinstance(order := self._next_order(), orders.Run):
@@ -124,17 +150,18 @@ class _AgentProcess:
                 answer = self._answer(found, order)
             except ForkpointError as error:
                 details = {"status": error.status, "path": error.path, "may_pass": isinstance(error, ServerError)}
-                self._worker.send("refused", error=storable(str(error)), stamps=dict(self._files.stamps), **details)
+                self._worker.send("refused", error=storable(str(error)), **self.facts(), **details)
             except BaseException as error:
                 shortage = resource_errors.cause_of(error)
                 reason, may_pass = (
                     shortage or storable(target_lookup.explain(error)),
                     bool(shortage or server_error_in(error)),
                 )
-                self._worker.send("refused", error=reason, status=503 if shortage else 422, may_pass=may_pass)
+                self._worker.send(
+                    "refused", error=reason, status=503 if shortage else 422, may_pass=may_pass, **self.facts()
+                )
             else:
-                done = {"uses_mcp": ServerConnection.has_been_made, "writes_files": PROCESS.has_written}
-                self._worker.send("answered", answer=answer, stamps=dict(self._files.stamps), **done)
+                self._worker.send("answered", answer=answer, **self.facts())
         self._files.stop()
         self._run(found, order)
 
@@ -145,6 +172,8 @@ class _AgentProcess:
         return self._worker.receive()
 
     def _answer(self, found: FoundTarget, order: orders.Order) -> Any:
+        if isinstance(order, (orders.CheckFork, orders.Judge)):
+            self.guard(order.guard)
         if isinstance(order, orders.Import):
             return self._import(found, order)
         if isinstance(order, orders.Judge):
@@ -230,6 +259,10 @@ class _AgentProcess:
 
     def _run(self, found: FoundTarget, order: orders.Run) -> None:
         session, follow_files = self._session(order)
+        if session.run.parent:
+            self.guard(orders.Guard(order.run, is_its_own=True))
+        else:
+            LOADING.release()
         source = SourceKeeper(session, found.target, self._recorded)
 
         def before_end() -> None:

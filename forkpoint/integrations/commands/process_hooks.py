@@ -19,12 +19,15 @@ from forkpoint.integrations import library_traffic
 from forkpoint.integrations.commands import command_calls, stand_in
 from forkpoint.integrations.commands.command_calls import Command
 from forkpoint.integrations.commands.command_files import RunFiles, TemporaryFiles
+from forkpoint.integrations.commands.kept_commands import KeptCommand
 from forkpoint.integrations.commands.output_pipe import OutputPipe
+from forkpoint.integrations.outside import processes
 from forkpoint.integrations.patches import Patches
 from forkpoint.masking.credentials import Credentials
 from forkpoint.recording.calls import Call
 from forkpoint.recording.context import left_alone
 from forkpoint.recording.open_calls import OpenCall
+from forkpoint.recording.outside_effects import OutsideEffect
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
 from forkpoint.store import call_names
@@ -45,17 +48,18 @@ def patch(patches: Patches) -> None:
 
 
 class _Recording:
-    """One command, from before it starts until it or its task ends."""
+    """One command, from before it starts until it or its task ends. With no step, the agent is loading."""
 
-    def __init__(self, step: tuple[Session, Task], process: Any, options: dict[str, Any]) -> None:
+    def __init__(self, step: tuple[Session, Task] | None, process: Any, options: dict[str, Any]) -> None:
         self._process, self._options, self._credentials = process, options, Credentials()
         self._pipes: dict[str, OutputPipe] = {}
         self._is_seen, self._exit_code, self.was_stopped = True, list[int](), False
-        self._session, self._command = step[0], _command(options)
+        self._session, self._command = step[0] if step else None, _command(options)
         self._temporary = TemporaryFiles([call_names.line_of(self._command.words), self._command.folder or ""])
         self._files: RunFiles | None = None
         request = self._command.as_call(self._credentials, self._temporary)
-        self._open = OpenCall(step[0].calls.making(step[1], request), self._finish)
+        making = step[0].calls.making(step[1], request) if step else None
+        self._open = OpenCall(making, self._finish) if making else KeptCommand(request, self._finish)
         self._started = time.monotonic()
 
     def start(self, start: Start) -> None:
@@ -87,14 +91,17 @@ class _Recording:
             plain = dict.fromkeys(("executable", "preexec_fn", "cwd", "env", "gid", "gids", "uid"))
             start(**plain, args=words, shell=False, close_fds=True, pass_fds=(file.fileno(),))
 
-    def _start_for_real(self, start: Start, call: Call) -> None:
+    def _start_for_real(self, start: Start, call: Call | KeptCommand) -> None:
         options = self._options
         changes: dict[str, Any] = {}
         if call.edited:
             words, real = self._credentials.restored(call.edited["command"]), self._temporary.real
             changes["args"] = real(words) if isinstance(words, str) else [*map(real, words)]
         outputs = [options[it] for it in ("c2pwrite", "errwrite") if options[it] != -1]
-        self._files = RunFiles(self._session, call_names.line_of(self._command.words), self._command.folder, outputs)
+        if self._session:
+            self._files = RunFiles(
+                self._session, call_names.line_of(self._command.words), self._command.folder, outputs
+            )
         for ours, theirs, usual in (("c2pread", "c2pwrite", 1), ("errread", "errwrite", 2)):
             destination = usual if options[theirs] == -1 else options[theirs]
             if usual == 2 and destination == (1 if options["c2pwrite"] == -1 else options["c2pwrite"]):
@@ -121,7 +128,7 @@ class _Recording:
         for pipe in self._pipes.values():
             pipe.catch_up()
 
-    def _finish(self, call: Call) -> None:
+    def _finish(self, call: Call | KeptCommand) -> None:
         if not self._exit_code:
             self._exit_code = _exit_code_so_far(self._process.pid)
             self._catch_up()
@@ -167,7 +174,9 @@ def _recorded_start(original: Any) -> Any:
     names = list(inspect.signature(original).parameters)[1:]
 
     def execute_child(process: Any, *values: Any) -> None:
-        if not (step := library_traffic.step_of_request()):
+        if not ((step := library_traffic.step_of_request()) or library_traffic.is_loading_agent()):
+            if before := library_traffic.before_effect():
+                before(OutsideEffect(processes.TARGET, "A command was started."))
             original(process, *values)
             return
         options = dict(zip(names, values, strict=True))
@@ -220,7 +229,7 @@ def _noting_input(original: Any) -> Any:
 
 def _through_popen(original: Any) -> Any:
     def system(command: Any) -> int:
-        if not library_traffic.step_of_request():
+        if not (library_traffic.step_of_request() or library_traffic.before_effect()):
             return int(original(command))
         exit_code = subprocess.call(command, shell=True, close_fds=False, restore_signals=False)
         return exit_code << 8 if exit_code >= 0 else -exit_code

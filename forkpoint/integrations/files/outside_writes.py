@@ -12,9 +12,8 @@ from forkpoint.recording.outside_effects import OutsideEffect
 
 
 def before(folder: Folder, path: str, verb: str) -> None:
-    if is_outside(folder, path) and (step := library_traffic.step_of_caller()):
-        session, task = step
-        session.effects.before(task, OutsideEffect(f"the folder {os.path.dirname(path)}", f"{verb} {path}"))
+    if is_outside(folder, path) and (note := library_traffic.before_effect()):
+        note(OutsideEffect(f"the folder {os.path.dirname(path)}", f"{verb} {path}"))
 
 
 def is_outside(folder: Folder, path: str) -> bool:

@@ -18,6 +18,7 @@ from forkpoint.recording.context import here, left_alone
 from forkpoint.recording.open_calls import OpenCall
 from forkpoint.recording.outside_effects import OutsideEffect
 from forkpoint.recording.session import Session
+from forkpoint.replay.loading_guard import LOADING
 from forkpoint.store.calls import LARGEST_BODY, WIRE
 
 CUT = "Forkpoint's recording of this response ends here. To read all of it, fork with this request live."
@@ -155,7 +156,7 @@ class RecordedExchange(Exchange):
 
 def is_wanted() -> bool:
     """Whether the caller's request is to go through `begin`."""
-    return bool(here().hears_tokens or library_traffic.step_of_request() or library_traffic.is_loading_agent())
+    return bool(here().hears_tokens or library_traffic.step_of_request() or library_traffic.before_effect())
 
 
 def begin(outgoing: Outgoing) -> Exchange:
@@ -192,10 +193,12 @@ def _unrecorded(outgoing: Outgoing) -> Exchange | None:
 
     if hears_tokens := here().hears_tokens:
         return Exchange(count)
-    if responses.header(outgoing.headers, "upgrade") and (step := library_traffic.step_of_caller()):
-        step[0].effects.before(step[1], OutsideEffect(f"the socket at {outgoing.host}", "It opened a websocket."))
+    if responses.header(outgoing.headers, "upgrade") and (before := library_traffic.before_effect()):
+        before(OutsideEffect(f"the socket at {outgoing.host}", "It opened a websocket."))
         return Exchange()
     if not (outgoing.gets_token() or library_traffic.is_loading_agent()):
+        if library_traffic.is_guarded_thread() and readings.of(outgoing).request().may_write:
+            LOADING.before_in_thread(OutsideEffect(f"the service at {outgoing.host}", ""))
         return None
     kept = KeptRequest(outgoing)
     exchange = Exchange(kept.hear, outgoing.gets_token())

@@ -10,10 +10,11 @@ from typing import Any
 from forkpoint.integrations.http import bodies, readings, responses, senders
 from forkpoint.integrations.http.outgoing import Outgoing
 from forkpoint.integrations.http.responses import Response
-from forkpoint.masking import credentials
+from forkpoint.masking import SECRETS, credentials
 from forkpoint.masking.known_secrets import placeholder_for
 from forkpoint.recording.kept_answers import KEPT
 from forkpoint.replay.call_matcher import without_server
+from forkpoint.replay.loading_guard import LOADING
 
 _SECRET_STORE = re.compile(r"(?i)secret|vault|credential|doppler|infisical|1password|\b(ssm|kms)\b")
 _HARMLESS = re.compile(r"(?i)bearer|\d{4}-\d\d-\d\dT[\d:.+Z-]+|")
@@ -24,7 +25,7 @@ class KeptRequest:
         self._method, self._gets_token = outgoing.method, outgoing.gets_token()
         request = (readings.PlainReading(outgoing) if self._gets_token else readings.of(outgoing)).request()
         self._request, self._about, self._may_write = request, request.name, request.may_write
-        self._asked = request.name if self._gets_token else [request.name, without_server(request.content)]
+        self._asked: Any = request.name if self._gets_token else [request.name, without_server(request.content)]
         said = " ".join([outgoing.host, outgoing.address.path, *(name for name, _ in outgoing.headers)])
         target = responses.header(outgoing.headers, "x-amz-target")
         self._has_secrets = self._gets_token or bool(_SECRET_STORE.search(f"{said} {target}"))
@@ -34,7 +35,12 @@ class KeptRequest:
         """None if it is to be sent."""
         is_secret = self._has_secrets
         may_write = self._may_write and not (self._gets_token or (is_secret and self._only_reads()))
-        stored = KEPT.find(self._about, self._asked, may_write, prefers_live=is_secret)
+        if may_write:
+            self._asked = (asked := LOADING.numbered(self._asked))[0]
+            is_blanked = is_secret and not SECRETS.uses_placeholders
+            stored = LOADING.answer(self._about, self._request.gist, [] if is_blanked else asked, is_call=True)
+        else:
+            stored = KEPT.find(self._about, self._asked, prefers_live=is_secret)
         return responses.as_sent(responses.from_stored(stored), self._method) if stored else None
 
     def hear(self, response: Response) -> None:

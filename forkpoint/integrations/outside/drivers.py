@@ -43,14 +43,14 @@ def patch(patches: Patches) -> None:
 
 def _heard(describe: Describe, original: Any) -> Any:
     def is_noted(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-        if not (step := library_traffic.step_of_caller()):
+        if not (before := library_traffic.before_effect()):
             return False
         try:
             effect = describe(*args, **kwargs)
         except Exception:  # the driver says what is wrong with the arguments, or knows them better
             effect = OutsideEffect(type(args[0]).__module__.partition(".")[0], "A statement that could not be read.")
         if effect:
-            step[0].effects.before(step[1], effect)
+            before(effect)
         return effect is not None
 
     def execute(*args: Any, **kwargs: Any) -> Any:
@@ -71,7 +71,10 @@ def _heard(describe: Describe, original: Any) -> Any:
 def _sql(product: str, host: Any, port: Any, database: Any, text: Any) -> OutsideEffect:
     text = text.decode(errors="replace") if isinstance(text, bytes) else str(text)
     place = f"{host or 'localhost'}{f':{port}' if port else ''}{f'/{database}' if database else ''}"
-    return OutsideEffect(f"{product} at {place}", text[:5000], statements.sql_may_write(text))
+    may_write = statements.sql_may_write(text)
+    return OutsideEffect(
+        f"{product} at {place}", text[:5000], may_write, may_write and statements.sql_only_sets_up(text)
+    )
 
 
 def _of_psycopg(cursor: Any, query: Any = "", *args: Any, statement: Any = "", **kwargs: Any) -> OutsideEffect:

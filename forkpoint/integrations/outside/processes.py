@@ -34,8 +34,8 @@ def patch(patches: Patches) -> None:
 def _heard(detail: str, original: Any) -> Any:
     def start(*args: Any, **kwargs: Any) -> Any:
         is_new = not _has_only_threads(args[0]) if detail and args else _caller() not in _HEARD_ELSEWHERE
-        if is_new and (step := library_traffic.step_of_caller()):
-            step[0].effects.before(step[1], OutsideEffect(TARGET, detail or "A process was started through os."))
+        if is_new and (before := library_traffic.before_effect()):
+            before(OutsideEffect(TARGET, detail or "A process was started through os."))
         return original(*args, **kwargs)
 
     return start

@@ -12,8 +12,10 @@ from forkpoint.integrations import library_traffic
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording import tracebacks
 from forkpoint.recording.context import origin
+from forkpoint.recording.kept_answers import KEPT
 from forkpoint.recording.outside_effects import OutsideEffect
 from forkpoint.recording.session import Session
+from forkpoint.replay.loading_guard import LOADING
 
 _PASSING_ON = ("socket.", "ssl.", "asyncio.", "anyio.", f"{__name__}.")
 # What these send is recorded or noted by other hooks.
@@ -33,7 +35,9 @@ def patch(patches: Patches) -> None:
 
 def _heard(original: Any, name: str) -> Any:
     def send(connection: Any, *args: Any, **kwargs: Any) -> Any:
-        if (origin().task or Session.has_guarded_fork_ended()) and not origin().is_left_alone:
+        if (
+            origin().task or KEPT.is_loading or LOADING.is_on or Session.has_guarded_fork_ended()
+        ) and not origin().is_left_alone:
             _note(connection, args[-1] if name == "sendto" else None)
         return original(connection, *args, **kwargs)
 
@@ -51,7 +55,7 @@ def _note(connection: Any, address: Any) -> None:
         address = address or connection.getpeername()
     except OSError:  # nothing will be sent
         return
-    if not address or address[1:2] == (_DNS,) or not (step := library_traffic.step_of_caller()):
+    if not address or address[1:2] == (_DNS,) or not (before := library_traffic.before_effect()):
         return
     if isinstance(address, tuple):
         host = getattr(connection, "server_hostname", None) or getattr(sender.f_locals.get("self"), "_host", None)
@@ -59,7 +63,7 @@ def _note(connection: Any, address: Any) -> None:
     package = module.partition(".")[0]
     who = f"{sender.f_code.co_name}()" if tracebacks.is_users(sender.f_code.co_filename) else module
     effect = OutsideEffect(f"{_PROTOCOLS.get(package, 'the socket')} at {address}", f"{who} sent data.")
-    step[0].effects.before(step[1], effect)
+    before(effect)
 
 
 def _sender() -> FrameType | None:

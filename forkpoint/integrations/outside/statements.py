@@ -16,6 +16,7 @@ _KNOWN_TO_READ = re.compile(
     r"(?i)version|database|schema\w*|now|current_\w+|last\w+|set_config|to_\w+|json\w*|cast|coalesce|exists|distinct"
     r"|count|sum|min|max|avg|round|lower|upper|date\w*|array|unnest|generate_series|pg_(?!notify|terminate|cancel)\w+"
 )
+_SETTING_UP = re.compile(r"(?i)\s*create\s+(\w+\s+){1,3}if\s+not\s+exists\b")
 _READING_IN_REDIS = re.compile(
     r"(?i)(m?get|getrange|strlen|exists|type|p?ttl|keys|[hsz]?scan|ping|info|select|hello|client|auth|dbsize|time"
     r"|h(get|mget|getall|keys|vals|len|exists)|l(range|len|index)|s(members|ismember|card)|x(range|revrange|len|read)"
@@ -27,6 +28,11 @@ def sql_may_write(text: str) -> bool:
     """A function that writes is not seen if a query over a table calls it."""
     code = _NOT_CODE.sub(" ", text)
     return bool(_WRITING.search(code)) or any(not _READING.match(it) or _only_calls(it) for it in code.split(";"))
+
+
+def sql_only_sets_up(text: str) -> bool:
+    """Whether all that it writes is to create what is not there yet."""
+    return all(_SETTING_UP.match(it) or not sql_may_write(it) for it in _NOT_CODE.sub(" ", text).split(";"))
 
 
 def _only_calls(statement: str) -> bool:

@@ -24,6 +24,11 @@ select id, agent, family, config, context, approve, required, sandbox_from, stre
        kept_answers, recipe, overrides, sources, recorded_code, sandbox_kind, given_paths
 from runs_run where id = %s
 """
+_LATEST_KEPT_ANSWERS = """
+select kept_answers from runs_run
+where agent = %s and parent_id is null and kept_answers is not null and loaded_at is null and recorded is null
+order by created_at desc limit 1
+"""
 _TIMELINE = """
 select row.* from unnest(%s::uuid[], %s::int[], %s::int[]) as span(run, first, last)
 join runs_checkpoint as row on run_id = span.run and number between span.first and span.last
@@ -202,6 +207,13 @@ class PostgresReader:
 
     def is_imported_call(self, family: str, key: str) -> bool:
         return bool(self._rows("select 1 from runs_run where id = %s and imported -> 'made' ? %s", family, key))
+
+    def allowed_names(self, agent: str) -> list[str]:
+        return list(self._values("select tool from runs_allowedtool where agent = %s", agent))
+
+    def latest_kept_answers(self, agent: str) -> str | None:
+        """Those of the agent's latest original run that was served here."""
+        return next(iter(self._values(_LATEST_KEPT_ANSWERS, agent)), None)
 
     def is_allowed(self, agent: str, names: list[str]) -> bool:
         return bool(self._rows("select 1 from runs_allowedtool where agent = %s and tool = any(%s)", agent, names))

@@ -44,7 +44,6 @@ def test_turns_answers_the_store_and_a_fork_replay_elsewhere_with_no_secret_and_
 def test_what_an_agent_asks_for_as_it_loads_is_answered_from_the_file(served, checkout, monkeypatch):
     served.shop.take()
     _, run = served.finished("indexed", HELLO), served.finished("indexed", HELLO)  # the first leaves it a note
-    until(lambda: sum(b"shipping" in body for _, body in served.shop.posts()) == 2, "the next spare process to load")
     path = checkout.add(data := exported(run))
     assert [it for it in (*served.keys.values(), the_shop.TOKEN, the_shop.COOKIE) if it.encode() in data] == []
     served.shop.take(), served.model.requests.clear()

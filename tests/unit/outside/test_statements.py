@@ -42,3 +42,18 @@ def test_a_write(text):
 def test_redis_commands():
     writes = [it for it in ("GET", "zrangebyscore", "SET", "ZRANGESTORE", "GETDEL") if statements.redis_may_write(it)]
     assert writes == ["SET", "ZRANGESTORE", "GETDEL"]
+
+
+@pytest.mark.parametrize(
+    ("text", "only_sets_up"),
+    [
+        ("CREATE TABLE IF NOT EXISTS notes (text text)", True),
+        ("select pg_advisory_xact_lock(1); create extension if not exists vector;", True),
+        ("create unique index concurrently if not exists one on notes (text)", True),
+        ("create table notes (text text)", False),
+        ("create table if not exists notes (text text); delete from notes", False),
+        ("insert into notes values ('create table if not exists')", False),
+    ],
+)
+def test_creating_what_is_missing_can_be_repeated(text, only_sets_up):
+    assert statements.sql_only_sets_up(text) == only_sets_up
