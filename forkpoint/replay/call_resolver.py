@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from forkpoint.approvals.decisions import DECISIONS, GUARD, REUSE, ApprovalRequest, Decision
@@ -20,6 +20,7 @@ from forkpoint.replay.planner import NEW, Planner
 from forkpoint.replay.prompt_changes import PromptChanges
 from forkpoint.replay.timeline_follower import TimelineFollower
 from forkpoint.store.calls import CallKey, CallKind, CallRecord
+from forkpoint.store.plain_records import replace
 from forkpoint.store.protocols import Writer
 
 _ABOUT_TO_ACT = (

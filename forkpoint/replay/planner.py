@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from forkpoint.cached_attribute import cached_property
@@ -19,6 +18,7 @@ from forkpoint.replay.recorded_calls import RecordedCalls
 from forkpoint.replay.staleness import StalenessCheck
 from forkpoint.store.calls import CallKey, CallKind, CallRecord, CallSummary
 from forkpoint.store.checkpoints import SubgraphCall
+from forkpoint.store.plain_records import replace
 from forkpoint.store.protocols import Reader
 from forkpoint.store.run_options import EditedResult
 from forkpoint.store.runs import RunRecord

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from forkpoint.masking import sealed_text
@@ -11,6 +11,7 @@ from forkpoint.recording import call_effects
 from forkpoint.recording.calls import NewCall
 from forkpoint.replay.call_resolver import PlannedCall
 from forkpoint.store.calls import CallOutcome, CallRecord
+from forkpoint.store.plain_records import replace
 from forkpoint.text import storable
 from forkpoint.values.codec import ValueCodec
 
@@ -68,7 +69,7 @@ def _from_an_ancestor(codec: ValueCodec, attempt: PlannedCall, recorded: CallRec
     answer = _recorded(codec, attempt, recorded, attempt.plan.result)
     plan, outcome, note, encoder = attempt.plan, answer.outcome, attempt.plan.note, codec.encoder()
     if recorded.result:
-        outcome = replace(outcome, result=encoder.exact(answer.result))  # these three with this call's ids
+        outcome = replace(outcome, result=encoder.result(answer.result))  # these three with this call's ids
     if recorded.writes:
         outcome = replace(outcome, writes=encoder.exact(plan.writes))
     if recorded.reads:

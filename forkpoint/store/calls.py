@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import enum
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 READING_METHODS = ("GET", "HEAD", "OPTIONS")
@@ -146,7 +146,7 @@ class CallRecord(CallStart, CallOutcome):
     created_at: datetime.datetime
 
     def outcome(self) -> CallOutcome:
-        return CallOutcome(**{it.name: getattr(self, it.name) for it in fields(CallOutcome)})
+        return CallOutcome(**{name: getattr(self, name) for name in CallOutcome.__dataclass_fields__})
 
 
 @dataclass(frozen=True)

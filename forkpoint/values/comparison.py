@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import zip_longest
 from typing import Any
 
 from forkpoint.values import volatile_fields
@@ -82,13 +81,7 @@ class ValueComparer:
 
 
 def _items(old: Value, new: Value, start: int) -> _Parts:
-    """Those of one page, less the ones that are the same blob."""
-    sides = [side.entries(start, start + PAGE) if start < side.size else [] for side in (old, new)]
-    parts = [
-        (left or right, was, now)
-        for (left, was), (right, now) in zip_longest(*sides, fillvalue=("", None))
-        if not (was and now and type(was.cell) is dict and was.cell == now.cell)
-    ]
+    parts = old.unshared_items(new, start, start + PAGE)
     old.preload([was for _, was, _ in parts if was])
     new.preload([now for _, _, now in parts if now])
     return parts

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from forkpoint import pointers
@@ -75,6 +76,15 @@ class Value:
         items = self._cells.items(self._items, start, stop)
         pairs = [(str(key), cell) for key, cell in enumerate(items, start)] if self.kind == "list" else items
         return [(key, Value(cell, self._cells)) for key, cell in pairs]
+
+    def unshared_items(self, other: Value, start: int, stop: int) -> list[tuple[str, Value | None, Value | None]]:
+        """Those of two lists side by side, less the ones that are the same blob."""
+        mine, theirs = (side._cells.items(side._items, start, stop) for side in (self, other))
+        return [
+            (str(at), None if was is ... else Value(was, self._cells), None if now is ... else Value(now, other._cells))
+            for at, (was, now) in enumerate(zip_longest(mine, theirs, fillvalue=...), start)
+            if type(was) is not dict or was != now
+        ]
 
     @cached_property
     def pages(self) -> list[str]:

@@ -85,9 +85,12 @@ def _play_jobs(client: WorkerSocket, check_restart: Callable[[], None], found: F
                 with contextlib.suppress(Exception):
                     importlib.import_module(name)
         spare.start()
+        if playing:
+            playing.reap()
         playing = spare
     if playing:
         playing.wait_for_end()
+        playing.reap()
     _play(client, found, functools.partial(_end, client))
 
 
@@ -108,7 +111,7 @@ class _Copy:
     def __init__(self, client: WorkerSocket, found: FoundTarget, pages: written_pages.Pages) -> None:
         """`pages` are those that an earlier copy wrote to."""
         self._client, self._pages, self._known, drawn = client, pages, set(sys.modules), random.getstate()
-        self._report = mmap.mmap(-1, 1 << 20)  # which the copy shares
+        self._report, self._is_dying = mmap.mmap(-1, 1 << 20), False  # which the copy shares
         waiting, self._holding = os.pipe()  # the copy waits until this process closes its end
         with left_alone():
             self._pid = os.fork()
@@ -128,13 +131,22 @@ class _Copy:
 
     def wait_for_end(self) -> tuple[list[str], written_pages.Pages]:
         """Returns the libraries that it had to import, and the pages for the next copies."""
-        code = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
-        with self._report:
-            line = self._report.read(self._report.find(b"\n") + 1)
-        if not line:
-            self._client.send("exit", code=code)  # the client then ends this process too
+        line, status = b"", None
+        while not line and (status is None or os.WIFSTOPPED(status)):
+            status = os.waitpid(self._pid, os.WUNTRACED)[1]
+            line = self._report[: self._report.find(b"\n") + 1]
+        self._report.close()
+        if status is not None and os.WIFSTOPPED(status):
+            self._is_dying = True
+            os.kill(self._pid, signal.SIGKILL)
+        elif status is not None and not line:
+            self._client.send("exit", code=os.waitstatus_to_exitcode(status))  # the client then ends this process too
         imported, pages = json.loads(line) if line else ([], [])
         return imported, pages or self._pages
+
+    def reap(self) -> None:
+        if self._is_dying:
+            os.waitpid(self._pid, 0)
 
     def _end(self, event: str, **details: object) -> NoReturn:
         files = {
@@ -146,6 +158,10 @@ class _Copy:
         report = json.dumps([names, [] if self._pages else written_pages.of_this_process()])
         self._client.send(event, **details, is_copy=True)
         self._report.write(f"{report}\n".encode())
+        os.closerange(
+            3, max(map(int, held_resources.open_files())) + 1
+        )  # so that the next copy finds its ports and locks free
+        os.kill(os.getpid(), signal.SIGSTOP)  # which the parent hears at once. An exit first frees all the memory
         os._exit(0)
 
 

@@ -67,6 +67,7 @@ class MemoryReader:
         return self.calls[id]
 
     def calls_after(self, runs: list[str], after: int, also: list[int]) -> list[CallSummary]:
+        runs = [run for run in runs if also or max(self._runs[run].calls, default=0) > after]
         found = (it for run in runs for it in self._of(run) if it.id > after or it.id in also)
         return list(map(_summary, sorted(found, key=lambda it: it.id)))
 

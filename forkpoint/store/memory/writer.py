@@ -6,7 +6,6 @@ import datetime
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from forkpoint.store.approvals import ApprovalRecord, GivenDecision, NewApproval
@@ -17,6 +16,7 @@ from forkpoint.store.files import FileSource
 from forkpoint.store.memory import checkpoints
 from forkpoint.store.memory.reader import MemoryReader
 from forkpoint.store.new_runs import NewFork
+from forkpoint.store.plain_records import replace
 from forkpoint.store.protocols import FailurePolicy, PagesToWake
 from forkpoint.store.run_file.records import (
     Drawing,

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import datetime
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from forkpoint.store.approvals import ApprovalRecord
 from forkpoint.store.calls import CallRecord, Tokens
 from forkpoint.store.checkpoints import KEY, CheckpointInfo
+from forkpoint.store.plain_records import replace
 from forkpoint.store.run_options import ApprovalPolicy, ReplayOptions
 from forkpoint.store.runs import RunRecord, Span, TimelineRow
 from forkpoint.values.cells import FORMAT
