@@ -66,5 +66,7 @@ def _show(
     request: HttpRequest, status: int, detail: str, path: str | None = None, permission: str | None = None
 ) -> HttpResponse:
     if is_from_script(request):
-        return JsonResponse({"detail": detail, "path": path, "permission": permission}, status=status)
+        return JsonResponse(
+            {"detail": detail, "path": path, **({"permission": permission} if permission else {})}, status=status
+        )
     return render(request, "error.html", {"detail": printable(detail)}, status=status)

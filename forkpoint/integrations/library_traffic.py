@@ -40,8 +40,12 @@ _OWN_BUSINESS = [
         # connections whose uses are recorded as tool calls
         *("mcp.client", "mcp.os", "mcp.shared", "fastmcp.client", "langchain.agents.middleware._execution"),
         *("forkpoint.store", "forkpoint.expressions", "smolagents.remote_executors"),
-        # Forkpoint's own trials, and the processes of sandboxes
-        *("forkpoint.integrations.self_check", "forkpoint.hosting.process.held_resources"),
+        # Forkpoint's own probes, and the processes of sandboxes
+        *(
+            "forkpoint.integrations.self_check",
+            "forkpoint.hosting.process.held_resources",
+            "forkpoint.recording.source",
+        ),
         *("forkpoint.integrations.os_sandbox", "forkpoint.integrations.process_watcher"),
         *("forkpoint.integrations.smolagents.sandbox.monty.worker", "forkpoint.integrations.files.scratch"),
     )

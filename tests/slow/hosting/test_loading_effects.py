@@ -1,5 +1,7 @@
 """What an agent does to the world on import, in its factory or at the top of its script is not repeated unasked."""
 
+import subprocess
+
 import pytest
 from playwright.sync_api import expect
 
@@ -77,6 +79,7 @@ AGENTS = {
 def served(tmp_path_factory):
     folder, book = tmp_path_factory.mktemp("project"), tmp_path_factory.mktemp("outside") / "book"
     files.write(folder, {**AGENTS, "pyproject.toml": ""})
+    subprocess.run(["git", "init", "-q", folder], check=True)  # Forkpoint's own `git status` is not the agent's
     with Shop() as shop, Product("--workers=0", data=folder.parent / "other") as other:
         other.sql("create table visits (who text)")
         env = {"SHOP": shop.url, "BOOK": str(book), "SHOP_DATABASE": other.database}
