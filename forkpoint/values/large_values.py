@@ -9,8 +9,10 @@ from __future__ import annotations
 import ctypes
 import datetime
 import decimal
+import functools
 import math
 import pickle
+import sys
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -28,17 +30,59 @@ _LIBRARIES = {
 }
 _FIXED = {str, int, float, bool, type(None), bytes, decimal.Decimal, datetime.date, datetime.datetime, datetime.time}
 _FIXED_IN_LIBRARIES = {"NAType", "NaTType", "Timestamp", "float64", "int64"}
+_CONTAINERS = (tuple, frozenset, list, dict, set)
 
 T = TypeVar("T")
 
 
 def is_large(value: Any) -> bool:
-    name = type(value).__name__
-    if (library := _LIBRARIES.get(name) or (name.endswith("ImageFile") and "PIL.")) is False:
+    """A subclass's table or array counts only if its class can be imported, and its own attributes are plain data."""
+    if (base := _library_class(type(value))) is None:
         return False
-    if not f"{type(value).__module__}.".startswith(library):
+    if "Image" in base.__name__:
+        return base is type(value) and math.prod(_plain(value).size) > SMALLEST
+    if base is type(value):
+        return bool(value.size > SMALLEST)
+    try:
+        return base.size.__get__(value) > SMALLEST and _adds_only(value, base, _CONTAINERS)
+    except Exception:  # it is half made, or its attributes contain themselves
         return False
-    return bool((math.prod(_plain(value).size) if "Image" in name else value.size) > SMALLEST)
+
+
+def stands_alone(value: Any) -> bool:
+    """Whether a large value can be pickled apart. A list in a subclass's attribute may be another value's too."""
+    base = _library_class(type(value))
+    return base is type(value) or _adds_only(value, base, (tuple, frozenset))
+
+
+def _library_class(kind: type) -> Any:
+    for base in kind.__mro__:
+        name = base.__name__
+        library = _LIBRARIES.get(name) or (base is kind and name.endswith("ImageFile") and "PIL.")
+        if library and f"{base.__module__}.".startswith(library):
+            return base
+    return None
+
+
+def _adds_only(value: Any, base: type, containers: tuple[type, ...]) -> bool:
+    """Whether all that a subclass adds to the library's value is fixed, or is in those containers."""
+
+    def is_plain(part: Any) -> bool:
+        if type(part) not in containers:
+            return type(part) in _FIXED
+        return all(map(is_plain, part.items() if type(part) is dict else part))
+
+    kind = type(value)
+    if getattr(sys.modules.get(kind.__module__), kind.__qualname__, None) is not kind:
+        return False  # each pickle would have a class of its own
+    if any(vars(it).get("__slots__") for it in kind.__mro__) or (base.__name__ == "ndarray" and value.dtype.hasobject):
+        return False
+    return all(is_plain(it) for name, it in getattr(value, "__dict__", {}).items() if name not in _names_in(base))
+
+
+@functools.cache
+def _names_in(base: type) -> frozenset[str]:
+    return frozenset(() if base.__name__ == "ndarray" else vars(base(dtype=float)))
 
 
 def _plain(value: Any) -> Any:
@@ -115,12 +159,15 @@ class _Hasher(pickle.Pickler):
         super().__init__(_Writer(self._hash.update), 5, buffer_callback=lambda it: self._hash.update(it.raw()))
 
     def known(self, value: Any, secrets: object) -> _Known:
+        self._is_subclass = _library_class(type(value)) is not type(value)
         self.dump((type(value), _plain(value)))
         return _Known(self._hash.digest(), secrets, self._pinned)
 
     def reducer_override(self, value: Any) -> Any:
         if type(value).__name__ != "ndarray":
             return NotImplemented
+        if self._is_subclass and value.dtype == object and all(it is None or type(it) is bytes for it in value.flat):
+            return NotImplemented  # by content, since a GeoDataFrame makes new bytes of its shapes for each pickle
         array = value if value.flags.forc else value.copy()
         digest = self._hash_of((ctypes.c_char * array.nbytes).from_address(array.ctypes.data))
         if array.dtype.hasobject:

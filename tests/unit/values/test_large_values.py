@@ -1,5 +1,7 @@
 """A large value that has not changed is not stored again, and any change in place is still found."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +26,27 @@ def table():
     )
 
 
+class Measured(pd.DataFrame):
+    _metadata = ["unit"]
+
+
+class Tagged(np.ndarray):
+    def __reduce__(self):
+        return tagged, (np.asarray(self), self.tag)
+
+
+def measured(unit="kg"):
+    frame = Measured({"real": np.arange(ROWS, dtype=float), "text": [f"row {it}" for it in range(ROWS)]})
+    object.__setattr__(frame, "unit", unit)
+    return frame
+
+
+def tagged(array=None, tag="raw"):
+    made = (np.zeros(ROWS) if array is None else array).view(Tagged)
+    made.tag = tag
+    return made
+
+
 def cell(column, value):
     return lambda it: it.iat.__setitem__((ROWS - 1, column), value)
 
@@ -44,6 +67,13 @@ CHANGES = [
     (lambda: pd.Series(np.zeros(ROWS)), lambda it: it.iat.__setitem__(-1, 1)),
     (lambda: np.zeros((ROWS, 4))[:, ::2], lambda it: it.__setitem__((-1, -1), 1)),
     (lambda: np.zeros((ROWS, 2), order="F"), lambda it: it.__setitem__((-1, -1), 1)),
+    (measured, cell(0, -1.0)),
+    (measured, lambda it: setattr(it, "unit", "g")),
+    (lambda: measured({"real": ["kg"]}), lambda it: it.unit["real"].append("net")),
+    (lambda: measured(SimpleNamespace(name="kg")), lambda it: setattr(it.unit, "name", "g")),
+    (tagged, lambda it: it.__setitem__(-1, 1)),
+    (tagged, lambda it: setattr(it, "tag", "clean")),
+    (lambda: np.ma.masked_array(np.zeros(ROWS), mask=False), lambda it: it.mask.__setitem__(-1, True)),
     (lambda: Image.new("RGB", (200, 200)), lambda it: it.putpixel((199, 199), (1, 1, 1))),
 ]
 
@@ -65,8 +95,9 @@ def test_a_change_in_place_gives_the_cell_that_a_new_process_would(make, change)
     assert after == cells(new_codec()) and after[0] != before[0] and after[1] != before[1]
 
 
-def test_an_unchanged_table_is_read_and_not_stored_again(monkeypatch):
-    codec, frame = new_codec(), table()
+@pytest.mark.parametrize("make", [table, measured, tagged])
+def test_an_unchanged_table_is_read_and_not_stored_again(monkeypatch, make):
+    codec, frame = new_codec(), make()
     first = codec.encoder().pickled([frame, frame, 1], frame)
     monkeypatch.setattr(data_summaries, "summary", lambda value: pytest.fail("it was summed up again"))
     sizes, put = [], codec.blobs.put_chunks
@@ -74,7 +105,18 @@ def test_an_unchanged_table_is_read_and_not_stored_again(monkeypatch):
     second = codec.encoder().pickled([frame, frame, 2], frame)
     one, other, number = codec.decode(second)
     assert first != second and sum(sizes) < 1000 and one is other and number == 2
-    pd.testing.assert_frame_equal(one, frame)
+    assert type(one) is type(frame) and pd.DataFrame(one).equals(pd.DataFrame(frame))
+
+
+def test_a_subclass_keeps_the_aliases_of_its_attributes_and_its_class():
+    class Local(pd.DataFrame):
+        pass
+
+    codec, shared = new_codec(), ["kg"]
+    frame, inner, local, kind = codec.decode(
+        codec.encoder().pickled([measured(shared), shared, Local(table()), Local], None)
+    )
+    assert frame.unit is inner and type(local) is kind
 
 
 def test_an_array_of_objects_keeps_its_aliases():
