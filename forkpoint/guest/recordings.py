@@ -98,6 +98,7 @@ def _writer_for(call: AgentCall) -> SpoolWriter:
         input=codec.encoder().exact(call.input),
         config=guest_session.sealed(agent.config),
         context=guest_session.sealed(agent.context),
+        sees_direct_calls=True,
         recorded=about,
         recipe=agent.recipe,
         created_at=now(),

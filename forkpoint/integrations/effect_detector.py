@@ -21,12 +21,14 @@ from forkpoint.integrations.outside import processes
 from forkpoint.integrations.stdlib import thread_context
 from forkpoint.recording import profile_hook, tracebacks
 from forkpoint.recording.context import here
+from forkpoint.values import tool_functions
 
 MOST_CALLS = 20_000  # after that many, it gives up and lets the tool run at full speed
 
 MOST_EVENTS = 200_000  # the same, with all that libraries do for a tool which has run no graph
 _TOO_MUCH = "more code than can be followed"
 _NOT_BEGUN = "code that was not followed"
+_PASSES_ON = tool_functions.__file__  # what that calls counts as called by the code around it
 _STORING = ("forkpoint.values.", "forkpoint.store.")
 _LIBRARIES = ("langchain", "langchain_core", "langgraph", "deepagents", "smolagents", "forkpoint")
 _HARMLESS = tuple(
@@ -52,6 +54,7 @@ _HARMLESS_FUNCTIONS = (
     "os.getenv",
     "langchain_core.vectorstores.base.as_retriever",
     "os.__getitem__",
+    "sys._getframe",
     "posix.urandom",
     "posix.getpid",
     "asyncio.tasks.sleep",
@@ -86,9 +89,11 @@ class EffectDetector:
         if self._events == MOST_EVENTS and not self._guard and not any(it.ran_graph for it in here().live_calls):
             self._find(_TOO_MUCH)
         caller = frame.f_back if event == "call" else frame if event == "c_call" else None
+        while caller is not None and caller.f_code.co_filename == _PASSES_ON:
+            caller = caller.f_back
         if caller is None or self._own_files.get(caller.f_code.co_filename) is False or not self._is_own(caller):
             return
-        self._left -= 1
+        self._left -= frame.f_code.co_filename != _PASSES_ON
         if self._left < 0 and not self._guard:
             self._find(_TOO_MUCH)
         elif event == "c_call":

@@ -16,6 +16,7 @@ from typing import Any
 
 from forkpoint.masking import SECRETS
 from forkpoint.recording import tracebacks, volatile_values
+from forkpoint.values import tool_functions
 from forkpoint.values.blobs import digest
 
 BODIES = ("func", "coroutine", "forward", "_run", "_arun")
@@ -94,9 +95,9 @@ def bodies(tool: Any) -> list[types.FunctionType]:
 
 
 def _function(value: Any) -> types.FunctionType | None:
-    while isinstance(value, (functools.partial, types.MethodType)):
+    while isinstance(value := tool_functions.plain(value), (functools.partial, types.MethodType)):
         value = value.func if isinstance(value, functools.partial) else value.__func__
-    value = inspect.unwrap(value) if isinstance(value, types.FunctionType) else value
+    value = tool_functions.plain(inspect.unwrap(value)) if isinstance(value, types.FunctionType) else value
     return value if isinstance(value, types.FunctionType) else None
 
 
@@ -177,4 +178,5 @@ def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
 def _constant(value: Any) -> str:
     if isinstance(value, (frozenset, tuple)):
         return ascii((sorted if isinstance(value, frozenset) else list)(map(_constant, value)))
-    return ascii(value) if isinstance(value, (str, bytes, int, float, type(None))) else type(value).__name__
+    is_plain = isinstance(value, (str, bytes, int, float, type(None)))
+    return ascii(value) if is_plain else type(tool_functions.plain(value)).__name__

@@ -112,7 +112,7 @@ class Secrets:
 
     def adopt(self, other: Secrets) -> None:
         """Masks all that the other does."""
-        for secret in (*other._distinct.values(), *other._ordinary.values()):
+        for secret in other.all():
             self.add(secret)
 
     def learn_found(self, name: str, value: str) -> None:
@@ -138,6 +138,9 @@ class Secrets:
     def variable_with(self, value: str) -> str | None:
         """The name under which the environment or the run's settings supply it."""
         return next((name for name, secret in self._today.items() if secret.value == value), None)
+
+    def all(self) -> list[Secret]:
+        return [*self._distinct.values(), *self._ordinary.values()]
 
     def values(self) -> list[str]:
         return [*self._distinct, *self._ordinary]

@@ -45,7 +45,8 @@ _PLACEHOLDER = re.compile(r"(?i)pass(word|wd)?|pwd|secret|x+|\W+|[$%<{\[].*|(you
 _IN_A_CONNECTION_STRING = re.compile(r"\w=[^;\n]*; ?$|\b(host|dbname|user)=[^\s,]+( \w+=[^\s,]+)* $")
 _NEXT_SETTING = re.compile(r"; ?[\w ]{1,30}=")
 _UNFINISHED = re.compile(r"[^\s\"']*|[A-Z ]*(-{0,5}|(?<=PRIVATE KEY)-----[\w+/=\s\\]*(-{1,5}[A-Z ]*-{0,4})?)")
-_INTRODUCES = re.compile(r"(?i)(://[^/@:\s]*:|(pass(word|wd)?|pwd|secret|token|key)\\?[\"']?\s?[=:]\s?\\?[\"']?)$")
+_INTRODUCTION = re.compile(r"(?i)(://[^/@:\s]*:|(pass(word|wd)?|pwd|secret|token|key)\\?[\"']?\s?[=:]\s?\\?[\"']?)")
+_INTRODUCES = re.compile(_INTRODUCTION.pattern + "$")
 _FURTHEST_BACK = 20_100
 _WORTH_REMEMBERING = 200
 _MOST_REMEMBERED = 100_000
@@ -82,6 +83,11 @@ def unfinished_from(text: str) -> int:
 def is_given_as_credential(text: str, start: int, end: int) -> bool:
     """Whether that part of the text stands where a password does, as in a URL or after `password=`."""
     return bool(_INTRODUCES.search(text, max(0, start - 100), start)) and not text[end : end + 1].isalnum()
+
+
+def places_of_credentials(text: str) -> list[int]:
+    """Where one would start. The whole text may be one, in a field that is named so."""
+    return [0, *(it.end() for it in _INTRODUCTION.finditer(text))]
 
 
 def _search(text: str) -> Iterator[PatternMatch]:

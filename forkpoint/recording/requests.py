@@ -14,6 +14,7 @@ from forkpoint.recording.tool_reads import ToolSources
 from forkpoint.store.calls import CallKind
 
 UNKNOWN_CODE = "unknown "  # the start of a tool's `code` if its definition could not be seen
+DIRECT = "direct"  # in a call's `given` if the tool's own function was called, as in `tool.func()`
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 Arguments = dict[str, Any]

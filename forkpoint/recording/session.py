@@ -111,6 +111,10 @@ class Session:
         """Whether 0.1.0 began this family. Its model calls hold few settings, and are found again by those."""
         return False
 
+    def records_direct_call(self, tool: str) -> bool:
+        """Whether calling that tool's own function is a call of the tool."""
+        return True
+
     def report(self, error: BaseException) -> None:
         """Logs a traceback once, at the innermost step that the error passes through."""
         if not any(error is known for known in self._reported):

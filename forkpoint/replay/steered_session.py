@@ -10,6 +10,7 @@ from forkpoint.approvals.holds import Holds
 from forkpoint.approvals.pause_gate import PauseGate
 from forkpoint.cached_attribute import cached_property
 from forkpoint.errors import MissingSecretError
+from forkpoint.recording.requests import DIRECT
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
 from forkpoint.replay.cache_history import CacheHistory
@@ -87,6 +88,15 @@ class SteeredSession(Session):
     def compares_only_tuning(self) -> bool:
         return self._began_in_0_1_0
 
+    def records_direct_call(self, tool: str) -> bool:
+        """An older recording has the function's work as its caller's. So do its forks, unless they stop the tool."""
+        if self.run.sees_direct_calls:
+            return True
+        if self.run.replay.is_test:
+            return tool in self._called_directly
+        mode = self.run.replay.chosen_for([tool])
+        return self.run.policy.holds([tool]) or mode == "ask" or isinstance(mode, dict)
+
     def start_over(self) -> None:
         """The graph is called again, so its unfinished tasks will make their calls again."""
         self.activity.start_over()
@@ -116,6 +126,13 @@ class SteeredSession(Session):
         with self.writer.commit(PagesToWake.NOBODY, durable=False):
             first = self.reader.first_prompt(self.run.family)
             return first is not None and self.codec.read(first).get("client") is None
+
+    @cached_property
+    def _called_directly(self) -> set[str]:
+        """The tools whose direct calls are in the recording."""
+        with self.recorded_calls.lock:
+            calls = [self.reader.call(it.id) for it in self.recorded_calls.unused_writes() if it.kind.policy.is_tool]
+            return {it.name for it in calls if it.given and self.codec.read(it.given).get(DIRECT)}
 
     def _stop(self, ending: RunEnding) -> NoReturn:
         """Ends the run from within a step, which gets no say in that."""

@@ -34,6 +34,7 @@ class RunRecord:
     sandbox: str = ""  # the kind that its generated code runs in, if any
     given_paths: list[str] = field(default_factory=list)  # of the project, for a sandbox of the kind OS to read
     stream_tokens: bool | None = None
+    sees_direct_calls: bool = True  # False if its family began before `tool.func()` was a call
 
     parent: str | None = None
     forked_at: int | None = None

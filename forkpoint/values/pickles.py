@@ -18,9 +18,9 @@ import cloudpickle
 
 from forkpoint.errors import RestoreError
 from forkpoint.masking import RESTORER, SECRETS, binary
-from forkpoint.values import data_summaries, local_classes
+from forkpoint.values import data_summaries, local_classes, tool_functions
 from forkpoint.values.blobs import Blobs
-from forkpoint.values.large_values import Moment, is_large
+from forkpoint.values.large_values import Moment, is_large, stands_alone
 from forkpoint.values.lost import Lost
 
 OWN_BLOB = 1 << 16
@@ -208,7 +208,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._fixed(value)
         if kind is Lost or id(value) in self._lost:
             return ("lost", self._lost.get(id(value), value).lost_type)
-        if self._moment and is_large(value) and (data_summaries.is_frame(value) or self._moment.can_follow(value)):
+        moment = self._moment if self._moment and is_large(value) and stands_alone(value) else None
+        if moment and (data_summaries.is_frame(value) or moment.can_follow(value)):
             return self._set_apart(value)
         return self._dialect.reference(value)
 
@@ -245,6 +246,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self._apart[id(value)][1]
 
     def reducer_override(self, value: Any) -> Any:
+        if tool_functions.is_stand_in(value):  # so that calling it is a call of its tool in a fork too
+            return tool_functions.stand_in, tool_functions.parts_of(value)
         if (reduced := self._dialect.reduce(value)) is not NotImplemented:
             return reduced
         if isinstance(value, io.IOBase) and not isinstance(value, (io.StringIO, io.BytesIO)):

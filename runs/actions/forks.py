@@ -144,6 +144,7 @@ def make_draft(parent: Run, row: Checkpoint, changes: ForkChanges, paused: bool)
         sandbox_from=sandbox_from,
         sandbox_kind=sandbox_kind,
         given_paths=parent.given_paths,
+        sees_direct_calls=parent.sees_direct_calls,
         executor=parent.executor,
         stream_tokens=parent.stream_tokens,
         label=agent.label if (agent := agents.known(parent.agent)) else parent.label,

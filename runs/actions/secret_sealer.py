@@ -8,16 +8,19 @@ from typing import Any
 from forkpoint.errors import ForkpointError, MissingSecretError
 from forkpoint.hosting.loading.target import Target
 from forkpoint.hosting.projects import environment
-from forkpoint.masking import Secrets, key_file, masks, restorer, sealed_text, setting_names
-from runs.models import Run
+from forkpoint.masking import key_file, masks, restorer, sealed_text, setting_names
+from forkpoint.masking.outlines import OutlinedSecrets
+from forkpoint.text import printable
+from runs.models import Run, SecretOutline
 from runs.queries import agents, sealed_inputs
 
 
 class Sealer:
-    """Knows the secrets in an agent's environment, and those that were typed into a run before."""
+    """Knows the secrets in an agent's environment, on any machine, and those that were typed into a run before."""
 
     def __init__(self, agent: str, run: Run | None = None) -> None:
-        self.secrets = Secrets(key_file.load())
+        published = SecretOutline.objects.filter(agent__in=["", printable(agent)]).order_by("-agent", "name")
+        self.secrets = OutlinedSecrets(key_file.load(), published.values_list("sealed", flat=True))
         for name, value in sorted(_variables_of(agent).items()):
             self.secrets.learn_variable(name, value)
         self.secrets.learn_environment()

@@ -10,6 +10,7 @@ from runs.models.files import FileChange
 from runs.models.recordings import Recording, SentBlobs
 from runs.models.runs import ENDED, Agent, AllowedTool, Check, Run, Status
 from runs.models.saved_inputs import SavedInput
+from runs.models.secret_outlines import SecretOutline
 from runs.models.submissions import Submission
 from runs.models.timeline import Call, Checkpoint, Log, Note, StoreWrite
 
@@ -31,6 +32,7 @@ __all__ = [
     "Recording",
     "Run",
     "SavedInput",
+    "SecretOutline",
     "SentBlobs",
     "Status",
     "StoreWrite",

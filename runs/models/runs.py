@@ -102,6 +102,9 @@ class Run(models.Model):
     sees_world = models.BooleanField(
         db_default=True, default=True, help_text="False if it began before requests and commands were recorded."
     )
+    sees_direct_calls = models.BooleanField(
+        db_default=True, default=True, help_text="False if its family began before `tool.func()` was a call."
+    )
     stream_tokens = models.BooleanField(null=True, help_text="Null leaves it to FORKPOINT_STREAM_TOKENS.")
     warnings = ArrayField(models.TextField(), db_default=[], default=list, help_text="What its process noticed.")
     holdable = JSONText(default=None, help_text="The agent's tools and nodes, as a process of this run found them.")

@@ -104,6 +104,7 @@ def _take_over(recording: Recording, run: Run, saved: SavedRun) -> None:
     run.outcome, run.error = printable(saved.outcome), saved.error and printable(saved.error)
     run.label, run.executor = printable(saved.label) or run.label, printable(saved.executor) or run.executor
     run.sees_world, run.stream_tokens = run.sees_world and saved.sees_world, saved.stream_tokens
+    run.sees_direct_calls &= saved.sees_direct_calls
     run.kept_answers = saved.kept_answers or run.kept_answers
     run.graphs = run.graphs | {scope: vars(it) for scope, it in saved.graphs.items()}
     run.warnings = list(dict.fromkeys([*run.warnings, *map(printable, saved.warnings)]))[:MOST_WARNINGS]

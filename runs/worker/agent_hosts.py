@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import json
 import logging
 import os
@@ -34,6 +35,7 @@ from runs.worker.processes import (
     TemporaryLoadError,
     load_error,
 )
+from runs.worker.secret_publisher import SecretPublisher
 from runs.worker.wanted_code import TODAY, WantedCode
 
 logger = logging.getLogger(__name__)
@@ -82,8 +84,11 @@ class PreloadServers:
 
 
 class AgentHost:
-    def __init__(self, target: Target, servers: PreloadServers, database: str) -> None:
-        self.target, self._servers, self._database = target, servers, database
+    def __init__(
+        self, target: Target, servers: PreloadServers, database: str, secrets: SecretPublisher | None = None
+    ) -> None:
+        """Only a worker publishes `secrets`."""
+        self.target, self._servers, self._database, self._secrets = target, servers, database, secrets
         self.processes: set[AgentProcess] = set()
         self.has_loaded = asyncio.Event()
         self._spare: asyncio.Task[AgentProcess] | None = None
@@ -237,6 +242,8 @@ class AgentHost:
             self._retries, self._may_reach_out, self._is_loaded = 0, False, True
             self._keep_as_spare(process)
             self._drawn = process.code, described["answer"]["description"]["graphs"]
+            if self._secrets:  # before anyone can type into a run
+                await self._secrets.stored()
             await records.agent_loaded(self.target, described["answer"], process.code, warning)
         self.has_loaded.set()
         if self._retries:
@@ -294,6 +301,8 @@ class AgentHost:
         async def start(server: PreloadServer | LibraryServer) -> tuple[AgentProcess, Event]:
             process = await server.fork()
             process.environment = stamps
+            if self._secrets:
+                process.on_secrets = functools.partial(self._secrets.publish, target.name)
             self.processes.add(process)
             async with self._patience(process):
                 loaded = await process.load(

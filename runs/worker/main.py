@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import os
 import secrets
 import signal
@@ -19,6 +20,7 @@ from forkpoint.store.postgres import notify_channels, outages
 from runs import availability, connections, jobs
 from runs.worker import awake_time, lease, notices, recorded_agents, records, recovery
 from runs.worker.agent_hosts import AgentHost, PreloadServers
+from runs.worker.secret_publisher import SecretPublisher
 from runs.worker.supervisor import Supervisor
 
 CHECKS_AT_ONCE = 8
@@ -35,9 +37,12 @@ async def work(targets: list[Target], database: str, runs_at_once: int, ready: C
     key, servers, stopping = secrets.randbits(31), PreloadServers(), asyncio.Event()
     database = lease.sign_connections(database, key)
     availability.watch(database, "worker")
-    hosts = {target.name: AgentHost(target, servers, database) for target in targets}
+    publisher = SecretPublisher()
+    publisher.publish_environment()
+    new_host = functools.partial(AgentHost, servers=servers, database=database, secrets=publisher)
+    hosts = {target.name: new_host(target) for target in targets}
     supervisor = Supervisor(hosts, key, runs_at_once)
-    post = _Post(database, key, hosts, supervisor, runs_at_once, servers, python)
+    post = _Post(database, key, hosts, supervisor, runs_at_once, new_host, python)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
 
@@ -75,12 +80,12 @@ class _Post:
         hosts: dict[str, AgentHost],
         supervisor: Supervisor,
         at_once: int,
-        servers: PreloadServers,
+        new_host: Callable[[Target], AgentHost],
         python: str,
     ) -> None:
         self._database, self._key, self._hosts = database, key, hosts
         self._supervisor, self._at_once = supervisor, at_once
-        self._served, self._servers, self._python = list(hosts.values()), servers, python
+        self._served, self._new_host, self._python = list(hosts.values()), new_host, python
         self.has_offered, self._has_new_agent = asyncio.Event(), asyncio.Event()
         self._has_had_lease = False
 
@@ -122,7 +127,7 @@ class _Post:
     async def _take_up_recorded(self) -> None:
         for target in await recorded_agents.offer(self._key, [it.target for it in self._served], self._python):
             if target.name not in self._hosts:
-                self._hosts[target.name] = AgentHost(target, self._servers, self._database)
+                self._hosts[target.name] = self._new_host(target)
                 self._has_new_agent.set()
             self._hosts[target.name].target = target
         for host in self._hosts.values():

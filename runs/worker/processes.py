@@ -9,6 +9,7 @@ import os
 import signal
 import socket
 import uuid
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,7 @@ class AgentProcess:
         self.writes_files = False  # its import changed the working folder, or has a file there open
         self.reaches_out = False  # its loading changed the world, or got a recorded result in the place of that
         self.has_run = self.is_factory = False
+        self.on_secrets: Callable[[list[Any]], None] = lambda outlines: None
 
     async def load(
         self,
@@ -116,8 +118,12 @@ class AgentProcess:
     async def hear(self) -> Event:
         with contextlib.suppress(ConnectionError):
             while line := await self._reader.readline():
-                with contextlib.suppress(ValueError):  # a line cut short by the process's death
-                    return dict(json.loads(line))
+                try:
+                    event = dict(json.loads(line))
+                except ValueError:  # a line cut short by the process's death
+                    continue
+                self.on_secrets(event.pop("secrets", []))
+                return event
         return {"event": "exit", "code": None}
 
     def is_alive(self) -> bool:

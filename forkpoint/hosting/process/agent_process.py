@@ -39,7 +39,7 @@ from forkpoint.integrations.langgraph import factory_store
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.memory_store import MemoryStore
 from forkpoint.integrations.mcp.connections import ServerConnection, ServerError, server_error_in
-from forkpoint.masking import SECRETS, sealed_text
+from forkpoint.masking import SECRETS, outlines, sealed_text
 from forkpoint.masking.keys import Key
 from forkpoint.recording.source.loaded_files import LOADED
 from forkpoint.replay.loading_guard import LOADING, Refusal
@@ -76,6 +76,7 @@ def main(libraries: PreloadedLibraries, early: list[EarlyImport], worker: Worker
         child.guard(orders.Guard(**order.guard))
     SECRETS.keys = [Key(bytes.fromhex(it)) for it in order.keys]
     order.keys.clear()
+    worker.with_each_event = lambda: {"secrets": outlines.of(SECRETS)}
     SECRETS.learn_environment()
     PROCESS.enter(target.root, order.is_for_fork)
     LOADED.is_elsewhere = process_files.is_own

@@ -7,7 +7,7 @@ import os
 import select
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -24,8 +24,10 @@ class WorkerSocket:
         self._connection = connection
         self._lines = connection.makefile("rb")
         self._lock = threading.Lock()
+        self.with_each_event: Callable[[], dict[str, Any]] = dict
 
     def send(self, event: str, **details: Any) -> None:
+        details |= self.with_each_event()
         with self._lock, _ending_without_worker():
             self._connection.sendall(json.dumps({"event": event, **details}, default=str).encode() + b"\n")
 

@@ -13,7 +13,7 @@ from langchain_core.tools.base import FILTERED_ARGS
 from pydantic import BaseModel, TypeAdapter
 
 from forkpoint.approvals import interrupt_payloads
-from forkpoint.integrations import agent_tools, tool_code
+from forkpoint.integrations import agent_tools, direct_calls, tool_code
 from forkpoint.integrations.agent_tools import schema_of
 from forkpoint.integrations.langchain import state_tools
 from forkpoint.integrations.langgraph.internals import tool_config
@@ -27,11 +27,17 @@ from forkpoint.recording.session import Session
 from forkpoint.recording.watched_values import WatchedDict
 from forkpoint.store.calls import CallKind
 from forkpoint.store.plain_records import replace
+from forkpoint.values import tool_functions
+
+_FUNCTIONS = frozenset({"func", "coroutine", "_run", "_arun"})
+_ONLY_INSPECT = ("langchain_core.tools.", "langgraph.")  # or call one within the tool's own call
 
 
 def patch(patches: Patches) -> None:
     patches.wrap(BaseTool, "run", recorded_run)
     patches.wrap(BaseTool, "arun", recorded_arun)
+    reader = tool_functions.attribute_reader(BaseTool.__getattribute__, _FUNCTIONS, direct_route, _ONLY_INSPECT)
+    patches.replace(BaseTool, "__getattribute__", reader)
     patches.wrap(BaseTool, "_to_args_and_kwargs", _watching_injected)
     patches.wrap(structured, "_get_runnable_config_param", _heard_afterwards)
     patches.wrap(tools, "_format_output", _unheard)
@@ -79,6 +85,20 @@ def recorded_arun(original: Any) -> Any:
                 return _finish_tool(call, await original(tool, given, *args, config=config, **kwargs))
 
     return run
+
+
+def direct_route(tool: Any, name: str, function: Any) -> Any:
+    """Pickles name this function."""
+    return direct_calls.routed(tool, function, _direct_request, is_async=name in ("coroutine", "_arun"))
+
+
+def _direct_request(tool: Any, function: Any, named: dict[str, Any]) -> tuple[CallRequest, str | None]:
+    config = tools._get_runnable_config_param(function)
+    given = {name: it for name, it in named.items() if name != config}
+    request = _tool_request(tool, given, {"config": named.get(config or "")})
+    if tool.response_format != "content":  # the function returns a pair, and the tool only its first half
+        request = replace(request, identity=[request.identity, tool.response_format])
+    return request, config
 
 
 def _watching_injected(original: Any) -> Any:

@@ -18,6 +18,7 @@ from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 
 from forkpoint.integrations.langgraph.internals import runnables
+from forkpoint.values import tool_functions
 
 _WRAPPERS = ("wrap_model_call", "wrap_tool_call")
 _LIBRARIES = ("langchain", "langgraph", "langsmith", "deepagents")
@@ -63,7 +64,7 @@ def _parts(graph: Any) -> Iterator[Any]:
     seen, waiting = {id(graph): graph}, [graph]
     while waiting:
         yield (part := waiting.pop())
-        for inner in _inside(part):
+        for inner in map(tool_functions.plain, _inside(part)):
             if id(inner) not in seen and _is_part(inner):
                 seen[id(inner)] = inner
                 waiting.append(inner)

@@ -7,9 +7,10 @@ from forkpoint.integrations.smolagents.internals import PATCHES
 
 def install() -> None:
     """It needs the LangGraph integration too."""
-    from forkpoint.integrations.smolagents import driver, long_lived_agents, warm_up  # a recorded program has none
+    # A recorded program imports only some of these.
+    from forkpoint.integrations.smolagents import driver, long_lived_agents, tool_calls, warm_up
 
-    PATCHES.install(driver.patch, long_lived_agents.patch, warm_up.patch)
+    PATCHES.install(driver.patch, long_lived_agents.patch, tool_calls.patch, warm_up.patch)
 
 
 def uninstall() -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from forkpoint.store.source import CodePlace
+from forkpoint.values import tool_functions
 
 MOST_PLACES, MOST_WRAPPERS = 2000, 20
 
@@ -31,7 +32,7 @@ class CodePlaces:
 def _function_of(callee: Any) -> types.FunctionType | None:
     """The one inside any wrappers. It runs none of the callee's code, so it asks no proxy for anything."""
     for _ in range(MOST_WRAPPERS):
-        if (kind := type(callee)) is types.FunctionType:
+        if (kind := type(callee := tool_functions.plain(callee))) is types.FunctionType:
             if (inner := callee.__dict__.get("__wrapped__") or _decorated_by_middleware(callee)) is None:
                 return callee  # type: ignore[no-any-return]
             callee = inner

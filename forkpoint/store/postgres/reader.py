@@ -21,7 +21,7 @@ from forkpoint.store.store_views import StoreWrite
 _RUN = """
 select id, agent, family, config, context, approve, required, sandbox_from, stream_tokens, parent_id, forked_at,
        inherits, journal, store_view, replay, secret_choices, status, head, output, error, departure, store_seed,
-       kept_answers, recipe, overrides, sources, recorded_code, sandbox_kind, given_paths
+       kept_answers, recipe, overrides, sources, recorded_code, sandbox_kind, given_paths, sees_direct_calls
 from runs_run where id = %s
 """
 _LATEST_KEPT_ANSWERS = """

@@ -30,6 +30,7 @@ from forkpoint.values.stored_value import Value
 
 _INHERITED = ["agent", "kind", "title", "input", "family", "approve", "required", "executor"]
 _INHERITED += ["stream_tokens", "store_seed", "graphs", "label", "overrides", "sandbox_kind", "given_paths"]
+_INHERITED += ["sees_direct_calls"]
 
 
 class Turn(NamedTuple):

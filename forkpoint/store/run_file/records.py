@@ -18,7 +18,8 @@ from forkpoint.values.cells import FORMAT
 # A file has the lowest version that can hold it, so that older releases read it if they can.
 VERSION = 1
 FOR_PROGRAMS_AND_PROMPTS = 2  # recorded runs, and changed prompts
-FOR_OS_SANDBOX = NEWEST_VERSION = 3
+FOR_OS_SANDBOX = 3
+FOR_DIRECT_CALLS = NEWEST_VERSION = 4
 SUFFIX = ".forkpoint"
 
 
@@ -109,6 +110,7 @@ class SavedRun:
     given_paths: list[str] = field(default_factory=list)
     executor: str = ""
     sees_world: bool = True
+    sees_direct_calls: bool = False
     stream_tokens: bool | None = None
     secret_choices: dict[str, str] = field(default_factory=dict)
     store_view: list[tuple[str | None, int]] = field(default_factory=list)
@@ -132,7 +134,7 @@ class SavedRun:
     def record(self) -> RunRecord:
         same = ["id", "agent", "family", "config", "context", "stream_tokens", "parent", "forked_at", "journal"]
         same += ["secret_choices", "status", "head", "output", "error", "store_seed", "kept_answers", "recipe"]
-        same += ["overrides", "given_paths"]
+        same += ["overrides", "given_paths", "sees_direct_calls"]
         return RunRecord(
             **{name: getattr(self, name) for name in same},
             policy=ApprovalPolicy.of(self.approve, self.required),

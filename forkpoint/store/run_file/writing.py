@@ -17,7 +17,7 @@ from forkpoint.store.calls import CallKey
 from forkpoint.store.run_file import kinds, layout, portable_text, reading
 from forkpoint.store.run_file.contents import RunContents, RunFile
 from forkpoint.store.run_file.portable_text import Machine
-from forkpoint.store.run_file.records import FOR_OS_SANDBOX, FOR_PROGRAMS_AND_PROMPTS, VERSION
+from forkpoint.store.run_file.records import FOR_DIRECT_CALLS, FOR_OS_SANDBOX, FOR_PROGRAMS_AND_PROMPTS, VERSION
 from forkpoint.store.run_file.value_writer import LateSecrets, ValueWriter
 from forkpoint.store.runs import OS
 
@@ -83,9 +83,13 @@ def as_bytes(file: RunFile, machine: Machine, late: LateSecrets | None = None) -
 def _records(file: RunFile) -> Iterator[Any]:
     is_recorded = file.agent.is_recorded or any(it.run.recipe or it.run.recorded for it in file.runs.values())
     changes_prompts = any(it.run.overrides or it.run.replay.get("prompt") for it in file.runs.values())
-    version = FOR_PROGRAMS_AND_PROMPTS if is_recorded or changes_prompts else VERSION
-    is_confined = any(it.run.sandbox_kind == OS for it in file.runs.values())
-    header = dataclasses.replace(file.header, version=FOR_OS_SANDBOX if is_confined else version)
+    needs = {
+        VERSION: True,
+        FOR_PROGRAMS_AND_PROMPTS: is_recorded or changes_prompts,
+        FOR_OS_SANDBOX: any(it.run.sandbox_kind == OS for it in file.runs.values()),
+        FOR_DIRECT_CALLS: any(it.run.sees_direct_calls for it in file.runs.values()),
+    }
+    header = dataclasses.replace(file.header, version=max(version for version, is_needed in needs.items() if is_needed))
     yield from filter(None, (header, file.agent, file.test))
     for contents in file.runs.values():
         yield contents.run

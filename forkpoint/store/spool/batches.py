@@ -1,4 +1,4 @@
-"""A batch, format 2: the records that one recording has made since its last batch.
+"""A batch, format 3: the records that one recording has made since its last batch.
 
 A recording is one top-level call of a graph or an agent. It is written as if it were a run of its own, with checkpoints
 numbered from 0, and calls and writes to the Store from 1. The server may add it to an earlier run.
@@ -25,7 +25,7 @@ from forkpoint.store.run_file.kinds import RecordKind
 from forkpoint.store.run_file.records import SavedCall
 from forkpoint.values.blobs import digest
 
-VERSION = 2  # format 1 has no `source` record
+VERSION = 3  # format 1 has no `source` record, and format 2 no `sees_direct_calls`
 END = b"\nend {}\n"
 
 
@@ -117,7 +117,7 @@ def parse(data: bytes) -> Batch:
         (word, head), *lines = map(_line, data.removesuffix(END).split(b"\n"))
         if word != "batch" or type(head["sequence"]) is not int:
             raise ValueError("it does not start with a batch record")
-        if head["version"] not in (1, VERSION):
+        if head["version"] not in (1, 2, VERSION):
             raise InvalidError(
                 f"This batch has format {head['version']!r:.20}, from a newer Forkpoint. Upgrade this one."
             )

@@ -78,7 +78,7 @@ def test_a_try_sends_only_its_call_and_a_fork_goes_on_from_a_reply(desk, product
     replay = fork.fork(fork["parent"]["checkpoint"], models="strict", tools="strict")
     assert said(replay) == said(fork) and replay["departure"] is None
     file = product.send("GET", f"{fork.path}/export?format=forkpoint").text
-    assert file.startswith('forkpoint {"version":2') and '"overridden":[0,-1]' in file and API_KEY not in file
+    assert file.startswith('forkpoint {"version":4') and '"overridden":[0,-1]' in file and API_KEY not in file
 
 
 def test_a_model_that_asks_another_is_changed_once(case):

@@ -171,7 +171,7 @@ def test_an_upload_a_held_tool_and_a_later_turn_replay_from_a_file(server, proje
     assert run.output == [["stamped a", "stamped c"], "a b z"]
     replayed(project, run.id, f"--data={server.data}")
     (project / "run.forkpoint").write_bytes(server.client.get(f"{run.path}/export?format=forkpoint").content)
-    assert (project / "run.forkpoint").read_text().startswith('forkpoint {"version":3,')
+    assert (project / "run.forkpoint").read_text().startswith('forkpoint {"version":4,')
     replayed(project, "run.forkpoint")
 
 

@@ -25,6 +25,7 @@ SHAPES = [
         [*[("inline.main", CONSTRUCTOR)] * 2, ("inline.functional", CONSTRUCTOR)],
         marks=only_with_everything,
     ),
+    pytest.param(["direct.py"], [("direct.main", CONSTRUCTOR)]),
     pytest.param(["late.py"], [("support.graph", ATTRIBUTE)], marks=only_with_everything),
     pytest.param(
         ["methods.py"],
@@ -73,7 +74,7 @@ def outcome_elsewhere(programs, run, folder):
         shutil.copytree(programs.folder, folder)
         (folder / ".git").mkdir()
     (path := folder / f"{run.id}.forkpoint").write_bytes(data := run_files.exported(run))
-    assert data.startswith(b'forkpoint {"version":2,')
+    assert data.startswith(b'forkpoint {"version":4,')
     for private in (str(programs.folder), API_KEY, "credential-7f3a9c", '"host"'):
         assert private.encode() not in contents_of(data)
     return run_files.outcome(path, folder)

@@ -115,7 +115,7 @@ A_FILE = '{"path":%s,"before":null,"after":null}'
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version":1', '"version":4', "desk.forkpoint is from a newer Forkpoint"),
+        ('"version":1', '"version":5', "desk.forkpoint is from a newer Forkpoint"),
         ("forkpoint {", "hello {", "not a Forkpoint file"),
         ("\nrun {", "\n<<<<<<< HEAD\nrun {", "merge conflict"),
         ('"folder":"examples"', '"folder":"../x"', "leads out of the project"),

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 
+from forkpoint.integrations.smolagents import tool_calls
 from forkpoint.integrations.smolagents.internals import PATCHES
 from forkpoint.integrations.smolagents.observing import hooks
 from forkpoint.recording.guest_session import Begin
 
 
 def install(begin: Begin) -> None:
-    PATCHES.install(functools.partial(hooks.patch, begin=begin))
+    PATCHES.install(functools.partial(hooks.patch, begin=begin), tool_calls.patch)
 
 
 def uninstall() -> None:
