@@ -1,7 +1,8 @@
-"""What `forkpoint.record()` writes, and that the program cannot tell. tests/agents/recorded_programs.py has them."""
+"""What `forkpoint.record()` writes, and that the program cannot tell. tests/agents/recorded_programs has them."""
 
 import base64
 import json
+import os
 import re
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from forkpoint.store.spool import folders
-from tests.support.product import AGENTS
+from tests.support.product import AGENTS, ROOT
 from tests.support.spools import recordings_in
 
 COMPARED = ("graphs", "agents", "store", "faults", "forking")
@@ -24,7 +25,8 @@ def ran(tmp_path_factory):
         tmp_path_factory.mktemp("programs"),
         [*OTHERS.split(), *COMPARED, *(f"bare:{it}" for it in COMPARED)],
     )
-    subprocess.run([sys.executable, AGENTS / "recorded_programs.py", folder, *names], check=True, cwd=folder)
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(AGENTS), str(ROOT)])}
+    subprocess.run([sys.executable, "-m", "recorded_programs", folder, *names], check=True, cwd=folder, env=env)
 
     def outcome(name):
         stdout, stderr = ((folder / name / it).read_text() for it in ("stdout", "stderr"))

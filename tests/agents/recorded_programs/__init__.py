@@ -1,0 +1,1 @@
+"""Programs that record themselves. Each is a function, which `__main__` runs."""
