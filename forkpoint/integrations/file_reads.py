@@ -11,7 +11,7 @@ import stat
 import sys
 from typing import Any
 
-from forkpoint.integrations.files import opening, process_files
+from forkpoint.integrations.files import opening, process_files, used_files
 from forkpoint.recording.context import here
 from forkpoint.recording.tool_reads import FILE, READERS
 from forkpoint.text import storable
@@ -23,6 +23,8 @@ LARGEST = 32 << 20  # bytes that are compared
 def _version_of(name: str) -> list[str]:
     """A digest of the file, if the run has written it. Any other is a part of the world, and has the same version."""
     recorder = process_files.recorder()
+    if recorder and name.endswith("/"):
+        return [used_files.store_versions(recorder).get(name, "")]
     if recorder and (path := recorder.folder.path_of(name)) in recorder.written():
         with contextlib.suppress(OSError):
             if stat.S_ISREG(posix.stat(located := recorder.folder.locate(path)).st_mode):

@@ -115,7 +115,8 @@ class CallRecorder:
         self._writer.policy.give_up_enclosing()
         SECRETS.learn_what_a_step_set()
         request.sources.readers["store"] = self.read_again
-        request = self.with_files(request) if request.kind in (CallKind.TOOL, CallKind.COMMAND) else request
+        if request.kind in (CallKind.TOOL, CallKind.COMMAND, CallKind.RETRIEVER):
+            request = self.with_files(request)
         cell = self._codec.encoder().exact(request.content) if request.identity is None else None
         match = match_of(self._codec, request, cell or request.identity)
         around = [str(it) for it in here().calls] if request.kind.policy.follows_caller else []

@@ -260,7 +260,10 @@ class Planner:
             return CallPlan(may_connect=False, is_guarded=True)
         if freshness.differing and not is_test:
             return self._doubted(_STALE.format(", ".join(freshness.differing[:10])), recorded)
-        if changed := self._changed_files(recorded, request):
+        changed = self._changed_files(recorded, request)
+        if changed and request.kind is CallKind.RETRIEVER:  # a search changes nothing, so nobody is asked
+            return self._restored(recorded, request, freshness.new_ids, note) if mode == "strict" else CallPlan()
+        if changed:
             return self._doubted(_OTHER_FILES.format(", ".join(changed[:10])), recorded)
         return self._restored(recorded, request, freshness.new_ids, note)
 

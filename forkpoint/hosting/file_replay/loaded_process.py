@@ -56,7 +56,7 @@ def serve(client: WorkerSocket, libraries: PreloadedLibraries, order: orders.Loa
     run_driver.prepare_process()
     SECRETS.keys, SECRETS.uses_placeholders = [Key(bytes.fromhex(it)) for it in order.keys], True
     SECRETS.learn_environment()
-    PROCESS.enter(target.root, is_for_fork=True)
+    PROCESS.enter(target.root, is_for_fork=True, may_be_copied=True)
     KEPT.is_offline, KEPT.renews = answers.is_offline, answers.renews
     try:
         codec = ValueCodec(lambda digests, new: {it: answers.blobs[it] for it in digests})

@@ -15,6 +15,7 @@ from forkpoint.hosting.loading.agent_setup import FoundTarget, kind_of
 from forkpoint.hosting.loading.scripts import ScriptCall
 from forkpoint.hosting.loading.target import Target
 from forkpoint.integrations.loaded_agent import AsyncRunner
+from forkpoint.integrations.files.process_files import PROCESS
 from forkpoint.integrations.mcp.connections import server_error_in
 from forkpoint.recording import tracebacks
 
@@ -126,6 +127,8 @@ def explain(error: BaseException) -> str:
 
 
 def _remedy(error: BaseException) -> str:
+    if refusal := PROCESS.barrier and PROCESS.barrier.explanation():
+        return refusal
     if isinstance(error, ModuleNotFoundError):
         package = f"the package that has {error.name!r}" if error.name else "what is missing"
         return f"Install {package} into {sys.executable}, or choose another --python."

@@ -124,7 +124,7 @@ class _AgentProcess:
         return {
             "stamps": dict(self._files.stamps),
             "uses_mcp": ServerConnection.has_been_made,
-            "writes_files": PROCESS.has_written,
+            "writes_files": PROCESS.writes_files(),
             "reaches_out": LOADING.has_reached_out,
         }
 

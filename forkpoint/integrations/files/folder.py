@@ -18,7 +18,7 @@ from forkpoint.store.files import SANDBOX
 
 MOST_LINKS = 40
 _NOT_FILES = ("/dev/", "/proc/")  # their links lead to no path
-_NOT_A_RUNS = frozenset({"__pycache__", "site-packages"})
+NOT_A_RUNS = frozenset({"__pycache__", "site-packages"})
 _MAKING = threading.Lock()
 
 
@@ -32,12 +32,12 @@ class Folder:
         self._prefix = os.path.join(root, "")
         self.sandbox = self._prefix + SANDBOX  # nothing is there: what lies under it is in a private folder
         self._sandbox_place = ""
-        others = [*disposable_folders(), os.path.join(os.path.realpath(sys.prefix), "")]
-        self._apart = (scratch.PREFIX, *(it for it in others if it != self._prefix and it.startswith(self._prefix)))
+        others = [*disposable_folders(), os.path.join(os.path.realpath(sys.prefix), ""), *_shared_paths(root)]
+        self.apart = (scratch.PREFIX, *(it for it in others if it != self._prefix and it.startswith(self._prefix)))
 
     def has(self, path: str) -> bool:
-        """A temporary folder, a cache or Python's own environment is no part of it, even if it lies inside."""
-        return f"{path}/".startswith(self._prefix) and not f"{path}/".startswith(self._apart)
+        """A temporary folder, a cache, a shared path or Python's environment is no part of it, even if it is inside."""
+        return f"{path}/".startswith(self._prefix) and not f"{path}/".startswith(self.apart)
 
     @property
     def has_sandbox(self) -> bool:
@@ -49,7 +49,7 @@ class Folder:
     def name_of(self, path: str) -> str | None:
         """Its name among a run's files, or None if it is not one of those."""
         name = path[len(self._prefix) :]
-        return name if name and self.has(path) and _NOT_A_RUNS.isdisjoint(name.split("/")) else None
+        return name if name and self.has(path) and NOT_A_RUNS.isdisjoint(name.split("/")) else None
 
     def path_of(self, name: str) -> str:
         return self._prefix + name
@@ -135,6 +135,12 @@ def _in_full(named: tuple[str | None, ...]) -> list[str]:
     usual = ["/tmp", "/var/tmp", "/var/cache", "/dev", "/proc", "~/.cache", "~/Library/Caches"]
     found = (os.path.expanduser(it) for it in (*named, *usual) if it)
     return [os.path.join(os.path.realpath(it), "") for it in found]
+
+
+def _shared_paths(root: str) -> list[str]:
+    """Those that forks use as they are, each with a slash at its end."""
+    named = filter(None, map(str.strip, os.environ.get("FORKPOINT_SHARED_PATHS", "").split(",")))
+    return [os.path.join(os.path.normpath(os.path.join(root, it)), "") for it in named]
 
 
 def status_of(located: str) -> os.stat_result | None:

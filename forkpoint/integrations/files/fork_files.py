@@ -47,6 +47,7 @@ class ForkFiles:
         states, changes = self._history.at(), {it.path: it for it in self._history.changes}
         absent: set[str] = set()
         for path, key in sorted((self._maker.path_of(change), key) for key, change in changes.items()):
+            self._recorder.on_record.add(path)
             put = functools.partial(self._maker.restore, path, states[key], open_files.still_open(opened.get(path, [])))
             if states[key] and (folder := os.path.dirname(path)) in absent:  # a command made it, in a later folder
                 self._overlay.when_made.setdefault(folder, []).append(put)
@@ -142,7 +143,7 @@ class ForkFiles:
                 seen = file_history.latest([*known, *self._recorder.made])
                 known += news
                 for key, change in sorted({it.path: it for it in reversed(news)}.items()):
-                    path = self._maker.path_of(change)
+                    self._recorder.on_record.add(path := self._maker.path_of(change))
                     if key not in seen and self._overlay.locate(path) == path:
                         self._maker.restore(path, change.before)
 

@@ -7,7 +7,8 @@ import os
 import sys
 from typing import Any
 
-from forkpoint.integrations.files import changing, compiled_libraries, databases, opening, reading, stand_ins
+from forkpoint.integrations.files import changing, databases, opening, reading, stand_ins
+from forkpoint.integrations.files.libraries import table
 from forkpoint.integrations.patches import Patches
 
 _OF_OS: dict[str, stand_ins.Handler] = {
@@ -35,4 +36,4 @@ def patch(patches: Patches) -> None:
     patches.after_import(
         "sqlite3", lambda it: stand_ins.put_in_place(patches, {(it, "connect"): databases.connect}, among)
     )
-    compiled_libraries.patch(patches)
+    table.patch(patches)

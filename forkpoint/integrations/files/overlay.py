@@ -5,11 +5,13 @@ from __future__ import annotations
 import _io
 import contextlib
 import errno
+import fnmatch
 import os
 import posix
 import shutil
 import stat
 import threading
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import PurePath
@@ -37,6 +39,7 @@ class Overlay(Folder):
         self._missing: dict[int, FileState] = {}  # by the inode of its empty stand-in
         self._outside: dict[str, str] = {}  # what `lay` was given outside the working folder, and where that is
         self.when_made: dict[str, list[Callable[[], None]]] = {}  # by folder, what puts its files there
+        self._holders: list[tuple[str, weakref.WeakMethod[Callable[[str], None]]]] = []
 
     def locate(self, path: str) -> str:
         if self.is_in_sandbox(path):
@@ -117,6 +120,20 @@ class Overlay(Folder):
         own = status_of(self._own_path(path)) if self.own else None
         return own is not None or any(it.startswith(f"{path}/") for it in list(self._covered))
 
+    def covers_any_like(self, pattern: str) -> bool:
+        """The same for a pattern of names. It may say yes too often."""
+        names = (it[len(self._prefix) :] for it in list(self._covered))
+        return bool(fnmatch.filter(names, pattern.replace("**/", "*"))) or self.covers(self.path_of(pattern))
+
+    def before_restoring(self, path: str, method: Callable[[str], None]) -> None:
+        """The method of something that has this folder open is given the name of each file that is restored in it."""
+        self._holders.append((f"{path}/", weakref.WeakMethod(method)))
+
+    def announce_restoring(self, path: str) -> None:
+        for folder, held in self._holders:
+            if path.startswith(folder) and (method := held()):
+                method(path[len(folder) :])
+
     def movable(self, path: str) -> str:
         """Like `writable`, with all that a folder holds."""
         if not self.has(path):
@@ -142,6 +159,10 @@ class Overlay(Folder):
         if status := self.status(path):
             posix.link(self.locate(path), scratch.new_path())  # so that no later file gets its inode
             self._missing[status.st_ino] = state
+
+    @property
+    def lacks_content(self) -> bool:
+        return bool(self._missing)
 
     def missing(self, path: str) -> FileState | None:
         status = self.status(path) if self._missing and self.locate(path) != path else None

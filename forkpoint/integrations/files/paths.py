@@ -53,6 +53,12 @@ class GivenPath:
                 session.warn(f"{sentence}.")
             raise OSError(errno.EIO, sentence)
 
+    def check_all_content(self) -> None:
+        """The same, with what a folder holds."""
+        if isinstance(self.folder, Overlay) and self.folder.lacks_content:
+            for path in (self.path, *self.folder.below(self.path)):
+                GivenPath(self.folder, path, path).check_content()
+
 
 @contextmanager
 def naming(first: Any, second: Any = None) -> Iterator[None]:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
+import posix
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 from forkpoint.integrations.files import open_files, real_folder_guard
-from forkpoint.integrations.files.folder import Folder
+from forkpoint.integrations.files.barrier import write_barrier
+from forkpoint.integrations.files.folder import Folder, path_of_descriptor
 from forkpoint.integrations.files.open_files import OpenFile
 from forkpoint.integrations.files.overlay import Overlay
 from forkpoint.integrations.files.recorder import FileRecorder
@@ -22,20 +25,30 @@ class ProcessFiles:
 
     def __init__(self) -> None:
         self.folder: Folder | None = None
+        self.barrier: write_barrier.WriteBarrier | None = None
         self.has_written = False  # it has changed the real folder, or can do so through something that is open
         self.open: dict[str, list[OpenFile]] = {}
         self.databases: set[str] = set()  # those that it has written to
 
-    def enter(self, root: str, is_for_fork: bool) -> None:
+    def enter(self, root: str, is_for_fork: bool, may_be_copied: bool = False) -> None:
+        """A barrier has a thread and a socket, so each copy of a process starts its own, with its run."""
         self.folder = Folder(os.path.realpath(root))
         if is_for_fork:
-            self.become_fork()
+            self.become_fork(has_barrier=not may_be_copied)
 
-    def become_fork(self) -> None:
+    def become_fork(self, has_barrier: bool = True) -> None:
         """From now on, no write of this process reaches the working folder."""
         if self.folder and self.folder.is_real:
             self.folder = Overlay(self.folder.root)
             real_folder_guard.guard(self.folder)
+        if self.folder and has_barrier and not self.barrier:
+            self.barrier = write_barrier.start(self.folder)
+
+    def writes_files(self) -> bool:
+        """Whether it is too late to become a fork. Compiled code may have a real file open with no hook's knowledge."""
+        if not self.folder or not self.folder.is_real:
+            return self.has_written
+        return self.has_written or any(map(self.folder.name_of, _open_for_writing()))
 
     def hand_over(self, recorder: FileRecorder) -> None:
         """A run can write through what was opened before it began."""
@@ -91,3 +104,10 @@ def watch(path: str, opened: OpenFile | None = None) -> None:
         PROCESS.open[path] = open_files.still_open([*PROCESS.open.get(path, ()), opened])
     else:
         PROCESS.databases.add(path)
+
+
+def _open_for_writing() -> Iterator[str]:
+    for descriptor in map(int, posix.listdir("/dev/fd")):
+        with suppress(OSError):  # the listing's own is closed by now
+            if descriptor > 2 and fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR):
+                yield path_of_descriptor(descriptor)

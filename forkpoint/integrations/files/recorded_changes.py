@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from forkpoint.integrations.files import database_copies, database_merging, restoring
+from forkpoint.integrations.files import database_copies, database_merging, restoring, store_layouts
 from forkpoint.integrations.files.open_files import OpenFile
 from forkpoint.integrations.files.recorder import Author, FileRecorder
 from forkpoint.recording.session import Session
@@ -24,6 +24,7 @@ _ONE_AT_A_TIME = threading.RLock()  # calls that are reused in parallel may chan
 class ChangeMaker:
     def __init__(self, session: Session, recorder: FileRecorder) -> None:
         self._session, self._recorder, self._folder = session, recorder, recorder.folder
+        self._last_made: dict[tuple[str, str], int] = {}  # by the run and the path, for the files of stores
 
     def path_of(self, change: FileChange) -> str:
         return restoring.path_of(self._folder, change)
@@ -52,6 +53,8 @@ class ChangeMaker:
             return
         paths = self._with_content(path, change.after)
         with _ONE_AT_A_TIME, self._recorder.changing(paths, change.is_append, author), self._warning(path):
+            if self._is_overtaken(change):
+                return
             if (added := self._appended(change)) is not None and restoring.is_file(self._folder, path):
                 restoring.append(self._folder, path, added, self._recorder.open_at(path))
                 return
@@ -59,6 +62,13 @@ class ChangeMaker:
             if state and not state.missing:
                 state = replace(state, modified=time.time_ns())
             restoring.put(self._folder, path, state, data, self._recorder.open_at(path))
+
+    def _is_overtaken(self, change: FileChange) -> bool:
+        """Calls that wrote to a store side by side may be reused in another order. The later file has both writes."""
+        if not store_layouts.is_part(change.name()):
+            return False
+        last = self._last_made[change.run, change.path] = max(self._last_made.get((change.run, change.path), 0), change.id)
+        return change.id < last
 
     def _appended(self, change: FileChange) -> bytes | None:
         """What it added to a file's end, if that is all that it did."""
@@ -71,6 +81,10 @@ class ChangeMaker:
     def _outcome(self, path: str, change: FileChange) -> tuple[FileState | None, bytes]:
         now, (state, data) = self._recorder.current(path), self._loaded(change.after)
         if state is None or state.kind != files.FILE or state.missing or files.are_alike(change.before, now.state):
+            return state, data
+        if store_layouts.is_part(change.name()):
+            if store := next((it for it in list(self._recorder.stores) if f"{path}/".startswith(f"{it}/")), None):
+                self._session.warn(_ROWS_LOST.format(self._folder.name_of(store)))
             return state, data
         before, old = self._loaded(change.before)
         own, is_known = self._loaded(now.state, now.blobs), not (before and before.missing)

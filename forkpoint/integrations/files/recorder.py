@@ -69,6 +69,9 @@ class FileRecorder:
         self._waiting: list[FileChange] = []
         self._known: set[str] = set()  # the paths that have a record
         self.inherited: set[str] = set()
+        self.past: list[FileChange] = []  # the changes that the run has as this process begins
+        self.on_record: set[str] = set()  # in a fork, the paths that any run of its line has changed, even later
+        self.stores: set[str] = set()  # a path of each one that a library has written to in this process
         self._commits = 0
         self._ending: set[int] = set()  # calls that are over, and still count as live while their end is stored
         writer.take_files_from(self)
@@ -90,11 +93,13 @@ class FileRecorder:
         return Author.of(self._activity.task(), dict.fromkeys([*calls, ending_call] if ending_call else calls))
 
     @contextmanager
-    def changing(self, paths: list[str], appends: bool = False, author: Author | None = None) -> Iterator[None]:
-        """The block may create, change or delete these."""
+    def changing(
+        self, paths: list[str], appends: bool = False, author: Author | None = None, is_whole: bool = False
+    ) -> Iterator[None]:
+        """The block may create, change or delete these. If they are a whole, even those that stay get a record."""
         author = author or self.author()
         with self._lock:
-            found = [self._touch(path, author, appends) for path in paths if self.folder.name_of(path)]
+            found = [self._touch(path, author, appends, is_whole) for path in paths if self.folder.name_of(path)]
             is_due = self._is_commit_due()
         try:
             if is_due:
@@ -143,6 +148,10 @@ class FileRecorder:
         with self._lock:
             touched = (path for path, watched in self._watched.items() if watched.is_touched)
             return sorted({*self.inherited, *self._known, *touched})[:MOST_FOLLOWED]
+
+    def follows(self, path: str) -> bool:
+        """Whether this run has a record of it, or is about to get one."""
+        return path in self._known or path in self._watched
 
     def moved(self, old: str, new: str) -> None:
         """Files that are open stay open under their new name."""
@@ -201,7 +210,7 @@ class FileRecorder:
             return row not in self._ending and any(call.row == row for call in list(self._activity.live))
         return author.task is not None and not author.task.has_ended
 
-    def _touch(self, path: str, author: Author, appends: bool) -> _Watched:
+    def _touch(self, path: str, author: Author, appends: bool, is_whole: bool) -> _Watched:
         earlier = self._watched.get(path)
         if earlier and earlier.is_touched and earlier.author != author and not earlier.operations:
             self._settle(path, earlier, earlier.author)
@@ -209,7 +218,7 @@ class FileRecorder:
         watched.author, watched.is_touched = author, True
         watched.only_appends &= appends
         watched.operations += 1
-        if self.folder.is_real and path not in self._known:
+        if (self.folder.is_real or is_whole) and path not in self._known:
             self._add(path, watched, author, watched.before, is_begun=True)
         return watched
 

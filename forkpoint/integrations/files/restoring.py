@@ -43,6 +43,8 @@ def put(folder: Folder, path: str, state: FileState | None, data: bytes, opened:
         state = None
     if state and state.missing and (not isinstance(folder, Overlay) or _is_as_recorded(folder, path, state)):
         return
+    if isinstance(folder, Overlay):
+        folder.announce_restoring(path)
     if folder.is_behind_link(path) and (state is None or folder.is_real):
         if isinstance(folder, Overlay):
             folder.cover(path)

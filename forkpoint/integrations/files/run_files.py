@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 from forkpoint.integrations.files import process_files, restoring, used_files
@@ -40,6 +40,7 @@ def follow(session: SteeredSession, writer: FileWriter, reader: FileReader) -> N
     if not fork:
         _UNFINISHED[session] = _restore_sandbox(ChangeMaker(session, recorder), past)
     recorder.go_on_from([it for it in past if it.run == run.id])
+    recorder.past = past
     recorder.inherited = {restoring.path_of(PROCESS.folder, it) for it in {it.path: it for it in past}.values()}
     session.calls.with_files = functools.partial(_with_files, session, recorder, fork)
     PROCESS.hand_over(recorder)
@@ -57,7 +58,8 @@ def running(session: Session, task: Task) -> Iterator[None]:
     for path, state in sorted(_UNFINISHED.get(session, {}).pop(task.place, {}).items()):
         ChangeMaker(session, RECORDERS[session]).set(path, state)
     try:
-        yield
+        with PROCESS.barrier.around_task(session.warn) if PROCESS.barrier else nullcontext():
+            yield
     finally:
         if session.is_open and (recorder := RECORDERS.get(session)):
             recorder.commit()

@@ -9,9 +9,11 @@ import posix
 import stat
 from typing import Any
 
+from forkpoint.integrations.files import store_layouts
 from forkpoint.integrations.files.folder import status_of
 from forkpoint.integrations.files.recorder import FileRecorder
 from forkpoint.recording.requests import CallRequest
+from forkpoint.store.calls import CallKind
 from forkpoint.text import storable
 from forkpoint.values.blobs import digest
 from forkpoint.values.codec import ValueCodec
@@ -26,6 +28,8 @@ _SOURCE = (
 
 def digests(recorder: FileRecorder, codec: ValueCodec, request: CallRequest) -> dict[str, Any]:
     """By name, of those that the call names and of source code. It is empty if there are none."""
+    if request.kind is CallKind.RETRIEVER:
+        return {"named": stores} if (stores := store_versions(recorder)) else {}
     paths = recorder.written()
     asked = json.dumps(codec.look(request.content), ensure_ascii=False) if paths else ""
     found: dict[str, dict[str, str]] = {}
@@ -34,6 +38,13 @@ def digests(recorder: FileRecorder, codec: ValueCodec, request: CallRequest) -> 
         if group and (content := _digest(recorder.folder.locate(path))):
             found.setdefault(group, {})[storable(str(recorder.folder.name_of(path)))] = content
     return found
+
+
+def store_versions(recorder: FileRecorder) -> dict[str, str]:
+    """Of the vector stores that the run has written to. Their bytes would not do: even a search changes those."""
+    if recorder.stores:
+        recorder.settle()
+    return {storable(name): it for name, it in store_layouts.versions([*recorder.past, *recorder.made]).items()}
 
 
 def unlike_the_real(recorder: FileRecorder) -> list[str]:
