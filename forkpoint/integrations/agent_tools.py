@@ -13,6 +13,7 @@ from langchain_core.tools import BaseTool
 from forkpoint.approvals.decisions import ApprovalRequest
 from forkpoint.integrations import retriever_settings, tool_code, tool_source
 from forkpoint.integrations.effect_detector import EffectDetector
+from forkpoint.integrations.files import other_processes
 from forkpoint.integrations.mcp import tool_digests
 from forkpoint.masking import SECRETS
 from forkpoint.recording.requests import ToolInfo, code_of
@@ -34,7 +35,14 @@ def describe(tool: Any) -> ToolInfo:
         functools.partial(schema_of, tool),
         lambda guard: EffectDetector(tool_code.package_of(bodies), guard),
         bodies,
+        _process_of(tool, bodies),
     )
+
+
+def _process_of(tool: Any, bodies: tool_code.Bodies) -> str:
+    if tool_digests.is_served_by_a_process(tool):
+        return other_processes.MCP_SERVER
+    return other_processes.COMMAND if any(it.__module__ == other_processes.SHELL for it in bodies) else ""
 
 
 def _settings_of(tool: Any, bodies: tool_code.Bodies) -> str:

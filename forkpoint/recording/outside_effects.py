@@ -19,6 +19,7 @@ class OutsideEffect:
     detail: str  # such as the statement, without its values
     may_write: bool = True
     is_idempotent: bool = False  # doing it again changes nothing
+    caution: str = ""  # for whoever approves it
 
 
 class EffectRecorder:

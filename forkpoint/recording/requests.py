@@ -30,6 +30,7 @@ class ToolInfo:
     schema: Callable[[], Any] = lambda: None  # gives the JSON Schema of its arguments
     listen: Callable[[Guard | None], EffectListener | None] = lambda guard: None
     bodies: Sequence[Any] = ()  # its sync and its async function
+    process: str = ""  # what does its work, if that is another process on this machine
 
 
 class PromptDraft(Protocol):
@@ -72,7 +73,7 @@ class CallRequest:
     unread: str = ""  # a part of it that could not be read beforehand, so that no recorded call is surely the same
     is_plain_code: bool = False  # it goes through no class of LangChain's chat models and tools, or of smolagents
     files_written_by: Callable[[int], list[str]] = lambda call: []  # the names, for a recorded call
-    caution: str = ""  # for whoever approves it
+    caution: Callable[[bool], str] = lambda ran_commands: ""  # for whoever approves it, given what its like has done
     check_edit: Callable[[Arguments], Arguments] | None = None  # raises EditError if it cannot be made as edited
     draft: Callable[[], PromptDraft] | None = None  # for a model's call
     agent_names: Callable[[], list[str]] = list  # those that its library has for the caller

@@ -180,7 +180,8 @@ class CallResolver:
         request, is_replayed = attempt.request, bool(attempt.plan.recorded)
         is_editable = request.kind.policy.is_tool or request.check_edit is not None
         allows = tuple(name for name in DECISIONS if is_editable or name != "edit")
-        schema, description = request.tool.schema(), f"{description} {request.caution}".strip()
+        caution = "" if is_replayed else request.caution(self._planner.ran_commands(attempt.plan.nearest))
+        schema, description = request.tool.schema(), f"{description} {caution}".strip()
         ask = ApprovalRequest(
             kind, self._shown(attempt), request.name, allows, schema, description, is_replayed=is_replayed
         )

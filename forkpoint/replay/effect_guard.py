@@ -88,7 +88,8 @@ class GuardedEffectRecorder(EffectRecorder):
         return mode not in ("guarded", "reuse") or not self._reader.is_allowed(run.agent, [name])
 
     def _ask(self, task: Task, effect: OutsideEffect) -> None:
-        name, about = effect_notes.permission_for(effect.target), _ABOUT_TO_WRITE.format(task.name)
+        name = effect_notes.permission_for(effect.target)
+        about = f"{_ABOUT_TO_WRITE.format(task.name)} {effect.caution}".strip()
         self._follower.leave(task.scope.number, Departure(f"It is about to {name}, which cannot be replayed."))
         form = GUARD if self._run.replay.tools == "guarded" else "hold"
         asked = ApprovalRequest("unrecorded", effect.detail, name, ("approve", "reject"), None, about, form)

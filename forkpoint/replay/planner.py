@@ -167,6 +167,10 @@ class Planner:
             return CallPlan()
         return replace(plan, can_be_allowed=bool(names), is_guarded=plan.is_guarded and mode != "reuse")
 
+    def ran_commands(self, call: int | None) -> bool:
+        """Whether that recorded call did."""
+        return call is not None and CallKind.COMMAND in self.recording.kinds_inside(self._reader.call(call).original)
+
     def drop(self, plan: CallPlan) -> None:
         if plan.recorded:
             with self._lock:

@@ -14,8 +14,8 @@ from forkpoint.hosting.loading import programs, project_import, recorded_agents,
 from forkpoint.hosting.loading.agent_setup import FoundTarget, kind_of
 from forkpoint.hosting.loading.scripts import ScriptCall
 from forkpoint.hosting.loading.target import Target
-from forkpoint.integrations.loaded_agent import AsyncRunner
 from forkpoint.integrations.files.process_files import PROCESS
+from forkpoint.integrations.loaded_agent import AsyncRunner
 from forkpoint.integrations.mcp.connections import server_error_in
 from forkpoint.recording import tracebacks
 

@@ -23,7 +23,6 @@ from forkpoint.store.calls import LARGEST_BODY, WIRE, CallKind
 from forkpoint.values.blobs import digest
 
 FORMAT = 1
-_REAL_FOLDER = "A command sees the real folder, and not a fork's own files. What it writes there is not undone."
 _UNREAD = f"its input, which comes through a pipe or has more than {LARGEST_BODY >> 20} MB"
 
 
@@ -62,7 +61,6 @@ class Command:
             held_by=tuple(call_names.programs_in(words)),
             unread=_UNREAD if self.input is None else "",
             is_plain_code=True,
-            caution=_REAL_FOLDER,
             check_edit=lambda edited: _checked(content, edited),
         )
 

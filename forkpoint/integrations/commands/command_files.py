@@ -9,15 +9,13 @@ import stat
 import tempfile
 from pathlib import Path
 
-from forkpoint.integrations.files import process_files, used_files
+from forkpoint.integrations.files import other_processes, process_files
 from forkpoint.integrations.files.folder import path_of_descriptor
-from forkpoint.recording.session import Session
 from forkpoint.store.calls import LARGEST_BODY
 from forkpoint.values.blobs import digest
 
 MOST_FILES = 100
 _WORD = re.compile(r"[^\s'\"<>|;&=()\0]{1,255}")
-_REAL_FOLDER = "A command ran in this fork. It saw the real folder, and not the fork's own {}."
 
 
 class TemporaryFiles:
@@ -65,7 +63,7 @@ class TemporaryFiles:
 class RunFiles:
     """Has the run's files record what a live command does to those that it names, and to those that the run wrote."""
 
-    def __init__(self, session: Session, line: str, folder: str | None, outputs: list[int]) -> None:
+    def __init__(self, line: str, folder: str | None, outputs: list[int]) -> None:
         self._recorder, self._outputs = process_files.recorder(), list[str]()
         if self._recorder is None:
             return
@@ -73,11 +71,12 @@ class RunFiles:
         self._outputs = [seen.seen_as(path_of_descriptor(it)) for it in outputs if stat.S_ISREG(os.fstat(it).st_mode)]
         words = [it for it in dict.fromkeys(_WORD.findall(line)) if not it.startswith("-")][:MOST_FILES]
         self._recorder.expect([*written, *(os.path.abspath(os.path.join(folder or "", it)) for it in words)])
-        if own := used_files.unlike_the_real(self._recorder):
-            session.warn(_REAL_FOLDER.format(", ".join(own[:5])))
+        self._real_writes = other_processes.RealWrites(other_processes.COMMAND)
 
     def end(self) -> None:
         """Output that goes to a file counts as the caller's write, since a replay of the command writes it again."""
+        if self._recorder:
+            self._real_writes.take()
         if self._recorder and self._outputs:
             with self._recorder.changing(self._outputs, appends=True, author=self._author):
                 pass

@@ -99,9 +99,7 @@ class _Recording:
             changes["args"] = real(words) if isinstance(words, str) else [*map(real, words)]
         outputs = [options[it] for it in ("c2pwrite", "errwrite") if options[it] != -1]
         if self._session:
-            self._files = RunFiles(
-                self._session, call_names.line_of(self._command.words), self._command.folder, outputs
-            )
+            self._files = RunFiles(call_names.line_of(self._command.words), self._command.folder, outputs)
         for ours, theirs, usual in (("c2pread", "c2pwrite", 1), ("errread", "errwrite", 2)):
             destination = usual if options[theirs] == -1 else options[theirs]
             if usual == 2 and destination == (1 if options["c2pwrite"] == -1 else options["c2pwrite"]):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import sys
 import urllib.parse
 from contextlib import nullcontext, suppress
 from typing import Any
@@ -18,6 +20,7 @@ _ALLOW, _DENY = 0, 1
 _PRAGMA, _TRANSACTION, _ATTACH = 19, 22, 24
 _WRITES = frozenset({1, 2, 7, 8, 9, 10, 11, 16, 17, 18, 23, 26, 27, 28, 29, 30})
 _STORED_SETTINGS = ("user_version", "application_id", "journal_mode", "auto_vacuum")
+_AUTHORIZER = "_forkpoint_authorizer"  # the attribute of a fork's connection
 _NO_ATTACHING = (
     "SQLite's ATTACH or VACUUM INTO was refused, because in a fork it would use a real file. Open that database with"
     " sqlite3.connect()."
@@ -28,6 +31,9 @@ def connect(plain: Any, /, database: Any, *args: Any, **kwargs: Any) -> Any:
     if (folder := process_files.folder()) is None:
         return plain(database, *args, **kwargs)
     name, query = _parsed(database)
+    factory: Any = kwargs.get("factory", usual := sys.modules["_sqlite3"].Connection)
+    if not folder.is_real and len(args) < 5 and usual in getattr(factory, "__mro__", ()):
+        kwargs["factory"] = _guarded(factory)
     found = None
     with suppress(OSError):  # SQLite has its own error for that
         found = GivenPath.of(folder, name)
@@ -40,6 +46,37 @@ def connect(plain: Any, /, database: Any, *args: Any, **kwargs: Any) -> Any:
     if hasattr(connection, "set_authorizer"):
         connection.set_authorizer(_Authorizer(folder, found.path if found else None))
     return connection
+
+
+@functools.cache
+def _guarded(factory: Any) -> type:
+    """A fork's connection. It keeps our authorizer beside the agent's own, and tells it of writes that are no SQL."""
+
+    class Guarded(factory):  # type: ignore[misc]
+        def set_authorizer(self, authorizer_callback: Any) -> None:
+            if isinstance(authorizer_callback, _Authorizer):
+                authorizer_callback.agents_own = self.__dict__.pop(_AUTHORIZER, None)  # that its constructor set
+            elif isinstance(ours := self.__dict__.get(_AUTHORIZER), _Authorizer):
+                ours.agents_own, authorizer_callback = authorizer_callback, ours
+            self.__dict__[_AUTHORIZER] = authorizer_callback
+            super().set_authorizer(authorizer_callback)
+
+        def backup(self, target: Any, **options: Any) -> None:
+            _before_direct_write(target)
+            super().backup(target, **options)
+
+        def blobopen(self, *args: Any, **options: Any) -> Any:
+            _before_direct_write(None if options.get("readonly") else self)
+            return super().blobopen(*args, **options)
+
+    Guarded.__name__, Guarded.__qualname__ = factory.__name__, factory.__qualname__
+    Guarded.__module__ = factory.__module__
+    return Guarded
+
+
+def _before_direct_write(connection: Any) -> None:
+    if isinstance(ours := getattr(connection, _AUTHORIZER, None), _Authorizer):
+        ours.before_direct_write()
 
 
 def _parsed(database: Any) -> tuple[str | None, str | None]:
@@ -77,8 +114,17 @@ class _Authorizer:
 
     def __init__(self, folder: Folder, path: str | None) -> None:
         self._folder, self._path = folder, path
+        self.agents_own: Any = None
 
-    def __call__(self, action: int, first: str | None, second: str | None, schema: str | None, _: str | None) -> int:
+    def __call__(self, action: int, first: str | None, second: str | None, schema: str | None, by: str | None) -> Any:
+        answer = self.agents_own(action, first, second, schema, by) if self.agents_own else _ALLOW
+        return answer if answer == _DENY else self._decide(action, first, second, schema) or answer
+
+    def before_direct_write(self) -> None:
+        if self._path:
+            self._before_write(self._path, is_sure=True)
+
+    def _decide(self, action: int, first: str | None, second: str | None, schema: str | None) -> int:
         is_setting = action == _PRAGMA and second is not None and str(first).lower() in _STORED_SETTINGS
         if action == _ATTACH:
             return self._attach(first)

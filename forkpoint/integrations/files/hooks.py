@@ -7,7 +7,7 @@ import os
 import sys
 from typing import Any
 
-from forkpoint.integrations.files import changing, databases, opening, reading, stand_ins
+from forkpoint.integrations.files import changing, databases, opening, other_processes, reading, stand_ins
 from forkpoint.integrations.files.libraries import table
 from forkpoint.integrations.patches import Patches
 
@@ -37,3 +37,4 @@ def patch(patches: Patches) -> None:
         "sqlite3", lambda it: stand_ins.put_in_place(patches, {(it, "connect"): databases.connect}, among)
     )
     table.patch(patches)
+    other_processes.patch(patches)

@@ -1,4 +1,7 @@
-"""Stops a fork's write that has gone past the hooks, as through `io.FileIO`, before it reaches the real folder."""
+"""Stops a fork's write that has gone past the hooks, as through `io.FileIO`, before it reaches the real folder.
+
+One that goes elsewhere asks first, as it would through the hooks.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from forkpoint.integrations.files import outside_writes
 from forkpoint.integrations.files.folder import Folder, path_of_descriptor
 from forkpoint.integrations.files.overlay import Overlay
 from forkpoint.recording.session import Session
@@ -40,21 +44,25 @@ def guard(overlay: Overlay) -> None:
         caller = sys._getframe().f_back
         if caller and caller.f_code.co_filename.startswith(own_code):
             return
+        is_write = event != "open" or arguments[2] & WRITE_FLAGS
         for path in filter(None, (_real_path(real, event, arguments[at]) for at in _EVENTS[event])):
-            if event != "open" or arguments[2] & WRITE_FLAGS:
+            if not real.name_of(path):
+                if is_write and not (event == "sqlite3.connect" and "mode=ro" in str(arguments[0])):
+                    outside_writes.before(overlay, path, "write")
+            elif is_write:
                 raise PermissionError(errno.EACCES, _REFUSED, path)
-            if overlay.locate(path) != path and (session := Session.current()):
+            elif overlay.locate(path) != path and (session := Session.current()):
                 session.warn(_READ_REAL.format(real.name_of(path)))
 
     sys.addaudithook(hear)
 
 
 def _real_path(real: Folder, event: str, given: Any) -> str | None:
-    """If it is one of a run's files."""
+    """None if it names no file, or one of a library's."""
     with suppress(OSError, TypeError, ValueError):
         text = path_of_descriptor(given) if isinstance(given, int) else os.fsdecode(given)
         if event == "sqlite3.connect":
             text = "" if ":memory:" in text or "mode=memory" in text else text.removeprefix("file:")
-        if text and "/site-packages/" not in text and real.name_of(path := real.resolve(text)):
-            return path
+        if text and "/site-packages/" not in text:
+            return real.resolve(text)
     return None

@@ -67,7 +67,9 @@ class ChangeMaker:
         """Calls that wrote to a store side by side may be reused in another order. The later file has both writes."""
         if not store_layouts.is_part(change.name()):
             return False
-        last = self._last_made[change.run, change.path] = max(self._last_made.get((change.run, change.path), 0), change.id)
+        last = self._last_made[change.run, change.path] = max(
+            self._last_made.get((change.run, change.path), 0), change.id
+        )
         return change.id < last
 
     def _appended(self, change: FileChange) -> bytes | None:

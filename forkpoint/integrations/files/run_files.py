@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
-from forkpoint.integrations.files import process_files, restoring, used_files
+from forkpoint.integrations.files import other_processes, process_files, restoring, used_files
 from forkpoint.integrations.files.fork_files import ForkFiles
 from forkpoint.integrations.files.process_files import PROCESS, RECORDERS
 from forkpoint.integrations.files.recorded_changes import ChangeMaker
@@ -17,7 +17,7 @@ from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import LiveCall, Scope, Task
 from forkpoint.replay.steered_session import SteeredSession
-from forkpoint.store.calls import CallRecord
+from forkpoint.store.calls import CallKind, CallRecord
 from forkpoint.store.files import SANDBOX, FileChange, FileReader, FileState, FileWriter
 
 _FORKS: dict[Session, ForkFiles] = {}  # a process has at most one
@@ -97,7 +97,15 @@ def _restore_sandbox(maker: ChangeMaker, past: list[FileChange]) -> dict[str, di
 def _with_files(session: Session, recorder: FileRecorder, fork: ForkFiles | None, request: CallRequest) -> CallRequest:
     if found := used_files.digests(recorder, session.codec, request):
         request = replace(request, given={**request.given, "files": found})
-    return replace(request, files_written_by=lambda call: [it.name() for it in fork.of_call(call)]) if fork else request
+    if fork is None:
+        return request
+
+    def caution(ran_commands: bool) -> str:
+        is_command = ran_commands or request.kind is CallKind.COMMAND
+        who = request.tool.process or (other_processes.COMMAND if is_command else "")
+        return other_processes.caution(who) if who else ""
+
+    return replace(request, caution=caution, files_written_by=lambda call: [it.name() for it in fork.of_call(call)])
 
 
 class _ReusedWrites:

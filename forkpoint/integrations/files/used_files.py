@@ -41,17 +41,29 @@ def digests(recorder: FileRecorder, codec: ValueCodec, request: CallRequest) -> 
 
 
 def store_versions(recorder: FileRecorder) -> dict[str, str]:
-    """Of the vector stores that the run has written to. Their bytes would not do: even a search changes those."""
+    """Of the vector stores that the run has written to. Their bytes would not do: even a search changes those.
+
+    The calls of one step may write in any order, so they count only once a fork has written there for itself.
+    """
     if recorder.stores:
         recorder.settle()
-    return {storable(name): it for name, it in store_layouts.versions([*recorder.past, *recorder.made]).items()}
+    changes, step = [*recorder.past, *recorder.made], recorder.author().step
+    if recorder.folder.is_real or not recorder.stores:
+        changes = [it for it in changes if not (it.calls and it.step == step)]
+    return {storable(name): it for name, it in store_layouts.versions(changes).items()}
+
+
+def own_paths(recorder: FileRecorder) -> list[str]:
+    """Where a fork does not see the real file: it has one of its own, or none, as when its parent made that later."""
+    folder = recorder.folder
+    paths = () if folder.is_real else sorted({*recorder.written(), *recorder.on_record})
+    return [it for it in paths if folder.locate(it) != it and not folder.is_in_sandbox(it)]
 
 
 def unlike_the_real(recorder: FileRecorder) -> list[str]:
-    """The names of a fork's files that the real folder has in another version, or not at all."""
+    """The names of the files that a fork and the real folder have in different versions, or that only one has."""
     folder = recorder.folder
-    own = (it for it in recorder.written() if folder.locate(it) != it)
-    return [str(folder.name_of(it)) for it in own if _digest(folder.locate(it)) != _digest(it)]
+    return [str(folder.name_of(it)) for it in own_paths(recorder) if _digest(folder.locate(it)) != _digest(it)]
 
 
 def _digest(located: str) -> str:

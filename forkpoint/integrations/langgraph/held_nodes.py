@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from forkpoint.approvals.decisions import ApprovalRequest, Decision
-from forkpoint.integrations.files import run_files
+from forkpoint.integrations.files import other_processes, run_files
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.internals.tasks import RunningTask, TaskOverride
 from forkpoint.recording.steps import Task
@@ -39,7 +39,7 @@ def hold(running: RunningTask) -> AbstractContextManager[TaskOverride]:
     if stand_in := _recorded(session, task, running):
         return nullcontext(stand_in)
     written = session.effects.written_by(running.name)
-    decided = _decision(session, task, running, _WROTE.format(", ".join(written)) if written else "")
+    decided = _decision(session, task, running, _about(written) if written else "")
     if decided.decision == "reject":
         raise PermissionError(decided.refusal(f"the node {running.name}"))
     if decided.decision == "respond":
@@ -47,6 +47,10 @@ def hold(running: RunningTask) -> AbstractContextManager[TaskOverride]:
     task.home.writable.update(written, session.effects.earlier.targets(task))
     session.effects.earlier.allow(task)
     return _approved(session, decided)
+
+
+def _about(written: list[str]) -> str:
+    return f"{_WROTE.format(', '.join(written))} {other_processes.caution_about(written)}".strip()
 
 
 def _recorded(session: GraphSession, task: Task, running: RunningTask) -> TaskOverride | None:

@@ -7,12 +7,14 @@ import os
 import re
 import shlex
 import sys
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from forkpoint.errors import ForkpointError
+from forkpoint.integrations.files import other_processes
 from forkpoint.masking import SECRETS
 from forkpoint.recording.context import origin
 from forkpoint.recording.outside_effects import OutsideEffect
@@ -104,12 +106,18 @@ class ServerConnection:
 CURRENT: ContextVar[ServerConnection | None] = ContextVar("link", default=None)  # set in a transport's own tasks
 
 
-def before_call(tool: str, server: str) -> None:
-    """A call that a step makes straight on the session, and not through a tool, cannot be replayed."""
+def calling(tool: str | None, link: ServerConnection) -> AbstractContextManager[None]:
+    """Around a request. A call that a step makes on the session itself, not through a tool, cannot be replayed."""
+    if not tool:
+        return contextlib.nullcontext()
     context, session = origin(), Session.current()
     if session and context.task and not context.live_calls:
-        session.effects.before(context.task, OutsideEffect(f"the MCP server {server}", f"It called {tool}."))
-    sys.audit(CALL_EVENT, tool, server)
+        caution = other_processes.caution(other_processes.MCP_SERVER) if link.is_process else ""
+        session.effects.before(
+            context.task, OutsideEffect(f"the MCP server {link.name}", f"It called {tool}.", caution=caution)
+        )
+    sys.audit(CALL_EVENT, tool, link.name)
+    return other_processes.at_work(other_processes.MCP_SERVER) if link.is_process else contextlib.nullcontext()
 
 
 def is_own_traffic(event: str) -> bool:

@@ -18,6 +18,7 @@ _ADAPTERS = ("langchain.mcp.", "langchain_mcp_adapters.", "mcpadapt.")
 _OFFERED = {"name", "description", "inputSchema", "outputSchema", "input_schema", "output_schema"}
 _LISTED: dict[int, str] = {}  # by the id of the definition, which cannot be hashed
 _BY_NAME: dict[str, dict[str, str]] = {}  # by the tool's name, and then the server's
+_OF_PROCESSES: set[str] = set()  # the names of the tools that stdio servers have listed
 
 
 def learn(link: ServerConnection, definitions: list[Any]) -> None:
@@ -25,6 +26,7 @@ def learn(link: ServerConnection, definitions: list[Any]) -> None:
     for definition in definitions:
         code = _LISTED[id(definition)] = _digest(link.identity, link.code, _offered(definition))
         _BY_NAME.setdefault(definition.name, {})[link.name] = code
+        _OF_PROCESSES.update([definition.name] if link.is_process else [])
         weakref.finalize(definition, _LISTED.pop, id(definition), None)
 
 
@@ -50,6 +52,11 @@ def digest_of(tool: Any) -> str:
     if listed := _BY_NAME.get(getattr(tool, "name", "")):  # a wrapper of the agent's own, or of another adapter
         return _digest(sorted(listed.values()), "" if is_adapted else _code_of(**bodies))
     return _unknown() if is_adapted else ""
+
+
+def is_served_by_a_process(tool: Any) -> bool:
+    name = f"_{getattr(tool, 'name', '')}"
+    return any(name.endswith(f"_{it}") for it in _OF_PROCESSES) and bool(digest_of(tool))
 
 
 def _unknown() -> str:

@@ -10,7 +10,7 @@ import anyio
 import httpx
 
 from forkpoint.integrations.mcp import tool_digests, transports
-from forkpoint.integrations.mcp.connections import CURRENT, PendingRequest, ServerConnection, before_call
+from forkpoint.integrations.mcp.connections import CURRENT, PendingRequest, ServerConnection, calling
 from forkpoint.integrations.mcp.kept_requests import KeptRequest
 from forkpoint.integrations.mcp.transports import BROKEN, GRACE_SECONDS, http_failure, patience
 from forkpoint.integrations.patches import Patches
@@ -50,8 +50,6 @@ def adjust_session(patches: Patches, module: Any) -> None:
         if link is None:
             return await send(session, request, result_type, *args, **kwargs)
         tool = request.root.params.name if request.root.method == "tools/call" else None
-        if tool:
-            before_call(tool, link.name)
         has_limit = session._session_read_timeout_seconds or kwargs.get("request_read_timeout_seconds")
         when = f"during the call to {tool}" if tool else f"when asked for {request.root.method}"
         ask = functools.partial(send, session, request, result_type, *args, **kwargs)
@@ -59,7 +57,9 @@ def adjust_session(patches: Patches, module: Any) -> None:
         if (recorded := kept.answer()) is not None:
             result = result_type.model_validate(recorded)
         else:
-            result = await _answer(link, session._request_id, ask, None if has_limit else patience(bool(tool)), when)
+            seconds = None if has_limit else patience(bool(tool))
+            with calling(tool, link):
+                result = await _answer(link, session._request_id, ask, seconds, when)
         if not tool:
             kept.hear(result.model_dump(mode="json", by_alias=True, exclude_unset=True))
         if request.root.method == "initialize":

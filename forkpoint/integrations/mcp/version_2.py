@@ -10,7 +10,7 @@ from typing import Any
 
 from forkpoint.integrations import process_warnings
 from forkpoint.integrations.mcp import tool_digests, transports
-from forkpoint.integrations.mcp.connections import CURRENT, ServerConnection, before_call
+from forkpoint.integrations.mcp.connections import CURRENT, ServerConnection, calling
 from forkpoint.integrations.mcp.kept_requests import KeptRequest
 from forkpoint.integrations.patches import Patches
 
@@ -43,12 +43,12 @@ def adjust_session(patches: Patches, module: Any) -> None:
             if link is None or method in _LEFT_ALONE:
                 return await send(self, method, params, opts, **kwargs)
             tool = params["name"] if method == "tools/call" else None
-            if tool:
-                before_call(tool, link.name)
             has_limit = (opts or {}).get("timeout") is not None
             ours = None if has_limit else transports.patience(bool(tool) or method.startswith("tasks/"))
+            limited = {**(opts or {}), "timeout": ours} if ours else opts
             try:
-                return await send(self, method, params, {**(opts or {}), "timeout": ours} if ours else opts, **kwargs)
+                with calling(tool, link):
+                    return await send(self, method, params, limited, **kwargs)
             except failure as error:
                 if not (what := await _failure(link, error, method, tool, ours)):
                     raise

@@ -8,10 +8,12 @@ import sys
 from typing import Any
 
 from forkpoint.integrations import library_traffic
+from forkpoint.integrations.files import other_processes
 from forkpoint.integrations.patches import Patches
 from forkpoint.recording.outside_effects import OutsideEffect
 
-TARGET = "whatever a child process reaches"
+TARGET = other_processes.CHILD_PROCESS
+_THROUGH_OS = "A process was started through os."
 _HEARD_ELSEWHERE = ("subprocess", "multiprocessing", "concurrent")
 _POOL_METHODS = ("apply_async", "_map_async", "imap", "imap_unordered")
 
@@ -35,10 +37,22 @@ def _heard(detail: str, original: Any) -> Any:
     def start(*args: Any, **kwargs: Any) -> Any:
         is_new = not _has_only_threads(args[0]) if detail and args else _caller() not in _HEARD_ELSEWHERE
         if is_new and (before := library_traffic.before_effect()):
-            before(OutsideEffect(TARGET, detail or "A process was started through os."))
+            is_spawned = _is_spawned(args[0]) if detail and args else "spawn" in original.__name__
+            caution = other_processes.caution(other_processes.SPAWNED) if is_spawned else ""
+            before(OutsideEffect(TARGET, detail or _THROUGH_OS, caution=caution))
+            if is_spawned:
+                other_processes.warn(other_processes.SPAWNED)
         return original(*args, **kwargs)
 
     return start
+
+
+def _is_spawned(starter: Any) -> bool:
+    """For a process or a pool. One that is made by `os.fork` has the fork's files."""
+    library = sys.modules["multiprocessing"]
+    context = getattr(starter, "_ctx", None) or getattr(starter, "_mp_context", None) or library
+    method = getattr(starter, "_start_method", None) or context.get_start_method(allow_none=True)
+    return bool((method or library.get_all_start_methods()[0]) != "fork")
 
 
 def _has_only_threads(pool: Any) -> bool:

@@ -61,3 +61,39 @@ with tempfile.TemporaryDirectory() as folder:
     fork = run.fork(1)
     assert seen(run) == seen(fork) == ["1\n"] and [it["source"] for it in fork.calls()] == ["recorded"]
     assert seen(run.fork(1, replace("/value", 2)).wait("waiting").decide("approve")) == ["2\n"]
+
+
+def test_the_approval_names_what_differs_and_the_fork_gets_what_the_command_wrote(start):
+    run = start(
+        "open('own', 'w').write(str(value)); sh(f'echo {value} > result')", "out = open('result').read()", value=1
+    )
+    fork = run.fork(1, replace("/value", 2)).wait("waiting")
+    about = fork.questions()[0]["description"]
+    assert "A command sees the real folder" in about and "different there: own, result." in about
+    assert seen(fork.decide("approve")) == seen(fork.fork(2)) == [None, "2\n"]
+
+
+def test_the_approval_of_a_tool_that_ran_a_command_says_so(start):
+    code = """
+from langchain_core.tools import tool
+out = tool("shell", description="Runs it.")(lambda line, sh=sh: sh(line)).invoke({"line": f"echo {value}"})
+"""
+    fork = start(code, value=1).fork(1, replace("/value", 2)).wait("waiting")
+    assert "A command sees the real folder" in fork.questions()[0]["description"]
+
+
+@pytest.mark.parametrize(("method", "is_real"), [("spawn", True), ("fork", False)])
+def test_a_spawned_process_is_said_to_see_the_real_folder(start, method, is_real):
+    code = f"""
+import multiprocessing
+open('given', 'w').write('x' * value)
+with multiprocessing.get_context({method!r}).Pool(1) as pool: out = pool.apply(os.path.getsize, ['given'])
+"""
+    fork = start(code, value=1).fork(1, replace("/value", 2)).wait("waiting")
+    told = []
+    while fork["status"] == "waiting":
+        told.append(fork.questions()[0]["description"])
+        fork.decide("approve").rest()
+    assert seen(fork) == [1 if is_real else 2]
+    assert ("not the fork's own given" in str(fork["warnings"])) == is_real
+    assert "A spawned process sees the real folder" in told[0]

@@ -55,7 +55,7 @@ see([duckdb.sql(f"select x from {it} order by x").fetchall() == duckdb.sql("from
     "read_csv('a.csv', header = true)", "a.csv", "'parts/**/*.csv'", f"read_parquet(['{word}.parquet'])"
 )])
 see([it for it, in duckdb.execute("from read_parquet($files) order by x", {"files": "*.parquet"}).fetchall()])
-see(duckdb.sql("select 'a.csv', x is distinct from 'a.csv' from t").fetchone()[0])
+see(duckdb.sql("select 'a.csv', x is distinct from 'a.csv' from t").fetchall()[0][0])
 """,
     "duckdb's other databases": """
 import duckdb
@@ -171,12 +171,13 @@ def remember(word: str) -> str:
     "Adds it."
     add(word)
     return "done"
-graph = chain(
-    "add(word); see(found())", "remember.invoke('tool')", "see(found())", add=add, found=found, remember=remember
-)
+steps = "add(word); see(found())", "remember.invoke('tool')", "see(found())"
+graph = chain(*steps, add=add, found=found, remember=remember)
 """
 MANIFEST = '{"graphs": {"agent": "./agent.py:graph"}}'
-LIBRARIES = "pandas pyarrow sqlalchemy polars duckdb h5py tables faiss-cpu opencv-python-headless langchain-chroma lancedb"
+LIBRARIES = (
+    "pandas pyarrow sqlalchemy polars duckdb h5py tables faiss-cpu opencv-python-headless langchain-chroma lancedb"
+)
 
 
 @pytest.fixture(scope="module")
@@ -208,7 +209,7 @@ def test_a_store_that_is_opened_on_import(python, tmp_path, name):
     write(project, {"agent.py": AROUND_A_STORE.format(STORES[name]), "langgraph.json": MANIFEST})
     for it in ("filing.py", "fakes.py"):
         shutil.copy(AGENTS / it, project)
-    with Product(project, f"--python={python}", "--no-reload", data=tmp_path / "data") as product:
+    with Product(project, f"--python={python}", data=tmp_path / "data") as product:
         run = product.finished("agent", {"word": "one"})
         assert run.output["seen"] == [["one"], ["one", "tool"]]
         product.finished("agent", {"word": "later"})

@@ -72,6 +72,15 @@ def test_a_tool_asks_before_reuse_once_its_server_has_changed(served, till):
     assert "paid 8 today" in said(fork.decide("approve"))
 
 
+def test_the_approval_of_a_stdio_servers_tool_says_that_it_sees_the_real_folder(served, till):
+    till.start()
+    for agent, is_told in (("session", True), ("top", False)):
+        run = pay(served, agent, 11).wait("finished")
+        fork = run.fork(run.before("decide"), replace("/messages/0/content", "12")).wait("waiting")
+        assert ("An MCP server sees the real folder" in fork.questions()[0]["description"]) == is_told
+        assert "paid 12" in said(fork.decide("approve"))
+
+
 def test_a_replay_lists_tools_and_calls_none(served, till):
     till.start()
     run, direct = pay(served, "in-node", 9), pay(served, "in-node", 9, config={"directly": True})

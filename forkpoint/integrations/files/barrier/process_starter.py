@@ -1,4 +1,4 @@
-"""Starts commands from a thread that has no filter. With one, `sudo` would fail, and so would a sandbox's own filter."""
+"""Starts commands from a thread that has no filter. With one, `sudo` and a sandbox's own filter would fail."""
 
 from __future__ import annotations
 

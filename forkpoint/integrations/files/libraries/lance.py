@@ -35,7 +35,9 @@ class _Database:
         return self._tables.setdefault(name, Store(GivenPath(self.found.folder, path, path), path))
 
     def table_names(self) -> list[str]:
-        return [it.removesuffix(".lance") for it in self.found.folder.names_in(self.found.path) if it.endswith(".lance")]
+        return [
+            it.removesuffix(".lance") for it in self.found.folder.names_in(self.found.path) if it.endswith(".lance")
+        ]
 
     def _outdate(self, name: str) -> None:
         self.restorings += 1
