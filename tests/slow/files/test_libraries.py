@@ -125,6 +125,11 @@ import numpy as np
 np.savetxt("n.txt", [len(os.listdir())]); np.save("n", [ord(word[0])]); np.array([ord(word[0])]).tofile("n.bin")
 see([np.loadtxt("n.txt").tolist(), np.load("n.npy").tolist(), np.fromfile("n.bin", int).tolist()])
 """,
+    "shelve": """
+import shelve
+with shelve.open("shelf") as shelf: shelf[f"{len(shelf)} {word}"] = 1
+with shelve.open("shelf", "r") as shelf: see(sorted(shelf))
+""",
     "gzip": """
 import gzip
 with gzip.open("a.gz", "at") as file: file.write(word)

@@ -109,7 +109,12 @@ def _resolved(thread: int, folder: int, address: int, follows: bool) -> str:
         is_current = folder & 0xFFFFFFFF == _CURRENT_FOLDER & 0xFFFFFFFF
         given = os.readlink(f"/proc/{thread}/" + ("cwd" if is_current else f"fd/{folder & 0xFFFFFFFF}")) + f"/{given}"
     above, name = os.path.split(given.rstrip("/"))
-    return os.path.realpath(given) if follows else os.path.normpath(os.path.join(os.path.realpath(above), name))
+    descriptor = os.open(above, os.O_PATH)
+    try:
+        path = os.path.normpath(os.path.join(os.readlink(f"/proc/self/fd/{descriptor}"), name))
+    finally:
+        os.close(descriptor)
+    return os.path.realpath(path) if follows and os.path.islink(path) else path
 
 
 def _memory(thread: int, address: int) -> bytes:
@@ -121,5 +126,5 @@ def _memory(thread: int, address: int) -> bytes:
 
 
 if __name__ == "__main__":
-    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+    os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1)
     Supervisor(_socket.socket(fileno=0)).serve()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -104,6 +105,8 @@ _ROWS: dict[str, list[Row]] = {
 def patch(patches: Patches) -> None:
     for module, rows in _ROWS.items():
         patches.after_import(module, functools.partial(_hook, patches, rows))
+    for module in ("dbm.gnu", "dbm.ndbm"):
+        patches.after_import(module, lambda it: patches.wrap(it, "open", _with_text_path))
     for library in (chroma, duckdb_sql, lance):
         library.patch(patches)
 
@@ -128,3 +131,8 @@ def _redirected(position: int, keywords: list[str], choose: Choice, plain: Any) 
             return plain(*args, **kwargs)
 
     return redirected
+
+
+def _with_text_path(plain: Any) -> Any:
+    """dbm takes bytes as a path too. For the others they are the content."""
+    return lambda path, *args: plain(os.fsdecode(path) if isinstance(path, bytes) else path, *args)
