@@ -75,11 +75,11 @@ class Supervisor:
                 return b""
             kind = "create" if flags & os.O_CREAT and flags & os.O_EXCL else "write" if flags & os.O_CREAT else "open"
             mark = UNSURE if flags & (os.O_RDWR | os.O_TRUNC) == os.O_RDWR else SURE
-        for at in places:
-            folder = arguments[at - 1] if has_folder else _CURRENT_FOLDER
-            path = _resolved(thread, folder, arguments[at], follows=kind in ("open", "write", "alter"))
-            if self._is_kept(path) and _would_work(kind, path):
-                return (mark if os.path.lexists(path) else SURE) + os.fsencode(path)
+        follows = kind in ("open", "write", "alter")
+        folders = [arguments[at - 1] if has_folder else _CURRENT_FOLDER for at in places]
+        paths = [_resolved(thread, it, arguments[at], follows) for it, at in zip(folders, places, strict=True)]
+        if (path := next(filter(self._is_kept, paths), None)) and _would_change(kind, paths):
+            return (mark if os.path.lexists(path) else SURE) + os.fsencode(path)
         return b""
 
     def _is_kept(self, path: str) -> bool:
@@ -95,11 +95,13 @@ def program_of(process: int) -> bytes:
         os.close(descriptor)
 
 
-def _would_work(kind: str, path: str) -> bool:
+def _would_change(kind: str, paths: list[str]) -> bool:
     try:
-        mode = os.lstat(path).st_mode
+        mode = os.lstat(paths[0]).st_mode
     except OSError:
-        return kind in ("create", "write", "move")
+        return kind in ("create", "write")
+    if kind == "move":
+        return paths[0] != paths[1]
     return stat.S_ISREG(mode) if kind in ("open", "write") else kind != "create"
 
 
