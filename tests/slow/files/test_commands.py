@@ -97,3 +97,16 @@ with multiprocessing.get_context({method!r}).Pool(1) as pool: out = pool.apply(o
     assert seen(fork) == [1 if is_real else 2]
     assert ("not the fork's own given" in str(fork["warnings"])) == is_real
     assert "A spawned process sees the real folder" in told[0]
+
+
+def test_langchains_shell_is_said_to_see_the_real_folder(start):
+    code = """
+import pathlib
+from langchain.agents.middleware.shell_tool import HostExecutionPolicy, ShellSession
+open('told', 'w').write(str(value))
+(shell := ShellSession(pathlib.Path.cwd(), HostExecutionPolicy(), ('sh',), {})).start()
+out = shell.execute('cat told; echo', timeout=60).output.strip()
+shell.stop(60)
+"""
+    fork = start(code, value=1).fork(1, replace("/value", 2))
+    assert seen(fork) == ["1"] and "not the fork's own told" in fork["warnings"][0]
