@@ -127,7 +127,7 @@ def preview(answer: dict[str, Any]) -> common.Preview:
         "kept": answer["kept"],
         "enclosing": answer["enclosing"],
         "missing_secrets": answer["missing_secrets"],
-        "lost": lost(answer["lost"]),
+        "lost": lost([*answer["lost"], *answer.get("lost_variables", ())]),
         "warnings": warnings,
     }
 

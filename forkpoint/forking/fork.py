@@ -16,7 +16,7 @@ from forkpoint import pointers
 from forkpoint.forking import broken_pairs, pending_calls, related_checkpoints
 from forkpoint.forking.fork_request import EditedCheckpoint
 from forkpoint.overrides import override
-from forkpoint.store import langgraph_names
+from forkpoint.store import langgraph_names, variable_changes
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
 from forkpoint.store.new_runs import NewFork
 from forkpoint.store.protocols import Reader
@@ -48,12 +48,19 @@ class Fork:
             "next": edited.next,
             "rerouted": edited.rerouted,
             "lost": edited.lost + [item for other, _ in around.checkpoints for item in other.info.lost],
+            "lost_variables": self._lost_variables(),
             "notes": edited.notes,
             "kept": around.kept,
             "enclosing": around.enclosing,
             "journal": around.journal,
             "settled": around.settled,
         }
+
+    def _lost_variables(self) -> list[list[str]]:
+        codec, channel = self.reader.codec, variable_changes.CHANNEL
+        cells = [it.cells.get(channel) for it in (self.target, *(other for other, _ in self.around.checkpoints))]
+        cells += [it.cell for _, writes in self.around.checkpoints for it in writes if it.channel == channel]
+        return variable_changes.lost(codec, (it for cell in cells for it in variable_changes.read(codec, cell)))
 
     def _consequences(self) -> dict[str, Any]:
         """The calls that are about to run, and what the edit leaves out of step."""

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langgraph.errors import GraphBubbleUp
 
@@ -21,6 +21,7 @@ from forkpoint.recording.requests import Arguments, CallRequest, Guard, PromptDr
 from forkpoint.recording.source.code_places import CodePlaces
 from forkpoint.recording.steps import LiveCall, Task
 from forkpoint.recording.tool_reads import ToolReads
+from forkpoint.store import variable_changes
 from forkpoint.store.calls import CallEnd, CallKey, CallKind, CallOutcome, CallRecord, CallStart, Tokens
 from forkpoint.store.plain_records import replace
 from forkpoint.store.protocols import Writer
@@ -28,6 +29,9 @@ from forkpoint.store.source import TOOL
 from forkpoint.text import one_line, shortened, storable
 from forkpoint.values.codec import ValueCodec
 from forkpoint.values.long_texts import json_digest
+
+if TYPE_CHECKING:
+    from forkpoint.recording.variables.calls import CallVariables
 
 OwnWork = Callable[[], AbstractContextManager[None]]  # around Forkpoint's own work, where no hook's shield is
 
@@ -86,7 +90,8 @@ class Call:
             calls=(*outer.calls, self.live.key), live_calls=(*outer.live_calls, self.live), is_left_alone=False
         )
         listeners = [it for it in profile_hook.LISTENERS.get() if isinstance(it, RandomDraws)]
-        with context.entered(inner), profile_hook.listening(*listeners, *filter(None, [self.live.own_effects])):
+        own = filter(None, [self.live.listener, self.live.own_effects])
+        with context.entered(inner), profile_hook.listening(*listeners, *own):
             yield
 
 
@@ -100,6 +105,7 @@ class CallRecorder:
         self.write_again: Callable[[list[list[Any]]], None] = lambda writes: None  # to the Store
         self.read_again: Callable[[str], list[Any]] = lambda asked: []  # from the Store
         self.with_files: Callable[[CallRequest], CallRequest] = lambda request: request  # those that it may read
+        self.variables: CallVariables | None = None  # only in a process that has one run
         # Each is told of a call that gets a recorded result, with the recorded call, once its own row is stored.
         self.when_reused: list[Callable[[LiveCall, CallRecord], None]] = []
 
@@ -117,6 +123,8 @@ class CallRecorder:
         request.sources.readers["store"] = self.read_again
         if request.kind in (CallKind.TOOL, CallKind.COMMAND, CallKind.RETRIEVER):
             request = self.with_files(request)
+        if self.variables and request.kind.policy.is_tool:
+            self.variables.add_readers(request)
         cell = self._codec.encoder().exact(request.content) if request.identity is None else None
         match = match_of(self._codec, request, cell or request.identity)
         around = [str(it) for it in here().calls] if request.kind.policy.follows_caller else []
@@ -141,8 +149,13 @@ class CallRecorder:
                 live.reads, live.own_effects = ToolReads(self._codec, request.sources), request.tool.listen(guard)
             self._writer.confirm(asked_at)
             started, outcome, raised = time.monotonic(), CallOutcome(status="stopped", code=code), None
+            if self.variables:
+                self.variables.open(live, request)
             try:
-                yield call
+                try:
+                    yield call
+                finally:
+                    live.variables = self.variables.close(live, request) if self.variables else []
                 encoder = self._codec.encoder()
                 status, result = "failed" if call.error else "finished", encoder.result(call.result)
                 is_whole = call.is_whole and not encoder.lost
@@ -219,6 +232,10 @@ class CallRecorder:
             outcome = replace(
                 outcome, reads=reads, writes=writes, ran_graph=live.ran_graph, only_delegated=only_delegated
             )
+        if live.variables:
+            if codec is not self._codec:
+                codec.blobs.take_waiting(self._codec.blobs)
+            outcome = replace(outcome, writes=variable_changes.added_to_call(codec, outcome.writes, live.variables))
         return replace(ended, outcome=outcome, tokens=call.tokens)
 
 

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from forkpoint.recording.profile_hook import EffectListener
+from forkpoint.recording.profile_hook import EffectListener, FunctionListener
 from forkpoint.recording.random_draws import RandomDraws
 from forkpoint.store.calls import CallKey
 from forkpoint.store.checkpoints import CheckpointInfo, EnclosingTask, SubgraphCall
 
 if TYPE_CHECKING:
     from forkpoint.recording.tool_reads import ToolReads
+    from forkpoint.store.variable_changes import VariableChange
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,12 @@ class Task:
     def is_in_agent(self) -> bool:
         return self.scope.kind == "smolagents" or bool(self.around and self.around.is_in_agent)
 
+    @property
+    def is_in_company(self) -> bool:
+        """Whether other tasks may run beside it, or beside one that is around it."""
+        is_one_of_several = self.caller is not None or bool(self.scope.info and len(self.scope.info.next) > 1)
+        return is_one_of_several or bool(self.around and self.around.is_in_company)
+
     def reasoning(self) -> str:
         return self.said() or self.scope.said() or (self.around.reasoning() if self.around else "")
 
@@ -142,6 +149,8 @@ class LiveCall:
     stored: list[list[Any]] = field(default_factory=list)  # the place, the value and the index of each write
     reads: ToolReads | None = None
     own_effects: EffectListener | None = None
+    listener: FunctionListener | None = None  # tells its changes to variables from those of work beside it
+    variables: list[VariableChange] = field(default_factory=list)  # its changes to the project's, once it has ended
     ran_graph: bool = False
     is_open: bool = False  # its caller has gone on, and may still read a stream or wait for a process
     scores: dict[int, float] | None = None  # in a retrieval, those seen for documents, by their `id()`

@@ -2,10 +2,11 @@
 
 A path is `[ROOT, KEY]` for one value, or `[ROOT]` for the list of a root's keys, or for a root that has no keys. The
 roots are `state`, `context`, `config`, `metadata`, `channels`, `store`, `file`, and `NAME injected` for an injected
-argument. For the Store, KEY is the cell of an operation.
+argument. For the Store, KEY is the cell of an operation. `variables/calls.py` has more roots.
 
 A call's `reads` is a dict from each path, as JSON, to `[VALUE]`, or to `[]` if nothing was there. For a setting, VALUE
-is a digest. Its `writes` is `{"sent": [[CHANNEL, VALUE], ...], "changed": {PATH: [VALUE] or []}}`.
+is a digest. Its `writes` is `{"sent": [[CHANNEL, VALUE], ...], "changed": {PATH: [VALUE] or []}}`, and may have
+changes to variables too.
 """
 
 from __future__ import annotations

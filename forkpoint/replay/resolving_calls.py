@@ -16,6 +16,7 @@ from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.steps import LiveCall, Task
 from forkpoint.replay import recorded_answers
 from forkpoint.replay.call_resolver import CallResolver, PlannedCall
+from forkpoint.store import variable_changes
 from forkpoint.store.protocols import Writer
 
 
@@ -74,6 +75,10 @@ class ResolvingCallRecorder(CallRecorder):
     def _answered(self, attempt: PlannedCall) -> Iterator[Call]:
         live = LiveCall(attempt.task, attempt.key, attempt.plan.may_connect)
         with self._activity.preparing():
+            recorded = attempt.journalled or attempt.plan.recorded
+            if recorded and self.variables:  # before its arguments change, since a variable may hold one of those
+                changes = variable_changes.of_call(self._codec, recorded.writes)
+                self.variables.tracker.repeat(changes, even_if_made=not attempt.journalled)
             answer = recorded_answers.of(self._codec, attempt)
             if answer.note:
                 self._output.log("note", answer.note)
@@ -83,7 +88,7 @@ class ResolvingCallRecorder(CallRecorder):
             if answer.writes:
                 attempt.request.sources.write_again(answer.writes)
             call = self._begin(answer.call, live, answer.outcome)
-            if recorded := attempt.journalled or attempt.plan.recorded:
+            if recorded:
                 for listener in self.when_reused:
                     listener(live, recorded)
         if answer.raised:

@@ -10,6 +10,8 @@ from forkpoint.masking import SECRETS
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.steps import Task
 from forkpoint.recording.tool_reads import FILE
+from forkpoint.recording.variables import history
+from forkpoint.recording.variables.calls import ROOTS as VARIABLES
 from forkpoint.replay import message_ids
 from forkpoint.replay.lineage import Lineage
 from forkpoint.store.calls import CallRecord
@@ -83,7 +85,10 @@ class StalenessCheck:
             if (path := tuple(json.loads(name)))[0] == FILE:
                 continue
             new = request.sources.kept(self._codec, path)
-            if f'"{LOST}":' not in json.dumps(old):
+            if path[0] in VARIABLES:
+                if not self._run.replay.is_strict:  # which has no way to go on but the recorded result
+                    pairs[f"variable.{history.shown(json.loads(path[1]))}"] = old, new
+            elif f'"{LOST}":' not in json.dumps(old):
                 pairs[".".join(path)] = old, self._codec.look(new)
             elif new:
                 pairs[".".join(path)] = old, self._json(self._codec.encoder().exact(new))
@@ -114,4 +119,4 @@ class StalenessCheck:
 def _shown(name: str) -> str:
     root, dot, key = name.partition(".")
     plain = {"channels": "state"}.get(root, root).removesuffix(" injected").removeprefix("closure ")
-    return "the Store" if root == "store" else f"{plain}{dot}{key}"
+    return {"store": "the Store", "variable": key}.get(root, f"{plain}{dot}{key}")

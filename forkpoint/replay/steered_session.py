@@ -13,6 +13,8 @@ from forkpoint.errors import MissingSecretError
 from forkpoint.recording.requests import DIRECT
 from forkpoint.recording.session import Session
 from forkpoint.recording.steps import Task
+from forkpoint.recording.variables.calls import CallVariables
+from forkpoint.recording.variables.tracker import VariableTracker
 from forkpoint.replay.cache_history import CacheHistory
 from forkpoint.replay.call_plan import RecordedQuestion
 from forkpoint.replay.call_resolver import CallResolver
@@ -66,6 +68,8 @@ class SteeredSession(Session):
             resolver,
             lambda: self._stop(RunEnding("cancelled", note=_TRIED)),
         )
+        self.variables = VariableTracker(self.codec, self.warn)
+        self.calls.variables = CallVariables(self.variables)
         self.effects: GuardedEffectRecorder = GuardedEffectRecorder(
             self.output, reader, run, self.holds, self.follower, self.journal
         )

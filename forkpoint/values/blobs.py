@@ -63,6 +63,13 @@ class Blobs:
     def put_chunks(self, data: memoryview) -> list[str]:
         return [self.put(data[start : start + CHUNK]) for start in range(0, len(data), CHUNK)]
 
+    def take_waiting(self, other: Blobs) -> None:
+        """So that cells which were made for another connection can be stored through this one."""
+        with other._lock:
+            waiting = dict(other._waiting)
+        with self._lock:
+            self._waiting |= waiting
+
     def keep_view(self, fields: str, view: str) -> str:
         if len(self.views) >= MOST_VIEWS:
             self.views.clear()

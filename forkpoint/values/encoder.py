@@ -151,6 +151,10 @@ class Encoder:
         """A dict of values that are already encoded."""
         return self._keep(f'["dict",{self._paged([f"[{_quote(key)},{cell}]" for key, cell in cells.items()])}]')
 
+    def listed(self, cells: list[str]) -> str:
+        """A list of values that are already encoded."""
+        return self._keep(f'["list",{self._paged(cells)}]')
+
     def field(self, key: object, value: Any, objects: int | None = None) -> str:
         """Encodes a part of something: exactly, or as a view that is `objects` deep."""
         if value is None:

@@ -10,6 +10,7 @@ import ctypes
 import datetime
 import decimal
 import functools
+import hashlib
 import math
 import pickle
 import sys
@@ -119,6 +120,14 @@ def _look_at(remembered: Remembered, value: Any) -> _Known | None:
         return earlier
     remembered[key] = weakref.ref(value, lambda _: remembered.pop(key, None)), found
     return found
+
+
+def fingerprint(value: Any) -> bytes:
+    """Of a table or an array of any size. In this process, it is the same for as long as the value is."""
+    try:
+        return _Hasher({}).known(value, None).fingerprint
+    except TypeError:  # its cells hold objects that can change
+        return hashlib.sha256(pickle.dumps(value)).digest()
 
 
 class Moment:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pkgutil
 import random
 import time
 
@@ -20,6 +21,8 @@ def make(config):
     global _witness
     settings = config["configurable"]
     _witness = settings.get("witness")
+    if "case" in settings:  # one from another file, as `module.name`
+        return pkgutil.resolve_name(settings["case"])(settings)
     if "shape" in settings:
         return SHAPES[settings["shape"]]()
     return (caller if "calls" in settings else coder)(

@@ -60,6 +60,9 @@ def carry_out(
             with agent_setup.open_agent(found, run.config, run.context, run_resources.for_run(session)) as loaded:
                 KEPT.is_loading = False
                 when_open(loaded)
+                session.graph_variables.begin(
+                    loaded.subject, [os.path.normpath(it) for it in found.target.folders if it]
+                )
                 output, gist = _drive(session, loaded, is_drawn)
         except BaseException as error:
             before_end()

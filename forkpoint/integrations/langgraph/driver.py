@@ -27,6 +27,8 @@ def run(session: GraphSession, loaded: LoadedAgent) -> tuple[Any, str]:
         output = _invoke(graph, entry, loaded, is_async)
         root = session.activity.root
         assert root and root.info
+        if root.info.next:
+            session.graph_variables.interrupted(root)
         if interrupts := isinstance(output, dict) and output.get(langgraph_names.INTERRUPT):
             session.count_open_step()
             if is_async:

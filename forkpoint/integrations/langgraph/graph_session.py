@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from forkpoint.integrations.langgraph.graph_variables import GraphVariables
 from forkpoint.integrations.langgraph.interrupt_answers import InterruptAnswers
 from forkpoint.integrations.langgraph.saver import RunSaver
 from forkpoint.recording.steps import Task
@@ -17,7 +18,8 @@ from forkpoint.store.runs import Span
 class GraphSession(SteeredSession):
     def __init__(self, writer: Writer, reader: Reader, controls: Controls, park: Callable[[], None]) -> None:
         super().__init__(writer, reader, controls, park)
-        self.saver = RunSaver(reader.saver(), writer)
+        self.graph_variables = GraphVariables(writer, self.variables)
+        self.saver = RunSaver(reader.saver(), writer, self.graph_variables)
         self.questions = InterruptAnswers(writer, controls, self.approvals)
         self.fork_scope = self._unentered_fork_scope()
         self.given_run_id = ""  # the `run_id` that Forkpoint put in the graph's config

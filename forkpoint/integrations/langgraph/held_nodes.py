@@ -61,6 +61,7 @@ def _recorded(session: GraphSession, task: Task, running: RunningTask) -> TaskOv
     if (found := recorded_writes.of_task(session.reader, str(session.run.parent), start, running.path)) is None:
         return None
     session.calls.write_again(found.store)
+    session.variables.repeat(found.variables)
     session.recorded_calls.pass_over(found.task)
     run_files.stand_in_for(session, found.task)
     session.output.log("note", running.name + skipped_nodes.HELD)

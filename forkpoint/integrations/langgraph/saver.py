@@ -16,6 +16,7 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
 )
 
+from forkpoint.integrations.langgraph.graph_variables import GraphVariables
 from forkpoint.integrations.langgraph.internals import compatibility
 from forkpoint.store import langgraph_names
 from forkpoint.store.checkpoints import TaskWrite, next_version
@@ -93,9 +94,9 @@ class GraphSaver(BaseCheckpointSaver[str]):
 class RunSaver(GraphSaver):
     """Keeps a run in its own thread, while the agent sees one thread id across the family."""
 
-    def __init__(self, stored: BaseCheckpointSaver[str], writer: Writer) -> None:
+    def __init__(self, stored: BaseCheckpointSaver[str], writer: Writer, variables: GraphVariables) -> None:
         super().__init__(stored)
-        self._writer = writer
+        self._writer, self._variables = writer, variables
         self._writes: dict[str, Callable[[], Writes]] = {}
         self._recorded: set[tuple[str, int]] = set()
         self.single_steps: dict[str, str] = {}  # by namespace, the last checkpoint, if its step has one node
@@ -126,6 +127,7 @@ class RunSaver(GraphSaver):
 
     def put_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = "") -> None:
         writes, given = self._writes.pop(task_id, lambda: writes)(), config["configurable"]
+        writes = self._variables.added_to(task_id, writes)
         namespace, checkpoint = given["checkpoint_ns"], given["checkpoint_id"]
         is_special = any(name in WRITES_IDX_MAP or name == langgraph_names.RETURN for name, _ in writes)
         if self.single_steps.get(namespace) == checkpoint and 0 < len(writes) < 50 and not is_special:
@@ -138,11 +140,16 @@ class RunSaver(GraphSaver):
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         found = super().get_tuple(self._own(config))
-        return _tuple_seen_as(found, config) if found else None
+        return self._as_seen(found, config) if found else None
 
     def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
         config = config or {"configurable": {}}
-        return (_tuple_seen_as(found, config) for found in super().list(self._own(config), **options))
+        return (self._as_seen(found, config) for found in super().list(self._own(config), **options))
+
+    def _as_seen(self, found: CheckpointTuple, asked: RunnableConfig) -> CheckpointTuple:
+        parent = _seen_as(found.parent_config, asked) if found.parent_config else None
+        writes = self._variables.taken_from(found.checkpoint["id"], found.pending_writes or [])
+        return found._replace(config=_seen_as(found.config, asked), parent_config=parent, pending_writes=writes)
 
     def _committing(self) -> AbstractContextManager[Any]:
         return self._writer.commit(PagesToWake.NOBODY, durable=False)  # the next checkpoint's commit makes it durable
@@ -162,8 +169,3 @@ def _as_loaded(found: CheckpointTuple) -> CheckpointTuple:
 
 def _seen_as(own: RunnableConfig, asked: RunnableConfig) -> RunnableConfig:
     return {"configurable": {**own["configurable"], "thread_id": asked["configurable"].get("thread_id")}}
-
-
-def _tuple_seen_as(found: CheckpointTuple, asked: RunnableConfig) -> CheckpointTuple:
-    parent = _seen_as(found.parent_config, asked) if found.parent_config else None
-    return found._replace(config=_seen_as(found.config, asked), parent_config=parent)

@@ -89,14 +89,14 @@ class GraphWatcher:
         scope = Scope(loop.namespace, call.kind, call.task, here().calls, call.slot, links)
         scope.step, scope.info, scope.started = loop.checkpoint_id, info, session.clock()
         scope.finished_tasks, scope.said = loop.finished_calls, lambda: model_text.in_state(loop.values())
-        place, goes_on = (loop.namespace, call.task.namespace if call.task else None), False
+        place, goes_on, resumes = (loop.namespace, call.task.namespace if call.task else None), False, False
         if info and call.task and [link.task for link in info.links[-1:]] != [call.task.namespace]:
             loop.start_afresh()  # a subgraph with its own memory: that checkpoint is from an earlier call
         elif info and (loop.is_resuming if call.task else loop.input is None or isinstance(loop.input, Command)):
             stored = StoredCheckpoint(session.run.id, loop.namespace, loop.checkpoint, loop.metadata, info)
             graph_changes.check_joins(session.reader, loop.channels, stored, loop.checkpoint["channel_values"])
             # Without Forkpoint, only an interrupt or a retry would have made the graph stop here and start again.
-            goes_on = not session.was_interrupted and place not in self._session.entered
+            goes_on, resumes = not session.was_interrupted and place not in self._session.entered, True
         self._session.entered.add(place)
         if info:
             self._restore(loop, scope, info, goes_on)
@@ -110,6 +110,7 @@ class GraphWatcher:
             session.fork_scope = None
         if info and call.task:
             run_files.resume(session, scope)
+        session.graph_variables.entered(scope, loop.checkpoint["channel_values"], resumes)
         session.activity.enter(scope)
         return scope
 
@@ -136,7 +137,11 @@ class GraphWatcher:
             )
 
     def left(self, scope: Scope) -> None:
+        self._session.graph_variables.left(scope)
         self._session.activity.leave(scope)
+
+    def skipping(self, scope: Scope, task: str) -> None:
+        self._session.graph_variables.skipping(scope, task)
 
     @contextmanager
     def running(self, running: RunningTask) -> Iterator[None]:
@@ -147,7 +152,8 @@ class GraphWatcher:
         scope = None if running.is_call else session.activity.scopes.get(running.graph)
         caller = None if scope else session.activity.task()  # of a `@task`, or of a graph without checkpoints
         task = snapshots.task_of(running, scope, caller)
-        with session.activity.running(task), run_files.running(session, task):
+        variables = session.graph_variables.running(task, running)
+        with variables, session.activity.running(task), run_files.running(session, task):
             session.output.began()
             snapshots.note_places(session, task, running)
             try:
@@ -191,6 +197,7 @@ class GraphWatcher:
         if scope.task is None and scope.info:
             session.approvals.withdraw_left_over()
         snapshot, parent = snapshots.take(session, loop, scope, source == "input"), loop.parent_id()
+        snapshot = session.graph_variables.with_variables(snapshot)
         session.saver.skip(scope.namespace, loop.step)
         return lambda: functools.partial(
             _store, session, NewCheckpoint(snapshot, loop.bookkeeping(), kept_metadata(loop.metadata), parent)

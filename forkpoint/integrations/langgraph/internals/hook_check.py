@@ -62,6 +62,9 @@ class _Probe:
     def left(self, scope: Any) -> None:
         self.open -= 1
 
+    def skipping(self, scope: Any, task: str) -> None:
+        pass
+
     def checkpointing(self, loop: Loop, scope: Any, source: str) -> Callable[[], Callable[[], None]]:
         with trying("The hook on PregelLoop._put_checkpoint"):
             if not loop.namespace and source == "loop":

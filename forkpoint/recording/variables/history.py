@@ -1,0 +1,106 @@
+"""All the changes that a run has made to the project's variables, and the making of stored ones in this process."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from forkpoint.errors import ForkpointError
+from forkpoint.recording.variables import edits
+from forkpoint.recording.variables.comparison import Findings
+from forkpoint.recording.variables.edits import Edit, Path
+from forkpoint.recording.variables.watch import VariableWatch
+from forkpoint.store import variable_changes
+from forkpoint.store.variable_changes import LINK, LOST, PART, WHOLE, VariableChange
+from forkpoint.text import one_line, printable
+from forkpoint.values.codec import ValueCodec
+
+_NOT_RESTORED = "The run had changed {}, and that could not be done again in this process: {}"
+
+Decoded = tuple[VariableChange, Any]  # with its edits, or the error that decoding them raised
+
+
+class VariableHistory:
+    def __init__(self, codec: ValueCodec, watch: VariableWatch) -> None:
+        self._codec, self._watch = codec, watch
+        self._changes: list[VariableChange] = []
+        self._cell: str | None = None
+        self._ids = map(f"{os.urandom(4).hex()}-{{}}".format, itertools.count())
+        self._postponed: list[Decoded] = []  # until their module is imported
+
+    def cell(self) -> str | None:
+        if self._changes and self._cell is None:
+            self._cell = variable_changes.cell_of(self._codec, self._changes)
+        return self._cell
+
+    def add(self, change: VariableChange) -> None:
+        """A new value makes the variable's earlier changes needless, unless another variable has shared in them."""
+        if change.kind == LOST and any(it.edits == change.edits for it in self._changes):
+            return
+        for at in range(len(self._changes) - 1, -1, -1) if change.kind == WHOLE else ():
+            if ((it := self._changes[at]).space, it.name) == (change.space, change.name):
+                del self._changes[at]
+            elif it.kind == LINK:
+                break
+        self._changes.append(change)
+        self._cell = None
+
+    def go_on_from(self, changes: list[VariableChange]) -> None:
+        self._changes, self._cell = list(changes), None
+
+    def encoded(self, found: Findings) -> Iterator[VariableChange]:
+        by_variable: dict[Path, list[Edit]] = {}
+        for edit in found.edits:
+            by_variable.setdefault(edit.target[:2], []).append(edit)
+        for group in (*by_variable.values(), *([it] for it in found.links)):
+            first, encoder = group[0], self._codec.encoder()
+            cell = encoder.exact([it.stored() for it in group])
+            kind = LINK if first.verb == "link" else WHOLE if len(first.path) == 1 else PART
+            yield self._lost(first.target[:2], encoder.lost[0][1]) if encoder.lost else self._new(first.target, kind, cell)
+        yield from (self._lost(path, kind) for path, kind in found.lost.items())
+
+    def decoded(self, changes: list[VariableChange]) -> list[Decoded]:
+        """It may wait for the store, and import a module."""
+        try:
+            values = self._codec.decode(f'["tuple",[{",".join(it.edits for it in changes)}]]')
+            return list(zip(changes, values, strict=True))
+        except ForkpointError as error:
+            return [(changes[0], error)] if len(changes) == 1 else [self.decoded([it])[0] for it in changes]
+
+    def make(self, decoded: list[Decoded], is_sum: Callable[[str, Any], bool]) -> list[str]:
+        """Returns a sentence for each variable that it could not change."""
+        failures: dict[str, str] = {}
+        self._watch.prepare({change.name for change, _ in decoded})
+        for change, stored in (it for it in decoded if it[0].kind != LOST):
+            if change.space not in self._watch.spaces:
+                self._postponed.append((change, stored))
+                continue
+            try:
+                if isinstance(stored, Exception):
+                    raise stored
+                for edit in stored:
+                    edits.make(edit, self._watch.spaces, is_sum)
+            except Exception as error:  # today's value may be of any other shape
+                reason = str(error) if isinstance(error, ForkpointError) else f"it has another shape now ({error!r})."
+                failures.setdefault(shown((change.space, change.name)), reason)
+        return [_NOT_RESTORED.format(*it) for it in failures.items()]
+
+    def take_postponed(self) -> list[Decoded]:
+        taken, self._postponed = self._postponed, []
+        return taken
+
+    def _lost(self, path: Path, kind: str) -> VariableChange:
+        return self._new(path, LOST, self._codec.encoder().exact([shown(path), kind]))
+
+    def _new(self, path: Path, kind: str, cell: str) -> VariableChange:
+        return VariableChange(next(self._ids), path[0], path[1], kind, cell)
+
+
+def shown(path: Path) -> str:
+    """As a person would write it, such as `shop.CLIENTS['eu']`."""
+    space, name, *keys = path
+    inner = "".join(f"[{it!r}]" if type(it) in (str, int) else "[…]" for it in keys)
+    return printable(one_line(re.sub(r"\.<locals>|\(\)", "", f"{space}.{name}") + inner, 200))
