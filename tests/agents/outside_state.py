@@ -265,7 +265,9 @@ def code_agent(settings):
             self.items.append(item)
             return f"{self.calls} {self.items} {note(item)}"
 
-    return CodeAgent([Basket()], Lines(["basket('tea')", "basket('jam')\nbasket('egg')", "final_answer(basket('ham'))"]))
+    return CodeAgent(
+        [Basket()], Lines(["basket('tea')", "basket('jam')\nbasket('egg')", "final_answer(basket('ham'))"])
+    )
 
 
 class Request(TypedDict):
@@ -288,6 +290,25 @@ def secret(settings):
         KEYS.update(service=os.environ["SERVICE_API_KEY"], password="correct-horse-battery")
 
     return merged(("keep", keep), ("use", lambda state: {"trail": [str([it[::-1] for it in KEYS.values()])]}))
+
+
+@tool
+def sign_in() -> str:
+    """Gets a token."""
+    return "t0k3n-" + "9f8e7d6c5b4a"
+
+
+@tool
+def ask_with(token: str) -> int:
+    """Uses one."""
+    return len(token)
+
+
+def passed_token(settings):
+    def keep(state):
+        KEYS["access_token"] = sign_in.invoke({})
+
+    return merged(("keep", keep), ("use", lambda state: {"trail": [ask_with.invoke(KEYS["access_token"])]}))
 
 
 def crashing(settings):

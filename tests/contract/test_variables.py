@@ -51,16 +51,16 @@ def test_an_unedited_fork_of_any_checkpoint_ends_as_the_bare_run_and_reuses_its_
     assert to_the_end(fork.fork(row["number"] - 1)).output == expected
 
 
-@pytest.mark.parametrize("name", ["tools", "around_subgraphs", "code_agent"])
+@pytest.mark.parametrize("name", ["tools", "around_subgraphs", "code_agent", "passed_token"])
 def test_so_does_a_fork_of_a_fork_whose_calls_are_live_and_a_replay_from_a_file(product, name, tmp_path):
     run = start(product, name).wait("finished")
     fork = run.fork(0).wait("finished")
-    assert fork.fork(run["head"] - 3, replay={"tools": "live"}).wait("finished").output == bare(name)
+    assert fork.fork(len(run.checkpoints()) - 4, tools="live").wait("finished").output == bare(name)
     (path := tmp_path / "run.forkpoint").write_bytes(run_files.exported(run))
-    verdict, report = run_files.outcome(path, ROOT)
+    verdict, report = run_files.outcome(path, ROOT, trust=True)
     assert verdict == "PASSED", report
     loaded = run_files.loaded(product, path.read_bytes(), trust=True)
-    assert loaded.fork(run["head"] - 2).wait("finished").output == bare(name)
+    assert loaded.fork(len(run.checkpoints()) - 3).wait("finished").output == bare(name)
 
 
 def test_a_later_turn_goes_on_from_the_last(product):
@@ -74,7 +74,9 @@ def test_a_recorded_result_is_not_reused_when_a_variable_that_the_tool_names_dif
     for edit, name in (replace("/user", "bob"), "outside_state.USER"), (replace("/orders", []), "outside_state.ORDERS"):
         fork = run.fork(1, edit).wait("waiting")
         assert name in fork.questions()[0]["description"]
-        assert fork.decide("approve").wait("finished").output == bare("reading", {**given, edit["path"][1:]: edit["value"]})
+        assert fork.decide("approve").wait("finished").output == bare(
+            "reading", {**given, edit["path"][1:]: edit["value"]}
+        )
 
 
 def test_what_cannot_be_saved_is_named_and_a_secret_is_masked(product):
@@ -114,13 +116,13 @@ def sell(state):
     SOLD += 1
     STOCK["tea"] -= 1
     return {{"seen": [LIMIT, SOLD, STOCK]}}
-graph = StateGraph(dict).add_sequence([("a", sell), ("b", sell)]).add_edge(START, "a").compile()
+shop = StateGraph(dict).add_sequence([("a", sell), ("b", sell)]).add_edge(START, "a").compile()
 """
 
 
 def test_with_no_process_kept_and_with_edited_source(tmp_path):
     (source := tmp_path / "shop.py").write_text(SHOP.format(limit=10))
-    targets = f"{source}:graph", ROOT / "tests/agents"
+    targets = f"{source}:shop", ROOT / "tests/agents"
     with Product(*targets, data=tmp_path / "data", env={"FORKPOINT_KEEP_PAUSED": "0.000001"}) as product:
         assert to_the_end(start(product, "asking")).output == bare("asking")
         run = start(product, "around_subgraphs", options={"paused": True})
@@ -128,6 +130,6 @@ def test_with_no_process_kept_and_with_edited_source(tmp_path):
             run.do("step")
         assert run.output == bare("around_subgraphs")
 
-        run = product.finished(next(it["name"] for it in product.items("/agents") if "shop.py" in it["target"]))
+        run = product.finished("shop")
         source.write_text(SHOP.format(limit=200))
         assert run.fork(2).wait("finished").output == {"seen": [200, 2, {"tea": 3, "jam": 200}]}

@@ -65,7 +65,9 @@ class GraphVariables:
         tracker, is_agents = self._tracker, task.scope.kind == "smolagents" and not task.caller
         key, code = (None, self._agent) if is_agents else ((*task.scope.names, *task.names), running.runnable)
         names = functools.partial(tracker.watch.reach.of_step, key, code)
-        tracker.open(task, author := Author(tracker.author(None if task.caller else task.scope), names, running.is_call))
+        tracker.open(
+            task, author := Author(tracker.author(None if task.caller else task.scope), names, running.is_call)
+        )
         others = profile_hook.LISTENERS.get()
         listener = tracker.listener_for(author) if task.is_in_company else None
         try:

@@ -63,15 +63,18 @@ class Comparison:
         return found
 
     def _sort(self, edit: Edit, found: Findings) -> None:
-        if edit.verb == "set" and (place := self._place_of(edit.added[0][1])):
-            found.links.append(Edit("link", edit.path, [edit.arguments[0], list(place)], []))
-            return
+        links = []
+        for at, (key, value) in enumerate(edit.added if edit.verb in ("set", "splice") else ()):
+            if place := self._place_of(value):
+                links.append(Edit("link", edit.path, [key, list(place)], []))
+                edit.leave_out(at)
         keys = [*edit.target[2:], *(edit.arguments[0] if edit.verb == "order" else ())]
         images = [Image.of(value, ()) for _, value in (*edit.added, (None, keys))]
         if kind := next(filter(None, map(_unsaved_in, filter(None, images))), None):
             found.lost[edit.target] = kind
             return
         found.edits.append(edit)
+        found.links += links
         for (key, value), image in zip(edit.added, images, strict=False):
             if image and edit.verb in ("set", "splice"):
                 found.links += self._links(image, edit.path, key, value)

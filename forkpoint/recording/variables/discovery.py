@@ -93,8 +93,9 @@ class Discovery:
         for base in kind.__mro__:
             if own_code.is_own_class(base) and not issubclass(base, enum.Enum) and id(base) not in self.by_identity:
                 self._add(namespaces.Class(base), _name_of(base))
-                for method in namespaces.methods_of(base):
-                    self._search(method, method.__name__)
+                for name, member in list(vars(base).items()):
+                    if type(member) in (types.FunctionType, staticmethod, classmethod):
+                        self._search(member, name)
 
     def _add(self, space: Namespace, name: str, label: str = "") -> None:
         if id(space.subject) not in self.by_identity:

@@ -43,6 +43,14 @@ class Edit:
         """The path of what would be wrong without it."""
         return (*self.path, self.arguments[0]) if self.verb in ("set", "delete", "link") else self.path
 
+    def leave_out(self, at: int) -> None:
+        """Puts None in the place of a value that it adds."""
+        self.added[at] = self.added[at][0], None
+        if self.verb == "set":
+            self.arguments[1:] = {"": None}, None
+        else:
+            self.arguments[2][at] = None
+
     def stored(self) -> list[Any]:
         return [self.verb, list(self.path), *self.arguments]
 
@@ -97,7 +105,9 @@ def _of_list(path: Path, before: list[Any], after: list[Any]) -> tuple[list[Edit
     stop = len(after) - next(compress(count(), ends), min(len(before), len(after)) - start)
     arguments = [None if start == len(before) else start, len(before) - len(after) + stop - start, after[start:stop]]
     parts = list(enumerate(after))
-    return [Edit("splice", path, arguments, parts[start:stop])], parts[:start] + parts[stop:]
+    # Those at the end count from there, since another process may have a longer list.
+    added = [(at - len(after) * (start == len(before)), it) for at, it in parts[start:stop]]
+    return [Edit("splice", path, arguments, added)], parts[:start] + parts[stop:]
 
 
 def make(stored: list[Any], spaces: dict[str, Namespace], is_sum: Callable[[str, Any], bool]) -> None:

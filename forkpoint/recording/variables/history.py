@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import os
 import re
@@ -9,9 +10,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from forkpoint.errors import ForkpointError
+from forkpoint.masking import SECRETS, setting_names
 from forkpoint.recording.variables import edits
 from forkpoint.recording.variables.comparison import Findings
 from forkpoint.recording.variables.edits import Edit, Path
+from forkpoint.recording.variables.images import Image
 from forkpoint.recording.variables.watch import VariableWatch
 from forkpoint.store import variable_changes
 from forkpoint.store.variable_changes import LINK, LOST, PART, WHOLE, VariableChange
@@ -19,6 +22,7 @@ from forkpoint.text import one_line, printable
 from forkpoint.values.codec import ValueCodec
 
 _NOT_RESTORED = "The run had changed {}, and that could not be done again in this process: {}"
+_CURSOR = re.compile("(?i)page|next|cursor|continu|sync")  # such a token is data
 
 Decoded = tuple[VariableChange, Any]  # with its edits, or the error that decoding them raised
 
@@ -57,9 +61,14 @@ class VariableHistory:
             by_variable.setdefault(edit.target[:2], []).append(edit)
         for group in (*by_variable.values(), *([it] for it in found.links)):
             first, encoder = group[0], self._codec.encoder()
+            _learn_secrets([it.arguments for it in group])
             cell = encoder.exact([it.stored() for it in group])
             kind = LINK if first.verb == "link" else WHOLE if len(first.path) == 1 else PART
-            yield self._lost(first.target[:2], encoder.lost[0][1]) if encoder.lost else self._new(first.target, kind, cell)
+            yield (
+                self._lost(first.target[:2], encoder.lost[0][1])
+                if encoder.lost
+                else self._new(first.target, kind, cell)
+            )
         yield from (self._lost(path, kind) for path, kind in found.lost.items())
 
     def decoded(self, changes: list[VariableChange]) -> list[Decoded]:
@@ -97,6 +106,21 @@ class VariableHistory:
 
     def _new(self, path: Path, kind: str, cell: str) -> VariableChange:
         return VariableChange(next(self._ids), path[0], path[1], kind, cell)
+
+
+def _learn_secrets(values: Any) -> None:
+    """Those that only the name of their variable, attribute or key gives away, such as a cached token."""
+    image = Image.of(values, ())
+    for fields in (it for it in image.copies.values() if type(it) is dict) if image else ():
+        for name, text in fields.items():
+            if type(text) is type(name) is str and _names_a_secret(name):  # noqa: SIM102
+                if secret := setting_names.secret_in_data(name, text):
+                    SECRETS.learn_found(name, secret)
+
+
+@functools.lru_cache(maxsize=4096)
+def _names_a_secret(name: str) -> bool:
+    return setting_names.names_a_secret(name) and not _CURSOR.search(name)
 
 
 def shown(path: Path) -> str:

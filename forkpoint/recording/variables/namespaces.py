@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import types
 from typing import Any
 
@@ -53,7 +54,8 @@ class Class(Namespace):
         type.__setattr__(self.subject, name, *new) if new else type.__delattr__(self.subject, name)
 
     def _all(self) -> dict[str, Any]:
-        return dict(vars(self.subject))
+        """Less its methods, some of which Forkpoint wraps as the run goes on."""
+        return {name: it for name, it in dict(vars(self.subject)).items() if type(it) is not types.FunctionType}
 
     def _counts(self, name: str) -> bool:
         return super()._counts(name) and not any(name in vars(it) for it in forms.library_bases(self.subject))
@@ -114,7 +116,8 @@ def methods_of(kind: type) -> list[types.FunctionType]:
     """Those of the class and its bases that are the project's."""
     members = (it for base in kind.__mro__ if own_code.is_own_class(base) for it in vars(base).values())
     unwrapped = (it.__func__ if type(it) in (staticmethod, classmethod) else it for it in members)
-    return [it for it in unwrapped if own_code.is_own_function(it)]
+    functions = (inspect.unwrap(it) for it in unwrapped if type(it) is types.FunctionType)
+    return [it for it in functions if own_code.is_own_function(it)]
 
 
 @functools.cache

@@ -66,7 +66,9 @@ class Reach:
         for code in (it for outer in self._codes() for it in own_code.nested(outer) if variable in _names_in(it)):
             steps = [it for it in dis.get_instructions(code) if not it.opname.startswith(_BETWEEN)]
             for before, it in itertools.pairwise(steps):
-                is_stored = it.argval == key if it.opname in _STORES else it.opname == "STORE_SUBSCR" and key != variable
+                is_stored = (
+                    it.argval == key if it.opname in _STORES else it.opname == "STORE_SUBSCR" and key != variable
+                )
                 if (before.argrepr or before.opname) in _SUMS and is_stored:
                     return True
         return False

@@ -1,0 +1,150 @@
+"""Code changes one copy of a module. Its stored changes must make a fresh copy go on exactly as that one does."""
+
+import sys
+import types
+
+import pytest
+
+from forkpoint.recording.variables.history import VariableHistory
+from forkpoint.recording.variables.watch import VariableWatch
+from forkpoint.store import variable_changes
+from forkpoint.values.codec import ValueCodec
+
+SOURCE = """
+import collections, dataclasses, functools, io, itertools, logging, random, threading, types
+import numpy, pandas, pydantic
+from langchain_core.documents import Document
+
+class Order(pydantic.BaseModel):
+    id: int
+    notes: list = []
+    _seen: int = 0
+
+class Slotted:
+    __slots__ = ("a", "b")
+
+class Database:
+    made = []
+    def __init__(self):
+        self.rows, self.lock = {}, threading.Lock()
+
+class Noisy(dict):
+    def __setitem__(self, key, value):
+        global n
+        n += 1
+        super().__setitem__(key, value)
+
+def count():
+    global n
+    n += 1
+    tally["calls"] = tally.get("calls", 0) + 1
+
+def choose(order):
+    global chosen
+    chosen = order
+
+def append(item, to):
+    to.append(item)
+    return to
+
+n, chosen, gone, log = 0, 0, 1, logging.getLogger("x")
+d, l, s, tally = {"a": [1], "b": {"c": 2}}, [1, [2], {"x": 3}, 4], {1, 2}, collections.Counter()
+same, part, pair = l, d["b"], ([], "fixed")
+orders, slotted, db, noisy = {1: Order(id=1)}, [Slotted()], Database(), Noisy()
+ordered, groups, queue = collections.OrderedDict(a=1, b=2), collections.defaultdict(list), collections.deque([1], 3)
+ids, lines, dice, text = itertools.count(5, 2), iter("a b c d".split()), random.Random(1), io.StringIO()
+array, frame, rng = numpy.zeros(3), pandas.DataFrame({"a": [1, 2]}), numpy.random.default_rng(1)
+clients, active, notes = {"eu": threading.Lock(), "uses": 0}, None, {}
+big, space, add = [{"id": at} for at in range(3000)], types.SimpleNamespace(), functools.partial(append, to=[])
+"""
+CASES = {
+    "n = 1.0; n = True; del gone; new = float('inf')": "n, 'gone' in globals(), new",
+    "d['a'].append(2); d['z'] = d.pop('b'); d[1, 2] = None; d['a'] = d.pop('a')": "d, d['z'] is part",
+    "part['c'] += 1; same.append(5); l[1].append(6)": "d, l, part is d['b'], same is l",
+    "l.pop(0); l[1]['x'] = 9; l.insert(1, 'new'); l.reverse(); l[0] = 7; l.extend(range(40)); l.clear()": "same",
+    "l[1].append(l.pop()); l[2]['y'] = l[1]; l[1].append(0)": "l, l[2]['y'] is l[1]",
+    "s.add((3, 4)); s.discard(1); pair[0].append(b'x')": "sorted(s, key=str), pair",
+    "o = Order(id=2); orders[2] = o; o.notes.append('n'); orders[1]._seen += 1": "orders, o is orders[2], orders[1]._seen",
+    "o = [[]]; (l.append(o), d.update(o=o)); o[0].append(1); o.append(o)": "l[-1] is d['o'] is o is o[1], o[0]",
+    "slotted[0].a = 1; slotted[0].b = [2]; del slotted[0].a": "hasattr(slotted[0], 'a'), slotted[0].b",
+    "db.rows[1] = 'x'; Database.made.append(db); space.x = 1": "db.rows, db.made[0] is db, space, db.lock.locked()",
+    "noisy['a'] = 1; noisy['a'] = 2": "noisy, n",
+    "ordered.move_to_end('a'); groups['x'].append(1); queue.extend([2, 3]); queue.append(4)": "ordered, groups, queue",
+    "next(ids); next(lines); dice.random(); text.write('a'); next(ids)": "ids, [*lines], dice.random(), text.getvalue()",
+    "array[1] = 2; frame.loc[0, 'a'] = 7; frame['b'] = 'x'; rng.random()": "array, frame.to_dict(), rng.random()",
+    "clients['uses'] += 1; active = clients['eu']": "clients['uses'], active is clients['eu']",
+    "notes['a'] = Document('text'); notes['a'].metadata['read'] = True": "notes",
+    "row = big[7]; row['seen'] = []; big[7]['seen'].append(1); row['seen'].append(2)": "big[7], row is big[7]",
+    "add(1); add(2); active = count": "add(3), active is count",
+    "old = l; l = []; old.append(1); l = l + [2]; l = l + [3]": "l, old, old is same",
+}
+
+
+class Process:
+    def __init__(self, codec, source=SOURCE):
+        self.module = sys.modules["copied"] = types.ModuleType("copied")
+        self.module.__file__ = "/project/copied.py"
+        self.codec, self.watch = codec, VariableWatch()
+        self.history = VariableHistory(codec, self.watch)
+        exec(compile(source, self.module.__file__, "exec"), vars(self.module))
+        self.watch.add([self.module])
+
+    def run(self, *steps):
+        for step in steps:
+            names = set(compile(step, "", "exec").co_names)
+            self.watch.prepare(names)
+            exec(step, vars(self.module))
+            for change in self.history.encoded(found) if (found := self.watch.look(names.copy)) else ():
+                self.history.add(change)
+        return variable_changes.read(self.codec, self.history.cell())
+
+    def make(self, changes, is_sum=lambda variable, key: False):
+        return self.history.make(self.history.decoded(changes), is_sum)
+
+    def show(self, expression):
+        return repr(eval(expression, vars(self.module)))
+
+
+@pytest.fixture
+def codec():
+    yield ValueCodec(lambda digests, new: {})
+    del sys.modules["copied"]
+
+
+@pytest.mark.parametrize("is_one_step", [False, True])
+@pytest.mark.parametrize(("code", "shown"), CASES.items())
+def test_a_fresh_copy_becomes_the_same(codec, code, shown, is_one_step):
+    first = Process(codec)
+    changes = first.run(*[code] if is_one_step else code.split("; "))
+    second = Process(codec)
+    assert (second.make(changes), variable_changes.lost(codec, changes)) == ([], [])
+    assert second.show(shown) == first.show(shown)
+
+
+def test_a_count_grows_from_where_it_is_and_any_other_number_is_set(codec):
+    changes = Process(codec).run("count(); choose(1042); l.append(part)")
+    second = Process(codec)
+    second.run("count(); count(); choose(7); l.append('own')")
+    second.make(changes, second.watch.reach.is_sum)
+    assert second.show("n, tally['calls'], chosen, l[4:]") == "(3, 3, 1042, ['own', {'c': 2}])"
+
+
+def test_only_what_changed_is_stored_and_a_replaced_value_is_dropped(codec):
+    process = Process(codec)
+    assert process.run("len(big), frame.sum(), log.info('x')") == []
+    changes = process.run("big[5]['id'] = -1", *["n += 1"] * 50)
+    assert [(it.name, len(it.edits) < 100) for it in changes] == [("big", True), ("n", True)]
+
+
+def test_a_client_is_never_stored_nor_is_the_flag_that_says_it_is_there(codec):
+    changes = Process(codec).run("clients['us'] = threading.Lock(); clients['uses'] += 1; ready = True")
+    assert variable_changes.lost(codec, changes) == [["copied.clients['us']", "lock"], ["copied.ready", "bool"]]
+    (second := Process(codec)).make(changes)
+    assert second.show("list(clients), clients['uses'], 'ready' in globals()") == "(['eu', 'uses'], 1, False)"
+
+
+def test_a_change_that_no_longer_fits_is_named_and_the_others_are_made(codec):
+    changes = Process(codec).run("orders[1].notes.append('x'); n = 4")
+    second = Process(codec, f"{SOURCE}\norders = {{}}")
+    (warning,) = second.make(changes)
+    assert "copied.orders" in warning and second.show("n") == "4"
