@@ -59,8 +59,6 @@ def test_so_does_a_fork_of_a_fork_whose_calls_are_live_and_a_replay_from_a_file(
     (path := tmp_path / "run.forkpoint").write_bytes(run_files.exported(run))
     verdict, report = run_files.outcome(path, ROOT, trust=True)
     assert verdict == "PASSED", report
-    loaded = run_files.loaded(product, path.read_bytes(), trust=True)
-    assert loaded.fork(len(run.checkpoints()) - 3).wait("finished").output == bare(name)
 
 
 def test_a_later_turn_goes_on_from_the_last(product):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from forkpoint.recording.variables import edits, forms
 from forkpoint.recording.variables.edits import Edit, Path
 from forkpoint.recording.variables.forms import Form
 from forkpoint.recording.variables.images import Image
+from forkpoint.recording.variables.namespaces import Namespace
 from forkpoint.values import pickles
 
 MOST_BYTES, MOST_PARTS = 64 << 20, 1_000_000  # of one new value. A larger one is most likely a cache of a file
@@ -25,14 +25,24 @@ class Findings:
 
 
 class Comparison:
-    def __init__(self, lost: dict[Path, str], locate: Callable[[Any], Path | None]) -> None:
-        """`lost` is from earlier looks. `locate` finds an object among the variables that have not changed."""
-        self._lost, self._locate = lost, locate
+    def __init__(self, lost: dict[Path, str], spaces: dict[int, Namespace]) -> None:
+        """`lost` is from earlier looks. `spaces` are by the identity of their subjects."""
+        self._lost, self._spaces = lost, spaces
+        self._unmoved: list[tuple[Path, Image]] = []  # the variables in which every part has kept its place
         self._edits: list[Edit] = []
         self._places: dict[int, Path] = {}  # of the objects that another process will have too, by identity
 
     def add(self, edit: Edit) -> None:
         self._edits.append(edit)
+
+    def compare_parts(self, path: Path, before: Image, after: Image, parts: list[Any]) -> None:
+        """For a variable in which nothing has moved, and only these containers may differ."""
+        self._unmoved.append((path, before))
+        for value in parts:
+            if id(value) not in self._places and (keys := before.keys_to(value)) is not None:
+                place = self._places[id(value)] = (*path, *keys)
+                if not any(place[: len(it)] == it for it in self._lost):
+                    self._edits += edits.between(value, place, before.copies[id(value)], after.copies[id(value)])[0]
 
     def compare(self, path: Path, before: Image, after: Image) -> None:
         """A container that two variables share is compared once."""
@@ -69,14 +79,14 @@ class Comparison:
                 links.append(Edit("link", edit.path, [key, list(place)], []))
                 edit.leave_out(at)
         keys = [*edit.target[2:], *(edit.arguments[0] if edit.verb == "order" else ())]
-        images = [Image.of(value, ()) for _, value in (*edit.added, (None, keys))]
-        if kind := next(filter(None, map(_unsaved_in, filter(None, images))), None):
+        images = [Image.of(value) for _, value in (*edit.added, (None, keys))]
+        if kind := next(filter(None, map(_unsaved_in, images)), None):
             found.lost[edit.target] = kind
             return
         found.edits.append(edit)
         found.links += links
         for (key, value), image in zip(edit.added, images, strict=False):
-            if image and edit.verb in ("set", "splice"):
+            if edit.verb in ("set", "splice"):
                 found.links += self._links(image, edit.path, key, value)
 
     def _links(self, image: Image, path: Path, key: Any, value: Any) -> Iterator[Edit]:
@@ -94,7 +104,12 @@ class Comparison:
     def _place_of(self, value: Any) -> Path | None:
         if forms.of(value) in (Form.FIXED, Form.TUPLE) or type(value) is frozenset:
             return None
-        return self._places.get(id(value)) or self._locate(value)
+        if (key := id(value)) in self._places or key in self._spaces:
+            return self._places.get(key) or (self._spaces[key].name, None)
+        for path, image in self._unmoved:
+            if (keys := image.keys_to(value)) is not None:
+                return *path, *keys
+        return None
 
 
 def _unsaved_in(image: Image) -> str | None:
@@ -103,13 +118,14 @@ def _unsaved_in(image: Image) -> str | None:
         is_code = type(value) in (types.FunctionType, types.BuiltinFunctionType) or issubclass(type(value), type)
         if not (is_code and pickles.class_name(value)):
             return type(value).__name__
-    size = sum(_size(it) for it, _ in image.signature.states if forms.of(it) is Form.BULK)
-    size += sum(len(it) for it in (image.root, *image.signature.parts) if type(it) in (str, bytes))
-    is_too_large = size > MOST_BYTES or len(image.signature.parts) > MOST_PARTS
+    parts = [image.root, *(it for signature, _ in image.pages for it in signature.parts)]
+    is_too_large = image.size > MOST_PARTS or sum(map(_bytes_in, parts)) > MOST_BYTES
     return f"{type(image.root).__name__}, too large" if is_too_large else None
 
 
-def _size(bulk: Any) -> int:
-    if type(bulk).__name__ == "DataFrame":
-        return int(bulk.memory_usage().sum())
-    return int(getattr(bulk, "nbytes", None) or sys.getsizeof(bulk))
+def _bytes_in(part: Any) -> int:
+    if type(part) in (str, bytes, bytearray):
+        return len(part)
+    if forms.of(part) is not Form.BULK:
+        return 0
+    return int(part.memory_usage().sum() if type(part).__name__ == "DataFrame" else part.nbytes)

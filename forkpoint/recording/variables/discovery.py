@@ -52,7 +52,7 @@ class Discovery:
                     continue
                 if form in (Form.FOREIGN, Form.COMPONENT) or (form is Form.RECORD and own_code.is_own_class(kind)):
                     self._search(value, name)
-                elif image := Image.of(value, self.by_identity, only_if_small=True):
+                elif image := Image.if_small(value, self.by_identity):
                     for inner in image.unopened.values():
                         self._search(inner, name)
 

@@ -110,8 +110,7 @@ class VariableHistory:
 
 def _learn_secrets(values: Any) -> None:
     """Those that only the name of their variable, attribute or key gives away, such as a cached token."""
-    image = Image.of(values, ())
-    for fields in (it for it in image.copies.values() if type(it) is dict) if image else ():
+    for fields in (it for it in Image.of(values).copies.values() if type(it) is dict):
         for name, text in fields.items():
             if type(text) is type(name) is str and _names_a_secret(name):  # noqa: SIM102
                 if secret := setting_names.secret_in_data(name, text):

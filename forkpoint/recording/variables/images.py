@@ -1,12 +1,10 @@
-"""What a value consisted of at one moment, and a quick test of whether it still does."""
+"""What a value consisted of at one moment."""
 
 from __future__ import annotations
 
-import ctypes
-import gc
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
-from itertools import chain
+from itertools import compress, count, repeat
+from operator import is_
 from typing import Any
 
 from forkpoint.cached_attribute import cached_property
@@ -14,87 +12,119 @@ from forkpoint.masking import SECRETS
 from forkpoint.recording import volatile_values
 from forkpoint.recording.variables import forms
 from forkpoint.recording.variables.forms import Form
+from forkpoint.recording.variables.signatures import Signature
 from forkpoint.values.blobs import digest
 
-MOST_SMALL_PARTS = 2000  # which take about 20 microseconds to test
+MOST_SMALL_PARTS = 2000  # which take some 50 microseconds to test
+PAGE = 64  # containers that are tested together
 DEEPEST_DIGESTED = 30
 
 _COMMON = frozenset({str, int, float, bool, type(None)})
-_END = ((),)  # after each container, so that an item which moves to the next one is a change
-_POINTER = ctypes.sizeof(ctypes.c_void_p)
-
-
-@dataclass
-class Signature:
-    """The very objects that some containers hold. The garbage collector lists those far faster than Python can."""
-
-    holders: list[Any] = field(default_factory=list)
-    parts: list[Any] = field(default_factory=list)  # while these live, an address means one object
-    key_views: list[Iterable[Any]] = field(default_factory=list)  # the collector leaves out keys that are strings
-    keys: list[Any] = field(default_factory=list)
-    states: list[tuple[Any, Any]] = field(default_factory=list)
-    _addresses: bytes | None = None
-
-    @classmethod
-    def joined(cls, others: list[Signature]) -> Signature:
-        names = ("holders", "parts", "key_views", "keys", "states")
-        return cls(*(list(chain.from_iterable(getattr(it, name) for it in others)) for name in names))
-
-    def add(self, holder: Any) -> None:
-        self.holders += holder, _END
-        self.parts += gc.get_referents(holder, _END)
-        if issubclass(type(holder), dict):
-            self.key_views.append(view := dict.keys(holder))
-            self.keys += view
-
-    def holds(self) -> bool:
-        self._addresses = self._addresses or _addresses(self.parts)
-        try:
-            return (
-                _addresses(gc.get_referents(*self.holders)) == self._addresses
-                and list(chain.from_iterable(self.key_views)) == self.keys
-                and all(forms.state_of(value) == state for value, state in self.states)
-            )
-        except RuntimeError:  # another thread is changing one
-            return False
+_STATES = (Form.STATEFUL, Form.BULK)
 
 
 class Image:
-    """A shallow copy of each container in a value."""
+    """A shallow copy of each container in a value. Once it is made, it does not change."""
 
     def __init__(self, root: Any) -> None:
-        self.root, self.signature = root, Signature()
-        self.copies: dict[int, Any] = {}  # by identity
-        self.unopened: dict[int, Any] = {}  # the same
+        self.root = root
+        self.copies: dict[int, Any] = {}  # by identity, as are the next two
+        self.unopened: dict[int, Any] = {}
+        self._parents: dict[int, Any] = {}
+        self.pages: list[tuple[Signature, list[Any]]] = []  # each with the containers that it is of
 
     @classmethod
-    def of(cls, root: Any, stops: Container[int], only_if_small: bool = False) -> Image | None:
+    def of(cls, root: Any, stops: Container[int] = ()) -> Image:
         """It does not open the objects whose identities are in `stops`."""
-        image, waiting = cls(root), [root]
-        copies, signature = image.copies, image.signature
-        for value in waiting:
-            if (form := forms.of(value)) is Form.FIXED or (key := id(value)) in copies:
-                continue
-            if form is Form.FOREIGN or form is Form.COMPONENT or key in stops:
-                image.unopened[key] = value
-            elif only_if_small and (form is Form.BULK or len(signature.parts) + _size(value, form) > MOST_SMALL_PARTS):
-                return None
-            elif form is Form.STATEFUL or form is Form.BULK:
-                copies[key] = forms.state_of(value)
-                signature.states.append((value, copies[key]))
-            else:
-                for holder in (*forms.attribute_dicts(value), value) if form is Form.RECORD else (value,):
-                    signature.add(holder)  # before the copy, so that a change between the two is seen later
-                copy = copies[key] = forms.copy_of(value, form)
-                waiting += [it for it in (copy.values() if type(copy) is dict else copy) if type(it) not in _COMMON]
+        (image := cls(root))._add([root], stops, None)
         return image
+
+    @classmethod
+    def if_small(cls, root: Any, stops: Container[int]) -> Image | None:
+        return image if (image := cls(root))._add([root], stops, MOST_SMALL_PARTS) else None
+
+    @property
+    def size(self) -> int:
+        return sum(len(signature.parts) for signature, _ in self.pages)
+
+    def holds(self) -> bool:
+        return all(signature.holds() for signature, _ in self.pages)
+
+    def grown(self, stops: Container[int]) -> tuple[Image, list[Any]] | None:
+        """The value's image now and the containers that differ, at a cost that follows the change.
+
+        None if a part that can change has been moved or taken out.
+        """
+        image, changed, added = Image(self.root), [], []
+        image.copies, image.unopened, image._parents = dict(self.copies), dict(self.unopened), dict(self._parents)
+        for signature, values in self.pages:
+            if signature.holds():
+                image.pages.append((signature, values))
+                continue
+            image.pages.append((signature := Signature(), values))
+            for value in values:
+                before, after = self.copies[id(value)], image._copy(value, form := forms.of(value), signature)
+                if (new := [] if form in _STATES else _added(before, after)) is None:
+                    return None
+                changed += [value] if form in _STATES or not _are_same(before, after) else []
+                added += image._children(value, new)
+        if image.pages and len(image.pages[-1][1]) < PAGE and added:  # to fill it, without changing the old one's
+            image.pages[-1] = Signature.joined([image.pages[-1][0]]), list(image.pages[-1][1])
+        image._add(added, stops, None)
+        return image, changed
 
     def parts_of(self, value: Any) -> Iterable[tuple[Any, Any]]:
         """Those that a path can lead to, each with its key."""
-        if id(value) not in self.copies or forms.of(value) in (Form.SET, Form.STATEFUL, Form.BULK):
+        if id(value) not in self.copies or forms.of(value) in (Form.SET, *_STATES):
             return ()
         copy = self.copies[id(value)]
         return copy.items() if type(copy) is dict else enumerate(copy)
+
+    def keys_to(self, value: Any) -> tuple[Any, ...] | None:
+        """From the root. None if it is not there, or is in a set."""
+        keys: list[Any] = []
+        while value is not self.root:
+            if id(value) not in self._parents or forms.of(parent := self._parents[id(value)]) is Form.SET:
+                return None
+            copy = self.copies[id(parent)]
+            names, parts = (copy, copy.values()) if type(copy) is dict else (count(), copy)
+            keys.append(next(compress(names, map(is_, parts, repeat(value)))))
+            value = parent
+        return tuple(reversed(keys))
+
+    def _add(self, waiting: list[Any], stops: Container[int], most_parts: int | None) -> bool:
+        """False if it gave up."""
+        parts = 0
+        for value in waiting:
+            if (form := forms.of(value)) is Form.FIXED or (key := id(value)) in self.copies:
+                continue
+            if form is Form.FOREIGN or form is Form.COMPONENT or key in stops:
+                self.unopened[key] = value
+                continue
+            if most_parts and (form is Form.BULK or (parts := parts + _size(value, form)) > most_parts):
+                return False
+            if not self.pages or len(self.pages[-1][1]) >= PAGE:
+                self.pages.append((Signature(), []))
+            self.pages[-1][1].append(value)
+            copy = self._copy(value, form, self.pages[-1][0])
+            if form not in _STATES:
+                waiting += self._children(value, copy.values() if type(copy) is dict else copy)
+        return True
+
+    def _copy(self, value: Any, form: Form, signature: Signature) -> Any:
+        if form not in _STATES:
+            for holder in (*forms.attribute_dicts(value), value) if form is Form.RECORD else (value,):
+                signature.add(holder)  # before the copy, so that a change between the two is seen later
+        copy = self.copies[id(value)] = forms.copy_of(value, form)
+        if form in _STATES:
+            signature.states.append((value, copy))
+        return copy
+
+    def _children(self, parent: Any, parts: Iterable[Any]) -> list[Any]:
+        found = [it for it in parts if type(it) not in _COMMON and forms.of(it) is not Form.FIXED]
+        for it in found:
+            self._parents.setdefault(id(it), parent)
+        return found
 
     @cached_property
     def digest(self) -> str:
@@ -117,10 +147,19 @@ class Image:
 
 
 def _size(value: Any, form: Form) -> int:
-    return 0 if form in (Form.RECORD, Form.STATEFUL) else len(value)
+    return 8 if form in (Form.RECORD, Form.STATEFUL) else len(value) + 1
 
 
-def _addresses(objects: list[Any]) -> bytes:
-    """To compare these is ten times as fast as `is` on each pair."""
-    held = tuple(objects)
-    return ctypes.string_at(id(held) + tuple.__basicsize__, len(held) * _POINTER)
+def _are_same(before: Any, after: Any) -> bool:
+    pairs = [(before, after), (before.values(), after.values())] if type(before) is dict else [(before, after)]
+    return len(before) == len(after) and all(all(map(is_, *pair)) for pair in pairs)
+
+
+def _added(before: Any, after: Any) -> list[Any] | None:
+    """The parts that may be new in a container. None unless each old one that can change is where it was."""
+    old, new = (list(it.values()) if type(it) is dict else it for it in (before, after))
+    if len(new) >= len(old) and all(map(is_, old, new)) and all(map(is_, before, after)):
+        return new[len(old) :]
+    open_parts = (at for at, it in enumerate(old) if type(it) not in _COMMON and forms.of(it) is not Form.FIXED)
+    keys = list(before) if type(before) is dict else None
+    return new if all(keys is not None and after.get(keys[at]) is old[at] for at in open_parts) else None

@@ -12,9 +12,12 @@ from forkpoint.recording.variables.comparison import Comparison, Findings
 from forkpoint.recording.variables.discovery import Discovery
 from forkpoint.recording.variables.edits import Edit, Path
 from forkpoint.recording.variables.forms import Form
-from forkpoint.recording.variables.images import Image, Signature
+from forkpoint.recording.variables.images import Image
 from forkpoint.recording.variables.namespaces import Namespace
 from forkpoint.recording.variables.reach import Reach
+from forkpoint.recording.variables.signatures import Signature
+
+MOST_CHANGING_PARTS = 20_000  # one that the run has changed is compared at every look, up to this size
 
 Variable = tuple[str, str]  # the name of its namespace, and its own
 _UNWATCHED = (Form.FIXED, Form.FOREIGN, Form.COMPONENT)
@@ -68,13 +71,12 @@ class VariableWatch:
     def look(self, names: Callable[[], Container[str]] | None) -> Findings | None:
         """`names` gives those in the code that has run since the last look. With None, it may have been any."""
         large = [it for it in self.large if it.image and (names is None or it.is_named(names()))]
-        large = [it for it in large if it.image and not it.image.signature.holds()]
+        large = [it for it in large if it.image and not it.image.holds()]
         if not large and self._small.holds():
             return None
         small = (it for it in self._watched.values() if not it.is_large)
-        changed = [*large, *(it for it in small if it.image and not it.image.signature.holds())]
+        changed = [*large, *(it for it in small if it.image and not it.image.holds())]
         changed += [it for it in self.large if it not in changed and any(_overlap(it, other) for other in changed)]
-        before = {it: it.image for it in changed}
         touched = {variable: self._image_of(variable) for it in changed for variable in it.variables}
         values = dict(self._values)
         bindings = [edit for name, it in self._signatures.items() if not it.holds() for edit in self._rebound(name)]
@@ -83,12 +85,9 @@ class VariableWatch:
             touched[space, name] = self._image_of((space, name), values)
         for edit in bindings:
             self._release(edit.target)
-        kept = [it for it in self._watched.values() if it not in before]
-        comparison = Comparison(self._lost, _Locator(kept, self._discovery.by_identity).find)
-        for it, image in before.items():
-            if it.variables and image:
-                it.image, it.is_large = self._image(it.value), False
-                comparison.compare(it.variables[0], image, it.image)
+        comparison = Comparison(self._lost, self._discovery.by_identity)
+        for it in self._watched.values():
+            self._compare(it, it in changed, comparison)
         for edit in bindings:
             comparison.add(edit)
         found = comparison.findings(self._guards_setup)
@@ -142,7 +141,7 @@ class VariableWatch:
         if forms.of(value) in _UNWATCHED or id(value) in self._discovery.by_identity:
             return
         if id(value) not in self._watched:
-            image = Image.of(value, self._discovery.by_identity, only_if_small=True)
+            image = Image.if_small(value, self._discovery.by_identity)
             if image and isinstance(value, (tuple, frozenset)) and _is_constant(image):
                 return
             is_large = image is None
@@ -158,13 +157,25 @@ class VariableWatch:
                 if not it.variables:
                     del self._watched[key]
 
+    def _compare(self, it: _Watched, has_changed: bool, comparison: Comparison) -> None:
+        before, stops = it.image or Image(it.value), self._discovery.by_identity
+        if not (has_changed and it.image):
+            comparison.compare_parts(it.variables[0], before, before, [])
+            return
+        if grown := before.grown(stops):
+            it.image = grown[0]
+            comparison.compare_parts(it.variables[0], before, *grown)
+        else:
+            it.image = Image.of(it.value, stops)
+            comparison.compare(it.variables[0], before, it.image)
+        it.is_large = it.image.size > MOST_CHANGING_PARTS or (it.is_large and forms.of(it.value) is Form.BULK)
+
     def _image(self, value: Any) -> Image:
-        image = Image.of(value, self._discovery.by_identity)
-        assert image
-        return image
+        return Image.of(value, self._discovery.by_identity)
 
     def _join(self) -> None:
-        small = [it.image.signature for it in self._watched.values() if it.image and not it.is_large]
+        images = [it.image for it in self._watched.values() if it.image and not it.is_large]
+        small = [signature for image in images for signature, _ in image.pages]
         self._small = Signature.joined([*self._signatures.values(), *small])
         self.large = [it for it in self._watched.values() if it.is_large]
 
@@ -177,39 +188,9 @@ class VariableWatch:
         return any(str(it.__module__).startswith(_DATABASES) or hasattr(it, "add_texts") for it in kinds)
 
 
-class _Locator:
-    """Finds the path of an object that a new value shares with an older one."""
-
-    def __init__(self, watched: list[_Watched], spaces: dict[int, Namespace]) -> None:
-        self._watched, self._spaces = watched, spaces
-        self._paths: dict[_Watched, dict[int, Path]] = {}
-
-    def find(self, value: Any) -> Path | None:
-        if space := self._spaces.get(key := id(value)):
-            return space.name, None
-        for it in self._watched:
-            if it.value is value:
-                return it.variables[0]
-            if it.image and (key in it.image.copies or key in it.image.unopened):
-                if it not in self._paths:
-                    self._paths[it] = _paths_in(it.image, it.variables[0])
-                return self._paths[it].get(key)
-        return None
-
-
-def _paths_in(image: Image, start: Path) -> dict[int, Path]:
-    paths, waiting = {id(image.root): start}, [image.root]
-    for holder in waiting:
-        for key, part in image.parts_of(holder):
-            if id(part) not in paths and (id(part) in image.copies or id(part) in image.unopened):
-                paths[id(part)] = (*paths[id(holder)], key)
-                waiting.append(part)
-    return paths
-
-
 def _overlap(one: _Watched, other: _Watched) -> bool:
     return bool(one.image and other.image and not one.image.copies.keys().isdisjoint(other.image.copies.keys()))
 
 
 def _is_constant(image: Image) -> bool:
-    return not image.signature.states and all(isinstance(it, (tuple, frozenset)) for it in image.signature.holders)
+    return all(isinstance(it, (tuple, frozenset)) for _, values in image.pages for it in values)

@@ -1,5 +1,6 @@
 """Code changes one copy of a module. Its stored changes must make a fresh copy go on exactly as that one does."""
 
+import random
 import sys
 import types
 
@@ -42,6 +43,14 @@ def count():
 def choose(order):
     global chosen
     chosen = order
+
+def shape(value, seen):
+    if not isinstance(value, (list, dict)):
+        return value
+    if id(value) in seen:
+        return f"#{seen.index(id(value))}"
+    seen.append(id(value))
+    return [(key, shape(it, seen)) for key, it in (value.items() if type(value) is dict else enumerate(value))]
 
 def append(item, to):
     to.append(item)
@@ -119,6 +128,28 @@ def test_a_fresh_copy_becomes_the_same(codec, code, shown, is_one_step):
     second = Process(codec)
     assert (second.make(changes), variable_changes.lost(codec, changes)) == ([], [])
     assert second.show(shown) == first.show(shown)
+
+
+@pytest.mark.parametrize("seed", [*range(10), 106, 163])
+def test_so_it_does_after_random_changes(codec, seed):
+    def containers(paths):
+        for path in paths:
+            value = eval(path, vars(first.module))
+            keys = value if isinstance(value, dict) else range(len(value))
+            paths += [f"{path}[{it!r}]" for it in keys if isinstance(value[it], (list, dict)) and path.count("[") < 3]
+        return paths
+
+    dice, first = random.Random(seed), Process(codec)
+    for _ in range(15):
+        for _ in range(dice.randint(1, 3)):
+            path, other = dice.choices(containers(["d", "l", "part"]), k=2)
+            new, key = dice.choice(["1", "'x'", "[]", "{'k': [0]}", other, f"[{other}]"]), dice.choice("abc")
+            of_dict = [f"{path}[{key!r}] = {new}"] * 2 + [f"{path}.pop({key!r}, 0)"]
+            of_list = [f"{path}.append({new})", f"{path}.insert(0, {new})", f"{path}.reverse()", f"del {path}[:1]"]
+            exec(dice.choice(of_dict if first.show(f"type({path}) is dict") == "True" else of_list), vars(first.module))
+        changes = first.run("pass")
+    assert (second := Process(codec)).make(changes) == []
+    assert second.show("shape([d, l, part], [])") == first.show("shape([d, l, part], [])")
 
 
 def test_a_count_grows_from_where_it_is_and_any_other_number_is_set(codec):
