@@ -255,7 +255,7 @@ def code_agent(settings):
 
     class Basket(Tool):
         name, description, output_type = "basket", "Adds an item.", "string"
-        inputs = {"item": {"type": "string", "description": "What to add."}}  # noqa: RUF012
+        inputs = {"item": {"type": "string", "description": "What to add."}}
 
         def setup(self):
             self.items, self.calls, self.is_initialized = [], 0, True
@@ -283,6 +283,33 @@ def reading(settings):
         return {"trail": [whoami.invoke({}), *(refund.invoke({"order": it}) for it in state["orders"])]}
 
     return chain(("sign_in", sign_in), ("look", lambda state: {"trail": [status.invoke({"order": 7})]}), state=Request)
+
+
+class Shelf(TypedDict, total=False):
+    trail: list
+    items: list
+    same: list
+    current: dict
+    pair: tuple
+
+
+def shared_objects(settings):
+    """Not outside the state, but not in its cells either: which of its parts are one object."""
+
+    def stock(state):
+        items = [{"sold": 0, "tags": []} for _ in range(5)]
+        return {"items": items, "same": items, "current": items[3], "pair": (items[0]["tags"], "x")}
+
+    def sell(state):
+        state["current"]["sold"] += 1
+        state["same"].append({"sold": 0})
+        state["pair"][0].append("seen")
+
+    def mark(item):
+        item["sold"] += 10
+
+    builder = StateGraph(Shelf).add_sequence([stock, sell, ("again", sell)]).add_node(mark).add_edge(START, "stock")
+    return builder.add_conditional_edges("again", lambda state: [Send("mark", state["items"][1])]).compile()
 
 
 def secret(settings):

@@ -61,6 +61,13 @@ def test_so_does_a_fork_of_a_fork_whose_calls_are_live_and_a_replay_from_a_file(
     assert verdict == "PASSED", report
 
 
+def test_two_references_to_one_object_in_the_state_stay_one_unless_an_edit_parts_them(product):
+    expected, run = json.loads(json.dumps(bare("shared_objects"))), start(product, "shared_objects").wait("finished")
+    assert [run.fork(number).wait("finished").output for number in (2, 3, 4)] == [expected] * 3
+    edited = run.fork(2, replace("/current/sold", 100)).wait("finished").output
+    assert (edited["current"]["sold"], edited["items"][3]["sold"], len(edited["items"])) == (102, 0, 7)
+
+
 def test_a_later_turn_goes_on_from_the_last(product):
     run = start(product, "module_variables").wait("finished").do("continue", {"input": START}).wait("finished")
     assert run.output == bare("module_variables", START, START)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from forkpoint.integrations.langgraph.graph_variables import GraphVariables
 from forkpoint.integrations.langgraph.interrupt_answers import InterruptAnswers
 from forkpoint.integrations.langgraph.saver import RunSaver
-from forkpoint.recording.steps import Task
+from forkpoint.integrations.langgraph.shared_objects import SharedObjects
+from forkpoint.recording.steps import Scope, Task
 from forkpoint.replay.call_plan import RecordedQuestion
 from forkpoint.replay.steered_session import SteeredSession
 from forkpoint.store.calls import CallKey
@@ -20,6 +22,7 @@ class GraphSession(SteeredSession):
         super().__init__(writer, reader, controls, park)
         self.graph_variables = GraphVariables(writer, self.variables)
         self.saver = RunSaver(reader.saver(), writer, self.graph_variables)
+        self.shared_objects: dict[Scope, SharedObjects] = defaultdict(lambda: SharedObjects(self.codec))
         self.questions = InterruptAnswers(writer, controls, self.approvals)
         self.fork_scope = self._unentered_fork_scope()
         self.given_run_id = ""  # the `run_id` that Forkpoint put in the graph's config

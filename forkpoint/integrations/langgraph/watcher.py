@@ -20,6 +20,7 @@ from forkpoint.integrations.langgraph import (
     held_nodes,
     internals,
     model_text,
+    shared_objects,
     snapshots,
     state_layout,
     subgraph_calls,
@@ -124,6 +125,7 @@ class GraphWatcher:
             scope.budget_from = info.budget_from
         if goes_on and info.has_untracked:
             loop.restore_untracked(untracked_channels.among(values))
+            loop.set_values(shared_objects.share_again(self._session.codec, values))
         else:
             self._session.emptied[scope.namespace, scope.step] = loop.forget_untracked(
                 info.emptied if goes_on else None
@@ -138,6 +140,7 @@ class GraphWatcher:
 
     def left(self, scope: Scope) -> None:
         self._session.graph_variables.left(scope)
+        self._session.shared_objects.pop(scope, None)
         self._session.activity.leave(scope)
 
     def skipping(self, scope: Scope, task: str) -> None:
@@ -198,6 +201,8 @@ class GraphWatcher:
             session.approvals.withdraw_left_over()
         snapshot, parent = snapshots.take(session, loop, scope, source == "input"), loop.parent_id()
         snapshot = session.graph_variables.with_variables(snapshot)
+        if scope.kind == "langgraph":
+            snapshot = session.shared_objects[scope].added_to(snapshot, loop.values())
         session.saver.skip(scope.namespace, loop.step)
         return lambda: functools.partial(
             _store, session, NewCheckpoint(snapshot, loop.bookkeeping(), kept_metadata(loop.metadata), parent)

@@ -117,12 +117,12 @@ def make(stored: list[Any], spaces: dict[str, Namespace], is_sum: Callable[[str,
     if verb == "set":
         key, (value,), before = arguments[0], arguments[1].values(), arguments[2]
         with contextlib.suppress(LookupError):
-            now = _part(holder, key)
+            now = part(holder, key)
             is_other = {type(now), type(value)} <= {int, float} and now != (before or 0)
             value = now + value - (before or 0) if is_other and is_sum([*path, key][1], key) else value
-        _put(holder, key, [value])
+        put(holder, key, [value])
     elif verb in ("link", "delete"):
-        _put(holder, arguments[0], [_at(spaces, arguments[1])] if verb == "link" else [])
+        put(holder, arguments[0], [_at(spaces, arguments[1])] if verb == "link" else [])
     elif verb == "order":
         for key in filter(holder.__contains__, arguments[0]):
             holder[key] = holder.pop(key)
@@ -151,11 +151,11 @@ def _at(spaces: dict[str, Namespace], path: list[Any]) -> Any:
     if path[1:] == [None]:
         return found.subject
     for key in path[1:]:
-        found = _part(found, key)
+        found = part(found, key)
     return found
 
 
-def _part(holder: Any, key: Any) -> Any:
+def part(holder: Any, key: Any) -> Any:
     if isinstance(holder, Namespace):
         return holder.variables()[key]
     if isinstance(holder, dict):
@@ -165,7 +165,7 @@ def _part(holder: Any, key: Any) -> Any:
     return forms.attributes(holder)[key] if forms.of(holder) is Form.RECORD else holder[key]
 
 
-def _put(holder: Any, key: Any, new: list[Any]) -> None:
+def put(holder: Any, key: Any, new: list[Any]) -> None:
     """It runs no method of the project's subclass, whose effects are among the edits."""
     if isinstance(holder, Namespace):
         holder.set(key, new)

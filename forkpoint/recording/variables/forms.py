@@ -58,10 +58,10 @@ _PYDANTIC_PARTS = ("__pydantic_private__", "__pydantic_extra__")
 
 
 def of(value: Any) -> Form:
-    return _FORMS.get(kind := type(value)) or _FORMS.setdefault(kind, _of_class(kind))
+    return _FORMS.get(kind := type(value)) or _FORMS.setdefault(kind, of_class(kind))
 
 
-def _of_class(kind: type) -> Form:
+def of_class(kind: type) -> Form:
     package = str(kind.__module__).partition(".")[0]
     if found := next((form for form, kinds in _CONTAINERS if issubclass(kind, kinds)), None):
         return found

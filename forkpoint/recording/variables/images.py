@@ -129,7 +129,11 @@ class Image:
     @cached_property
     def digest(self) -> str:
         """The same in any process. Uuids and times do not count, nor does order, which threads may change."""
-        return digest(SECRETS.mask(self._spelt(self.root, set(), 0)).encode(errors="backslashreplace"))
+        try:
+            text = self._spelt(self.root, set(), 0)
+        except Exception:  # from the `repr` of one of the project's classes
+            text = type(self.root).__name__
+        return digest(SECRETS.mask(text).encode(errors="backslashreplace"))
 
     def _spelt(self, value: Any, around: set[int], depth: int) -> str:
         if (form := forms.of(value)) is Form.FIXED:

@@ -7,6 +7,7 @@ at once made a change.
 from __future__ import annotations
 
 import dis
+import functools
 import itertools
 import types
 from collections.abc import Iterable
@@ -53,13 +54,10 @@ class Reach:
         """The names in each function that has this one."""
         return set().union(*(found for code in self._codes() if name in (found := _names_in(code))))
 
-    def assigned(self) -> frozenset[str]:
-        """The names that some function gives a value."""
-        if "assigned" not in self._known:
-            codes = (it for code in self._codes() for it in own_code.nested(code) if it.co_name != "__init__")
-            found = (it for code in codes for it in dis.get_instructions(code))
-            self._known["assigned"] = frozenset(it.argval for it in found if it.opname in _STORES)
-        return self._known["assigned"]
+    def is_assigned(self, name: str) -> bool:
+        """Whether any function but a constructor gives a value to something with that name."""
+        codes = (it for outer in self._codes() for it in own_code.nested(outer) if it.co_name != "__init__")
+        return any(name in _stored_by(it) for it in codes if name in it.co_names or name in it.co_freevars)
 
     def is_sum(self, variable: str, key: Any) -> bool:
         """Whether code that names the variable stores a sum under that key, as `+=` does."""
@@ -85,3 +83,8 @@ def _names_in(code: types.CodeType) -> set[str]:
     """A parameter counts, since a default or a `partial` may hold its value."""
     inner = (name for it in own_code.nested(code) for name in it.co_names)
     return {*inner, *code.co_freevars, *code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]}
+
+
+@functools.cache
+def _stored_by(code: types.CodeType) -> set[str]:
+    return {it.argval for it in dis.get_instructions(code) if it.opname in _STORES}

@@ -29,7 +29,7 @@ class Signature:
     @classmethod
     def joined(cls, others: list[Signature]) -> Signature:
         names = ("holders", "parts", "key_views", "keys", "states")
-        return cls(*(list(chain.from_iterable(getattr(it, name) for it in others)) for name in names))
+        return cls(*(list(chain.from_iterable(getattr(it, name) for it in others)) for name in names))  # type: ignore[arg-type]
 
     def add(self, holder: Any) -> None:
         self.holders += holder, _END

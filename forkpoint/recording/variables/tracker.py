@@ -7,6 +7,7 @@ made twice.
 
 from __future__ import annotations
 
+import os
 import threading
 import types
 from collections.abc import Callable, Container, Iterator
@@ -49,6 +50,7 @@ class VariableTracker:
         """The variables now have the values that they have in every process which has loaded this agent."""
         own_code.FOLDERS[:] = folders
         self._is_on = True
+        os.register_at_fork(after_in_child=self._let_go)
         with self._working():
             self.watch.add(own_code.loaded_modules(), agent)
 
@@ -89,7 +91,11 @@ class VariableTracker:
 
     def listener_for(self, author: Author) -> OwnCodeListener | None:
         """For one that may run beside others. It slows code down, so code that names no variable gets none."""
-        return self._listener if self._is_on and self.watch.changeable(author.names()) else None
+        with self._working():
+            self._running = self._heard  # this is no look
+            if self._is_on and self.watch.changeable(author.names()):
+                return self._listener
+        return None
 
     def look(self) -> None:
         with self._working():
@@ -152,6 +158,10 @@ class VariableTracker:
             self._look(self.author())
             self.watch.add([module])
             self._make_unseen(self._history.take_postponed())
+
+    def _let_go(self) -> None:
+        """In a process that the agent forks, the thread that had the lock is gone."""
+        self._lock, self._is_on = threading.RLock(), False
 
     def _on_own_code(self) -> None:
         if (author := self.author()) is not self._running:

@@ -115,7 +115,7 @@ class VariableWatch:
             self._changeable[names] = [
                 variable
                 for variable, value in zip(named, values, strict=True)
-                if id(value) in self._watched or (not callable(value) and variable[1] in self.reach.assigned())
+                if id(value) in self._watched or (not callable(value) and self.reach.is_assigned(variable[1]))
             ]
         return self._changeable[names]
 

@@ -96,3 +96,11 @@ def test_settings_and_refused_edits_have_an_undo(page, product):
     page.get_by_label("New value for /messages/0/content").fill("{broken")
     press(page.locator("#unchecked"), "undo")
     expect(page.locator("#fork-changes")).to_contain_text("None yet")
+
+
+def test_a_variable_that_could_not_be_saved_is_named(page, case):
+    run = case("outside_state.lazy_connection", {"trail": []}).wait("finished")
+    page.goto(f"{run.path}/?at=2&tab=state")
+    edit(page, "/trail/0", "other")
+    expect(page.locator("dt:text('Not restored') + dd")).to_contain_text("outside_state._connection Connection")
+    page.screenshot(path="/tmp/a_panel.png")

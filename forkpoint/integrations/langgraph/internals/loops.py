@@ -90,6 +90,11 @@ class Loop:
         for name in values.keys() & self.untracked_channels():
             self._loop.channels[name].update([values[name]])
 
+    def set_values(self, values: dict[str, Any]) -> None:
+        """As if its checkpoint had these."""
+        channels = self._loop.channels
+        channels.update({name: channels[name].from_checkpoint(values[name]) for name in values.keys() & channels})
+
     def forget_untracked(self, tasks: list[str] | None) -> list[str]:
         """Also what these tasks wrote there, or with None, all that have finished. It returns the tasks."""
         if not (channels := self.untracked_channels()):
