@@ -72,12 +72,12 @@ class SharedObjects:
 
 def share_again(codec: ValueCodec, values: dict[str, Any]) -> dict[str, Any]:
     """Returns the channels that are to get another object. Two values that an edit has made unequal stay two."""
-    stored, replaced = values.get(CHANNEL), {}
+    stored, replaced = values.get(CHANNEL), dict[str, Any]()
     for path, source in stored["pairs"] if stored and stored["format"] == FORMAT else ():
         with contextlib.suppress(LookupError, TypeError):  # an edit has taken one away
             holder, shared = _at(values, path[:-1]), _at(values, source)
             if codec.encoder().exact(_at(holder, path[-1:])) == codec.encoder().exact(shared):
-                setattr(holder, "arg", shared) if type(holder) is Send else edits.put(holder, path[-1], [shared])  # noqa: B010
+                setattr(holder, "arg", shared) if type(holder) is Send else edits.put(holder, path[-1], [shared])
                 replaced |= {path[0]: shared} if holder is values else {}
     return replaced
 

@@ -103,4 +103,3 @@ def test_a_variable_that_could_not_be_saved_is_named(page, case):
     page.goto(f"{run.path}/?at=2&tab=state")
     edit(page, "/trail/0", "other")
     expect(page.locator("dt:text('Not restored') + dd")).to_contain_text("outside_state._connection Connection")
-    page.screenshot(path="/tmp/a_panel.png")
