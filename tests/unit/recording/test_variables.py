@@ -79,7 +79,7 @@ CASES = {
     "db.rows[1] = 'x'; Database.made.append(db); space.x = 1": "db.rows, db.made[0] is db, space, db.lock.locked()",
     "noisy['a'] = 1; noisy['a'] = 2": "noisy, n",
     "ordered.move_to_end('a'); groups['x'].append(1); queue.extend([2, 3]); queue.append(4)": "ordered, groups, queue",
-    "next(ids); next(lines); dice.random(); text.write('a'); next(ids)": "ids, *lines, dice.random(), text.getvalue()",
+    "next(ids); next(lines); dice.random(); text.write('a')": "[ids, *lines, dice.random(), text.getvalue()]",
     "array[1] = 2; frame.loc[0, 'a'] = 7; frame['b'] = 'x'; rng.random()": "array, frame.to_dict(), rng.random()",
     "clients['uses'] += 1; active = clients['eu']": "clients['uses'], active is clients['eu']",
     "notes['a'] = Document('text'); notes['a'].metadata['read'] = True": "notes",
