@@ -168,6 +168,8 @@ def test_a_remote_executor_is_kept_and_the_page_says_what_is_not_recorded(strict
     run = strict.finished("make", input, config={"code": code, "executor": "remote"})
     assert (run.output, run["executor"], run.state(2)["variables"]) == ([1, True], "Subprocess", {"n": 1})
     assert run.steps() == ["think", "act", "think", "act", "finish"]
+    kernel = run.refusal(2).rpartition('always allow "')[2][:-2]  # its own class starts that in the factory
+    strict.ask("POST", "/allowed-tools", {"agent": "make", "tool": kernel})
     assert "variables are not recorded" in run.preview(2)["warnings"][-1]
     assert run.fork(2, replace("/variables/n", 5)).wait("finished").output == [5, False]
     with strict.signed_in() as client:
