@@ -29,7 +29,6 @@ from forkpoint.hosting.process import held_resources, parent_death, restart_requ
 from forkpoint.hosting.process.output_capture import OUTPUT
 from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.worker_socket import WorkerSocket
-from forkpoint.integrations import versions
 from forkpoint.integrations.files import scratch
 from forkpoint.integrations.files.process_files import PROCESS
 from forkpoint.masking import SECRETS
@@ -75,7 +74,7 @@ def _play_jobs(client: WorkerSocket, check_restart: Callable[[], None], found: F
     check_restart()
     SECRETS.learn_environment()
     client.send("loaded")
-    versions.untested()  # so that each copy has the answer
+    run_driver.warm_up(found)  # for each copy
     playing, pages = None, written_pages.Pages()
     while _can_be_copied():
         spare = _Copy(client, found, pages)  # it gets ready while the one before it plays
@@ -121,6 +120,7 @@ class _Copy:
             parent_death.end_with_parent(signal.SIGKILL)
             os.close(self._holding)
             written_pages.copy_now(pages)
+            PROCESS.become_fork()  # which starts its barrier
             os.read(waiting, 1)
             os.close(waiting)
             _play(client, found, self._end)

@@ -112,7 +112,7 @@ class _AgentProcess:
         files: source_files.SourceFiles,
         recorded: RecordedCode | None,
     ) -> None:
-        self._agent = agent
+        self._agent, self._is_warm = agent, False
         self._worker, self._address, self._files, self._recorded = worker, database, files, recorded
         self._standby, self.has_loaded = SpareConnection(database), False
 
@@ -146,7 +146,7 @@ class _AgentProcess:
             is_factory=agent_setup.kind_of(found.subject) is None,
             imports=list(map(dataclasses.asdict, follower.slow_imports())),
         )
-        while not isinstance(order := self._next_order(), orders.Run):
+        while not isinstance(order := self._next_order(found), orders.Run):
             try:
                 answer = self._answer(found, order)
             except ForkpointError as error:
@@ -166,10 +166,13 @@ class _AgentProcess:
         self._files.stop()
         self._run(found, order)
 
-    def _next_order(self) -> orders.Order:
+    def _next_order(self, found: FoundTarget) -> orders.Order:
         if self._worker.stays_quiet(IDLE_SECONDS):
             self._standby.prepare()
             SNAPSHOTS.prepare(SECRETS)
+            if not self._is_warm:
+                self._is_warm = True
+                run_driver.warm_up(found)
         return self._worker.receive()
 
     def _answer(self, found: FoundTarget, order: orders.Order) -> Any:

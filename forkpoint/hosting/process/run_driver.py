@@ -20,6 +20,7 @@ from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.loaded_agent import LoadedAgent
 from forkpoint.masking import RESTORER, SECRETS, sealed_text
 from forkpoint.recording.kept_answers import KEPT
+from forkpoint.recording.variables import discovery
 from forkpoint.store.protocols import PagesToWake, Reader
 from forkpoint.store.runs import RunFacts, RunRecord
 
@@ -37,6 +38,16 @@ def prepare_check() -> None:
     """Call it before a fork is checked."""
     if agent_driver := sys.modules.get(_AGENT_DRIVER):
         agent_driver.prepare_check()
+
+
+def warm_up(found: FoundTarget) -> None:
+    """Does beforehand some of what each run of that agent would."""
+    versions.untested()
+    discovery.warm_up(found.subject, _folders(found))
+
+
+def _folders(found: FoundTarget) -> list[str]:
+    return [os.path.normpath(it) for it in found.target.folders if it]
 
 
 def carry_out(
@@ -60,9 +71,7 @@ def carry_out(
             with agent_setup.open_agent(found, run.config, run.context, run_resources.for_run(session)) as loaded:
                 KEPT.is_loading = False
                 when_open(loaded)
-                session.graph_variables.begin(
-                    loaded.subject, [os.path.normpath(it) for it in found.target.folders if it]
-                )
+                session.graph_variables.begin(loaded.subject, _folders(found))
                 output, gist = _drive(session, loaded, is_drawn)
         except BaseException as error:
             before_end()

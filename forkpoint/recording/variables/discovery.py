@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import functools
 import gc
@@ -124,6 +125,13 @@ class Discovery:
             found = f"{name}[{(number := number + 1)}]"
         self._names.add(found + key)
         return found
+
+
+def warm_up(agent: Any, folders: list[str]) -> None:
+    """For a process that waits for its run. What this finds out about classes and files is cached."""
+    own_code.FOLDERS[:] = folders
+    with contextlib.suppress(Exception):  # the run meets it too, and warns
+        Discovery().explore(own_code.loaded_modules(), agent)
 
 
 def own_parts(start: Any, label: str, seen: dict[int, Any], opens_tools: bool = True) -> Iterator[tuple[Any, str]]:
