@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import array
 import functools
+import importlib
 import inspect
 from contextlib import AbstractContextManager
 from typing import Any
@@ -16,6 +17,8 @@ from forkpoint.recording.kept_answers import KEPT
 from forkpoint.recording.requests import CallRequest
 from forkpoint.store.calls import LARGEST_BODY, WIRE, CallKind, Tokens
 from forkpoint.text import one_line, plural
+
+_NUMPY_FLOATS = ("float16", "float32", "float64")
 
 
 def patch(patches: Patches) -> None:
@@ -101,27 +104,30 @@ def _finish(call: Call, result: Any, is_query: bool) -> Any:
 
 
 def _packed(result: Any, is_query: bool) -> tuple[Any, int]:
-    """Vectors of plain floats are packed: nobody reads them, and they are many. Also gives their size in bytes."""
+    """Vectors of floats are packed: nobody reads them, and they are many. Also gives their size in bytes."""
     vectors, stored, size = [result] if is_query else result, result, 0
-    if (
-        type(vectors) is list
-        and vectors
-        and type(vectors[0]) is list
-        and all(_is_plain(it, len(vectors[0])) for it in vectors)
-    ):
+    if kind := _kind_of_numbers(vectors):
         size = len(vectors) * len(vectors[0]) * 8
         packed = b"".join(array.array("d", it).tobytes() for it in vectors) if size <= LARGEST_BODY else b""
-        stored = {"vectors": len(vectors), "dimensions": len(vectors[0]), WIRE: {"floats": packed}}
+        wire = {"floats": packed, **({} if kind is float else {"numpy": kind.__name__})}
+        stored = {"vectors": len(vectors), "dimensions": len(vectors[0]), WIRE: wire}
     return stored, size
 
 
-def _is_plain(vector: Any, size: int) -> bool:
-    return type(vector) is list and len(vector) == size > 0 and set(map(type, vector)) == {float}
+def _kind_of_numbers(vectors: Any) -> type | None:
+    """Python's float or one of NumPy's, if they are lists of one length that hold nothing else."""
+    if type(vectors) is not list or any(type(it) is not list or len(it) != len(vectors[0]) for it in vectors):
+        return None
+    kind, *others = {kind for it in vectors for kind in map(type, it)} or [object]
+    is_float = kind is float or (kind.__module__ == "numpy" and kind.__name__ in _NUMPY_FLOATS)
+    return kind if is_float and not others else None
 
 
 def _restored(stored: Any, is_query: bool) -> Any:
     if not isinstance(stored, dict) or WIRE not in stored:
         return stored
     floats, size = array.array("d", stored[WIRE]["floats"]).tolist(), stored["dimensions"]
+    if (name := stored[WIRE].get("numpy")) in _NUMPY_FLOATS:
+        floats = list(importlib.import_module("numpy").array(floats, name))
     vectors = [floats[at : at + size] for at in range(0, len(floats), size)]
     return vectors[0] if is_query else vectors
