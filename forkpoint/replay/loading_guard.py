@@ -75,8 +75,10 @@ class LoadingGuard:
 
     def before_in_thread(self, effect: OutsideEffect) -> None:
         """For a thread that belongs to no step. Nothing waits for it, so it gets an error and the fork goes on."""
+        if not effect.may_write:
+            return
         name, rules = storable(effect_notes.permission_for(effect.target)), self._read_rules()
-        if effect.may_write and not _covers([*rules.live, *rules.allowed], name):
+        if not _covers([*rules.live, *rules.allowed], name):
             self.warn(sentence := _IN_THREAD.format(name))
             raise PermissionError(sentence)
 

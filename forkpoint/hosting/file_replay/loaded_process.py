@@ -60,7 +60,7 @@ def serve(client: WorkerSocket, libraries: PreloadedLibraries, order: orders.Loa
     try:
         codec = ValueCodec(lambda digests, new: {it: answers.blobs[it] for it in digests})
         KEPT.answer_from(kept := by_key(list(map(codec.decode, answers.cells))), refuse)
-        LOADING.guard(lambda: LoadingRules(kept, answers.allowed, answers.allowed * answers.renews), stop)
+        LOADING.guard(lambda: LoadingRules(kept, answers.allowed, answers.allowed if answers.renews else ()), stop)
         if sandbox := sandbox_setting.required():
             sandbox_setting.switch_on(sandbox)
         with restart_request.if_needed(client, libraries, order) as check_restart:
@@ -131,15 +131,16 @@ class _Copy:
 
     def wait_for_end(self) -> tuple[list[str], written_pages.Pages]:
         """Returns the libraries that it had to import, and the pages for the next copies."""
-        line, status = b"", None
-        while not line and (status is None or os.WIFSTOPPED(status)):
-            status = os.waitpid(self._pid, os.WUNTRACED)[1]
-            line = self._report[: self._report.find(b"\n") + 1]
-        self._report.close()
-        if status is not None and os.WIFSTOPPED(status):
+        with self._report:
+            while True:
+                status = os.waitpid(self._pid, os.WUNTRACED)[1]
+                line = self._report[: self._report.find(b"\n") + 1]
+                if line or not os.WIFSTOPPED(status):  # otherwise somebody else has stopped it
+                    break
+        if os.WIFSTOPPED(status):
             self._is_dying = True
             os.kill(self._pid, signal.SIGKILL)
-        elif status is not None and not line:
+        elif not line:
             self._client.send("exit", code=os.waitstatus_to_exitcode(status))  # the client then ends this process too
         imported, pages = json.loads(line) if line else ([], [])
         return imported, pages or self._pages
@@ -158,9 +159,8 @@ class _Copy:
         report = json.dumps([names, [] if self._pages else written_pages.of_this_process()])
         self._client.send(event, **details, is_copy=True)
         self._report.write(f"{report}\n".encode())
-        os.closerange(
-            3, max(map(int, held_resources.open_files())) + 1
-        )  # so that the next copy finds its ports and locks free
+        last = max(map(int, held_resources.open_files()))
+        os.closerange(3, last + 1)  # so that the next copy finds its ports and locks free
         os.kill(os.getpid(), signal.SIGSTOP)  # which the parent hears at once. An exit first frees all the memory
         os._exit(0)
 

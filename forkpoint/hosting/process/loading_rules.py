@@ -26,8 +26,8 @@ def read(address: str, agent: str, guard: orders.Guard) -> LoadingRules:
                 stored.append(database.codec.decode(cell))
         answers, allowed = kept_answers.by_key(stored), reader.allowed_names(agent)
     if not guard.is_its_own:
-        return LoadingRules(answers, [*allowed, *[ANY_CALL] * guard.allows_network])
+        return LoadingRules(answers, [ANY_CALL] if guard.allows_network else allowed)
     replay = line[0].replay
     live = [name for name, mode in {ANY_CALL: replay.tools, **replay.by_tool}.items() if mode == "live"]
-    anything = [ANY_CALL] * (replay.allow_network or replay.tools == "reuse")
-    return LoadingRules(answers, [*allowed, *anything], live)
+    allows_all = replay.allow_network or replay.tools == "reuse"
+    return LoadingRules(answers, [ANY_CALL] if allows_all else allowed, live)
