@@ -11,9 +11,16 @@ export function setText(element, text) {
 
 let toastTimer;
 
+// The errors of forms that were refused and have not changed since. The delayed answer to earlier typing must leave those in view.
+const standing = new WeakSet();
+const errorOf = (element) => element.closest("form")?.querySelector("[data-error]");
+const isDelayed = (element) => element.matches("[hx-trigger*=delay]");
+document.addEventListener("input", ({ target }) => standing.delete(errorOf(target)));
+
 // A toast that `stays` goes only when it is clicked.
 export function showError(source, detail, { stays = false } = {}) {
-  const beside = source?.isConnected && source.closest("form")?.querySelector("[data-error]");
+  const beside = source?.isConnected && errorOf(source);
+  if (beside && !isDelayed(source)) standing.add(beside);
   const place = beside || document.getElementById("toast");
   place.textContent = detail;
   place.hidden = false;
@@ -73,7 +80,9 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("htmx:after:request", (event) => {
   const { response, text, sourceElement } = event.detail.ctx;
   if (response.status < 400) {
-    if (!sourceElement.matches(".sending")) sourceElement.closest("form")?.querySelector("[data-error]")?.setAttribute("hidden", "");
+    const error = errorOf(sourceElement);
+    const stays = sourceElement.matches(".sending") || (isDelayed(sourceElement) && standing.has(error));
+    if (!stays) error?.setAttribute("hidden", "");
     return;
   }
   event.preventDefault();

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.experiments import ONE_CALL, drawn, start, when
-from tests.support.product import Run, replace
+from tests.support.product import Run, replace, until
 
 BONUS = replace("/bonus", 1)
 
@@ -107,12 +107,20 @@ def test_a_check_is_tried_on_the_run_first_and_its_errors_are_never_a_comparison
     page.locator(".editor textarea:visible").fill("1")
     expect(page.locator("#preview ins")).to_have_text("1.0")
     page.click("#open-experiment")
+    plan, late = page.locator("#experiment-form [hx-target='#experiment-plan']").get_attribute("hx-post"), []
+    page.route(f"**{plan}", lambda route: late.append(route))
     page.fill("#experiment-form [name=check]", "output.scroe >= 1")
     page.click("#start-experiment")
-    expect(page.locator("#experiment-form [data-error]")).to_contain_text("The check names scroe")
+    error = page.locator("#experiment-form [data-error]")
+    expect(error).to_contain_text("The check names scroe")
     assert product.items(f"/experiments?run={run.id}") == []
 
+    until(lambda: page.title() and late, "the request for the estimate")[0].fulfill(body="A late estimate")
+    expect(page.locator("#experiment-plan")).to_have_text("A late estimate")
     expect(page.locator("#experiment-form [name=despite_error]")).to_be_visible()
+    page.unroute(f"**{plan}")
+    page.fill("#experiment-form [name=check]", "output.score >= 1")
+    expect(error).to_be_hidden()
 
     page.goto(f"/experiments/{start(run, 10, BONUS, check='output.scroe >= 1', despite_error=True)['id']}/")
     expect(page.locator("#finding h2")).to_contain_text("The check gave errors, so the sides cannot be compared")
