@@ -27,6 +27,19 @@ def send(processes, number):
             process.send_signal(number)
 
 
+def suspend(processes):
+    """Waits until every thread has stopped. On a busy machine one can go on for a while after the signal is sent."""
+
+    def has_stopped(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            states = {psutil.Process(thread.id).status() for thread in process.threads()}
+            return not states & {psutil.STATUS_RUNNING, psutil.STATUS_SLEEPING}
+        return is_gone(process)
+
+    send(processes, signal.SIGSTOP)
+    until(lambda: all(map(has_stopped, processes)), "every thread to stop")
+
+
 def children(process, recursive=False):
     try:
         return [child for child in process.children(recursive) if not is_gone(child)]

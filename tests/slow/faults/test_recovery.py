@@ -16,7 +16,7 @@ from tests.support import network
 from tests.support.commands import on_a_small_disk
 from tests.support.faults import LEASE
 from tests.support.product import FORKPOINT, Product, environment, is_gone, until
-from tests.support.site import EFFECTS, RESULTS, TARGETS, Site, family, lines, maker_of, send, start
+from tests.support.site import EFFECTS, RESULTS, TARGETS, Site, family, lines, maker_of, send, start, suspend
 from tests.support.storm import Storm
 
 HELD = {"tools": ["pay"]}
@@ -148,7 +148,7 @@ def test_a_suspended_worker_loses_its_run_despite_a_lock_and_can_do_nothing_on_w
         blocker.execute("select from runs_call where run_id = %s for update", [run.id])
         (tmp_path / "b0.stay").unlink()
         until(lambda: sql("select 1 from pg_locks where not granted"))
-        send(sleepers, signal.SIGSTOP)
+        suspend(sleepers)
     try:
         assert [doubt["kind"] for doubt in run.wait("waiting").questions()] == ["in_doubt"]
         assert_each_call_was_made_once(run.answer("b0"), tmp_path)
@@ -168,7 +168,7 @@ def test_a_process_suspended_as_it_records_the_start_of_a_call_does_not_make_it_
     with stalled(site, "insert on runs_call", "true", "deferred") as reached:
         (tmp_path / "a0.stay").unlink()
         ((session,),) = until(reached)
-        send([worker, *rest], signal.SIGSTOP)
+        suspend([worker, *rest])
     try:
         assert_each_call_was_made_once(run.wait("waiting").decide("approve"), tmp_path)
         send(rest, signal.SIGCONT)  # without the worker, which would kill it before it could do anything

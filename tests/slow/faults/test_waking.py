@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.product import Product, until
 from tests.support.receiver import Receiver
-from tests.support.site import UNRULY, children, family, lines, maker_of, send
+from tests.support.site import UNRULY, children, family, lines, maker_of, send, suspend
 
 LEASE = 1
 _LEASES = "select pid from pg_locks where locktype = 'advisory' and objsubid = 2"
@@ -85,12 +85,17 @@ def test_a_suspended_web_process_loses_its_locks_on_a_run_an_experiment_and_a_we
     waiting = laptop.start("make", config=config, approve={"tools": ["pay"]}, breakpoints=["middle"]).wait("paused")
     parent = laptop.finished("make", config=config)
     receiver.deliveries("run.ended", parent.id)
-    web, of_web = parts_of(laptop)["web"], "from pg_stat_activity where application_name = 'forkpoint web'"
+    until(lambda: not sql("select 1 from webhooks_event"), "the outbox to be empty")
+    web, tables = parts_of(laptop)["web"], ("webhooks_event", "runs_check", "runs_run")
+    of_web = (
+        "select pid from pg_stat_activity"
+        " where application_name = 'forkpoint web' and wait_event = 'advisory' and query ilike %s"
+    )
     sql(
         "create function stall() returns trigger language plpgsql set lock_timeout = 0 as"
         " $$ begin perform pg_advisory_xact_lock_shared(7); return null; end $$;"
         " create trigger stall after delete on webhooks_event for each row execute function stall();"
-        " create trigger stall after delete on runs_check for each row when (old.order::json ->> 'do' = 'fork')"
+        " create trigger stall after delete on runs_check for each row when (old.order::json ->> 'status' is not null)"
         " execute function stall();"
         " create trigger stall after update on runs_run for each row when (new.breakpoints = '{last}')"
         " execute function stall()"
@@ -99,13 +104,14 @@ def test_a_suspended_web_process_loses_its_locks_on_a_run_an_experiment_and_a_we
         with psycopg.connect(laptop.database) as blocker:
             blocker.execute("select pg_advisory_xact_lock(7)")
             ended = laptop.finished("make", config=config)
+            receiver.deliveries("run.ended", ended.id)
             experiment = laptop.ask("POST", f"{parent.path}/checkpoints/0/experiment", {"n": 1, "check": "true"}, 201)
             with pytest.raises(httpx.ReadTimeout):
                 laptop.client.put(
                     f"{waiting.path}/breakpoints", json={"breakpoints": ["last"]}, timeout=httpx.Timeout(30, read=0.2)
                 )
-            stuck = until(lambda: (found := sql(f"select pid {of_web} and wait_event = 'advisory'"))[2:] and found)
-            send(web, signal.SIGSTOP)
+            stuck = [until(lambda table=table: sql(of_web, f"%{table}%"), table)[0] for table in tables]
+            suspend(web)
         pids = [pid for (pid,) in stuck]
         until(lambda: not sql("select 1 from pg_locks where pid = any(%s)", pids), "its locks to go")
     finally:
