@@ -9,18 +9,20 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from langgraph.store.base import BaseStore, Op, PutOp
+from langgraph.store.base import BaseStore, GetOp, Op, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
 from forkpoint.integrations.langgraph import store_uses
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.memory_store import MemoryStore, place_of, put_at
 from forkpoint.recording.context import left_alone
+from forkpoint.recording.outside_effects import MOST_NOTES
 from forkpoint.store import store_views
 from forkpoint.store.protocols import PagesToWake
 from forkpoint.store.runs import RunFacts
 
 FACTORY = "factory"  # the task of a write that was made before the graph started
+_MAY_LACK = "A fork has only the items that the program read or wrote in this run. The real Store may have more."
 
 
 def is_rewound(store: BaseStore | None) -> bool:
@@ -86,7 +88,7 @@ class _Use:
     """
 
     def __init__(self, session: GraphSession, ops: list[Op]) -> None:
-        self._codec, self._task, self.ops = session.codec, session.activity.task(), ops
+        self._session, self._codec, self._task, self.ops = session, session.codec, session.activity.task(), ops
         self.recorded: list[Any] | None = None
         if not (task := self._task):
             return
@@ -101,7 +103,22 @@ class _Use:
         store_uses.note_reads(self._codec, self.ops, results)
         if self._task:
             self._task.store_uses[self._key] = self._codec.encoder().exact(results)
+        if self._task and self._session.run.recipe is not None:
+            noted = self._task.noted_effects.setdefault(("note", "the Store"), set())
+            for doubt in map(_doubt, self.ops, results):
+                if doubt and doubt not in noted and len(noted) < MOST_NOTES:
+                    noted.add(doubt)
+                    self._session.output.log("note", f"The step {doubt}. {_MAY_LACK}")
         return results
+
+
+def _doubt(op: Op, result: Any) -> str | None:
+    """What a fork of a recorded program did, if the program's own Store might have answered otherwise."""
+    if isinstance(op, GetOp):
+        return None if result else f"found nothing at {'/'.join(map(str, (*op.namespace, op.key)))}"
+    if isinstance(op, SearchOp):
+        return f"searched {'/'.join(map(str, op.namespace_prefix)) or 'the whole Store'}"
+    return None if isinstance(op, PutOp) else "listed the namespaces"
 
 
 class _Log:

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.support import pages
 from tests.support.front_desk import FrontDesk, delete_recorded
 from tests.support.people import join
-from tests.support.product import Run, until
+from tests.support.product import Run, replace, until
 
 NOTHING = {"notes": []}
 
@@ -167,6 +167,15 @@ def test_each_turn_has_what_the_program_found_in_its_store_from_its_start(desk):
         {"motto": {"said": "new"}, "last": {"notes": 1}},
     ]
     assert [run.fork(number).wait("finished").output for number in starts] == [first, second]
+
+
+def test_a_fork_says_at_the_step_that_it_looked_for_an_item_which_the_program_never_read(desk):
+    thread = desk.thread("keeper")
+    thread.call({"notes": ["motto"]}, store={"motto": "old", "unread": "there"})
+    at = thread.run.before("recall")
+    same, other = (thread.run.fork(at, replace("/notes/0", key)) for key in ("motto", "unread"))
+    assert not same.wait("finished").logs("note")
+    assert "The step found nothing at desk/unread. A fork has only" in other.wait("failed").logs("note")
 
 
 def test_a_run_streams_live_and_is_cut_short_when_its_program_is_killed(desk, page, tmp_path):
