@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import tempfile
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from tests.support.product import Product, Run, replace
 
 AGENTS = Path(__file__).with_name("agents")
 CONFIG = {"recursion_limit": 20_000}
+_STORED_AT = "select created_at from runs_checkpoint where run_id = %s and number = %s"
 _BYTES = "select sum(pg_total_relation_size(relid))::bigint from pg_stat_user_tables"
 
 
@@ -60,10 +62,10 @@ class Ours:
         with product.signed_in() as pages:
             self._cookie = "; ".join(f"{name}={value}" for name, value in pages.cookies.items())
         self._long: Any = None
+        self.phases: dict[str, list[float]] = defaultdict(list)  # of each wait for a first step, in milliseconds
 
     def first_step(self) -> float:
-        started = time.perf_counter()
-        return self._arrivals(start(self._product, 1), started, 2, 2)[0]
+        return self._first_row("a run", lambda: start(self._product, 1), 2)
 
     def long_run(self, steps: int) -> float:
         self._empty, started = stored_bytes(self._product), time.perf_counter()
@@ -81,11 +83,20 @@ class Ours:
         assert len(self._long.state(step + 1)["messages"]) == step
 
     def fork(self, step: int, steps: int) -> float:
-        started = time.perf_counter()
-        return self._arrivals(self._long.fork(step + 1, replace("/done", steps - 1)), started, step + 2, step + 2)[0]
+        return self._first_row("a fork", lambda: self._long.fork(step + 1, replace("/done", steps - 1)), step + 2)
 
     def bytes_stored(self) -> int:
         return self._bytes
+
+    def _first_row(self, name: str, begin: Callable[[], Any], number: int) -> float:
+        started_at, started = time.time(), time.perf_counter()
+        run, answered = begin(), since(started)
+        arrived = self._arrivals(run, started, number, number)[0]
+        stored = (self._product.sql(_STORED_AT, run.id, number)[0][0].timestamp() - started_at) * 1000
+        self.phases[f"{name}: until the request is answered"].append(answered)
+        self.phases[f"{name}: from then until its first step is stored"].append(stored - answered)
+        self.phases[f"{name}: from then until the row arrives"].append(arrived - stored)
+        return arrived
 
     def _arrivals(self, run: Any, started: float, first: int, last: int) -> tuple[float, float]:
         address = f"{self._product.address.replace('http', 'ws')}/ws/runs/{run.id}/?after={first - 1}"

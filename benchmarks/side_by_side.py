@@ -14,10 +14,11 @@ STEPS = 1000
 
 def report() -> list[str]:
     with ours.served() as product:
-        mine = _measure(ours.Ours(product))
+        mine = _measure(server := ours.Ours(product))
     with peer.served() as other:
         theirs, version = _measure(other), other.version
     rows = [f"| {a.name} | {a} | {b} | {b.value / a.value:,.1f}× |" for a, b in zip(mine, theirs, strict=True)]
+    rows += [f"| {name} | {statistics.median(times):.0f} ms | | |" for name, times in server.phases.items()]
     return [f"| Measure | Forkpoint | `langgraph dev` {version} | Ratio |", "|---|---|---|---|", *rows]
 
 
