@@ -14,6 +14,7 @@ class Guard:
     run: str = ""  # whose recording answers
     is_its_own: bool = False  # the process is to carry that run out, so the run's modes count
     allows_network: bool = False  # what is not recorded is made
+    has_live_tools: bool = False  # that run's tools are live, which must be known before the rules are read
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Load:
     recording: str = ""  # for the replay of a file, a packed `LoadingAnswers`
     recorded_code: Any = None  # the fields of a `RecordedCode`, to load in the place of today's
     guard: Any = None  # the fields of a `Guard`
+    may_become_fork: bool = False  # so what compiled code does on import must be heard
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,12 @@ class CheckFork:
     models: list[list[str]] = field(default_factory=list)  # the name and the provider of each that an override names
     status: str | None = None
     settings: Any = None  # for a preview, the fork's `config`, `context`, `recipe` and `recorded_code`
+    has_live_tools: bool = False
 
     @property
     def guard(self) -> Guard:
-        return Guard(self.run, is_its_own=self.status is not None)
+        is_its_own = self.status is not None
+        return Guard(self.run, is_its_own, has_live_tools=is_its_own and self.has_live_tools)
 
 
 @dataclass(frozen=True, kw_only=True)

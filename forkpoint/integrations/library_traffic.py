@@ -104,9 +104,9 @@ def is_too_late() -> bool:
     return Session.has_guarded_fork_ended() and not origin().is_left_alone and not is_libraries_own()
 
 
-def is_libraries_own() -> bool:
-    """Looks up the stack as far as the user's own code."""
-    frame: FrameType | None = sys._getframe(1)
+def is_libraries_own(frame: FrameType | None = None) -> bool:
+    """Looks up the stack, the caller's or that of `frame`, as far as the user's own code."""
+    frame = frame or sys._getframe(1)
     while frame:
         file = frame.f_code.co_filename
         if file not in _judged:

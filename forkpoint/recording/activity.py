@@ -43,6 +43,7 @@ class RunActivity:
         self.asked_before: set[str] = set()  # the places of the tasks that have called `interrupt()`
         self.adopts_threads = False  # whether a thread with no context counts as a part of the newest task
         self.moves = 0  # it grows whenever a call gets further, so that a lull between two calls is not taken for rest
+        self.when_calls_change: Callable[[], None] = lambda: None  # it is called with the lock
 
     def start_over(self) -> None:
         self._counts.clear()
@@ -93,11 +94,13 @@ class RunActivity:
     def calling(self, call: LiveCall) -> Iterator[None]:
         with self.lock:
             self.live.append(call)
+            self.when_calls_change()
         try:
             yield
         finally:
             with self.lock:
                 self.live.remove(call)
+                self.when_calls_change()
                 call.has_ended = True
                 self.moves += 1
 

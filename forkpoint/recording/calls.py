@@ -139,7 +139,8 @@ class CallRecorder:
         may_connect: bool = True,
         guard: Guard | None = None,
     ) -> Iterator[Call]:
-        request, live = new.request, LiveCall(new.task, new.key, may_connect)
+        request = new.request
+        live = LiveCall(new.task, new.key, may_connect, request.kind in (CallKind.MODEL, CallKind.EMBEDDING))
         may_write, is_tool, code = request.may_write, request.kind.policy.is_tool, request.tool.code
         with calling(live), self._writer.policy.protecting(new.key) if may_write else nullcontext():
             asked_at, arguments = time.monotonic(), new.content if is_tool else {}

@@ -20,11 +20,19 @@ class OutsideEffect:
     may_write: bool = True
     is_idempotent: bool = False  # doing it again changes nothing
     caution: str = ""  # for whoever approves it
+    is_lasting: bool = False  # it opens a way out whose later use is not heard, so one approval covers the whole fork
+
+
+def compiled_connection(place: str, detail: str) -> OutsideEffect:
+    return OutsideEffect(f"{place} from compiled code", detail, is_lasting=True)
 
 
 class EffectRecorder:
     def __init__(self, output: OutputRecorder) -> None:
         self._output = output
+
+    def allow(self, task: Task, effect: OutsideEffect) -> None:
+        """Returns once the task may have that effect. It notes nothing."""
 
     def before(self, task: Task, effect: OutsideEffect) -> None:
         """Call it just before the effect takes place."""

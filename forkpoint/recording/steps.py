@@ -145,6 +145,7 @@ class LiveCall:
     task: Task
     key: CallKey
     may_connect: bool
+    is_model: bool = False  # it only asks a model, for a reply or for embeddings
     row: int = 0
     stored: list[list[Any]] = field(default_factory=list)  # the place, the value and the index of each write
     reads: ToolReads | None = None

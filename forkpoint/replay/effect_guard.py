@@ -23,6 +23,10 @@ _ABOUT_TO_WRITE = (
     "The step {} is about to write there, which Forkpoint can neither replay nor undo. Approving lets this step write"
     " there as often as it needs. Rejecting stops the run."
 )
+_LASTING = (
+    "{} Forkpoint cannot see what compiled code sends, so it can neither replay nor undo it. Approving lets {} and"
+    " every later step of this fork send there. Rejecting stops the run."
+)
 
 
 class GuardedEffectRecorder(EffectRecorder):
@@ -39,6 +43,7 @@ class GuardedEffectRecorder(EffectRecorder):
         self._reader, self._run, self._holds, self._follower = reader, run, holds, follower
         self._journal = journal
         self._writing: dict[Scope, str] = {}  # the step of each that wrote last
+        self._opened: set[str] = set()  # the targets that were approved for the rest of the fork
 
     def note_interruption(self) -> None:
         """LangGraph itself will start the unfinished nodes again, so their writes are repeated without asking."""
@@ -51,11 +56,14 @@ class GuardedEffectRecorder(EffectRecorder):
         if effect.may_write:
             self._ask_if_repeated(task, effect)
             self._writing[task.scope] = task.scope.step
+        self.allow(task, effect)
+        super().before(task, effect)
+
+    def allow(self, task: Task, effect: OutsideEffect) -> None:
         is_new = effect.may_write and effect.target not in task.home.writable
         if is_new and not is_in_live_call() and self._needs_permission(effect.target):
             self._ask(task, effect)
-            task.home.writable.add(effect.target)
-        super().before(task, effect)
+            (self._opened if effect.is_lasting else task.home.writable).add(effect.target)
 
     def written_by(self, node: str) -> list[str]:
         """Where this node wrote in the fork's ancestors, of the places that still need permission."""
@@ -83,13 +91,14 @@ class GuardedEffectRecorder(EffectRecorder):
     def _needs_permission(self, target: str) -> bool:
         run, name = self._run, storable(effect_notes.permission_for(target))
         mode = run.replay.chosen_for([name]) or run.replay.tools
-        if mode == "live":
+        if mode == "live" or target in self._opened:
             return False
         return mode not in ("guarded", "reuse") or not self._reader.is_allowed(run.agent, [name])
 
     def _ask(self, task: Task, effect: OutsideEffect) -> None:
         name = effect_notes.permission_for(effect.target)
-        about = f"{_ABOUT_TO_WRITE.format(task.name)} {effect.caution}".strip()
+        about = _LASTING.format(effect.detail, task.name) if effect.is_lasting else _ABOUT_TO_WRITE.format(task.name)
+        about = f"{about} {effect.caution}".strip()
         self._follower.leave(task.scope.number, Departure(f"It is about to {name}, which cannot be replayed."))
         form = GUARD if self._run.replay.tools == "guarded" else "hold"
         asked = ApprovalRequest("unrecorded", effect.detail, name, ("approve", "reject"), None, about, form)

@@ -194,6 +194,7 @@ def order_for(run: Run, row: Checkpoint, changes: ForkChanges) -> orders.CheckFo
         tools=list(changes.replay["by_tool"]),
         reply=changes.reply,
         models=[[it["model"], it["provider"]] for it in changes.overrides if "provider" in it],
+        has_live_tools=changes.replay["tools"] == "live",
     )
 
 

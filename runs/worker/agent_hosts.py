@@ -149,7 +149,7 @@ class AgentHost:
                 if process.is_usable() and not (process.reaches_out or (guard and process.writes_files)):
                     return process
                 self.kill(process)
-        return await _despite_kills(lambda: self._load(guard, guard is not None, code))
+        return await _despite_kills(lambda: self._load(guard, guard is not None, code, guard is not None))
 
     def graphs_of(self, process: AgentProcess) -> Any:
         """The drawing on the Agents page, if this process would only make the same again."""
@@ -279,10 +279,12 @@ class AgentHost:
                 raise LoadError(f"{self.target.project} no longer names it. Restart Forkpoint to get its new agents.")
             self.target = replace(named[self.target.name], python=self.target.python, setup=self.target.setup)
 
-    async def _load(self, guard: Guard | None, is_for_fork: bool = False, code: WantedCode = TODAY) -> AgentProcess:
+    async def _load(
+        self, guard: Guard | None, is_for_fork: bool = False, code: WantedCode = TODAY, may_fork: bool = True
+    ) -> AgentProcess:
         corrected: set[tuple[str, str]] = set()
         for _ in range(MOST_STARTS):
-            process, loaded = await self._start(guard, is_for_fork, code)
+            process, loaded = await self._start(guard, is_for_fork, code, may_fork)
             self._may_reach_out &= not process.reaches_out
             if loaded["event"] == "loaded":
                 return process
@@ -292,7 +294,9 @@ class AgentHost:
         names = ", ".join(sorted({name for _, name in corrected}))
         raise LoadError(f"Its code keeps changing variables that libraries read on import: {names}. Put them in .env.")
 
-    async def _start(self, guard: Guard | None, is_for_fork: bool, code: WantedCode) -> tuple[AgentProcess, Event]:
+    async def _start(
+        self, guard: Guard | None, is_for_fork: bool, code: WantedCode, may_fork: bool
+    ) -> tuple[AgentProcess, Event]:
         stamps, needs = environment.stamps_of(self.target), self._needs
         recorded_code = code.for_order(self.target)
         given = environment.of(self.target, fills=not needs.has_own_dotenv)
@@ -306,7 +310,14 @@ class AgentHost:
             self.processes.add(process)
             async with self._patience(process):
                 loaded = await process.load(
-                    target, self._database, given.filled, sorted(needs.unsteady), is_for_fork, recorded_code, guard
+                    target,
+                    self._database,
+                    given.filled,
+                    sorted(needs.unsteady),
+                    is_for_fork,
+                    recorded_code,
+                    guard,
+                    may_fork,
                 )
             self._stamps = {**process.stamps, **self._stamps}
             if loaded["event"] != "loaded":

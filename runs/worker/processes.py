@@ -47,7 +47,7 @@ class StoppedLoadError(LoadError):
 
     def __init__(self, event: Event) -> None:
         super().__init__(event["error"])
-        self.permission, self.cause = event["permission"], event["cause"]
+        self.permission, self.cause = event.get("permission", ""), str(event.get("cause", event["error"]))
 
 
 class AgentProcess:
@@ -74,6 +74,7 @@ class AgentProcess:
         is_for_fork: bool,
         recorded_code: Any,
         guard: orders.Guard | None,
+        may_become_fork: bool = False,
     ) -> Event:
         if (started := await self.hear_start())["event"] != "started":
             return started
@@ -90,6 +91,7 @@ class AgentProcess:
                 "",
                 recorded_code,
                 guard and asdict(guard),
+                may_become_fork,
             )
         )
         self.code, self.is_script = loaded.get("code", ""), loaded.get("is_script", False)
@@ -172,7 +174,7 @@ class AgentProcess:
 
 
 def load_error(event: Event) -> LoadError:
-    if event.get("permission"):
+    if event.get("permission") or event.get("was_stopped"):
         return StoppedLoadError(event)
     if event.get("may_pass"):
         return TemporaryLoadError(event["error"])

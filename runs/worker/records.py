@@ -76,7 +76,7 @@ def _update_agent(target: Target, **values: Any) -> None:
 def queued(key: str) -> Run | None:
     return (
         Run.objects.filter(pk=key, status=Status.QUEUED)
-        .only("parent", "agent", "holder", "note", "recipe", "recorded_code")
+        .only("parent", "agent", "holder", "note", "recipe", "recorded_code", "replay")
         .first()
     )
 

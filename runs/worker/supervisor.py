@@ -117,7 +117,8 @@ class Supervisor:
     async def _run(self, row: Run, host: AgentHost) -> None:
         key = str(row.id)
         if not (process := self._take_kept(key, row.holder)):
-            guard = orders.Guard(key, is_its_own=True) if row.parent_id else None
+            has_live_tools = row.replay.get("tools") == "live"
+            guard = orders.Guard(key, is_its_own=True, has_live_tools=has_live_tools) if row.parent_id else None
             process = await host.take(guard, await _code(row.recipe, row.recorded_code))
         self._active[key] = host, process
         try:

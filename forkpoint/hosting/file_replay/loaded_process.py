@@ -31,12 +31,15 @@ from forkpoint.hosting.process.preloaded_libraries import PreloadedLibraries
 from forkpoint.hosting.process.worker_socket import WorkerSocket
 from forkpoint.integrations.files import scratch
 from forkpoint.integrations.files.process_files import PROCESS
+from forkpoint.integrations.outside.compiled import library_loads
+from forkpoint.integrations.outside.compiled.watch import COMPILED
 from forkpoint.masking import SECRETS
 from forkpoint.masking.keys import Key
 from forkpoint.recording import tracebacks
 from forkpoint.recording.context import left_alone
 from forkpoint.recording.kept_answers import KEPT, by_key
 from forkpoint.replay.loading_guard import LOADING, LoadingRules, Refusal
+from forkpoint.store.call_rules import ANY_CALL
 from forkpoint.text import storable
 from forkpoint.values.codec import ValueCodec
 
@@ -61,6 +64,8 @@ def serve(client: WorkerSocket, libraries: PreloadedLibraries, order: orders.Loa
         codec = ValueCodec(lambda digests, new: {it: answers.blobs[it] for it in digests})
         KEPT.answer_from(kept := by_key(list(map(codec.decode, answers.cells))), refuse)
         LOADING.guard(lambda: LoadingRules(kept, answers.allowed, answers.allowed if answers.renews else ()), stop)
+        COMPILED.trust(ANY_CALL in answers.allowed)
+        library_loads.start_barrier_when_needed()
         if sandbox := sandbox_setting.required():
             sandbox_setting.switch_on(sandbox)
         with restart_request.if_needed(client, libraries, order) as check_restart:
@@ -73,6 +78,7 @@ def serve(client: WorkerSocket, libraries: PreloadedLibraries, order: orders.Loa
 def _play_jobs(client: WorkerSocket, check_restart: Callable[[], None], found: FoundTarget) -> None:
     check_restart()
     SECRETS.learn_environment()
+    library_loads.stop()
     client.send("loaded")
     run_driver.warm_up(found)  # for each copy
     playing, pages = None, written_pages.Pages()

@@ -14,7 +14,7 @@ from forkpoint.hosting.loading import programs, project_import, recorded_agents,
 from forkpoint.hosting.loading.agent_setup import FoundTarget, kind_of
 from forkpoint.hosting.loading.scripts import ScriptCall
 from forkpoint.hosting.loading.target import Target
-from forkpoint.integrations.files.process_files import PROCESS
+from forkpoint.integrations.files.barrier.write_barrier import WriteBarrier
 from forkpoint.integrations.loaded_agent import AsyncRunner
 from forkpoint.integrations.mcp.connections import server_error_in
 from forkpoint.recording import tracebacks
@@ -127,7 +127,7 @@ def explain(error: BaseException) -> str:
 
 
 def _remedy(error: BaseException) -> str:
-    if refusal := PROCESS.barrier and PROCESS.barrier.explanation():
+    if refusal := WriteBarrier.of_process and WriteBarrier.of_process.explanation():
         return refusal
     if isinstance(error, ModuleNotFoundError):
         package = f"the package that has {error.name!r}" if error.name else "what is missing"

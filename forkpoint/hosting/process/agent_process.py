@@ -39,6 +39,8 @@ from forkpoint.integrations.langgraph import factory_store
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.langgraph.memory_store import MemoryStore
 from forkpoint.integrations.mcp.connections import ServerConnection, ServerError, server_error_in
+from forkpoint.integrations.outside.compiled import library_loads
+from forkpoint.integrations.outside.compiled.watch import COMPILED
 from forkpoint.masking import SECRETS, outlines, sealed_text
 from forkpoint.masking.keys import Key
 from forkpoint.recording.source.loaded_files import LOADED
@@ -79,6 +81,8 @@ def main(libraries: PreloadedLibraries, early: list[EarlyImport], worker: Worker
     worker.with_each_event = lambda: {"secrets": outlines.of(SECRETS)}
     SECRETS.learn_environment()
     PROCESS.enter(target.root, order.is_for_fork)
+    if order.may_become_fork:
+        library_loads.start_barrier_when_needed()
     LOADED.is_elsewhere = process_files.is_own
     LOADED.listen([os.path.normpath(it) for it in target.folders if it])
     try:
@@ -118,10 +122,12 @@ class _AgentProcess:
 
     def guard(self, guard: orders.Guard) -> None:
         LOADING.guard(functools.partial(loading_rules.read, self._address, self._agent, guard), self._refuse)
+        COMPILED.trust(guard.has_live_tools)
 
     def facts(self) -> dict[str, Any]:
         """What the worker must know in order to use this process again, or to load a spare one."""
         return {
+            "was_stopped": COMPILED.has_refused_unasked(),
             "stamps": dict(self._files.stamps),
             "uses_mcp": ServerConnection.has_been_made,
             "writes_files": PROCESS.writes_files(),
@@ -167,6 +173,7 @@ class _AgentProcess:
         self._run(found, order)
 
     def _next_order(self, found: FoundTarget) -> orders.Order:
+        COMPILED.rest()
         if self._worker.stays_quiet(IDLE_SECONDS):
             self._standby.prepare()
             SNAPSHOTS.prepare(SECRETS)
@@ -178,6 +185,7 @@ class _AgentProcess:
     def _answer(self, found: FoundTarget, order: orders.Order) -> Any:
         if isinstance(order, (orders.CheckFork, orders.Judge)):
             self.guard(order.guard)
+        COMPILED.wake()
         if isinstance(order, orders.Import):
             return self._import(found, order)
         if isinstance(order, orders.Judge):
@@ -263,6 +271,7 @@ class _AgentProcess:
 
     def _run(self, found: FoundTarget, order: orders.Run) -> None:
         session, follow_files = self._session(order)
+        library_loads.stop()
         if session.run.parent:
             self.guard(orders.Guard(order.run, is_its_own=True))
         else:

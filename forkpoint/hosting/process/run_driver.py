@@ -18,6 +18,7 @@ from forkpoint.integrations import network_guard, process_warnings, versions
 from forkpoint.integrations.langgraph import driver as graph_driver
 from forkpoint.integrations.langgraph.graph_session import GraphSession
 from forkpoint.integrations.loaded_agent import LoadedAgent
+from forkpoint.integrations.outside.compiled.watch import COMPILED
 from forkpoint.masking import RESTORER, SECRETS, sealed_text
 from forkpoint.recording.kept_answers import KEPT
 from forkpoint.recording.variables import discovery
@@ -32,6 +33,7 @@ def prepare_process() -> None:
     os.register_at_fork(after_in_child=_let_go)
     terminal_hints.explain_reads(_warn_of_read)
     KEPT.is_on = KEPT.is_loading = True
+    COMPILED.prepare()
 
 
 def prepare_check() -> None:
@@ -66,6 +68,7 @@ def carry_out(
     with session.recording(owns_process=True):
         try:
             follow_files()
+            COMPILED.follow(session)
             if run.sandbox:
                 sandbox_setting.switch_on(run.sandbox)
             with agent_setup.open_agent(found, run.config, run.context, run_resources.for_run(session)) as loaded:

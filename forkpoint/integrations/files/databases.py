@@ -40,6 +40,8 @@ def connect(plain: Any, /, database: Any, *args: Any, **kwargs: Any) -> Any:
     if found and folder.has(found.path):
         connection = _connect_inside(found, query, lambda at: plain(at or database, *args, **kwargs))
     else:
+        if found:
+            outside_writes.follow(folder, found.path)
         if found and not folder.is_real and len(args) < 6:
             kwargs["cached_statements"] = 0  # a cached one would not come to the authorizer
         connection = plain(database, *args, **kwargs)

@@ -7,13 +7,24 @@ import stat
 
 from forkpoint.integrations import library_traffic
 from forkpoint.integrations.files import scratch
+from forkpoint.integrations.files.barrier import write_barrier
 from forkpoint.integrations.files.folder import Folder, disposable_folders, status_of
 from forkpoint.recording.outside_effects import OutsideEffect
 
 
 def before(folder: Folder, path: str, verb: str) -> None:
-    if is_outside(folder, path) and (note := library_traffic.before_effect()):
+    if not is_outside(folder, path):
+        return
+    if note := library_traffic.before_effect():
         note(OutsideEffect(f"the folder {os.path.dirname(path)}", f"{verb} {path}"))
+    if barrier := write_barrier.WriteBarrier.of_process:
+        barrier.let_write(path)
+
+
+def follow(folder: Folder, path: str) -> None:
+    """The caller will hear of each write to that database or store, so opening it needs no permission."""
+    if is_outside(folder, path):
+        write_barrier.leave_to_hooks(path)
 
 
 def is_outside(folder: Folder, path: str) -> bool:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from forkpoint.integrations.outside import drivers, processes, sockets
+from forkpoint.integrations.outside.compiled import clients
 from forkpoint.integrations.patches import Patches
 
 PATCHES = Patches()
 
 
 def install() -> None:
-    PATCHES.install(sockets.patch, drivers.patch, processes.patch)
+    PATCHES.install(sockets.patch, drivers.patch, processes.patch, clients.patch)
 
 
 def uninstall() -> None:

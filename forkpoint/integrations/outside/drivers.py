@@ -23,7 +23,7 @@ def patch(patches: Patches) -> None:
         def adjust(found: Any) -> None:
             for kind in (getattr(found, name) for name in kinds):
                 for method in filter(functools.partial(hasattr, kind), methods):
-                    patches.wrap(kind, method, functools.partial(_heard, describe))
+                    patches.wrap(kind, method, functools.partial(heard, describe))
 
         patches.after_import(module, adjust)
 
@@ -41,7 +41,7 @@ def patch(patches: Patches) -> None:
     )
 
 
-def _heard(describe: Describe, original: Any) -> Any:
+def heard(describe: Describe, original: Any) -> Any:
     def is_noted(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
         if not (before := library_traffic.before_effect()):
             return False
@@ -128,7 +128,7 @@ def _connecting(psycopg2: Any, original: Any) -> Any:
     @functools.cache
     def cursor_class(base: type) -> type:
         names = (*_EXECUTE, "callproc", "copy_expert", "copy_from")
-        return type(base.__name__, (base,), {name: _heard(_of_psycopg, getattr(base, name)) for name in names})
+        return type(base.__name__, (base,), {name: heard(_of_psycopg, getattr(base, name)) for name in names})
 
     @functools.cache
     def connection_class(base: Any) -> type:

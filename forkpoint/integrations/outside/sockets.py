@@ -17,7 +17,7 @@ from forkpoint.recording.outside_effects import OutsideEffect
 from forkpoint.recording.session import Session
 from forkpoint.replay.loading_guard import LOADING
 
-_PASSING_ON = ("socket.", "ssl.", "asyncio.", "anyio.", f"{__name__}.")
+_PASSING_ON = ("socket.", "ssl.", "asyncio.", "anyio.", f"{__name__}.", f"{__package__}.compiled.")
 # What these send is recorded or noted by other hooks.
 _HEARD_ELSEWHERE = (
     *("httpcore.", "httpcore2.", "aiohttp.client_reqrep.", "aiohttp.http_writer.", "aiohttp.connector."),
@@ -45,12 +45,10 @@ def _heard(original: Any, name: str) -> Any:
 
 
 def _note(connection: Any, address: Any) -> None:
-    sender = _sender()
-    module = str(sender and sender.f_globals.get("__name__"))
-    if sender is None or (
-        f"{module}.".startswith(_HEARD_ELSEWHERE) and not tracebacks.is_users(sender.f_code.co_filename)
-    ):
+    sender = _sender(sys._getframe())
+    if sender is None or is_heard_elsewhere(sender):
         return
+    module = str(sender.f_globals.get("__name__"))
     try:
         address = address or connection.getpeername()
     except OSError:  # nothing will be sent
@@ -66,9 +64,16 @@ def _note(connection: Any, address: Any) -> None:
     before(effect)
 
 
-def _sender() -> FrameType | None:
+def is_heard_elsewhere(caller: FrameType) -> bool:
+    """Whether another hook records or notes what that code sends."""
+    if not (sender := _sender(caller)):
+        return False
+    is_known = f"{sender.f_globals.get('__name__')}.".startswith(_HEARD_ELSEWHERE)
+    return is_known and not tracebacks.is_users(sender.f_code.co_filename)
+
+
+def _sender(frame: FrameType | None) -> FrameType | None:
     """None if the event loop itself sends, which only goes on with what was noted when it began."""
-    frame: FrameType | None = sys._getframe(1)
     while frame and (module := f"{frame.f_globals.get('__name__')}.").startswith(_PASSING_ON):
         frame = None if module == "asyncio.events." else frame.f_back
     return frame

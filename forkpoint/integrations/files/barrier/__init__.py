@@ -1,5 +1,5 @@
-"""Refuses a fork's write to the real working folder that no hook has redirected, as from a compiled library.
+"""Hears what compiled code does past the hooks in a fork: its writes to files, its connections and its processes.
 
-A seccomp filter passes each system call that can change a file to a small process, which looks at the path. Landlock
-cannot do this: it only allows whole trees, so it would also forbid new files in every folder above the working folder.
+A seccomp filter passes those system calls to a small process. That refuses a write to the real working folder, and
+holds any other call until the fork has decided. Landlock cannot do this: it only allows whole trees, and cannot wait.
 """

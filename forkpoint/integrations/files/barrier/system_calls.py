@@ -1,4 +1,4 @@
-"""The Linux system calls that change a file by its path, and the filter that hands them to a supervisor."""
+"""The Linux system calls that change a file, name an address or run a program, and the filter that passes them on."""
 
 from __future__ import annotations
 
@@ -39,6 +39,12 @@ CALLS = {
     "renameat2": SystemCall(316, 276, "move at", (1, 3)),
     "link": SystemCall(86, None, "move", (0, 1)),
     "linkat": SystemCall(265, 37, "move at", (1, 3)),
+    "connect": SystemCall(42, 203, "connect", (1,)),
+    "sendto": SystemCall(44, 206, "send", (4,)),
+    "sendmsg": SystemCall(46, 211, "message", (1,)),
+    "sendmmsg": SystemCall(307, 269, "message", (1,)),
+    "execve": SystemCall(59, 221, "run", (0,)),
+    "execveat": SystemCall(322, 281, "run at", (1,)),
 }
 _MACHINES = {"x86_64": (0xC000003E, 317), "aarch64": (0xC00000B7, 277)}  # its AUDIT_ARCH, and the number of `seccomp`
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
@@ -59,12 +65,13 @@ def by_number() -> dict[int, tuple[str, tuple[int, ...]]]:
     return {number: (it.kind, it.paths) for it in CALLS.values() if (number := getattr(it, _MACHINE)) is not None}
 
 
-def filter_this_thread() -> int | None:
+def filter_this_thread(channel: int) -> int | None:
     """It also holds for the threads that this one starts. Returns the descriptor on which the filter asks.
 
-    None if the thread has such a filter already, or the system allows none.
+    None if the thread has such a filter already, or the system allows none. Messages on `channel` are not filtered,
+    since one of them brings the supervisor that descriptor.
     """
-    program = ctypes.create_string_buffer(code := _program())
+    program = ctypes.create_string_buffer(code := _program(channel))
     described = struct.pack("HP", len(code) // 8, ctypes.addressof(program))
     _LIBC.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     numbers = map(ctypes.c_long, (_MACHINES[_MACHINE][1], _SET_FILTER, _KEEP_SPECULATION | _NEW_LISTENER))
@@ -77,13 +84,17 @@ def let_read_memory(pid: int) -> None:
     _LIBC.prctl(_SET_TRACER, *map(ctypes.c_ulong, (pid, 0, 0, 0)))
 
 
-def _program() -> bytes:
-    """In classic BPF. A file that is opened only for reading costs no question."""
+def _program(channel: int) -> bytes:
+    """In classic BPF. Opening a file only to read it costs no question, nor does a `send` without an address."""
     allow, notify = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)
     lines = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, _MACHINES[_MACHINE][0]), allow, (_LOAD, 0, 0, 0)]
     for number, (kind, paths) in by_number().items():
         then = [notify]
         if kind.split()[0] == "open":  # the flags follow the path
             then = [(_LOAD, 0, 0, 16 + 8 * (paths[0] + 1)), (_IF_ANY_BIT, 0, 1, WRITE_FLAGS), notify, allow]
+        elif kind == "send":  # the address's length follows it
+            then = [(_LOAD, 0, 0, 16 + 8 * (paths[0] + 1)), (_IF_EQUAL, 1, 0, 0), notify, allow]
+        elif kind == "message":
+            then = [(_LOAD, 0, 0, 16), (_IF_EQUAL, 1, 0, channel), notify, allow]
         lines += [(_IF_EQUAL, 0, len(then), number), *then]
     return b"".join(struct.pack("HBBI", *it) for it in [*lines, allow])

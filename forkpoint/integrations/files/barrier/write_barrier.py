@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import _socket
-import array
 import contextlib
-import marshal
 import os
-import posix
-import sys
 import threading
 from collections.abc import Callable, Iterator
 
-from forkpoint.integrations.files import PATCHES
+from forkpoint.integrations.files import PATCHES, scratch
 from forkpoint.integrations.files.barrier import supervisor, system_calls
+from forkpoint.integrations.files.barrier.channel import Attempt, Channel
 from forkpoint.integrations.files.barrier.process_starter import ProcessStarter
-from forkpoint.integrations.files.folder import NOT_A_RUNS, Folder
+from forkpoint.integrations.files.folder import NOT_A_RUNS, Folder, disposable_folders
 
 _REFUSED = (
     "Compiled code tried to write the real {}. That was refused, because Forkpoint cannot redirect this library to the"
@@ -23,66 +19,104 @@ _REFUSED = (
     " real one, name it in FORKPOINT_SHARED_PATHS."
 )
 
+_GPU_CACHE = "~/.nv/"
+_STARTING = threading.Lock()
+_FOLLOWED: set[str] = set()
+
 
 class WriteBarrier:
+    of_process: WriteBarrier | None = None
+    before_first_filter: Callable[[WriteBarrier], None] = staticmethod(lambda barrier: None)
+
     def __init__(self, folder: Folder) -> None:
-        self._folder, self._thread = folder, threading.local()
+        self._thread, self.channel, self._lock = threading.local(), Channel(), threading.Lock()
+        self._refused: dict[str, bool] = {}  # by each file's name, whether a write was surely meant
+        self._unasked: list[str] = []
+        self._has_paths = self.has_filter = False
+        # Whoever answers the supervisor's questions sets these. `note` takes a call that was decided without it.
+        self.asking: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
+        self.note: Callable[[Attempt, bool], str] = lambda attempt, was_made: ""
         ProcessStarter(PATCHES)
-        self._channel, theirs = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
-        silenced = [(os.POSIX_SPAWN_OPEN, it, os.devnull, os.O_WRONLY, 0) for it in (1, 2)]
-        pid = posix.posix_spawn(
-            sys.executable,
-            [sys.executable, "-I", "-S", supervisor.__file__],
-            os.environ,
-            file_actions=[(os.POSIX_SPAWN_DUP2, theirs.fileno(), 0), *silenced],
-            setsigmask=range(1, 16),  # it ends with the fork, and not with a signal to their group
-        )
-        theirs.close()
-        kept = os.path.join(folder.root, ""), folder.apart, NOT_A_RUNS
-        self._channel.send(marshal.dumps((system_calls.by_number(), *kept, supervisor.program_of(os.getpid()))))
-        system_calls.let_read_memory(pid)
-        os.register_at_fork(after_in_child=lambda: system_calls.let_read_memory(pid))
+        for path in list(_FOLLOWED):
+            self.let_write(path, lasts=True)
+        self.folder = folder
+        WriteBarrier.before_first_filter(self)
+        self.keep(folder)
+
+    def keep(self, folder: Folder) -> None:
+        """Once that is a fork's overlay, no write reaches the real folder."""
+        self.folder, free = folder, (scratch.PREFIX, *disposable_folders(), os.path.expanduser(_GPU_CACHE))
+        root = os.path.join(folder.root, "")
+        self.channel.tell("set_folder", root, folder.apart, NOT_A_RUNS, free, not folder.is_real)
         self._filter_thread()
+
+    def let_write(self, path: str, lasts: bool = False) -> None:
+        """For a path outside the working folder that a hook has seen to."""
+        self._has_paths |= not lasts
+        self.channel.tell("add_path", path, lasts)
+
+    def forget_paths(self) -> None:
+        if self._has_paths:
+            self._has_paths = False
+            self.channel.tell("forget_paths")
+
+    def catch_up(self) -> None:
+        """Reads what the supervisor has decided by itself."""
+        with self._lock:
+            for attempt, was_made in self.channel.outcomes():
+                if attempt.kind in (supervisor.SURE, supervisor.UNSURE):
+                    name = str(self.folder.name_of(attempt.place))
+                    self._refused[name] = self._refused.get(name, False) or attempt.kind == supervisor.SURE
+                elif sentence := self.note(attempt, was_made):
+                    self._unasked.append(sentence)
 
     @contextlib.contextmanager
     def around_task(self, warn: Callable[[str], None]) -> Iterator[None]:
         """The task fails even if the library hid the error, as OpenCV does, since it went on without its file."""
         self._filter_thread()
         try:
-            yield
+            with self.asking():
+                yield
         finally:
-            refused = self._take_refused()
-            if refused:
-                warn(self._sentence(refused))
-        if any(refused.values()):
-            raise PermissionError(self._sentence(refused))
+            sentence, is_sure = self._take_refused()
+            if sentence:
+                warn(sentence)
+        if is_sure:
+            raise PermissionError(sentence)
 
     def explanation(self) -> str:
         """For an error outside any task. It is empty if nothing was refused."""
-        refused = self._take_refused()
-        return self._sentence(refused) if refused else ""
+        return self._take_refused()[0]
 
     def _filter_thread(self) -> None:
         """A thread that is older than the barrier has not inherited a filter."""
         if not vars(self._thread):
             self._thread.is_filtered = True
-            if (listener := system_calls.filter_this_thread()) is not None:
-                self._channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, array.array("i", [listener]))])
-                posix.close(listener)
+            self.has_filter |= self.channel.filter_this_thread()
 
-    def _take_refused(self) -> dict[str, bool]:
-        """By each file's name, whether a write was surely meant."""
-        found: dict[str, bool] = {}
-        with contextlib.suppress(OSError):
-            while message := self._channel.recv(supervisor.LONGEST_MESSAGE, _socket.MSG_DONTWAIT):
-                name = str(self._folder.name_of(os.fsdecode(message[1:])))
-                found[name] = found.get(name, False) or message[:1] == supervisor.SURE
-        return found
-
-    def _sentence(self, refused: dict[str, bool]) -> str:
-        return _REFUSED.format(", ".join(list(refused)[:5]))
+    def _take_refused(self) -> tuple[str, bool]:
+        """What to say, and whether an effect was surely meant."""
+        self.catch_up()
+        with self._lock:
+            refused, unasked, self._refused, self._unasked = self._refused, self._unasked, {}, []
+        sentences = [_REFUSED.format(", ".join(list(refused)[:5]))] if refused else []
+        return " ".join(sentences + unasked[:1]), bool(unasked) or any(refused.values())
 
 
 def start(folder: Folder) -> WriteBarrier | None:
-    """None where the system has no such filters."""
-    return WriteBarrier(folder) if system_calls.can_be_filtered() else None
+    """The process's one barrier, which may be older than its overlay. None where the system has no such filters."""
+    with _STARTING:
+        if barrier := WriteBarrier.of_process:
+            if barrier.folder is not folder:
+                barrier.keep(folder)
+        elif system_calls.can_be_filtered():
+            WriteBarrier.of_process = WriteBarrier(folder)
+    return WriteBarrier.of_process
+
+
+def leave_to_hooks(path: str) -> None:
+    """For a database or a store outside the working folder. It opens its files for writing even to read them."""
+    if path not in _FOLLOWED:
+        _FOLLOWED.add(path)
+        if barrier := WriteBarrier.of_process:
+            barrier.let_write(path, lasts=True)

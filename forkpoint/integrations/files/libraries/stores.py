@@ -20,6 +20,7 @@ class Store:
         """`anchor` is a path that it always has. `is_entry` tells its files and folders from others beside them."""
         self._found, self._anchor, self._is_entry = found, anchor, is_entry
         self._is_tidy = False
+        outside_writes.follow(found.folder, found.path)
 
     def exists(self) -> bool:
         return self._found.folder.status(self._anchor) is not None

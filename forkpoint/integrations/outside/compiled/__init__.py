@@ -1,0 +1,1 @@
+"""Hears what compiled code does outside: through hooks for a few libraries, and through the barrier for any."""
