@@ -18,7 +18,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import BaseTool, tool
 from langgraph.func import entrypoint, task
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Send, interrupt
 from order_book import ORDERS
@@ -310,6 +310,28 @@ def shared_objects(settings):
 
     builder = StateGraph(Shelf).add_sequence([stock, sell, ("again", sell)]).add_node(mark).add_edge(START, "stock")
     return builder.add_conditional_edges("again", lambda state: [Send("mark", state["items"][1])]).compile()
+
+
+class Talk(TypedDict, total=False):
+    trail: list
+    messages: Annotated[list, add_messages]
+    recent: list
+    last: AIMessage
+
+
+def shared_messages(settings):
+    def talk(state):
+        said = [AIMessage(it, id=it) for it in "abcd"]
+        return {"messages": said, "recent": said[1:], "last": said[3]}
+
+    def mark(state):
+        state["last"].content += "!"
+        state["recent"][1].content += "?"
+
+    def read(state):
+        return {"trail": [it.content for it in (*state["messages"], *state["recent"], state["last"])]}
+
+    return StateGraph(Talk).add_sequence([talk, mark, ("again", mark), read]).add_edge(START, "talk").compile()
 
 
 def secret(settings):

@@ -68,6 +68,13 @@ def test_two_references_to_one_object_in_the_state_stay_one_unless_an_edit_parts
     assert (edited["current"]["sold"], edited["items"][3]["sold"], len(edited["items"])) == (102, 0, 7)
 
 
+def test_two_references_to_one_message_stay_one_unless_an_edit_parts_them(product):
+    expected, run = bare("shared_messages")["trail"], start(product, "shared_messages").wait("finished")
+    assert [run.fork(run.before(it)).wait("finished").output["trail"] for it in ("mark", "again")] == [expected] * 2
+    edited = run.fork(run.before("again"), replace("/last/content", "new")).wait("finished")
+    assert edited.output["trail"] == ["a", "b", "c??", "d!", "b", "c??", "d!", "new!"]
+
+
 def test_a_later_turn_goes_on_from_the_last(product):
     run = start(product, "module_variables").wait("finished").do("continue", {"input": START}).wait("finished")
     assert run.output == bare("module_variables", START, START)
