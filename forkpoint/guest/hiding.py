@@ -13,6 +13,8 @@ from typing import Any
 
 from forkpoint.guest.hidden_cells import CellRewriter
 from forkpoint.guest.hidden_values import HiddenValues
+from forkpoint.guest.variables import hidden_names
+from forkpoint.store import variable_changes
 from forkpoint.store.calls import CallKind
 from forkpoint.store.checkpoints import CheckpointInfo
 from forkpoint.store.run_file.records import (
@@ -66,13 +68,15 @@ def _roots(record: Any, rewriter: CellRewriter) -> Iterator[str]:
         yield from (json_cells.encode(it, rewriter.put) for it in settings)
     if isinstance(record, SavedApproval):
         yield json_cells.encode(record.answer, rewriter.put)
+    if isinstance(record, SavedCheckpoint) and variable_changes.CHANNEL in record.values:
+        yield record.values[variable_changes.CHANNEL]
     if isinstance(record, SavedWrites):  # a step that fails has no checkpoint
         yield from (f'["dict",[[{json.dumps(channel)},{cell}]]]' for _, channel, cell in record.values)
 
 
 class _Record:
     def __init__(self, rewriter: CellRewriter, hidden: HiddenValues, cells: Cells) -> None:
-        self._cell, self._hidden, self._cells = rewriter.text, hidden, cells
+        self._rewriter, self._cell, self._hidden, self._cells = rewriter, rewriter.text, hidden, cells
 
     def without(self, record: Any) -> Any:
         cells, texts, data = (it.split() for it in _PARTS.get(type(record), ("", "", "")))
@@ -87,6 +91,7 @@ class _Record:
                 return {"lost": self._lost(record.lost, record.state)}
             case SavedCheckpoint():
                 values = {name: self._cell(cell, name) for name, cell in record.values.items()}
+                values |= hidden_names.among(record.values, values, self._rewriter)
                 return {"values": values, "info": record.info and self._info(record.info)}
             case SavedWrites():
                 return {"values": [(at, name, self._cell(cell, name)) for at, name, cell in record.values]}

@@ -13,6 +13,7 @@ from typing import Any
 
 from forkpoint.guest import activation, notebook, program_name, program_secrets, spooler
 from forkpoint.guest.options import Options
+from forkpoint.guest.variables import runs as variables
 from forkpoint.integrations import model_attributes, versions
 from forkpoint.masking import SECRETS, Secrets, sealed_text
 from forkpoint.rebuilding import capture
@@ -42,6 +43,7 @@ _HOST = socket.gethostname()
 def begin(options: Callable[[], Options | None], describe: Callable[[], AgentCall]) -> GuestSession | None:
     try:
         if (chosen := options()) is None or not _is_sampled(call := describe(), chosen.sample):
+            variables.note_unrecorded_call()
             return None
         LOADED.is_loading = False
         starting: Any = _Starting(program_secrets.for_recording())
@@ -51,6 +53,7 @@ def begin(options: Callable[[], Options | None], describe: Callable[[], AgentCal
             session.warn(sentence)
         if not spooler.follow(session, chosen):
             return None
+        variables.follow(session, call.subject, bool(chosen.hidden))
         if not chosen.only_failed:
             notebook.show_link(session.run.id)
         return session

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from langgraph.errors import GraphBubbleUp
 
@@ -20,7 +20,7 @@ from forkpoint.recording.random_draws import RandomDraws
 from forkpoint.recording.requests import Arguments, CallRequest, Guard, PromptDraft, signature
 from forkpoint.recording.source.code_places import CodePlaces
 from forkpoint.recording.steps import LiveCall, Task
-from forkpoint.recording.tool_reads import ToolReads
+from forkpoint.recording.tool_reads import ToolReads, ToolSources
 from forkpoint.store import variable_changes
 from forkpoint.store.calls import CallEnd, CallKey, CallKind, CallOutcome, CallRecord, CallStart, Tokens
 from forkpoint.store.plain_records import replace
@@ -30,10 +30,17 @@ from forkpoint.text import one_line, shortened, storable
 from forkpoint.values.codec import ValueCodec
 from forkpoint.values.long_texts import json_digest
 
-if TYPE_CHECKING:
-    from forkpoint.recording.variables.calls import CallVariables
-
 OwnWork = Callable[[], AbstractContextManager[None]]  # around Forkpoint's own work, where no hook's shield is
+
+
+class VariablesOfCalls(Protocol):
+    """Notes what each call does to the project's variables."""
+
+    def add_readers(self, request: CallRequest) -> None: ...
+
+    def open(self, live: LiveCall, request: CallRequest) -> None: ...
+
+    def close(self, live: LiveCall, request: CallRequest) -> list[variable_changes.VariableChange]: ...
 
 
 @dataclass(frozen=True)
@@ -105,7 +112,7 @@ class CallRecorder:
         self.write_again: Callable[[list[list[Any]]], None] = lambda writes: None  # to the Store
         self.read_again: Callable[[str], list[Any]] = lambda asked: []  # from the Store
         self.with_files: Callable[[CallRequest], CallRequest] = lambda request: request  # those that it may read
-        self.variables: CallVariables | None = None  # only in a process that has one run
+        self.variables: VariablesOfCalls | None = None
         # Each is told of a call that gets a recorded result, with the recorded call, once its own row is stored.
         self.when_reused: list[Callable[[LiveCall, CallRecord], None]] = []
 
@@ -228,15 +235,16 @@ class CallRecorder:
             changed=call_effects.changed_arguments(codec, arguments, before),
             stored=codec.encoder().exact(live.stored) if live.stored else None,
         )
+        if live.variables and codec is not self._codec:
+            codec.blobs.take_waiting(self._codec.blobs)
+        variables = variable_changes.among_writes(codec, live.variables)
         if live.reads and live.own_effects:
-            (reads, writes), only_delegated = live.reads.cells(codec), not live.own_effects.found
+            (reads, writes), only_delegated = live.reads.cells(codec, variables), not live.own_effects.found
             outcome = replace(
                 outcome, reads=reads, writes=writes, ran_graph=live.ran_graph, only_delegated=only_delegated
             )
-        if live.variables:
-            if codec is not self._codec:
-                codec.blobs.take_waiting(self._codec.blobs)
-            outcome = replace(outcome, writes=variable_changes.added_to_call(codec, outcome.writes, live.variables))
+        elif variables:
+            outcome = replace(outcome, writes=ToolReads(codec, ToolSources()).cells(codec, variables)[1])
         return replace(ended, outcome=outcome, tokens=call.tokens)
 
 

@@ -15,6 +15,7 @@ from typing import Any
 from forkpoint.masking import SECRETS, Secrets, sealed_text
 from forkpoint.recording import context
 from forkpoint.recording.context import Context, here
+from forkpoint.recording.followed_variables import FollowedVariables
 from forkpoint.recording.session import Session
 from forkpoint.store.run_file.records import SavedApproval
 from forkpoint.store.runs import RunEnding
@@ -63,6 +64,7 @@ class GuestSession(Session):
         super().__init__(writer)
         self.secrets, self._when_over = secrets, when_over
         self.is_open, self.calls.guard = True, functools.partial(_guard_of, weakref.ref(self))
+        self.variables = FollowedVariables()
         self.store: Any = None  # the graph's
         self.store_places: set[str] = set()  # those that it has found or written
         self.remembered: set[str] = set()  # the namespaces of the subgraphs with a memory that it has entered
@@ -102,6 +104,8 @@ class GuestSession(Session):
 
     def close(self) -> None:
         """The program's call is over. What holds the program's objects is let go at once."""
+        with suppress(Exception):
+            self.variables.close()
         self.is_open, self.has_ended = False, True
         self.store = self.activity.root = None
         self._reported.clear()

@@ -145,7 +145,7 @@ class ToolReads:
             self._watching.close()
             self._stand_ins.clear()  # they refer back to this
 
-    def cells(self, codec: ValueCodec) -> tuple[str | None, str | None]:
+    def cells(self, codec: ValueCodec, more_writes: dict[str, str]) -> tuple[str | None, str | None]:
         """`reads` and `writes`, once it is closed. The values that it read do not outlive their connection."""
         encoder = codec.encoder()
         with paused():
@@ -156,7 +156,7 @@ class ToolReads:
         reads = {json.dumps(path): self._before[path] for path in self._read}
         return (
             encoder.record(reads) if codec is self._codec else None,
-            encoder.record(writes) if changed or self._sent else None,
+            encoder.record(writes | more_writes) if changed or self._sent or more_writes else None,
         )
 
     def _stand_in(self, root: str, value: Any) -> Any:

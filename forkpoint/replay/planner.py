@@ -28,6 +28,10 @@ NEW = "The recording has no such call."
 _GUARDED = "This run was started to ask before each call that can change something."
 _CHANGED = "This tool's code has changed since the same call was recorded."
 _UNKNOWN = "Forkpoint cannot see this MCP tool's definition, so it cannot tell whether the tool has changed."
+_SHARED = (
+    "While the recorded call ran, {} changed, and Forkpoint cannot tell whether this call or other work in the program"
+    " did that. The recorded result comes without that change."
+)
 _STALE = "The same call was recorded, but the tool also reads state or settings that differ now: {}."
 _FAILED = "The same call failed when it was recorded. It may have done a part of its work then."
 _OWN_EFFECTS = (
@@ -264,6 +268,8 @@ class Planner:
             return CallPlan(may_connect=False, is_guarded=True)
         if freshness.differing and not is_test:
             return self._doubted(_STALE.format(", ".join(freshness.differing[:10])), recorded)
+        if request.kind.policy.is_tool and not is_test and (shared := self._staleness.shared_variables(recorded)):
+            return self._doubted(_SHARED.format(", ".join(shared[:10])), recorded)
         changed = self._changed_files(recorded, request)
         if changed and request.kind is CallKind.RETRIEVER:  # a search changes nothing, so nobody is asked
             return self._restored(recorded, request, freshness.new_ids, note) if mode == "strict" else CallPlan()

@@ -14,6 +14,7 @@ from forkpoint.recording.context import left_alone
 from forkpoint.recording.output import OutputRecorder
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.steps import LiveCall, Task
+from forkpoint.recording.variables.calls import CallVariables
 from forkpoint.replay import recorded_answers
 from forkpoint.replay.call_resolver import CallResolver, PlannedCall
 from forkpoint.store import variable_changes
@@ -21,6 +22,8 @@ from forkpoint.store.protocols import Writer
 
 
 class ResolvingCallRecorder(CallRecorder):
+    variables: CallVariables | None
+
     def __init__(
         self,
         writer: Writer,

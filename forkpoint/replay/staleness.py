@@ -10,10 +10,11 @@ from forkpoint.masking import SECRETS
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.steps import Task
 from forkpoint.recording.tool_reads import FILE
-from forkpoint.recording.variables import history
+from forkpoint.recording.variables import history, program_links
 from forkpoint.recording.variables.calls import ROOTS as VARIABLES
 from forkpoint.replay import message_ids
 from forkpoint.replay.lineage import Lineage
+from forkpoint.store import variable_changes
 from forkpoint.store.calls import CallRecord
 from forkpoint.store.protocols import Reader
 from forkpoint.store.runs import RunRecord, Span
@@ -55,6 +56,11 @@ class StalenessCheck:
             {old: new for old, new in renamed if isinstance(old, str) and isinstance(new, str)},
         )
 
+    def shared_variables(self, recorded: CallRecord) -> list[str]:
+        """Those that changed during the call, by its doing or by that of other work in the recorded program."""
+        changes = [] if self._run.replay.is_strict else variable_changes.of_call(self._codec, recorded.writes)
+        return [history.shown((it.space, it.name)) for it in changes if it.kind == variable_changes.UNSURE]
+
     def has_other_sender(self, recorded: CallRecord, request: CallRequest) -> bool:
         """Whether a request's credentials differ in both value and origin. Only those of one key can be compared."""
         if (new := request.given.get("sender")) is None:
@@ -85,9 +91,9 @@ class StalenessCheck:
             if (path := tuple(json.loads(name)))[0] == FILE:
                 continue
             new = request.sources.kept(self._codec, path)
-            if path[0] in VARIABLES:
-                if not self._run.replay.is_strict:  # which has no way to go on but the recorded result
-                    pairs[f"variable.{history.shown(json.loads(path[1]))}"] = old, new
+            if path[0] in (*VARIABLES, *program_links.ROOTS):
+                if new and not self._run.replay.is_strict:  # which has no way to go on but the recorded result
+                    pairs[f"variable.{history.shown(json.loads(path[1])[:2])}"] = old, new
             elif f'"{LOST}":' not in json.dumps(old):
                 pairs[".".join(path)] = old, self._codec.look(new)
             elif new:

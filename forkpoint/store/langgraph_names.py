@@ -35,3 +35,8 @@ def is_handler(node: str) -> bool:
 def is_handler_of(path: str, failed: str) -> bool:
     """Both are paths of tasks, as they are stored."""
     return path.startswith(f"{failed}, {HANDLER}, ")
+
+
+def is_final(written: set[str]) -> bool:
+    """Whether a task that wrote to these channels will not run again."""
+    return not (written & {INTERRUPT, ERROR} and HANDLED not in written) and not written <= {RESUME}

@@ -1,6 +1,6 @@
-"""The stored form of changes to the project's variables, format 1.
+"""The stored form of changes to the project's variables, format 2.
 
-A list of them is a held cell, `{"format": 1, "changes": [[ID, NAMESPACE, NAME, KIND, EDITS], ...]}`. It is kept under
+A list of them is a held cell, `{"format": 2, "changes": [[ID, NAMESPACE, NAME, KIND, EDITS], ...]}`. It is kept under
 `CHANNEL` in these places:
 
     a top-level checkpoint's values    all the changes since the agent loaded
@@ -10,6 +10,10 @@ A list of them is a held cell, `{"format": 1, "changes": [[ID, NAMESPACE, NAME, 
     a call's `writes`                  those of that call
 
 `forkpoint/recording/variables/edits.py` describes the edits.
+
+Format 2 adds what a recorded program needs, and 1 is read as it is. There the name of a namespace starts with
+`OF_PROGRAM`, and a checkpoint also has the changes of the program's other work. An `UNSURE` change edits nothing. It
+names a variable which that call or task may have changed.
 """
 
 from __future__ import annotations
@@ -22,9 +26,10 @@ from forkpoint.errors import RestoreError
 from forkpoint.values.cells import compact
 from forkpoint.values.codec import ValueCodec
 
-FORMAT = 1
+FORMAT = 2
 CHANNEL = "__variables__"
-PART, WHOLE, LINK, LOST = "part", "whole", "link", "lost"
+PART, WHOLE, LINK, LOST, UNSURE = "part", "whole", "link", "lost", "unsure"
+OF_PROGRAM = "program:"
 
 
 @dataclass(frozen=True)
@@ -64,10 +69,9 @@ def of_call(codec: ValueCodec, writes: str | None) -> list[VariableChange]:
     return read(codec, found.text if found else None)
 
 
-def added_to_call(codec: ValueCodec, writes: str | None, changes: list[VariableChange]) -> str:
-    encoder = codec.encoder()
-    others = {name: it.text for name, it in codec.read(writes or encoder.exact({"sent": [], "changed": {}})).entries()}
-    return encoder.record({**others, CHANNEL: held(cell_of(codec, changes))})
+def among_writes(codec: ValueCodec, changes: list[VariableChange]) -> dict[str, str]:
+    """What a call's `writes` has of them."""
+    return {CHANNEL: held(cell_of(codec, changes))} if changes else {}
 
 
 def held(cell: str) -> str:

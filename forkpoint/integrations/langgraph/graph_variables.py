@@ -36,7 +36,7 @@ class GraphVariables:
 
     def begin(self, agent: Any, folders: list[str]) -> None:
         self._agent = agent
-        self._tracker.begin(agent, folders)
+        self._tracker.begin(agent, folders, is_of_program=self._writer.run.recipe is not None)
         imports.patch(stdlib.PATCHES, self._tracker.importing)
 
     def entered(self, scope: Scope, values: dict[str, Any], resumes: bool) -> None:
@@ -95,11 +95,7 @@ class GraphVariables:
 
     def added_to(self, task: str, writes: Sequence[tuple[str, Any]]) -> Sequence[tuple[str, Any]]:
         """Only to those of a task that will not run again."""
-        if not (changes := self._of_ended.pop(task, None)):
-            return writes
-        names = {name for name, _ in writes}
-        is_open = names & {langgraph_names.INTERRUPT, langgraph_names.ERROR} and langgraph_names.HANDLED not in names
-        if is_open or names <= {langgraph_names.RESUME}:
+        if not (changes := self._of_ended.pop(task, None)) or not langgraph_names.is_final({it for it, _ in writes}):
             return writes
         return [*writes, (CHANNEL, EncodedValue(variable_changes.cell_of(self._codec, changes)))]
 

@@ -11,6 +11,7 @@ from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.steps import LiveCall
 from forkpoint.recording.variables.authors import Author
 from forkpoint.recording.variables.images import Image
+from forkpoint.recording.variables.reach import Reach
 from forkpoint.recording.variables.tracker import VariableTracker
 from forkpoint.recording.variables.watch import Variable
 from forkpoint.store.calls import CallKind
@@ -46,6 +47,7 @@ class CallVariables:
         steps = [it.at_step for it in self.tracker.author().outwards() if it.at_step is not None] or [{}]
         for root, changed in zip(ROOTS, (self._watch.changed, steps[0], steps[-1]), strict=True):
             request.sources.readers[root] = functools.partial(self._digest, changed)
+        request.sources.readers.update(self.tracker.program.readers() if self.tracker.program else {})
 
     def open(self, live: LiveCall, request: CallRequest) -> None:
         """Any other call than a tool's counts only if it is of the project's own class."""
@@ -64,14 +66,19 @@ class CallVariables:
         return changes
 
     def _names(self, request: CallRequest) -> frozenset[str]:
-        if request.kind.policy.is_tool:
-            return self._watch.reach.of_functions(request.tool.bodies)
-        return self._watch.reach.of_methods(_METHODS.get(request.kind, ()))
+        return names_of(request, self._watch.reach)
 
     def _digest(self, changed: dict[Variable, Image], key: str) -> list[str]:
         space, name = json.loads(key)
         image = changed.get((space, name))
         return [image.digest if image and image.digest != self._watch.as_loaded[space, name].digest else ""]
+
+
+def names_of(request: CallRequest, reach: Reach) -> frozenset[str]:
+    """Those that the project's own code in that call can reach."""
+    if request.kind.policy.is_tool:
+        return reach.of_functions(request.tool.bodies)
+    return reach.of_methods(_METHODS.get(request.kind, ()))
 
 
 def _has_loop() -> bool:

@@ -119,13 +119,5 @@ def _unsaved_in(image: Image) -> str | None:
         if not (is_code and pickles.class_name(value)):
             return type(value).__name__
     parts = [image.root, *(it for signature, _ in image.pages for it in signature.parts)]
-    is_too_large = image.size > MOST_PARTS or sum(map(_bytes_in, parts)) > MOST_BYTES
+    is_too_large = image.size > MOST_PARTS or sum(map(forms.bytes_in, parts)) > MOST_BYTES
     return f"{type(image.root).__name__}, too large" if is_too_large else None
-
-
-def _bytes_in(part: Any) -> int:
-    if type(part) in (str, bytes, bytearray):
-        return len(part)
-    if forms.of(part) is not Form.BULK:
-        return 0
-    return int(part.memory_usage().sum() if type(part).__name__ == "DataFrame" else part.nbytes)

@@ -9,6 +9,9 @@ A path is the name of a namespace, that of a variable, and then keys. An edit is
     swap    the items to take out of a set, and those to put in
     state   the state before, and after
     link    a key, and the path of the very object that belongs there
+    put     the same as `set`, and never a sum
+    keep    all of a dict's keys; any other is taken out
+    fill    all that a dict or a set holds
 """
 
 from __future__ import annotations
@@ -24,6 +27,7 @@ from typing import Any
 from forkpoint.recording.variables import forms
 from forkpoint.recording.variables.forms import Form
 from forkpoint.recording.variables.namespaces import Namespace
+from forkpoint.store.variable_changes import OF_PROGRAM
 
 MOST_REPLACED = 8  # items of a list, one at a time
 
@@ -114,16 +118,23 @@ def make(stored: list[Any], spaces: dict[str, Namespace], is_sum: Callable[[str,
     """A number that `is_sum` grows by as much as it grew then, whatever it is now."""
     verb, path, *arguments = stored
     holder = _at(spaces, path)
-    if verb == "set":
+    if verb in ("set", "put"):
         key, (value,), before = arguments[0], arguments[1].values(), arguments[2]
         with contextlib.suppress(LookupError):
             now = part(holder, key)
-            is_other = {type(now), type(value)} <= {int, float} and now != (before or 0)
-            value = now + value - (before or 0) if is_other and is_sum([*path, key][1], key) else value
+            is_other = verb == "set" and {type(now), type(value)} <= {int, float} and now != (before or 0)
+            if is_other and any(is_sum(it, key) for it in _variables_on(spaces, [*path, key])):
+                value = now + value - (before or 0)
         put(holder, key, [value])
     elif verb in ("link", "delete"):
         put(holder, arguments[0], [_at(spaces, arguments[1])] if verb == "link" else [])
-    elif verb == "order":
+    elif verb == "fill":
+        holder.clear()
+        for key in arguments[0]:
+            put(holder, key, [arguments[0][key]]) if isinstance(holder, dict) else holder.add(key)
+    elif verb in ("order", "keep"):
+        for key in holder.keys() - arguments[0] if verb == "keep" else ():
+            put(holder, key, [])
         for key in filter(holder.__contains__, arguments[0]):
             holder[key] = holder.pop(key)
     elif verb == "splice":
@@ -135,10 +146,18 @@ def make(stored: list[Any], spaces: dict[str, Namespace], is_sum: Callable[[str,
         forms.change_state(holder, *arguments)
 
 
+def _variables_on(spaces: dict[str, Namespace], path: list[Any]) -> Iterator[str]:
+    """The first is its namespace's. A program's path may go on through objects, whose methods name only attributes."""
+    yield path[1]
+    for at in range(2, len(path)) if path[0].startswith(OF_PROGRAM) else ():
+        if forms.of(_at(spaces, path[:at])) is Form.RECORD:
+            yield path[at]
+
+
 def _splice(holder: Any, start: int | None, taken: int, added: list[Any]) -> None:
     if isinstance(holder, list):
         start = len(holder) if start is None else start
-        list.__setitem__(holder, slice(start, start + taken), added)
+        list.__setitem__(holder, slice(start, min(start + taken, len(holder))), added)
         return
     _splice(items := list(holder), start, taken, added)
     collections.deque.clear(holder)

@@ -136,6 +136,14 @@ def state_of(value: Any) -> Any:
     return repr(value.bit_generator.state) if kind.__name__ == "Generator" else large_values.fingerprint(value)
 
 
+def bytes_in(part: Any) -> int:
+    if type(part) in (str, bytes, bytearray):
+        return len(part)
+    if of(part) is not Form.BULK:
+        return 0
+    return int(part.memory_usage().sum() if type(part).__name__ == "DataFrame" else part.nbytes)
+
+
 def saved_state(value: Any) -> Any:
     """What `change_state` needs."""
     if of(value) is Form.BULK:
@@ -144,8 +152,9 @@ def saved_state(value: Any) -> Any:
 
 
 def change_state(value: Any, before: Any, after: Any) -> None:
-    """In place. An iterator cannot be set, so it is moved on as far as it had moved."""
+    """In place. An iterator cannot be set, so it is moved on as far as from `before`, or else from where it is."""
     kind = type(value)
+    before = state_of(value) if before is None and (kind is itertools.count or kind in _ITERATORS) else before
     if kind is random.Random:
         value.setstate(after)
     elif kind is itertools.count:

@@ -18,7 +18,8 @@ from forkpoint.recording.context import here
 from forkpoint.recording.steps import LiveCall, Scope, Task
 from forkpoint.recording.variables import authors, history, own_code
 from forkpoint.recording.variables.authors import Author, OwnCodeListener
-from forkpoint.recording.variables.history import Decoded, VariableHistory
+from forkpoint.recording.variables.history import ChangeEncoder, Decoded, VariableHistory
+from forkpoint.recording.variables.program_links import ProgramLinks
 from forkpoint.recording.variables.watch import VariableWatch
 from forkpoint.store import variable_changes
 from forkpoint.store.variable_changes import LOST, VariableChange
@@ -37,6 +38,8 @@ class VariableTracker:
         self._codec, self._warn, self._lock = codec, warn, threading.RLock()
         self.watch = VariableWatch()
         self._history = VariableHistory(codec, self.watch)
+        self._encoder = ChangeEncoder(codec)
+        self.program: ProgramLinks | None = None  # if the user's own program recorded the family's first run
         self._top = Author(None)  # its changes are those of the present top-level step
         self._authors: dict[Scope | Task | LiveCall, Author] = {}
         self._interrupted: dict[str, VariableChange] = {}  # those of that step, up to its last interrupt
@@ -46,13 +49,15 @@ class VariableTracker:
         self._running: Author | None = None  # the last that was heard since the last look
         self._heard: Author | None = None  # the same, during a look
 
-    def begin(self, agent: Any, folders: list[str]) -> None:
+    def begin(self, agent: Any, folders: list[str], is_of_program: bool = False) -> None:
         """The variables now have the values that they have in every process which has loaded this agent."""
         own_code.FOLDERS[:] = folders
         self._is_on = True
         os.register_at_fork(after_in_child=self._let_go)
         with self._working():
             self.watch.add(own_code.loaded_modules(), agent)
+            self.program = ProgramLinks(agent) if is_of_program else None
+            self._link_program()
 
     def restore(self, cell: str | None, names_lost: bool) -> None:
         """To a top-level checkpoint, before anything has run."""
@@ -63,6 +68,8 @@ class VariableTracker:
                 self._make_unseen(decoded)
                 lost = variable_changes.lost(self._codec, changes) if names_lost else []
                 self._warnings += [_WAS_LOST.format(*it) for it in lost]
+        with self._working():
+            self._start_programs_step()
 
     def open(self, work: Scope | Task | LiveCall, author: Author) -> None:
         with self._working():
@@ -111,8 +118,9 @@ class VariableTracker:
             self._look(author)
             decoded = [it for it in decoded if even_if_made or it[0].id not in self._top.changes]
             self._warnings += self._history.make(decoded, self.watch.reach.is_sum)
+            names = {it.name for it in changes} | history.names_in(decoded)
             unseen = [it for it, _ in decoded if it.kind == LOST or it.space not in self.watch.spaces]
-            for change in (*self._observed(lambda: {it.name for it in changes}), *unseen):
+            for change in (*self._observed(lambda: names), *unseen):
                 self._history.add(change)
             for change in changes:
                 author.take(change)
@@ -130,6 +138,7 @@ class VariableTracker:
                     self._look_everywhere()
                 self._top.changes, author.changes, self._interrupted = {}, {}, {}
                 cell = self._history.cell()
+                self._start_programs_step()
             elif changes := self._interrupted | author.changes:
                 cell = variable_changes.cell_of(self._codec, changes.values())
             self.start_step(scope)
@@ -157,7 +166,15 @@ class VariableTracker:
                 self.watch.look(frozenset)
             self._look(self.author())
             self.watch.add([module])
+            self._link_program()
             self._make_unseen(self._history.take_postponed())
+
+    def _link_program(self) -> None:
+        self.watch.spaces |= self.program.find() if self.program else {}
+
+    def _start_programs_step(self) -> None:
+        if self.program:
+            self.program.start_step()
 
     def _let_go(self) -> None:
         """In a process that the agent forks, the thread that had the lock is gone."""
@@ -174,7 +191,7 @@ class VariableTracker:
     def _make_unseen(self, decoded: list[Decoded]) -> None:
         """For changes that the history has already."""
         self._warnings += self._history.make(decoded, lambda variable, key: False)
-        self.watch.look(lambda: {change.name for change, _ in decoded})
+        self.watch.look(history.names_in(decoded).copy)
 
     def _look(self, looking: Author) -> None:
         heard = self._heard
@@ -191,7 +208,7 @@ class VariableTracker:
 
     def _observed(self, names: Callable[[], Container[str]] | None) -> list[VariableChange]:
         found = self.watch.look(names) if self._is_on else None
-        return list(self._history.encoded(found)) if found else []
+        return list(self._encoder.encoded(found)) if found else []
 
     @contextmanager
     def _working(self, warns: bool = True) -> Iterator[None]:

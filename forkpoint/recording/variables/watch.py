@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import types
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,8 +38,8 @@ class _Watched:
 
 
 class VariableWatch:
-    def __init__(self) -> None:
-        self._discovery = Discovery()
+    def __init__(self, discovery: Discovery | None = None) -> None:
+        self._discovery = discovery or Discovery()
         self.reach = Reach(self._discovery.functions)
         self.spaces: dict[str, Namespace] = {}
         self.large: list[_Watched] = []
@@ -54,7 +54,10 @@ class VariableWatch:
 
     def add(self, modules: list[types.ModuleType], agent: Any = None) -> None:
         """From now on it watches all that these lead to."""
-        for space in self._discovery.explore(modules, agent):
+        self.follow(self._discovery.explore(modules, agent))
+
+    def follow(self, spaces: Iterable[Namespace]) -> None:
+        for space in spaces:
             self.spaces[space.name] = space
             for name, value in self._read(space).items():
                 self._hold((space.name, name), value, is_changed=False)
@@ -77,12 +80,12 @@ class VariableWatch:
         small = (it for it in self._watched.values() if not it.is_large)
         changed = [*large, *(it for it in small if it.image and not it.image.holds())]
         changed += [it for it in self.large if it not in changed and any(_overlap(it, other) for other in changed)]
-        touched = {variable: self._image_of(variable) for it in changed for variable in it.variables}
+        touched = {variable: self.image_of(variable) for it in changed for variable in it.variables}
         values = dict(self._values)
         bindings = [edit for name, it in self._signatures.items() if not it.holds() for edit in self._rebound(name)]
         for edit in bindings:
             space, name = edit.target
-            touched[space, name] = self._image_of((space, name), values)
+            touched[space, name] = self.image_of((space, name), values)
         for edit in bindings:
             self._release(edit.target)
         comparison = Comparison(self._lost, self._discovery.by_identity)
@@ -90,12 +93,13 @@ class VariableWatch:
             self._compare(it, it in changed, comparison)
         for edit in bindings:
             comparison.add(edit)
-        found = comparison.findings(self._guards_setup)
+        found = comparison.findings(self.guards_setup)
         for edit in bindings:
-            for name, value in edit.added:
+            for name, _ in edit.added:  # which lacks a value that is linked
+                value = self._values[edit.path[0]][name]
                 self._hold((edit.path[0], name), value, is_changed=edit.target not in self._lost)
         self.as_loaded = touched | self.as_loaded
-        self.changed = self.changed | {it: self._image_of(it) for it in touched}
+        self.changed = self.changed | {it: self.image_of(it) for it in touched}
         self._join()
         return found
 
@@ -119,7 +123,7 @@ class VariableWatch:
             ]
         return self._changeable[names]
 
-    def _image_of(self, variable: Variable, values: dict[str, dict[str, Any]] | None = None) -> Image:
+    def image_of(self, variable: Variable, values: dict[str, dict[str, Any]] | None = None) -> Image:
         value = (values or self._values)[variable[0]].get(variable[1])
         watched = self._watched.get(id(value))
         if watched is None and isinstance(value, (tuple, frozenset)):
@@ -179,7 +183,7 @@ class VariableWatch:
         self._small = Signature.joined([*self._signatures.values(), *small])
         self.large = [it for it in self._watched.values() if it.is_large]
 
-    def _guards_setup(self, flag: Edit) -> bool:
+    def guards_setup(self, flag: Edit) -> bool:
         """Whether the code that sets it also names a database or an index, which a new process has yet to fill."""
         if len(flag.path) > 1:
             return False

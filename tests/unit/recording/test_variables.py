@@ -6,7 +6,11 @@ import types
 
 import pytest
 
-from forkpoint.recording.variables.history import VariableHistory
+from forkpoint.guest.variables.origins import Origin
+from forkpoint.guest.variables.present_values import ABSENT, PresentValues
+from forkpoint.recording.variables import program_spaces
+from forkpoint.recording.variables.history import ChangeEncoder, VariableHistory
+from forkpoint.recording.variables.images import Image
 from forkpoint.recording.variables.watch import VariableWatch
 from forkpoint.store import variable_changes
 from forkpoint.values.codec import ValueCodec
@@ -94,16 +98,33 @@ class Process:
         self.module = sys.modules["copied"] = types.ModuleType("copied")
         self.module.__file__ = "/project/copied.py"
         self.codec, self.watch = codec, VariableWatch()
-        self.history = VariableHistory(codec, self.watch)
+        self.history, self.encoder = VariableHistory(codec, self.watch), ChangeEncoder(codec)
         exec(compile(source, self.module.__file__, "exec"), vars(self.module))
         self.watch.add([self.module])
+        self.origins = {variable: Origin(id(it), Image.of(it)) for variable, it in self.values().items()}
+
+    def values(self):
+        own = {("copied", name): it for name, it in vars(self.module).items() if not program_spaces.is_code(it)}
+        own = {key: it for key, it in own.items() if not key[1].startswith("__") and type(it) is not types.ModuleType}
+        made, added = self.module.Database.made, self.module.add.keywords["to"]
+        return own | {("copied.Database", "made"): made, ("copied.append.partial", "to"): added}
+
+    def present_values(self, doubted=()):
+        """As a recorded program stores them. `doubted` name those that it may have changed before they were seen."""
+        values = self.values() | {("copied", "active"): self.module.active}
+        late = {key: Origin(id(it), Image.of(it), changed=[()]) for key, it in values.items() if key[1] in doubted}
+        origins = {key: Origin(0) for key in values} | self.origins | late
+        found = PresentValues({}).of(
+            [(key, it, values.get(key, ABSENT)) for key, it in origins.items()], lambda edit: 0
+        )
+        return list(self.encoder.encoded(found))
 
     def run(self, *steps):
         for step in steps:
             names = set(compile(step, "", "exec").co_names)
             self.watch.prepare(names)
             exec(step, vars(self.module))
-            for change in self.history.encoded(found) if (found := self.watch.look(names.copy)) else ():
+            for change in self.encoder.encoded(found) if (found := self.watch.look(names.copy)) else ():
                 self.history.add(change)
         return variable_changes.read(self.codec, self.history.cell())
 
@@ -130,6 +151,14 @@ def test_a_fresh_copy_becomes_the_same(codec, code, shown, is_one_step):
     assert second.show(shown) == first.show(shown)
 
 
+@pytest.mark.parametrize(("code", "shown"), [it for it in CASES.items() if "clients['eu']" not in it[0]])
+def test_a_programs_present_values_make_it_the_same_though_they_are_made_twice(codec, code, shown):
+    (first := Process(codec)).run(code)
+    changes, second = first.present_values(), Process(codec)
+    assert (second.make(changes), second.make(changes), variable_changes.lost(codec, changes)) == ([], [], [])
+    assert second.show(shown) == first.show(shown)
+
+
 @pytest.mark.parametrize("seed", [*range(10), 106, 163])
 def test_so_it_does_after_random_changes(codec, seed):
     def containers(paths):
@@ -148,8 +177,9 @@ def test_so_it_does_after_random_changes(codec, seed):
             of_list = [f"{path}.append({new})", f"{path}.insert(0, {new})", f"{path}.reverse()", f"del {path}[:1]"]
             exec(dice.choice(of_dict if first.show(f"type({path}) is dict") == "True" else of_list), vars(first.module))
         changes = first.run("pass")
-    assert (second := Process(codec)).make(changes) == []
-    assert second.show("shape([d, l, part], [])") == first.show("shape([d, l, part], [])")
+    for stored in (changes, first.present_values(), first.present_values(["d", "l", "same", "part"])):
+        assert (second := Process(codec)).make(stored) == []
+        assert second.show("shape([d, l, part], [])") == first.show("shape([d, l, part], [])")
 
 
 def test_a_count_grows_from_where_it_is_and_any_other_number_is_set(codec):

@@ -24,6 +24,7 @@ from forkpoint.recording.context import Context, here
 from forkpoint.recording.guest_session import AgentCall, Begin, GuestSession, SkippedCall, is_top_level
 from forkpoint.recording.steps import Scope, Task
 from forkpoint.recording.timeline import NewCheckpoint, Snapshot
+from forkpoint.store import langgraph_names, variable_changes
 from forkpoint.store.checkpoints import SubgraphCall, TaskWrite
 from forkpoint.store.runs import RunFacts
 
@@ -83,6 +84,7 @@ class GraphObserver:
         scope.step, scope.started, scope.budget_from = loop.checkpoint_id, session.clock(), loop.step
         scope.finished_tasks, scope.said = loop.finished_calls, lambda: model_text.in_state(loop.values())
         session.activity.enter(scope)
+        session.variables.entered(scope, loop.has_past and loop.is_resuming)
         if (name := "|".join(scope.names)) not in session.writer.saved.graphs:
             with session.writer.commit():
                 session.writer.add_facts(RunFacts(graphs={name: drawings.of(loop.graph)}))
@@ -106,7 +108,7 @@ class GraphObserver:
     def _add_loaded(self, is_shown: bool) -> None:
         """The checkpoint that it goes on from, which the program's own checkpointer gave it."""
         assert self._scope
-        snapshot = snapshots.take(self._session, self._loop, self._scope, is_input=True)
+        snapshot = self._session.variables.added_to(snapshots.take(self._session, self._loop, self._scope, True))
         info = replace(snapshot.info, has_untracked=False)
         self._add(replace(snapshot, shown=snapshot.shown and is_shown, gist="", info=info), None)
 
@@ -115,7 +117,7 @@ class GraphObserver:
         if scope and session.is_open and (self._has_begun or source == "input"):  # `began` sees to any other
             with session.guard():
                 parent, self._has_begun = scope.step if scope.info else None, True
-                snapshot = snapshots.take(session, self._loop, scope, source == "input")
+                snapshot = session.variables.added_to(snapshots.take(session, self._loop, scope, source == "input"))
 
         def add() -> None:
             if snapshot:
@@ -143,6 +145,9 @@ class GraphObserver:
         encode = codec.encoder().exact
         by_index = {WRITES_IDX_MAP.get(name, at): (name, it) for at, (name, it) in enumerate(list(writes))}
         if cells := [TaskWrite(task, path, at, name, encode(it)) for at, (name, it) in by_index.items()]:
+            changes = self._session.variables.of_task(task)
+            if changes and langgraph_names.is_final({name for name, _ in writes}):
+                cells.append(TaskWrite(task, path, len(writes), variable_changes.CHANNEL, changes))
             self._session.writer.add_writes_later(self._scope.namespace, self._scope.step, cells)
 
     @contextmanager
@@ -154,6 +159,7 @@ class GraphObserver:
             with session.guard():
                 task = self._task(running := describe())
                 snapshots.note_places(session, task, running)
+                stack.enter_context(session.variables.running(task, running.runnable))
                 stack.enter_context(session.activity.running(task))
                 self._tasks[task.namespace] = task
                 session.output.began()
@@ -184,6 +190,7 @@ class GraphObserver:
         with session.guard():
             if scope:
                 session.activity.leave(scope)
+                session.variables.left(scope)
                 scope.finished_tasks, scope.said = list, str  # they would keep the program's state alive
             if self._is_root and session.is_open:
                 self._end_run(error)

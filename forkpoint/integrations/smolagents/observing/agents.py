@@ -79,6 +79,7 @@ class AgentObserver:
         scope = self._scope = Scope(namespace, "smolagents", task, self._outside.calls, slot, links, budget_from=-1)
         scope.started = session.clock()
         session.activity.enter(scope)
+        session.variables.entered(scope, resumes=False)
         with session.writer.commit():
             graphs = None if task else {"": driver_state.drawing_of(agent)}
             session.writer.add_facts(RunFacts(graphs=graphs, executor=internals.own_executor(agent)))
@@ -169,9 +170,9 @@ class AgentObserver:
     def _begin_task(self) -> None:
         """In a context of its own, since the task lasts while the program reads the agent's events."""
         self._task.enter_context(context.entered(self._outside))
-        self._task.enter_context(
-            self._session.activity.running(snapshots.task_of(self._loop.task(), self._scope, None))
-        )
+        task = snapshots.task_of(self._loop.task(), self._scope, None)
+        self._task.enter_context(self._session.variables.running(task, self.agent))
+        self._task.enter_context(self._session.activity.running(task))
         self._inside = here()
         self._session.output.began()
         printed_output.listen()
@@ -184,7 +185,7 @@ class AgentObserver:
         session, loop, scope = self._session, self._loop, self._scope
         assert scope
         loop.advance(state, following)
-        snapshot = snapshots.take(session, loop, scope, following == START)
+        snapshot = session.variables.added_to(snapshots.take(session, loop, scope, following == START))
         session.timeline.add(NewCheckpoint(snapshot, loop.bookkeeping(), loop.metadata, scope.step or None))
         scope.started = session.clock()
 
@@ -198,6 +199,7 @@ class AgentObserver:
             self._end_task()
             if scope:
                 session.activity.leave(scope)
+                session.variables.left(scope)
             if scope and self._around is None and session.is_open:
                 self._end_run(scope, error, [*returned, self._states.progress.answer][0])
         if self._around is None:

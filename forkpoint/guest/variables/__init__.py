@@ -1,0 +1,1 @@
+"""Follows the variables of the user's own program, which its calls share."""

@@ -1,0 +1,3 @@
+"""A module that a step imports."""
+
+DONE = []
