@@ -98,7 +98,8 @@ def full_disk():
 
 def killed():
     def die(state):
-        wait_until(lambda: state["messages"][-1].content.encode() in spooled())
+        said = state["messages"][-1].content.encode()
+        wait_until(lambda: said in spooled().rpartition(b"\nend {}\n")[0])  # in a batch that is whole
         os.kill(os.getpid(), signal.SIGKILL)
 
     record()
