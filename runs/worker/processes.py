@@ -31,7 +31,9 @@ Event = dict[str, Any]
 
 _BOOT = str(Path(process.__file__).with_name("boot.py"))
 _LONGEST_LINE = 1 << 28
-_TO_ALLOW = 'Move it out of the code that loads the agent, fork with live tools, or always allow "{}".'
+_TO_ALLOW = (
+    'Move it out of the code that loads the agent, fork with `--tools live` in a terminal, or always allow "{}".'
+)
 
 
 class KilledError(LoadError):

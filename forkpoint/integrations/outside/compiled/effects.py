@@ -37,7 +37,7 @@ _GRPC_THREADS = ("event_engine", "grpc", "lifeguard", "default-executo", "resolv
 _STILL_OPEN = "Compiled code has a connection open there, and any step could send through it unseen."
 _UNASKED = (
     "Compiled code was about to {}. That was refused, because the library holds Python's GIL meanwhile, so nobody"
-    " could be asked. Put that code in a tool, or fork with live tools."
+    " could be asked. Put that code in a tool, or fork with live tools: `forkpoint fork --tools live`."
 )
 
 
