@@ -14,9 +14,10 @@ from typing import Any
 from forkpoint.guest.hidden_cells import CellRewriter
 from forkpoint.guest.hidden_values import HiddenValues
 from forkpoint.guest.variables import hidden_names
-from forkpoint.store import variable_changes
+from forkpoint.store import files, variable_changes
 from forkpoint.store.calls import CallKind
 from forkpoint.store.checkpoints import CheckpointInfo
+from forkpoint.store.files import FileChange, FileState
 from forkpoint.store.run_file.records import (
     SavedApproval,
     SavedCall,
@@ -93,6 +94,10 @@ class _Record:
                 values = {name: self._cell(cell, name) for name, cell in record.values.items()}
                 values |= hidden_names.among(record.values, values, self._rewriter)
                 return {"values": values, "info": record.info and self._info(record.info)}
+            case FileChange():
+                name = json.loads(record.path)
+                path = json.dumps(self._hidden.out_of(name) if isinstance(name, str) else self._parts(name))
+                return {"path": path, "before": self._file(record.before), "after": self._file(record.after)}
             case SavedWrites():
                 return {"values": [(at, name, self._cell(cell, name)) for at, name, cell in record.values]}
             case SavedCall() if record.kind in (CallKind.HTTP, CallKind.COMMAND):
@@ -101,6 +106,24 @@ class _Record:
             case SavedCall() if record.kind is CallKind.MODEL and record.result != changes.get("result"):
                 return {"result": self._cell(str(record.result), drops_pieces=True)}
         return {}
+
+    def _file(self, state: FileState | None) -> FileState | None:
+        """A value would not be recognised in a compressed file, and a mask would damage a database."""
+        if state is None or not state.chunks:
+            return state
+        try:
+            text = b"".join(map(self._rewriter.fetch(state.chunks).__getitem__, state.chunks)).decode()
+        except UnicodeDecodeError:
+            text = "\0"
+        if "\0" in text or (state.encoding and (state.encoding != "utf-8" or "\\u0000" in text)):
+            return replace(state, chunks=(), encoding="", missing=files.HIDDEN)
+        data = (json.dumps(self._parts(json.loads(text))) if state.encoding else self._hidden.out_of(text)).encode()
+        chunks = tuple(self._rewriter.put(chunk) for _, chunk in files.chunks_of(data))
+        return replace(state, chunks=chunks, size=state.size if state.encoding else len(data))
+
+    def _parts(self, parts: list[Any]) -> list[Any]:
+        """Of a text that held secrets."""
+        return [it if at % 2 else self._hidden.out_of(it) for at, it in enumerate(parts)]
 
     def _info(self, info: CheckpointInfo) -> CheckpointInfo:
         links = [

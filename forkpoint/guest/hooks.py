@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from forkpoint.guest.options import Options
+from forkpoint.guest.options import Options, file_bytes
 from forkpoint.integrations import versions
 
 
@@ -28,7 +28,9 @@ def install(library: str, options: Callable[[], Options | None]) -> None:
 
 @functools.cache
 def _install_for_calls() -> None:
-    from forkpoint.integrations import commands, http, langchain, library_traffic, outside, shields, stdlib
+    from forkpoint.guest import activation, spooler
+    from forkpoint.integrations import commands, file_reads, http, langchain, library_traffic, outside, shields, stdlib
+    from forkpoint.integrations.files import observing as observing_files
     from forkpoint.integrations.patches import Patches
 
     Patches.apply = staticmethod(shields.shielded)
@@ -36,3 +38,6 @@ def _install_for_calls() -> None:
     stdlib.install_for_threads()
     for integration in (langchain, http, commands, outside):
         integration.install()
+    if file_bytes():
+        observing_files.install(activation.FOLDER, spooler.SPOOL)
+        file_reads.listen()

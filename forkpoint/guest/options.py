@@ -18,6 +18,7 @@ class Options(NamedTuple):
     only_failed: bool
     hidden: list[list[str]]  # paths
     spool_bytes: int
+    file_bytes: int
 
 
 def chosen(sample: float | None, only_failed: bool | None, hide: Sequence[str] | str | None) -> Options:
@@ -32,7 +33,13 @@ def chosen(sample: float | None, only_failed: bool | None, hide: Sequence[str] |
         settings.is_on("FORKPOINT_ONLY_FAILED") if only_failed is None else only_failed,
         list(map(_path, texts)),
         int(settings.number("FORKPOINT_SPOOL_MB", 500) * (1 << 20)),
+        file_bytes(),
     )
+
+
+def file_bytes() -> int:
+    """Of the largest file that is stored. With 0, files are not followed."""
+    return int(settings.number("FORKPOINT_FILE_MB", 4) * (1 << 20))
 
 
 def _path(text: str) -> list[str]:

@@ -11,16 +11,18 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from forkpoint.guest import activation, notebook, program_name, program_secrets, spooler
+from forkpoint.guest import activation, notebook, program_name, program_secrets, remote_server, spooler
 from forkpoint.guest.options import Options
 from forkpoint.guest.variables import runs as variables
 from forkpoint.integrations import model_attributes, versions
+from forkpoint.integrations.files.observing import runs as observed_files
 from forkpoint.masking import SECRETS, Secrets, sealed_text
 from forkpoint.rebuilding import capture
 from forkpoint.recording import context, guest_session, tracebacks
 from forkpoint.recording.context import Context
 from forkpoint.recording.guest_session import AgentCall, GuestSession
 from forkpoint.recording.source.loaded_files import LOADED
+from forkpoint.store.files import FileLimits
 from forkpoint.store.run_file.records import SavedRun
 from forkpoint.store.spool.batches import Origin
 from forkpoint.store.spool.writer import SpoolWriter, new_codec, now
@@ -49,6 +51,7 @@ def begin(options: Callable[[], Options | None], describe: Callable[[], AgentCal
         starting: Any = _Starting(program_secrets.for_recording())
         with context.entered(Context(starting)):
             session = GuestSession(_writer_for(call), starting.secrets, spooler.wake)
+        observed_files.begin(session, FileLimits(chosen.file_bytes, bool(chosen.hidden), remote_server.is_set()))
         for sentence in versions.newer():
             session.warn(sentence)
         if not spooler.follow(session, chosen):

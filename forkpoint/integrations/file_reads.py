@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _io
 import contextlib
 import functools
 import os
@@ -11,7 +10,8 @@ import stat
 import sys
 from typing import Any
 
-from forkpoint.integrations.files import opening, process_files, used_files
+from forkpoint import audit_events
+from forkpoint.integrations.files import locked_files, opening, process_files, used_files
 from forkpoint.recording.context import here
 from forkpoint.recording.tool_reads import FILE, READERS
 from forkpoint.text import storable
@@ -28,25 +28,21 @@ def _version_of(name: str) -> list[str]:
     if recorder and (path := recorder.folder.path_of(name)) in recorder.written():
         with contextlib.suppress(OSError):
             if stat.S_ISREG(posix.stat(located := recorder.folder.locate(path)).st_mode):
-                with _io.open(located, "rb") as file:
-                    return [digest(file.read(LARGEST))]
+                return [digest(locked_files.read(located, LARGEST))]
     return [""]
 
 
 @functools.cache
 def listen() -> None:
     """It listens to Python's audit events, which change nothing."""
-
-    def hear(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and here().live_calls:
-            with contextlib.suppress(Exception):  # `open` says what is wrong with its arguments
-                _note(str(sys._getframe(1).f_globals.get("__name__")), *arguments)
-
     READERS[FILE] = _version_of
-    sys.addaudithook(hear)
+    audit_events.listen("open", _note)
 
 
-def _note(caller: str, file: Any, mode: Any, flags: int) -> None:
+def _note(file: Any, mode: Any, flags: int) -> None:
+    if not here().live_calls:
+        return
+    caller = str(sys._getframe(2).f_globals.get("__name__"))
     is_ours = caller.startswith(("forkpoint.", "importlib.", "linecache", "tokenize")) and caller != opening.__name__
     if is_ours or isinstance(file, int) or flags & (os.O_WRONLY | os.O_TRUNC):
         return

@@ -17,6 +17,7 @@ from forkpoint.recording import context
 from forkpoint.recording.context import Context, here
 from forkpoint.recording.followed_variables import FollowedVariables
 from forkpoint.recording.session import Session
+from forkpoint.store.files import FileLimits
 from forkpoint.store.run_file.records import SavedApproval
 from forkpoint.store.runs import RunEnding
 from forkpoint.store.spool.writer import SpoolWriter
@@ -59,6 +60,7 @@ class GuestSession(Session):
     """An error of its own ends the recording with a gap, and never reaches the program."""
 
     writer: SpoolWriter
+    file_limits: FileLimits
 
     def __init__(self, writer: SpoolWriter, secrets: Secrets, when_over: Callable[[], None]) -> None:
         super().__init__(writer)

@@ -23,7 +23,30 @@ MOST_BYTES = 256 << 20  # of one run
 TOO_LARGE = f"it is larger than {LARGEST_FILE >> 20} MB"
 RUN_IS_FULL = f"the run had stored {MOST_BYTES >> 20} MB of files"
 UNREADABLE = "it could not be read"
+MIXED = "another request may have written to it at the same time"
+HIDDEN = "the program hides fields, and it is not plain text"
 SECRET_IS_GONE = "it held a secret that is now not set, or has another value"
+
+
+@dataclass(frozen=True)
+class FileLimits:
+    """What a recorded program stores of the files that a run writes."""
+
+    largest: int  # bytes of one file
+    hides: bool  # it hides fields
+    is_remote: bool  # it records for another machine
+
+    @property
+    def total(self) -> int:
+        """Of one run. All of it may wait in memory, and go to a server in one request."""
+        return min(8 * self.largest, 16 << 20 if self.is_remote else MOST_BYTES)
+
+    @property
+    def only_own(self) -> str:
+        """Why a file is stored only if the run alone has made it. Any other may hold anybody's data."""
+        if self.hides:
+            return "the program hides fields"
+        return "the program records for another machine" if self.is_remote else ""
 
 
 @dataclass(frozen=True)
@@ -120,6 +143,13 @@ class FileSource(Protocol):
 
     def take_changes(self) -> list[FileChange]:
         """Those that it has found since it was last asked."""
+
+
+class ObservedFiles(FileSource, Protocol):
+    """Follows the files of one run among a program's many."""
+
+    def close(self) -> None:
+        """The run is over, so what could not be read never will be."""
 
 
 class FileWriter(Protocol):

@@ -52,7 +52,7 @@ def run(subject: Subject, options: ExactOptions) -> ExactResult:
             job, [it for it in file.turns(recorded.id) if it.after >= start], is_offline=not options.allow_network
         )
         replay = played.file.runs[job.run]
-        if until is None and not replay.run.departure and not recorded.recorded:  # a program's files are not recorded
+        if until is None and not replay.run.departure and not recorded.recorded:  # other requests share its files
             replay.run.departure = written_files.difference(played.file, file.runs[recorded.id], replay, options.ignore)
         if departure := replay.run.departure:
             source = os.path.relpath(played.source) if played.source else ""

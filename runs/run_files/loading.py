@@ -153,12 +153,7 @@ def _add_run(contents: RunContents, owners: dict[str, str]) -> None:
     )
     Log.objects.bulk_create(rows.of(Log, it, run=run) for it in contents.logs)
     Note.objects.bulk_create(rows.of(Note, it, run=run) for it in contents.notes.values())
-    FileChange.objects.bulk_create(
-        rows.of(
-            FileChange, it, id=None, run=run, before=it.before and vars(it.before), after=it.after and vars(it.after)
-        )
-        for it in contents.file_changes
-    )
+    FileChange.objects.bulk_create(rows.of_file(it, run) for it in contents.file_changes)
     _add_langgraph_rows(contents)
 
 

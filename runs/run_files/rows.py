@@ -12,9 +12,10 @@ from django.db import connection, models
 from django.db.models.expressions import DatabaseDefault
 
 from forkpoint.store.checkpoints import KEY
+from forkpoint.store.files import FileChange as SavedFileChange
 from forkpoint.store.run_file.records import SavedCall, SavedCheckpoint, SavedWrites
 from runs.fields import JSONText
-from runs.models import Call, Run
+from runs.models import Call, FileChange, Run
 
 M = TypeVar("M", bound=models.Model)
 
@@ -54,6 +55,11 @@ def of_call(call: SavedCall, run: Run) -> Call:
         status="stopped" if call.status == "running" else call.status,
         **tokens,
     )
+
+
+def of_file(change: SavedFileChange, run: Run) -> FileChange:
+    before, after = (it and vars(it) for it in (change.before, change.after))
+    return of(FileChange, change, id=None, run=run, before=before, after=after)
 
 
 def insert(added: Sequence[models.Model], replacing: Sequence[str] = ()) -> None:

@@ -63,7 +63,7 @@ class CellChecker:
                 return self._around([self._cell(argument, level), self._cell(view, level)])
             case ["pickle", list(chunks), list(buffers), *inside, view] if len(inside) < 2:
                 for digests in (chunks, *buffers, *inside):
-                    self._have(digests)
+                    self.have(digests)
                 return self._around([self._cell(view, level)])
             case ["held", inner]:
                 return self._around([self._cell(inner, level)])
@@ -111,7 +111,7 @@ class CellChecker:
             self._checked[digest, role] = found
         return found
 
-    def _have(self, digests: Any) -> None:
+    def have(self, digests: Any) -> None:
         if type(digests) is not list or not all(type(it) is str and _DIGEST.fullmatch(it) for it in digests):
             raise ValueError(_MISSING)
         earlier = {it for it in digests if it not in self._sent and (it, _BYTES) not in self._checked}

@@ -9,7 +9,7 @@ from typing import Any
 from forkpoint.store.postgres import notify_channels
 from runs import notify
 from runs.actions import value_store
-from runs.models import Approval, Call, Checkpoint, Log, Recording, Run, SentBlobs, StoreWrite
+from runs.models import Approval, Call, Checkpoint, FileChange, Log, Recording, Run, SentBlobs, StoreWrite
 from runs.queries import prepared
 from runs.run_files import rows
 from runs.spool import endings
@@ -40,6 +40,7 @@ class PendingRows:
     approvals: list[Approval] = field(default_factory=list)
     logs: list[Log] = field(default_factory=list)
     store_writes: list[StoreWrite] = field(default_factory=list)
+    files: list[FileChange] = field(default_factory=list)
     ended: list[Run] = field(default_factory=list)
     pages: set[str] = field(default_factory=set)  # the groups to wake
     agents: dict[str, str] = field(default_factory=dict)  # the name that each origin has been given
@@ -74,5 +75,6 @@ class PendingRows:
         rows.insert(self.approvals, _DECISION)
         rows.insert(self.logs)
         rows.insert(self.store_writes)
+        rows.insert(self.files)
         endings.tidy_up(self.ended)
         notify.pages_changed([*self.pages, *[notify_channels.APPROVALS] * bool(self.approvals)])

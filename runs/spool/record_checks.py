@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from forkpoint.approvals.decisions import DECISIONS
+from forkpoint.store.files import FileChange
 from forkpoint.store.run_file import consistency, kinds
 from forkpoint.store.run_file.records import (
     SavedApproval,
@@ -46,6 +47,7 @@ class Records:
     approvals: dict[str, SavedApproval] = field(default_factory=dict)
     logs: list[LogEntry] = field(default_factory=list)
     store_writes: list[SavedStoreWrite] = field(default_factory=list)
+    files: list[FileChange] = field(default_factory=list)
 
     @property
     def is_last(self) -> bool:
@@ -77,6 +79,8 @@ class Records:
                 self.logs.append(record)
             case SavedStoreWrite():
                 self.store_writes.append(record)
+            case FileChange():
+                self.files.append(record)
 
 
 def check(batch: Batch, records: Records, checker: CellChecker, cells: Cells) -> None:
@@ -104,6 +108,10 @@ def check(batch: Batch, records: Records, checker: CellChecker, cells: Cells) ->
     for write in records.store_writes:
         consistency.check_place(write.place)
         _check_json(write.index)
+    for change in records.files:
+        consistency.check_file(change)
+        for state in filter(None, (change.before, change.after)):
+            checker.have(list(state.chunks))
     timed: list[Any] = [*records.rows, *records.calls.values(), *records.approvals.values(), *records.store_writes]
     for record in filter(None, (records.run, *timed)):
         for time in filter(None, (record.created_at, getattr(record, "decided_at", None))):

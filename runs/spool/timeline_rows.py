@@ -12,8 +12,10 @@ from django.db import connection
 
 from forkpoint.approvals.decisions import BY_THE_PROGRAM
 from forkpoint.store.checkpoints import KEY
+from forkpoint.store.files import FileChange
 from forkpoint.store.run_file.records import SavedApproval, SavedCall, SavedCheckpoint
 from forkpoint.text import printable
+from runs import models
 from runs.models import Approval, Checkpoint, Log, Recording, Run
 from runs.queries import prepared
 from runs.run_files import rows
@@ -41,6 +43,7 @@ class TimelineRows:
         self._add_checkpoints(records)
         self._pending.writes += rows.of_writes(str(self._run.id), records.writes)
         self._add_calls(records.calls)
+        self._add_files(records.files)
         self._add_streamed(records.streamed)
         self._add_approvals(list(records.approvals.values()))
         self._pending.logs += [rows.of(Log, it, run=self._run, text=printable(it.text)) for it in records.logs]
@@ -112,6 +115,20 @@ class TimelineRows:
             if call.tokens and call.status != "running":
                 run.input_tokens += call.tokens.input_tokens
                 run.output_tokens += call.tokens.output_tokens
+
+    def _add_files(self, changes: list[FileChange]) -> None:
+        """A later turn starts with a file as it found it, since other requests may have written there meanwhile."""
+        recording, begun = self._recording, [it.path for it in changes if it.is_begun]
+        earlier = models.FileChange.objects.filter(run=self._run.id, path__in=begun, number__lte=recording.first)
+        found_again = set(earlier.values_list("path", flat=True)) if recording.position and begun else set()
+        for change in changes:
+            need(all(str(it) in recording.calls for it in change.calls), "a file was changed within no known call")
+            if change.is_begun and change.path in found_again:
+                own = replace(change, number=recording.first, tasks=[], calls=[])
+            else:
+                number = self._head(change.number - 1) + 1 if change.number else recording.first
+                own = replace(change, number=number, calls=[recording.calls[str(it)] for it in change.calls])
+            self._pending.files.append(rows.of_file(own, self._run))
 
     def _add_streamed(self, streamed: dict[int, str]) -> None:
         known = self._recording.calls

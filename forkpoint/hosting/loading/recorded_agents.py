@@ -23,7 +23,7 @@ from forkpoint.rebuilding.modules import MissingFileError, Modules
 from forkpoint.rebuilding.rebuild import Rebuilder, Supplies
 from forkpoint.rebuilding.recipes import Recipe
 
-FILES = "A program's data files are not recorded, so the fork sees them as they are now. Its own writes go to a copy."
+FILES = "The fork has the run's recorded files as they were then, and any other as it is now. Its writes go to a copy."
 STORE = "The fork's Store is in memory, and has only the items that the program read or wrote in this run."
 
 

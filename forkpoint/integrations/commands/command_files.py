@@ -70,13 +70,15 @@ class RunFiles:
         seen, written, self._author = self._recorder.folder, self._recorder.written(), self._recorder.author()
         self._outputs = [seen.seen_as(path_of_descriptor(it)) for it in outputs if stat.S_ISREG(os.fstat(it).st_mode)]
         words = [it for it in dict.fromkeys(_WORD.findall(line)) if not it.startswith("-")][:MOST_FILES]
-        self._recorder.expect([*written, *(os.path.abspath(os.path.join(folder or "", it)) for it in words)])
+        named = [os.path.abspath(os.path.join(folder or "", it)) for it in words]
+        self._tell_end = self._recorder.expect([*written, *named])
         self._real_writes = other_processes.RealWrites(other_processes.COMMAND)
 
     def end(self) -> None:
         """Output that goes to a file counts as the caller's write, since a replay of the command writes it again."""
         if self._recorder:
             self._real_writes.take()
+            self._tell_end()
         if self._recorder and self._outputs:
             with self._recorder.changing(self._outputs, appends=True, author=self._author):
                 pass

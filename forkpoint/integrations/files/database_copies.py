@@ -6,6 +6,7 @@ That must go through SQLite. The file alone may lack the latest commits, and clo
 from __future__ import annotations
 
 import _io
+import os
 import posix
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -66,7 +67,9 @@ def _copy(source: str, target: str) -> None:
 
 @contextmanager
 def _draft(data: bytes = b"") -> Iterator[str]:
-    with _io.open(path := scratch.new_path(), "xb") as file:
+    """It makes no private folder, which nobody would remove after a recorded program."""
+    path = scratch.new_path() if scratch.is_in_use() else f"{scratch.PREFIX}draft-{os.urandom(8).hex()}"
+    with _io.open(posix.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
         file.write(data)
     try:
         yield path

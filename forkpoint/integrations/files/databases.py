@@ -30,7 +30,7 @@ _NO_ATTACHING = (
 def connect(plain: Any, /, database: Any, *args: Any, **kwargs: Any) -> Any:
     if (folder := process_files.folder()) is None:
         return plain(database, *args, **kwargs)
-    name, query = _parsed(database)
+    name, query = parsed(database)
     factory: Any = kwargs.get("factory", usual := sys.modules["_sqlite3"].Connection)
     if not folder.is_real and len(args) < 5 and usual in getattr(factory, "__mro__", ()):
         kwargs["factory"] = _guarded(factory)
@@ -81,7 +81,7 @@ def _before_direct_write(connection: Any) -> None:
         ours.before_direct_write()
 
 
-def _parsed(database: Any) -> tuple[str | None, str | None]:
+def parsed(database: Any) -> tuple[str | None, str | None]:
     """The file, if it is one, and the query, if it is given as a URI."""
     try:
         text, query = os.fsdecode(database), None
@@ -127,6 +127,8 @@ class _Authorizer:
             self._before_write(self._path, is_sure=True)
 
     def _decide(self, action: int, first: str | None, second: str | None, schema: str | None) -> int:
+        if self._path:  # it may have been connected before its stand-in was put there
+            GivenPath(self._folder, self._path, self._path).check_content()
         is_setting = action == _PRAGMA and second is not None and str(first).lower() in _STORED_SETTINGS
         if action == _ATTACH:
             return self._attach(first)
@@ -146,7 +148,7 @@ class _Authorizer:
     def _attach(self, given: str | None) -> int:
         """SQLite does not say which file it is if that is a parameter."""
         folder = process_files.folder() or self._folder
-        found = GivenPath.of(folder, _parsed(given)[0])
+        found = GivenPath.of(folder, parsed(given)[0])
         is_inside = found is not None and folder.has(found.path)
         if not folder.is_real and (given is None or is_inside):
             if session := Session.current():

@@ -19,6 +19,7 @@ from forkpoint.store.files import SANDBOX
 MOST_LINKS = 40
 _NOT_FILES = ("/dev/", "/proc/")  # their links lead to no path
 NOT_A_RUNS = frozenset({"__pycache__", "site-packages"})
+BESIDE_A_DATABASE = ("-wal", "-shm", "-journal")  # how the names of SQLite's other files end
 _MAKING = threading.Lock()
 
 
@@ -140,7 +141,8 @@ def _in_full(named: tuple[str | None, ...]) -> list[str]:
 def _shared_paths(root: str) -> list[str]:
     """Those that forks use as they are, each with a slash at its end."""
     named = filter(None, map(str.strip, os.environ.get("FORKPOINT_SHARED_PATHS", "").split(",")))
-    return [os.path.join(os.path.normpath(os.path.join(root, it)), "") for it in named]
+    paths = (os.path.normpath(os.path.join(root, it)) for it in named)
+    return [os.path.join(path + suffix, "") for path in paths for suffix in ("", *BESIDE_A_DATABASE)]
 
 
 def status_of(located: str) -> os.stat_result | None:

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import posix
 import weakref
+from collections.abc import Iterator
 from typing import Any
+
+from forkpoint.integrations.files.folder import path_of_descriptor
 
 
 class OpenFile:
@@ -45,3 +49,11 @@ class OpenFile:
 def still_open(found: list[OpenFile]) -> list[OpenFile]:
     """A number that was used again belongs to the later one."""
     return [it for it in {it.descriptor: it for it in found}.values() if it.is_open()]
+
+
+def for_writing() -> Iterator[tuple[int, str]]:
+    """Each descriptor that this process can write to, with its path."""
+    for descriptor in map(int, posix.listdir("/dev/fd")):
+        with contextlib.suppress(OSError):  # the listing's own is closed by now
+            if descriptor > 2 and fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR):
+                yield descriptor, path_of_descriptor(descriptor)

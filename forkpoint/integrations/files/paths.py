@@ -45,10 +45,14 @@ class GivenPath:
         located += "/." if text == "." or text.endswith("/.") else "/" * text.endswith("/")
         return os.fsencode(located) if isinstance(self.given, bytes) else located
 
+    def lack(self) -> str:
+        """Says so, in a fork, if the file's content was not stored."""
+        state = self.folder.missing(self.path) if isinstance(self.folder, Overlay) else None
+        return _MISSING.format(self.folder.name_of(self.path), state.missing) if state else ""
+
     def check_content(self) -> None:
-        """Raises, in a fork, if the file's content was not stored."""
-        if isinstance(self.folder, Overlay) and (state := self.folder.missing(self.path)):
-            sentence = _MISSING.format(self.folder.name_of(self.path), state.missing)
+        """Raises if it was not."""
+        if sentence := self.lack():
             if session := Session.current():
                 session.warn(f"{sentence}.")
             raise OSError(errno.EIO, sentence)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
-import posix
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from forkpoint.integrations.files import open_files, real_folder_guard
 from forkpoint.integrations.files.barrier import write_barrier
-from forkpoint.integrations.files.folder import Folder, path_of_descriptor
+from forkpoint.integrations.files.folder import Folder
 from forkpoint.integrations.files.open_files import OpenFile
 from forkpoint.integrations.files.overlay import Overlay
 from forkpoint.integrations.files.recorder import FileRecorder
@@ -29,6 +27,12 @@ class ProcessFiles:
         self.has_written = False  # it has changed the real folder, or can do so through something that is open
         self.open: dict[str, list[OpenFile]] = {}
         self.databases: set[str] = set()  # those that it has written to
+        # In the user's own program: what gives a run its recorder once it needs one, and what hears of other writes.
+        self.new_recorder: Callable[[Session], FileRecorder] | None = None
+        self.changing: Callable[[list[str]], AbstractContextManager[None]] = lambda paths: nullcontext()
+        self.guard: Callable[[], AbstractContextManager[None]] = (
+            nullcontext  # there, it keeps an error from the program
+        )
 
     def enter(self, root: str, is_for_fork: bool, may_be_copied: bool = False) -> None:
         """A barrier has a thread and a socket, so each copy of a process starts its own, with its run."""
@@ -48,7 +52,7 @@ class ProcessFiles:
         """Whether it is too late to become a fork. Compiled code may have a real file open with no hook's knowledge."""
         if not self.folder or not self.folder.is_real:
             return self.has_written
-        return self.has_written or any(map(self.folder.name_of, _open_for_writing()))
+        return self.has_written or any(self.folder.name_of(path) for _, path in open_files.for_writing())
 
     def hand_over(self, recorder: FileRecorder) -> None:
         """A run can write through what was opened before it began."""
@@ -65,6 +69,9 @@ PROCESS = ProcessFiles()
 
 def recorder() -> FileRecorder | None:
     session = Session.current()
+    if session and PROCESS.new_recorder and session not in RECORDERS:
+        with session.writer.lock:
+            RECORDERS[session] = RECORDERS.get(session) or PROCESS.new_recorder(session)
     return RECORDERS.get(session) if session else None
 
 
@@ -87,7 +94,7 @@ def is_own(path: str) -> bool:
 @contextmanager
 def changing(seen: Folder, paths: list[str], appends: bool = False) -> Iterator[None]:
     found = recorder()
-    with found.changing(paths, appends) if found else nullcontext():
+    with found.changing(paths, appends) if found else PROCESS.changing(paths):
         yield
     note_use(seen, paths)
 
@@ -104,10 +111,3 @@ def watch(path: str, opened: OpenFile | None = None) -> None:
         PROCESS.open[path] = open_files.still_open([*PROCESS.open.get(path, ()), opened])
     else:
         PROCESS.databases.add(path)
-
-
-def _open_for_writing() -> Iterator[str]:
-    for descriptor in map(int, posix.listdir("/dev/fd")):
-        with suppress(OSError):  # the listing's own is closed by now
-            if descriptor > 2 and fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR):
-                yield path_of_descriptor(descriptor)

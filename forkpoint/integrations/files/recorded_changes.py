@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from forkpoint.integrations.files import database_copies, database_merging, restoring, store_layouts
 from forkpoint.integrations.files.open_files import OpenFile
+from forkpoint.integrations.files.paths import GivenPath
 from forkpoint.integrations.files.recorder import Author, FileRecorder
 from forkpoint.recording.session import Session
 from forkpoint.store import files
@@ -30,12 +31,16 @@ class ChangeMaker:
         return restoring.path_of(self._folder, change)
 
     def restore(self, path: str, state: FileState | None, opened: Sequence[OpenFile] = ()) -> None:
-        """It is no change to the run's files."""
+        """It is no change to the run's files. A path that is none of those any more, as if it is now shared, stays."""
+        if not self._folder.has(path):
+            return
         state, data = self._loaded(state)
         if state and state.missing and self._folder.is_in_sandbox(path):
             self._session.warn(_FAILED.format(self._folder.name_of(path), state.missing))
         with self._warning(path):
             restoring.put(self._folder, path, state, data, opened)
+        if path in database_copies.CONNECTED and (sentence := GivenPath(self._folder, path, path).lack()):
+            self._session.warn(f"{sentence}.")  # SQLite would only say that it has no such table
 
     def set(self, path: str, state: FileState | None) -> None:
         with self._recorder.changing(self._with_content(path, state)):
@@ -49,7 +54,7 @@ class ChangeMaker:
     def make(self, change: FileChange, author: Author) -> None:
         """An append adds to what is there now, and so do a database's new rows."""
         path = self.path_of(change)
-        if change.before == change.after:
+        if change.before == change.after or not self._folder.has(path):
             return
         paths = self._with_content(path, change.after)
         with _ONE_AT_A_TIME, self._recorder.changing(paths, change.is_append, author), self._warning(path):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from forkpoint.integrations.files import open_files, restoring
@@ -45,7 +45,7 @@ class Author:
 
 
 @dataclass(eq=False)
-class _Watched:
+class Watched:
     """A path that may have changed since `before`."""
 
     before: Snapshot
@@ -64,8 +64,9 @@ class FileRecorder:
     def __init__(self, writer: FileWriter, activity: RunActivity, folder: Folder) -> None:
         self.folder, self._writer, self._activity = folder, writer, activity
         self.made: list[FileChange] = []  # by this process, in order
-        self._snapshots, self._lock = SnapshotTaker(folder), threading.RLock()
-        self._watched: dict[str, _Watched] = {}
+        self._snapshots = SnapshotTaker(folder)
+        self._lock: AbstractContextManager[object] = threading.RLock()
+        self._watched: dict[str, Watched] = {}
         self._waiting: list[FileChange] = []
         self._known: set[str] = set()  # the paths that have a record
         self.inherited: set[str] = set()
@@ -85,19 +86,21 @@ class FileRecorder:
             self._known.add(path := restoring.path_of(self.folder, change))
             if change.is_begun:
                 author = Author(change.step, tuple(change.tasks), tuple(change.calls))
-                self._watched[path] = _Watched(Snapshot(change.before), author, True, False, True)
+                self._watched[path] = Watched(Snapshot(change.before), author, True, False, True)
         self.commit(is_checkpoint=True)
 
     def author(self, ending_call: int | None = None) -> Author:
         calls = [call.row for call in here().live_calls]
         return Author.of(self._activity.task(), dict.fromkeys([*calls, ending_call] if ending_call else calls))
 
-    @contextmanager
     def changing(
         self, paths: list[str], appends: bool = False, author: Author | None = None, is_whole: bool = False
-    ) -> Iterator[None]:
+    ) -> AbstractContextManager[None]:
         """The block may create, change or delete these. If they are a whole, even those that stay get a record."""
-        author = author or self.author()
+        return self._changing(paths, appends, author or self.author(), is_whole)
+
+    @contextmanager
+    def _changing(self, paths: list[str], appends: bool, author: Author, is_whole: bool) -> Iterator[None]:
         with self._lock:
             found = [self._touch(path, author, appends, is_whole) for path in paths if self.folder.name_of(path)]
             is_due = self._is_commit_due()
@@ -114,7 +117,7 @@ class FileRecorder:
         """For new files whose names were not known before they were made."""
         with self._lock:
             for path in filter(self.folder.name_of, paths):
-                self._watched.setdefault(path, _Watched(Snapshot(None), self.author(), True, False))
+                self._watched.setdefault(path, Watched(Snapshot(None), self.author(), True, False))
 
     def watch(self, path: str, opened: OpenFile | None = None) -> None:
         """Looks at it after each call and step: while that file is open or, for a database, from now on."""
@@ -125,12 +128,13 @@ class FileRecorder:
                 watched.is_database |= opened is None
                 watched.only_appends &= not watched.is_database
 
-    def expect(self, paths: list[str]) -> None:
-        """The caller's command may change these. Each is looked at again when that ends."""
+    def expect(self, paths: list[str]) -> Callable[[], None]:
+        """The caller's command may change these. Each is looked at again when that ends, which this returns to tell."""
         with self._lock:
             for path in filter(self.folder.name_of, paths):
                 if path not in self._watched and not is_folder(self.folder.status(path)):
                     self._watched_at(path, self.author()).only_appends = False
+        return lambda: None
 
     def renewed(self, path: str, known: Snapshot | None) -> Snapshot:
         """What is there now. It is read only if it may have changed."""
@@ -140,7 +144,7 @@ class FileRecorder:
     def compare(self, path: str, before: Snapshot) -> Snapshot:
         """Records what the caller's sandbox has done to it since, and returns what is there now."""
         with self._lock:
-            self._settle(path, watched := _Watched(before, self.author(), only_appends=False), watched.author)
+            self._settle(path, watched := Watched(before, self.author(), only_appends=False), watched.author)
             return watched.before
 
     def written(self) -> list[str]:
@@ -210,7 +214,7 @@ class FileRecorder:
             return row not in self._ending and any(call.row == row for call in list(self._activity.live))
         return author.task is not None and not author.task.has_ended
 
-    def _touch(self, path: str, author: Author, appends: bool, is_whole: bool) -> _Watched:
+    def _touch(self, path: str, author: Author, appends: bool, is_whole: bool) -> Watched:
         earlier = self._watched.get(path)
         if earlier and earlier.is_touched and earlier.author != author and not earlier.operations:
             self._settle(path, earlier, earlier.author)
@@ -222,9 +226,9 @@ class FileRecorder:
             self._add(path, watched, author, watched.before, is_begun=True)
         return watched
 
-    def _watched_at(self, path: str, author: Author) -> _Watched:
+    def _watched_at(self, path: str, author: Author) -> Watched:
         if path not in self._watched:
-            self._watched[path] = _Watched(self._snapshot(path), author)
+            self._watched[path] = Watched(self._snapshot(path), author)
         return self._watched[path]
 
     def _snapshot(self, path: str) -> Snapshot:
@@ -233,7 +237,7 @@ class FileRecorder:
         except BusyError:
             return Snapshot(FileState(files.FILE, missing=files.UNREADABLE))
 
-    def _settle(self, path: str, watched: _Watched, author: Author) -> None:
+    def _settle(self, path: str, watched: Watched, author: Author) -> None:
         watched.open = open_files.still_open(watched.open)
         for opened in watched.open:
             opened.flush()
@@ -250,7 +254,7 @@ class FileRecorder:
             if not watched.open and not watched.is_database:
                 self._watched.pop(path, None)
 
-    def _add(self, path: str, watched: _Watched, author: Author, now: Snapshot, is_begun: bool = False) -> None:
+    def _add(self, path: str, watched: Watched, author: Author, now: Snapshot, is_begun: bool = False) -> None:
         (before, old), (after, new) = self._snapshots.keep(watched.before), self._snapshots.keep(now)
         name, blobs = str(self.folder.name_of(path)), old | new
         change = FileChange(

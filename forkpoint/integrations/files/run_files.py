@@ -95,8 +95,7 @@ def _restore_sandbox(maker: ChangeMaker, past: list[FileChange]) -> dict[str, di
 
 
 def _with_files(session: Session, recorder: FileRecorder, fork: ForkFiles | None, request: CallRequest) -> CallRequest:
-    if found := used_files.digests(recorder, session.codec, request):
-        request = replace(request, given={**request.given, "files": found})
+    request = used_files.added_to(request, recorder, session.codec)
     if fork is None:
         return request
 

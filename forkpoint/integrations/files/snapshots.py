@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _io
 import json
 import os
 import posix
@@ -10,7 +9,7 @@ import stat
 import time
 from dataclasses import dataclass, field, replace
 
-from forkpoint.integrations.files import database_copies
+from forkpoint.integrations.files import database_copies, locked_files
 from forkpoint.integrations.files.folder import Folder, status_of
 from forkpoint.integrations.files.overlay import Overlay
 from forkpoint.masking import SECRETS, binary
@@ -113,5 +112,4 @@ def _starts(keys: list[str]) -> list[str]:
 def _content(path: str, located: str) -> bytes:
     if path in database_copies.CONNECTED and (data := database_copies.read(located)) is not None:
         return data
-    with _io.open(located, "rb") as file:
-        return file.read(files.LARGEST_FILE + 1)
+    return locked_files.read(located, files.LARGEST_FILE + 1)

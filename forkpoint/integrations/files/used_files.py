@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import _io
 import json
 import os
 import posix
 import stat
+from dataclasses import replace
 from typing import Any
 
-from forkpoint.integrations.files import store_layouts
+from forkpoint.integrations.files import locked_files, store_layouts
 from forkpoint.integrations.files.folder import status_of
 from forkpoint.integrations.files.recorder import FileRecorder
 from forkpoint.recording.requests import CallRequest
@@ -24,6 +24,11 @@ _SOURCE = (
     *(".py", ".js", ".jsx", ".ts", ".tsx", ".sh", ".sql", ".c", ".h", ".cpp", ".go", ".rs", ".java", ".rb", ".R"),
     *(".toml", ".yaml", ".yml", ".tex", "Makefile", "package.json"),
 )
+
+
+def added_to(request: CallRequest, recorder: FileRecorder | None, codec: ValueCodec) -> CallRequest:
+    found = recorder and digests(recorder, codec, request)
+    return replace(request, given={**request.given, "files": found}) if found else request
 
 
 def digests(recorder: FileRecorder, codec: ValueCodec, request: CallRequest) -> dict[str, Any]:
@@ -70,5 +75,4 @@ def _digest(located: str) -> str:
     """It is empty for anything but a file that can be read."""
     if not (status := status_of(located)) or not stat.S_ISREG(status.st_mode) or not posix.access(located, os.R_OK):
         return ""
-    with _io.open(located, "rb") as file:
-        return digest(b"%d %b" % (status.st_size, file.read(LARGEST)))[:12]
+    return digest(b"%d %b" % (status.st_size, locked_files.read(located, LARGEST)))[:12]

@@ -12,8 +12,10 @@ from collections.abc import Callable
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from forkpoint import audit_events
 from forkpoint.recording.source import project_files
 
+_OWN_READERS = (__name__, "forkpoint.integrations.files.locked_files")  # what these read, the agent has not
 LARGEST_MODULE, LARGEST_TEXT, MOST_BYTES, MOST_FILES, MOST_NAMED = 512 << 10, 128 << 10, 8 << 20, 2000, 100
 _TOO_MANY = f"a run keeps at most {MOST_FILES:,} files and {MOST_BYTES >> 20} MB"
 
@@ -37,16 +39,8 @@ class LoadedFiles:
         if self.folders:
             return
         self.folders = self._text_folders = list(folders)
-        handlers: dict[str, Callable[..., None]] = {"exec": self._hear_exec, "open": self._hear_open}
-
-        def hear(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in handlers:
-                try:  # noqa: SIM105  # an error here would be the program's, and this runs for each `open`
-                    handlers[event](*arguments)
-                except Exception:
-                    pass
-
-        sys.addaudithook(hear)
+        audit_events.listen("exec", self._hear_exec)
+        audit_events.listen("open", self._hear_open)
 
     def add_earlier_modules(self) -> None:
         """Those that were imported before it listened. One that was saved since the process began is not trusted."""
@@ -76,7 +70,7 @@ class LoadedFiles:
     def _hear_open(self, file: Any, mode: Any, flags: int) -> None:
         if isinstance(file, int) or not (path := os.fsdecode(file)).endswith(project_files.TEXTS):
             return
-        if sys._getframe(2).f_globals is globals():
+        if sys._getframe(2).f_globals.get("__name__") in _OWN_READERS:
             return
         folders = self._text_folders
         if not project_files.is_text(path := os.path.abspath(path), folders):

@@ -31,6 +31,8 @@ from forkpoint.store.run_file.records import (
 from forkpoint.values.stored_value import Value
 
 MOST_TRIES = 100
+MOST_CHUNKS = 1000  # of one file's content. With secrets it is JSON, and up to six times as long
+_ENCODINGS = ("", "utf-8", "latin-1", "utf-32-le")
 _AGENT_STATE = ("task", "system_prompt", "memory", "variables", "action")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DOTTED = re.compile(r"[^\W\d]\w*(\.\w+)*")
@@ -175,11 +177,20 @@ def check_time(time: datetime.datetime) -> None:
     _need(time.tzinfo and 2000 < time.year < 3000, "a time has a zone, and is of this millennium")
 
 
-def _check_file(change: FileChange, file: RunFile) -> None:
+def check_file(change: FileChange) -> None:
     (name,) = _texts(change.path, is_list=False)
     _need(name and is_inside(name) and posixpath.normpath(name) != ".", f"the path {name!r} leads out of the project")
     for state in filter(None, (change.before, change.after)):
         _need(state.kind in (files.FILE, files.FOLDER, files.LINK), f"{name} is of no known kind")
+        _need(state.encoding in _ENCODINGS, f"{name} has no known encoding")
+        _need(len(state.chunks) <= MOST_CHUNKS and 0 <= state.size < 1 << 63, f"{name} has no possible size")
+        _need(0 <= state.mode <= 0o7777 and abs(state.modified) < 1 << 63, f"{name} has no possible mode or time")
+
+
+def _check_file(change: FileChange, file: RunFile) -> None:
+    check_file(change)
+    name = change.name()
+    for state in filter(None, (change.before, change.after)):
         if state.kind == files.LINK:
             target = b"".join(file.blobs[it] for it in state.chunks).decode(errors="replace")
             reached = posixpath.normpath(posixpath.join(posixpath.dirname(name), target))

@@ -1,4 +1,4 @@
-"""A batch, format 3: the records that one recording has made since its last batch.
+"""A batch, format 4: the records that one recording has made since its last batch.
 
 A recording is one top-level call of a graph or an agent. It is written as if it were a run of its own, with checkpoints
 numbered from 0, and calls and writes to the Store from 1. The server may add it to an earlier run.
@@ -25,7 +25,7 @@ from forkpoint.store.run_file.kinds import RecordKind
 from forkpoint.store.run_file.records import SavedCall
 from forkpoint.values.blobs import digest
 
-VERSION = 3  # format 1 has no `source` record, and format 2 no `sees_direct_calls`
+VERSION = 4  # format 1 has no `source` record, format 2 no `sees_direct_calls`, and format 3 no `file` record
 END = b"\nend {}\n"
 
 
@@ -79,7 +79,7 @@ _OWN = (
     RecordKind("source", SourceCells),
     RecordKind("gap", Gap),
 )
-_FROM_FILES = ("run", "step", "call", "approval", "log", "store", "checkpoint", "writes")
+_FROM_FILES = ("run", "step", "call", "approval", "log", "store", "file", "checkpoint", "writes")
 BY_WORD = {it.word: it for it in _OWN} | {word: kinds.BY_WORD[word] for word in _FROM_FILES}
 _WORDS = {it.type: it.word for it in BY_WORD.values()}
 
@@ -117,7 +117,7 @@ def parse(data: bytes) -> Batch:
         (word, head), *lines = map(_line, data.removesuffix(END).split(b"\n"))
         if word != "batch" or type(head["sequence"]) is not int:
             raise ValueError("it does not start with a batch record")
-        if head["version"] not in (1, 2, VERSION):
+        if head["version"] not in (1, 2, 3, VERSION):
             raise InvalidError(
                 f"This batch has format {head['version']!r:.20}, from a newer Forkpoint. Upgrade this one."
             )

@@ -2,6 +2,7 @@
 
 A spool has a folder for each recording process. The process appends batches to numbered parts, and holds a lock on the
 file `alive` there for as long as it lives. Whoever loads or sends the batches removes the parts, and then the folder.
+The file `writers` stays. Through its locks, processes tell each other which of their project's files they write.
 """
 
 from __future__ import annotations

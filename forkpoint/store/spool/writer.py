@@ -7,11 +7,12 @@ import datetime
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from forkpoint.store.cache_events import CacheEvent, CacheKey
 from forkpoint.store.calls import CallEnd, CallKey, CallOutcome, CallStart
 from forkpoint.store.checkpoints import StoredCheckpoint, TaskWrite
+from forkpoint.store.files import FileSource, ObservedFiles
 from forkpoint.store.plain_records import replace
 from forkpoint.store.protocols import FailurePolicy, PagesToWake
 from forkpoint.store.run_file.records import (
@@ -64,7 +65,8 @@ class SpoolWriter:
     def __init__(self, origin: Origin, saved: SavedRun, codec: ValueCodec) -> None:
         self.run, self.codec, self.lock = saved.record(), codec, threading.RLock()
         self.policy: FailurePolicy = _NoOutages()
-        self.saved, self.is_over = saved, False
+        self.origin, self.saved, self.is_over = origin, saved, False
+        self._files: ObservedFiles | None = None
         self._records: list[Any] = [origin, copy.copy(saved)]
         self._running: dict[int, SavedCall] = {}
         self._sequence = self._last_call = self._last_write = 0
@@ -73,6 +75,7 @@ class SpoolWriter:
     def take(self) -> Batch | None:
         """What has been added since the last batch, if anything."""
         with self.lock:
+            self.commit_files()
             self._add_run_if_changed()
             if not self._records:
                 return None
@@ -93,9 +96,10 @@ class SpoolWriter:
         """Marks a gap. Nothing is added after it."""
         with self.lock:
             if not self.is_over:
+                self.commit_files()
                 self._add_run_if_changed()
                 self._records.append(Gap(reason))
-                self.is_over = True
+                self.is_over, self._files = True, None
 
     @contextmanager
     def commit(self, wakes: PagesToWake = PagesToWake.RUN, durable: bool = True) -> Iterator[RunControls]:
@@ -121,6 +125,7 @@ class SpoolWriter:
         )
 
     def add_row(self, row: TimelineRow, store_owner: str | None, drawn: list[int] | None, stop: str | None) -> None:
+        self._add_files(is_checkpoint=True)
         self.add(SavedRow(**{**vars(row), "store_mark": self._last_write or None}))
         self.saved.head = row.number
         self.add_seconds(0 if row.enclosing else row.seconds or 0)
@@ -131,6 +136,7 @@ class SpoolWriter:
         self.add(SavedWrites(namespace=namespace, checkpoint=checkpoint, task=task, path=path, values=values))
 
     def begin_call(self, start: CallStart, head: int, outcome: CallOutcome) -> int:
+        self._add_files()
         key = self._last_call = self._last_call + 1
         fields = {**vars(start), **vars(outcome), "original": key}
         call = self._running[key] = SavedCall(**fields, id=key, run=self.run.id, head=head, created_at=now())
@@ -142,11 +148,29 @@ class SpoolWriter:
     ) -> None:
         ended = end(self.codec)
         fields = {**vars(ended.outcome), "original": call, "seconds": ended.seconds, "partial": ended.partial}
+        if files := self._files:
+            files.settle(call)
         with self.lock:
+            self.commit_files()
             if begun := self._running.pop(call, None):
                 if self._records and self._records[-1] is begun:
                     self._records.pop()
                 self.add(replace(begun, **fields, tokens=ended.tokens))
+
+    def take_files_from(self, source: FileSource) -> None:
+        self._files = cast(ObservedFiles, source)
+
+    def commit_files(self) -> None:
+        with self.lock:
+            for change in self._files.take_changes() if self._files else ():
+                for data in change.blobs.values():
+                    self.codec.blobs.put(data)
+                self.add(replace(change, blobs={}, number=0 if self.saved.head is None else self.saved.head + 1))
+
+    def _add_files(self, is_checkpoint: bool = False) -> None:
+        if files := self._files:
+            files.settle(is_checkpoint=is_checkpoint)
+            self.commit_files()
 
     def stop_calls(self) -> None:
         while self._running:
@@ -196,6 +220,11 @@ class SpoolWriter:
         """Nobody types anything for a program's run."""
 
     def end(self, ending: RunEnding) -> None:
+        if files := self._files:
+            files.settle(is_checkpoint=True)
+            files.close()
+            self.commit_files()
+            self._files = None
         self.stop_calls()
         for name in ("status", "output", "outcome", "error"):
             setattr(self.saved, name, getattr(ending, name))

@@ -117,7 +117,8 @@ def test_past_its_cap_the_spool_marks_the_gap(ran):
     program = ran("over_the_cap")
     cut, small = program.runs
     assert program.result == [400_000] and "FORKPOINT_SPOOL_MB" in cut.gap and folders.size(program.spool) < 110_000
-    assert small.run.status == "finished" and "1 call that went unrecorded" in small.run.warnings[0]
+    (warning,) = small.run.warnings  # none about the file that takes its output
+    assert small.run.status == "finished" and "1 call that went unrecorded" in warning
 
 
 def test_half_a_batch_on_a_full_disk_spoils_no_other(ran):

@@ -9,6 +9,7 @@ import psycopg
 import pytest
 from playwright.sync_api import expect
 
+from forkpoint.store.files import FileChange, FileState
 from forkpoint.store.run_file.records import SavedApproval, SavedWrites
 from forkpoint.store.spool.batches import Gap, Origin, StreamedText
 from forkpoint.values import blobs
@@ -198,7 +199,16 @@ def doubled(made):
     return made.step(cell=cell)
 
 
+def filed(made, path="a.txt", **state):
+    return made.add(FileChange(path=json.dumps(path), before=None, after=FileState("file", **state)))
+
+
 DAMAGE = {
+    "'../a' leads out": lambda it: filed(it, "../a"),
+    "'/a' leads out": lambda it: filed(it, "/a"),
+    "no known encoding": lambda it: filed(it, encoding="rot13"),
+    "no possible size": lambda it: filed(it, chunks=("0" * 32,) * 2000),
+    "was never sent": lambda it: filed(it, chunks=("0" * 32,)),
     "never sent": lambda it: it.step(cell=json.dumps({"#": "0" * 32})),
     "of no known form": lambda it: it.step(cell='["what"]'),
     "not finite": lambda it: it.step(cell="NaN"),

@@ -114,7 +114,7 @@ def test_a_run_that_could_not_be_sent_goes_with_the_next_process_and_is_not_trus
     runs = [it for it in product.items("/runs") if "remote_doubler" in it["agent"]]
     assert sorted(product.ask("GET", f"/runs/{it['id']}")["output"]["n"] for it in runs) == [2, 4]
     assert product.sql("select distinct is_trusted from runs_run where agent like '%%remote_doubler'") == [(False,)]
-    assert [it.name for it in (tmp_path / "share").rglob("*") if it.is_file()] == []
+    assert {it.name for it in (tmp_path / "share").rglob("*") if it.is_file()} <= {"writers"}  # that has only locks
 
 
 def test_batches_survive_a_busy_server_and_a_lost_answer_and_what_a_dead_process_left_open_is_cut_short(product, send):

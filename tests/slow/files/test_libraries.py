@@ -9,7 +9,7 @@ from tests.support import filing
 from tests.support.environments import environment_with
 from tests.support.files import write
 from tests.support.filing import bare, exactly, start
-from tests.support.product import AGENTS, Product, replace
+from tests.support.product import AGENTS, FORKPOINT, Product, Run, environment, replace, until
 
 STEPS = {
     "parquet": """
@@ -179,6 +179,14 @@ def remember(word: str) -> str:
 steps = "add(word); see(found())", "remember.invoke('tool')", "see(found())"
 graph = chain(*steps, add=add, found=found, remember=remember)
 """
+RECORDED = ("parquet", "duckdb", "duckdb's other databases", "faiss", "h5py", "chroma", "lancedb")
+PROGRAM = """
+from filing import chain
+graph = chain(*{!r})
+if __name__ == "__main__":
+    for word in ("one", "later"):
+        graph.invoke({{"word": word}})
+"""
 MANIFEST = '{"graphs": {"agent": "./agent.py:graph"}}'
 LIBRARIES = (
     "pandas pyarrow sqlalchemy polars duckdb h5py tables faiss-cpu opencv-python-headless langchain-chroma lancedb"
@@ -206,6 +214,29 @@ def test_a_fork_sees_what_the_bare_code_would(product, tmp_path, name):
     seen = [it for word in ("one", "two") for it in bare(tmp_path, step, word=word, python=product.python)]
     assert run.fork(run.before("step1"), replace("/word", "two")).wait("finished").output["seen"] == seen
     assert exactly(run.folder) == before
+
+
+@pytest.fixture(scope="module")
+def recorded(product, python):
+    """The first of a program's two runs, and its folder."""
+    folder = product.project.with_name("program")
+    write(folder, {"program.py": PROGRAM.format([STEPS[it] for it in RECORDED] * 2)})
+    for it in ("filing.py", "fakes.py"):
+        shutil.copy(AGENTS / it, folder)
+    command = [*FORKPOINT, "record", f"--data={product.data}", "--", python, "program.py"]
+    done = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
+    query = "select id::text from runs_run where recorded is not null and status = 'finished' order by created_at"
+    keys = until(lambda: len(found := product.sql(query)) == 2 and found, "both runs")
+    return Run(product, {"id": keys[0][0]}).read(), folder
+
+
+def test_a_fork_of_a_programs_run_has_the_files_of_its_checkpoint(recorded, python, tmp_path):
+    (run, folder), steps = recorded, [STEPS[it] for it in RECORDED] * 2
+    assert run.output["seen"] == bare(tmp_path, *steps, python=python) and run["warnings"] == []
+    before = exactly(folder)
+    fork = run.fork(run.before(f"step{len(RECORDED)}")).wait("finished")
+    assert fork.output["seen"] == run.output["seen"] and exactly(folder) == before
 
 
 @pytest.mark.parametrize("name", STORES)

@@ -21,7 +21,8 @@ def patch(patches: Patches) -> None:
     def hook(module: Any) -> None:
         for position, owner in enumerate((module, module.DuckDBPyConnection)):
             for name in filter(functools.partial(hasattr, owner), _FUNCTIONS):
-                patches.wrap(owner, name, functools.partial(_redirected, position))
+                hooked = patches.unshielded(getattr(owner, name), functools.partial(_redirected, position))
+                patches.replace(owner, name, hooked)  # a shield would come between it and its caller's variables
 
     patches.after_import("duckdb", hook)
 
@@ -44,9 +45,10 @@ def _redirected(position: int, plain: Any) -> Any:
         sql = next((it for it in (position, "query") if it in given), None)
         values = next((it for it in (position + 1, "parameters", "params") if it in given), None)
         with ExitStack() as stack:
-            if sql is not None and isinstance(given[sql], str) and process_files.folder():
-                given[sql], new = _with_own_paths(stack, given[sql], None if values is None else given[values])
-                given |= {} if values is None else {values: new}
+            with process_files.PROCESS.guard():
+                if sql is not None and isinstance(given[sql], str) and process_files.folder():
+                    given[sql], new = _with_own_paths(stack, given[sql], None if values is None else given[values])
+                    given |= {} if values is None else {values: new}
             call = functools.partial(plain, *map(given.get, range(len(args))), **{it: given[it] for it in kwargs})
             # DuckDB looks among its caller's variables for a table that it does not have, as in `FROM frame`.
             caller = sys._getframe(1)

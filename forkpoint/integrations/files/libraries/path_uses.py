@@ -66,8 +66,9 @@ def changing(found: GivenPath, listing: Callable[[], list[str]]) -> Iterator[Non
         try:
             yield
         finally:
-            if recorder := process_files.recorder():
-                recorder.created(sorted(set(listing()) - set(known)))
+            with process_files.PROCESS.guard():
+                if recorder := process_files.recorder():
+                    recorder.created(sorted(set(listing()) - set(known)))
 
 
 @contextmanager

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from forkpoint.integrations.files import outside_writes, process_files, restoring
 from forkpoint.integrations.files.overlay import Overlay
 from forkpoint.integrations.files.paths import GivenPath
+from forkpoint.integrations.files.process_files import PROCESS
 from forkpoint.recording.context import here
 from forkpoint.recording.tool_reads import FILE
 from forkpoint.text import storable
@@ -27,11 +28,12 @@ class Store:
 
     def before_use(self) -> None:
         """A fork loses the files that do not belong to its checkpoint. It raises if one that does was not stored."""
-        folder, recorder = self._found.folder, process_files.recorder()
-        if recorder and (name := folder.name_of(self._anchor)):
-            name = name.rpartition("/")[0] or "." if self._anchor != self._found.path else name
-            for reads in (it.reads for it in here().live_calls if it.reads):
-                reads.note((FILE, f"{storable(name)}/"))
+        folder, recorder = self._found.folder, None
+        with PROCESS.guard():
+            if (recorder := process_files.recorder()) and (name := folder.name_of(self._anchor)):
+                name = name.rpartition("/")[0] or "." if self._anchor != self._found.path else name
+                for reads in (it.reads for it in here().live_calls if it.reads):
+                    reads.note((FILE, f"{storable(name)}/"))
         if not isinstance(folder, Overlay) or not folder.has(self._found.path):
             return
         with folder.lock:
@@ -55,11 +57,19 @@ class Store:
 
     @contextmanager
     def writing(self, may_change: Callable[[str], bool] = lambda path: True) -> Iterator[None]:
+        with ExitStack() as stack:
+            with PROCESS.guard():
+                stack.enter_context(self._writing(may_change))
+            yield
+
+    @contextmanager
+    def _writing(self, may_change: Callable[[str], bool]) -> Iterator[None]:
         """Files that it cannot change are read only once."""
         folder, recorder = self._found.folder, process_files.recorder()
         outside_writes.before(folder, self._anchor, "write")
         if not recorder or not folder.has(self._found.path):
-            yield
+            with PROCESS.changing([self._anchor]):
+                yield
             return
         recorder.stores.add(self._anchor)
         known = list(dict.fromkeys([self._anchor, *self._paths()]))
@@ -67,7 +77,8 @@ class Store:
             try:
                 yield
             finally:
-                recorder.created(sorted(set(self._paths()) - set(known)))
+                with PROCESS.guard():
+                    recorder.created(sorted(set(self._paths()) - set(known)))
 
     def _entries(self) -> list[str]:
         folder, path = self._found.folder, self._found.path
