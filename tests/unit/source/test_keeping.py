@@ -18,9 +18,10 @@ KEYS = [Key(b"one")]
 VALUE = "zq81-not-for-pages"
 PEM = "-----BEGIN PRIVATE KEY-----\r\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\r\n" * 2 + "-----END PRIVATE KEY-----"
 PROGRAM = """
-import json, os, sys
+import json, os, sys, time
 import early, edited
 open("edited.py", "a").write("# later")
+os.utime("edited.py", (time.time() + 1,) * 2)  # a process knows its start only to 20 ms
 from forkpoint.recording.source.loaded_files import LOADED
 LOADED.listen([os.getcwd()])
 LOADED.add_earlier_modules()
