@@ -13,6 +13,7 @@ from typing import Any
 
 from forkpoint.guest import activation, notebook, program_name, program_secrets, remote_server, spooler
 from forkpoint.guest.options import Options
+from forkpoint.guest.variables import processes
 from forkpoint.guest.variables import runs as variables
 from forkpoint.integrations import model_attributes, versions
 from forkpoint.integrations.files.observing import runs as observed_files
@@ -45,7 +46,7 @@ _HOST = socket.gethostname()
 def begin(options: Callable[[], Options | None], describe: Callable[[], AgentCall]) -> GuestSession | None:
     try:
         if (chosen := options()) is None or not _is_sampled(call := describe(), chosen.sample):
-            variables.note_unrecorded_call()
+            processes.note_unrecorded_call()
             return None
         LOADED.is_loading = False
         starting: Any = _Starting(program_secrets.for_recording())

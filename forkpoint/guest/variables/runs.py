@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -12,13 +10,12 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from forkpoint.guest import activation
-from forkpoint.guest.variables import agents, encoding, works
+from forkpoint.guest.variables import agents, encoding, processes, works
 from forkpoint.guest.variables.agents import AgentVariables
+from forkpoint.guest.variables.call_variables import CallVariables
 from forkpoint.guest.variables.encoding import SharedChange
 from forkpoint.guest.variables.groups import Group
-from forkpoint.guest.variables.origins import Origin
-from forkpoint.guest.variables.works import TurnListener, Work, Works
-from forkpoint.masking import Secrets
+from forkpoint.guest.variables.works import TurnListener, Work
 from forkpoint.recording import profile_hook
 from forkpoint.recording.context import here
 from forkpoint.recording.followed_variables import FollowedVariables
@@ -26,7 +23,7 @@ from forkpoint.recording.guest_session import GuestSession
 from forkpoint.recording.requests import CallRequest
 from forkpoint.recording.steps import LiveCall, Scope, Task
 from forkpoint.recording.timeline import Snapshot
-from forkpoint.recording.variables import calls, history, own_code, program_links
+from forkpoint.recording.variables import calls, history, own_code
 from forkpoint.recording.variables.images import Image
 from forkpoint.recording.variables.watch import Variable
 from forkpoint.store import variable_changes
@@ -45,61 +42,6 @@ _SHARED = (
 _TORN = "Another thread kept changing the program's variables while they were saved, so a fork may have a change twice."
 
 
-class _Process:
-    def __init__(self) -> None:
-        self.lock, self.is_working = threading.RLock(), False
-        self.works = Works()
-        self.runs: list[RunVariables] = []
-        self.has_unrecorded_calls = False
-
-    def secrets(self) -> list[Secrets]:
-        return [it.session.secrets for it in list(self.runs)]
-
-    def look(self, groups: Iterable[Group], names: frozenset[str] | None) -> None:
-        """With no names, also at large values that the code which ran does not name."""
-        for group in groups:
-            if self._look(group, names) and self._look(group, names):
-                group.is_torn = True
-
-    def _look(self, group: Group, names: frozenset[str] | None) -> bool:
-        """False if nothing has changed."""
-        since, group.looked_at = group.looked_at, works.tick()
-        if not (found := group.look(None if names is None else names.copy)):
-            return False
-        stretch, runs = works.stretch(), [it for it in list(self.runs) if it.is_on and group in it.logs]
-        for change in group.add(found, self.secrets()):
-            authors, is_sure = self.works.authors({name for _, name in group.aliases(change)}, since)
-            origin = group.origins[change.variable]
-            if runs and not any(it.threads or it.ran_until > since or not it.is_heard for it in authors):
-                origin.is_shared = True
-            elif is_sure and self._may_be_shared(origin):
-                is_sure = authors[0].stretch == stretch or threading.active_count() == 1
-            for run in runs:
-                run.take(group, change, authors, is_sure)
-        return True
-
-    def _may_be_shared(self, origin: Origin) -> bool:
-        """Whether work that is not heard may change that variable in another thread."""
-        is_serving = len(self.runs) > 1 or any(it.is_beside_main for it in list(self.runs))
-        return origin.is_shared or self.has_unrecorded_calls or (origin.is_named_by_others and is_serving)
-
-
-_process = _Process()
-
-
-def _start_afresh() -> None:
-    """In a forked child, the thread that had the lock is gone."""
-    global _process
-    _process = _Process()
-
-
-os.register_at_fork(after_in_child=_start_afresh)
-
-
-def note_unrecorded_call() -> None:
-    _process.has_unrecorded_calls = True
-
-
 def follow(session: GuestSession, agent: Any, hides: bool) -> None:
     own_code.FOLDERS[:] = [activation.FOLDER]
     with session.guard():
@@ -112,7 +54,7 @@ def _working(method: Callable[..., T]) -> Callable[..., T | None]:
     @functools.wraps(method)
     def alone(run: RunVariables, *arguments: Any) -> T | None:
         process = run.process
-        if not run.is_on or process is not _process:
+        if not run.is_on or process is not processes.current():
             return None
         if not process.lock.acquire(timeout=PATIENCE):
             run.give_up(TimeoutError("Another thread was saving them."))
@@ -132,7 +74,7 @@ def _working(method: Callable[..., T]) -> Callable[..., T | None]:
 
 class RunVariables(FollowedVariables):
     def __init__(self, session: GuestSession, agent: Any, hides: bool) -> None:
-        self.session, self.process, self.is_on = session, _process, True
+        self.session, self.process, self.is_on = session, processes.current(), True
         self._agent, self._hides = agent, hides
         self.is_beside_main = threading.current_thread() is not threading.main_thread()
         self._used: AgentVariables
@@ -149,7 +91,7 @@ class RunVariables(FollowedVariables):
     def begin(self) -> None:
         self._used = agents.of(self._agent)
         if self._used.groups or self._used.may_import:
-            self.session.variables, self.session.calls.variables = self, _CallVariables(self)
+            self.session.variables, self.session.calls.variables = self, CallVariables(self)
             self.process.runs.append(self)
             self._join()
 
@@ -199,7 +141,7 @@ class RunVariables(FollowedVariables):
     def close(self) -> None:
         self._look(None)  # while its secrets are known
         process, self.is_on = self.process, False
-        is_alone = process is _process and process.lock.acquire(timeout=PATIENCE)
+        is_alone = process is processes.current() and process.lock.acquire(timeout=PATIENCE)
         try:
             process.runs.remove(self)
             for work in list(self.works.values()):
@@ -390,43 +332,3 @@ class RunVariables(FollowedVariables):
         at = here()
         call = next((it for it in reversed(at.live_calls) if it.task is at.task and it in self.works), None)
         return self.works.get(key) if (key := call or at.task) else None
-
-
-class _CallVariables:
-    """What a call changes, and which values its result may depend on."""
-
-    def __init__(self, run: RunVariables) -> None:
-        self._run = run
-        self._before: dict[LiveCall, dict[Variable, Image]] = {}
-
-    def add_readers(self, request: CallRequest) -> None:
-        request.sources.readers.update(dict.fromkeys(program_links.ROOTS, lambda key: []))
-
-    def open(self, live: LiveCall, request: CallRequest) -> None:
-        if not (run := self._run).is_needed():
-            return
-        with run.session.guard():
-            if not ((names := run.names_of(request)) or request.kind.policy.is_tool):
-                return
-            if work := run.open(live, lambda: names, None):
-                live.listener, self._before[live] = run.listener_for(work), run.images()
-                work.is_heard = bool(live.listener and request.kind.policy.is_tool)
-
-    def close(self, live: LiveCall, request: CallRequest) -> list[VariableChange]:
-        run = self._run
-        if (before := self._before.pop(live, None)) is None:
-            return []
-        with run.session.guard():
-            if live.listener:
-                live.listener.is_listening = False
-            work, changes = run.works.get(live), run.end(live) or []
-            if work and live.reads:
-                has_company = request.is_exact or live.task.is_in_company or work.has_company
-                root, images = (
-                    (program_links.AT_TOP_STEP, run.at_step) if has_company else (program_links.AT_CALL, before)
-                )
-                for variable in filter(run.is_restored, run.read(work)):
-                    digest = program_links.digest(images[variable]) if variable in images else ""
-                    live.reads.note_found((root, json.dumps([*variable, variable in images])), digest)
-            return run.stored(changes)
-        return []
