@@ -12,11 +12,11 @@ import linecache
 import os
 import sys
 import types
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from forkpoint import parsing
 from forkpoint.masking import setting_names
 from forkpoint.recording import tracebacks
 from forkpoint.recording.source.loaded_files import LOADED
@@ -28,6 +28,7 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 _ASSIGNMENTS = (ast.Assign, ast.AnnAssign, ast.AugAssign)
 _CONTAINERS = ("dict", "list", "set", "frozenset", "tuple", "defaultdict", "OrderedDict", "MappingProxyType", "Decimal")
 _HINTS = ("annotation", "returns")
+_MODULES: dict[str, tuple[ast.Module, _Scope] | None] = {}
 
 
 @dataclass(eq=False)
@@ -173,15 +174,19 @@ def _is_own_class(name: str, scope: _Scope) -> bool:
     return False
 
 
-@functools.lru_cache(maxsize=1024)
 def _module(file: str) -> tuple[ast.Module, _Scope] | None:
+    """Every thread gets the same tree, since a function that is met in two trees would count twice."""
+    return _MODULES[file] if file in _MODULES else _MODULES.setdefault(file, _parsed(file))
+
+
+def _parsed(file: str) -> tuple[ast.Module, _Scope] | None:
     """As the process loaded it, so that a later edit is not taken for what runs."""
     if not file or not tracebacks.is_users(file):
         return None
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(LOADED.contents.get(os.path.abspath(file)) or "".join(linecache.getlines(file)))
+        source = LOADED.contents.get(os.path.abspath(file)) or "".join(linecache.getlines(file))
+        with parsing.quietly(file):
+            tree = ast.parse(source, file)
     except (SyntaxError, ValueError):
         return None
     return tree, _bound_in(tree.body, _Scope(file, None))

@@ -9,10 +9,10 @@ import hashlib
 import os
 import sys
 import types
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from forkpoint import parsing
 from forkpoint.cached_attribute import cached_property
 from forkpoint.recording import tracebacks
 
@@ -29,8 +29,7 @@ class Source:
         with open(path, "rb") as file:
             data = file.read()
         self.digest = hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:12]
-        with warnings.catch_warnings():  # the program has been given them once
-            warnings.simplefilter("ignore")
+        with parsing.quietly(path):
             self.tree = ast.parse(data, path)
             self.codes = list(_codes(compile(self.tree, path, "exec", dont_inherit=True), ""))
 

@@ -1,8 +1,12 @@
 """Which edits to a project count as a change to a tool."""
 
 import importlib
+import linecache
+import runpy
 import sys
+import threading
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langchain_core.tools import tool
@@ -123,3 +127,26 @@ def test_what_a_run_loads_or_changes_is_no_edit_and_older_recordings_match(code_
     code = code_of(*use, SHOP)
     assert code == code_of(*use, SHOP, runs=True)
     assert is_same_code(older := code.partition("~")[0], code) and not is_from_another_python(older)
+
+
+def test_tools_that_are_described_at_once_have_the_code_that_they_have_alone(tmp_path, monkeypatch):
+    def tools_in(name):
+        (path := tmp_path / name).write_text(
+            "class Till:\n  def total(self):\n    return 1\n"
+            "def buy():\n  'Buys.'\n  return Till().total()\n"
+            "def sell():\n  'Sells.'\n  return -Till().total()\n"
+        )
+        names = runpy.run_path(str(path))
+        return tool(names["buy"]), tool(names["sell"])
+
+    alone = [agent_tools.describe(it).code for it in tools_in("alone.py")]
+    together, both, getlines = tools_in("together.py"), threading.Barrier(2, timeout=30), linecache.getlines
+
+    def read_together(file, *more):
+        if file.endswith("together.py"):
+            both.wait()
+        return getlines(file, *more)
+
+    monkeypatch.setattr(linecache, "getlines", read_together)
+    with ThreadPoolExecutor(2) as threads:
+        assert [it.code for it in threads.map(agent_tools.describe, together)] == alone
