@@ -35,6 +35,7 @@ class ProgramSpaces(Discovery):
         self._modules: dict[int, tuple[Namespace, set[str]]] = {}
         self._mentioned: set[str] = set()
         self._found: list[tuple[Namespace, str, str]] = []  # each with what it is, and where it was found
+        self._closed: list[tuple[Namespace, dict[str, Any]]] = []  # the variables of each that are still to be opened
         self._opened: set[tuple[int, str]] = set()
         self._walk(agent, "")
         while self._open_variables():
@@ -100,8 +101,13 @@ class ProgramSpaces(Discovery):
 
     def _open_variables(self) -> bool:
         """False if there were no new ones."""
-        known = len(self._opened)
-        for space, names in [*((it, self._mentioned) for it, _, _ in self._found), *self._modules.values()]:
+        known, modules = len(self._opened), list(self._modules.values())
+        self._closed += [(it, it.variables()) for it, _, _ in self._found[len(self._closed) :]]
+        for space, values in (it for it in self._closed if it[1]):
+            for name in sorted(self._mentioned.intersection(values)):
+                self._opened.add((id(space), name))
+                self._open(values.pop(name), name)
+        for space, names in modules:
             for name, value in values_in(space, names).items():
                 if self._is_new(space, name):
                     self._open(value, name)
@@ -124,7 +130,7 @@ class ProgramSpaces(Discovery):
 
     def _name_all(self) -> None:
         """Several of one kind are told apart by the variable, node or tool that leads to each, and then by order."""
-        counts, taken = Counter(name for _, name, _ in self._found), Counter[str]()
+        counts, taken, held = Counter(name for _, name, _ in self._found), Counter[str](), list[Any]()
         for space, name, label in self._found:
             name += f"[{label}]" if counts[name] > 1 else ""
             taken[name] += 1
@@ -134,7 +140,8 @@ class ProgramSpaces(Discovery):
                 values = {key: it for key, it in values.items() if key in vars(space.subject) or _has_parts(it)}
             if values:
                 self.used.append((space, set(values)))
-                self._add_holders(list(filter(_has_parts, values.values())))
+                held += filter(_has_parts, values.values())
+        self._add_holders(held)
         for space, names in self._modules.values():
             if found := {*_data_in(space, names), *(names - space.subject.keys())}:
                 self.used.append((space, found))
