@@ -16,7 +16,15 @@ FOLDERS: list[str] = []  # of the project that this process has loaded
 
 @functools.cache
 def is_own_file(path: str) -> bool:
-    return not path.startswith("<") and project_files.is_module(os.path.abspath(path), FOLDERS)
+    if path.startswith("<") or (path := os.path.abspath(path)).startswith(_library_folders()):
+        return False
+    return project_files.is_module(path, FOLDERS)
+
+
+def _library_folders() -> tuple[str, ...]:
+    """The agent's library stays one in a project that has a checkout of it. Its objects are recorded as steps."""
+    files = (getattr(sys.modules.get(it), "__file__", None) for it in ("langgraph.constants", "smolagents.agents"))
+    return tuple(os.path.dirname(os.path.abspath(it)) + os.sep for it in files if it)
 
 
 def is_own_module(module: Any) -> bool:
