@@ -14,7 +14,7 @@ _lock = threading.RLock()  # in early releases of Python 3.11 and 3.12, `ast.par
 
 @contextmanager
 def quietly(path: str) -> Iterator[None]:
-    """Without the compiler's warnings about that file, which the program has been given once.
+    """Drops the compiler's warnings about that file in this block. The program got them when it imported the file.
 
     `catch_warnings` would silence every thread, and where two overlap, it leaves the filters changed for good.
     """

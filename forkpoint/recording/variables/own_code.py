@@ -22,7 +22,7 @@ def is_own_file(path: str) -> bool:
 
 
 def _library_folders() -> tuple[str, ...]:
-    """The agent's library stays one in a project that has a checkout of it. Its objects are recorded as steps."""
+    """Those of LangGraph and smolagents, which are not the project's code even if it has a checkout of them."""
     files = (getattr(sys.modules.get(it), "__file__", None) for it in ("langgraph.constants", "smolagents.agents"))
     return tuple(os.path.dirname(os.path.abspath(it)) + os.sep for it in files if it)
 
